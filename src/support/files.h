@@ -1,0 +1,17 @@
+// Whole-file reading and writing.
+#pragma once
+
+#include <cstddef>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace plait {
+
+// Throws an io error if the file cannot be read, and a limit error if it holds more than `most_bytes`.
+std::string read_file(const std::string& path, size_t most_bytes);
+
+// Writes the pieces end to end. Readers see the old file or the new one, never a part; on an io error the old stays.
+void write_file(const std::string& path, const std::vector<std::string_view>& pieces);
+
+}  // namespace plait

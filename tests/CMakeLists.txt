@@ -1,0 +1,11 @@
+find_package(GTest REQUIRED)
+include(GoogleTest)
+
+file(GLOB_RECURSE test_sources CONFIGURE_DEPENDS *.cpp)
+if(test_sources)
+  add_executable(plait_tests ${test_sources})
+  target_include_directories(plait_tests PRIVATE .)
+  target_compile_definitions(plait_tests PRIVATE PLAIT_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
+  target_link_libraries(plait_tests PRIVATE plait_core GTest::gmock GTest::gtest_main PNG::PNG JPEG::JPEG)
+  gtest_discover_tests(plait_tests DISCOVERY_MODE PRE_TEST)
+endif()
