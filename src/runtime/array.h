@@ -14,6 +14,11 @@ namespace plait {
 
 using Shape = std::vector<int64_t>;
 
+// The machine's memory in bytes, which no array may exceed.
+size_t physical_memory();
+// The size of an array. Throws a limit error if the machine cannot hold it, and an input error for a negative extent.
+size_t checked_bytes(Scalar scalar, const Shape& shape);
+
 // Copies share their memory; clone() does not.
 class Array {
  public:
