@@ -41,7 +41,7 @@ std::shared_ptr<std::byte> allocate_small(size_t bytes) {
 
 // Fresh pages are zero already, and huge ones spare a kernel most of its TLB misses.
 std::shared_ptr<std::byte> allocate_large(size_t bytes) {
-  const std::shared_ptr<std::byte> pages = map_pages(bytes, PROT_READ | PROT_WRITE);
+  std::shared_ptr<std::byte> pages = map_pages(bytes, PROT_READ | PROT_WRITE);
   if (pages) ::madvise(pages.get(), bytes, MADV_HUGEPAGE);
   return pages;
 }
