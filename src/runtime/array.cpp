@@ -48,7 +48,7 @@ std::shared_ptr<std::byte> allocate_large(size_t bytes) {
 
 std::shared_ptr<std::byte> allocate_guarded(size_t bytes) {
   const size_t usable = round_up(bytes, page_size());
-  const std::shared_ptr<std::byte> pages = map_pages(usable + (2 * page_size()), PROT_NONE);
+  std::shared_ptr<std::byte> pages = map_pages(usable + (2 * page_size()), PROT_NONE);
   if (!pages) return nullptr;
   std::byte* first = pages.get() + page_size();
   if (::mprotect(first, usable, PROT_READ | PROT_WRITE) != 0) return nullptr;
