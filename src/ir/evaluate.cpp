@@ -21,43 +21,27 @@ int64_t float_op(Op op, Scalar s, std::span<const int64_t> values) {
   const double a = decode_float(s, values[0]);
   const double b = values.size() > 1 ? decode_float(s, values[1]) : 0;
   switch (op) {
-    case Op::Add:
-      return encode_float(s, a + b);
-    case Op::Sub:
-      return encode_float(s, a - b);
-    case Op::Mul:
-      return encode_float(s, a * b);
-    case Op::Div:
-      return encode_float(s, a / b);
-    case Op::Min:
-      return encode_float(s, float_extreme(true, a, b));
-    case Op::Max:
-      return encode_float(s, float_extreme(false, a, b));
-    case Op::Neg:
-      return encode_float(s, -a);
-    case Op::Abs:
-      return encode_float(s, std::abs(a));
-    case Op::Floor:
-      return encode_float(s, std::floor(a));
-    case Op::Ceil:
-      return encode_float(s, std::ceil(a));
-    case Op::Round:
-      return encode_float(s, std::nearbyint(a));
-    case Op::Sqrt:
-      return encode_float(s, std::sqrt(a));
-    case Op::Eq:
-      return a == b ? 1 : 0;
-    case Op::Lt:
-      return a < b ? 1 : 0;
-    case Op::Le:
-      return a <= b ? 1 : 0;
+    case Op::Add: return encode_float(s, a + b);
+    case Op::Sub: return encode_float(s, a - b);
+    case Op::Mul: return encode_float(s, a * b);
+    case Op::Div: return encode_float(s, a / b);
+    case Op::Min: return encode_float(s, float_extreme(true, a, b));
+    case Op::Max: return encode_float(s, float_extreme(false, a, b));
+    case Op::Neg: return encode_float(s, -a);
+    case Op::Abs: return encode_float(s, std::abs(a));
+    case Op::Floor: return encode_float(s, std::floor(a));
+    case Op::Ceil: return encode_float(s, std::ceil(a));
+    case Op::Round: return encode_float(s, std::nearbyint(a));
+    case Op::Sqrt: return encode_float(s, std::sqrt(a));
+    case Op::Eq: return a == b ? 1 : 0;
+    case Op::Lt: return a < b ? 1 : 0;
+    case Op::Le: return a <= b ? 1 : 0;
     case Op::Fma: {
       const double c = decode_float(s, values[2]);
       if (s != Scalar::F32) return encode_float(s, std::fma(a, b, c));
       return encode_float(s, std::fmaf(static_cast<float>(a), static_cast<float>(b), static_cast<float>(c)));
     }
-    default:
-      internal_error("an operation that floats do not have");
+    default: internal_error("an operation that floats do not have");
   }
 }
 
@@ -69,50 +53,29 @@ int64_t integer_op(Op op, Scalar s, std::span<const int64_t> values) {
   const auto wrap = [s](uint64_t bits) { return wrap_integer(s, static_cast<int64_t>(bits)); };
   const uint64_t count = uy % bits_of(s);
   switch (op) {
-    case Op::Add:
-      return wrap(ux + uy);
-    case Op::Sub:
-      return wrap(ux - uy);
-    case Op::Mul:
-      return wrap(ux * uy);
-    case Op::Div:
-      return wrap(is_signed(s) || y == 0 ? floor_div(x, y) : ux / uy);
-    case Op::Mod:
-      return wrap(is_signed(s) || y == 0 ? floor_mod(x, y) : ux % uy);
-    case Op::Min:
-      return widen(s, x) < widen(s, y) ? x : y;
-    case Op::Max:
-      return widen(s, x) < widen(s, y) ? y : x;
+    case Op::Add: return wrap(ux + uy);
+    case Op::Sub: return wrap(ux - uy);
+    case Op::Mul: return wrap(ux * uy);
+    case Op::Div: return wrap(is_signed(s) || y == 0 ? floor_div(x, y) : ux / uy);
+    case Op::Mod: return wrap(is_signed(s) || y == 0 ? floor_mod(x, y) : ux % uy);
+    case Op::Min: return widen(s, x) < widen(s, y) ? x : y;
+    case Op::Max: return widen(s, x) < widen(s, y) ? y : x;
     case Op::And:
-    case Op::BitAnd:
-      return x & y;
+    case Op::BitAnd: return x & y;
     case Op::Or:
-    case Op::BitOr:
-      return x | y;
-    case Op::BitXor:
-      return x ^ y;
-    case Op::Not:
-      return x ^ 1;
-    case Op::Shl:
-      return wrap(ux << count);
-    case Op::Shr:
-      return is_signed(s) ? x >> count : wrap(ux >> count);
-    case Op::Neg:
-      return wrap(-ux);
-    case Op::Abs:
-      return widen(s, x) < 0 ? wrap(-ux) : x;
-    case Op::Eq:
-      return x == y ? 1 : 0;
-    case Op::Lt:
-      return widen(s, x) < widen(s, y) ? 1 : 0;
-    case Op::Le:
-      return widen(s, x) <= widen(s, y) ? 1 : 0;
-    case Op::NonNeg:
-      return x >= 0 ? 1 : 0;
-    case Op::IsZero:
-      return x == 0 ? 1 : 0;
-    default:
-      internal_error("an operation that integers do not have");
+    case Op::BitOr: return x | y;
+    case Op::BitXor: return x ^ y;
+    case Op::Not: return x ^ 1;
+    case Op::Shl: return wrap(ux << count);
+    case Op::Shr: return is_signed(s) ? x >> count : wrap(ux >> count);
+    case Op::Neg: return wrap(-ux);
+    case Op::Abs: return widen(s, x) < 0 ? wrap(-ux) : x;
+    case Op::Eq: return x == y ? 1 : 0;
+    case Op::Lt: return widen(s, x) < widen(s, y) ? 1 : 0;
+    case Op::Le: return widen(s, x) <= widen(s, y) ? 1 : 0;
+    case Op::NonNeg: return x >= 0 ? 1 : 0;
+    case Op::IsZero: return x == 0 ? 1 : 0;
+    default: internal_error("an operation that integers do not have");
   }
 }
 

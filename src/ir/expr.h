@@ -76,7 +76,7 @@ enum class Op : uint8_t {
 };
 
 // Present: the pointer is not null. Address: data + byte_offset. Type: code | bits << 8 | lanes << 16.
-// Extent and Stride may be read only when HasShape and HasStrides say so.
+// Extent and Stride may be read only when HasShape says so; without HasStrides, a Stride is unspecified.
 enum class ArrayField : uint8_t { Present, Address, Device, Rank, Type, HasShape, HasStrides, Extent, Stride };
 
 struct Node;

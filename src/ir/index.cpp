@@ -212,34 +212,21 @@ Expr apply_to_indices(Op op, Exprs args) {
   const Expr& a = args[0];
   const Expr& b = args.back();
   switch (op) {
-    case Op::Add:
-      return combine(a, b, 1);
-    case Op::Sub:
-      return combine(a, b, -1);
-    case Op::Neg:
-      return scaled(a, -1);
-    case Op::Mul:
-      return product(a, b);
-    case Op::Div:
-      return b.is(Op::Const) ? quotient(a, b->value) : raw(op, std::move(args));
-    case Op::Mod:
-      return b.is(Op::Const) ? remainder(a, b->value) : raw(op, std::move(args));
+    case Op::Add: return combine(a, b, 1);
+    case Op::Sub: return combine(a, b, -1);
+    case Op::Neg: return scaled(a, -1);
+    case Op::Mul: return product(a, b);
+    case Op::Div: return b.is(Op::Const) ? quotient(a, b->value) : raw(op, std::move(args));
+    case Op::Mod: return b.is(Op::Const) ? remainder(a, b->value) : raw(op, std::move(args));
     case Op::Min:
-    case Op::Max:
-      return extreme(op, args);
-    case Op::Abs:
-      return extreme(Op::Max, {a, -a});
-    case Op::Eq:
-      return comparison(Op::IsZero, b - a);
-    case Op::Le:
-      return comparison(Op::NonNeg, b - a);
-    case Op::Lt:
-      return comparison(Op::NonNeg, b - a - 1);
+    case Op::Max: return extreme(op, args);
+    case Op::Abs: return extreme(Op::Max, {a, -a});
+    case Op::Eq: return comparison(Op::IsZero, b - a);
+    case Op::Le: return comparison(Op::NonNeg, b - a);
+    case Op::Lt: return comparison(Op::NonNeg, b - a - 1);
     case Op::NonNeg:
-    case Op::IsZero:
-      return comparison(op, a);
-    default:
-      internal_error("an operation that indices do not have");
+    case Op::IsZero: return comparison(op, a);
+    default: internal_error("an operation that indices do not have");
   }
 }
 

@@ -16,22 +16,14 @@ Expr define_transcendental(Op op, const Exprs& args) {
     return cast(x.scalar(), define_transcendental(op, widened));
   }
   switch (op) {
-    case Op::Exp:
-      return math::exp(x);
-    case Op::Log:
-      return math::log(x);
-    case Op::Tanh:
-      return math::tanh(x);
-    case Op::Erf:
-      return math::erf(x);
-    case Op::Sin:
-      return math::sin(x);
-    case Op::Cos:
-      return math::cos(x);
-    case Op::Pow:
-      return math::pow(x, args[1]);
-    default:
-      internal_error("an operation that is not transcendental");
+    case Op::Exp: return math::exp(x);
+    case Op::Log: return math::log(x);
+    case Op::Tanh: return math::tanh(x);
+    case Op::Erf: return math::erf(x);
+    case Op::Sin: return math::sin(x);
+    case Op::Cos: return math::cos(x);
+    case Op::Pow: return math::pow(x, args[1]);
+    default: internal_error("an operation that is not transcendental");
   }
 }
 

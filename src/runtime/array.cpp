@@ -59,14 +59,10 @@ std::shared_ptr<std::byte> allocate_guarded(size_t bytes) {
 template <typename Action>
 auto with_words(const Array& array, const Action& action) {
   switch (bytes_of(array.scalar())) {
-    case 1:
-      return action(reinterpret_cast<uint8_t*>(array.data()));
-    case 2:
-      return action(reinterpret_cast<uint16_t*>(array.data()));
-    case 4:
-      return action(reinterpret_cast<uint32_t*>(array.data()));
-    default:
-      return action(reinterpret_cast<uint64_t*>(array.data()));
+    case 1: return action(reinterpret_cast<uint8_t*>(array.data()));
+    case 2: return action(reinterpret_cast<uint16_t*>(array.data()));
+    case 4: return action(reinterpret_cast<uint32_t*>(array.data()));
+    default: return action(reinterpret_cast<uint64_t*>(array.data()));
   }
 }
 

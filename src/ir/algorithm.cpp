@@ -1,0 +1,176 @@
+#include "ir/algorithm.h"
+
+#include <algorithm>
+#include <limits>
+#include <ranges>
+
+namespace plait {
+namespace {
+
+class ReadFinder {
+ public:
+  std::vector<Read> find(const Expr& e) {
+    ExprSet seen;
+    walk(e, {.condition = boolean(true)}, seen);
+    return std::move(found_);
+  }
+
+ private:
+  void walk(const Expr& e, const Read& context, ExprSet& seen) {
+    if (!contains(e, Op::Load) || !seen.insert(e).second) return;
+    if (e.is(Op::Select) || e.is(Op::And) || e.is(Op::Or)) {
+      walk(e[0], context, seen);
+      walk_if(e.is(Op::Or) ? negate(e[0]) : e[0], e[1], context, seen);
+      if (e.is(Op::Select)) walk_if(negate(e[0]), e[2], context, seen);
+    } else if (e.is(Op::Fold)) {
+      for (const size_t operand : {1, 2, 4}) walk(e[operand], context, seen);
+      Read inner = context;
+      inner.folds.push_back({e[0], e[1], e[2]});
+      walk_apart(e[5], inner);
+    } else if (e.is(Op::Inlined)) {
+      for (size_t operand = 1; operand < e->args.size(); ++operand) walk(e[operand], context, seen);
+      Read inner = context;
+      inner.inlined = e;
+      walk_apart(e[0], inner);
+    } else {
+      for (const Expr& arg : e->args) walk(arg, context, seen);
+      if (e.is(Op::Load)) found_.push_back({e, context.condition, context.folds, context.inlined});
+    }
+  }
+
+  void walk_if(const Expr& condition, const Expr& e, const Read& context, ExprSet& seen) {
+    const Expr known = affine_part(condition);
+    if (is_true(known)) return walk(e, context, seen);
+    if (seen.contains(e)) return;
+    Read inner = context;
+    inner.condition = both(context.condition, known);
+    walk_apart(e, inner);
+  }
+
+  void walk_apart(const Expr& e, const Read& context) {
+    ExprSet seen;
+    walk(e, context, seen);
+  }
+
+  std::vector<Read> found_;
+};
+
+}  // namespace
+
+ExprMap<Expr> Statement::bindings(const Exprs& values) const {
+  ExprMap<Expr> map;
+  for (size_t i = 0; i < values.size(); ++i)
+    map[i < loops.size() ? loops[i].var : derived[i - loops.size()]] = values[i];
+  return map;
+}
+
+void Statement::transform(const std::function<Expr(const Expr&)>& change) {
+  for (Range& loop : loops) {
+    if (loop.lo) loop.lo = change(loop.lo);
+    if (loop.hi) loop.hi = change(loop.hi);
+  }
+  condition = change(condition);
+  for (Expr& index : indices) index = change(index);
+  value = change(value);
+}
+
+std::vector<Read> reads_in(const Expr& e) { return ReadFinder().find(e); }
+
+std::vector<StatementRead> reads_in(const Statement& statement) {
+  std::vector<StatementRead> found;
+  const auto add = [&](const Expr& e, const Expr& guard, size_t loops) {
+    if (!e) return;
+    for (Read& read : reads_in(e)) {
+      read.condition = both(guard, read.condition);
+      found.push_back({std::move(read), loops});
+    }
+  };
+  const size_t all = statement.loops.size();
+  for (size_t depth = 0; depth < all; ++depth) {
+    add(statement.loops[depth].lo, boolean(true), depth);
+    add(statement.loops[depth].hi, boolean(true), depth);
+  }
+  add(statement.condition, boolean(true), all);
+  const Expr guard = affine_part(statement.condition);
+  for (const Expr& index : statement.indices) add(index, guard, all);
+  add(statement.value, guard, all);
+  return found;
+}
+
+Expr Signature::preconditions() const {
+  Exprs conditions;
+  for (const Size& size : sizes) conditions.push_back(non_negative(size.value));
+  for (const Requirement& requirement : requirements) {
+    if (requirement.loops.empty()) conditions.push_back(requirement.condition);
+  }
+  return all_of(conditions);
+}
+
+void Signature::require_size(const std::string& size) const {
+  std::vector<std::string> names;
+  for (const Size& each : sizes) names.push_back(each.name);
+  if (std::ranges::count(names, size) == 0)
+    throw Error(ErrorKind::Input, name + " has no size called " + size, {}, suggest(size, names, "its sizes are"));
+}
+
+Facts Signature::facts() const {
+  Facts known;
+  for (const Size& size : sizes) {
+    if (size.value.is(Op::Var)) known.bind(size.value, {}, {});
+  }
+  known.assume(preconditions());
+  return known;
+}
+
+Expr identity_of(Op combine, Scalar scalar) {
+  constexpr double kInfinity = std::numeric_limits<double>::infinity();
+  if (combine == Op::Add || combine == Op::Mul) return cast(scalar, combine == Op::Add ? 0 : 1);
+  if (is_float(scalar)) return float_constant(scalar, combine == Op::Min ? kInfinity : -kInfinity);
+  return constant(scalar, static_cast<int64_t>(combine == Op::Min ? highest_of(scalar) : lowest_of(scalar)));
+}
+
+Expr neutral_of(Op combine, Scalar scalar) {
+  return combine == Op::Add && is_float(scalar) ? float_constant(scalar, -0.0) : identity_of(combine, scalar);
+}
+
+Expr fold(const Range& range, const Expr& accumulator, const Expr& start, const Expr& step) {
+  return seal({.op = Op::Fold,
+               .scalar = start.scalar(),
+               .value = range.reversed ? 1 : 0,
+               .args = {range.var, range.lo, range.hi, accumulator, start, step}});
+}
+
+Expr as_expression(const Statement* start, const Statement& update) {
+  if (start == nullptr) return update.value;
+  const auto total_at = [&](size_t depth) {
+    return variable("total#" + update.loops[depth].var->name, update.value.scalar());
+  };
+  Expr result = substitute(update.value, update.target(), total_at(update.loops.size() - 1));
+  for (size_t depth = update.loops.size(); depth-- > update.pure;) {
+    result =
+        fold(update.loops[depth], total_at(depth), depth == update.pure ? start->value : total_at(depth - 1), result);
+  }
+  return result;
+}
+
+Expr inline_read(const Expr& read, const Statement* start, const Statement& update, const Buffers& buffers,
+                 const std::string& suffix) {
+  const Expr definition = as_expression(start, update);
+  ExprMap<Expr> bindings;
+  bool is_timeless = true;
+  visit(definition, [&](const Expr& node) {
+    if (node.is(Op::Fold)) {
+      for (const Expr& var : {node[0], node[3]}) bindings[var] = variable(var->name + suffix, var.scalar());
+    }
+    if (node.is(Op::Load) && buffers.at(node->name).is_mutable()) is_timeless = false;
+    return true;
+  });
+  Exprs args = indices_of(read);
+  for (size_t d = 0; d < args.size(); ++d) bindings[update.loops[d].var] = args[d];
+  const Expr value = substitute(definition, bindings);
+  if (is_timeless) return value;
+  args.insert(args.begin(), value);
+  return seal({.op = Op::Inlined, .scalar = value.scalar(), .name = read->name, .args = std::move(args)});
+}
+
+}  // namespace plait

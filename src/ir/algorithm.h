@@ -1,0 +1,164 @@
+// A kernel's meaning: typed statements in program order, with instances and functions inlined.
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "ir/expr.h"
+#include "ir/facts.h"
+#include "ir/interval.h"
+#include "support/error.h"
+
+namespace plait {
+
+enum class BufferKind : uint8_t {
+  Input,
+  Output,
+  InOut,
+  Table,
+  Var,
+  Let,
+  // Made by directives.
+  ReadCopy,
+  WriteCopy,
+  Queue,
+};
+
+// Anything that can be indexed. A let or var inside loops has one leading dimension for each of them, so that every
+// iteration has cells of its own; where it is stored decides how many of those exist at once.
+struct Buffer {
+  std::string name;
+  Scalar scalar = Scalar::F32;
+  BufferKind kind = BufferKind::Input;
+  Exprs leading;                        // the variables of the loops around it
+  std::vector<std::string> dimensions;  // the names of the other dimensions
+  Exprs extents;                        // theirs, where they are declared
+  std::vector<int64_t> table;
+  Exprs defined_where;  // a let: conditions on its point under which none of its reads leaves an array
+  std::string source;   // a copy: what it stands in for
+  Span where;
+
+  [[nodiscard]] size_t rank() const { return leading.size() + dimensions.size(); }
+  [[nodiscard]] bool is_argument() const { return kind <= BufferKind::InOut; }
+  [[nodiscard]] bool is_internal() const { return kind >= BufferKind::Var; }
+  // Whether a cell can hold different values at different times.
+  [[nodiscard]] bool is_mutable() const {
+    return kind == BufferKind::Output || kind == BufferKind::InOut || kind == BufferKind::Var;
+  }
+  // Whether it certainly cannot, even as a copy of something else.
+  [[nodiscard]] bool is_timeless() const { return kind <= BufferKind::Let && !is_mutable(); }
+};
+using Buffers = std::map<std::string, Buffer>;
+
+// for loops: if condition: buffer[indices] = value. Neighbours share the loops whose variables are the same.
+// A reduction is two statements: its start, and an update that reads the cell that it writes.
+struct Statement {
+  std::string stage;  // the name that schedules use; one with a '#' is the compiler's own
+  Span where;
+  double order = 0;  // its place in the program
+  // Those that the text puts around it, then its own dimensions, then its reduction's. A let's own have no bounds.
+  std::vector<Range> loops;
+  size_t outer = 0;  // how many are of the first kind
+  size_t pure = 0;   // how many are of the first two
+  Exprs derived;     // variables that a schedule defines; they are not part of an instance's identity
+  Expr condition = boolean(true);
+  std::string buffer;
+  Exprs indices;
+  Expr value;
+  bool is_start = false;
+  std::optional<Op> combine;  // Add, Mul, Min or Max, if it is a reduction
+  bool reorderable = false;
+  std::string helper;  // the stage that finds the extreme value for an argmin or argmax
+
+  [[nodiscard]] Expr target() const { return load(buffer, value.scalar(), indices); }
+  // The instances that may run. Tests on data count as true.
+  [[nodiscard]] Expr domain() const { return both(inside(loops), affine_part(condition)); }
+  // From its loop variables, and then its derived ones, to `values`.
+  [[nodiscard]] ExprMap<Expr> bindings(const Exprs& values) const;
+  // Applies `change` to each of its expressions.
+  void transform(const std::function<Expr(const Expr&)>& change);
+};
+
+// One read in an expression.
+struct Read {
+  Expr load;
+  Expr condition;            // the affine tests that guard it
+  std::vector<Range> folds;  // the reductions around it, outermost first
+  Expr inlined;              // the innermost inlined let that it belongs to, if any
+};
+std::vector<Read> reads_in(const Expr& e);
+// Those of the bounds, the condition, the indices and the value. A read in the bounds of loop n has `loops` n.
+struct StatementRead : Read {
+  size_t loops = 0;
+};
+std::vector<StatementRead> reads_in(const Statement& statement);
+
+struct Parameter {
+  enum class Kind : uint8_t { Array, Scalar, Size };
+  std::string name;
+  Kind kind = Kind::Array;
+  Scalar scalar = Scalar::I64;
+};
+
+// A size, and the argument that gives it.
+struct Size {
+  std::string name;
+  Expr value;  // its variable, or a constant where it is known
+  std::string parameter;
+  int dimension = -1;  // -1 for a size argument
+};
+
+// What a call must satisfy, wherever `loops` run.
+struct Requirement {
+  Expr condition;
+  std::string message;  // empty for what the choice of a schedule's variant has already settled
+  Span where;
+  std::vector<Range> loops;
+};
+
+// How a kernel is called.
+struct Signature {
+  std::string name;
+  std::vector<Parameter> parameters;  // as declared, then the outputs
+  std::vector<Size> sizes;
+  std::vector<Requirement> requirements;
+
+  // What holds whenever the body runs.
+  [[nodiscard]] Expr preconditions() const;
+  [[nodiscard]] Facts facts() const;
+  // Throws an input error unless the kernel has a size of this name.
+  void require_size(const std::string& size) const;
+};
+
+// One use of another kernel.
+struct Instance {
+  std::string name;
+  std::string kernel;
+  std::map<std::string, std::string> arrays;  // the buffer behind each of the kernel's array arguments
+  std::map<std::string, Expr> sizes;
+  size_t depth = 0;  // the number of loops around it
+};
+
+struct Algorithm {
+  Signature signature;
+  Buffers buffers;
+  std::vector<Statement> statements;
+  std::vector<Instance> instances;  // the first, with an empty name, is the kernel itself
+  bool exact = true;                // no part has relaxed numerics
+  ExprMap<Span> places;             // where each read is written
+};
+
+// The value that a reduction starts from.
+Expr identity_of(Op combine, Scalar scalar);
+// A value that `combine` leaves every other unchanged by: for a float sum that is -0.
+Expr neutral_of(Op combine, Scalar scalar);
+// A let's value at its own point as one expression. `start` is null unless it is a reduction.
+Expr as_expression(const Statement* start, const Statement& update);
+// The value of a let in place of a read of it. `suffix` renames its reductions' counters, so that copies can nest.
+Expr inline_read(const Expr& read, const Statement* start, const Statement& update, const Buffers& buffers,
+                 const std::string& suffix);
+Expr fold(const Range& range, const Expr& accumulator, const Expr& start, const Expr& step);
+
+}  // namespace plait

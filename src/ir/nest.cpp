@@ -1,0 +1,112 @@
+#include "ir/nest.h"
+
+#include <array>
+
+namespace plait {
+namespace {
+
+template <typename S, typename Action>
+void bodies(S& stmt, const Action& action) {
+  if (auto* loop = stmt.template as<For>()) action(loop->body);
+  if (auto* allocate = stmt.template as<Allocate>()) action(allocate->body);
+  if (auto* branch = stmt.template as<If>()) {
+    action(branch->body);
+    action(branch->otherwise);
+  }
+}
+
+template <typename S, typename Action>
+void expressions(S& stmt, const Action& action) {
+  const auto each = [&](auto&... exprs) { ((exprs ? action(exprs) : void()), ...); };
+  if (auto* loop = stmt.template as<For>()) each(loop->lo, loop->hi);
+  if (auto* branch = stmt.template as<If>()) each(branch->condition);
+  if (auto* let = stmt.template as<Let>()) each(let->value);
+  if (auto* allocate = stmt.template as<Allocate>()) {
+    for (auto& extent : allocate->extents) action(extent);
+    each(allocate->elements);
+  }
+  if (auto* check = stmt.template as<Assert>()) each(check->condition, check->found, check->expected);
+  if (auto* count = stmt.template as<Count>()) each(count->amount);
+  if (auto* prefetch = stmt.template as<Prefetch>()) {
+    for (auto& index : prefetch->indices) action(index);
+  }
+  if (auto* store = stmt.template as<Store>()) {
+    each(store->predicate);
+    for (auto& index : store->indices) action(index);
+    each(store->offsets, store->value);
+  }
+}
+
+}  // namespace
+
+std::string_view to_string(LoopKind kind) {
+  static constexpr std::array kNames = {"serial", "parallel", "vectorized", "unrolled"};
+  return kNames.at(static_cast<size_t>(kind));
+}
+
+std::string_view to_string(Memory memory) {
+  static constexpr std::array kNames = {"auto", "register", "stack", "heap"};
+  return kNames.at(static_cast<size_t>(memory));
+}
+
+void for_each_body(Stmt& stmt, const std::function<void(Body&)>& action) { bodies(stmt, action); }
+void for_each_body(const Stmt& stmt, const std::function<void(const Body&)>& action) { bodies(stmt, action); }
+void for_each_expr(Stmt& stmt, const std::function<void(Expr&)>& action) { expressions(stmt, action); }
+void for_each_expr(const Stmt& stmt, const std::function<void(const Expr&)>& action) { expressions(stmt, action); }
+
+void walk(Body& body, const std::function<void(Stmt&)>& action) {
+  for (Stmt& stmt : body) {
+    action(stmt);
+    bodies(stmt, [&](Body& inner) { walk(inner, action); });
+  }
+}
+
+void walk(const Body& body, const std::function<void(const Stmt&)>& action) {
+  for (const Stmt& stmt : body) {
+    action(stmt);
+    bodies(stmt, [&](const Body& inner) { walk(inner, action); });
+  }
+}
+
+void rewrite(Body& body, const std::function<Body(Stmt)>& rule) {
+  Body result;
+  for (Stmt& stmt : body) {
+    bodies(stmt, [&](Body& inner) { rewrite(inner, rule); });
+    append(result, rule(std::move(stmt)));
+  }
+  body = std::move(result);
+}
+
+void substitute(Body& body, const ExprMap<Expr>& replacements) {
+  Exprs all;
+  walk(body, [&](Stmt& stmt) { expressions(stmt, [&](Expr& e) { all.push_back(e); }); });
+  all = substitute(all, replacements);
+  auto next = all.begin();
+  walk(body, [&](Stmt& stmt) { expressions(stmt, [&](Expr& e) { e = *next++; }); });
+}
+
+bool any_statement(const Body& body, const std::function<bool(const Stmt&)>& test) {
+  bool found = false;
+  for (auto stmt = body.begin(); !found && stmt != body.end(); ++stmt) {
+    found = test(*stmt);
+    bodies(*stmt, [&](const Body& inner) { found = found || any_statement(inner, test); });
+  }
+  return found;
+}
+
+Body only(Stmt stmt) {
+  Body body;
+  body.push_back(std::move(stmt));
+  return body;
+}
+
+void append(Body& body, Body more) {
+  body.insert(body.end(), std::make_move_iterator(more.begin()), std::make_move_iterator(more.end()));
+}
+
+Body guarded(const Expr& condition, Body body) {
+  if (is_false(condition) || body.empty()) return {};
+  return is_true(condition) ? std::move(body) : only(If{condition, std::move(body)});
+}
+
+}  // namespace plait

@@ -1,0 +1,189 @@
+// The scheduled loop nest: what the proof judges, the passes lower and the back ends read.
+#pragma once
+
+#include <functional>
+#include <map>
+#include <memory>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "ir/algorithm.h"
+#include "ir/expr.h"
+
+namespace plait {
+
+struct Stmt;
+using Body = std::vector<Stmt>;
+
+enum class LoopKind : uint8_t { Serial, Parallel, Vector, Unrolled };
+enum class Memory : uint8_t { Auto, Register, Stack, Heap };
+
+std::string_view to_string(LoopKind kind);
+std::string_view to_string(Memory memory);
+
+// One of the loops that a fused loop was split into. `stride` is its weight in the fused counter.
+struct FusedPiece {
+  Expr var;
+  int64_t stride = 1;
+  LoopKind kind = LoopKind::Serial;
+};
+
+struct For {
+  Expr var;
+  Expr lo;
+  Expr hi;
+  LoopKind kind = LoopKind::Serial;
+  Body body;
+  // A vector or unrolled loop stays within `width` iterations from `base`.
+  Expr base;
+  int64_t width = 0;
+  // A fused loop stays affine by standing here as its members: this loop and the next `members - 1` inside it.
+  size_t members = 1;
+  std::vector<FusedPiece> pieces;
+};
+
+struct If {
+  Expr condition;
+  Body body;
+  Body otherwise;
+};
+
+// Names a value for the rest of the enclosing body.
+struct Let {
+  Expr var;
+  Expr value;
+};
+
+// Memory for `body`. Nest::storage has its shape until lowering makes indices count from its corner; then `extents`
+// does, and after flattening `elements`.
+struct Allocate {
+  std::string name;
+  Scalar scalar = Scalar::F32;
+  Memory memory = Memory::Auto;
+  Exprs extents;
+  Expr elements;
+  bool zeroed = false;  // it may be read before it is written; on the stack it must then hold some definite value
+  Body body;
+};
+
+enum class Role : uint8_t {
+  Compute,    // an instance of the algorithm
+  CopyIn,     // fills a copy from its source
+  CopyOut,    // stores a copy back
+  ReadAhead,  // does some of an instance's reads early
+};
+
+// What a store stands for.
+struct Origin {
+  Statement statement;
+  Exprs iterators;  // the values of the statement's loop variables, then of its derived ones
+  Role role = Role::Compute;
+  size_t episode = 0;  // each iteration of this many outer loops computes its points anew
+
+  [[nodiscard]] ExprMap<Expr> bindings() const { return statement.bindings(iterators); }
+};
+
+// buffer[indices] = value, where the predicate holds. With lanes, the cells are consecutive, or `offsets` further on.
+struct Store {
+  std::string buffer;
+  Exprs indices;
+  Expr value;
+  Expr predicate = boolean(true);
+  Expr offsets;
+  bool atomic = false;  // reading the cell in `value` and writing it are one step
+  std::shared_ptr<const Origin> origin;
+};
+
+// Ends the call with an input error unless the condition holds on every lane.
+struct Assert {
+  Expr condition;
+  std::string message;
+  Expr found;  // these two are optional
+  Expr expected;
+  bool out_of_memory = false;  // it is that error instead
+};
+
+struct Prefetch {
+  std::string buffer;
+  Exprs indices;
+};
+
+// The profile's counters are i64s, a cache line apart.
+constexpr size_t kMostCounters = 8192;
+constexpr size_t kCounterSpacing = 8;
+
+// Atomically changes one of the profile's counters: adds `amount`, adds that multiple of the clock, or keeps the
+// larger.
+struct Count {
+  size_t counter = 0;
+  Expr amount;
+  enum class Kind : uint8_t { Add, AddClock, Max } kind = Kind::Add;
+};
+
+struct Stmt : std::variant<For, If, Let, Allocate, Store, Assert, Prefetch, Count> {
+  using variant::variant;
+
+  template <typename T>
+  [[nodiscard]] T* as() {
+    return std::get_if<T>(this);
+  }
+  template <typename T>
+  [[nodiscard]] const T* as() const {
+    return std::get_if<T>(this);
+  }
+};
+
+// One dimension in memory: (cell - corner) // divisor % size of a buffer's dimension, with no % if size is 0.
+struct StoredDimension {
+  std::string name;
+  size_t dimension = 0;
+  int64_t divisor = 1;
+  int64_t size = 0;
+  int64_t multiple = 1;  // its extent is rounded up to a multiple of this
+};
+
+// Where the cells of a let, var or copy live.
+struct Storage {
+  Exprs corner;
+  Exprs extents;
+  Exprs ends;                  // no cell in use is this high; absent where the extent is all that is known
+  std::vector<int64_t> folds;  // for each dimension its ring's length, or 0
+  std::vector<StoredDimension> layout;
+  size_t lifetime = 0;  // no value outlives an iteration of this many outer loops
+  // Hints that shorten the proof.
+  size_t window = 0;    // values are used within an iteration of this many loops, at least `lifetime`
+  bool slides = false;  // they are often used in a later iteration than made them
+};
+
+struct Nest {
+  Signature signature;
+  Buffers buffers;
+  std::map<std::string, Storage> storage;
+  std::map<std::string, Statement> inlined;  // the lets that Op::Inlined names
+  Body entry;                                // once lowered: checks the arguments, and names the sizes and strides
+  Body body;
+};
+
+// The bodies and expressions that belong to `stmt` itself.
+void for_each_body(Stmt& stmt, const std::function<void(Body&)>& action);
+void for_each_body(const Stmt& stmt, const std::function<void(const Body&)>& action);
+void for_each_expr(Stmt& stmt, const std::function<void(Expr&)>& action);
+void for_each_expr(const Stmt& stmt, const std::function<void(const Expr&)>& action);
+
+// Every statement at any depth, parents first.
+void walk(Body& body, const std::function<void(Stmt&)>& action);
+void walk(const Body& body, const std::function<void(const Stmt&)>& action);
+// Replaces each statement, children first, by what `rule` returns.
+void rewrite(Body& body, const std::function<Body(Stmt)>& rule);
+void substitute(Body& body, const ExprMap<Expr>& replacements);
+
+// Whether any statement at any depth passes `test`.
+bool any_statement(const Body& body, const std::function<bool(const Stmt&)>& test);
+
+Body only(Stmt stmt);
+void append(Body& body, Body more);
+// `body` under `condition`, with no test where that is a constant.
+Body guarded(const Expr& condition, Body body);
+
+}  // namespace plait

@@ -1,0 +1,108 @@
+#include "target/target.h"
+
+#include <hwloc.h>
+
+#include <algorithm>
+
+#include "runtime/threads.h"
+#include "support/error.h"
+
+namespace plait {
+namespace {
+
+constexpr const char* kX86 = "x86_64-unknown-linux-gnu";
+
+const std::vector<Target>& named_targets() {
+  static const std::vector<Target> kTargets = {
+      {.name = "x86-64-v3", .triple = kX86, .cpu = "x86-64-v3", .vector_bytes = 32, .masked_bytes = 4},
+      {.name = "x86-64-v4",
+       .triple = kX86,
+       .cpu = "x86-64-v4",
+       .vector_bytes = 64,
+       .vector_registers = 32,
+       .masked_bytes = 1,
+       .l2_bytes = 1 << 20},
+      {.name = "aarch64",
+       .triple = "aarch64-unknown-linux-gnu",
+       .cpu = "generic",
+       .vector_registers = 32,
+       .l1_bytes = 64 << 10},
+  };
+  return kTargets;
+}
+
+// The named targets that this processor can run, the best last.
+std::vector<std::string> supported_levels() {
+  std::vector<std::string> levels;
+#if defined(__x86_64__)
+  if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") && __builtin_cpu_supports("bmi2")) {
+    levels.emplace_back("x86-64-v3");
+  }
+  if (__builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512vl") && __builtin_cpu_supports("avx512dq")) {
+    levels.emplace_back("x86-64-v4");
+  }
+#elif defined(__aarch64__)
+  levels.emplace_back("aarch64");
+#endif
+  return levels;
+}
+
+void read_caches(Target& target) {
+  hwloc_topology_t topology = nullptr;
+  if (hwloc_topology_init(&topology) != 0) return;
+  // The x86 component moves this thread to every core in turn, which is slow and tells nothing more.
+  hwloc_topology_set_components(topology, HWLOC_TOPOLOGY_COMPONENTS_FLAG_BLACKLIST, "x86");
+  if (hwloc_topology_load(topology) == 0) {
+    const auto read = [&](hwloc_obj_type_t type, int64_t& bytes) {
+      const hwloc_obj* cache = hwloc_get_obj_by_type(topology, type, 0);
+      if (cache != nullptr && cache->attr->cache.size > 0) bytes = static_cast<int64_t>(cache->attr->cache.size);
+    };
+    read(HWLOC_OBJ_L1CACHE, target.l1_bytes);
+    read(HWLOC_OBJ_L2CACHE, target.l2_bytes);
+    read(HWLOC_OBJ_L3CACHE, target.l3_bytes);
+  }
+  hwloc_topology_destroy(topology);
+}
+
+Target describe_host() {
+  const std::vector<std::string> levels = supported_levels();
+  Target host =
+      levels.empty() ? Target{.triple = kX86} : *std::ranges::find(named_targets(), levels.back(), &Target::name);
+  host.name = host.cpu = "host";
+  read_caches(host);
+  return host;
+}
+
+}  // namespace
+
+std::map<std::string, int64_t> Target::facts() const {
+  return {{"vector_bytes", vector_bytes},
+          {"vector_registers", vector_registers},
+          {"cache_line_bytes", cache_line_bytes},
+          {"l1_bytes", l1_bytes},
+          {"l2_bytes", l2_bytes},
+          {"l3_bytes", l3_bytes},
+          {"threads", threads}};
+}
+
+bool Target::runs_here() const { return cpu == "host" || std::ranges::count(supported_levels(), name) > 0; }
+
+std::vector<std::string> target_names() {
+  std::vector<std::string> names = {"host"};
+  for (const Target& target : named_targets()) names.push_back(target.name);
+  return names;
+}
+
+Target target_named(const std::string& name, int threads) {
+  const auto named = std::ranges::find(named_targets(), name, &Target::name);
+  if (name != "host" && named == named_targets().end()) {
+    throw Error(ErrorKind::Target, "there is no target called " + name, {},
+                suggest(name, target_names(), "the targets are"));
+  }
+  static const Target kHost = describe_host();
+  Target target = name == "host" ? kHost : *named;
+  target.threads = threads > 0 ? threads : thread_count();
+  return target;
+}
+
+}  // namespace plait

@@ -1,0 +1,35 @@
+// Machine descriptions.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <string>
+#include <vector>
+
+namespace plait {
+
+struct Target {
+  std::string name;
+  std::string triple;
+  std::string cpu;  // as LLVM names it; "host" for this machine
+  int64_t vector_bytes = 16;
+  int64_t vector_registers = 16;
+  int64_t fma_units = 2;     // vector multiply-adds that start in one cycle
+  int64_t masked_bytes = 0;  // the narrowest element that loads and stores can mask; 0 for none
+  int64_t cache_line_bytes = 64;
+  int64_t l1_bytes = 32 << 10;
+  int64_t l2_bytes = 512 << 10;
+  int64_t l3_bytes = 8 << 20;
+  int64_t threads = 1;
+  double gigahertz = 3;
+
+  // What schedules read as target.NAME.
+  [[nodiscard]] std::map<std::string, int64_t> facts() const;
+  [[nodiscard]] bool runs_here() const;
+};
+
+// Throws a target error for a name that is not known. `threads` of 0 means as many as OpenMP would use.
+Target target_named(const std::string& name, int threads = 0);
+std::vector<std::string> target_names();
+
+}  // namespace plait
