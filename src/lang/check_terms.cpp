@@ -1,0 +1,305 @@
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <limits>
+#include <ranges>
+
+#include "lang/checker.h"
+
+namespace plait {
+namespace {
+
+using syntax::Term;
+
+constexpr size_t kMostTerms = 1000000;
+constexpr int kDeepestTerm = 2500;
+
+[[noreturn]] void type_error(const std::string& message, const Span& where, const std::string& hint = "") {
+  throw Error(ErrorKind::Type, message, where, hint);
+}
+
+std::string counted(size_t count, const std::string& one, const std::string& many) {
+  return fmt::format("{} {}", count, count == 1 ? one : many);
+}
+
+// Whether `a` is the very value `b`: NaN is NaN, and the two zeros differ.
+Expr same_value(const Expr& a, const Expr& b) {
+  if (!is_float(a.scalar())) return eq(a, b);
+  const Scalar bits = a.scalar() == Scalar::F64 ? Scalar::U64 : a.scalar() == Scalar::F32 ? Scalar::U32 : Scalar::U16;
+  return either(eq(bitcast(bits, a), bitcast(bits, b)), negate(eq(a, a)));
+}
+
+void collect_cells(const Term& term, size_t depth, Exprs& shape, std::vector<const Term*>& cells) {
+  const bool is_row = term.kind == Term::Kind::List;
+  const Expr length = static_cast<int64_t>(term.operands.size());
+  if (is_row && depth == shape.size() && cells.empty()) shape.push_back(length);
+  if (is_row ? depth >= shape.size() || shape[depth] != length : depth != shape.size()) {
+    type_error("the rows of a table must all have one length", term.where);
+  }
+  if (!is_row) return cells.push_back(&term);
+  for (const Term& row : term.operands) collect_cells(row, depth + 1, shape, cells);
+}
+
+}  // namespace
+
+Checker::Checker(const Module& module, const Bindings& bindings) : module_(module), bindings_(bindings) {
+  for (const syntax::Constant& each : module.constants) {
+    constants_.emplace(each.statement.declared.name,
+                       std::pair(constant(each.statement, {.rank = each.rank}), each.rank));
+  }
+}
+
+const Meaning* Checker::find(const std::string& name, const Scope& scope) const {
+  for (const Scope* level = &scope; level != nullptr; level = level->parent) {
+    if (const auto found = level->names.find(name); found != level->names.end()) return &found->second;
+  }
+  const auto found = constants_.find(name);
+  return found != constants_.end() && found->second.second < scope.rank ? &found->second.first : nullptr;
+}
+
+const Meaning& Checker::resolve(const Term& name, const Scope& scope) const {
+  if (const Meaning* meaning = find(name.text, scope)) return *meaning;
+  std::vector<std::string> visible;
+  for (const Scope* level = &scope; level != nullptr; level = level->parent) {
+    for (const auto& [other, meaning] : level->names) visible.push_back(other);
+  }
+  const std::string closest = suggest(name.text, visible, "");
+  type_error(name.text + " is not defined here", name.where,
+             closest.empty() ? "a name is defined before it is used, and a let cannot refer to itself" : closest);
+}
+
+Exprs Checker::extents_of(const View& view) const {
+  const Buffer& buffer = algorithm_.buffers.at(view.buffer);
+  return {buffer.extents.begin() + static_cast<ptrdiff_t>(view.prefix.size() - buffer.leading.size()),
+          buffer.extents.end()};
+}
+
+bool Checker::reads_mutable(const Expr& e) const {
+  return std::ranges::any_of(reads_in(e),
+                             [&](const Read& read) { return algorithm_.buffers.at(read.load->name).is_mutable(); });
+}
+
+Expr Checker::index(const Term& term, const Scope& scope, const std::string& role) {
+  return indices_.index(value(term, scope).as_integer(role));
+}
+
+Exprs Checker::cell(const View& view, const Term& place, const Scope& scope) {
+  const size_t rank = algorithm_.buffers.at(view.buffer).rank() - view.prefix.size();
+  if (place.operands.size() != rank) {
+    type_error(fmt::format("{} has {}, but {} given", place.text, counted(rank, "dimension", "dimensions"),
+                           counted(place.operands.size(), "index is", "indices are")),
+               place.where);
+  }
+  Exprs indices = view.prefix;
+  for (const Term& operand : place.operands) indices.push_back(index(operand, scope, "an index"));
+  return indices;
+}
+
+Value Checker::read(const Term& term, const Scope& scope) {
+  const Meaning& meaning = resolve(term, scope);
+  if (const auto* known = std::get_if<Value>(&meaning)) {
+    if (!term.operands.empty()) type_error(term.text + " is not an array", term.where);
+    Value result = *known;
+    result.where = term.where;
+    return result;
+  }
+  const View& view = std::get<View>(meaning);
+  const Expr result = load(view.buffer, algorithm_.buffers.at(view.buffer).scalar, cell(view, term, scope));
+  algorithm_.places.emplace(result, term.where);
+  return {.where = term.where, .expr = result};
+}
+
+Value Checker::value(const Term& term, const Scope& scope) {
+  if (++terms_seen_ > kMostTerms || depth_ > kDeepestTerm) {
+    throw Error(ErrorKind::Limit, "the kernel is too large once its functions and instances are inlined", term.where,
+                "name repeated parts with let");
+  }
+  ++depth_;
+  Value result;
+  const auto operand = [&](size_t i) { return value(term.operands[i], scope); };
+  switch (term.kind) {
+    case Term::Kind::Literal: result = literal_value(term.literal, term.where); break;
+    case Term::Kind::Name: result = read(term, scope); break;
+    case Term::Kind::Call: result = call(term, scope); break;
+    case Term::Kind::Reduction: result = nested_reduction(term, scope); break;
+    case Term::Kind::Unary: result = unary_operation(term.text, operand(0), term.where); break;
+    case Term::Kind::Binary:
+      result = operand(0);
+      result = binary_operation(term.text, result, operand(1), term.where, relaxed_);
+      break;
+    default: type_error("this cannot stand in an expression", term.where);
+  }
+  --depth_;
+  return result;
+}
+
+Value Checker::call(const Term& term, const Scope& scope) {
+  const auto function = module_.functions.find(term.text);
+  if (const auto to = scalar_named(term.text)) {
+    if (term.operands.size() != 1) type_error("a cast takes one operand", term.where);
+    return conversion(*to, value(term.operands[0], scope), term.where);
+  }
+  if (function != module_.functions.end() && function->second.rank < scope.rank)
+    return call_function(function->second, term, scope);
+  if (term.text == "bitcast") return reinterpret(term, scope);
+  std::vector<std::string> names = built_in_functions();
+  if (std::ranges::count(names, term.text) > 0) {
+    std::vector<Value> operands;
+    for (const Term& operand : term.operands) operands.push_back(value(operand, scope));
+    return built_in_call(term.text, operands, term.where);
+  }
+  if (find(term.text, scope) != nullptr)
+    type_error(term.text + " is not a function", term.where, "index an array with square brackets");
+  if (module_.find_kernel(term.text) != nullptr) {
+    type_error(fmt::format("the kernel {} cannot be used here", term.text), term.where,
+               fmt::format("an earlier kernel is used in a statement of its own: name: out = {}(...)", term.text));
+  }
+  if (term.text == "sum" || term.text == "prod" || term.text.starts_with("argm")) {
+    type_error(term.text + " needs a range", term.where, fmt::format("write {}(a[k] for k in 0..K)", term.text));
+  }
+  for (const auto& [name, other] : module_.functions) names.push_back(name);
+  type_error(fmt::format("no function called {} is defined before this", term.text), term.where,
+             suggest(term.text, names, ""));
+}
+
+Value Checker::call_function(const syntax::Function& function, const Term& term, const Scope& scope) {
+  if (term.operands.size() != function.arguments.size()) {
+    type_error(fmt::format("{} takes {}, not {}", term.text, counted(function.arguments.size(), "operand", "operands"),
+                           term.operands.size()),
+               term.where);
+  }
+  Scope inner{.rank = function.rank};
+  for (size_t i = 0; i < term.operands.size(); ++i) {
+    const syntax::Declaration& formal = function.arguments[i];
+    inner.names[formal.name] = Value{.expr = value(term.operands[i], scope).as(formal.scalar.value_or(Scalar::I64))};
+  }
+  return {.where = term.where, .expr = value(function.body, inner).as(function.result)};
+}
+
+Value Checker::reinterpret(const Term& term, const Scope& scope) {
+  const auto to =
+      term.operands.size() == 2 && term.operands[0].is_bare_name() ? scalar_named(term.operands[0].text) : std::nullopt;
+  if (!to) type_error("bitcast takes a type and a value", term.where, "write bitcast(u32, x)");
+  const Expr from = plain(value(term.operands[1], scope).settled());
+  if (bytes_of(*to) != bytes_of(from.scalar()) || *to == Scalar::Bool || from.scalar() == Scalar::Bool) {
+    type_error(
+        fmt::format("bitcast needs numbers of one width, not {} and {}", to_string(*to), to_string(from.scalar())),
+        term.where);
+  }
+  return {.where = term.where, .expr = bitcast(*to, from)};
+}
+
+std::function<Expr(const Expr&)> Checker::accumulation(const std::string& op, const Term& term, const Scope& scope,
+                                                       std::optional<Scalar>& type) {
+  const bool is_product = (op == "+" || op == "-") && term.kind == Term::Kind::Binary && term.text == "*";
+  const Value left = is_product ? value(term.operands[0], scope) : Value();
+  const Value right = is_product ? value(term.operands[1], scope) : Value();
+  const Value whole = is_product ? binary_operation("*", left, right, term.where) : value(term, scope);
+  const Scalar scalar = type.value_or(whole.settled_type());
+  type = scalar;
+  const Expr addend = plain(whole.as(scalar));
+  if (is_product && is_float(scalar) && !whole.literal) {
+    return [a = op == "-" ? -left.as(scalar) : left.as(scalar), b = right.as(scalar)](const Expr& total) {
+      return apply(Op::Fma, {a, b, total});
+    };
+  }
+  return [op, addend, where = term.where](const Expr& total) {
+    if (op == "min" || op == "max") return apply(op == "min" ? Op::Min : Op::Max, {total, addend});
+    return binary_operation(op, {.where = where, .expr = total}, {.where = where, .expr = addend}, where).expr;
+  };
+}
+
+Reduction Checker::reduction(const Term& term, const Scope& scope) {
+  static const std::map<std::string, std::pair<Op, std::string>> kKinds = {
+      {"sum", {Op::Add, "+"}}, {"prod", {Op::Mul, "*"}}, {"min", {Op::Min, "min"}}, {"max", {Op::Max, "max"}}};
+  const bool wants_position = term.text == "argmin" || term.text == "argmax";
+  const auto kind = kKinds.find(wants_position ? term.text.substr(3) : term.text);
+  if (kind == kKinds.end())
+    type_error(term.text + " is not a reduction", term.where,
+               "the reductions are sum, prod, min, max, argmin and argmax");
+  if (wants_position && term.ranges.size() != 1) type_error(term.text + " takes one range", term.where);
+
+  Reduction result{.combine = kind->second.first};
+  Scope inner = scope.child();
+  const size_t outside = open_dimensions_.size();
+  for (const syntax::Range& range : term.ranges) {
+    result.loops.push_back(open_range(range, inner));
+    open_dimensions_.push_back(result.loops.back().var);
+  }
+  std::optional<Scalar> type;
+  result.step = accumulation(kind->second.second, term.operands[0], inner, type);
+  open_dimensions_.resize(outside);
+  const Scalar scalar = type.value_or(Scalar::I64);
+  if (result.combine <= Op::Mul && !is_float(scalar) && bits_of(scalar) <= 16) {
+    type_error(fmt::format("a {} of {} values would overflow at once", term.text, to_string(scalar)),
+               term.operands[0].where, "cast the term, as in i32(x)");
+  }
+  result.start = identity_of(result.combine, scalar);
+  if (wants_position) find_position(term, result);
+  return result;
+}
+
+// Turns the search for an extreme into the search for its first position. Both can then run in any order.
+void Checker::find_position(const Term& term, Reduction& reduction) {
+  const Range loop = reduction.loops[0];
+  const Expr candidate = reduction.step(variable("#total", reduction.start.scalar()))[1];
+  const Expr best = emit_hidden_let(fresh_variable("extreme")->name, term.where, reduction);
+  const Op first = loop.reversed ? Op::Max : Op::Min;
+  const Expr nowhere = identity_of(first, Scalar::I64);
+  reduction.combine = first;
+  reduction.helper = algorithm_.statements.back().stage;
+  reduction.start = select(lt(loop.lo, loop.hi), nowhere, plait::constant(Scalar::I64, -1));
+  reduction.step = [=](const Expr& total) {
+    return apply(first, {total, select(same_value(candidate, best), plain(loop.var), nowhere)});
+  };
+}
+
+Value Checker::nested_reduction(const Term& term, const Scope& scope) {
+  const Reduction parts = reduction(term, scope);
+  const Statement start{.value = parts.start};
+  Statement update{.loops = parts.loops, .buffer = "#total", .value = parts.start};
+  update.value = parts.step(update.target());
+  return {.where = term.where, .expr = as_expression(&start, update)};
+}
+
+Meaning Checker::constant(const syntax::Statement& statement, const Scope& scope) {
+  const syntax::Declaration& declared = statement.declared;
+  const auto bound = bindings_.find(declared.name);
+  if (statement.value.kind == Term::Kind::List || !declared.extents.empty()) {
+    if (bound != bindings_.end()) type_error(declared.name + " is a table, and cannot be set", declared.where);
+    return table(statement, scope);
+  }
+  Value result = bound == bindings_.end() ? value(statement.value, scope)
+                                          : value(parse_term(bound->second, "--set " + declared.name), {});
+  if (declared.scalar || !result.literal) result = {.expr = result.as(declared.scalar.value_or(result.settled_type()))};
+  if (result.expr && contains(result.expr, Op::Load))
+    type_error("a const cannot read an array", statement.value.where, "use let");
+  return result;
+}
+
+View Checker::table(const syntax::Statement& statement, const Scope& scope) {
+  const syntax::Declaration& declared = statement.declared;
+  Buffer buffer{.name = declared.name, .kind = BufferKind::Table, .where = declared.where};
+  std::vector<const Term*> terms;
+  collect_cells(statement.value, 0, buffer.extents, terms);
+  Exprs stated;
+  for (const Term& extent : declared.extents) stated.push_back(index(extent, scope, "an extent"));
+  if (declared.scalar && stated != buffer.extents)
+    type_error("the table does not have the shape that its type gives", statement.value.where);
+  std::vector<Value> cells;
+  for (const Term* term : terms) cells.push_back(value(*term, scope));
+  const bool fractional = std::ranges::any_of(cells, [](const Value& cell) { return is_float(cell.settled_type()); });
+  buffer.scalar = declared.scalar.value_or(fractional ? Scalar::F32 : Scalar::I64);
+  Exprs values;
+  for (const Value& each : cells) {
+    values.push_back(plain(each.as(buffer.scalar)));
+    if (!values.back().is(Op::Const)) type_error("a table holds only constants", each.where);
+    buffer.table.push_back(values.back()->value);
+  }
+  buffer.name += fmt::format("#{}", ++names_made_);
+  buffer.dimensions.resize(buffer.extents.size());
+  indices_.describe(buffer.name, values);
+  return {add_buffer(std::move(buffer)).name};
+}
+
+}  // namespace plait

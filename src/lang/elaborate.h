@@ -1,0 +1,19 @@
+// Syntax to a typed algorithm.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <string>
+
+#include "ir/algorithm.h"
+#include "lang/module.h"
+
+namespace plait {
+
+using SizeValues = std::map<std::string, int64_t>;
+
+// Sizes in `known` become constants. `bindings` override the constants that they name.
+Algorithm elaborate(const Module& module, const syntax::Kernel& kernel, const SizeValues& known,
+                    const Bindings& bindings);
+
+}  // namespace plait

@@ -1,0 +1,166 @@
+#include "lang/lexer.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <array>
+
+namespace plait {
+namespace {
+
+constexpr std::array<std::string_view, 13> kPairs = {
+    "..", "->", "//", "<<", ">>", "+=", "-=", "*=", "/=", "==", "!=", "<=", ">="};
+constexpr std::string_view kSingles = "()[]{},:.=+-*/%<>|^&~";
+
+struct Mistake {
+  std::string_view text;
+  std::string_view cause;
+  std::string_view fix;
+};
+
+constexpr std::array<Mistake, 16> kMistakes = {{
+    {"\u201c", "a curly quote", "use the straight quote \""},
+    {"\u201d", "a curly quote", "use the straight quote \""},
+    {"\u2018", "a curly quote", "use the straight quote \""},
+    {"\u2019", "a curly quote", "use the straight quote \""},
+    {"'", "a single quote", "paths go between double quotes"},
+    {"\u2212", "a typographic minus sign", "use -"},
+    {"\u2013", "a dash", "use -"},
+    {"\u00d7", "a multiplication sign", "use *"},
+    {"\u2026", "an ellipsis", "a range is written 0..N"},
+    {"\u00a0", "a no-break space", "use a plain space"},
+    {"/*", "a C comment", "comments start with #"},
+    {"&&", "'&&'", "write and"},
+    {"||", "'||'", "write or"},
+    {"**", "'**'", "write pow(x, y), or x * x"},
+    {"!", "'!'", "write not"},
+    {"?", "'?'", "write select(condition, a, b)"},
+}};
+
+bool is_digit(char c) { return c >= '0' && c <= '9'; }
+bool is_letter(char c) { return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || c == '_'; }
+bool is_hex_digit(char c) { return is_digit(c) || (c >= 'a' && c <= 'f') || (c >= 'A' && c <= 'F'); }
+bool is_word_part(char c) { return is_letter(c) || is_digit(c); }
+
+class Lexer {
+ public:
+  explicit Lexer(std::shared_ptr<const SourceFile> file) : file_(std::move(file)), text_(file_->text) {}
+
+  std::vector<Token> run() {
+    if (text_.starts_with("\xff\xfe") || text_.starts_with("\xfe\xff") ||
+        text_.substr(0, 2).find('\0') != std::string_view::npos) {
+      throw Error(ErrorKind::Syntax, "the file is UTF-16, not UTF-8", {file_, 0, 0}, "save it as UTF-8");
+    }
+    std::vector<Token> tokens;
+    while (true) {
+      const bool starts_line = skip_blanks() || tokens.empty();
+      const size_t begin = at_;
+      const Token::Kind kind = at_ == text_.size() ? Token::Kind::End : scan();
+      tokens.push_back({kind, text_.substr(begin, at_ - begin), begin, starts_line});
+      if (kind == Token::Kind::End) return tokens;
+    }
+  }
+
+ private:
+  [[nodiscard]] char peek(size_t ahead = 0) const { return at_ + ahead < text_.size() ? text_[at_ + ahead] : '\0'; }
+
+  void skip_while(bool (*test)(char)) {
+    while (test(peek())) ++at_;
+  }
+
+  // Returns whether a line ended.
+  bool skip_blanks() {
+    bool newline = false;
+    while (at_ < text_.size()) {
+      if (peek() == '#') {
+        at_ = std::min(text_.find_first_of("\r\n", at_), text_.size());
+      } else if (std::string_view(" \t\r\n\f\v;").find(peek()) != std::string_view::npos) {
+        newline = newline || peek() == '\n';
+        ++at_;
+      } else {
+        break;
+      }
+    }
+    return newline;
+  }
+
+  [[noreturn]] void fail(size_t begin, size_t end, const std::string& message, const std::string& hint) const {
+    throw Error(ErrorKind::Syntax, message, {file_, begin, end}, hint);
+  }
+
+  Token::Kind scan() {
+    if (is_letter(peek())) {
+      skip_while(is_word_part);
+      return Token::Kind::Name;
+    }
+    if (is_digit(peek())) return number();
+    return peek() == '"' ? string() : symbol();
+  }
+
+  Token::Kind number() {
+    const size_t begin = at_;
+    if (peek() == '0' && peek(1) == 'x' && is_hex_digit(peek(2))) {
+      at_ += 2;
+      skip_while(is_hex_digit);
+    } else {
+      skip_while(is_digit);
+      if (peek() == '.' && peek(1) != '.') {
+        ++at_;
+        skip_while(is_digit);
+      }
+      const size_t sign = peek(1) == '-' || peek(1) == '+' ? 1 : 0;
+      if ((peek() == 'e' || peek() == 'E') && is_digit(peek(1 + sign))) {
+        at_ += 1 + sign;
+        skip_while(is_digit);
+      }
+    }
+    if (is_letter(peek())) {
+      const std::string_view digits = text_.substr(begin, at_ - begin);
+      skip_while(is_word_part);
+      fail(begin, at_, "a number takes no suffix",
+           fmt::format("write {}: a literal takes the type of what it meets", digits));
+    }
+    return Token::Kind::Number;
+  }
+
+  Token::Kind string() {
+    const size_t close = text_.find_first_of("\"\n", at_ + 1);
+    if (close == std::string_view::npos || text_[close] != '"')
+      fail(at_, at_ + 1, "this quote is never closed", "end the path with \"");
+    at_ = close + 1;
+    return Token::Kind::String;
+  }
+
+  Token::Kind symbol() {
+    const std::string_view rest = text_.substr(at_);
+    if (std::ranges::find(kPairs, rest.substr(0, 2)) != kPairs.end()) {
+      at_ += 2;
+      return Token::Kind::Symbol;
+    }
+    for (const Mistake& mistake : kMistakes) {
+      if (rest.starts_with(mistake.text)) {
+        fail(at_, at_ + mistake.text.size(), fmt::format("{} is not part of the language", mistake.cause),
+             std::string(mistake.fix));
+      }
+    }
+    if (kSingles.find(peek()) == std::string_view::npos) {
+      const bool printable = peek() > ' ' && peek() < 0x7f;
+      fail(at_, at_ + 1,
+           printable ? fmt::format("unexpected '{}'", peek())
+                     : fmt::format("unexpected byte 0x{:02x}", static_cast<uint8_t>(peek())),
+           "names are ASCII letters, digits and _; other characters belong in comments");
+    }
+    ++at_;
+    return Token::Kind::Symbol;
+  }
+
+  std::shared_ptr<const SourceFile> file_;
+  std::string_view text_;
+  size_t at_ = 0;
+};
+
+}  // namespace
+
+std::vector<Token> tokenize(const std::shared_ptr<const SourceFile>& file) { return Lexer(file).run(); }
+
+}  // namespace plait

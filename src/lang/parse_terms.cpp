@@ -1,0 +1,247 @@
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <array>
+#include <charconv>
+#include <limits>
+
+#include "lang/parser.h"
+
+namespace plait {
+namespace {
+
+using syntax::Term;
+
+constexpr int kDeepestNesting = 200;
+constexpr int kTallestTerm = 1500;
+constexpr size_t kComparisonLevel = 2;
+
+// From the loosest binding to the tightest.
+const std::array<std::vector<std::string_view>, 9> kLevels = {{{"or"},
+                                                               {"and"},
+                                                               {"==", "!=", "<", "<=", ">", ">="},
+                                                               {"|"},
+                                                               {"^"},
+                                                               {"&"},
+                                                               {"<<", ">>"},
+                                                               {"+", "-"},
+                                                               {"*", "/", "//", "%"}}};
+
+constexpr std::array<std::string_view, 16> kReserved = {"and",      "or",   "not",   "for",   "in",      "if",
+                                                        "else",     "let",  "var",   "const", "require", "kernel",
+                                                        "schedule", "true", "false", "inf"};
+
+template <typename List>
+bool among(const List& list, std::string_view word) {
+  return std::ranges::find(list, word) != list.end();
+}
+
+std::vector<Term> pair_of(Term a, Term b) {
+  std::vector<Term> both(2);
+  both[0] = std::move(a);
+  both[1] = std::move(b);
+  return both;
+}
+
+}  // namespace
+
+TermParser::TermParser(std::shared_ptr<const SourceFile> file) : file_(std::move(file)), tokens_(tokenize(file_)) {}
+
+TermParser::Nesting::Nesting(TermParser& parser) : depth_(parser.depth_) {
+  if (depth_ == kDeepestNesting) {
+    throw Error(ErrorKind::Limit, fmt::format("brackets and blocks nest more than {} deep", kDeepestNesting),
+                parser.here(), "name inner parts with let or fn");
+  }
+  ++depth_;
+}
+
+const Token& TermParser::peek(size_t ahead) const { return tokens_[std::min(at_ + ahead, tokens_.size() - 1)]; }
+
+Span TermParser::here() const { return {file_, peek().begin, peek().begin + peek().text.size()}; }
+
+Span TermParser::since(size_t begin) const {
+  const Token& last = tokens_[at_ - 1];
+  return {file_, begin, last.begin + last.text.size()};
+}
+
+std::string TermParser::take() { return std::string(tokens_[at_++].text); }
+
+bool TermParser::skip(std::string_view text) {
+  if (peek().text != text) return false;
+  ++at_;
+  return true;
+}
+
+void TermParser::expected(const std::string& what) const {
+  // The words of a // comment parse as a division, and fail a token or two later.
+  for (size_t back = 0; back <= std::min<size_t>(at_, 3); ++back) {
+    const Token& token = tokens_[at_ - back];
+    if (token.text == "//" &&
+        (token.starts_line || back == 0 ||
+         tokens_[at_ - back + 2 < tokens_.size() ? at_ - back + 2 : at_].kind == Token::Kind::Name)) {
+      throw Error(ErrorKind::Syntax, "// divides; it does not start a comment", {file_, token.begin, token.begin + 2},
+                  "comments start with #");
+    }
+  }
+  const std::string found = at_end() ? "the end of the file" : fmt::format("'{}'", peek().text);
+  throw Error(ErrorKind::Syntax, fmt::format("expected {}, found {}", what, found), here());
+}
+
+void TermParser::expect(std::string_view text) {
+  if (!skip(text)) expected(fmt::format("'{}'", text));
+}
+
+std::string TermParser::name() {
+  if (peek().kind != Token::Kind::Name || among(kReserved, peek().text)) expected("a name");
+  return take();
+}
+
+void TermParser::listed(std::string_view close, const std::function<void()>& item) {
+  const Nesting nesting(*this);
+  while (!skip(close)) {
+    item();
+    if (peek().text != close && !skip(",")) expected(fmt::format("',' or '{}'", close));
+  }
+}
+
+Term TermParser::node(Term::Kind kind, std::string text, size_t begin, std::vector<Term> operands) const {
+  Term term{.kind = kind, .text = std::move(text), .where = since(begin), .operands = std::move(operands)};
+  for (const Term& operand : term.operands) term.height = std::max(term.height, operand.height + 1);
+  if (term.height > kTallestTerm) {
+    throw Error(ErrorKind::Limit, fmt::format("an expression is more than {} operations deep", kTallestTerm), here(),
+                "write it as a sum over a range, or name parts of it with let");
+  }
+  return term;
+}
+
+Term TermParser::expression() { return binary(0); }
+
+Term TermParser::binary(size_t level) {
+  if (level == kLevels.size()) return atom();
+  if (level == kComparisonLevel) return comparison();
+  const size_t begin = peek().begin;
+  Term left = binary(level + 1);
+  while (among(kLevels.at(level), peek().text)) {
+    std::string op = take();
+    left = node(Term::Kind::Binary, std::move(op), begin, pair_of(std::move(left), binary(level + 1)));
+  }
+  return left;
+}
+
+Term TermParser::comparison() {
+  const size_t begin = peek().begin;
+  if (skip("not")) {
+    const Nesting nesting(*this);
+    return node(Term::Kind::Unary, "not", begin, {comparison()});
+  }
+  Term result = binary(kComparisonLevel + 1);
+  if (!among(kLevels[kComparisonLevel], peek().text)) return result;
+  Term left = result;
+  for (bool first = true; among(kLevels[kComparisonLevel], peek().text); first = false) {
+    std::string op = take();
+    Term right = binary(kComparisonLevel + 1);
+    const size_t from = left.where.begin;
+    Term link = node(Term::Kind::Binary, std::move(op), from, pair_of(std::move(left), right));
+    result =
+        first ? std::move(link) : node(Term::Kind::Binary, "and", begin, pair_of(std::move(result), std::move(link)));
+    left = std::move(right);
+  }
+  return result;
+}
+
+Term TermParser::number() {
+  Term term{.where = here()};
+  const std::string text = take();
+  const bool hex = text.starts_with("0x");
+  if (!hex && text.find_first_of(".eE") != std::string::npos) {
+    double value = 0;
+    const auto status = std::from_chars(text.data(), text.data() + text.size(), value).ec;
+    const bool tiny = text.find('-') != std::string::npos;
+    if (status == std::errc::result_out_of_range) value = tiny ? 0 : std::numeric_limits<double>::infinity();
+    term.literal = value;
+    return term;
+  }
+  __int128 value = 0;
+  for (const char digit : text.substr(hex ? 2 : 0)) {
+    if (value >> 120 != 0)
+      throw Error(ErrorKind::Type, "no integer type can hold this literal", term.where,
+                  "write it as a float, such as 1e40");
+    value = (value * (hex ? 16 : 10)) + (digit <= '9' ? digit - '0' : (digit | 0x20) - 'a' + 10);
+  }
+  term.literal = value;
+  return term;
+}
+
+Term TermParser::atom() {
+  const size_t begin = peek().begin;
+  if (peek().kind == Token::Kind::Number) return number();
+  if (skip("inf")) return {.where = since(begin), .literal = std::numeric_limits<double>::infinity()};
+  if (peek().text == "true" || peek().text == "false") {
+    const Term bit{.where = here(), .literal = __int128{take() == "true" ? 1 : 0}};
+    return node(Term::Kind::Call, "bool", begin, {bit});
+  }
+  if (peek().text == "-" || peek().text == "~") {
+    const Nesting nesting(*this);
+    std::string op = take();
+    return node(Term::Kind::Unary, std::move(op), begin, {atom()});
+  }
+  if (skip("(")) {
+    const Nesting nesting(*this);
+    Term inner = expression();
+    expect(")");
+    return inner;
+  }
+  if (peek().kind != Token::Kind::Name || among(kReserved, peek().text)) expected("an expression");
+  std::string text = take();
+  while (in_schedule_ && skip(".")) text += "." + name();
+  if (skip("(")) return call(std::move(text), begin);
+  return node(Term::Kind::Name, std::move(text), begin, subscripts());
+}
+
+Term TermParser::call(std::string function, size_t begin) {
+  std::vector<Term> operands;
+  std::vector<syntax::Range> over;
+  listed(")", [&] {
+    operands.push_back(expression());
+    if (operands.size() == 1 && skip("for")) over = ranges();
+  });
+  Term term =
+      node(over.empty() ? Term::Kind::Call : Term::Kind::Reduction, std::move(function), begin, std::move(operands));
+  term.ranges = std::move(over);
+  return term;
+}
+
+std::vector<Term> TermParser::subscripts() {
+  std::vector<Term> indices;
+  if (!skip("[")) return indices;
+  listed("]", [&] { indices.push_back(expression()); });
+  if (peek().text == "[")
+    throw Error(ErrorKind::Syntax, "indices go in one pair of brackets", here(), "write A[i, j], not A[i][j]");
+  return indices;
+}
+
+Term TermParser::table() {
+  const size_t begin = peek().begin;
+  if (!skip("[")) return expression();
+  std::vector<Term> rows;
+  listed("]", [&] { rows.push_back(table()); });
+  return node(Term::Kind::List, "", begin, std::move(rows));
+}
+
+std::vector<syntax::Range> TermParser::ranges() {
+  std::vector<syntax::Range> found;
+  while (found.empty() || (skip(",") && peek().text != ")")) {
+    syntax::Range& range = found.emplace_back();
+    range.name = name();
+    expect("in");
+    range.reversed = peek().text == "reversed" && peek(1).text == "(";
+    if (range.reversed) at_ += 2;
+    range.lo = expression();
+    if (!skip("..")) expected("'..', as in 0..N");
+    range.hi = expression();
+    if (range.reversed) expect(")");
+  }
+  return found;
+}
+
+}  // namespace plait
