@@ -1,0 +1,106 @@
+#include "poly/formula.h"
+
+#include <algorithm>
+
+#include "ir/index.h"
+#include "ir/interval.h"
+
+namespace plait {
+namespace {
+
+bool has_definition(const Expr& atom) {
+  if (atom.is(Op::Div) || atom.is(Op::Mod)) return atom[1].is(Op::Const);
+  return atom.is(Op::Min) || atom.is(Op::Max) || atom.is(Op::Select) || atom.is(Op::Checked);
+}
+
+bool is_logic(const Expr& e) {
+  return e.is(Op::And) || e.is(Op::Or) || e.is(Op::Not) || e.is(Op::NonNeg) || e.is(Op::IsZero);
+}
+
+}  // namespace
+
+bool Linearizer::hides_quantified(const Expr& e) const {
+  if (outer_ == nullptr || e.is(Op::Var) || !mentions_any(e, quantified_)) return false;
+  if (e.is(Op::Checked)) return hides_quantified(e[0]);
+  const bool transparent = is_logic(e) || (e.scalar() == Scalar::Index && (e.is(Op::Sum) || has_definition(e)));
+  return !transparent || std::ranges::any_of(e->args, [this](const Expr& arg) { return hides_quantified(arg); });
+}
+
+size_t Linearizer::column(const Expr& atom) {
+  if (const auto found = columns_.find(atom); found != columns_.end()) return found->second;
+  if (outer_ != nullptr && !mentions_any(atom, quantified_)) return outer_->column(atom);
+  const size_t number = atoms_.size() + (outer_ != nullptr ? kInner : 0);
+  atoms_.push_back(atom);
+  columns_[atom] = number;
+  if (!atom.is(Op::Var) || atom.scalar() != Scalar::Index) {
+    // The definition is written about a variable, so that no rewriting can see through the atom.
+    const Expr stand_in = variable("#" + std::to_string(number));
+    columns_[stand_in] = number;
+    define(atom, stand_in);
+  }
+  return number;
+}
+
+void Linearizer::define(const Expr& atom, const Expr& stand_in) {
+  Formula added;
+  if (atom.scalar() == Scalar::Bool) {
+    add(within(stand_in, 0, 2), added);
+  } else if (atom.is(Op::Opaque) || atom.is(Op::Checked)) {
+    if (atom.is(Op::Checked)) add(eq(stand_in, atom[0]), added);
+    if (const Expr lo = stated_bound(atom, false)) add(le(lo, stand_in), added);
+    if (const Expr hi = stated_bound(atom, true)) add(le(stand_in, hi), added);
+  } else if (!has_definition(atom)) {
+    return;
+  } else if (atom.is(Op::Div)) {
+    add(within(atom[0] - stand_in * atom[1], 0, atom[1]), added);
+  } else if (atom.is(Op::Mod)) {
+    add(eq(stand_in, atom[0] - atom[0] / atom[1] * atom[1]), added);
+  } else if (atom.is(Op::Select)) {
+    add_choice({both(atom[0], eq(stand_in, atom[1])), both(negate(atom[0]), eq(stand_in, atom[2]))}, added);
+  } else {
+    Exprs attained;
+    for (const Expr& arg : atom->args) {
+      add(atom.is(Op::Min) ? le(stand_in, arg) : le(arg, stand_in), added);
+      attained.push_back(eq(stand_in, arg));
+    }
+    add_choice(attained, added);
+  }
+  definitions_.rows.insert(definitions_.rows.end(), added.rows.begin(), added.rows.end());
+  definitions_.choices.insert(definitions_.choices.end(), added.choices.begin(), added.choices.end());
+}
+
+void Linearizer::add_row(const Expr& e, bool is_equality, Formula& formula) {
+  const Linear sum(e);
+  Row row{.offset = sum.offset, .is_equality = is_equality};
+  for (const auto& [atom, factor] : sum.terms) row.factors.emplace_back(column(atom), factor);
+  formula.rows.push_back(std::move(row));
+}
+
+void Linearizer::add_choice(const Exprs& alternatives, Formula& formula) {
+  std::vector<Formula> choice(alternatives.size());
+  for (size_t i = 0; i < alternatives.size(); ++i) add(alternatives[i], choice[i]);
+  formula.choices.push_back(std::move(choice));
+}
+
+void Linearizer::add(const Expr& condition, Formula& formula) {
+  for (const Expr& part : conjuncts(condition)) {
+    if (part.is(Op::Or)) {
+      add_choice(disjuncts(part), formula);
+    } else if (is_false(part) || hides_quantified(part)) {
+      formula.rows.push_back({.offset = -1});
+    } else if (part.is(Op::NonNeg)) {
+      const Exprs pieces = conjuncts(expand_extremes(part));
+      const bool convex = std::ranges::all_of(pieces, [](const Expr& piece) { return piece.is(Op::NonNeg); });
+      for (const Expr& piece : convex ? pieces : Exprs{part}) add_row(piece[0], false, formula);
+    } else if (part.is(Op::IsZero)) {
+      add_row(part[0], true, formula);
+    } else if (part.is(Op::Not) && part[0].is(Op::IsZero)) {
+      add_choice({lt(part[0][0], 0), lt(0, part[0][0])}, formula);
+    } else {
+      const bool negated = part.is(Op::Not);
+      formula.rows.push_back({{{column(negated ? part[0] : part), 1}}, negated ? 0 : -1, true});
+    }
+  }
+}
+
+}  // namespace plait

@@ -1,0 +1,286 @@
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <utility>
+
+#include "ir/index.h"
+#include "ir/print.h"
+#include "poly/check_algorithm.h"
+#include "poly/witness.h"
+
+namespace plait {
+namespace {
+
+// A let that data can index this far out is not computed ahead over that whole range.
+constexpr int64_t kWidestDataRegion = 1 << 24;
+
+// Adds a clause, unless one that differs only by a constant says more.
+void add_clause(Exprs& clauses, const Expr& clause) {
+  for (Expr& other : clauses) {
+    if (other == clause) return;
+    if (const auto gap =
+            other.is(Op::NonNeg) && clause.is(Op::NonNeg) ? constant_difference(clause[0], other[0]) : std::nullopt) {
+      if (*gap < 0) other = clause;
+      return;
+    }
+  }
+  clauses.push_back(clause);
+}
+
+class BoundsProof {
+ public:
+  explicit BoundsProof(Algorithm& algorithm)
+      : algorithm_(algorithm), solver_(solver_for(algorithm.signature)), given_(algorithm.signature.facts()) {}
+
+  void run() {
+    for (Statement& statement : algorithm_.statements) {
+      while (guard_data_indices(statement)) {
+      }
+      const bool is_let = buffer(statement.buffer).kind == BufferKind::Let;
+      for (const StatementRead& access : accesses(statement))
+        is_let ? restrict_let(statement, access) : prove(statement, access);
+      if (is_let) definitions_[statement.buffer] = &statement;
+    }
+  }
+
+ private:
+  [[nodiscard]] const Buffer& buffer(const std::string& name) const { return algorithm_.buffers.at(name); }
+
+  [[nodiscard]] std::vector<StatementRead> accesses(const Statement& statement) const {
+    std::vector<StatementRead> all = reads_in(statement);
+    if (buffer(statement.buffer).kind == BufferKind::Let) {
+      std::erase_if(all, [&](const Read& read) { return read.load->name == statement.buffer; });
+    } else {
+      all.push_back({{statement.target(), affine_part(statement.condition)}, statement.loops.size()});
+    }
+    return all;
+  }
+
+  static std::vector<Range> loops_around(const Statement& statement, const StatementRead& access) {
+    std::vector<Range> loops(statement.loops.begin(), statement.loops.begin() + static_cast<ptrdiff_t>(access.loops));
+    loops.insert(loops.end(), access.folds.begin(), access.folds.end());
+    return loops;
+  }
+
+  [[nodiscard]] bool holds(const Expr& claim, const std::vector<Range>& loops, const Expr& condition) const {
+    Facts facts = given_;
+    for (const Range& loop : loops) facts.bind(loop.var, loop.lo, loop.hi);
+    facts.assume(condition);
+    return facts.proves(claim) || !solver_.possible({all_of({inside(loops), condition, negate(claim)})});
+  }
+
+  // What must hold for a read to stay inside arrays, its own or those that its let reads.
+  [[nodiscard]] Exprs clauses_of(const Expr& read) const {
+    const Buffer& source = buffer(read->name);
+    const Exprs cell = indices_of(read);
+    ExprMap<Expr> point;
+    Exprs clauses;
+    if (source.kind == BufferKind::Let) {
+      for (size_t d = 0; d < cell.size(); ++d) point[definitions_.at(source.name)->loops[d].var] = cell[d];
+      return substitute(source.defined_where, point);
+    }
+    for (size_t d = 0; d < source.extents.size(); ++d) {
+      const Expr& index = cell[source.leading.size() + d];
+      if (!index.is(Op::Checked))
+        clauses.insert(clauses.end(), {non_negative(index), lt(index, extent_at(source, d, cell))});
+    }
+    return clauses;
+  }
+
+  static Expr extent_at(const Buffer& array, size_t dimension, const Exprs& cell) {
+    ExprMap<Expr> iteration;
+    for (size_t d = 0; d < array.leading.size(); ++d) iteration[array.leading[d]] = cell[d];
+    return substitute(array.extents[dimension], iteration);
+  }
+
+  // Whether `e` depends on more than affine arithmetic, itself or through the bounds of a loop.
+  static bool is_opaque(const Expr& e, const std::vector<Range>& loops) {
+    return !is_affine(e) || std::ranges::any_of(loops, [&](const Range& loop) {
+      return loop.lo && mentions(e, loop.var) && (is_opaque(loop.lo, loops) || is_opaque(loop.hi, loops));
+    });
+  }
+
+  [[nodiscard]] Expr checked(const Expr& index, const Expr& lo, const Expr& hi, const Expr& read,
+                             size_t dimension) const {
+    const auto place = algorithm_.places.find(read);
+    const std::string where = place == algorithm_.places.end()
+                                  ? ""
+                                  : fmt::format(" in {} on line {}", place->second.text(), place->second.line());
+    return seal({.op = Op::Checked,
+                 .name = fmt::format("index {} of {} is out of range{}", dimension, plain_name(read->name), where),
+                 .args = {index, lo ? lo : Expr(-kUnbounded), hi ? hi : Expr(kUnbounded)}});
+  }
+
+  // The box on one dimension inside which a let is defined.
+  [[nodiscard]] std::pair<Expr, Expr> defined_range(const Buffer& let, size_t dimension) const {
+    const Exprs point = definitions_.at(let.name)->indices;
+    std::pair<Expr, Expr> range;
+    for (const Expr& clause : let.defined_where) {
+      for (const Expr& test : disjuncts(clause)) {
+        const int64_t factor = test.is(Op::NonNeg) ? factor_of(test[0], point[dimension]).value_or(0) : 0;
+        const Expr rest = factor == 0 ? Expr() : test[0] - point[dimension] * factor;
+        if (!rest || mentions_any(rest, point)) continue;
+        if (factor > 0) range.first = range.first ? max(range.first, -(rest / factor)) : -(rest / factor);
+        if (factor < 0) range.second = range.second ? min(range.second, rest / -factor) : rest / -factor;
+      }
+    }
+    return range;
+  }
+
+  [[nodiscard]] bool has_small_region(const Expr& index, std::vector<Range> loops) const {
+    std::erase_if(loops, [](const Range& loop) { return !loop.lo; });
+    const Expr lo = extreme_over(index, loops, Side::Lowest);
+    const Expr hi = extreme_over(index, loops, Side::Highest);
+    return lo && hi && !given_.proves(le(kWidestDataRegion, hi - lo));
+  }
+
+  // The read with run-time checks where they are needed. A let that cannot be given a region is evaluated on the spot.
+  [[nodiscard]] Expr secured(const Expr& read, const std::vector<Range>& loops, const Expr& condition) {
+    const Buffer& source = buffer(read->name);
+    const bool is_let = source.kind == BufferKind::Let;
+    Exprs cell = indices_of(read);
+    bool computable = true;
+    for (size_t d = source.leading.size(); d < cell.size(); ++d) {
+      const size_t own = d - source.leading.size();
+      const auto [lo, hi] = is_let ? defined_range(source, d) : std::pair(Expr(0), extent_at(source, own, cell) - 1);
+      if (!is_opaque(cell[d], loops) && (is_let || is_affine(hi))) continue;
+      const Expr inside_range = both(lo ? le(lo, cell[d]) : boolean(true), hi ? le(cell[d], hi) : boolean(true));
+      if (!cell[d].is(Op::Checked) && !holds(inside_range, loops, condition))
+        cell[d] = checked(cell[d], lo, hi, read, own);
+      computable = computable && (!is_let || has_small_region(cell[d], loops));
+    }
+    Expr result = load(read->name, read.scalar(), cell);
+    if (is_let && computable) {
+      computable = std::ranges::all_of(clauses_of(result), [&](const Expr& clause) {
+        return !is_opaque(clause, loops) || holds(clause, loops, condition);
+      });
+    }
+    return computable ? result : inlined(read);
+  }
+
+  Expr inlined(const Expr& read) {
+    const Statement* update = definitions_.at(read->name);
+    return inline_read(read, update->combine ? update - 1 : nullptr, *update, algorithm_.buffers,
+                       "'" + std::to_string(++copies_));
+  }
+
+  // Returns whether anything changed. Inner reads come first, and a change hides the reads around it until next time.
+  bool guard_data_indices(Statement& statement) {
+    ExprMap<Expr> changes;
+    for (const StatementRead& access : accesses(statement)) {
+      bool waits = false;
+      visit(access.load, [&](const Expr& e) { return !(waits = waits || changes.contains(e)); });
+      const std::vector<Range> loops = loops_around(statement, access);
+      // A change to a loop's bound must reach the indices that are judged by it.
+      waits = waits || substitute(inside(loops), changes) != inside(loops);
+      if (waits) continue;
+      const Expr result = secured(access.load, loops, access.condition);
+      if (result == access.load) continue;
+      changes[access.load] = result;
+      if (const auto place = algorithm_.places.find(access.load); place != algorithm_.places.end())
+        algorithm_.places.emplace(result, Span(place->second));
+    }
+    if (changes.empty()) return false;
+    const Exprs indices = indices_of(substitute(statement.target(), changes));
+    statement.transform([&](const Expr& e) { return substitute(e, changes); });
+    statement.indices = indices;
+    return true;
+  }
+
+  void restrict_let(const Statement& statement, const StatementRead& access) {
+    const std::vector<Range> loops = loops_around(statement, access);
+    const std::vector<Range> inner(loops.begin() + static_cast<ptrdiff_t>(std::min(statement.pure, loops.size())),
+                                   loops.end());
+    Exprs& known = algorithm_.buffers.at(statement.buffer).defined_where;
+    for (const Expr& clause : clauses_of(access.load)) {
+      if (is_opaque(clause, loops)) continue;
+      const Expr failure = all_of({affine_part(inside(inner)), access.condition, negate(clause)});
+      const bool plain = failure.is(Op::NonNeg) && failure->height <= 2 && inner.empty() &&
+                         mentions_any(clause, {statement.indices.begin() + static_cast<ptrdiff_t>(statement.outer),
+                                               statement.indices.end()});
+      if (!plain && holds(clause, loops, access.condition)) continue;
+      const Expr needed = negate(inner.empty() ? failure : solver_.eliminate({variables_of(inner), failure}));
+      for (const Expr& part : conjuncts(given_.simplify(expand_extremes(needed)))) add_clause(known, part);
+    }
+  }
+
+  void prove(const Statement& statement, const StatementRead& access) const {
+    const std::vector<Range> loops = loops_around(statement, access);
+    for (const Expr& clause : clauses_of(access.load)) {
+      if (holds(clause, loops, access.condition)) continue;
+      const Exists failure{variables_of(loops), all_of({inside(loops), access.condition, negate(clause)})};
+      if (const auto point = solver_.example({failure.condition})) reject(statement, access.load, *point, failure);
+    }
+  }
+
+  // Follows a read of a let, at a known point, down to the read that leaves an array.
+  [[nodiscard]] std::pair<Expr, Point> culprit(const Expr& read, const Point& point,
+                                               std::vector<std::string>& through) const {
+    if (buffer(read->name).kind != BufferKind::Let) return {read, point};
+    const Statement& let = *definitions_.at(read->name);
+    through.push_back(describe_cell(witness_at(point, algorithm_.signature, buffer(read->name), indices_of(read))));
+    Exprs fixed;
+    for (size_t d = 0; d < let.indices.size(); ++d) fixed.push_back(eq(let.indices[d], point(read[d])));
+    for (const Size& size : algorithm_.signature.sizes) fixed.push_back(eq(size.value, point(size.value)));
+    for (const StatementRead& access : accesses(let)) {
+      const Expr failure = all_of({all_of(fixed), inside(loops_around(let, access)), access.condition,
+                                   negate(all_of(clauses_of(access.load)))});
+      if (const auto inner = solver_.example({failure})) return culprit(access.load, *inner, through);
+    }
+    return {read, point};
+  }
+
+  [[noreturn]] void reject(const Statement& statement, const Expr& access, const Point& point,
+                           const Exists& failure) const {
+    std::vector<std::string> through;
+    const auto [read, inner] = culprit(access, point, through);
+    const Buffer& array = buffer(read->name);
+    Witness witness = witness_at(inner, algorithm_.signature, array, indices_of(read));
+    witness.iterations = {iteration_at(point, statement, variables_of(statement.loops))};
+    const auto place = algorithm_.places.find(read);
+    const Span where = place == algorithm_.places.end() ? statement.where : place->second;
+    Error error(ErrorKind::Bounds,
+                fmt::format("{} can fall outside {}", place == algorithm_.places.end() ? to_string(read) : where.text(),
+                            witness.array),
+                where);
+    error.notes = {fmt::format("{} reaches {}{}, and the shape of {} is [{}]{}.", describe(witness.iterations[0]),
+                               describe_cell(witness),
+                               through.empty() ? "" : fmt::format(" through {}", fmt::join(through, " and ")),
+                               witness.array, fmt::join(inner(array.extents), ", "), describe_sizes(witness))};
+    const Expr mend = negate(solver_.eliminate(failure));
+    const bool leaves_work = solver_.possible({both(mend, statement.domain())});
+    error.hint = leaves_work ? fmt::format("require {} would mend it", to_string(mend))
+                             : "shorten the loop, clamp the index, or guard the read with select";
+    if (!leaves_work && !is_false(mend))
+      error.hint += fmt::format("; require {} would only leave it nothing to do", to_string(mend));
+    error.witness = std::move(witness);
+    throw error;
+  }
+
+  Algorithm& algorithm_;
+  Solver solver_;
+  Facts given_;
+  std::map<std::string, const Statement*> definitions_;
+  size_t copies_ = 0;
+};
+
+// A requirement inside loops becomes one on the sizes for which those loops would break it.
+void lift_requirements(Signature& signature) {
+  const Solver solver = solver_for(signature);
+  for (Requirement& requirement : signature.requirements) {
+    const std::vector<Range> loops = std::exchange(requirement.loops, {});
+    if (!mentions_any(requirement.condition, variables_of(loops)) && !is_false(requirement.condition)) continue;
+    requirement.condition = negate(
+        solver.eliminate({variables_of(loops), both(affine_part(inside(loops)), negate(requirement.condition))}));
+    if (is_false(requirement.condition)) throw Error(ErrorKind::Input, requirement.message, requirement.where);
+  }
+}
+
+}  // namespace
+
+void prove_in_bounds(Algorithm& algorithm) {
+  lift_requirements(algorithm.signature);
+  BoundsProof(algorithm).run();
+}
+
+}  // namespace plait

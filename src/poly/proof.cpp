@@ -1,0 +1,53 @@
+#include "poly/proof.h"
+
+#include <fmt/format.h>
+
+#include "poly/obligations.h"
+
+namespace plait {
+
+Witness Proof::witness(const Point& point, const std::vector<const Event*>& events) const {
+  const Event& first = *events[0];
+  Witness result = witness_at(point, nest.signature, nest.buffers.at(first.access->buffer), first.cell);
+  for (const Event* event : events) {
+    const Statement* statement = event->access->statement;
+    result.iterations.push_back(statement != nullptr ? iteration_at(point, *statement, event->iterators)
+                                                     : Witness::Iteration{"a loop's bound"});
+  }
+  return result;
+}
+
+std::string Proof::narrate(Witness& witness, const Point& point, const Event& first, const Event& second) const {
+  const bool flows = first.access->writes && second.access->reads;
+  witness.dependence = flows ? "flow" : first.access->writes ? "output" : "anti";
+  const Statement* early = first.access->statement;
+  const Statement* late = second.access->statement;
+  for (size_t i = 0; early != nullptr && late != nullptr && i < std::min(early->loops.size(), late->loops.size());
+       ++i) {
+    if (early->loops[i].var != late->loops[i].var) break;
+    witness.distance.push_back(point(second.iterators[i]) - point(first.iterators[i]));
+  }
+  return fmt::format("{} {} {}, which {} then {}{}.", describe(witness.iterations[0]),
+                     first.access->writes ? "writes" : "reads", describe_cell(witness), describe(witness.iterations[1]),
+                     flows ? "reads" : "overwrites", describe_sizes(witness));
+}
+
+Error refusal(const std::string& message, std::vector<std::string> notes, Witness witness, const std::string& hint) {
+  Error error(ErrorKind::Illegal, message, {}, hint);
+  error.notes = std::move(notes);
+  error.witness = std::move(witness);
+  return error;
+}
+
+void prove(const Nest& nest) {
+  const Proof proof(nest);
+  for (const auto& [name, buffer] : nest.buffers) prove_bounds(proof, buffer);
+  prove_instances(proof);
+  for (const auto& [name, buffer] : nest.buffers) {
+    prove_no_races(proof, buffer);
+    prove_values(proof, buffer);
+    prove_storage(proof, buffer);
+  }
+}
+
+}  // namespace plait

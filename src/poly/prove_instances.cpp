@@ -1,0 +1,111 @@
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "ir/index.h"
+#include "poly/obligations.h"
+
+namespace plait {
+namespace {
+
+// A store's tests on data are its statement's own, so they play no part in which instances it stands for.
+Event execution(const Proof& proof, const Access& write, size_t shared) {
+  Access bare = write;
+  bare.condition = affine_part(write.condition);
+  Event event = proof.accesses.event(bare, shared);
+  event.access = &write;
+  return event;
+}
+
+void prove_no_extra(const Proof& proof, const Access& write, const Expr& domain) {
+  const Expr claim = substitute(domain, write.statement->bindings(write.iterators));
+  if (write.site->facts.proves(claim)) return;
+  const Event event = execution(proof, write, write.site->loops.size());
+  if (const auto point = proof.solver.example({both(event.happens, negate(claim))})) {
+    Witness witness = proof.witness(*point, {&event});
+    const std::string note = fmt::format("{} would run, and the algorithm has no such iteration{}.",
+                                         describe(witness.iterations[0]), describe_sizes(witness));
+    throw refusal("would run iterations that the algorithm does not have", {note}, std::move(witness));
+  }
+}
+
+// Wherever `wanted` holds, `write` runs the instance `iterators`, in the same iteration of `shared` loops.
+void prove_runs(const Proof& proof, const Access& write, const Exprs& iterators, const Expr& wanted, size_t shared) {
+  const Event event = execution(proof, write, shared);
+  const auto point =
+      proof.solver.example({wanted, {{event.vars, both(all_equal(iterators, event.iterators), event.happens)}}});
+  if (!point) return;
+  const Statement& statement = *write.statement;
+  Witness witness = witness_at(*point, proof.nest.signature, proof.nest.buffers.at(write.buffer),
+                               substitute(statement.indices, statement.bindings(iterators)));
+  witness.iterations = {iteration_at(*point, statement, iterators)};
+  const std::string note =
+      fmt::format("{} would never run{}.", describe(witness.iterations[0]), describe_sizes(witness));
+  throw refusal("would leave out iterations of the algorithm", {note}, std::move(witness));
+}
+
+// A let may be computed anywhere and often, but each time that a reduction starts it must run to its end.
+void prove_whole_reductions(const Proof& proof, const Access& start, const Access& update) {
+  const Statement& statement = *update.statement;
+  const size_t episode = std::min(update.site->store->origin->episode, common_depth(*start.site, *update.site));
+  const Expr ranges = inside(std::span(statement.loops).subspan(statement.pure));
+  prove_no_extra(proof, update, ranges);
+
+  const Event started = execution(proof, start, episode);
+  Exprs step = variables_of(statement.loops);
+  for (size_t i = 0; i < step.size(); ++i)
+    step[i] = i < statement.pure ? started.iterators[i] : variable(step[i]->name + "@step");
+  prove_runs(proof, update, step, both(started.happens, substitute(ranges, statement.bindings(step))), episode);
+
+  const Event stepped = execution(proof, update, episode);
+  prove_runs(proof, start, stepped.cell, stepped.happens, episode);
+}
+
+}  // namespace
+
+void prove_instances(const Proof& proof) {
+  for (const auto& [name, buffer] : proof.nest.buffers) {
+    Accesses::List writes = proof.accesses.logical(name);
+    std::erase_if(writes, [](const Access* access) { return !access->writes; });
+    if (buffer.kind == BufferKind::Let && writes.size() == 2) {
+      const bool in_order = writes[0]->statement->is_start;
+      prove_whole_reductions(proof, *writes[in_order ? 0 : 1], *writes[in_order ? 1 : 0]);
+    }
+    for (const Access* write : buffer.is_mutable() ? writes : Accesses::List()) {
+      const Statement& statement = *write->statement;
+      prove_no_extra(proof, *write, statement.domain());
+      prove_runs(proof, *write, variables_of(statement.loops), statement.domain(), 0);
+    }
+  }
+}
+
+void prove_bounds(const Proof& proof, const Buffer& buffer) {
+  const auto storage = proof.nest.storage.find(buffer.name);
+  for (const Access* access : proof.accesses.physical(buffer.name)) {
+    // What a let or copy holds was written first, and so is inside it.
+    if (!access->writes && buffer.kind >= BufferKind::Let) continue;
+    const Site& site = *access->site;
+    ExprMap<Expr> counters;
+    for (size_t depth = 0; depth < site.loops.size(); ++depth) counters[site.loops[depth]->var] = site.counters[depth];
+    Exprs claims;
+    for (size_t d = 0; d < access->cell.size(); ++d) {
+      const bool stored = storage != proof.nest.storage.end();
+      if (stored && storage->second.folds[d] != 0) continue;
+      const Expr corner = stored ? storage->second.corner[d] : Expr(0);
+      const Expr end = corner + (stored ? storage->second.extents[d] : buffer.extents[d]);
+      claims.push_back(within(access->cell[d], substitute(corner, counters), substitute(end, counters)));
+    }
+    std::erase_if(claims, [&](const Expr& claim) { return site.facts.proves(claim); });
+    if (claims.empty()) continue;
+    const Event event{.access = access, .cell = access->cell, .iterators = access->iterators};
+    if (const auto point = proof.solver.example({all_of({site.domain, access->condition, negate(all_of(claims))})})) {
+      Witness witness = proof.witness(*point, {&event});
+      const std::string note =
+          fmt::format("{} would {} {}, which is outside it{}.", describe(witness.iterations[0]),
+                      access->writes ? "write" : "read", describe_cell(witness), describe_sizes(witness));
+      throw refusal("would reach outside " + plain_name(buffer.name), {note}, std::move(witness));
+    }
+  }
+}
+
+}  // namespace plait

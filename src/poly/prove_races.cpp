@@ -1,0 +1,75 @@
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "poly/obligations.h"
+
+namespace plait {
+namespace {
+
+// Whether the two may update one cell at once along the loop at `depth`.
+bool may_collide(const Access& a, const Access& b, size_t depth) {
+  if (!a.accumulates_freely() || !b.accumulates_freely() || a.statement->combine != b.statement->combine) return false;
+  if (a.site->store->atomic && b.site->store->atomic) return true;
+  const For& loop = *a.site->loops[depth];
+  const auto varies = [&](const Expr& index) { return mentions(index, loop.var); };
+  return loop.kind == LoopKind::Vector && &a == &b && std::ranges::none_of(a.cell, varies);
+}
+
+// The place in memory: a hoisted allocation is reused from a different corner in each iteration.
+Exprs place_of(const Proof& proof, const Event& event) {
+  const auto storage = proof.nest.storage.find(event.access->buffer);
+  if (storage == proof.nest.storage.end()) return event.cell;
+  ExprMap<Expr> counters;
+  for (size_t depth = 0; depth < event.time.size(); ++depth)
+    counters[event.site->loops[depth]->var] = event.time[depth];
+  Exprs place = event.cell;
+  for (size_t d = 0; d < place.size(); ++d) {
+    if (storage->second.folds[d] == 0) place[d] = place[d] - substitute(storage->second.corner[d], counters);
+  }
+  return place;
+}
+
+void prove_pair(const Proof& proof, const Access& first, const Access& second, size_t depth) {
+  const Event a = proof.accesses.event(first, depth);
+  const Event b = proof.accesses.event(second, depth);
+  const Expr collide = same_slot(proof, first.buffer, place_of(proof, a), place_of(proof, b));
+  const auto point = proof.solver.example({all_of({collide, lt(a.time[depth], b.time[depth]), a.happens, b.happens})});
+  if (!point) return;
+  const For& loop = *first.site->loops[depth];
+  Witness witness = proof.witness(*point, {&a, &b});
+  const bool lanes = loop.kind == LoopKind::Vector;
+  std::vector<std::string> notes = {proof.narrate(witness, *point, a, b)};
+  const std::string distance =
+      witness.distance.empty() ? "" : fmt::format(" has distance ({}) and", fmt::join(witness.distance, ", "));
+  notes.push_back(fmt::format("The dependence{} is carried by {}, whose iterations would run at once {}.", distance,
+                              plain_name(loop.var->name), lanes ? "in different lanes" : "on different threads"));
+  std::string hint;
+  if (&first == &second && first.site->role() == Role::Compute && first.statement->combine &&
+      !first.statement->reorderable) {
+    hint = "float sums and products keep their order under exact numerics; numerics relaxed lets it change";
+  } else if (proof.nest.buffers.at(first.buffer).kind >= BufferKind::Let && !first.statement->combine) {
+    hint = fmt::format("storage inside {} is private to each iteration; see store_at", plain_name(loop.var->name));
+  }
+  throw refusal(lanes ? "would make lanes collide" : "would make threads race", std::move(notes), std::move(witness),
+                hint);
+}
+
+}  // namespace
+
+void prove_no_races(const Proof& proof, const Buffer& buffer) {
+  const Accesses::List& accesses = proof.accesses.physical(buffer.name);
+  for (const Access* first : accesses) {
+    for (const Access* second : accesses) {
+      if (!first->writes && !second->writes) continue;
+      const size_t common = common_depth(*first->site, *second->site);
+      for (size_t depth = proof.accesses.allocation_depth(buffer.name); depth < common; ++depth) {
+        const LoopKind kind = first->site->loops[depth]->kind;
+        const bool at_once = kind == LoopKind::Parallel || kind == LoopKind::Vector;
+        if (at_once && !may_collide(*first, *second, depth)) prove_pair(proof, *first, *second, depth);
+      }
+    }
+  }
+}
+
+}  // namespace plait

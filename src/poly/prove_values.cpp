@@ -1,0 +1,191 @@
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "ir/index.h"
+#include "poly/obligations.h"
+
+namespace plait {
+namespace {
+
+bool commute(const Access& a, const Access& b) {
+  return a.accumulates_freely() && b.accumulates_freely() && a.statement->combine == b.statement->combine;
+}
+
+// That `second` runs before `first`, which the algorithm does first.
+std::optional<Error> find_reversal(const Proof& proof, const Buffer& buffer, const Access& first, const Access& second,
+                                   size_t episode) {
+  if (commute(first, second) && &first != &second) return std::nullopt;
+  const Event a = proof.accesses.event(first);
+  const Event b = proof.accesses.event(second);
+  if (common_depth(*a.site, *b.site) < episode) return std::nullopt;
+  // A free reduction's steps may swap, but none may run twice.
+  const Expr ordered = commute(first, second) ? all_equal(a.iterators, b.iterators) : meant_before(a, b, buffer);
+  const Expr together = all_equal({a.time.begin(), a.time.begin() + static_cast<ptrdiff_t>(episode)}, b.time);
+  const auto point = proof.solver.example(
+      {all_of({ordered, runs_before(b, a), together, all_equal(a.cell, b.cell), a.happens, b.happens})});
+  if (!point) return std::nullopt;
+
+  Witness witness = proof.witness(*point, {&a, &b});
+  witness.array = plain_name(buffer.name);
+  if (first.statement->order == second.statement->order && (*point)(a.iterators) == (*point)(b.iterators)) {
+    const std::string note =
+        fmt::format("{} would run twice, and it reads {}, which it also writes{}.", describe(witness.iterations[0]),
+                    describe_cell(witness), describe_sizes(witness));
+    witness.dependence = "flow";
+    return refusal("would change the result", {note}, std::move(witness));
+  }
+  std::vector<std::string> notes = {proof.narrate(witness, *point, a, b)};
+  const std::string_view later = witness.dependence == "flow"   ? "read"
+                                 : witness.dependence == "anti" ? "write"
+                                                                : "second write";
+  notes.push_back(witness.distance.empty()
+                      ? fmt::format("In the new order the {} comes first.", later)
+                      : fmt::format("The dependence has distance ({}); in the new order the {} comes first.",
+                                    fmt::join(witness.distance, ", "), later));
+  const bool is_sum =
+      first.writes && second.writes && first.statement->combine && first.statement->order == second.statement->order;
+  return refusal(
+      "would change the result", std::move(notes), std::move(witness),
+      is_sum ? "float sums and products keep their order under exact numerics; numerics relaxed lets it change" : "");
+}
+
+// A loop's bounds are read once, at a time that belongs to no instance.
+void forbid_changing_bounds(const Proof& proof, const Buffer& buffer) {
+  for (const Access* access : proof.accesses.physical(buffer.name)) {
+    if (access->site->store != nullptr) continue;
+    throw refusal("cannot be proved",
+                  {fmt::format("A loop's bound would read {}, which the kernel writes.", plain_name(buffer.name))},
+                  {.array = plain_name(buffer.name)}, "do not inline a let that a bound reads");
+  }
+}
+
+class LastWriters {
+ public:
+  LastWriters(const Proof& proof, const Buffer& buffer, const Accesses::List& accesses)
+      : proof_(proof), buffer_(buffer), accesses_(accesses) {
+    const auto storage = proof.nest.storage.find(buffer.name);
+    lifetime_ = storage == proof.nest.storage.end() ? 0 : storage->second.lifetime;
+    std::ranges::copy_if(accesses, std::back_inserter(writes_), &Access::writes);
+  }
+
+  [[nodiscard]] bool agree() const {
+    const auto is_certain = [](const Access* write) {
+      return is_affine(write->condition) && std::ranges::all_of(write->cell, is_affine) &&
+             !contains(write->site->domain, Op::Opaque);
+    };
+    if (!std::ranges::all_of(writes_, is_certain)) return false;
+    const auto read_agrees = [this](const Access* access) { return !access->reads || finds_its_value(*access); };
+    const auto ends_well = [this](const Access* write) {
+      return !buffer_.is_argument() || is_last_if_it_stays(*write);
+    };
+    return std::ranges::all_of(accesses_, read_agrees) && std::ranges::all_of(writes_, ends_well);
+  }
+
+ private:
+  // The writes to the slot of `read` after `since` and before `until`; either may be null.
+  [[nodiscard]] std::vector<Exists> writes_between(const Event* since, const Event* until, const Event& read) const {
+    std::vector<Exists> found;
+    for (const Access* write : writes_) {
+      const Event other = proof_.accesses.event(*write);
+      found.push_back({other.vars, all_of({shares_slot(other, read), other.happens,
+                                           since != nullptr ? runs_before(*since, other) : boolean(true),
+                                           until != nullptr ? runs_before(other, *until) : boolean(true)})});
+    }
+    return found;
+  }
+
+  [[nodiscard]] Expr shares_slot(const Event& a, const Event& b) const {
+    const Exprs scope(a.time.begin(), a.time.begin() + static_cast<ptrdiff_t>(lifetime_));
+    return both(all_equal(scope, b.time), same_slot(proof_, buffer_.name, a.cell, b.cell));
+  }
+
+  // An instance does not precede itself here, though its read precedes its write.
+  [[nodiscard]] Expr meant_earlier(const Event& write, const Event& other) const {
+    if (buffer_.kind == BufferKind::Let && !other.access->writes) return boolean(true);
+    return precedes(*write.access->statement, write.iterators, *other.access->statement, other.iterators, false);
+  }
+
+  // That the algorithm writes the cell of `at` after `since` and before `until`; either may be null.
+  [[nodiscard]] Expr meant_between(const Event* since, const Event* until, const Event& at) const {
+    Exprs ways;
+    for (const Access* write : writes_) {
+      const Event other = proof_.accesses.event(*write);
+      ways.push_back(all_of({all_equal(other.cell, at.cell), other.happens,
+                             since != nullptr ? meant_earlier(*since, other) : boolean(true),
+                             until != nullptr ? meant_earlier(other, *until) : boolean(true)}));
+    }
+    return any_of(ways);
+  }
+
+  [[nodiscard]] bool finds_its_value(const Access& access) const {
+    const Event read = proof_.accesses.event(access);
+    if (proof_.solver.possible(
+            {both(read.happens, meant_between(nullptr, &read, read)), writes_between(nullptr, &read, read)}))
+      return false;
+    return std::ranges::none_of(writes_, [&](const Access* candidate) {
+      const Event write = proof_.accesses.event(*candidate);
+      const Expr wrong = any_of({negate(all_equal(write.cell, read.cell)), negate(meant_earlier(write, read)),
+                                 meant_between(&write, &read, read)});
+      return proof_.solver.possible(
+          {all_of({read.happens, write.happens, shares_slot(write, read), runs_before(write, read), wrong}),
+           writes_between(&write, &read, read)});
+    });
+  }
+
+  [[nodiscard]] bool is_last_if_it_stays(const Access& access) const {
+    const Event write = proof_.accesses.event(access);
+    return !proof_.solver.possible(
+        {both(write.happens, meant_between(&write, nullptr, write)), writes_between(&write, nullptr, write)});
+  }
+
+  const Proof& proof_;
+  const Buffer& buffer_;
+  const Accesses::List& accesses_;
+  Accesses::List writes_;
+  size_t lifetime_ = 0;
+};
+
+}  // namespace
+
+bool last_writers_agree(const Proof& proof, const Buffer& buffer, const Accesses::List& accesses) {
+  if (std::ranges::any_of(accesses, [](const Access* access) { return access->statement == nullptr; })) return false;
+  try {
+    return LastWriters(proof, buffer, accesses).agree();
+  } catch (const Error& error) {
+    // The quick test's witness is a better answer than a spent budget.
+    if (error.kind != ErrorKind::Limit) throw;
+    return false;
+  }
+}
+
+void prove_values(const Proof& proof, const Buffer& buffer) {
+  Accesses::List accesses = proof.accesses.logical(buffer.name);
+  const auto update =
+      std::ranges::find_if(accesses, [](const Access* access) { return access->writes && access->statement->combine; });
+  const bool is_reduced_let = buffer.kind == BufferKind::Let && update != accesses.end();
+  if (!buffer.is_mutable() && !is_reduced_let) return;
+  const size_t episode = is_reduced_let ? (*update)->site->store->origin->episode : 0;
+  if (is_reduced_let) {
+    std::ranges::copy_if(proof.accesses.physical(buffer.name), std::back_inserter(accesses),
+                         [](const Access* access) { return access->site->store == nullptr; });
+  } else {
+    forbid_changing_bounds(proof, buffer);
+  }
+  for (const Access* first : accesses) {
+    for (const Access* second : accesses) {
+      if (!first->writes && !second->writes) continue;
+      if (second->statement == nullptr || first->statement == nullptr) {
+        // A bound that reads a let must come after it, in every loop that they share.
+        if (first->writes && first->site->position > second->site->position) forbid_changing_bounds(proof, buffer);
+        continue;
+      }
+      if (auto reversal = find_reversal(proof, buffer, *first, *second, episode)) {
+        if (last_writers_agree(proof, buffer, accesses)) return;
+        throw *std::move(reversal);
+      }
+    }
+  }
+}
+
+}  // namespace plait

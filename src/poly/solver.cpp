@@ -1,0 +1,293 @@
+#include "poly/solver.h"
+
+#include <isl/aff.h>
+#include <isl/ctx.h>
+#include <isl/mat.h>
+#include <isl/options.h>
+#include <isl/point.h>
+#include <isl/set.h>
+#include <isl/space.h>
+#include <isl/val.h>
+
+#include <algorithm>
+
+#include "ir/index.h"
+#include "poly/formula.h"
+#include "support/error.h"
+
+namespace plait {
+namespace {
+
+constexpr unsigned long kOperationsPerQuestion = 4000000;  // NOLINT(google-runtime-int): isl's type
+
+[[noreturn]] void out_of_budget() {
+  throw Error(ErrorKind::Limit, "the proof needs more work than the solver's budget allows", {},
+              "give the sizes with --size, or use fewer splits that do not divide each other");
+}
+
+// Owns an isl object. Every failure inside isl, the quota included, shows as a null result.
+template <typename T, T* (*Free)(T*)>
+class Owned {
+ public:
+  Owned(T* object) : object_(object) {  // NOLINT(google-explicit-constructor)
+    if (object == nullptr) out_of_budget();
+  }
+  [[nodiscard]] T* get() const { return object_.get(); }
+  [[nodiscard]] T* take() { return object_.release(); }
+
+ private:
+  struct Deleter {
+    void operator()(T* object) const { Free(object); }
+  };
+  std::unique_ptr<T, Deleter> object_;
+};
+
+using BasicSet = Owned<isl_basic_set, isl_basic_set_free>;
+using Set = Owned<isl_set, isl_set_free>;
+using Matrix = Owned<isl_mat, isl_mat_free>;
+
+bool truth(isl_bool answer) {
+  if (answer == isl_bool_error) out_of_budget();
+  return answer == isl_bool_true;
+}
+
+int64_t integer(const Owned<isl_val, isl_val_free>& value) { return isl_val_get_num_si(value.get()); }
+
+// Solves equalities for quantified variables. Unknowns that depend on those then depend on free variables instead.
+Exists without_equalities(Exists exists) {
+  for (bool again = true; again;) {
+    again = false;
+    for (const Expr& part : conjuncts(exists.condition)) {
+      if (!part.is(Op::IsZero)) continue;
+      const auto solvable = [&](const Expr& var) { return std::abs(factor_of(part[0], var).value_or(0)) == 1; };
+      const auto var = std::ranges::find_if(exists.vars.rbegin(), exists.vars.rend(), solvable);
+      if (var == exists.vars.rend()) continue;
+      exists.condition = substitute(exists.condition, *var, *var - part[0] * factor_of(part[0], *var).value_or(0));
+      exists.vars.erase(std::next(var).base());
+      again = true;
+      break;
+    }
+  }
+  return exists;
+}
+
+Expr as_condition(isl_basic_set* set, Exprs atoms) {
+  for (int i = 0; i < isl_basic_set_dim(set, isl_dim_div); ++i) {
+    const Owned<isl_aff, isl_aff_free> div = isl_basic_set_get_div(set, i);
+    const int64_t divisor = integer(isl_aff_get_denominator_val(div.get()));
+    const auto scaled = [&](isl_val* value) { return integer(isl_val_mul_ui(value, divisor)); };
+    Expr numerator = scaled(isl_aff_get_constant_val(div.get()));
+    const int dimensions = isl_basic_set_dim(set, isl_dim_set);
+    for (int j = 0; j < dimensions + i; ++j) {
+      const bool is_div = j >= dimensions;
+      numerator =
+          numerator + atoms[j] * scaled(isl_aff_get_coefficient_val(div.get(), is_div ? isl_dim_div : isl_dim_in,
+                                                                    is_div ? j - dimensions : j));
+    }
+    atoms.push_back(numerator / divisor);
+  }
+  atoms.emplace_back(1);
+  Exprs conditions;
+  for (const bool equalities : {true, false}) {
+    const Matrix rows = (equalities ? isl_basic_set_equalities_matrix : isl_basic_set_inequalities_matrix)(
+        set, isl_dim_param, isl_dim_set, isl_dim_div, isl_dim_cst);
+    for (int row = 0; row < isl_mat_rows(rows.get()); ++row) {
+      Linear sum;
+      for (size_t j = 0; j < atoms.size(); ++j)
+        sum.add(atoms[j], integer(isl_mat_get_element_val(rows.get(), row, static_cast<int>(j))));
+      conditions.push_back(apply(equalities ? Op::IsZero : Op::NonNeg, {sum.expr()}));
+    }
+  }
+  return all_of(conditions);
+}
+
+}  // namespace
+
+struct Solver::Context {
+  isl_ctx* isl = isl_ctx_alloc();
+};
+
+class Solver::Query {
+ public:
+  Query(const Solver& solver, const Question& question) : isl_(solver.context_->isl) {
+    isl_ctx_reset_error(isl_);
+    isl_ctx_reset_operations(isl_);
+    for (const Expr& size : solver.sizes_) outer_.column(size);
+    outer_.add(solver.given_, formula_);
+    outer_.add(question.condition, formula_);
+    for (const Exists& exists : question.unless) {
+      const Exists solved = without_equalities(exists);
+      if (is_false(solved.condition)) continue;
+      auto& [inner, formula] = exceptions_.emplace_back(Linearizer(&outer_, solved.vars), Formula());
+      inner.add(solved.condition, formula);
+    }
+  }
+
+  // Some of the points that answer the question; none if the answer is no.
+  std::optional<Set> search(bool keep_points) {
+    std::optional<Set> found;
+    std::optional<Set> excluded;
+    for_each_piece(outer_.atoms().size(), {&formula_, &outer_.definitions()}, [&](BasicSet piece) {
+      Set points = isl_set_from_basic_set(piece.take());
+      if (!exceptions_.empty()) {
+        if (!excluded) excluded = all_exceptions();
+        if (truth(isl_set_is_subset(points.get(), excluded->get()))) return true;
+        if (keep_points) points = isl_set_subtract(points.take(), excluded->take());
+      }
+      found = std::move(points);
+      return false;
+    });
+    return found;
+  }
+
+  Point smallest(const Set& points) const {
+    const Exprs& atoms = outer_.atoms();
+    Set chosen = isl_set_copy(points.get());
+    for (int reach = 4; reach < 1 << 24; reach *= 4) {
+      Set near = isl_set_copy(points.get());
+      for (unsigned i = 0; i < atoms.size(); ++i) {
+        near =
+            isl_set_upper_bound_si(isl_set_lower_bound_si(near.take(), isl_dim_set, i, -reach), isl_dim_set, i, reach);
+      }
+      if (truth(isl_set_is_empty(near.get()))) continue;
+      chosen = isl_set_lexmin(near.take());
+      break;
+    }
+    const Owned<isl_point, isl_point_free> point = isl_set_sample_point(chosen.take());
+    ExprMap<Expr> values;
+    for (size_t i = 0; i < atoms.size(); ++i) {
+      values[atoms[i]] = constant(atoms[i].scalar(),
+                                  integer(isl_point_get_coordinate_val(point.get(), isl_dim_set, static_cast<int>(i))));
+    }
+    return Point(std::move(values));
+  }
+
+  // The exceptions as a condition, given the rest of the question.
+  Expr exceptions_as_condition() {
+    Formula convex{.rows = formula_.rows};
+    convex.rows.insert(convex.rows.end(), outer_.definitions().rows.begin(), outer_.definitions().rows.end());
+    isl_set* given = isl_set_from_basic_set(rows_as_set(outer_.atoms().size(), {&convex}).take());
+    const Set set = isl_set_compute_divs(isl_set_coalesce(isl_set_gist(all_exceptions().take(), given)));
+    const Owned<isl_basic_set_list, isl_basic_set_list_free> pieces = isl_set_get_basic_set_list(set.get());
+    Exprs alternatives;
+    for (int i = 0; i < isl_basic_set_list_size(pieces.get()); ++i) {
+      alternatives.push_back(as_condition(BasicSet(isl_basic_set_list_get_at(pieces.get(), i)).get(), outer_.atoms()));
+    }
+    return any_of(alternatives);
+  }
+
+ private:
+  using Formulas = std::vector<const Formula*>;
+  using Choices = std::vector<const std::vector<Formula>*>;
+  using Visitor = std::function<bool(BasicSet)>;
+
+  [[nodiscard]] BasicSet rows_as_set(size_t width, const Formulas& formulas) const {
+    const auto matrix = [&](bool equalities) {
+      std::vector<const Row*> rows;
+      for (const Formula* formula : formulas) {
+        for (const Row& row : formula->rows) {
+          if (row.is_equality == equalities) rows.push_back(&row);
+        }
+      }
+      isl_mat* result = isl_mat_add_zero_rows(isl_mat_alloc(isl_, 0, width + 1), rows.size());
+      for (size_t i = 0; i < rows.size(); ++i) {
+        const auto set = [&](size_t column, int64_t value) {
+          const auto row = static_cast<int>(i);
+          const auto at = static_cast<int>(column);
+          result = value == static_cast<int>(value)
+                       ? isl_mat_set_element_si(result, row, at, static_cast<int>(value))
+                       : isl_mat_set_element_val(result, row, at, isl_val_int_from_si(isl_, value));
+        };
+        set(0, rows[i]->offset);
+        for (const auto& [column, factor] : rows[i]->factors) {
+          set(1 + (column >= Linearizer::kInner ? column - Linearizer::kInner + outer_.atoms().size() : column),
+              factor);
+        }
+      }
+      return result;
+    };
+    return isl_basic_set_from_constraint_matrices(isl_space_set_alloc(isl_, 0, width), matrix(true), matrix(false),
+                                                  isl_dim_cst, isl_dim_param, isl_dim_set, isl_dim_div);
+  }
+
+  // Visits the convex pieces that are not empty, until the visitor returns false.
+  void for_each_piece(size_t width, const Formulas& formulas, const Visitor& visitor) const {
+    Choices choices;
+    for (const Formula* formula : formulas) {
+      for (const auto& choice : formula->choices) choices.push_back(&choice);
+    }
+    std::ranges::reverse(choices);
+    descend(width, rows_as_set(width, formulas), choices, visitor);
+  }
+
+  bool descend(size_t width, BasicSet piece, Choices open, const Visitor& visitor) const {
+    if (truth(isl_basic_set_is_empty(piece.get()))) return true;
+    if (open.empty()) return visitor(std::move(piece));
+    const std::vector<Formula>& choice = *open.back();
+    open.pop_back();
+    return std::ranges::all_of(choice, [&](const Formula& alternative) {
+      Choices more = open;
+      for (const auto& inner : alternative.choices) more.push_back(&inner);
+      isl_basic_set* rows = rows_as_set(width, {&alternative}).take();
+      return descend(width, isl_basic_set_intersect(isl_basic_set_copy(piece.get()), rows), std::move(more), visitor);
+    });
+  }
+
+  [[nodiscard]] Set all_exceptions() const {
+    const size_t free = outer_.atoms().size();
+    Set all = isl_set_empty(isl_space_set_alloc(isl_, 0, free));
+    for (const auto& [inner, formula] : exceptions_) {
+      const size_t bound = inner.atoms().size();
+      for_each_piece(free + bound, {&formula, &inner.definitions()}, [&](BasicSet piece) {
+        all = isl_set_union(all.take(),
+                            isl_set_from_basic_set(isl_basic_set_project_out(piece.take(), isl_dim_set, free, bound)));
+        return true;
+      });
+    }
+    return isl_set_compute_divs(all.take());
+  }
+
+  isl_ctx* isl_;
+  Linearizer outer_;
+  Formula formula_;
+  std::vector<std::pair<Linearizer, Formula>> exceptions_;
+};
+
+int64_t Point::operator()(const Expr& index) const {
+  const Expr known = rewrite(substitute(index, values_), [](const Expr& e) {
+    return e.is(Op::Var) || e.is(Op::Load) ? constant(e.scalar(), 0) : e.is(Op::Checked) ? e[0] : e;
+  });
+  return known.integer().value_or(0);
+}
+
+std::vector<int64_t> Point::operator()(const Exprs& indices) const {
+  std::vector<int64_t> values;
+  values.reserve(indices.size());
+  for (const Expr& index : indices) values.push_back((*this)(index));
+  return values;
+}
+
+Solver::Solver(Expr given, Exprs sizes)
+    : context_(std::make_unique<Context>()), given_(std::move(given)), sizes_(std::move(sizes)) {
+  isl_options_set_on_error(context_->isl, ISL_ON_ERROR_CONTINUE);
+  isl_ctx_set_max_operations(context_->isl, kOperationsPerQuestion);
+}
+
+Solver::~Solver() { isl_ctx_free(context_->isl); }
+
+bool Solver::possible(const Question& question) const {
+  return !is_false(question.condition) && Query(*this, question).search(false).has_value();
+}
+
+std::optional<Point> Solver::example(const Question& question) const {
+  if (is_false(question.condition)) return std::nullopt;
+  Query query(*this, question);
+  const auto points = query.search(true);
+  return points ? std::optional(query.smallest(*points)) : std::nullopt;
+}
+
+Expr Solver::eliminate(const Exists& exists) const {
+  return Query(*this, {boolean(true), {exists}}).exceptions_as_condition();
+}
+
+}  // namespace plait

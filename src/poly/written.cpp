@@ -1,0 +1,134 @@
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "poly/check_algorithm.h"
+#include "poly/witness.h"
+
+namespace plait {
+namespace {
+
+constexpr size_t kMostDemandPaths = 2000;
+
+class WrittenProof {
+ public:
+  explicit WrittenProof(const Algorithm& algorithm) : algorithm_(algorithm), solver_(solver_for(algorithm.signature)) {
+    for (const Statement& statement : algorithm.statements) writers_[statement.buffer].push_back(&statement);
+  }
+
+  void run() {
+    for (const Statement& statement : algorithm_.statements) {
+      for (const StatementRead& read : reads_in(statement)) {
+        const BufferKind kind = algorithm_.buffers.at(read.load->name).kind;
+        const bool follows_start = statement.pure < statement.loops.size() && read.load == statement.target();
+        if ((kind == BufferKind::Output || kind == BufferKind::Var) && !follows_start) check_read(statement, read);
+      }
+    }
+    for (const auto& [name, buffer] : algorithm_.buffers) {
+      if (buffer.kind == BufferKind::Output) check_output(buffer);
+    }
+  }
+
+ private:
+  ExprMap<Expr> fresh_names(const Exprs& vars) {
+    ExprMap<Expr> names;
+    const std::string suffix = fmt::format("'{}", ++copies_);
+    for (const Expr& var : vars) names[var] = variable(var->name + suffix);
+    return names;
+  }
+
+  // The writes of `cell`; with a reader, only those before it.
+  std::vector<Exists> writes_of(const std::string& buffer, const Exprs& cell, const Statement* reader) {
+    std::vector<Exists> writes;
+    for (const Statement* writer : writers_[buffer]) {
+      const ExprMap<Expr> names = fresh_names(variables_of(writer->loops));
+      const Exprs at = substitute(variables_of(writer->loops), names);
+      const Expr earlier =
+          reader == nullptr ? boolean(true) : precedes(*writer, at, *reader, variables_of(reader->loops), false);
+      const Expr runs = substitute(both(inside(writer->loops), writer->condition), names);
+      writes.push_back({at, all_of({all_equal(substitute(writer->indices, names), cell), runs, earlier})});
+      // One write of the whole array, before the reader, spares the solver the rest.
+      if (is_true(earlier) && is_true(writer->condition) && fills(*writer)) return {writes.back()};
+    }
+    return writes;
+  }
+
+  [[nodiscard]] bool fills(const Statement& writer) const {
+    return writer.indices == variables_of(writer.loops) &&
+           writer.outer == algorithm_.buffers.at(writer.buffer).leading.size();
+  }
+
+  // That some assignment needs the let `name` at `point`.
+  Expr demanded(const std::string& name, const Exprs& point) {
+    Exprs ways;
+    for (const Statement& reader : algorithm_.statements) {
+      for (const StatementRead& read : reads_in(reader)) {
+        if (read.load->name != name || reader.buffer == name) continue;
+        if (++paths_ > kMostDemandPaths) return boolean(true);
+        Exprs vars = variables_of(reader.loops);
+        for (const Range& fold : read.folds) vars.push_back(fold.var);
+        const ExprMap<Expr> names = fresh_names(vars);
+        const bool is_let = algorithm_.buffers.at(reader.buffer).kind == BufferKind::Let;
+        ways.push_back(all_of({substitute(happens(reader, read), names),
+                               all_equal(substitute(indices_of(read.load), names), point),
+                               is_let ? demanded(reader.buffer, substitute(reader.indices, names)) : boolean(true)}));
+      }
+    }
+    return any_of(ways);
+  }
+
+  static Expr happens(const Statement& statement, const StatementRead& read) {
+    const bool in_value = read.loops == statement.loops.size() && !reads(statement.condition, read.load->name);
+    return all_of({inside(std::span(statement.loops).first(read.loops)), inside(read.folds), read.condition,
+                   in_value ? statement.condition : boolean(true)});
+  }
+
+  void check_read(const Statement& statement, const StatementRead& read) {
+    const Buffer& own = algorithm_.buffers.at(statement.buffer);
+    const Exprs cell = indices_of(read.load);
+    Question question{both(happens(statement, read), all_of(own.defined_where)),
+                      writes_of(read.load->name, cell, &statement)};
+    if (!solver_.possible(question)) return;
+    // A let may cover unwritten cells, so long as nobody uses its value there.
+    if (own.kind == BufferKind::Let)
+      question.condition = both(question.condition, demanded(own.name, statement.indices));
+    const auto point = solver_.example(question);
+    if (!point) return;
+    Witness witness = witness_at(*point, algorithm_.signature, algorithm_.buffers.at(read.load->name), cell);
+    witness.iterations = {iteration_at(*point, statement, variables_of(statement.loops))};
+    const auto place = algorithm_.places.find(read.load);
+    Error error(ErrorKind::Bounds, fmt::format("{} can be read before it is written", witness.array),
+                place == algorithm_.places.end() ? statement.where : place->second,
+                "give it a value first, or make it an inout argument");
+    error.notes = {fmt::format("{} reads {}, which nothing is sure to have written{}.", describe(witness.iterations[0]),
+                               describe_cell(witness), describe_sizes(witness))};
+    error.witness = std::move(witness);
+    throw error;
+  }
+
+  void check_output(const Buffer& output) {
+    std::vector<Range> cells;
+    for (size_t d = 0; d < output.extents.size(); ++d)
+      cells.push_back({variable(fmt::format("#cell{}", d)), 0, output.extents[d]});
+    const auto point = solver_.example({inside(cells), writes_of(output.name, variables_of(cells), nullptr)});
+    if (!point) return;
+    Witness witness = witness_at(*point, algorithm_.signature, output, variables_of(cells));
+    Error error(ErrorKind::Bounds, fmt::format("the output {} is not written in full", output.name), output.where,
+                "give every cell a value first, or make it an inout argument");
+    error.notes = {fmt::format("Nothing is sure to write {}{}.", describe_cell(witness), describe_sizes(witness))};
+    error.witness = std::move(witness);
+    throw error;
+  }
+
+  const Algorithm& algorithm_;
+  Solver solver_;
+  std::map<std::string, std::vector<const Statement*>> writers_;
+  size_t copies_ = 0;
+  size_t paths_ = 0;
+};
+
+}  // namespace
+
+void prove_written(const Algorithm& algorithm) { WrittenProof(algorithm).run(); }
+
+}  // namespace plait
