@@ -1,0 +1,121 @@
+#include <algorithm>
+
+#include "ir/index.h"
+#include "schedule/placed.h"
+
+namespace plait {
+namespace {
+
+// A bound on `index`, tightened by those tests in `condition` that compare it with something fixed.
+Expr bound_under(const Expr& index, std::span<const Range> loops, const Expr& condition, Side side) {
+  Expr bound = extreme_over(index, loops, side);
+  const Exprs vars = variables_of(loops);
+  for (const Expr& test : conjuncts(condition)) {
+    if (!test.is(Op::NonNeg) || !mentions_any(index, vars)) continue;
+    const Expr limit = side == Side::Lowest ? index - test[0] : index + test[0];
+    if (mentions_any(limit, vars) || !is_affine(limit)) continue;
+    bound = !bound ? limit : lift_extremes(side == Side::Lowest ? max(bound, limit) : min(bound, limit));
+  }
+  return bound;
+}
+
+}  // namespace
+
+void Placed::for_each_read(const std::string& buffer, const ReadAction& action) const {
+  const auto scan = [&](const Expr& e, size_t depth, const Expr& known) {
+    if (!e || !reads(e, buffer)) return;
+    for (const Read& read : reads_in(e)) {
+      if (read.load->name != buffer) continue;
+      std::vector<Range> loops(path.begin(), path.begin() + static_cast<ptrdiff_t>(depth));
+      loops.insert(loops.end(), read.folds.begin(), read.folds.end());
+      action(indices_of(read.load), loops, both(known, read.condition));
+    }
+  };
+  for (size_t depth = 0; depth < path.size(); ++depth) {
+    scan(path[depth].lo, depth, boolean(true));
+    scan(path[depth].hi, depth, boolean(true));
+  }
+  const Expr guard = all_of(guards);
+  scan(guard, path.size(), boolean(true));
+  scan(store.predicate, path.size(), guard);
+  for (const Expr& index : store.indices) scan(index, path.size(), guard);
+  scan(store.value, path.size(), guard);
+}
+
+std::set<std::string> Placed::buffers() const {
+  std::set<std::string> names = {store.buffer};
+  Exprs all = store.indices;
+  all.insert(all.end(), {store.value, store.predicate, all_of(guards)});
+  for (const Range& loop : path) all.insert(all.end(), {loop.lo, loop.hi});
+  for (const Expr& e : all) {
+    if (!e) continue;
+    visit(e, [&](const Expr& node) {
+      if (node.is(Op::Load)) names.insert(node->name);
+      return contains(node, Op::Load);
+    });
+  }
+  return names;
+}
+
+Box box_of(const std::string& buffer, const PlacedList& users, size_t depth, Touch touch) {
+  std::optional<Box> box;
+  const auto include = [&](const Exprs& cell, std::span<const Range> loops, const Expr& condition) {
+    const bool is_first = !box;
+    if (is_first) box.emplace(cell.size());
+    loops = loops.subspan(std::min(depth, loops.size()));
+    for (size_t d = 0; d < cell.size(); ++d) {
+      const Expr lo = bound_under(cell[d], loops, condition, Side::Lowest);
+      const Expr last = bound_under(cell[d], loops, condition, Side::Highest);
+      const Expr hi = last ? lift_extremes(last + 1) : last;
+      Range& range = (*box)[d];
+      range.lo = is_first ? lo : lo && range.lo ? min(range.lo, lo) : Expr();
+      range.hi = is_first ? hi : hi && range.hi ? max(range.hi, hi) : Expr();
+    }
+  };
+  for (const Placed* user : users) {
+    if (touch != Touch::Writes) user->for_each_read(buffer, include);
+    if (touch != Touch::Reads && user->store.buffer == buffer && user->store.value)
+      include(user->store.indices, user->path, all_of(user->guards));
+  }
+  return box.value_or(Box());
+}
+
+Box simplified(Box box, const Facts& facts) {
+  for (Range& range : box) {
+    if (range.lo) range.lo = facts.simplify(range.lo);
+    if (range.hi) range.hi = facts.simplify(range.hi);
+  }
+  return box;
+}
+
+std::vector<Range> common_loops(const PlacedList& users, size_t depth, Facts& facts) {
+  std::vector<Range> loops;
+  for (size_t i = 0; i < depth; ++i) {
+    Range loop = users[0]->path[i];
+    bool differs = false;
+    for (const Placed* user : users) {
+      differs = differs || user->path[i].lo != loop.lo || user->path[i].hi != loop.hi;
+      loop.lo = min(loop.lo, user->path[i].lo);
+      loop.hi = max(loop.hi, user->path[i].hi);
+    }
+    if (differs) loop = {loop.var, facts.simplify(loop.lo), facts.simplify(loop.hi)};
+    facts.bind(loop.var, loop.lo, loop.hi);
+    loops.push_back(loop);
+  }
+  return loops;
+}
+
+size_t shared_depth(const PlacedList& users) {
+  size_t depth = users[0]->path.size();
+  for (const Placed* user : users) {
+    const auto apart = std::ranges::mismatch(user->path, users[0]->path, {}, &Range::var, &Range::var).in1;
+    depth = std::min<size_t>(depth, apart - user->path.begin());
+  }
+  return depth;
+}
+
+bool is_inside(const Placed& placed, const Exprs& loops) {
+  return std::ranges::mismatch(loops, placed.path, {}, {}, &Range::var).in1 == loops.end();
+}
+
+}  // namespace plait

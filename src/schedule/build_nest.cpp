@@ -1,0 +1,335 @@
+#include "schedule/build_nest.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <ranges>
+
+#include "ir/index.h"
+#include "schedule/allocate.h"
+#include "schedule/directives.h"
+#include "schedule/redirect.h"
+
+namespace plait {
+namespace {
+
+constexpr int64_t kMostCopies = 4096;
+constexpr int64_t kMostLanes = 256;
+constexpr int64_t kLargestRegisterTile = 16384;
+constexpr int64_t kLargestStackBytes = 1 << 20;
+
+bool in_same_loop(const Placed& a, const Placed& b, size_t depth) {
+  return a.path.size() > depth && b.path.size() > depth && a.path[depth].var == b.path[depth].var;
+}
+
+// Puts the statements in the order of the nest's text.
+class Sequencer {
+ public:
+  Sequencer(Plan& plan, Resolver& resolver) : plan_(plan), resolver_(resolver) {}
+
+  PlacedList run() {
+    // Readers first, so that a long chain does not resolve by deep recursion.
+    for (Stage& stage : std::views::reverse(plan_.stages)) resolver_.resolve(stage);
+    for (Stage& stage : plan_.stages) {
+      if (!stage.compute) add(stage);
+    }
+    for (Stage& stage : std::views::reverse(plan_.stages)) add(stage);
+    for (Stage& stage : plan_.stages) {
+      const Resolver::Resolved& resolved = resolver_.resolve(stage);
+      if (resolved.start)
+        add_at_top(*resolved.start, *resolved.body, shared_depth({&*resolved.start, &*resolved.body}) + 1);
+      for (const Placed& early : std::views::reverse(resolved.early)) add_at_top(early, *resolved.body, early.attached);
+    }
+    return order_;
+  }
+
+ private:
+  void add(Stage& stage) {
+    if (!added_.insert(&stage).second) return;
+    const Resolver::Resolved& resolved = resolver_.resolve(stage);
+    if (!resolved.body) return;
+    const Placed& body = *resolved.body;
+    if (stage.compute && !stage.compute->stage.empty()) add(plan_.stage(stage.compute->stage, {}));
+    size_t depth = resolved.level.size();
+    if (const auto partner = std::ranges::find(plan_.stages, stage.partner, &Stage::name);
+        partner != plan_.stages.end()) {
+      const Resolver::Resolved& other = resolver_.resolve(*partner);
+      if (other.level != resolved.level || partner->compute.has_value() != stage.compute.has_value()) {
+        schedule_error(
+            fmt::format("{} and {} share loops, but are computed at different levels", stage.name, partner->name),
+            stage.first_loop_directive.value_or(Span()));
+      }
+      if (stage.compute) add(*partner);
+      if (other.body) depth = std::max(depth, shared_depth({&body, &*other.body}));
+    }
+    if (!stage.compute) return order_.push_back(&body);
+    insert_by_rank(body, depth, resolved.follows_host || depth > resolved.level.size());
+  }
+
+  // Among what the first `depth` loops hold, before the first that has anything later, or after the last that has
+  // anything earlier.
+  void insert_by_rank(const Placed& placed, size_t depth, bool after) {
+    const Exprs loops = variables_of(std::span(placed.path).first(depth));
+    const auto is_there = [&](const Placed* other) { return is_inside(*other, loops); };
+    const auto begin = std::ranges::find_if(order_, is_there);
+    const auto end = std::find_if_not(begin, order_.end(), is_there);
+    auto place = std::find_if(begin, end, [&](const Placed* other) { return other->rank > placed.rank; });
+    if (after) {
+      place =
+          std::find_if(std::make_reverse_iterator(end), std::make_reverse_iterator(begin), [&](const Placed* other) {
+            return other->rank < placed.rank;
+          }).base();
+    }
+    while (place != begin && place != end && in_same_loop(**place, **(place - 1), depth)) place += after ? 1 : -1;
+    order_.insert(place, &placed);
+  }
+
+  // Before everything in the first `depth` loops of `anchor`.
+  void add_at_top(const Placed& placed, const Placed& anchor, size_t depth) {
+    const Exprs loops = variables_of(std::span(anchor.path).first(std::min(depth, anchor.path.size())));
+    const auto is_there = [&](const Placed* other) {
+      return depth > anchor.path.size() ? other == &anchor : is_inside(*other, loops);
+    };
+    order_.insert(std::ranges::find_if(order_, is_there), &placed);
+  }
+
+  Plan& plan_;
+  Resolver& resolver_;
+  PlacedList order_;
+  std::set<const Stage*> added_;
+};
+
+class TreeBuilder {
+ public:
+  TreeBuilder(Plan& plan, const PlacedList& order, const std::vector<Allocation>& allocations)
+      : plan_(plan), order_(order) {
+    for (const Placed* placed : order) {
+      pending_.push_back(placed->guards);
+      for (const Collapse& collapse : placed->collapses) {
+        for (const Expr& member : collapse.members) collapses_[member] = &collapse;
+      }
+    }
+    for (const Allocation& allocation : allocations) {
+      allocations_.emplace(allocation.first, &allocation);
+      lifetimes_[allocation.name] = allocation.storage.lifetime;
+      check_memory(allocation);
+    }
+  }
+
+  Body run() { return sequence(0, order_.size(), {0, plan_.algorithm.signature.facts()}); }
+
+ private:
+  struct Context {
+    size_t depth = 0;
+    Facts facts;
+    int64_t copies = 1;
+    bool in_lanes = false;
+  };
+
+  void check_memory(const Allocation& allocation) {
+    const StoragePlan& wishes = plan_.storage[allocation.name];
+    if (wishes.memory != Memory::Register && wishes.memory != Memory::Stack) return;
+    const bool in_registers = wishes.memory == Memory::Register;
+    double bytes = bytes_of(plan_.buffers.at(allocation.name).scalar);
+    for (const Expr& extent : allocation.storage.extents) {
+      if (!extent.is(Op::Const)) {
+        schedule_error(fmt::format("{} has no constant bound on its size, which {} storage needs", allocation.name,
+                                   to_string(wishes.memory)),
+                       wishes.where, "compute and store it inside a tile");
+      }
+      bytes *= static_cast<double>(extent->value);
+    }
+    if (bytes > static_cast<double>(in_registers ? kLargestRegisterTile : kLargestStackBytes)) {
+      schedule_error(
+          fmt::format("{} takes {} bytes, too many for {} storage", allocation.name, bytes, to_string(wishes.memory)),
+          wishes.where, "use a smaller tile, or the heap");
+    }
+    if (in_registers) unroll_indexing_loops(allocation, wishes.where);
+  }
+
+  void unroll_indexing_loops(const Allocation& allocation, const Span& where) {
+    for (const Placed* user : std::span(order_).first(allocation.last + 1).subspan(allocation.first)) {
+      const auto unroll = [&](const Exprs& cell, auto&&...) {
+        for (const Range& loop : std::span(user->path).subspan(allocation.depth)) {
+          LoopMark& mark = plan_.marks[loop.var];
+          if (std::ranges::none_of(cell, [&](const Expr& index) { return mentions(index, loop.var); })) continue;
+          if (mark.kind == LoopKind::Parallel) {
+            throw Error(ErrorKind::Illegal,
+                        fmt::format("{} is private to a thread, and the threads of {} would share it", allocation.name,
+                                    plain_name(loop.var->name)),
+                        where);
+          }
+          if (mark.kind == LoopKind::Serial) mark = {LoopKind::Unrolled, where, mark.instance};
+        }
+      };
+      user->for_each_read(allocation.name, unroll);
+      if (user->store.buffer == allocation.name) unroll(user->store.indices);
+    }
+  }
+
+  [[nodiscard]] size_t end_of_child(size_t first, size_t last, size_t depth) const {
+    size_t stop = first + 1;
+    while (stop < last && in_same_loop(*order_[first], *order_[stop], depth)) ++stop;
+    return stop;
+  }
+
+  // The statements `first` to `last`, which share the loops of `context`.
+  Body sequence(size_t first, size_t last, const Context& context) {
+    Body body;
+    while (first < last) {
+      size_t stop = end_of_child(first, last, context.depth);
+      const auto is_here = [&](const auto& entry) { return entry.second->depth == context.depth; };
+      const auto opened = std::find_if(allocations_.lower_bound(first), allocations_.lower_bound(stop), is_here);
+      if (opened == allocations_.lower_bound(stop)) {
+        append(body, child(first, stop, context));
+      } else {
+        // Allocations nest, so this one lasts until the end of any that starts while it is in use.
+        for (auto other = allocations_.lower_bound(first); other != allocations_.end() && other->first < stop;
+             ++other) {
+          while (is_here(*other) && stop <= other->second->last) stop = end_of_child(stop, last, context.depth);
+        }
+        const std::string name = opened->second->name;
+        allocations_.erase(opened);
+        body.emplace_back(Allocate{.name = name,
+                                   .scalar = plan_.buffers.at(name).scalar,
+                                   .memory = plan_.storage[name].memory,
+                                   .body = sequence(first, stop, context)});
+      }
+      first = stop;
+    }
+    return body;
+  }
+
+  // Takes out the guards that all of the statements have, and that no loop still to come decides.
+  Expr take_common_guards(size_t first, size_t last, size_t depth) {
+    const auto& path = order_[first]->path;
+    const bool is_inside_fusion = depth < path.size() && collapses_.contains(path[depth].var) &&
+                                  collapses_.at(path[depth].var)->members[0] != path[depth].var;
+    const Exprs inner = variables_of(std::span(path).subspan(depth));
+    const auto others = std::span(pending_).first(last).subspan(first);
+    Exprs common;
+    for (const Expr& guard : Exprs(pending_[first])) {
+      const bool is_shared =
+          std::ranges::all_of(others, [&](const Exprs& guards) { return std::ranges::count(guards, guard) > 0; });
+      if (!is_shared || is_inside_fusion || mentions_any(guard, inner) || (!inner.empty() && contains(guard, Op::Load)))
+        continue;
+      for (Exprs& guards : others) std::erase(guards, guard);
+      common.push_back(guard);
+    }
+    return all_of(common);
+  }
+
+  Body child(size_t first, size_t last, Context context) {
+    const Expr guard = context.facts.simplify(take_common_guards(first, last, context.depth));
+    context.facts.assume(guard);
+    const Placed& placed = *order_[first];
+    Body body = placed.path.size() > context.depth ? only(loop(first, last, context))
+                : placed.store.value               ? only(store(placed))
+                                                   : placed.hints;
+    // Even a guard that is never true stays, so that the proof sees every statement.
+    return is_true(guard) ? std::move(body) : only(If{guard, std::move(body)});
+  }
+
+  Store store(const Placed& placed) {
+    Store result = placed.store;
+    if (const auto lifetime = lifetimes_.find(placed.stage->result);
+        lifetime != lifetimes_.end() && lifetime->second > result.origin->episode) {
+      Origin origin = *result.origin;
+      origin.episode = lifetime->second;
+      result.origin = std::make_shared<Origin>(std::move(origin));
+    }
+    return result;
+  }
+
+  For loop(size_t first, size_t last, Context context) {
+    const size_t depth = context.depth++;
+    const Range& own = order_[first]->path[depth];
+    For result{own.var, own.lo, own.hi, plan_.marks[own.var].kind};
+    for (size_t i = first; i < last; ++i) {
+      result.lo = min(result.lo, order_[i]->path[depth].lo);
+      result.hi = max(result.hi, order_[i]->path[depth].hi);
+    }
+    result.lo = context.facts.simplify(result.lo);
+    result.hi = context.facts.simplify(result.hi);
+    if (const auto collapse = collapses_.find(own.var); collapse == collapses_.end()) {
+      check_kind(result, context);
+    } else if (collapse->second->members[0] == own.var) {
+      result.members = collapse->second->members.size();
+      result.pieces = collapse->second->pieces;
+      for (size_t i = 1; i < result.pieces.size(); ++i)
+        count_copies(result.pieces[i].kind, result.pieces[i - 1].stride / result.pieces[i].stride, result.pieces[i].var,
+                     context);
+    }
+    context.facts.bind(result.var, result.lo, result.hi);
+    for (size_t i = first; i < last; ++i) {
+      const Range& range = order_[i]->path[depth];
+      const Expr narrower = both(range.lo == result.lo ? boolean(true) : le(range.lo, range.var),
+                                 range.hi == result.hi ? boolean(true) : lt(range.var, range.hi));
+      for (const Expr& guard : conjuncts(context.facts.simplify(expand_extremes(narrower))))
+        pending_[i].push_back(guard);
+    }
+    result.body = sequence(first, last, context);
+    return result;
+  }
+
+  void check_kind(For& loop, Context& context) {
+    if (loop.kind >= LoopKind::Vector) {
+      const auto width = context.facts.highest(loop.hi - loop.lo);
+      const auto lo = context.facts.lowest(loop.lo);
+      const auto hi = context.facts.highest(loop.hi);
+      // Fixed lanes keep addresses simple, and are taken unless they would be many more.
+      const bool is_fixed = lo && hi && (!width || *hi - *lo <= *width + (*width / 2));
+      const std::string name = plain_name(loop.var->name);
+      if (!width && !is_fixed) {
+        schedule_error(fmt::format("{} cannot be {}: its extent has no constant bound", name, to_string(loop.kind)),
+                       plan_.marks[loop.var].where,
+                       fmt::format("give a factor, as in {}({}, 8), or fix the sizes",
+                                   loop.kind == LoopKind::Vector ? "vectorize" : "unroll", name));
+      }
+      loop.base = is_fixed ? Expr(*lo) : loop.lo;
+      loop.width = std::max<int64_t>(is_fixed ? *hi - *lo : *width, 0);
+    }
+    count_copies(loop.kind, loop.width, loop.var, context);
+  }
+
+  void count_copies(LoopKind kind, int64_t width, const Expr& var, Context& context) {
+    const Span& where = plan_.marks[var].where;
+    if (kind == LoopKind::Parallel && context.in_lanes)
+      schedule_error("a parallel loop cannot stand inside a vectorized one", where, "reorder them");
+    if (kind < LoopKind::Vector) return;
+    if (kind == LoopKind::Vector && width > kMostLanes) {
+      throw Error(ErrorKind::Limit,
+                  fmt::format("{} would have {} lanes, and the most is {}", plain_name(var->name), width, kMostLanes),
+                  where, "give vectorize a smaller factor");
+    }
+    context.in_lanes = context.in_lanes || kind == LoopKind::Vector;
+    context.copies *= std::min(kind == LoopKind::Vector ? (width + 15) / 16 : width, kMostCopies + 1);
+    if (context.copies > kMostCopies)
+      throw Error(ErrorKind::Limit, fmt::format("unrolling would make more than {} copies of a statement", kMostCopies),
+                  where, "use a smaller factor");
+  }
+
+  Plan& plan_;
+  const PlacedList& order_;
+  std::vector<Exprs> pending_;
+  ExprMap<const Collapse*> collapses_;
+  std::multimap<size_t, const Allocation*> allocations_;  // those not yet placed, by their first user
+  std::map<std::string, size_t> lifetimes_;
+};
+
+}  // namespace
+
+Nest build_nest(const Algorithm& algorithm, const Directives& directives, bool may_slide) {
+  Plan plan(algorithm, directives);
+  for (const Directive& directive : directives) apply_directive(plan, directive);
+  Nest nest{.signature = algorithm.signature, .inlined = redirect_accesses(plan)};
+  Resolver resolver(plan, may_slide);
+  const PlacedList order = Sequencer(plan, resolver).run();
+  const std::vector<Allocation> allocations = plan_allocations(plan, resolver, order);
+  nest.body = TreeBuilder(plan, order, allocations).run();
+  for (const Allocation& allocation : allocations) nest.storage[allocation.name] = allocation.storage;
+  nest.buffers = std::move(plan.buffers);
+  return nest;
+}
+
+}  // namespace plait

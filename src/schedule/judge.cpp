@@ -1,0 +1,139 @@
+#include "schedule/judge.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "poly/proof.h"
+#include "schedule/build_nest.h"
+#include "schedule/directives.h"
+
+namespace plait {
+namespace {
+
+constexpr size_t kMostMendsTried = 24;
+
+std::optional<ErrorKind> verdict(const Algorithm& algorithm, const Directives& directives) {
+  try {
+    PassTimes ignored;
+    proved_nest(algorithm, directives, ignored);
+    return std::nullopt;
+  } catch (const Error& error) {
+    return error.kind;
+  }
+}
+
+// The directive after which the nest stays illegal. Prefixes that cannot even be built say nothing either way.
+size_t culprit(const Algorithm& algorithm, const Directives& directives) {
+  size_t blamed = directives.size() - 1;
+  for (Directives prefix = directives; prefix.size() > 1;) {
+    prefix.pop_back();
+    const auto kind = verdict(algorithm, prefix);
+    if (!kind) break;
+    if (kind == ErrorKind::Illegal) blamed = prefix.size() - 1;
+  }
+  return blamed;
+}
+
+struct Mend {
+  Directives schedule;
+  std::string hint;
+};
+
+std::vector<std::string> loops_before(const Algorithm& algorithm, const Directives& directives, size_t position) {
+  Plan plan(algorithm, directives);
+  for (const Directive& directive : std::span(directives).first(position)) apply_directive(plan, directive);
+  const Directive& blamed = directives[position];
+  std::vector<std::string> names;
+  const auto stage = std::ranges::find(plan.stages, qualified(blamed.instance, blamed.stage), &Stage::name);
+  if (stage == plan.stages.end()) return names;
+  for (const Axis& axis : stage->body.axes) names.push_back(axis.name);
+  return names;
+}
+
+// Small changes that are worth a proof each.
+std::vector<Mend> likely_mends(const Algorithm& algorithm, const Directives& directives, size_t position) {
+  const Directive& blamed = directives[position];
+  std::vector<Mend> mends;
+  const auto insert = [&](size_t at, const std::string& name, const std::vector<Directive::Value>& values,
+                          const std::string& effect) {
+    Directive added{.stage = blamed.stage, .name = name, .instance = blamed.instance};
+    for (const Directive::Value& value : values) added.arguments.push_back({value});
+    Mend& mend = mends.emplace_back(Mend{directives, call_text(added) + effect});
+    mend.schedule.insert(mend.schedule.begin() + static_cast<ptrdiff_t>(at), added);
+  };
+  if (blamed.name == "parallel" || blamed.name == "vectorize")
+    insert(position, "atomic", {}, " makes this legal, and so may rfactor");
+  if (blamed.name == "compute_with") {
+    const std::vector<std::string> loops = loops_before(algorithm, directives, position);
+    for (int64_t n = 1; n <= 4; ++n) {
+      for (const std::string& loop : loops) insert(position + 1, "shift", {loop, n}, " after it makes this legal");
+    }
+  }
+  if (blamed.name == "fold_storage") {
+    const int64_t given = std::get<int64_t>(blamed.arguments[1].value);
+    for (const int64_t n : {given + 1, given + 2, given + 3, given * 2, given * 4}) {
+      Mend& mend = mends.emplace_back(Mend{directives, fmt::format("a ring of {} is long enough", n)});
+      mend.schedule[position].arguments[1].value = n;
+    }
+  }
+  if (blamed.name == "reorder" || blamed.name == "tile") {
+    // A skew works on whole loops, so it goes before the stage's splits.
+    size_t at = position;
+    while (at > 0 && directives[at - 1].name == "split" && directives[at - 1].stage == blamed.stage) --at;
+    const std::vector<std::string> loops = loops_before(algorithm, directives, at);
+    for (int64_t n = 1; n <= 2; ++n) {
+      for (size_t inner = 1; inner < loops.size(); ++inner) {
+        for (size_t outer = 0; outer < inner; ++outer) {
+          insert(at, "skew", {loops[inner], loops[outer], n},
+                 at == position ? " makes this order legal" : ", before the splits, makes this order legal");
+        }
+      }
+    }
+  }
+  mends.resize(std::min(mends.size(), kMostMendsTried));
+  return mends;
+}
+
+}  // namespace
+
+Nest proved_nest(const Algorithm& algorithm, const Directives& directives, PassTimes& times) {
+  const auto attempt = [&](bool may_slide) {
+    Nest nest = times.measure("schedule", [&] { return build_nest(algorithm, directives, may_slide); });
+    times.measure("proof", [&] { prove(nest); });
+    return nest;
+  };
+  try {
+    return attempt(true);
+  } catch (const Error& refusal) {
+    // Sliding is the compiler's choice, and must not be why a schedule is refused.
+    const auto may_slide = [](const Directive& directive) {
+      return directive.name == "store_at" || directive.name == "store_root";
+    };
+    if (refusal.kind != ErrorKind::Illegal || std::ranges::none_of(directives, may_slide)) throw;
+    try {
+      return attempt(false);
+    } catch (const Error&) {
+      throw refusal;
+    }
+  }
+}
+
+Error blame(Error refusal, const Algorithm& algorithm, const Directives& directives) {
+  if (refusal.kind != ErrorKind::Illegal || refusal.where.file) return refusal;
+  if (directives.empty()) {
+    refusal.message = "the kernel as written " + refusal.message;
+    return refusal;
+  }
+  const size_t position = culprit(algorithm, directives);
+  refusal.message = call_text(directives[position]) + " " + refusal.message;
+  refusal.where = directives[position].where;
+  for (const Mend& mend : likely_mends(algorithm, directives, position)) {
+    if (verdict(algorithm, mend.schedule)) continue;
+    refusal.hint = mend.hint;
+    break;
+  }
+  return refusal;
+}
+
+}  // namespace plait

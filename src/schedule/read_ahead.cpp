@@ -1,0 +1,206 @@
+// Pipelines and prefetches: work done in one iteration for a later one.
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "ir/index.h"
+#include "schedule/resolver.h"
+
+namespace plait {
+namespace {
+
+constexpr int64_t kCacheLineBytes = 64;
+constexpr int64_t kMostUnrolledHints = 16;
+
+// The depths of the outermost and the innermost loop that the pipelined counter has been split into.
+std::pair<size_t, size_t> pipelined_loops(const Placed& placed, const Span& where) {
+  std::vector<size_t> depths;
+  for (size_t depth = 0; depth < placed.path.size(); ++depth) {
+    if (mentions(placed.pipelined, placed.path[depth].var)) depths.push_back(depth);
+  }
+  if (depths.empty()) schedule_error("the pipelined loop is gone", where);
+  return {depths.front(), depths.back()};
+}
+
+// Gives the reads of `buffer` a first index.
+Expr with_first_index(const Expr& e, const std::string& buffer, const Expr& index) {
+  return rewrite(e, [&](const Expr& node) {
+    if (!node.is(Op::Load) || node->name != buffer) return node;
+    Exprs cell = indices_of(node);
+    cell.insert(cell.begin(), index);
+    return load(buffer, node.scalar(), cell);
+  });
+}
+
+// Replaces each largest part of `e` that reads memory by what `move` returns, given the affine tests that guard it.
+Expr move_reads(const Expr& e, const Expr& guard, const std::function<Expr(const Expr&, const Expr&)>& move,
+                ExprMap<Expr>& done) {
+  if (!contains(e, Op::Load)) return e;
+  if (done.contains(e)) return done.at(e);
+  if (e.is(Op::Load) || e.is(Op::Fold) || e.is(Op::Inlined)) return done[e] = move(e, guard);
+  Exprs args = e->args;
+  const bool is_lazy = e.is(Op::Select) || e.is(Op::And) || e.is(Op::Or);
+  for (size_t i = 0; i < args.size(); ++i) {
+    ExprMap<Expr> apart;
+    if (!is_lazy || i == 0) {
+      args[i] = move_reads(e[i], guard, move, done);
+    } else if (is_affine(e[0])) {
+      args[i] = move_reads(e[i], both(guard, i == 2 || e.is(Op::Or) ? negate(e[0]) : e[0]), move, apart);
+    }
+  }
+  return done[e] = rebuild(e, std::move(args));
+}
+
+void rename_loops(Placed& placed, const ExprMap<Expr>& names) {
+  for (Range& loop : placed.path)
+    loop = {substitute(loop.var, names), substitute(loop.lo, names), substitute(loop.hi, names)};
+  for (Collapse& collapse : placed.collapses) collapse.members = substitute(collapse.members, names);
+  placed.guards = substitute(placed.guards, names);
+  placed.store.indices = substitute(placed.store.indices, names);
+  placed.store.value = substitute(placed.store.value, names);
+  Origin origin = *placed.store.origin;
+  origin.iterators = substitute(origin.iterators, names);
+  origin.role = Role::ReadAhead;
+  placed.store.origin = std::make_shared<Origin>(std::move(origin));
+}
+
+}  // namespace
+
+bool Resolver::is_cached_ahead(const Stage& cache, const Stage& owner) {
+  if (!owner.ahead || cache.owner != owner.name || plan_.buffers.at(cache.result).kind != BufferKind::ReadCopy ||
+      cache.compute->stage != owner.name)
+    return false;
+  const Axis* innermost = nullptr;
+  for (const Axis& axis : owner.body.axes) innermost = mentions(owner.body.pipelined, axis.var) ? &axis : innermost;
+  return innermost != nullptr && innermost->name == cache.compute->loop;
+}
+
+// Whether `buffer` gets its values inside the pipelined loops, so that they do not exist any earlier.
+bool Resolver::is_local(const std::string& buffer, const Stage& reader, const Exprs& loops) {
+  const Buffer& source = plan_.buffers.at(buffer);
+  if (source.kind == BufferKind::WriteCopy) return true;
+  if (source.kind == BufferKind::Var || !source.is_internal()) {
+    const ExprMap<Expr> values = reader.body.bindings();
+    return std::ranges::any_of(source.leading,
+                               [&](const Expr& var) { return mentions(substitute(var, values), loops.back()); });
+  }
+  const Stage* outer = &*std::ranges::find(plan_.stages, buffer, &Stage::result);
+  for (size_t steps = 0; steps < plan_.stages.size() && outer->compute && !outer->compute->stage.empty(); ++steps) {
+    const Stage& host = host_of(*outer->compute);
+    const size_t depth =
+        host.body.position_of(axis_named(host, outer->compute->loop, outer->compute->where).var).value_or(0);
+    if (host.body.position_of(loops.back()).value_or(depth + 1) <= depth) return true;
+    outer = &host;
+  }
+  return outer->body.position_of(loops.back()).has_value();
+}
+
+// Each read goes through a queue: a ring with one slot for each iteration in flight.
+void Resolver::read_ahead(Stage& stage, Resolved& resolved, Placed ahead) {
+  Placed& body = *resolved.body;
+  const auto [outermost, innermost] = pipelined_loops(body, stage.pipeline_where);
+  const Exprs loops = variables_of(std::span(body.path).first(outermost + 1));
+  Exprs inner;
+  ExprMap<Expr> own_names;
+  for (size_t depth = outermost; depth < body.path.size(); ++depth) {
+    const Expr& var = body.path[depth].var;
+    if (!mentions(body.pipelined, var)) inner.push_back(var);
+    if (depth > innermost) own_names[var] = plan_.new_loop(plain_name(var->name), var);
+  }
+  const Statement& statement = stage.body.statement;
+  const auto move = [&](const Expr& read, const Expr& guard) {
+    const auto stays = [&](const Read& each) {
+      return (statement.combine && each.load == statement.target()) || is_local(each.load->name, stage, loops);
+    };
+    if (!is_true(body.store.predicate) || std::ranges::any_of(reads_in(read), stays)) return read;
+    Buffer queue{.name = plan_.new_loop(plain_name(stage.name) + "_ahead")->name,
+                 .scalar = read.scalar(),
+                 .kind = BufferKind::Queue,
+                 .where = stage.pipeline_where};
+    queue.dimensions.resize(inner.size() + 1);
+    Placed& fill = resolved.early.emplace_back(ahead);
+    fill.attached = innermost + 1;
+    fill.store.buffer = plan_.add_buffer(queue).name;
+    fill.store.atomic = false;
+    fill.store.indices = {ahead.pipelined};
+    fill.store.indices.insert(fill.store.indices.end(), inner.begin(), inner.end());
+    fill.store.value = substitute(select(guard, read, constant(read.scalar(), 0)), ahead.store.origin->bindings());
+    rename_loops(fill, own_names);
+    queues_[queue.name] = {outermost, stage.depth};
+    Exprs slot = {body.pipelined};
+    slot.insert(slot.end(), inner.begin(), inner.end());
+    return load(queue.name, read.scalar(), slot);
+  };
+  ExprMap<Expr> done;
+  body.store.value = substitute(move_reads(statement.value, boolean(true), move, done), body.store.origin->bindings());
+  for (const std::string& copy : stage.copies) {
+    const auto cache = std::ranges::find(plan_.stages, copy, &Stage::name);
+    if (cache == plan_.stages.end() || !is_cached_ahead(*cache, stage)) continue;
+    body.store.value = with_first_index(body.store.value, copy, body.pipelined);
+    for (Expr& index : body.store.indices) index = with_first_index(index, copy, body.pipelined);
+  }
+  resolved.ahead = std::move(ahead);
+}
+
+// A cache in a pipeline has one more dimension, for the iteration that it serves.
+void Resolver::buffer_ahead(Stage& cache, const Region& region, Resolved& resolved) {
+  Stage& owner = plan_.stage(cache.owner, {});
+  const Placed& ahead = *resolve(owner).ahead;
+  Buffer& buffer = plan_.buffers.at(cache.result);
+  buffer.leading.insert(buffer.leading.begin(), variable("#iteration"));
+  cache.body.statement.indices.insert(cache.body.statement.indices.begin(), ahead.pipelined);
+  resolved.ring_depth = pipelined_loops(ahead, owner.pipeline_where).first;
+  resolved.rings[0] = owner.depth;
+  const Exprs moving = variables_of(std::span(region.context).subspan(*resolved.ring_depth));
+  for (size_t d = 0; d < region.box.size(); ++d) {
+    const auto extent = region.demand_facts.highest(region.box[d].hi - region.box[d].lo);
+    if (extent && *extent > 0 && mentions_any(region.box[d].lo, moving)) resolved.rings[d + 1] = *extent;
+  }
+}
+
+void Resolver::add_prefetches(Stage& stage, Resolved& resolved) {
+  const Placed& body = *resolved.body;
+  for (const PrefetchRequest& request : stage.prefetches) {
+    Expr var = axis_named(stage, request.level.loop, request.level.where).var;
+    while (plan_.stand_ins.contains(var)) var = plan_.stand_ins.at(var);
+    const size_t depth = std::ranges::find(body.path, var, &Range::var) - body.path.begin() + 1;
+    // The reads may have gone to a copy or a queue since; the hint is about the array itself.
+    const auto stands_in = [&](const std::string& copy) { return plan_.buffers.at(copy).source == request.buffer; };
+    const auto copy = std::ranges::find_if(stage.copies, stands_in);
+    Placed reader = body;
+    reader.store.value = substitute(stage.body.statement.value, body.store.origin->bindings());
+    const Box box = box_of(copy != stage.copies.end() ? *copy : request.buffer, {&reader}, depth, Touch::Both);
+    if (box.empty() || !std::ranges::all_of(box, [](const Range& range) { return range.lo && range.hi; })) {
+      schedule_error(
+          fmt::format("{} touches no region of {} that can be known ahead", stage.name, plain_name(request.buffer)),
+          request.level.where);
+    }
+    Facts facts = plan_.algorithm.signature.facts();
+    Placed hint{
+        .stage = &stage, .store = {request.buffer}, .path = common_loops({&body}, depth, facts), .attached = depth};
+    const int64_t per_line = kCacheLineBytes / bytes_of(plan_.buffers.at(request.buffer).scalar);
+    Prefetch prefetch{request.buffer};
+    std::vector<For> loops;
+    for (const Range& range : simplified(box, facts)) {
+      const int64_t step = prefetch.indices.size() + 1 == box.size() ? per_line : 1;
+      const Expr extent = divide_up(range.hi - range.lo, step);
+      const auto most = facts.highest(extent);
+      const LoopKind kind = most.value_or(kUnbounded) <= kMostUnrolledHints ? LoopKind::Unrolled : LoopKind::Serial;
+      loops.push_back({.var = plan_.new_loop("line"),
+                       .lo = 0,
+                       .hi = most ? *most : extent,
+                       .kind = kind,
+                       .base = 0,
+                       .width = most.value_or(0)});
+      prefetch.indices.push_back(substitute(range.lo, var, var + request.distance) + loops.back().var * step);
+    }
+    hint.hints = only(std::move(prefetch));
+    for (; !loops.empty(); loops.pop_back()) {
+      loops.back().body = std::move(hint.hints);
+      hint.hints = only(std::move(loops.back()));
+    }
+    resolved.early.push_back(std::move(hint));
+  }
+}
+
+}  // namespace plait

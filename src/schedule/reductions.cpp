@@ -1,0 +1,222 @@
+// Directives that let a reduction run in parallel.
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "ir/index.h"
+#include "poly/witness.h"
+#include "schedule/directives.h"
+
+namespace plait {
+namespace {
+
+// Refuses to regroup a statement whose order matters, with two steps that would go to different partial results.
+[[noreturn]] void refuse_regrouping(const Call& call, const Part& body, const Expr& loop) {
+  const Statement& statement = body.statement;
+  Error error(ErrorKind::Illegal, call_text(call.directive) + " would change the result", call.where,
+              statement.combine
+                  ? "float sums and products keep their order under exact numerics; numerics relaxed lets it change"
+                  : "only sum, prod, min, max, +=, -= and *= can be regrouped");
+  ExprMap<Expr> later;
+  for (const Axis& axis : body.axes) later[axis.var] = variable(axis.var->name + "'");
+  const Exprs cell = substitute(statement.indices, body.bindings());
+  const Exprs next = substitute(body.iterators, later);
+  const Expr pair =
+      all_of({all_of(body.constraints), substitute(all_of(body.constraints), later), negate(eq(loop, later[loop])),
+              all_equal(cell, substitute(cell, later)), precedes(statement, body.iterators, statement, next, false)});
+  const Signature& signature = call.plan.algorithm.signature;
+  if (const auto point = solver_for(signature).example({pair})) {
+    Witness& witness =
+        error.witness.emplace(witness_at(*point, signature, call.plan.buffers.at(statement.buffer), cell));
+    witness.iterations = {iteration_at(*point, statement, body.iterators), iteration_at(*point, statement, next)};
+    witness.dependence = "flow";
+    error.notes = {fmt::format("{} updates {}, and {} goes on from that value{}.", describe(witness.iterations[0]),
+                               describe_cell(witness), describe(witness.iterations[1]), describe_sizes(witness)),
+                   "They would go to different partial results."};
+  }
+  throw error;
+}
+
+// How many of a statement's loops hold other statements too, in the algorithm.
+size_t shared_loops(const Plan& plan, const Statement& statement) {
+  size_t most = 0;
+  for (const Statement& other : plan.algorithm.statements) {
+    const auto apart = std::ranges::mismatch(statement.loops, other.loops, {}, &Range::var, &Range::var).in1;
+    if (other.stage != statement.stage) most = std::max<size_t>(most, apart - statement.loops.begin());
+  }
+  return std::min(most, statement.outer);
+}
+
+// The statement's loops that stay outside the partial results: those that choose its cell or hold other statements.
+std::vector<size_t> kept_loops(const Plan& plan, const Stage& stage) {
+  const Statement& statement = stage.body.statement;
+  std::vector<size_t> kept;
+  for (size_t i = 0; i < statement.loops.size(); ++i) {
+    const Expr& var = statement.loops[i].var;
+    const auto is_kept = [&](size_t earlier) { return std::ranges::count(kept, earlier) > 0; };
+    bool is_bounded_by_kept = true;
+    for (size_t j = 0; j < i && statement.loops[i].lo; ++j) {
+      const Expr& other = statement.loops[j].var;
+      is_bounded_by_kept =
+          is_bounded_by_kept &&
+          (is_kept(j) || !(mentions(statement.loops[i].lo, other) || mentions(statement.loops[i].hi, other)));
+    }
+    if (i < shared_loops(plan, statement) || (is_bounded_by_kept && std::ranges::count(statement.indices, var) > 0))
+      kept.push_back(i);
+  }
+  return kept;
+}
+
+// Adds a loop over all that `e` can be while `loops` run, within `extent` if that is given, and returns its variable.
+Expr add_covering_loop(const Call& call, Part& part, const std::string& name, const Expr& counter, const Expr& e,
+                       const std::vector<Range>& loops, const Expr& extent = {}) {
+  Expr lo = e;
+  Expr hi = e;
+  for (size_t round = 0;
+       lo && hi && (round == 0 || mentions_any(lo, variables_of(loops)) || mentions_any(hi, variables_of(loops)));
+       ++round) {
+    lo = round <= loops.size() ? extreme_over(lo, loops, Side::Lowest) : Expr();
+    hi = extreme_over(hi, loops, Side::Highest);
+  }
+  if (extent) {
+    lo = lo ? max(lo, 0) : 0;
+    hi = hi ? min(hi, extent - 1) : extent - 1;
+  }
+  if (!lo || !hi)
+    call.fail(
+        fmt::format("the range of {} depends on data, so there is no telling how many partial results it needs", name),
+        "split it, and factor the inner part");
+  const Facts facts = call.plan.algorithm.signature.facts();
+  const Range range{variable(counter->name + ".each"), facts.simplify(lo), facts.simplify(hi + 1)};
+  const Axis axis{counter, name, substitute(range.lo, part.bindings()), substitute(range.hi, part.bindings())};
+  part.statement.loops.push_back(range);
+  part.iterators.push_back(counter);
+  part.axes.push_back(axis);
+  part.constraints.insert(part.constraints.end(), {le(axis.lo, counter), lt(counter, axis.hi)});
+  return range.var;
+}
+
+// The loops over the cells of the partial results, and in `target` the cell that each belongs to.
+Part cells_of_partials(const Call& call, const Stage& stage, const Axis& factored, Exprs& target,
+                       Exprs& opaque_indices) {
+  const Part& body = stage.body;
+  const Statement& statement = body.statement;
+  Part cells = stage.start ? *stage.start : projection(body, kept_loops(call.plan, stage));
+  if (stage.start) target = cells.statement.indices;
+  if (cells.position_of(factored.var)) {
+    call.fail(factored.name + " is not a loop that the reduction runs over",
+              "factor a loop along which the cell stays the same, and that holds no other statement");
+  }
+  const Exprs kept = variables_of(cells.statement.loops);
+  std::vector<Range> axes;
+  for (const Axis& axis : body.axes) axes.push_back({axis.var, axis.lo, axis.hi});
+  add_covering_loop(call, cells, factored.name, factored.var, factored.var, axes);
+  for (size_t d = target.size(); d < statement.indices.size(); ++d) {
+    const Expr& index = statement.indices[d];
+    const Buffer& buffer = call.plan.buffers.at(statement.buffer);
+    if (std::ranges::count(kept, index) > 0) {
+      target.push_back(index);
+      continue;
+    }
+    const std::string name = fmt::format("d{}", d - buffer.leading.size());
+    std::vector<Range> dropped;
+    std::ranges::copy_if(statement.loops, std::back_inserter(dropped),
+                         [&](const Range& loop) { return std::ranges::count(kept, loop.var) == 0; });
+    const Expr extent = buffer.extents[d - buffer.leading.size()];
+    target.push_back(add_covering_loop(call, cells, name, call.plan.new_loop(name), index, dropped, extent));
+    opaque_indices.push_back(index);
+  }
+  return cells;
+}
+
+}  // namespace
+
+namespace directives {
+
+// This rewrites the algorithm: a new stage accumulates into one partial result for each k, and the old one adds those
+// up.
+void rfactor(const Call& call) {
+  Plan& plan = call.plan;
+  Stage& stage = call.looping_stage();
+  const Axis factored = call.axis(0);
+  const Statement old = stage.body.statement;
+  if (stage.role != Role::Compute) call.fail("a copy is not a reduction");
+  if (!old.reorderable || !old.combine) refuse_regrouping(call, stage.body, factored.var);
+  if (stage.ahead || !stage.copies.empty()) call.fail("rfactor must come before the stage's caches and pipeline");
+  const Op combine = *old.combine;
+  const Scalar scalar = old.value.scalar();
+
+  Exprs target;
+  Exprs opaque_indices;
+  Part cells = cells_of_partials(call, stage, factored, target, opaque_indices);
+  const Exprs cell = variables_of(cells.statement.loops);
+  const size_t kept = cell.size() - opaque_indices.size() - 1;
+  cells.statement.condition = stage.start ? cells.statement.condition : boolean(true);
+  cells.statement.pure = cell.size();
+
+  Stage partial = plan.new_stage(call.name(1), stage, false, call.where);
+  const bool is_let = plan.buffers.at(old.buffer).kind == BufferKind::Let;
+  Buffer buffer{
+      .name = partial.name, .scalar = scalar, .kind = is_let ? BufferKind::Let : BufferKind::Var, .where = call.where};
+  const size_t leading = stage.owner.empty() ? shared_loops(plan, old) : plan.buffers.at(old.buffer).leading.size();
+  for (size_t d = 0; d < cell.size(); ++d) {
+    d < leading ? buffer.leading.push_back(cell[d]) : buffer.dimensions.push_back(plain_name(cell[d]->name));
+  }
+  plan.add_buffer(std::move(buffer));
+
+  partial.owner = stage.name;
+  partial.exists_where = stage.exists_where;
+  partial.region = stage.region;
+  partial.body = stage.body;
+  Statement& update = partial.body.statement;
+  update.stage = update.buffer = partial.name;
+  update.order = partial.rank;
+  update.helper.clear();
+  update.derived.push_back(cell[kept]);
+  partial.body.iterators.push_back(factored.var);
+  if (stage.owner.empty()) update.indices.assign(cell.begin(), cell.begin() + static_cast<ptrdiff_t>(kept));
+  update.indices.push_back(cell[kept]);
+  update.indices.insert(update.indices.end(), opaque_indices.begin(), opaque_indices.end());
+  update.value = substitute(old.value, old.target(), update.target());
+
+  Statement& start = partial.start.emplace(cells).statement;
+  start.stage = start.buffer = partial.name;
+  start.order = partial.rank - (partial.gap / 2);
+  start.is_start = true;
+  start.combine.reset();
+  start.reorderable = false;
+  start.indices = cell;
+  start.value = neutral_of(combine, scalar);
+
+  stage.body = std::move(cells);
+  Statement& total = stage.body.statement;
+  total.stage = old.stage;
+  total.buffer = old.buffer;
+  total.order = old.order;
+  total.is_start = false;
+  total.combine = combine;
+  total.reorderable = true;
+  total.helper = old.helper;
+  total.pure = stage.start ? kept : cell.size();
+  total.indices = target;
+  total.value = old.value;
+  total.value = apply(combine, {total.target(), load(partial.name, scalar, cell)});
+
+  // The new stage shares only the loops that hold other statements too.
+  size_t shared = 0;
+  const auto& axes = partial.body.axes;
+  while (!plan.will_move(partial.name) && shared < stage.body.axes.size() &&
+         stage.body.axes[shared].var == axes[shared].var && plan.stages_in(axes[shared].var).size() > 1)
+    ++shared;
+  plan.give_own_loops({&partial}, shared);
+  for (size_t i = kept; i < cell.size(); ++i) {
+    const Expr var = stage.body.iterators[i];
+    stage.body.rename(var, plan.new_loop(plain_name(var->name)));
+  }
+  plan.stages.insert(plan.position_of(stage), std::move(partial));
+}
+
+void atomic(const Call& call) { call.looping_stage().atomic = true; }
+
+}  // namespace directives
+}  // namespace plait
