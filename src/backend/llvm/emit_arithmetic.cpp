@@ -1,0 +1,153 @@
+// The language's arithmetic, in the LLVM operations that give exactly its results.
+#include <bit>
+#include <cmath>
+
+#include "backend/llvm/emitter.h"
+
+namespace plait {
+
+namespace intrinsic = llvm::Intrinsic;
+
+llvm::Value* Emitter::float_operation(const Expr& e, const std::vector<Value*>& args) {
+  Value* a = args[0];
+  Value* b = args.back();
+  switch (e->op) {
+    case Op::Add: return b_.CreateFAdd(a, b);
+    case Op::Sub: return b_.CreateFSub(a, b);
+    case Op::Mul: return b_.CreateFMul(a, b);
+    case Op::Div: return b_.CreateFDiv(a, b);
+    case Op::Min:
+    case Op::Max: return float_extreme(e, args);
+    case Op::Neg: return b_.CreateFNeg(a);
+    case Op::Abs: return b_.CreateUnaryIntrinsic(intrinsic::fabs, a);
+    case Op::Floor: return b_.CreateUnaryIntrinsic(intrinsic::floor, a);
+    case Op::Ceil: return b_.CreateUnaryIntrinsic(intrinsic::ceil, a);
+    case Op::Round: return b_.CreateUnaryIntrinsic(intrinsic::nearbyint, a);
+    case Op::Sqrt: return b_.CreateUnaryIntrinsic(intrinsic::sqrt, a);
+    case Op::Fma: return b_.CreateIntrinsic(intrinsic::fma, {a->getType()}, args);
+    case Op::Eq: return b_.CreateFCmpOEQ(a, b);
+    case Op::Lt: return b_.CreateFCmpOLT(a, b);
+    case Op::Le: return b_.CreateFCmpOLE(a, b);
+    default: internal_error("a float operation is left unlowered");
+  }
+}
+
+// Against a constant, NaN and the two zeros need no extra work.
+llvm::Value* Emitter::float_extreme(const Expr& e, const std::vector<Value*>& args) {
+  const bool smallest = e.is(Op::Min);
+  for (size_t i = 0; i < 2; ++i) {
+    const double limit = e[i].is(Op::Const) ? decode_float(e.scalar(), e[i]->value) : NAN;
+    if (std::isnan(limit)) continue;
+    Value* other = args[1 - i];
+    const bool wins_ties = limit == 0 && std::signbit(limit) == smallest;
+    Value* lower = smallest ? args[i] : other;
+    Value* upper = smallest ? other : args[i];
+    return b_.CreateSelect(wins_ties ? b_.CreateFCmpOLE(lower, upper) : b_.CreateFCmpOLT(lower, upper), args[i], other);
+  }
+  return b_.CreateBinaryIntrinsic(smallest ? intrinsic::minimum : intrinsic::maximum, args[0], args[1]);
+}
+
+llvm::Value* Emitter::integer_operation(const Expr& e, const std::vector<Value*>& args) {
+  Value* a = args[0];
+  Value* b = args.back();
+  const bool has_sign = is_signed(e[0].scalar());
+  const auto count = [&] { return b_.CreateAnd(b_.CreateZExtOrTrunc(b, a->getType()), bits_of(e.scalar()) - 1); };
+  switch (e->op) {
+    case Op::Add: return b_.CreateAdd(a, b);
+    case Op::Sub: return b_.CreateSub(a, b);
+    case Op::Mul: return b_.CreateMul(a, b);
+    case Op::Div:
+    case Op::Mod: return divide(e, a, b);
+    case Op::Min:
+    case Op::Max: {
+      const auto which = e.is(Op::Min) ? (has_sign ? intrinsic::smin : intrinsic::umin)
+                                       : (has_sign ? intrinsic::smax : intrinsic::umax);
+      for (size_t i = 1; i < args.size(); ++i) a = b_.CreateBinaryIntrinsic(which, a, args[i]);
+      return a;
+    }
+    case Op::And:
+    case Op::BitAnd: return b_.CreateAnd(a, b);
+    case Op::Or:
+    case Op::BitOr: return b_.CreateOr(a, b);
+    case Op::BitXor: return b_.CreateXor(a, b);
+    case Op::Not: return b_.CreateNot(a);
+    case Op::Shl: return b_.CreateShl(a, count());
+    case Op::Shr: return has_sign ? b_.CreateAShr(a, count()) : b_.CreateLShr(a, count());
+    case Op::Neg: return b_.CreateNeg(a);
+    case Op::Abs: return has_sign ? b_.CreateBinaryIntrinsic(intrinsic::abs, a, b_.getFalse()) : a;
+    case Op::Eq: return b_.CreateICmpEQ(a, b);
+    case Op::Lt: return has_sign ? b_.CreateICmpSLT(a, b) : b_.CreateICmpULT(a, b);
+    case Op::Le: return has_sign ? b_.CreateICmpSLE(a, b) : b_.CreateICmpULE(a, b);
+    case Op::NonNeg: return b_.CreateIsNotNeg(a);
+    case Op::IsZero: return b_.CreateIsNull(a);
+    default: internal_error("an integer operation is left unlowered");
+  }
+}
+
+llvm::Value* Emitter::divide(const Expr& e, Value* a, Value* b) {
+  llvm::Type* type = a->getType();
+  const auto number = [type](int64_t n) { return llvm::ConstantInt::getSigned(type, n); };
+  const bool has_sign = is_signed(e.scalar());
+  const int64_t divisor = e[1].integer().value_or(0);
+  if (divisor > 0 && std::has_single_bit(static_cast<uint64_t>(divisor))) {
+    const int shift = std::countr_zero(static_cast<uint64_t>(divisor));
+    if (e.is(Op::Mod)) return b_.CreateAnd(a, divisor - 1);
+    return has_sign ? b_.CreateAShr(a, shift) : b_.CreateLShr(a, shift);
+  }
+  Value* is_zero = b_.CreateIsNull(b);
+  Value* quotient = nullptr;
+  if (!has_sign) {
+    quotient = b_.CreateUDiv(a, b_.CreateSelect(is_zero, number(1), b));
+  } else if (divisor > 0) {
+    // Complementing a negative dividend, and then its quotient, rounds down.
+    Value* sign = b_.CreateAShr(a, bits_of(e.scalar()) - 1);
+    quotient = b_.CreateXor(b_.CreateUDiv(b_.CreateXor(a, sign), b), sign);
+  } else {
+    Value* is_minus_one = b_.CreateICmpEQ(b, number(-1));
+    Value* safe = b_.CreateSelect(b_.CreateOr(is_zero, is_minus_one), number(1), b);
+    Value* truncated = b_.CreateSDiv(a, safe);
+    Value* rest = b_.CreateSub(a, b_.CreateMul(truncated, safe));
+    Value* is_inexact = b_.CreateIsNotNull(rest);
+    Value* rounded_up = b_.CreateAnd(is_inexact, b_.CreateIsNeg(b_.CreateXor(rest, safe)));
+    Value* floored = b_.CreateSub(truncated, b_.CreateZExt(rounded_up, type));
+    quotient = b_.CreateSelect(is_minus_one, b_.CreateNeg(a), floored);
+  }
+  return b_.CreateSelect(is_zero, number(0), e.is(Op::Div) ? quotient : b_.CreateSub(a, b_.CreateMul(quotient, b)));
+}
+
+// LLVM's own saturating conversion takes vectors apart, so up to 32 bits it is done by clamping.
+llvm::Value* Emitter::saturate(const Expr& e, Value* from) {
+  const Scalar to = e.scalar();
+  llvm::Type* type = type_of(to, e.lanes());
+  if (bits_of(to) == 64 || to == Scalar::U32)
+    return b_.CreateIntrinsic(is_signed(to) ? intrinsic::fptosi_sat : intrinsic::fptoui_sat, {type, from->getType()},
+                              {from});
+  const bool falls_short = to == Scalar::I32 && e[0].scalar() == Scalar::F32;  // no f32 is the largest i32
+  Value* lo = llvm::ConstantFP::get(from->getType(), static_cast<double>(lowest_of(to)));
+  Value* hi = llvm::ConstantFP::get(from->getType(), falls_short ? 0x1p31 - 128 : static_cast<double>(highest_of(to)));
+  Value* clamped = b_.CreateSelect(b_.CreateFCmpOGT(from, lo), from, lo);
+  clamped = b_.CreateSelect(b_.CreateFCmpOLT(clamped, hi), clamped, hi);
+  Value* result = b_.CreateFPToSI(clamped, type_of(Scalar::I32, e.lanes()));
+  if (falls_short)
+    result = b_.CreateSelect(b_.CreateFCmpOGT(from, hi), llvm::ConstantInt::get(type, INT32_MAX), result);
+  if (is_signed(to))
+    result = b_.CreateSelect(b_.CreateFCmpORD(from, from), result, llvm::Constant::getNullValue(result->getType()));
+  return b_.CreateTrunc(result, type);
+}
+
+llvm::Value* Emitter::convert(const Expr& e, Value* from) {
+  const Scalar to = e.scalar();
+  const Scalar source = e[0].scalar();
+  llvm::Type* type = type_of(to, e.lanes());
+  llvm::Type* half = type->getWithNewType(b_.getHalfTy());
+  if (source == Scalar::F16) return b_.CreateFPExt(b_.CreateBitCast(from, half), type);
+  if (to == Scalar::F16) return b_.CreateBitCast(b_.CreateFPTrunc(from, half), type);
+  if (to == Scalar::Bool)
+    return is_float(source) ? b_.CreateFCmpUNE(from, llvm::Constant::getNullValue(from->getType()))
+                            : b_.CreateIsNotNull(from);
+  if (is_float(source)) return is_float(to) ? b_.CreateFPCast(from, type) : saturate(e, from);
+  if (is_float(to)) return is_signed(source) ? b_.CreateSIToFP(from, type) : b_.CreateUIToFP(from, type);
+  return b_.CreateIntCast(from, type, is_signed(source));
+}
+
+}  // namespace plait

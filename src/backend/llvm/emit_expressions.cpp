@@ -1,0 +1,227 @@
+#include <llvm/IR/MDBuilder.h>
+
+#include <algorithm>
+#include <numeric>
+
+#include "backend/llvm/emitter.h"
+#include "ir/index.h"
+#include "plait/runtime.h"
+
+namespace plait {
+namespace {
+
+// What a load reads when its predicate is false: enough for the widest vector.
+constexpr uint64_t kSpareBytes = 2048;
+// Below this width, separate loads are quicker than the gather instruction.
+constexpr int64_t kGatheringVectorBytes = 64;
+
+int lanes_in(const llvm::Value* value) {
+  const auto* vector = llvm::dyn_cast<llvm::FixedVectorType>(value->getType());
+  return vector == nullptr ? 1 : static_cast<int>(vector->getNumElements());
+}
+
+}  // namespace
+
+llvm::Type* Emitter::type_of(Scalar scalar, int lanes) {
+  llvm::Type* element = b_.getIntNTy(scalar == Scalar::Bool ? 1 : bits_of(scalar));
+  if (scalar == Scalar::F32 || scalar == Scalar::F64)
+    element = scalar == Scalar::F32 ? b_.getFloatTy() : b_.getDoubleTy();
+  return lanes == 1 ? element : llvm::FixedVectorType::get(element, lanes);
+}
+
+llvm::Value* Emitter::to_memory(Value* value, Scalar scalar) {
+  return scalar == Scalar::Bool ? b_.CreateZExt(value, memory_type(scalar, lanes_in(value))) : value;
+}
+
+llvm::Value* Emitter::from_memory(Value* value, Scalar scalar) {
+  return scalar == Scalar::Bool ? b_.CreateIsNotNull(value) : value;
+}
+
+// No two buffers overlap unless both are only read, so each is a type of its own to alias analysis.
+void Emitter::tag(llvm::Instruction* access, const std::string& buffer) {
+  llvm::MDNode*& node = shared_.alias_tags[buffer];
+  if (node == nullptr) {
+    llvm::MDBuilder metadata(b_.getContext());
+    llvm::MDNode* type = metadata.createTBAAScalarTypeNode(buffer, metadata.createTBAARoot("plait"));
+    node = metadata.createTBAAStructTagNode(type, type, 0);
+  }
+  access->setMetadata(llvm::LLVMContext::MD_tbaa, node);
+}
+
+llvm::Value* Emitter::value(const Expr& e) {
+  if (e.is(Op::Var)) return names_.at(e->name).value;
+  const bool is_pure = !contains(e, Op::Load) && !contains(e, Op::Gather);
+  ExprMap<Value*>& known = is_pure ? pure_ : current_;
+  if (const auto found = known.find(e); found != known.end()) return found->second;
+  Value* result = compute(e);
+  if (is_pure) pure_order_.push_back(e);
+  return known[e] = result;
+}
+
+llvm::Value* Emitter::compute(const Expr& e) {
+  llvm::Type* type = type_of(e.scalar(), e.lanes());
+  switch (e->op) {
+    case Op::Const: {
+      const unsigned width = type->getScalarSizeInBits();
+      llvm::Type* bits = type->getWithNewType(b_.getIntNTy(width));
+      return b_.CreateBitCast(llvm::ConstantInt::get(bits, llvm::APInt(64, e->value).trunc(width)), type);
+    }
+    case Op::Sum: return sum(e);
+    case Op::Load: return load(e);
+    case Op::Gather: return gather(e);
+    case Op::Shuffle: return shuffle(e);
+    case Op::Field: {
+      Value* result = field(e);
+      return result->getType()->isPointerTy() ? b_.CreatePtrToInt(result, type) : b_.CreateZExt(result, type);
+    }
+    default: break;
+  }
+  std::vector<Value*> args;
+  for (const Expr& arg : e->args) args.push_back(value(arg));
+  switch (e->op) {
+    case Op::Broadcast: return b_.CreateVectorSplat(e.lanes(), args[0]);
+    case Op::Select: return b_.CreateSelect(args[0], args[1], args[2]);
+    case Op::Bitcast: return b_.CreateBitCast(args[0], type);
+    case Op::Cast: return convert(e, args[0]);
+    default: return is_float(e[0].scalar()) ? float_operation(e, args) : integer_operation(e, args);
+  }
+}
+
+size_t Emitter::depth_of(const Expr& e) {
+  if (e.is(Op::Var)) return names_.at(e->name).depth;
+  if (contains(e, Op::Load) || contains(e, Op::Gather)) return depth_ + 1;
+  size_t depth = 0;
+  for (const Expr& arg : e->args) depth = std::max(depth, arg->height > 8 ? depth_ : depth_of(arg));
+  return depth;
+}
+
+// Outer terms first, so that their sum can leave the inner loops.
+llvm::Value* Emitter::sum(const Expr& e) {
+  std::vector<std::pair<size_t, size_t>> order;
+  for (size_t i = 0; i < e->args.size(); ++i) order.emplace_back(depth_of(e[i]), i);
+  std::ranges::sort(order);
+  Value* total = nullptr;
+  for (const auto& [depth, i] : order) {
+    Value* term = e->numbers[i] == 1 ? value(e[i]) : b_.CreateMul(value(e[i]), b_.getInt64(e->numbers[i]));
+    total = total == nullptr ? term : b_.CreateAdd(total, term);
+  }
+  return e->value == 0 ? total : b_.CreateAdd(total, b_.getInt64(e->value));
+}
+
+// The part that the innermost loop does not change, then the part that it does, then the constant.
+llvm::Value* Emitter::address(const std::string& buffer, Scalar scalar, const Expr& index) {
+  const Linear whole(index);
+  Linear outer;
+  Linear inner;
+  for (const auto& [atom, factor] : whole.terms) (depth_of(atom) < depth_ ? outer : inner).add(atom, factor);
+  Value* pointer = names_.at(buffer).value;
+  for (const Expr& part : {outer.expr(), inner.expr(), Expr(whole.offset)}) {
+    if (!is_false(part)) pointer = b_.CreateGEP(memory_type(scalar), pointer, value(part));
+  }
+  return pointer;
+}
+
+llvm::Value* Emitter::load(const Expr& e) {
+  Value* cell = address(e->name, e.scalar(), e[0]);
+  llvm::Type* type = memory_type(e.scalar(), e.lanes());
+  const llvm::Align alignment(bytes_of(e.scalar()));
+  if (!is_true(e[1]) && e[1].lanes() == 1) {
+    auto* zeros = llvm::ArrayType::get(b_.getInt64Ty(), kSpareBytes / 8);
+    llvm::GlobalVariable* spare = shared_.module.getGlobalVariable("spare", true);
+    if (spare == nullptr)
+      spare = new llvm::GlobalVariable(shared_.module, zeros, true, llvm::GlobalValue::PrivateLinkage,
+                                       llvm::Constant::getNullValue(zeros), "spare");
+    cell = b_.CreateSelect(value(e[1]), cell, spare);
+  }
+  llvm::Instruction* read =
+      e[1].lanes() > 1 ? b_.CreateMaskedLoad(type, cell, alignment, value(e[1]), llvm::Constant::getNullValue(type))
+                       : static_cast<llvm::Instruction*>(b_.CreateAlignedLoad(type, cell, alignment));
+  tag(read, e->name);
+  return from_memory(read, e.scalar());
+}
+
+llvm::Value* Emitter::gather(const Expr& e) {
+  Value* base = address(e->name, e.scalar(), e[0]);
+  Value* offsets = value(e[1]);
+  llvm::Type* element = memory_type(e.scalar());
+  Value* result = llvm::Constant::getNullValue(memory_type(e.scalar(), e.lanes()));
+  const llvm::Align alignment(bytes_of(e.scalar()));
+  if (!is_true(e[2]) || (shared_.target.vector_bytes >= kGatheringVectorBytes && bytes_of(e.scalar()) >= 4)) {
+    llvm::Instruction* read = b_.CreateMaskedGather(result->getType(), b_.CreateGEP(element, base, offsets), alignment,
+                                                    value(broadcast(e[2], e.lanes())), result);
+    tag(read, e->name);
+    return from_memory(read, e.scalar());
+  }
+  for (int lane = 0; lane < e.lanes(); ++lane) {
+    llvm::Instruction* read =
+        b_.CreateAlignedLoad(element, b_.CreateGEP(element, base, b_.CreateExtractElement(offsets, lane)), alignment);
+    tag(read, e->name);
+    result = b_.CreateInsertElement(result, read, lane);
+  }
+  return from_memory(result, e.scalar());
+}
+
+llvm::Value* Emitter::shuffle(const Expr& e) {
+  std::vector<std::pair<Value*, int>> lanes;
+  std::vector<Value*> sources;
+  for (const Expr& arg : e->args) {
+    sources.push_back(value(arg));
+    for (int lane = 0; lane < arg.lanes(); ++lane) lanes.emplace_back(sources.back(), lane);
+  }
+  const bool is_uneven =
+      std::ranges::any_of(e->args, [&](const Expr& arg) { return arg.lanes() == 1 || arg.lanes() != e[0].lanes(); });
+  if (is_uneven || e.lanes() == 1) {
+    Value* result = llvm::PoisonValue::get(type_of(e.scalar(), e.lanes()));
+    for (int lane = 0; lane < e.lanes(); ++lane) {
+      const auto [source, from] = lanes[e->numbers[lane]];
+      Value* element = lanes_in(source) == 1 ? source : b_.CreateExtractElement(source, from);
+      result = e.lanes() == 1 ? element : b_.CreateInsertElement(result, element, lane);
+    }
+    return result;
+  }
+  // Pairs are laid end to end until at most two vectors are left.
+  while (sources.size() > 2) {
+    if (sources.size() % 2 != 0) sources.push_back(llvm::PoisonValue::get(sources[0]->getType()));
+    std::vector<int> both(2 * static_cast<size_t>(lanes_in(sources[0])));
+    std::iota(both.begin(), both.end(), 0);
+    for (size_t i = 0; i < sources.size() / 2; ++i)
+      sources[i] = b_.CreateShuffleVector(sources[2 * i], sources[(2 * i) + 1], both);
+    sources.resize(sources.size() / 2);
+  }
+  const std::vector<int> picks(e->numbers.begin(), e->numbers.end());
+  return sources.size() == 1 ? b_.CreateShuffleVector(sources[0], picks)
+                             : b_.CreateShuffleVector(sources[0], sources[1], picks);
+}
+
+llvm::Value* Emitter::field(const Expr& e) {
+  Value* array = descriptors_.at(e->name);
+  const auto read = [&](llvm::Type* type, size_t offset) {
+    return b_.CreateLoad(type, b_.CreateConstGEP1_64(b_.getInt8Ty(), array, offset));
+  };
+  const auto shape = [&] { return read(b_.getPtrTy(), offsetof(plait_array, shape)); };
+  const auto strides = [&] { return read(b_.getPtrTy(), offsetof(plait_array, strides)); };
+  const auto element = [&](Value* list) {
+    return b_.CreateLoad(b_.getInt64Ty(), b_.CreateConstGEP1_64(b_.getInt64Ty(), list, e->numbers[0]));
+  };
+  switch (static_cast<ArrayField>(e->value)) {
+    case ArrayField::Present: return b_.CreateIsNotNull(array);
+    case ArrayField::Address: {
+      Value* data = read(b_.getPtrTy(), offsetof(plait_array, data));
+      return b_.CreateGEP(b_.getInt8Ty(), data, read(b_.getInt64Ty(), offsetof(plait_array, byte_offset)));
+    }
+    case ArrayField::Device: return read(b_.getInt32Ty(), offsetof(plait_array, device_type));
+    case ArrayField::Rank: return read(b_.getInt32Ty(), offsetof(plait_array, rank));
+    case ArrayField::Type: return read(b_.getInt32Ty(), offsetof(plait_array, type_code));
+    case ArrayField::HasShape: return b_.CreateIsNotNull(shape());
+    case ArrayField::HasStrides: return b_.CreateIsNotNull(strides());
+    case ArrayField::Extent: return element(shape());
+    case ArrayField::Stride: {
+      Value* given = strides();
+      Value* fallback = shape();
+      return element(b_.CreateSelect(b_.CreateIsNull(given), fallback, given));
+    }
+  }
+  internal_error("an unknown field of an array");
+}
+
+}  // namespace plait

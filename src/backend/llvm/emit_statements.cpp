@@ -1,0 +1,426 @@
+#include <llvm/IR/MDBuilder.h>
+
+#include <algorithm>
+#include <set>
+
+#include "backend/llvm/emitter.h"
+#include "plait/runtime.h"
+
+namespace plait {
+namespace {
+
+constexpr uint64_t kAlignment = 64;
+// Threads take this many pieces of a parallel loop each, so that one that runs slowly holds up little.
+constexpr int kPiecesPerThread = 8;
+
+// The fields that come before the captured values in a parallel loop's closure.
+enum ClosureField : uint8_t { kNext, kEnd, kLength, kStatus, kError, kFirstCaptured };
+
+llvm::StructType* error_type(llvm::IRBuilder<>& b) {
+  return llvm::StructType::get(b.getPtrTy(), b.getInt32Ty(), b.getInt64Ty(), b.getInt64Ty());
+}
+
+std::set<std::string> names_used_in(const Body& body) {
+  std::set<std::string> names;
+  walk(body, [&](const Stmt& stmt) {
+    if (const auto* store = stmt.as<Store>()) names.insert(store->buffer);
+    if (const auto* hint = stmt.as<Prefetch>()) names.insert(hint->buffer);
+    for_each_expr(stmt, [&](const Expr& e) {
+      visit(e, [&](const Expr& node) {
+        if (!node->name.empty()) names.insert(node->name);
+        return true;
+      });
+    });
+  });
+  return names;
+}
+
+llvm::Function* new_function(llvm::Module& module, llvm::FunctionType* type, const std::string& name,
+                             llvm::GlobalValue::LinkageTypes linkage) {
+  llvm::Function* function = llvm::Function::Create(type, linkage, name, module);
+  function->setDoesNotThrow();
+  function->addFnAttr("min-legal-vector-width", "512");
+  function->addFnAttr("probe-stack", "inline-asm");
+  return function;
+}
+
+void emit_packed_entry(llvm::Function* kernel, const Signature& signature) {
+  llvm::IRBuilder<> b(kernel->getContext());
+  auto* type = llvm::FunctionType::get(b.getInt32Ty(), {b.getPtrTy(), b.getPtrTy()}, false);
+  llvm::Function* packed =
+      new_function(*kernel->getParent(), type, kernel->getName().str() + "_packed", llvm::Function::ExternalLinkage);
+  b.SetInsertPoint(llvm::BasicBlock::Create(b.getContext(), "", packed));
+  std::vector<llvm::Value*> arguments;
+  for (const Parameter& parameter : signature.parameters) {
+    llvm::Value* pointer =
+        b.CreateLoad(b.getPtrTy(), b.CreateConstGEP1_64(b.getPtrTy(), packed->getArg(0), arguments.size()));
+    arguments.push_back(parameter.kind == Parameter::Kind::Array
+                            ? pointer
+                            : b.CreateLoad(kernel->getArg(arguments.size())->getType(), pointer));
+  }
+  arguments.push_back(packed->getArg(1));
+  b.CreateRet(b.CreateCall(kernel, arguments));
+}
+
+}  // namespace
+
+void emit_kernel(llvm::Module& module, const Nest& nest, const Target& target, const std::string& symbol) {
+  llvm::IRBuilder<> b(module.getContext());
+  std::vector<llvm::Type*> types;
+  for (const Parameter& parameter : nest.signature.parameters) {
+    llvm::Type* scalar = parameter.scalar == Scalar::F32   ? b.getFloatTy()
+                         : parameter.scalar == Scalar::F64 ? b.getDoubleTy()
+                                                           : b.getIntNTy(bits_of(parameter.scalar));
+    types.push_back(parameter.kind == Parameter::Kind::Array ? b.getPtrTy() : scalar);
+  }
+  types.push_back(b.getPtrTy());
+  llvm::Function* kernel = new_function(module, llvm::FunctionType::get(b.getInt32Ty(), types, false), symbol,
+                                        llvm::Function::ExternalLinkage);
+  Emitter::Shared shared{module, nest, target, symbol};
+  Emitter(shared, kernel).kernel();
+  emit_packed_entry(kernel, nest.signature);
+}
+
+Emitter::Emitter(Shared& shared, llvm::Function* function)
+    : shared_(shared), function_(function), b_(function->getContext()), locals_(block("locals")), exit_(block("exit")) {
+  llvm::BasicBlock* start = block("start");
+  b_.SetInsertPoint(locals_);
+  b_.CreateBr(start);
+  b_.SetInsertPoint(start);
+  status_ = local(b_.getInt32Ty(), b_.getInt32(PLAIT_OK));
+  error_ = local(error_type(b_));
+}
+
+llvm::BasicBlock* Emitter::block(const char* name) {
+  return llvm::BasicBlock::Create(function_->getContext(), name, function_);
+}
+
+llvm::Value* Emitter::local(llvm::Type* type, Value* initial) {
+  llvm::IRBuilder<> at_top(locals_->getTerminator());
+  llvm::AllocaInst* slot = at_top.CreateAlloca(type);
+  if (initial != nullptr) at_top.CreateStore(initial, slot);
+  return slot;
+}
+
+llvm::Value* Emitter::call(const char* name, llvm::Type* result, llvm::ArrayRef<Value*> arguments) {
+  std::vector<llvm::Type*> types;
+  for (const Value* argument : arguments) types.push_back(argument->getType());
+  return b_.CreateCall(shared_.module.getOrInsertFunction(name, llvm::FunctionType::get(result, types, false)),
+                       arguments);
+}
+
+// Every way out of the function comes here, and frees its workspaces.
+void Emitter::finish(const std::function<void(Value*)>& leave) {
+  b_.CreateBr(exit_);
+  b_.SetInsertPoint(exit_);
+  for (const Workspace& workspace : workspaces_)
+    call("free", b_.getVoidTy(), {b_.CreateLoad(b_.getPtrTy(), workspace.pointer)});
+  leave(b_.CreateLoad(b_.getInt32Ty(), status_));
+}
+
+void Emitter::kernel() {
+  const Nest& nest = shared_.nest;
+  unsigned position = 0;
+  for (const Parameter& parameter : nest.signature.parameters) {
+    Value* argument = function_->getArg(position++);
+    if (parameter.kind == Parameter::Kind::Array) {
+      descriptors_[parameter.name] = argument;
+    } else {
+      names_[parameter.name] = {from_memory(argument, parameter.scalar)};
+    }
+  }
+  for (const Stmt& stmt : nest.entry)
+    std::visit([this](const auto& node) { emit(node); }, static_cast<const Stmt::variant&>(stmt));
+  for (const auto& [name, buffer] : nest.buffers) {
+    if (buffer.is_argument())
+      names_[name] = {field(seal({.op = Op::Field, .value = static_cast<int64_t>(ArrayField::Address), .name = name}))};
+    if (buffer.kind != BufferKind::Table) continue;
+    std::vector<llvm::Constant*> cells;
+    for (const int64_t bits : buffer.table)
+      cells.push_back(llvm::cast<llvm::Constant>(to_memory(value(constant(buffer.scalar, bits)), buffer.scalar)));
+    auto* type = llvm::ArrayType::get(memory_type(buffer.scalar), cells.size());
+    names_[name] = {new llvm::GlobalVariable(shared_.module, type, true, llvm::GlobalValue::PrivateLinkage,
+                                             llvm::ConstantArray::get(type, cells))};
+  }
+  emit(nest.body);
+  finish([&](Value* status) {
+    Value* out = function_->getArg(position);
+    llvm::BasicBlock* report = block("report");
+    llvm::BasicBlock* done = block("done");
+    b_.CreateCondBr(b_.CreateAnd(b_.CreateIsNotNull(status), b_.CreateIsNotNull(out)), report, done);
+    b_.SetInsertPoint(report);
+    b_.CreateStore(b_.CreateLoad(error_type(b_), error_), out);
+    b_.CreateBr(done);
+    b_.SetInsertPoint(done);
+    b_.CreateRet(status);
+  });
+}
+
+void Emitter::emit(const Body& body) {
+  const size_t outside = pure_order_.size();
+  for (const Stmt& stmt : body) {
+    current_.clear();
+    std::visit([this](const auto& node) { emit(node); }, static_cast<const Stmt::variant&>(stmt));
+  }
+  for (; pure_order_.size() > outside; pure_order_.pop_back()) pure_.erase(pure_order_.back());
+}
+
+void Emitter::emit(const Let& let) {
+  Value* result = value(let.value);
+  // Unrolling repeats a name, and what was worked out from its last value is then stale.
+  if (names_.contains(let.var->name))
+    std::erase_if(pure_, [&](const auto& entry) { return mentions(entry.first, let.var); });
+  names_[let.var->name] = {result, depth_};
+}
+
+void Emitter::emit(const If& branch) {
+  llvm::BasicBlock* then = block("then");
+  llvm::BasicBlock* otherwise = block("else");
+  llvm::BasicBlock* after = block("after");
+  b_.CreateCondBr(value(branch.condition), then, otherwise, llvm::MDBuilder(b_.getContext()).createBranchWeights(7, 1));
+  for (const auto& [start, body] : {std::pair(then, &branch.body), std::pair(otherwise, &branch.otherwise)}) {
+    b_.SetInsertPoint(start);
+    emit(*body);
+    b_.CreateBr(after);
+  }
+  b_.SetInsertPoint(after);
+}
+
+void Emitter::emit(const For& loop) {
+  Value* lo = value(loop.lo);
+  Value* hi = value(loop.hi);
+  loop.kind == LoopKind::Parallel ? parallel_loop(loop, lo, hi) : serial_loop(loop, lo, hi);
+}
+
+void Emitter::serial_loop(const For& loop, Value* lo, Value* hi) {
+  llvm::BasicBlock* before = b_.GetInsertBlock();
+  llvm::BasicBlock* top = block(plain_name(loop.var->name).c_str());
+  llvm::BasicBlock* after = block("after");
+  b_.CreateCondBr(b_.CreateICmpSLT(lo, hi), top, after);
+  b_.SetInsertPoint(top);
+  llvm::PHINode* counter = b_.CreatePHI(b_.getInt64Ty(), 2);
+  counter->addIncoming(lo, before);
+  names_[loop.var->name] = {counter, ++depth_};
+  emit(loop.body);
+  names_.erase(loop.var->name);
+  --depth_;
+  Value* next = b_.CreateNSWAdd(counter, b_.getInt64(1));
+  counter->addIncoming(next, b_.GetInsertBlock());
+  b_.CreateCondBr(b_.CreateICmpNE(next, hi), top, after);
+  b_.SetInsertPoint(after);
+}
+
+void Emitter::parallel_loop(const For& loop, Value* lo, Value* hi) {
+  std::vector<llvm::Type*> fields = {b_.getInt64Ty(), b_.getInt64Ty(), b_.getInt64Ty(), b_.getInt32Ty(), b_.getPtrTy()};
+  std::vector<Value*> values = {lo, hi, b_.CreateSub(hi, lo), b_.getInt32(PLAIT_OK), error_};
+  std::vector<std::string> captured;
+  std::set<std::string> used = names_used_in(loop.body);
+  walk(loop.body, [&](const Stmt& stmt) {
+    if (const auto* let = stmt.as<Let>()) used.erase(let->var->name);
+  });
+  for (const std::string& name : used) {
+    if (!names_.contains(name)) continue;
+    captured.push_back(name);
+    values.push_back(names_.at(name).value);
+    fields.push_back(values.back()->getType());
+  }
+  auto* type = llvm::StructType::get(b_.getContext(), fields);
+  Value* closure = local(type);
+  for (unsigned i = 0; i < values.size(); ++i) b_.CreateStore(values[i], b_.CreateStructGEP(type, closure, i));
+  llvm::Function* body =
+      new_function(shared_.module, llvm::FunctionType::get(b_.getVoidTy(), {b_.getPtrTy()}, false),
+                   shared_.symbol + "." + plain_name(loop.var->name), llvm::Function::InternalLinkage);
+  Emitter(shared_, body).worker(loop, type, captured);
+
+  llvm::BasicBlock* alone = block("alone");
+  llvm::BasicBlock* team = block("team");
+  llvm::BasicBlock* joined = block("joined");
+  llvm::BasicBlock* after = block("after");
+  b_.CreateCondBr(b_.CreateICmpSGT(values[kLength], b_.getInt64(1)), team, alone);
+  b_.SetInsertPoint(alone);
+  b_.CreateCall(body, {closure});
+  b_.CreateBr(joined);
+  b_.SetInsertPoint(team);
+  call("GOMP_parallel", b_.getVoidTy(), {body, closure, b_.getInt32(0), b_.getInt32(0)});
+  b_.CreateBr(joined);
+  b_.SetInsertPoint(joined);
+  Value* status = b_.CreateLoad(b_.getInt32Ty(), b_.CreateStructGEP(type, closure, kStatus));
+  b_.CreateStore(status, status_);
+  b_.CreateCondBr(b_.CreateIsNull(status), after, exit_);
+  b_.SetInsertPoint(after);
+}
+
+// Each thread takes pieces of the loop until none is left. The first to fail reports it.
+void Emitter::worker(const For& loop, llvm::StructType* closure, const std::vector<std::string>& captured) {
+  const auto place = [&](unsigned field) { return b_.CreateStructGEP(closure, function_->getArg(0), field); };
+  const auto read = [&](unsigned field) { return b_.CreateLoad(closure->getElementType(field), place(field)); };
+  for (unsigned i = 0; i < captured.size(); ++i) names_[captured[i]] = {read(kFirstCaptured + i)};
+  Value* end = read(kEnd);
+  Value* threads = b_.CreateSExt(call("omp_get_num_threads", b_.getInt32Ty(), {}), b_.getInt64Ty());
+  Value* share = b_.CreateSDiv(read(kLength), b_.CreateMul(threads, b_.getInt64(kPiecesPerThread)));
+  Value* piece = b_.CreateBinaryIntrinsic(llvm::Intrinsic::smax, share, b_.getInt64(1));
+  llvm::BasicBlock* take = block("take");
+  llvm::BasicBlock* work = block("work");
+  llvm::BasicBlock* idle = block("idle");
+  b_.CreateBr(take);
+  b_.SetInsertPoint(take);
+  Value* first = b_.CreateAtomicRMW(llvm::AtomicRMWInst::Add, place(kNext), piece, {}, llvm::AtomicOrdering::Monotonic);
+  b_.CreateCondBr(b_.CreateICmpSLT(first, end), work, idle);
+  b_.SetInsertPoint(work);
+  serial_loop(loop, first, b_.CreateBinaryIntrinsic(llvm::Intrinsic::smin, b_.CreateAdd(first, piece), end));
+  b_.CreateBr(take);
+  b_.SetInsertPoint(idle);
+  finish([&](Value* status) {
+    llvm::BasicBlock* claim = block("claim");
+    llvm::BasicBlock* report = block("report");
+    llvm::BasicBlock* done = block("done");
+    b_.CreateCondBr(b_.CreateIsNull(status), done, claim);
+    b_.SetInsertPoint(claim);
+    Value* swap = b_.CreateAtomicCmpXchg(place(kStatus), b_.getInt32(PLAIT_OK), status, {},
+                                         llvm::AtomicOrdering::Monotonic, llvm::AtomicOrdering::Monotonic);
+    b_.CreateCondBr(b_.CreateExtractValue(swap, 1), report, done);
+    b_.SetInsertPoint(report);
+    b_.CreateStore(b_.CreateLoad(error_type(b_), error_), read(kError));
+    b_.CreateBr(done);
+    b_.SetInsertPoint(done);
+    b_.CreateRetVoid();
+  });
+}
+
+llvm::Value* Emitter::workspace(const Allocate& allocate) {
+  const Workspace& slot = workspaces_.emplace_back(Workspace{
+      local(b_.getPtrTy(), llvm::ConstantPointerNull::get(b_.getPtrTy())), local(b_.getInt64Ty(), b_.getInt64(0))});
+  Value* needed = b_.CreateMul(value(allocate.elements), b_.getInt64(bytes_of(allocate.scalar)));
+  Value* bytes = b_.CreateAnd(b_.CreateAdd(needed, b_.getInt64(kAlignment)), ~(kAlignment - 1));
+  llvm::BasicBlock* grow = block("grow");
+  llvm::BasicBlock* ready = block("ready");
+  b_.CreateCondBr(b_.CreateICmpUGT(bytes, b_.CreateLoad(b_.getInt64Ty(), slot.capacity)), grow, ready,
+                  llvm::MDBuilder(b_.getContext()).createBranchWeights(1, 100));
+  b_.SetInsertPoint(grow);
+  call("free", b_.getVoidTy(), {b_.CreateLoad(b_.getPtrTy(), slot.pointer)});
+  // Aligning by hand lets the C library reuse one call's block in the next, which aligned_alloc often cannot.
+  Value* memory = call("malloc", b_.getPtrTy(), {b_.CreateAdd(bytes, b_.getInt64(kAlignment))});
+  b_.CreateStore(memory, slot.pointer);
+  b_.CreateStore(bytes, slot.capacity);
+  fail_unless(b_.CreateIsNotNull(memory),
+              {.message = "there is not enough memory for " + plain_name(allocate.name), .out_of_memory = true});
+  b_.CreateBr(ready);
+  b_.SetInsertPoint(ready);
+  Value* start = b_.CreateLoad(b_.getPtrTy(), slot.pointer);
+  return b_.CreateGEP(b_.getInt8Ty(), start,
+                      b_.CreateAnd(b_.CreateNeg(b_.CreatePtrToInt(start, b_.getInt64Ty())), kAlignment - 1));
+}
+
+void Emitter::emit(const Allocate& allocate) {
+  Value* memory = nullptr;
+  if (allocate.memory == Memory::Heap) {
+    memory = workspace(allocate);
+  } else {
+    auto* slot = llvm::cast<llvm::AllocaInst>(
+        local(llvm::ArrayType::get(memory_type(allocate.scalar), allocate.elements->value)));
+    slot->setAlignment(llvm::Align(kAlignment));
+    memory = slot;
+    // Registers are cleared each time, which costs nothing and ends the life of their old values.
+    llvm::IRBuilder<> at_top(locals_->getTerminator());
+    const uint64_t bytes = allocate.elements->value * bytes_of(allocate.scalar);
+    if (allocate.zeroed || allocate.memory == Memory::Register)
+      (allocate.memory == Memory::Register ? b_ : at_top)
+          .CreateMemSet(slot, b_.getInt8(0), bytes, llvm::Align(kAlignment));
+  }
+  names_[allocate.name] = {memory, depth_};
+  emit(allocate.body);
+  names_.erase(allocate.name);
+}
+
+void Emitter::emit(const Store& store) {
+  if (store.atomic) return atomic_store(store);
+  const Scalar scalar = store.value.scalar();
+  Value* result = to_memory(value(store.value), scalar);
+  if (store.offsets) return scatter(store, result);
+  Value* cell = address(store.buffer, scalar, store.indices[0]);
+  const llvm::Align alignment(bytes_of(scalar));
+  if (is_true(store.predicate)) return tag(b_.CreateAlignedStore(result, cell, alignment), store.buffer);
+  tag(b_.CreateMaskedStore(result, cell, alignment, value(store.predicate)), store.buffer);
+}
+
+void Emitter::scatter(const Store& store, Value* values) {
+  const Scalar scalar = store.value.scalar();
+  Value* base = address(store.buffer, scalar, store.indices[0]);
+  Value* offsets = value(store.offsets);
+  const llvm::Align alignment(bytes_of(scalar));
+  if (!is_true(store.predicate))
+    return tag(b_.CreateMaskedScatter(values, b_.CreateGEP(memory_type(scalar), base, offsets), alignment,
+                                      value(store.predicate)),
+               store.buffer);
+  for (int lane = 0; lane < store.value.lanes(); ++lane) {
+    Value* cell = b_.CreateGEP(memory_type(scalar), base, b_.CreateExtractElement(offsets, lane));
+    tag(b_.CreateAlignedStore(b_.CreateExtractElement(values, lane), cell, alignment), store.buffer);
+  }
+}
+
+void Emitter::atomic_store(const Store& store) {
+  const Scalar scalar = store.value.scalar();
+  const Expr target = plait::load(store.buffer, scalar, store.indices);
+  Value* cell = address(store.buffer, scalar, store.indices[0]);
+  const auto order = llvm::AtomicOrdering::Monotonic;
+  if (is_integer(scalar) && store.value.is(Op::Add) && store.value[0] == target) {
+    b_.CreateAtomicRMW(llvm::AtomicRMWInst::Add, cell, value(store.value[1]), {}, order);
+    return;
+  }
+  llvm::Type* bits = b_.getIntNTy(bits_of(scalar));
+  llvm::BasicBlock* retry = block("retry");
+  llvm::BasicBlock* after = block("after");
+  b_.CreateBr(retry);
+  b_.SetInsertPoint(retry);
+  llvm::LoadInst* seen = b_.CreateLoad(bits, cell);
+  seen->setAtomic(order);
+  current_[target] = from_memory(b_.CreateBitCast(seen, memory_type(scalar)), scalar);
+  Value* updated = b_.CreateBitCast(to_memory(value(store.value), scalar), bits);
+  b_.CreateCondBr(b_.CreateExtractValue(b_.CreateAtomicCmpXchg(cell, seen, updated, {}, order, order), 1), after,
+                  retry);
+  b_.SetInsertPoint(after);
+}
+
+void Emitter::emit(const Assert& check) { fail_unless(value(check.condition), check); }
+
+void Emitter::fail_unless(Value* condition, const Assert& check) {
+  llvm::BasicBlock* failed = block("failed");
+  llvm::BasicBlock* passed = block("passed");
+  b_.CreateCondBr(condition, passed, failed, llvm::MDBuilder(b_.getContext()).createBranchWeights(1 << 20, 1));
+  b_.SetInsertPoint(failed);
+  const size_t outside = pure_order_.size();
+  const auto number = [this](const Expr& e) { return e ? value(e) : b_.getInt64(0); };
+  const std::array<Value*, 4> fields = {b_.CreateGlobalString(check.message), b_.getInt32(check.found ? 1 : 0),
+                                        number(check.found), number(check.expected)};
+  for (unsigned i = 0; i < fields.size(); ++i)
+    b_.CreateStore(fields.at(i), b_.CreateStructGEP(error_type(b_), error_, i));
+  b_.CreateStore(b_.getInt32(check.out_of_memory ? PLAIT_OUT_OF_MEMORY : PLAIT_BAD_INPUT), status_);
+  b_.CreateBr(exit_);
+  for (; pure_order_.size() > outside; pure_order_.pop_back()) pure_.erase(pure_order_.back());
+  current_.clear();
+  b_.SetInsertPoint(passed);
+}
+
+void Emitter::emit(const Prefetch& hint) {
+  Value* cell = address(hint.buffer, shared_.nest.buffers.at(hint.buffer).scalar, hint.indices[0]);
+  b_.CreateIntrinsic(llvm::Intrinsic::prefetch, {b_.getPtrTy()},
+                     {cell, b_.getInt32(0), b_.getInt32(3), b_.getInt32(1)});
+}
+
+void Emitter::emit(const Count& count) {
+  const std::string name = shared_.symbol + "_counters";
+  auto* type = llvm::ArrayType::get(b_.getInt64Ty(), kMostCounters * kCounterSpacing);
+  llvm::GlobalVariable* counters = shared_.module.getGlobalVariable(name);
+  if (counters == nullptr)
+    counters = new llvm::GlobalVariable(shared_.module, type, false, llvm::GlobalValue::ExternalLinkage,
+                                        llvm::Constant::getNullValue(type), name);
+  counters->setDSOLocal(true);
+  Value* amount = value(count.amount);
+  if (count.kind == Count::Kind::AddClock)
+    amount = b_.CreateMul(amount, b_.CreateIntrinsic(b_.getInt64Ty(), llvm::Intrinsic::readcyclecounter, {}));
+  b_.CreateAtomicRMW(count.kind == Count::Kind::Max ? llvm::AtomicRMWInst::Max : llvm::AtomicRMWInst::Add,
+                     b_.CreateConstGEP1_64(b_.getInt64Ty(), counters, count.counter * kCounterSpacing), amount, {},
+                     llvm::AtomicOrdering::Monotonic);
+}
+
+}  // namespace plait

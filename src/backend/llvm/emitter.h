@@ -1,0 +1,108 @@
+// A lowered nest to LLVM IR.
+#pragma once
+
+#include <llvm/IR/IRBuilder.h>
+#include <llvm/IR/Module.h>
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "ir/nest.h"
+#include "target/target.h"
+
+namespace plait {
+
+void emit_kernel(llvm::Module& module, const Nest& nest, const Target& target, const std::string& symbol);
+
+// Writes one function: a kernel, or the body of one of its parallel loops.
+class Emitter {
+ public:
+  struct Shared {
+    llvm::Module& module;
+    const Nest& nest;
+    const Target& target;
+    std::string symbol;
+    std::map<std::string, llvm::MDNode*> alias_tags;
+  };
+
+  Emitter(Shared& shared, llvm::Function* function);
+  void kernel();
+
+ private:
+  using Value = llvm::Value;
+  struct Named {
+    Value* value = nullptr;
+    size_t depth = 0;  // of the loop that it is fixed in
+  };
+  // A heap allocation, kept until the function returns so that later iterations reuse it.
+  struct Workspace {
+    Value* pointer;
+    Value* capacity;
+  };
+
+  // emit_statements.cpp
+  void emit(const Body& body);
+  void emit(const For& loop);
+  void emit(const If& branch);
+  void emit(const Let& let);
+  void emit(const Allocate& allocate);
+  void emit(const Store& store);
+  void emit(const Assert& check);
+  void emit(const Prefetch& hint);
+  void emit(const Count& count);
+  void serial_loop(const For& loop, Value* lo, Value* hi);
+  void parallel_loop(const For& loop, Value* lo, Value* hi);
+  void worker(const For& loop, llvm::StructType* closure, const std::vector<std::string>& captured);
+  void atomic_store(const Store& store);
+  void scatter(const Store& store, Value* values);
+  Value* workspace(const Allocate& allocate);
+  void fail_unless(Value* condition, const Assert& check);
+  void finish(const std::function<void(Value* status)>& leave);
+  llvm::BasicBlock* block(const char* name);
+  Value* local(llvm::Type* type, Value* initial = nullptr);
+  Value* call(const char* name, llvm::Type* result, llvm::ArrayRef<Value*> arguments);
+
+  // emit_expressions.cpp
+  Value* value(const Expr& e);
+  Value* compute(const Expr& e);
+  Value* sum(const Expr& e);
+  Value* load(const Expr& e);
+  Value* gather(const Expr& e);
+  Value* shuffle(const Expr& e);
+  Value* field(const Expr& e);
+  Value* address(const std::string& buffer, Scalar scalar, const Expr& index);
+  Value* to_memory(Value* value, Scalar scalar);
+  Value* from_memory(Value* value, Scalar scalar);
+  void tag(llvm::Instruction* access, const std::string& buffer);
+  size_t depth_of(const Expr& e);
+  llvm::Type* type_of(Scalar scalar, int lanes = 1);
+  llvm::Type* memory_type(Scalar scalar, int lanes = 1) {
+    return type_of(scalar == Scalar::Bool ? Scalar::U8 : scalar, lanes);
+  }
+
+  // emit_arithmetic.cpp
+  Value* float_operation(const Expr& e, const std::vector<Value*>& args);
+  Value* float_extreme(const Expr& e, const std::vector<Value*>& args);
+  Value* integer_operation(const Expr& e, const std::vector<Value*>& args);
+  Value* divide(const Expr& e, Value* a, Value* b);
+  Value* convert(const Expr& e, Value* from);
+  Value* saturate(const Expr& e, Value* from);
+
+  Shared& shared_;
+  llvm::Function* function_;
+  llvm::IRBuilder<> b_;
+  std::map<std::string, Named> names_;  // variables, and the first cells of buffers
+  std::map<std::string, Value*> descriptors_;
+  ExprMap<Value*> pure_;  // values that read no memory, in blocks that dominate this one
+  Exprs pure_order_;
+  ExprMap<Value*> current_;  // those of the present statement that do
+  size_t depth_ = 0;
+  std::vector<Workspace> workspaces_;
+  Value* error_ = nullptr;
+  Value* status_ = nullptr;
+  llvm::BasicBlock* locals_ = nullptr;
+  llvm::BasicBlock* exit_ = nullptr;
+};
+
+}  // namespace plait

@@ -1,0 +1,114 @@
+#include <llvm/Config/llvm-config.h>
+#include <llvm/IR/LegacyPassManager.h>
+#include <llvm/IR/Verifier.h>
+#include <llvm/MC/TargetRegistry.h>
+#include <llvm/Passes/PassBuilder.h>
+#include <llvm/Support/TargetSelect.h>
+#include <llvm/Target/TargetMachine.h>
+#include <llvm/TargetParser/Host.h>
+
+#include <mutex>
+
+#include "backend/llvm/emitter.h"
+#include "backend/llvm/llvm_backend.h"
+
+namespace plait {
+namespace {
+
+// The nest already has its vectors, tiles and peeled loops. What is left is to keep values in registers.
+constexpr const char* kPipeline =
+    "function(sroa,early-cse<memssa>,simplifycfg,instcombine<no-verify-fixpoint>,loop-mssa(licm),early-cse<memssa>,"
+    "simplifycfg)";
+
+std::unique_ptr<llvm::TargetMachine> machine_for(const Target& target) {
+  const bool is_host = target.cpu == "host";
+  const llvm::Triple triple(is_host ? llvm::sys::getProcessTriple() : target.triple);
+#if LLVM_VERSION_MAJOR >= 21
+  const llvm::Triple& key = triple;
+#else
+  const std::string key = triple.str();
+#endif
+  std::string problem;
+  const llvm::Target* backend = llvm::TargetRegistry::lookupTarget(key, problem);
+  if (backend == nullptr)
+    throw Error(ErrorKind::Target, "this LLVM cannot generate code for " + target.name + ": " + problem);
+  std::string features;
+  for (const auto& feature : is_host ? llvm::sys::getHostCPUFeatures() : decltype(llvm::sys::getHostCPUFeatures())()) {
+    features += (features.empty() ? "" : ",") + std::string(feature.second ? "+" : "-") + feature.first().str();
+  }
+  llvm::TargetOptions options;
+  options.AllowFPOpFusion = llvm::FPOpFusion::Strict;
+  options.MCOptions.AsmVerbose = true;
+  return std::unique_ptr<llvm::TargetMachine>(
+      backend->createTargetMachine(key, is_host ? llvm::sys::getHostCPUName() : target.cpu, features, options,
+                                   llvm::Reloc::PIC_, llvm::CodeModel::Small, llvm::CodeGenOptLevel::Default));
+}
+
+void optimise(llvm::Module& module, llvm::TargetMachine& machine) {
+  llvm::LoopAnalysisManager loops;
+  llvm::FunctionAnalysisManager functions;
+  llvm::CGSCCAnalysisManager components;
+  llvm::ModuleAnalysisManager modules;
+  llvm::PassBuilder builder(&machine);
+  builder.registerModuleAnalyses(modules);
+  builder.registerCGSCCAnalyses(components);
+  builder.registerFunctionAnalyses(functions);
+  builder.registerLoopAnalyses(loops);
+  builder.crossRegisterProxies(loops, functions, components, modules);
+  llvm::ModulePassManager passes;
+  if (auto error = builder.parsePassPipeline(passes, kPipeline)) internal_error(llvm::toString(std::move(error)));
+  passes.run(module, modules);
+}
+
+std::string machine_code(llvm::Module& module, llvm::TargetMachine& machine, CodeFormat format) {
+  llvm::SmallString<0> bytes;
+  llvm::raw_svector_ostream stream(bytes);
+  llvm::legacy::PassManager passes;
+  const auto kind =
+      format == CodeFormat::Object ? llvm::CodeGenFileType::ObjectFile : llvm::CodeGenFileType::AssemblyFile;
+  if (machine.addPassesToEmitFile(passes, stream, nullptr, kind)) internal_error("LLVM cannot write this kind of file");
+  passes.run(module);
+  return std::string(bytes.str());
+}
+
+}  // namespace
+
+void start_llvm() {
+  static std::once_flag once;
+  std::call_once(once, [] {
+    llvm::InitializeAllTargetInfos();
+    llvm::InitializeAllTargets();
+    llvm::InitializeAllTargetMCs();
+    llvm::InitializeAllAsmPrinters();
+  });
+}
+
+std::string generate_code(const Nest& nest, const Target& target, const std::string& symbol, CodeFormat format,
+                          PassTimes& times) {
+  llvm::LLVMContext context;
+  context.setDiscardValueNames(format == CodeFormat::Object);
+  llvm::Module module(nest.signature.name, context);
+  const auto machine = times.measure("llvm setup", [&] {
+    start_llvm();
+    return machine_for(target);
+  });
+  module.setDataLayout(machine->createDataLayout());
+#if LLVM_VERSION_MAJOR >= 21
+  module.setTargetTriple(machine->getTargetTriple());
+#else
+  module.setTargetTriple(machine->getTargetTriple().str());
+#endif
+  std::string text;
+  llvm::raw_string_ostream stream(text);
+  times.measure("llvm emit", [&] {
+    emit_kernel(module, nest, target, symbol);
+    if (llvm::verifyModule(module, &stream)) internal_error("LLVM rejects the generated code: " + text);
+  });
+  times.measure("llvm optimise", [&] { optimise(module, *machine); });
+  if (format != CodeFormat::LlvmIr)
+    return times.measure("llvm codegen", [&] { return machine_code(module, *machine, format); });
+  module.print(stream, nullptr);
+  return text;
+}
+
+}  // namespace plait

@@ -1,0 +1,47 @@
+#include <llvm/ExecutionEngine/Orc/LLJIT.h>
+#include <llvm/Support/MemoryBuffer.h>
+
+#include "backend/llvm/llvm_backend.h"
+#include "runtime/threads.h"
+
+namespace plait {
+namespace {
+
+void check(llvm::Error error) {
+  if (error) internal_error("the compiled kernel cannot be loaded: " + llvm::toString(std::move(error)));
+}
+
+template <typename T>
+T checked(llvm::Expected<T> result) {
+  check(result.takeError());
+  return std::move(*result);
+}
+
+}  // namespace
+
+struct LoadedCode::Session {
+  std::unique_ptr<llvm::orc::LLJIT> jit;
+};
+
+LoadedCode::LoadedCode(const std::string& object) : session_(std::make_unique<Session>()) {
+  start_llvm();
+  session_->jit = checked(llvm::orc::LLJITBuilder().setPlatformSetUp(llvm::orc::setUpInactivePlatform).create());
+  llvm::orc::LLJIT& jit = *session_->jit;
+  // A library that was loaded privately, as a Python module is, does not show its OpenMP runtime to a search by name.
+  llvm::orc::SymbolMap runtime;
+  const auto provide = [&](const char* name, auto* function) {
+    runtime[jit.mangleAndIntern(name)] = {llvm::orc::ExecutorAddr::fromPtr(function), llvm::JITSymbolFlags::Exported};
+  };
+  provide("GOMP_parallel", &GOMP_parallel);
+  provide("omp_get_num_threads", &omp_get_num_threads);
+  check(jit.getMainJITDylib().define(llvm::orc::absoluteSymbols(std::move(runtime))));
+  check(jit.addObjectFile(llvm::MemoryBuffer::getMemBufferCopy(object)));
+}
+
+LoadedCode::~LoadedCode() = default;
+
+void* LoadedCode::address_of(const std::string& symbol) const {
+  return checked(session_->jit->lookup(symbol)).toPtr<void*>();
+}
+
+}  // namespace plait

@@ -1,0 +1,106 @@
+// The commands that run nothing: check and show.
+#include <fmt/format.h>
+#include <unistd.h>
+
+#include "backend/llvm/llvm_backend.h"
+#include "cli/job.h"
+#include "ir/print.h"
+#include "poly/proof.h"
+
+namespace plait {
+namespace {
+
+std::string describe(const Dependence& dependence) {
+  std::vector<std::string> loops = dependence.carriers;
+  const bool by_text = std::erase(loops, "") > 0;
+  std::string order = loops.empty() ? "" : fmt::format("carried by {}", fmt::join(loops, ", "));
+  if (by_text) order += loops.empty() ? "kept by the order of the statements" : ", and by the order of the statements";
+  const std::string distance =
+      dependence.distance.empty() ? "" : fmt::format(", distance ({})", fmt::join(dependence.distance, ", "));
+  return fmt::format("  {} on {}, from {} to {}{}: {}{}\n", dependence.kind, dependence.array, dependence.from,
+                     dependence.to, distance, order, dependence.reorderable ? " (a reduction, free to reorder)" : "");
+}
+
+void add_dependences(const ProvedNests& nests, Reply& reply) {
+  Json::List all;
+  for (const auto& [condition, nest] : nests) {
+    const std::vector<Dependence> dependences = list_dependences(nest);
+    const std::string where = nests.size() == 1    ? ""
+                              : is_true(condition) ? " otherwise"
+                                                   : " where " + to_string(condition);
+    reply.text += dependences.empty() ? fmt::format("There are no dependences{}.\n", where)
+                                      : fmt::format("Dependences{}:\n", where);
+    for (const Dependence& each : dependences) {
+      reply.text += describe(each);
+      std::vector<std::string> loops = each.carriers;
+      std::erase(loops, "");
+      all.emplace_back(Json::Object{{"kind", each.kind},
+                                    {"array", each.array},
+                                    {"from", each.from},
+                                    {"to", each.to},
+                                    {"distance", Json::list(each.distance)},
+                                    {"carried_by", Json::list(loops)},
+                                    {"reorderable", each.reorderable}});
+    }
+  }
+  reply.fields.emplace_back("dependences", all);
+}
+
+std::string nests_text(const ProvedNests& nests) {
+  std::string text;
+  for (const auto& [condition, nest] : nests) {
+    if (nests.size() > 1)
+      text += is_true(condition) ? "# otherwise\n" : fmt::format("# where {}\n", to_string(condition));
+    text += to_string(nest);
+  }
+  return text;
+}
+
+std::string code_text(Job& job, Scheduled scheduled) {
+  const Options& options = job.options;
+  if (options.schedule_text) return schedule_text(scheduled.variants, "edited", job.kernel);
+  if (!options.assembly && options.ir.empty()) return nests_text(scheduled.nests);
+  const bool needs_llvm = options.assembly || options.ir == "llvm";
+  const Nest lowered =
+      lower(std::move(scheduled.nests), job.target, {.stop_after = needs_llvm ? "" : options.ir}, job.times);
+  return needs_llvm ? generate_code(lowered, job.target, job.kernel,
+                                    options.assembly ? CodeFormat::Assembly : CodeFormat::LlvmIr, job.times)
+                    : to_string(lowered);
+}
+
+}  // namespace
+
+Reply check_command(Job& job) {
+  const Algorithm algorithm = job.algorithm();
+  const Scheduled scheduled = job.schedule(algorithm, job.schedule_name());
+  const bool is_general = job.sizes.empty() || job.options.dynamic;
+  Reply reply{fmt::format("{} under {} is proved for {}.\n", job.kernel, job.schedule_name(),
+                          is_general ? "all sizes" : sizes_text(job.sizes)),
+              {{"schedule", job.schedule_name()}}};
+  try {
+    add_dependences(scheduled.nests, reply);
+  } catch (const Error& error) {
+    if (error.kind != ErrorKind::Limit) throw;
+    reply.text += "Its dependences are too intricate to list.\n";
+  }
+  return reply;
+}
+
+Reply show_command(Job& job) {
+  const Algorithm algorithm = job.algorithm();
+  Scheduled scheduled = job.schedule(algorithm, job.schedule_name());
+  Reply reply{.fields = {{"schedule", job.schedule_name()}, {"notes", Json::list(scheduled.notes)}}};
+  const bool is_foreign = job.options.assembly || job.options.ir == "llvm";
+  for (const std::string& note : is_foreign ? std::vector<std::string>() : scheduled.notes)
+    reply.text += "# " + note + "\n";
+  if (job.options.dependences) {
+    add_dependences(scheduled.nests, reply);
+    return reply;
+  }
+  const std::string code = code_text(job, std::move(scheduled));
+  reply.text += !is_foreign && wants_colour(STDOUT_FILENO) ? highlighted(code) : code;
+  reply.fields.emplace_back("text", code);
+  return reply;
+}
+
+}  // namespace plait

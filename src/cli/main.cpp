@@ -1,0 +1,79 @@
+#include <fmt/format.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cstdio>
+#include <map>
+
+#include "cli/job.h"
+
+namespace plait {
+namespace {
+
+enum ExitStatus : uint8_t { kDone, kFault, kWrongUsage };
+
+void add_pass_times(const PassTimes& times, Reply& reply) {
+  std::vector<std::vector<std::string>> rows;
+  Json::Object passes;
+  double total = 0;
+  for (const auto& [pass, seconds] : times.entries()) {
+    rows.push_back({pass, fmt::format("{:.2f} ms", seconds * 1e3)});
+    passes.emplace_back(pass, seconds);
+    total += seconds;
+  }
+  rows.push_back({"total", fmt::format("{:.2f} ms", total * 1e3)});
+  reply.text += "\n" + table(rows);
+  reply.fields.emplace_back("passes_s", passes);
+}
+
+Reply perform(const Options& options) {
+  static const std::map<std::string, Reply (*)(Job&)> kCommands = {{"check", check_command},
+                                                                   {"show", show_command},
+                                                                   {"run", run_command},
+                                                                   {"test", test_command},
+                                                                   {"bench", bench_command}};
+  Job job(options);
+  Reply reply = kCommands.at(options.command)(job);
+  reply.fields.insert(reply.fields.begin(), {"kernel", job.kernel});
+  if (options.time_passes) add_pass_times(job.times, reply);
+  return reply;
+}
+
+bool print(std::FILE* stream, const std::string& text) {
+  return std::fwrite(text.data(), 1, text.size(), stream) == text.size() && std::fflush(stream) == 0;
+}
+
+int fail(const Error& error, std::string_view kind, bool json, ExitStatus status) {
+  json ? print(stdout, failure_json(error, kind)) : print(stderr, error.render(wants_colour(STDERR_FILENO)));
+  return status;
+}
+
+int run(int count, const char* const* words) {
+  const bool json = std::ranges::count(std::span(words, count), std::string_view("--json")) > 0;
+  try {
+    const auto options = parse_options(count, words);
+    if (!options) return kDone;
+    const Reply reply = perform(*options);
+    if (print(stdout, json ? success_json(reply) : reply.text)) return kDone;
+    return fail({ErrorKind::Io, "standard output cannot be written"}, "io", false, kFault);
+  } catch (const UsageError& error) {
+    return fail({ErrorKind::Input,
+                 error.message,
+                 {},
+                 "plait --help lists the commands, and plait COMMAND --help their options"},
+                "usage", json, kWrongUsage);
+  } catch (const Error& error) {
+    return fail(error, to_string(error.kind), json, kFault);
+  } catch (const std::bad_alloc&) {
+    return fail({ErrorKind::Limit, "there is not enough memory"}, "limit", json, kFault);
+  } catch (const std::exception& error) {
+    return fail(
+        {ErrorKind::Internal, error.what(), {}, "this is a bug in Plait; please report it with the file and command"},
+        "internal", json, kFault);
+  }
+}
+
+}  // namespace
+}  // namespace plait
+
+int main(int count, char** words) { return plait::run(count, words); }

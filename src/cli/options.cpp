@@ -1,0 +1,123 @@
+#include "cli/options.h"
+
+#include <fmt/format.h>
+
+#include <CLI/CLI.hpp>
+
+#include "lower/lower.h"
+
+namespace plait {
+namespace {
+
+CLI::App* add_command(CLI::App& app, Options& options, const std::string& name, const std::string& summary,
+                      const std::string& example) {
+  CLI::App* command = app.add_subcommand(name, summary)->footer("Example:\n  " + example);
+  command->add_option("file", options.file, "A .plait file")->required()->type_name("");
+  command->add_option("--kernel", options.kernel, "The kernel (default: the file's last)")->type_name("NAME");
+  const bool takes_several = name == "bench" || name == "test";
+  command
+      ->add_option("--schedule", options.schedules,
+                   takes_several ? "A schedule; repeat for several (default: all of the kernel's, and auto)"
+                                 : "The schedule: one of the file's, naive or auto (default: auto)")
+      ->type_name("NAME")
+      ->allow_extra_args(false);
+  command->add_option("--set", options.settings, "Bind a param or override a const")
+      ->type_name("NAME=VALUE")
+      ->allow_extra_args(false);
+  command->add_option("--size", options.sizes, "Give sizes, which the compiler then treats as constants")
+      ->type_name("M=64,N=32")
+      ->delimiter(',')
+      ->allow_extra_args(false);
+  command->add_flag("--dynamic", options.dynamic, "Leave all sizes to run time");
+  command
+      ->add_option("--target", options.target,
+                   fmt::format("One of {} (default: host)", fmt::join(target_names(), ", ")))
+      ->type_name("NAME");
+  command->add_option("--threads", options.threads, "How many threads (default: as OpenMP decides)")
+      ->type_name("N")
+      ->check(CLI::Range(1, 4096).description(""));
+  command->add_flag("--time-passes", options.time_passes, "Report the compiler's time in each pass");
+  command->add_flag("--json", options.json, "Print one JSON object");
+  command->callback([&options, name, takes_several] {
+    options.command = name;
+    if (!takes_several && options.schedules.size() > 1)
+      throw CLI::ValidationError("--schedule", name + " takes one schedule");
+  });
+  return command;
+}
+
+void add_inputs(CLI::App* command, Options& options) {
+  command
+      ->add_option("--in", options.inputs,
+                   "An input: a .npy, .png or .jpg file, or a number. Those not given are random")
+      ->type_name("NAME=VALUE")
+      ->allow_extra_args(false);
+}
+
+}  // namespace
+
+std::optional<Options> parse_options(int count, const char* const* words) {
+  Options options;
+  CLI::App app("Plait compiles array programs under loop schedules that are proved not to change the answer.", "plait");
+  app.set_version_flag("--version", "plait " PLAIT_VERSION);
+  app.require_subcommand(1);
+  app.footer(
+      "Exit status: 0 done; 1 the program, schedule or data is at fault; 2 wrong usage.\nplait COMMAND --help lists a "
+      "command's options.");
+
+  add_command(app, options, "check", "Prove a kernel and schedule, for all sizes unless some are given",
+              "plait check examples/matmul.plait --schedule fast");
+
+  CLI::App* show = add_command(app, options, "show", "Print the loop nest, or another view of the kernel",
+                               "plait show examples/matmul.plait --schedule fast --asm");
+  std::vector<std::string> passes = pass_names();
+  passes.emplace_back("llvm");
+  CLI::App* views = show->add_option_group("Views", "At most one; the default is the loop nest");
+  views->add_flag("--deps", options.dependences, "The dependences, and the loops that carry them");
+  views->add_option("--ir", options.ir, fmt::format("The code after a pass: {}", fmt::join(passes, ", ")))
+      ->type_name("PASS")
+      ->check(CLI::IsMember(passes).description(""));
+  views->add_flag("--asm", options.assembly, "The assembly");
+  views->add_flag("--model", options.model, "The modelled work, traffic and roofline bound; needs sizes");
+  views->add_flag("--schedule-text", options.schedule_text, "The schedule's directives, ready to paste into the file");
+  views->require_option(0, 1);
+
+  CLI::App* run = add_command(app, options, "run", "Compile a kernel and call it once",
+                              "plait run examples/matmul.plait --in A=a.npy --in B=b.npy --out C=c.npy");
+  add_inputs(run, options);
+  run->add_option("--out", options.outputs, "Save an output or inout array as .npy, .png or .jpg")
+      ->type_name("NAME=FILE")
+      ->allow_extra_args(false);
+  run->add_flag("--check", options.check, "Compare the results with the interpreter's");
+  run->add_flag("--sanitize", options.sanitize, "Check every access as it happens");
+  run->add_flag("--profile", options.profile, "Report each stage's time, memory and recomputation");
+
+  add_command(app, options, "test", "Compare schedules with the interpreter over boundary sizes",
+              "plait test examples/matmul.plait");
+
+  CLI::App* bench = add_command(app, options, "bench", "Check schedules, then time them side by side",
+                                "plait bench examples/matmul.plait --size M=512,N=512,K=512");
+  add_inputs(bench, options);
+  bench->add_option("--batch", options.batch, "Calls in each timed sample (default: enough for 2 ms)")
+      ->type_name("N")
+      ->check(CLI::Range(1, 1 << 30).description(""));
+  bench
+      ->add_option("--input-ring", options.input_ring,
+                   "Rotate through this many copies of the arguments, to keep them cold")
+      ->type_name("N")
+      ->check(CLI::Range(1, 4096).description(""));
+  bench->add_option("--seconds", options.seconds, "Time to spend on each schedule (default: 1)")
+      ->type_name("S")
+      ->check(CLI::Range(0.0, 3600.0).description(""));
+
+  try {
+    app.parse(count, words);
+  } catch (const CLI::ParseError& error) {
+    if (error.get_exit_code() != 0) throw UsageError{error.what()};
+    app.exit(error);
+    return std::nullopt;
+  }
+  return options;
+}
+
+}  // namespace plait

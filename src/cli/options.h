@@ -1,0 +1,51 @@
+// What the command line says.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace plait {
+
+struct Options {
+  std::string command;
+  std::string file;
+  std::string kernel;
+  std::vector<std::string> schedules;
+  std::vector<std::string> settings;  // these four are lists of NAME=VALUE
+  std::vector<std::string> sizes;
+  std::vector<std::string> inputs;
+  std::vector<std::string> outputs;
+  std::string target = "host";
+  int threads = 0;
+  bool dynamic = false;
+  bool json = false;
+  bool time_passes = false;
+
+  // show
+  std::string ir;
+  bool assembly = false;
+  bool dependences = false;
+  bool model = false;
+  bool schedule_text = false;
+
+  // run
+  bool check = false;
+  bool sanitize = false;
+  bool profile = false;
+
+  // bench
+  int batch = 0;
+  int input_ring = 1;
+  double seconds = 1;
+};
+
+// A command line that makes no sense, whatever the files hold.
+struct UsageError {
+  std::string message;
+};
+
+// Nothing if the command line asked only for help or the version, which is then printed.
+std::optional<Options> parse_options(int count, const char* const* words);
+
+}  // namespace plait

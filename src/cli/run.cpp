@@ -1,0 +1,65 @@
+#include <fmt/format.h>
+
+#include "cli/job.h"
+#include "ir/interpreter.h"
+
+namespace plait {
+namespace {
+
+constexpr int64_t kMostCellsShown = 8;
+
+std::string preview(const Array& array) {
+  std::vector<std::string> cells;
+  for (int64_t i = 0; i < std::min(array.count(), kMostCellsShown); ++i)
+    cells.push_back(format_element(array.scalar(), array.get(i)));
+  if (array.count() > kMostCellsShown) cells.emplace_back("...");
+  return fmt::format("= {}", fmt::join(cells, ", "));
+}
+
+}  // namespace
+
+Reply run_command(Job& job) {
+  const Options& options = job.options;
+  Arguments given = job.read_inputs();
+  const Stopwatch compiling;
+  const Algorithm algorithm = job.algorithm();
+  const auto outputs = job.outputs(algorithm);
+  const auto executable = job.compile(algorithm, job.schedule_name(), {.sanitize = options.sanitize});
+  const double compile_seconds = compiling.seconds();
+  const Arguments arguments = complete_arguments(algorithm, std::move(given), job.sizes);
+  Arguments before = options.check || options.profile ? arguments.clone() : Arguments();
+
+  const PackedArguments packed(algorithm.signature, arguments);
+  const Stopwatch running;
+  packed.call(*executable);
+  const double run_seconds = running.seconds();
+
+  Reply reply{fmt::format("{} under {}: compiled in {}, ran in {}\n", job.kernel, job.schedule_name(),
+                          duration_text(compile_seconds), duration_text(run_seconds)),
+              {{"schedule", job.schedule_name()},
+               {"sizes", Json::Object(job.sizes.begin(), job.sizes.end())},
+               {"compile_s", compile_seconds},
+               {"run_s", run_seconds}}};
+  if (options.profile) add_profile(job, algorithm, before, reply);
+  if (options.check) {
+    interpret(algorithm, before);
+    if (const std::string difference = describe_difference(algorithm, arguments, before); !difference.empty())
+      internal_error("the kernel disagrees with the interpreter: " + difference);
+    reply.text += algorithm.exact ? "The interpreter gives the same bits.\n"
+                                  : "The interpreter agrees, as far as relaxed numerics promise.\n";
+    reply.fields.emplace_back("checked", true);
+  }
+  // Images are written by the declared shape, in which a size is not mistaken for a number of channels.
+  const Algorithm declared = elaborate(job.module, job.module.kernel(job.kernel), {}, job.bindings);
+  for (const auto& [name, path] : outputs)
+    Job::write_output(declared.buffers.at(name), arguments.arrays.at(name), path);
+  for (const auto& [name, array] : arguments.arrays) {
+    const auto saved = std::ranges::find(outputs, name, &std::pair<std::string, std::string>::first);
+    if (algorithm.buffers.at(name).is_mutable())
+      reply.text += fmt::format("{}: {} {}\n", name, array.type_name(),
+                                saved != outputs.end() ? "saved in " + saved->second : preview(array));
+  }
+  return reply;
+}
+
+}  // namespace plait

@@ -1,0 +1,112 @@
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <random>
+#include <set>
+
+#include "cli/job.h"
+#include "ir/interpreter.h"
+
+namespace plait {
+namespace {
+
+constexpr size_t kSizeSets = 16;
+constexpr size_t kCompiledWithConstants = 2;
+// The interpreter's time grows with the product of the sizes.
+constexpr double kLargestProduct = 200000;
+constexpr int64_t kLargestBoundary = 600;
+
+// Sizes on either side of each number in the schedules.
+std::vector<int64_t> boundaries_of(const std::vector<Variant>& variants) {
+  std::set<int64_t> values = {0, 1, 2, 3, 5, 8, 13, 21};
+  for (const Variant& variant : variants) {
+    for (const Directive& directive : variant.directives) {
+      for (const auto& argument : directive.arguments) {
+        const auto* n = std::get_if<int64_t>(&argument.value);
+        if (n != nullptr && *n > 1 && *n < kLargestBoundary) values.insert({*n - 1, *n, *n + 1, (2 * *n) + 1});
+      }
+    }
+  }
+  return {values.begin(), values.end()};
+}
+
+std::vector<SizeValues> size_sets(const Algorithm& algorithm, const SizeValues& fixed,
+                                  const std::vector<int64_t>& values) {
+  std::mt19937 random(1);  // NOLINT(bugprone-random-generator-seed): a failure must repeat
+  std::vector<SizeValues> sets;
+  for (size_t attempt = 0; attempt < 400 * kSizeSets && sets.size() < kSizeSets; ++attempt) {
+    SizeValues sizes = fixed;
+    ExprMap<Expr> constants;
+    double product = 1;
+    for (const Size& size : algorithm.signature.sizes) {
+      const int64_t value = attempt < 2 ? static_cast<int64_t>(attempt) : values[random() % values.size()];
+      if (sizes.emplace(size.name, value).second) product *= static_cast<double>(std::max<int64_t>(value, 1));
+      constants[variable(size.name)] = sizes.at(size.name);
+    }
+    const bool is_valid = is_true(substitute(algorithm.signature.preconditions(), constants));
+    if (is_valid && product <= kLargestProduct && std::ranges::count(sets, sizes) == 0) sets.push_back(sizes);
+  }
+  if (sets.empty())
+    throw Error(ErrorKind::Input, "no small sizes meet the kernel's requirements", {}, "give some with --size");
+  return sets;
+}
+
+// Random data may hold a bad index; then both must say so.
+bool is_bad_input(const std::function<void()>& call) {
+  try {
+    call();
+    return false;
+  } catch (const Error& error) {
+    if (error.kind != ErrorKind::Input) throw;
+    return true;
+  }
+}
+
+// Returns whether the random inputs were valid.
+bool compare(const Algorithm& algorithm, const Executable& executable, const SizeValues& sizes,
+             const std::string& schedule) {
+  const Arguments got = complete_arguments(algorithm, {}, sizes, {.guarded = true});
+  Arguments wanted = got.clone();
+  const bool should_fail = is_bad_input([&] { interpret(algorithm, wanted); });
+  // A check in a let counts anywhere in its box, so the kernel may refuse data that the interpreter lets by.
+  const bool fails = is_bad_input([&] { PackedArguments(algorithm.signature, got).call(executable); });
+  const std::string difference = fails         ? ""
+                                 : should_fail ? "it misses an index out of range"
+                                               : describe_difference(algorithm, got, wanted);
+  if (!difference.empty())
+    internal_error(fmt::format("the schedule {} disagrees with the interpreter at {}: {}", schedule, sizes_text(sizes),
+                               difference));
+  return !fails;
+}
+
+}  // namespace
+
+Reply test_command(Job& job) {
+  const Algorithm general = job.algorithm();
+  std::vector<std::string> names = job.schedule_names();
+  if (job.options.schedules.empty()) names.insert(names.begin(), "naive");
+  Reply reply;
+  Json::List results;
+  for (const std::string& name : names) {
+    Scheduled scheduled = job.schedule(general, name);
+    const std::vector<SizeValues> sets = size_sets(general, job.sizes, boundaries_of(scheduled.variants));
+    const auto executable = make_executable(std::move(scheduled.nests), job.target, {}, job.times);
+    int64_t valid = 0;
+    for (size_t i = 0; i < sets.size(); ++i) {
+      const SizeValues& sizes = sets[i];
+      valid += compare(general, *executable, sizes, name) ? 1 : 0;
+      if (job.options.dynamic || i + kCompiledWithConstants < sets.size()) continue;
+      const Algorithm special = job.algorithm(sizes);
+      compare(special, *job.compile(special, name), sizes, name);
+    }
+    const int64_t refused = std::ssize(sets) - valid;
+    reply.text +=
+        fmt::format("{}: agrees with the interpreter at {} sets of sizes{}\n", name, valid,
+                    refused == 0 ? "" : fmt::format("; at {} more, the random data held a bad index", refused));
+    results.emplace_back(Json::Object{{"schedule", name}, {"agreed", valid}, {"bad_inputs", refused}});
+  }
+  reply.fields.emplace_back("results", results);
+  return reply;
+}
+
+}  // namespace plait

@@ -1,0 +1,112 @@
+#include "compile/calls.h"
+
+#include <fmt/format.h>
+
+#include "ir/index.h"
+#include "ir/print.h"
+
+namespace plait {
+namespace {
+
+Expr with_sizes(const Expr& e, const SizeValues& sizes) {
+  ExprMap<Expr> values;
+  for (const auto& [name, size] : sizes) values[variable(name)] = size;
+  return substitute(e, values);
+}
+
+std::string declared_type(const Buffer& array) {
+  std::vector<std::string> extents;
+  for (const Expr& extent : array.extents) extents.push_back(to_string(extent));
+  return extents.empty() ? std::string(to_string(array.scalar))
+                         : fmt::format("{}[{}]", to_string(array.scalar), fmt::join(extents, ", "));
+}
+
+std::string listed(const SizeValues& sizes) {
+  std::vector<std::string> parts;
+  for (const auto& [name, size] : sizes) parts.push_back(fmt::format("{}={}", name, size));
+  return parts.empty() ? "" : fmt::format(" ({})", fmt::join(parts, ", "));
+}
+
+Error mismatch(const Buffer& declared, const Array& given, const std::string& detail, const std::string& hint) {
+  return {ErrorKind::Input,
+          fmt::format("{} is {}, but the kernel takes {}{}", declared.name, given.type_name(), declared_type(declared),
+                      detail),
+          declared.where, hint};
+}
+
+void check_sizes(const Signature& signature, const SizeValues& sizes) {
+  for (const Size& size : signature.sizes) {
+    const auto given = sizes.find(size.name);
+    if (given == sizes.end())
+      throw Error(ErrorKind::Input, fmt::format("the size {} is not given", size.name), {},
+                  fmt::format("add --size {}=...", size.name));
+    if (given->second < 0 || given->second > kLargestSize)
+      throw Error(ErrorKind::Input,
+                  fmt::format("the size {} is {}; sizes run from 0 to 2^48", size.name, given->second));
+  }
+  for (const Requirement& requirement : signature.requirements) {
+    if (is_false(with_sizes(requirement.condition, sizes)))
+      throw Error(ErrorKind::Input, requirement.message + listed(sizes), requirement.where);
+  }
+}
+
+}  // namespace
+
+void infer_sizes(const Algorithm& algorithm, const Arguments& given, SizeValues& sizes) {
+  for (const auto& [name, array] : given.arrays) {
+    const Buffer& declared = algorithm.buffers.at(name);
+    if (array.scalar() != declared.scalar)
+      throw mismatch(declared, array, "", fmt::format("convert it to {} first", to_string(declared.scalar)));
+    if (array.shape().size() != declared.rank()) throw mismatch(declared, array, "", "");
+    for (size_t d = 0; d < declared.rank(); ++d) {
+      if (declared.extents[d].is(Op::Var)) sizes.emplace(declared.extents[d]->name, array.shape()[d]);
+    }
+  }
+  for (const auto& [name, array] : given.arrays) {
+    const Buffer& declared = algorithm.buffers.at(name);
+    if (shape_for(declared, sizes).value_or(array.shape()) != array.shape())
+      throw mismatch(declared, array, listed(sizes), "");
+  }
+}
+
+std::optional<Shape> shape_for(const Buffer& array, const SizeValues& sizes) {
+  Shape shape;
+  for (const Expr& extent : array.extents) {
+    const auto value = with_sizes(extent, sizes).integer();
+    if (!value) return std::nullopt;
+    shape.push_back(*value);
+  }
+  return shape;
+}
+
+Arguments complete_arguments(const Algorithm& algorithm, Arguments given, const SizeValues& sizes,
+                             const Completion& how) {
+  check_sizes(algorithm.signature, sizes);
+  given.scalars.insert(sizes.begin(), sizes.end());
+  uint64_t seed = how.seed * 1000;
+  for (const Parameter& parameter : algorithm.signature.parameters) {
+    ++seed;
+    if (given.arrays.contains(parameter.name) || given.scalars.contains(parameter.name)) continue;
+    const bool is_array = parameter.kind == Parameter::Kind::Array;
+    const Shape shape = is_array ? shape_for(algorithm.buffers.at(parameter.name), sizes).value_or(Shape()) : Shape();
+    Array made = how.guarded ? Array::guarded(parameter.scalar, shape) : Array(parameter.scalar, shape);
+    is_array&& algorithm.buffers.at(parameter.name).kind == BufferKind::Output ? poison(made) : fill_random(made, seed);
+    if (is_array) {
+      given.arrays.emplace(parameter.name, std::move(made));
+    } else {
+      given.scalars[parameter.name] = made.get(0);
+    }
+  }
+  return given;
+}
+
+std::string describe_difference(const Algorithm& algorithm, const Arguments& got, const Arguments& wanted) {
+  for (const auto& [name, array] : got.arrays) {
+    if (!algorithm.buffers.at(name).is_mutable()) continue;
+    const std::string difference = describe_difference(array, wanted.arrays.at(name), algorithm.exact);
+    if (!difference.empty()) return name + (array.shape().empty() ? " " : "") + difference;
+  }
+  return "";
+}
+
+}  // namespace plait

@@ -1,0 +1,32 @@
+// Putting together the arguments of a call, and comparing the results of two.
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "ir/algorithm.h"
+#include "lang/elaborate.h"
+#include "runtime/arguments.h"
+
+namespace plait {
+
+// Adds to `sizes` those that the given arrays show. Throws an input error, which names the argument, if an array has
+// the wrong type or rank or disagrees with a size.
+void infer_sizes(const Algorithm& algorithm, const Arguments& given, SizeValues& sizes);
+
+// The shape of an argument, or nothing if it depends on a size that is not in `sizes`.
+std::optional<Shape> shape_for(const Buffer& array, const SizeValues& sizes);
+
+struct Completion {
+  uint64_t seed = 1;
+  bool guarded = false;  // arrays that are made here end at a page that faults
+};
+
+// Checks the sizes and the given arrays against the kernel. Makes the missing inputs, at random, and poisoned outputs.
+Arguments complete_arguments(const Algorithm& algorithm, Arguments given, const SizeValues& sizes,
+                             const Completion& how = {});
+
+// How the arrays that the kernel writes first differ; empty if they do not.
+std::string describe_difference(const Algorithm& algorithm, const Arguments& got, const Arguments& wanted);
+
+}  // namespace plait

@@ -1,0 +1,65 @@
+#include "ir/math.h"
+#include "lower/passes.h"
+
+namespace plait {
+namespace {
+
+Expr u32(int64_t value) { return constant(Scalar::U32, value); }
+
+// An f64 as an f32 whose last bit records whether anything was lost. Rounding that again gives what rounding once
+// would.
+Expr rounded_to_odd(const Expr& wide) {
+  const Expr nearest = cast(Scalar::F32, wide);
+  const Expr back = cast(Scalar::F64, nearest);
+  const Expr bits = bitcast(Scalar::U32, nearest);
+  const Expr toward_zero = select(lt(apply(Op::Abs, {wide}), apply(Op::Abs, {back})), bits - u32(1), bits);
+  return bitcast(Scalar::F32,
+                 select(either(eq(back, wide), negate(eq(wide, wide))), bits, apply(Op::BitOr, {toward_zero, u32(1)})));
+}
+
+Expr widened(const Expr& e) {
+  if (e.scalar() != Scalar::BF16) return is_half(e.scalar()) ? cast(Scalar::F32, e) : e;
+  return bitcast(Scalar::F32, apply(Op::Shl, {cast(Scalar::U32, bitcast(Scalar::U16, e)), u32(16)}));
+}
+
+Expr narrowed(Scalar to, Expr e) {
+  if (!is_float(e.scalar())) e = cast(bits_of(e.scalar()) <= 16 ? Scalar::F32 : Scalar::F64, e);
+  if (e.scalar() == Scalar::F64) e = rounded_to_odd(e);
+  if (to == Scalar::F16) return cast(to, e);
+  const Expr bits = bitcast(Scalar::U32, e);
+  const Expr high = apply(Op::Shr, {bits, u32(16)});
+  const Expr rounded = apply(Op::Shr, {bits + u32(0x7fff) + apply(Op::BitAnd, {high, u32(1)}), u32(16)});
+  return bitcast(to, cast(Scalar::U16, select(eq(e, e), rounded, apply(Op::BitOr, {high, u32(0x40)}))));
+}
+
+Expr without_halves(const Expr& e) {
+  const bool computes = e->op >= Op::Add && e->op <= Op::Le;
+  if (e.is(Op::Cast) && (is_half(e.scalar()) || is_half(e[0].scalar()))) {
+    return is_half(e.scalar()) ? narrowed(e.scalar(), widened(e[0])) : cast(e.scalar(), widened(e[0]));
+  }
+  if (!computes || !is_half(e[0].scalar())) return e;
+  Exprs args;
+  // Only a multiply-add needs more than f32 to be rounded right.
+  for (const Expr& arg : e->args) args.push_back(e.is(Op::Fma) ? cast(Scalar::F64, widened(arg)) : widened(arg));
+  const Expr result = apply(e->op, args);
+  return is_half(e.scalar()) ? narrowed(e.scalar(), result) : result;
+}
+
+}  // namespace
+
+void expand_arithmetic(Lowering& lowering) {
+  const Buffers& buffers = lowering.nest.buffers;
+  const auto define = [&](const Expr& e) {
+    if (is_transcendental(e->op)) return define_transcendental(e->op, e->args);
+    if (!e.is(Op::Load) || !e[0].is(Op::Const)) return e;
+    const std::vector<int64_t>& table = buffers.at(e->name).table;
+    return e[0]->value >= 0 && e[0]->value < std::ssize(table) ? constant(e.scalar(), table[e[0]->value]) : e;
+  };
+  walk(lowering.nest.body, [&](Stmt& stmt) { for_each_expr(stmt, [&](Expr& e) { e = rewrite(e, define); }); });
+}
+
+void expand_half_floats(Lowering& lowering) {
+  walk(lowering.nest.body, [&](Stmt& stmt) { for_each_expr(stmt, [&](Expr& e) { e = rewrite(e, without_halves); }); });
+}
+
+}  // namespace plait

@@ -1,0 +1,165 @@
+#include <ranges>
+#include <utility>
+
+#include "ir/index.h"
+#include "lower/passes.h"
+
+namespace plait {
+namespace {
+
+// A reduction this short is written out, which lets its loads be shared with its neighbours'.
+constexpr int64_t kLongestWrittenOutFold = 9;
+constexpr int kTallestWrittenOutStep = 200;
+
+// An i64 sum of indices and other values as an Index, so that a stride of one shows. Both wrap alike.
+Expr as_polynomial(const Expr& e) {
+  if (e.is(Op::Cast) && e[0].scalar() == Scalar::Index) return e[0];
+  const bool is_sum = e.is(Op::Add) || e.is(Op::Sub);
+  const auto is_small = [](const Expr& factor) {
+    return factor->height <= 1 && (!factor.is(Op::Const) || std::abs(factor->value) < 1 << 20);
+  };
+  if (e->height < 8 && (is_sum || (e.is(Op::Mul) && is_small(e[0]) && is_small(e[1]))))
+    return apply(e->op, {as_polynomial(e[0]), as_polynomial(e[1])});
+  return opaque(e, {}, {});
+}
+
+class Expander {
+ public:
+  explicit Expander(Lowering& lowering) : lowering_(lowering) {}
+
+  Body statement(Stmt stmt) {
+    auto* store = stmt.as<Store>();
+    if (store != nullptr && !is_true(store->predicate)) {
+      const Expr predicate = std::exchange(store->predicate, boolean(true));
+      return Expander(lowering_).statement(If{predicate, statement(std::move(stmt))});
+    }
+    ExprMap<Expr> done;
+    for_each_expr(stmt, [&](Expr& e) { e = expand(e, boolean(true), done); });
+    if (store != nullptr) store->indices = from_corner(store->buffer, store->indices);
+    if (auto* hint = stmt.as<Prefetch>()) hint->indices = from_corner(hint->buffer, hint->indices);
+    before_.push_back(std::move(stmt));
+    return finish();
+  }
+
+ private:
+  Body finish() {
+    for (const std::string& name : std::views::reverse(temporaries_)) {
+      before_ = only(Allocate{.name = name,
+                              .scalar = lowering_.nest.buffers.at(name).scalar,
+                              .memory = Memory::Register,
+                              .body = std::move(before_)});
+    }
+    return std::move(before_);
+  }
+
+  Exprs from_corner(const std::string& buffer, Exprs cell) const {
+    const auto storage = lowering_.nest.storage.find(buffer);
+    for (size_t d = 0; storage != lowering_.nest.storage.end() && d < cell.size(); ++d)
+      cell[d] = cell[d] - storage->second.corner[d];
+    return cell;
+  }
+
+  // `active` says whether the lazy operators around `e` would evaluate it.
+  Expr expand(const Expr& e, const Expr& active, ExprMap<Expr>& done) {
+    const bool has_effects =
+        contains(e, Op::Load) || contains(e, Op::Checked) || contains(e, Op::Fold) || contains(e, Op::Inlined);
+    if (!has_effects) return e;
+    if (const auto found = done.find(e); found != done.end()) return found->second;
+    Expr result = expand_node(e, active, done);
+    return done[e] = std::move(result);
+  }
+
+  Expr expand_node(const Expr& e, const Expr& active, ExprMap<Expr>& done) {
+    if (e.is(Op::Inlined)) return expand(e[0], active, done);
+    if (e.is(Op::Fold)) return expand_fold(e, active, done);
+    if (e.is(Op::Checked)) return expand_check(e, active, done);
+    Exprs args = e->args;
+    const bool is_lazy = e.is(Op::Select) || e.is(Op::And) || e.is(Op::Or);
+    for (size_t i = 0; i < args.size(); ++i) {
+      const Expr taken = !is_lazy || i == 0 ? boolean(true) : i == 2 || e.is(Op::Or) ? negate(args[0]) : args[0];
+      // The bounds proof relies only on affine tests, so a test on data matters only to a run-time check.
+      const Expr needed = contains(e[i], Op::Checked) ? taken : affine_part(taken);
+      ExprMap<Expr> apart;
+      args[i] = is_true(needed) || done.contains(e[i]) ? expand(e[i], active, done)
+                                                       : expand(e[i], both(active, needed), apart);
+    }
+    if (!e.is(Op::Load)) return rebuild(e, std::move(args));
+    args.pop_back();
+    return load(e->name, e.scalar(), from_corner(e->name, std::move(args)), active);
+  }
+
+  Expr expand_check(const Expr& e, const Expr& active, ExprMap<Expr>& done) {
+    const Expr index = expand(e[0], active, done);
+    // The test is on the machine's value, out of reach of any reasoning about indices.
+    const Expr value = cast(Scalar::I64, index.is(Op::Opaque) ? index[0] : index);
+    const Expr lo = stated_bound(e, false);
+    const Expr hi = stated_bound(e, true);
+    const Expr fits = both(lo ? le(cast(Scalar::I64, lo), value) : boolean(true),
+                           hi ? le(value, cast(Scalar::I64, hi)) : boolean(true));
+    before_.emplace_back(Assert{either(negate(active), fits), e->name, value, hi ? cast(Scalar::I64, hi) : value});
+    if (!index.is(Op::Opaque)) return index;
+    return index[0].scalar() == Scalar::I64 ? as_polynomial(index[0]) : index;
+  }
+
+  Expr expand_fold(const Expr& e, const Expr& active, ExprMap<Expr>& done) {
+    const Expr counter = e->value != 0 ? e[1] + e[2] - 1 - e[0] : e[0];
+    const auto length = constant_difference(e[2], e[1]);
+    const bool is_short = length && *length <= kLongestWrittenOutFold && e[5]->height < kTallestWrittenOutStep &&
+                          written_out_ * *length <= kLongestWrittenOutFold * kLongestWrittenOutFold;
+    Expr total = expand(e[4], active, done);
+    if (is_short) {
+      const int64_t outside = std::exchange(written_out_, written_out_ * std::max<int64_t>(*length, 1));
+      for (int64_t i = 0; i < *length; ++i) {
+        const Expr so_far = variable(lowering_.fresh_name("total"), e.scalar());
+        const Expr step = substitute(e[5], {{e[0], substitute(counter, e[0], e[1] + i)}, {e[3], so_far}});
+        const size_t first = before_.size();
+        const Expr expanded = expand(step, active, done);
+        Body added(std::make_move_iterator(before_.begin() + static_cast<ptrdiff_t>(first)),
+                   std::make_move_iterator(before_.end()));
+        before_.erase(before_.begin() + static_cast<ptrdiff_t>(first), before_.end());
+        substitute(added, {{so_far, total}});
+        append(before_, std::move(added));
+        total = substitute(expanded, so_far, total);
+      }
+      written_out_ = outside;
+      return total;
+    }
+    const std::string name = temporaries_.emplace_back(lowering_.add_temporary("total", e.scalar(), {}));
+    const Expr var = variable(lowering_.fresh_name(e[0]->name));
+    const Expr cell = load(name, e.scalar(), {});
+    For loop{var, expand(e[1], active, done), expand(e[2], active, done)};
+    Expander inner(lowering_);
+    ExprMap<Expr> apart;
+    const Expr step =
+        inner.expand(substitute(e[5], {{e[0], substitute(counter, e[0], var)}, {e[3], cell}}), boolean(true), apart);
+    inner.before_.emplace_back(Store{name, {}, step});
+    loop.body = inner.finish();
+    before_.emplace_back(Store{name, {}, total});
+    append(before_, guarded(active, only(std::move(loop))));
+    return cell;
+  }
+
+  Lowering& lowering_;
+  Body before_;
+  std::vector<std::string> temporaries_;
+  int64_t written_out_ = 1;
+};
+
+}  // namespace
+
+void expand_expressions(Lowering& lowering) {
+  rewrite(lowering.nest.body, [&](Stmt stmt) { return Expander(lowering).statement(std::move(stmt)); });
+  // What is left of a storage's shape moves into the nest, where later passes rewrite it with everything else.
+  walk(lowering.nest.body, [&](Stmt& stmt) {
+    auto* allocate = stmt.as<Allocate>();
+    if (allocate == nullptr) return;
+    Storage& storage = lowering.nest.storage.at(allocate->name);
+    allocate->extents = storage.extents;
+    for (size_t d = 0; d < storage.corner.size(); ++d) {
+      if (storage.ends[d]) storage.ends[d] = storage.ends[d] - storage.corner[d];
+      storage.corner[d] = 0;
+    }
+  });
+}
+
+}  // namespace plait

@@ -1,0 +1,211 @@
+#include "lower/lanes.h"
+
+#include <algorithm>
+#include <bit>
+#include <numeric>
+
+#include "ir/index.h"
+
+namespace plait {
+namespace {
+
+// Up to this stride, whole vectors and a shuffle beat single loads.
+constexpr int64_t kWidestShuffledStride = 4;
+constexpr int64_t kLargest32 = (int64_t{1} << 30) - 1;
+
+std::vector<int64_t> counting(int64_t first, int64_t count) {
+  std::vector<int64_t> values(count);
+  std::iota(values.begin(), values.end(), first);
+  return values;
+}
+
+}  // namespace
+
+Expr constant_lanes(Scalar scalar, const std::vector<int64_t>& values) {
+  Exprs constants;
+  for (const int64_t value : values) constants.push_back(constant(scalar, value));
+  return shuffle(constants, counting(0, std::ssize(values)));
+}
+
+std::optional<std::vector<int64_t>> lanes_of_constant(const Expr& vector) {
+  if (!vector.is(Op::Shuffle) ||
+      !std::ranges::all_of(vector->args, [](const Expr& arg) { return arg.is(Op::Const) && arg.lanes() == 1; }))
+    return std::nullopt;
+  std::vector<int64_t> values;
+  for (const int64_t pick : vector->numbers) values.push_back(vector[pick]->value);
+  return values;
+}
+
+Expr across_lanes(Op op, Expr vector) {
+  Expr left_over;
+  while (vector.lanes() > 1) {
+    const int half = vector.lanes() / 2;
+    if (vector.lanes() % 2 != 0) {
+      const Expr last = shuffle({vector}, {vector.lanes() - 1});
+      left_over = left_over ? apply(op, {left_over, last}) : last;
+    }
+    vector = apply(op, {shuffle({vector}, counting(0, half)), shuffle({vector}, counting(half, half))});
+  }
+  return left_over ? apply(op, {vector, left_over}) : vector;
+}
+
+void Lanes::enter(const Facts& facts, const Expr& mask) {
+  facts_ = facts;
+  mask_ = mask;
+  done_.clear();
+}
+
+Expr Lanes::vector(const Expr& e) {
+  if (!varies(e)) return e;
+  if (const auto found = done_.find(e); found != done_.end()) return found->second;
+  Expr result = convert(e);
+  return done_[e] = std::move(result);
+}
+
+Expr Lanes::convert(const Expr& e) {
+  if (e.scalar() == Scalar::Index) return cast(Scalar::I64, indices(e, fits_32_bits(e) ? Scalar::I32 : Scalar::I64));
+  if (e.is(Op::Load)) return vector_load(e);
+  if (e.is(Op::NonNeg) || e.is(Op::IsZero)) return comparison(e);
+  if (e.is(Op::Cast) && e[0].scalar() == Scalar::Index)
+    return cast(e.scalar(), indices(e[0], fits_32_bits(e[0]) ? Scalar::I32 : Scalar::I64));
+  Exprs args;
+  for (const Expr& arg : e->args)
+    args.push_back(arg.scalar() == Scalar::Index && !varies(arg) ? cast(Scalar::I64, arg) : vector(arg));
+  return rebuild(e, std::move(args));
+}
+
+std::pair<Expr, Expr> Lanes::uniform_and_varying(const Expr& e) const {
+  Linear uniform(e);
+  Linear varying;
+  for (size_t i = uniform.terms.size(); i-- > 0;) {
+    if (!varies(uniform.terms[i].atom)) continue;
+    const Linear::Term term = uniform.take(i);
+    varying.add(term.atom, term.factor);
+  }
+  return {uniform.expr(), varying.expr()};
+}
+
+// Sums may wrap on the way to a result that fits; what is compared or divided must fit itself.
+bool Lanes::fits_32_bits(const Expr& e) const {
+  if (facts_.lowest(e).value_or(-kUnbounded) < -kLargest32 || facts_.highest(e).value_or(kUnbounded) > kLargest32)
+    return false;
+  return std::ranges::all_of(Linear(e).terms, [this](const Linear::Term& term) {
+    if (!varies(term.atom) || term.atom.is(Op::Var) || term.atom.is(Op::Opaque)) return true;
+    return std::ranges::all_of(term.atom->args,
+                               [this](const Expr& arg) { return arg.scalar() != Scalar::Index || fits_32_bits(arg); });
+  });
+}
+
+Expr Lanes::indices(const Expr& e, Scalar type) {
+  if (!varies(e)) return cast(type, e);
+  if (const auto offsets = pattern(e)) return constant_lanes(type, *offsets) + cast(type, at(e, 0));
+  if (e.is(Op::Opaque)) return cast(type, vector(e[0]));
+  if (e.is(Op::Select)) return select(vector(e[0]), indices(e[1], type), indices(e[2], type));
+  if (e.is(Op::Sum)) {
+    const auto [uniform, varying] = uniform_and_varying(e);
+    Expr sum = cast(type, uniform);
+    for (const auto& [atom, factor] : Linear(varying).terms) sum = sum + indices(atom, type) * constant(type, factor);
+    return sum;
+  }
+  Expr result = indices(e[0], type);
+  for (size_t i = 1; i < e->args.size(); ++i) result = apply(e->op, {result, indices(e[i], type)});
+  return result;
+}
+
+Lanes::Addresses Lanes::addresses(const Expr& index) {
+  if (const auto offsets = pattern(index)) {
+    const bool is_near = std::ranges::all_of(*offsets, [](int64_t offset) { return std::abs(offset) < kLargest32; });
+    return {at(index, 0), constant_lanes(is_near ? Scalar::I32 : Scalar::I64, *offsets)};
+  }
+  const auto [uniform, varying] = uniform_and_varying(index);
+  return {uniform, broadcast(indices(varying, fits_32_bits(varying) ? Scalar::I32 : Scalar::I64), count_)};
+}
+
+Expr Lanes::comparison(const Expr& e) {
+  const auto [uniform, varying] = uniform_and_varying(e[0]);
+  const Op relation = e.is(Op::NonNeg) ? Op::Le : Op::Eq;
+  if (!fits_32_bits(varying)) return apply(relation, {cast(Scalar::I64, -uniform), indices(varying, Scalar::I64)});
+  const Expr limit = facts_.simplify(max(min(-uniform, kLargest32 + 1), -kLargest32 - 1));
+  return apply(relation, {cast(Scalar::I32, limit), indices(varying, Scalar::I32)});
+}
+
+std::optional<std::vector<int64_t>> Lanes::pattern(const Expr& index, int first, int step) const {
+  const auto stride = factor_of(index, lane_);
+  if (!stride && contains(uniform_and_varying(index).second, Op::Opaque)) return std::nullopt;
+  const Expr start = at(index, first);
+  std::vector<int64_t> offsets;
+  for (int lane = first; lane < count_; lane += step) {
+    const auto offset = stride ? *stride * (lane - first) : constant_difference(at(index, lane), start);
+    if (!offset) return std::nullopt;
+    offsets.push_back(*offset);
+  }
+  return offsets;
+}
+
+bool Lanes::is_safe_unmasked(const std::string& buffer, const Expr& start) const {
+  const auto small = small_buffers.find(buffer);
+  return small != small_buffers.end() && facts_.proves(within(start, 0, small->second - count_ + 1));
+}
+
+void Lanes::note_masked(Scalar scalar, bool is_dense) {
+  has_slow_masks_ =
+      has_slow_masks_ || !is_dense || target_.masked_bytes == 0 || bytes_of(scalar) < target_.masked_bytes;
+}
+
+// Reads lanes that are a few cells apart with whole vectors, none reaching past the first or last cell. Where only
+// every second or fourth lane keeps its distance, as in x // 2 from an unknown start, each such class is read apart.
+Expr Lanes::patterned_load(const Expr& e, const Expr& predicate) {
+  for (int period = 1; period <= 4 && period < count_; period *= 2) {
+    Exprs sources;
+    std::vector<int64_t> picks(count_);
+    int64_t taken = 0;
+    int first = 0;
+    for (; first < period; ++first) {
+      const auto offsets = pattern(e[0], first, period);
+      if (!offsets) break;
+      const auto [least, most] = std::ranges::minmax(*offsets);
+      const int64_t span = most - least + 1;
+      if (span > kWidestShuffledStride * count_) return {};
+      const int64_t width = span >= count_ ? count_ : static_cast<int64_t>(std::bit_floor(static_cast<uint64_t>(span)));
+      for (int64_t from = 0; from < span; from += width) {
+        const int64_t start = least + std::min(from, span - width);
+        sources.push_back(load(e->name, e.scalar(), {at(e[0], first) + start}, predicate, static_cast<int>(width)));
+        for (size_t i = 0; i < offsets->size(); ++i) {
+          if ((*offsets)[i] >= least + from && (*offsets)[i] < start + width)
+            picks[first + (i * period)] = taken + (*offsets)[i] - start;
+        }
+        taken += width;
+      }
+    }
+    if (first == period) return shuffle(sources, picks);
+  }
+  return {};
+}
+
+Expr Lanes::vector_load(const Expr& e) {
+  const Expr predicate = both(mask_, vector(e[1]));
+  if (is_false(predicate)) return constant(e.scalar(), 0, count_);
+  if (!varies(e[0])) return load(e->name, e.scalar(), {e[0]}, across_lanes(Op::Or, predicate));
+  const bool is_masked = predicate.lanes() > 1;
+  if (pattern(e[0]) == counting(0, count_)) {
+    const Expr start = at(e[0], 0);
+    if (is_safe_unmasked(e->name, start)) return load(e->name, e.scalar(), {start}, boolean(true), count_);
+    if (is_masked) note_masked(e.scalar(), true);
+    return load(e->name, e.scalar(), {start}, predicate, count_);
+  }
+  if (!is_masked) {
+    if (Expr shuffled = patterned_load(e, predicate)) return shuffled;
+    if (!contains(uniform_and_varying(e[0]).second, Op::Opaque)) {
+      Exprs cells;
+      for (int lane = 0; lane < count_; ++lane)
+        cells.push_back(load(e->name, e.scalar(), {facts_.simplify(at(e[0], lane))}, predicate));
+      return shuffle(cells, counting(0, count_));
+    }
+  }
+  if (is_masked) note_masked(e.scalar(), false);
+  const auto [base, offsets] = addresses(e[0]);
+  return seal(
+      {.op = Op::Gather, .scalar = e.scalar(), .lanes = count_, .name = e->name, .args = {base, offsets, predicate}});
+}
+
+}  // namespace plait

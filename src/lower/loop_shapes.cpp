@@ -1,0 +1,113 @@
+// The passes that give fused, vector and unrolled loops their final shape.
+#include <algorithm>
+#include <ranges>
+
+#include "ir/index.h"
+#include "lower/passes.h"
+
+namespace plait {
+namespace {
+
+// The loop inside a member of a fusion, and the tests that simplifying may have put between the two.
+For take_only_loop(Body body, Exprs& tests) {
+  if (body.size() != 1) internal_error("the members of a fused loop are not perfectly nested");
+  if (auto* branch = body[0].as<If>()) {
+    tests.push_back(branch->condition);
+    return take_only_loop(std::move(branch->body), tests);
+  }
+  if (body[0].as<For>() == nullptr) internal_error("the members of a fused loop are not perfectly nested");
+  return std::move(*body[0].as<For>());
+}
+
+Body collapsed(For loop) {
+  const std::vector<FusedPiece> pieces = loop.pieces;
+  std::vector<Range> members;
+  Exprs tests;
+  for (const size_t count = loop.members; members.size() < count;) {
+    if (!members.empty()) loop = take_only_loop(std::move(loop.body), tests);
+    const bool is_rectangular =
+        !mentions_any(loop.lo, variables_of(members)) && !mentions_any(loop.hi, variables_of(members));
+    Range range{loop.var, loop.lo, loop.hi};
+    if (!is_rectangular) {
+      range.lo = extreme_over(loop.lo, members, Side::Lowest);
+      range.hi = extreme_over(loop.hi, members, Side::Highest);
+      if (!range.lo || !range.hi) internal_error("a fused loop has no bound");
+      tests.push_back(within(loop.var, loop.lo, loop.hi));
+    }
+    members.push_back(range);
+  }
+  Expr counter = 0;
+  for (const FusedPiece& piece : pieces) counter = counter + piece.var * piece.stride;
+  Body body;
+  Expr total = 1;
+  for (const Range& member : std::views::reverse(members)) {
+    const Expr extent = max(member.hi - member.lo, 0);
+    const Expr turns = counter / total;
+    const Expr value = member.lo + (&member == members.data() ? turns : turns % extent);
+    body.emplace_back(Let{member.var, opaque(cast(Scalar::I64, value), member.lo, member.hi - 1)});
+    total = total * extent;
+  }
+  std::ranges::reverse(body);
+  append(body, guarded(all_of(tests), std::move(loop.body)));
+  if (pieces.size() > 1) body = guarded(lt(counter, total), std::move(body));
+  for (size_t i = pieces.size(); i-- > 0;) {
+    const Expr extent = i == 0 ? divide_up(total, pieces[0].stride) : Expr(pieces[i - 1].stride / pieces[i].stride);
+    body = only(For{pieces[i].var, 0, extent, pieces[i].kind, std::move(body), 0, extent.integer().value_or(0)});
+  }
+  return body;
+}
+
+void collapse_in(Body& body) {
+  Body result;
+  for (Stmt& stmt : body) {
+    auto* loop = stmt.as<For>();
+    append(result, loop != nullptr && loop->members > 1 ? collapsed(std::move(*loop)) : only(std::move(stmt)));
+  }
+  body = std::move(result);
+  for (Stmt& stmt : body) for_each_body(stmt, collapse_in);
+}
+
+bool has_lanes(const Stmt& stmt) { return stmt.as<For>() != nullptr && stmt.as<For>()->kind == LoopKind::Vector; }
+
+void fix_widths_in(Body& body, Lowering& lowering, ExprMap<Expr> shifts) {
+  for (Stmt& stmt : body) {
+    auto* loop = stmt.as<For>();
+    if (loop != nullptr && loop->kind >= LoopKind::Vector) {
+      // Only the innermost of several vector loops gets the lanes.
+      if (loop->width == 1 || any_statement(loop->body, has_lanes)) loop->kind = LoopKind::Unrolled;
+      // A base that is not a constant is the lower bound, which earlier passes have kept up to date.
+      const Expr base = loop->base.is(Op::Const) ? loop->base : loop->lo;
+      if (!is_false(base)) substitute(loop->body, {{loop->var, shifts[loop->var] = base + loop->var}});
+      loop->body = guarded(expand_extremes(within(base + loop->var, loop->lo, loop->hi)), std::move(loop->body));
+      loop->lo = loop->base = 0;
+      loop->hi = loop->width;
+    }
+    if (const auto* allocate = stmt.as<Allocate>()) {
+      for (Expr& end : lowering.nest.storage.at(allocate->name).ends) end = end ? substitute(end, shifts) : end;
+    }
+    for_each_body(stmt, [&](Body& inner) { fix_widths_in(inner, lowering, shifts); });
+    if (loop != nullptr) shifts.erase(loop->var);
+  }
+}
+
+}  // namespace
+
+void collapse_loops(Lowering& lowering) { collapse_in(lowering.nest.body); }
+
+void fix_widths(Lowering& lowering) { fix_widths_in(lowering.nest.body, lowering, {}); }
+
+void unroll_loops(Lowering& lowering) {
+  rewrite(lowering.nest.body, [](Stmt stmt) {
+    const auto* loop = stmt.as<For>();
+    if (loop == nullptr || loop->kind != LoopKind::Unrolled) return only(std::move(stmt));
+    Body copies;
+    for (int64_t i = 0; i < loop->width; ++i) {
+      Body copy = loop->body;
+      substitute(copy, {{loop->var, i}});
+      append(copies, std::move(copy));
+    }
+    return copies;
+  });
+}
+
+}  // namespace plait

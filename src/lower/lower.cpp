@@ -1,0 +1,85 @@
+#include "lower/lower.h"
+
+#include <algorithm>
+#include <array>
+#include <ranges>
+
+#include "lower/passes.h"
+
+namespace plait {
+namespace {
+
+struct Pass {
+  const char* name;
+  void (*run)(Lowering&);
+  bool then_simplify = false;
+};
+
+constexpr std::array kPasses = std::to_array<Pass>({
+    {"instrument", instrument},
+    {"expand", expand_expressions},
+    {"collapse", collapse_loops},
+    {"widths", fix_widths},
+    {"pad", pad_tiles, true},
+    {"accumulators", promote_accumulators},
+    {"flatten", flatten_storage, true},
+    {"peel", peel_borders, true},
+    {"unroll", unroll_loops, true},
+    {"arithmetic", expand_arithmetic},
+    {"vectorize", vectorize_loops},
+    {"interleave", interleave_stores},
+    {"halves", expand_half_floats},
+    {"final", reveal_indices},
+});
+
+void run_passes(Nest& nest, const Target& target, const LowerOptions& options, size_t& names_made, PassTimes& times) {
+  Lowering lowering{nest, target, options, names_made};
+  for (const Pass& pass : kPasses) {
+    times.measure(pass.name, [&] { pass.run(lowering); });
+    if (pass.then_simplify) times.measure("simplify", [&] { simplify(lowering); });
+    times.measure("verify", [&] { verify(nest, pass.name, &pass == &kPasses.back()); });
+    if (options.stop_after == pass.name) break;
+  }
+  names_made = lowering.names_made;
+}
+
+}  // namespace
+
+std::string Lowering::add_temporary(const std::string& base, Scalar scalar, const Exprs& extents) {
+  const std::string name = fresh_name(base);
+  nest.buffers[name] = {
+      .name = name, .scalar = scalar, .kind = BufferKind::Var, .dimensions = std::vector<std::string>(extents.size())};
+  Storage& storage = nest.storage[name] = {.corner = Exprs(extents.size(), 0),
+                                           .extents = extents,
+                                           .ends = extents,
+                                           .folds = std::vector<int64_t>(extents.size())};
+  for (size_t d = 0; d < extents.size(); ++d) storage.layout.push_back({"d" + std::to_string(d), d});
+  return name;
+}
+
+Nest lower(std::vector<std::pair<Expr, Nest>> variants, const Target& target, const LowerOptions& options,
+           PassTimes& times) {
+  size_t names_made = 0;
+  Nest result;
+  for (auto& [condition, nest] : std::views::reverse(variants)) {
+    run_passes(nest, target, options, names_made, times);
+    if (&nest == &variants.back().second) {
+      result = std::move(nest);
+      continue;
+    }
+    result.body = only(If{condition, std::move(nest.body), std::move(result.body)});
+    result.buffers.merge(nest.buffers);
+    result.storage.merge(nest.storage);
+  }
+  if (options.stop_after.empty() || options.stop_after == kPasses.back().name)
+    result.entry = entry_of(result.signature, result.buffers);
+  return result;
+}
+
+std::vector<std::string> pass_names() {
+  std::vector<std::string> names;
+  for (const Pass& pass : kPasses) names.emplace_back(pass.name);
+  return names;
+}
+
+}  // namespace plait

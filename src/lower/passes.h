@@ -1,0 +1,66 @@
+// The lowering passes, in the order in which lower() runs them.
+#pragma once
+
+#include <string>
+
+#include "ir/facts.h"
+#include "ir/nest.h"
+#include "lower/lower.h"
+
+namespace plait {
+
+// What a pass works on and may consult.
+struct Lowering {
+  Nest& nest;
+  const Target& target;
+  const LowerOptions& options;
+  size_t names_made = 0;
+
+  std::string fresh_name(const std::string& base) { return plain_name(base) + "#l" + std::to_string(++names_made); }
+  // Registers a buffer with constant extents, and returns its name.
+  std::string add_temporary(const std::string& base, Scalar scalar, const Exprs& extents);
+};
+
+// Adds the counters of a profiling build.
+void instrument(Lowering& lowering);
+// Makes statements of reductions, checks and conditions, and predicates the loads that lazy operators guard.
+void expand_expressions(Lowering& lowering);
+// Turns the members of a fused loop into the loop itself.
+void collapse_loops(Lowering& lowering);
+// Makes every vector and unrolled loop run from 0 to a constant, with a guard inside.
+void fix_widths(Lowering& lowering);
+// Drops the guards of partial tiles where the extra work lands in padding.
+void pad_tiles(Lowering& lowering);
+// Keeps the cells that a loop accumulates into in registers.
+void promote_accumulators(Lowering& lowering);
+// Gives every buffer one dimension, and every allocation its size and memory.
+void flatten_storage(Lowering& lowering);
+// Separates from each innermost loop the iterations that need no guard or clamp.
+void peel_borders(Lowering& lowering);
+void unroll_loops(Lowering& lowering);
+// Spells out transcendental functions, and reads tables at constant indices.
+void expand_arithmetic(Lowering& lowering);
+void vectorize_loops(Lowering& lowering);
+// Joins strided stores that together fill a range of cells.
+void interleave_stores(Lowering& lowering);
+// Does arithmetic on f16 and bf16 in wider types.
+void expand_half_floats(Lowering& lowering);
+// Forgets the ranges of opaque indices.
+void reveal_indices(Lowering& lowering);
+
+// Simplifies expressions by what the loops and tests around them imply, and removes what then does nothing.
+void simplify(Lowering& lowering);
+void simplify(Body& body, Facts facts);
+// Adds to `facts` what holds inside `stmt`, or after it if it is a Let.
+void learn(Facts& facts, const Stmt& stmt);
+
+// The checks and names that come before the body.
+Body entry_of(const Signature& signature, const Buffers& buffers);
+// The variable that holds an argument's stride, in elements.
+Expr stride_of(const std::string& array, size_t dimension);
+
+// Throws an internal error if a name is used outside its scope, or, when `finished`, a form is left that back ends
+// do not read.
+void verify(const Nest& nest, const std::string& after, bool finished);
+
+}  // namespace plait

@@ -1,0 +1,207 @@
+// Most iterations of a loop take every test and clamp the same way. This finds which way, by trying a typical
+// iteration, and gives the iterations that agree a copy of the loop with none of them.
+#include <algorithm>
+
+#include "ir/index.h"
+#include "lower/passes.h"
+
+namespace plait {
+namespace {
+
+constexpr int64_t kTypicalSize = 1000;
+constexpr size_t kMostAssumptions = 200;
+
+bool is_real_loop(const Stmt& stmt) { return stmt.as<For>() != nullptr && stmt.as<For>()->kind <= LoopKind::Parallel; }
+bool is_vector_loop(const Stmt& stmt) { return stmt.as<For>() != nullptr && stmt.as<For>()->kind == LoopKind::Vector; }
+
+bool holds_any(const Stmt& stmt, bool (*test)(const Stmt&)) {
+  bool found = false;
+  for_each_body(stmt, [&](const Body& body) { found = found || any_statement(body, test); });
+  return found;
+}
+
+class Typical {
+ public:
+  [[nodiscard]] std::optional<int64_t> of(const Expr& e) const {
+    const auto sizes = [](const Expr& node) {
+      return node.is(Op::Var) && node.scalar() == Scalar::Index ? Expr(kTypicalSize) : node;
+    };
+    return contains(e, Op::Load) ? std::nullopt : rewrite(substitute(e, values_), sizes).integer();
+  }
+
+  void enter(const Stmt& stmt) {
+    if (const auto* loop = stmt.as<For>()) {
+      const int64_t lo = of(loop->lo).value_or(0);
+      // Lanes and copies take the first, which a tail has if it has any.
+      values_[loop->var] =
+          loop->kind >= LoopKind::Vector ? lo : lo + ((of(loop->hi).value_or(kTypicalSize) - lo - 1) / 2);
+    }
+    if (const auto* let = stmt.as<Let>(); let != nullptr && let->value.is(Op::Opaque)) {
+      values_[let->var] = (of(let->value[1]).value_or(0) + of(let->value[2]).value_or(0)) / 2;
+    }
+  }
+
+ private:
+  ExprMap<Expr> values_;
+};
+
+// What the typical iteration of a body finds, as conditions on the loops outside it.
+class Assumptions {
+ public:
+  // With a `counter`, the conditions must be linear in it.
+  Assumptions(Expr counter, Typical typical) : counter_(std::move(counter)), typical_(std::move(typical)) {}
+
+  // Returns `body` as it is where the conditions hold.
+  Body applied_to(Body body) {
+    for (Stmt& stmt : body) {
+      for_each_expr(stmt, [this](Expr& e) { e = resolved(e); });
+      const auto* loop = stmt.as<For>();
+      if (const auto* let = stmt.as<Let>()) inner_.push_back({let->var});
+      if (loop != nullptr) inner_.push_back({loop->var, loop->lo, loop->hi});
+      typical_.enter(stmt);
+      for_each_body(stmt, [this](Body& inner) { inner = applied_to(std::move(inner)); });
+      if (loop != nullptr) std::erase_if(inner_, [&](const Range& range) { return range.var == loop->var; });
+    }
+    return body;
+  }
+
+  [[nodiscard]] const Exprs& conditions() const { return conditions_; }
+
+ private:
+  // Takes on that e >= 0 in all inner iterations, if the typical one agrees and the loop can be cut by it.
+  bool assume(const Exprs& claims) {
+    Exprs added;
+    for (const Expr& e : claims) {
+      const Expr least = contains(e, Op::Load) ? Expr() : extreme_over(e, inner_, Side::Lowest);
+      if (!least || typical_.of(least).value_or(-1) < 0) return false;
+      for (const Expr& part : conjuncts(expand_extremes(non_negative(least)))) {
+        if (counter_ && mentions(part, counter_) && (!part.is(Op::NonNeg) || !factor_of(part[0], counter_)))
+          return false;
+        added.push_back(part);
+      }
+    }
+    if (conditions_.size() > kMostAssumptions) return false;
+    for (const Expr& condition : added) keep(condition);
+    return true;
+  }
+
+  void keep(const Expr& condition) {
+    for (Expr& other : conditions_) {
+      const auto gap =
+          other.is(Op::NonNeg) && condition.is(Op::NonNeg) ? constant_difference(condition[0], other[0]) : std::nullopt;
+      if (gap && *gap < 0) other = condition;
+      if (gap || other == condition) return;
+    }
+    conditions_.push_back(condition);
+  }
+
+  Expr resolved_node(const Expr& e) {
+    const bool varies = mentions_any(e, variables_of(inner_)) || (counter_ && mentions(e, counter_));
+    if (e.is(Op::NonNeg)) {
+      if (assume({e[0]})) return boolean(true);
+      return assume({-1 - e[0]}) ? boolean(false) : e;
+    }
+    if (e.is(Op::IsZero)) return varies && (assume({e[0] - 1}) || assume({-1 - e[0]})) ? boolean(false) : e;
+    // A clamp that the loop does not change is worked out before it anyway.
+    for (const Expr& winner : varies ? e->args : Exprs()) {
+      Exprs margins;
+      for (const Expr& other : e->args) margins.push_back(e.is(Op::Min) ? other - winner : winner - other);
+      if (assume(margins)) return winner;
+    }
+    return e;
+  }
+
+  Expr resolved(const Expr& whole) {
+    if (!contains(whole, Op::NonNeg) && !contains(whole, Op::IsZero) && !contains(whole, Op::Min) &&
+        !contains(whole, Op::Max))
+      return whole;
+    return rewrite(whole, [this](const Expr& e) {
+      const bool is_clamp = e.scalar() == Scalar::Index && (e.is(Op::Min) || e.is(Op::Max));
+      return is_clamp || e.is(Op::NonNeg) || e.is(Op::IsZero) ? resolved_node(e) : e;
+    });
+  }
+
+  Expr counter_;
+  Typical typical_;
+  std::vector<Range> inner_;
+  Exprs conditions_;
+};
+
+class Peeler {
+ public:
+  explicit Peeler(Lowering& lowering) : lowering_(lowering) {}
+
+  void run(Body& body, Typical typical, Facts facts) {
+    Body result;
+    for (Stmt& stmt : body) {
+      const bool is_leaf = !holds_any(stmt, is_real_loop);
+      auto* loop = stmt.as<For>();
+      typical.enter(stmt);
+      if (is_leaf && loop != nullptr && loop->kind == LoopKind::Serial) {
+        append(result, peeled(std::move(*loop), typical, facts));
+      } else if (is_leaf && loop != nullptr && loop->kind >= LoopKind::Vector &&
+                 (is_vector_loop(stmt) || holds_any(stmt, is_vector_loop))) {
+        append(result, branched(only(std::move(stmt)), typical));
+      } else {
+        Facts inside = facts;
+        learn(stmt.as<Let>() != nullptr ? facts : inside, stmt);
+        for_each_body(stmt, [&](Body& inner) { run(inner, typical, inside); });
+        result.push_back(std::move(stmt));
+      }
+    }
+    body = std::move(result);
+  }
+
+ private:
+  static Body branched(Body body, const Typical& typical) {
+    Assumptions assumptions({}, typical);
+    Body steady = assumptions.applied_to(body);
+    return assumptions.conditions().empty()
+               ? std::move(steady)
+               : only(If{all_of(assumptions.conditions()), std::move(steady), std::move(body)});
+  }
+
+  Body peeled(For loop, const Typical& typical, const Facts& facts) {
+    Assumptions assumptions(loop.var, typical);
+    For steady{loop.var, loop.lo, loop.hi, LoopKind::Serial, assumptions.applied_to(loop.body)};
+    Exprs throughout;
+    for (const Expr& condition : assumptions.conditions()) {
+      const int64_t factor = condition.is(Op::NonNeg) ? factor_of(condition[0], loop.var).value_or(0) : 0;
+      if (factor == 0) throughout.push_back(condition);
+      if (factor > 0) steady.lo = max(steady.lo, -((condition[0] - loop.var * factor) / factor));
+      if (factor < 0) steady.hi = min(steady.hi, (condition[0] - loop.var * factor) / -factor + 1);
+    }
+    const Expr enabled = facts.simplify(all_of(throughout));
+    steady.lo = facts.simplify(steady.lo);
+    steady.hi = facts.simplify(steady.hi);
+    if (steady.lo == loop.lo && steady.hi == loop.hi) {
+      return is_true(enabled) ? only(std::move(steady))
+                              : only(If{enabled, only(std::move(steady)), only(std::move(loop))});
+    }
+    const Expr first = steady.lo == loop.lo ? loop.lo : facts.simplify(max(min(steady.lo, loop.hi), loop.lo));
+    const Expr stop = facts.simplify(select(enabled, max(steady.hi, first), first));
+    const auto part = [&](const Expr& lo, const Expr& hi) {
+      return For{loop.var, lo, hi, LoopKind::Serial, loop.body};
+    };
+    Body middle = guarded(enabled, only(std::move(steady)));
+    if (first == loop.lo || stop == loop.hi || (first.is(Op::Const) && stop.is(Op::Const))) {
+      Body parts = only(part(loop.lo, first));
+      append(parts, std::move(middle));
+      parts.emplace_back(part(stop, loop.hi));
+      return parts;
+    }
+    // The two borders share one copy of the code.
+    const Expr side = variable(lowering_.fresh_name("side"));
+    Body sides = only(part(select(eq(side, 0), loop.lo, stop), select(eq(side, 0), first, loop.hi)));
+    append(sides, guarded(eq(side, 0), std::move(middle)));
+    return only(For{side, 0, 2, LoopKind::Serial, std::move(sides)});
+  }
+
+  Lowering& lowering_;
+};
+
+}  // namespace
+
+void peel_borders(Lowering& lowering) { Peeler(lowering).run(lowering.nest.body, {}, lowering.nest.signature.facts()); }
+
+}  // namespace plait

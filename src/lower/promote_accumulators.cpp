@@ -1,0 +1,196 @@
+// A reduction whose cells stay the same along its serial loops accumulates in registers. If its order is free, each
+// lane and each unrolled copy gets a partial result of its own, and they meet after the loop.
+#include <algorithm>
+#include <ranges>
+#include <set>
+
+#include "ir/index.h"
+#include "lower/passes.h"
+
+namespace plait {
+namespace {
+
+constexpr int64_t kMostAccumulators = 1024;
+
+// Loops and tests that hold nothing but one store.
+struct Chain {
+  std::vector<For*> loops;
+  Exprs tests;
+  Store* store = nullptr;
+};
+
+Chain chain_from(Stmt& top) {
+  Chain chain;
+  for (Stmt* stmt = &top;;) {
+    auto* loop = stmt->as<For>();
+    auto* branch = stmt->as<If>();
+    chain.store = stmt->as<Store>();
+    if (loop == nullptr && branch == nullptr) return chain;
+    Body& body = loop != nullptr ? loop->body : branch->body;
+    if (body.size() != 1) return chain;
+    if (loop != nullptr) chain.loops.push_back(loop);
+    if (branch != nullptr) std::ranges::copy(conjuncts(branch->condition), std::back_inserter(chain.tests));
+    stmt = body.data();
+  }
+}
+
+// Whether different iterations of `loops` have different cells.
+bool is_one_to_one(const Exprs& cell, const std::vector<For*>& loops) {
+  std::set<std::vector<int64_t>> offsets = {std::vector<int64_t>(cell.size())};
+  for (const For* loop : loops) {
+    std::set<std::vector<int64_t>> more;
+    for (std::vector<int64_t> offset : offsets) {
+      for (int64_t i = 0; i < loop->width; ++i) {
+        if (!more.insert(offset).second) return false;
+        for (size_t d = 0; d < cell.size(); ++d) offset[d] += factor_of(cell[d], loop->var).value_or(0);
+      }
+    }
+    offsets = std::move(more);
+    if (std::ranges::any_of(cell, [&](const Expr& index) { return !factor_of(index, loop->var); })) return false;
+  }
+  return true;
+}
+
+Body in_loops(const std::vector<For*>& loops, Body body) {
+  for (const For* loop : std::views::reverse(loops))
+    body = only(For{loop->var, 0, loop->width, loop->kind, std::move(body), 0, loop->width});
+  return body;
+}
+
+class Promoter {
+ public:
+  explicit Promoter(Lowering& lowering) : lowering_(lowering) {}
+
+  void run(Body& body, Facts facts) {
+    for (Stmt& stmt : body) {
+      if (const auto* allocate = stmt.as<Allocate>(); allocate != nullptr && allocate->memory == Memory::Register)
+        in_registers_.insert(allocate->name);
+      if (const auto* loop = stmt.as<For>(); loop != nullptr && loop->kind == LoopKind::Serial && promote(stmt, facts))
+        continue;
+      Facts inside = facts;
+      learn(stmt.as<Let>() != nullptr ? facts : inside, stmt);
+      for_each_body(stmt, [&](Body& inner) { run(inner, inside); });
+    }
+  }
+
+ private:
+  struct Roles {
+    std::vector<For*> cell;     // the loops that choose the cell
+    std::vector<For*> partial;  // those whose iterations get accumulators of their own
+    std::vector<For*> steps;    // all that do not choose the cell
+  };
+
+  [[nodiscard]] static std::optional<Roles> roles_in(const Chain& chain) {
+    const Store& store = *chain.store;
+    Roles roles;
+    int64_t count = 1;
+    for (For* loop : chain.loops) {
+      const bool chooses =
+          std::ranges::any_of(store.indices, [&](const Expr& index) { return mentions(index, loop->var); });
+      if (loop->kind == LoopKind::Parallel || (chooses && loop->kind == LoopKind::Serial)) return std::nullopt;
+      (chooses ? roles.cell : roles.steps).push_back(loop);
+      if (chooses) count *= loop->width;
+    }
+    const bool has_lanes = std::ranges::count(roles.steps, LoopKind::Vector, &For::kind) > 0;
+    for (For* loop : roles.steps) {
+      const bool is_worth_it =
+          loop->kind == LoopKind::Vector || (loop->kind == LoopKind::Unrolled && has_lanes && count * loop->width <= 8);
+      if (!is_worth_it || !store.origin->statement.reorderable) continue;
+      roles.partial.push_back(loop);
+      if (loop->kind == LoopKind::Unrolled) count *= loop->width;
+    }
+    return count <= kMostAccumulators && is_one_to_one(store.indices, roles.cell) ? std::optional(roles) : std::nullopt;
+  }
+
+  // The condition under which the chain touches a cell at all, if that is the same as touching it in its first step.
+  [[nodiscard]] static Expr touched(const Chain& chain, const Roles& roles, Facts facts) {
+    ExprMap<Expr> first;
+    Exprs steps;
+    Exprs conditions;
+    Exprs claims;
+    for (const For* loop : chain.loops) {
+      if (std::ranges::count(roles.cell, loop) > 0) {
+        facts.bind(loop->var, 0, loop->width);
+        continue;
+      }
+      const Expr runs = lt(loop->lo, loop->hi);
+      (mentions_any(runs, steps) ? claims : conditions).push_back(substitute(runs, first));
+      first[loop->var] = substitute(loop->lo, first);
+      steps.push_back(loop->var);
+    }
+    // The proof took tests on data to pass, so the cell may be touched whatever they say.
+    for (const Expr& test : chain.tests)
+      (mentions_any(test, steps) ? claims : conditions).push_back(substitute(affine_part(test), first));
+    facts.assume(all_of(conditions));
+    const bool is_data_free =
+        std::ranges::all_of(chain.store->indices, [](const Expr& index) { return !contains(index, Op::Load); });
+    return is_data_free && facts.proves(all_of(claims)) ? all_of(conditions) : Expr();
+  }
+
+  bool promote(Stmt& top, const Facts& facts) {
+    const Chain chain = chain_from(top);
+    if (chain.store == nullptr || !chain.store->origin || !chain.store->origin->statement.combine) return false;
+    const Store original = *chain.store;
+    const auto roles = roles_in(chain);
+    const bool from_identity = roles && (!roles->partial.empty() || original.atomic);
+    if (!roles || (!from_identity && in_registers_.contains(original.buffer))) return false;
+    const Expr guard = touched(chain, *roles, facts);
+    const Scalar scalar = original.value.scalar();
+    const Expr target = load(original.buffer, scalar, original.indices);
+    const Expr stand_in = variable("#total", scalar);
+    const Expr step = substitute(original.value, target, stand_in);
+    if (!guard || reads(step, original.buffer) || reads(all_of(chain.tests), original.buffer)) return false;
+
+    std::vector<For*> dimensions = roles->cell;
+    dimensions.insert(dimensions.end(), roles->partial.begin(), roles->partial.end());
+    std::ranges::stable_partition(dimensions, [](const For* loop) { return loop->kind != LoopKind::Vector; });
+    Exprs slot;
+    Exprs extents;
+    for (const For* loop : dimensions) {
+      slot.push_back(loop->var);
+      extents.emplace_back(loop->width);
+    }
+    const std::string name = lowering_.add_temporary(original.buffer + "_total", scalar, extents);
+    const Expr total = load(name, scalar, slot);
+    const Op combine = original.origin->statement.combine.value_or(Op::Add);
+    Store finish = original;
+    finish.value = total;
+    std::vector<For*> finishing = dimensions;
+    for (const For* loop : roles->partial) {
+      if (loop->kind == LoopKind::Vector) continue;
+      const Expr each = finish.value;
+      finish.value = substitute(each, loop->var, 0);
+      for (int64_t i = 1; i < loop->width; ++i)
+        finish.value = apply(combine, {finish.value, substitute(each, loop->var, i)});
+      std::erase(finishing, loop);
+    }
+    if (from_identity) finish.value = apply(combine, {target, finish.value});
+    if (!from_identity) finish.origin = nullptr;
+
+    Body body = in_loops(dimensions, from_identity ? only(Store{name, slot, neutral_of(combine, scalar)})
+                                                   : guarded(guard, only(Store{name, slot, target})));
+    Body last = in_loops(finishing, guarded(guard, only(std::move(finish))));
+    *chain.store = {
+        .buffer = name, .indices = slot, .value = substitute(step, stand_in, total), .origin = original.origin};
+    body.push_back(std::move(top));
+    append(body, std::move(last));
+    top = Allocate{.name = name,
+                   .scalar = scalar,
+                   .memory = Memory::Register,
+                   .extents = extents,
+                   .zeroed = true,
+                   .body = std::move(body)};
+    return true;
+  }
+
+  Lowering& lowering_;
+  std::set<std::string> in_registers_;
+};
+
+}  // namespace
+
+void promote_accumulators(Lowering& lowering) {
+  Promoter(lowering).run(lowering.nest.body, lowering.nest.signature.facts());
+}
+
+}  // namespace plait

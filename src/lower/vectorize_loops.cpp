@@ -1,0 +1,244 @@
+#include <algorithm>
+#include <numeric>
+
+#include "ir/index.h"
+#include "lower/lanes.h"
+#include "lower/passes.h"
+
+namespace plait {
+namespace {
+
+using SmallBuffers = std::map<std::string, int64_t>;
+
+// Turns the body of one vector loop into vector statements.
+class Vectorizer {
+ public:
+  Vectorizer(Lowering& lowering, const For& loop, const SmallBuffers& small)
+      : lowering_(lowering),
+        lane_(loop.var),
+        count_(static_cast<int>(loop.width)),
+        lanes_(lane_, count_, lowering.target) {
+    lanes_.small_buffers = small;
+  }
+
+  Body run(Body body, Facts facts, const Expr& mask) {
+    Body result;
+    for (auto stmt = body.begin(); stmt != body.end(); ++stmt) {
+      if (const auto* let = stmt->as<Let>(); let != nullptr && lanes_.varies(let->value)) {
+        Body rest(std::make_move_iterator(stmt + 1), std::make_move_iterator(body.end()));
+        substitute(rest, {{let->var, let->value}});
+        append(result, run(std::move(rest), facts, mask));
+        break;
+      }
+      if (stmt->as<Let>() != nullptr) learn(facts, *stmt);
+      lanes_.enter(facts, mask);
+      append(result, std::visit([&](auto& node) { return convert(std::move(node), facts, mask); },
+                                static_cast<Stmt::variant&>(*stmt)));
+    }
+    return result;
+  }
+
+  // Some statement has to run one lane at a time.
+  [[nodiscard]] bool failed() const { return failed_; }
+  [[nodiscard]] bool has_slow_masks() const { return lanes_.has_slow_masks() && !masks_data_; }
+
+ private:
+  Expr all_lanes(const Expr& e) { return broadcast(lanes_.vector(e), count_); }
+
+  Body convert(Let let, const Facts& /*facts*/, const Expr& /*mask*/) { return only(std::move(let)); }
+
+  Body convert(Prefetch hint, const Facts& /*facts*/, const Expr& /*mask*/) {
+    return only(Prefetch{hint.buffer, {lanes_.at(hint.indices[0], 0)}});
+  }
+
+  Body convert(const Count& /*count*/, const Facts& /*facts*/, const Expr& /*mask*/) {
+    failed_ = true;
+    return {};
+  }
+
+  Body convert(Assert check, const Facts& /*facts*/, const Expr& mask) {
+    if (!lanes_.varies(check.condition)) return only(std::move(check));
+    const Expr holds = either(negate(mask), lanes_.vector(check.condition));
+    if (!check.found) return only(Assert{across_lanes(Op::And, holds), check.message, {}, {}, check.out_of_memory});
+    // Only a failing call pays for finding a value to report.
+    const auto failing = [&](const Expr& e) {
+      return across_lanes(Op::Max, select(holds, identity_of(Op::Max, e.scalar()), all_lanes(e)));
+    };
+    return only(Assert{across_lanes(Op::And, holds), check.message, failing(check.found), failing(check.expected)});
+  }
+
+  Body convert(If branch, const Facts& facts, const Expr& mask) {
+    if (!lanes_.varies(branch.condition)) {
+      const auto under = [&](Body body, const Expr& condition) {
+        Facts inside = facts;
+        inside.assume(condition);
+        return run(std::move(body), inside, mask);
+      };
+      return only(If{branch.condition, under(std::move(branch.body), branch.condition),
+                     under(std::move(branch.otherwise), negate(branch.condition))});
+    }
+    masks_data_ = masks_data_ || !is_affine(branch.condition);
+    const Expr test = variable(lowering_.fresh_name("mask"), Scalar::Bool, count_);
+    Body result = only(Let{test, all_lanes(branch.condition)});
+    const auto add = [&](Body body, const Expr& condition, const Expr& lanes) {
+      // Whatever is the same on all lanes runs unmasked, so it must not run when no lane does.
+      const bool is_sure = is_true(mask) && facts.proves(lanes_.at(condition, 0));
+      append(result,
+             guarded(is_sure ? boolean(true) : across_lanes(Op::Or, lanes), run(std::move(body), facts, lanes)));
+    };
+    add(std::move(branch.body), branch.condition, both(mask, test));
+    add(std::move(branch.otherwise), negate(branch.condition), both(mask, negate(test)));
+    return result;
+  }
+
+  Body convert(For loop, Facts facts, const Expr& mask) {
+    if (lanes_.varies(loop.lo) || lanes_.varies(loop.hi)) {
+      // Each lane counts from its own start, until the longest is done.
+      const Expr extent = loop.hi - loop.lo;
+      substitute(loop.body, {{loop.var, loop.lo + loop.var}});
+      loop.lo = 0;
+      loop.hi = extent;
+      if (lanes_.varies(extent)) {
+        loop.body = guarded(lt(loop.var, extent), std::move(loop.body));
+        loop.hi = cast(Scalar::Index, across_lanes(Op::Max, select(mask, all_lanes(extent), constant(Scalar::I64, 0))));
+      }
+    }
+    facts.bind(loop.var, loop.lo, loop.hi);
+    loop.body = run(std::move(loop.body), facts, mask);
+    return only(std::move(loop));
+  }
+
+  // Each lane gets its own copy, interleaved with the others.
+  Body convert(Allocate allocate, const Facts& facts, const Expr& mask) {
+    failed_ = failed_ || lanes_.varies(allocate.elements);
+    const auto spread = [&](const Expr& e) {
+      return e.is(Op::Load) && e->name == allocate.name ? load(e->name, e.scalar(), {e[0] * count_ + lane_}, e[1]) : e;
+    };
+    walk(allocate.body, [&](Stmt& stmt) {
+      for_each_expr(stmt, [&](Expr& e) { e = reads(e, allocate.name) ? rewrite(e, spread) : e; });
+      if (auto* store = stmt.as<Store>(); store != nullptr && store->buffer == allocate.name)
+        store->indices[0] = store->indices[0] * count_ + lane_;
+    });
+    allocate.elements = allocate.elements * count_;
+    constexpr int64_t kMostStackElements = 16384;
+    if (allocate.elements.integer().value_or(kUnbounded) > kMostStackElements) allocate.memory = Memory::Heap;
+    if (allocate.memory != Memory::Heap) lanes_.small_buffers[allocate.name] = allocate.elements->value;
+    allocate.zeroed = true;
+    allocate.body = run(std::move(allocate.body), facts, mask);
+    return only(std::move(allocate));
+  }
+
+  // All lanes update one cell: they are combined first.
+  Body reduce(Store store, const Expr& mask) {
+    const auto combine =
+        store.origin && store.origin->statement.reorderable ? store.origin->statement.combine : std::nullopt;
+    const Expr target = load(store.buffer, store.value.scalar(), store.indices);
+    const Expr neutral = neutral_of(combine.value_or(Op::Add), target.scalar());
+    const bool is_plain = combine && store.value.is(*combine) && store.value[0] == target;
+    const Expr term = is_plain ? store.value[1] : substitute(store.value, target, neutral);
+    failed_ = failed_ || !combine || term == store.value;
+    store.value = apply(combine.value_or(Op::Add),
+                        {target, across_lanes(combine.value_or(Op::Add), select(mask, all_lanes(term), neutral))});
+    return only(std::move(store));
+  }
+
+  Body convert(Store store, const Facts& facts, const Expr& mask) {
+    const Expr index = store.indices[0];
+    if (!lanes_.varies(index)) return reduce(std::move(store), mask);
+    failed_ = failed_ || store.atomic;
+    store.value = all_lanes(store.value);
+    std::vector<int64_t> ascending(count_);
+    std::iota(ascending.begin(), ascending.end(), 0);
+    const auto pattern = lanes_.pattern(index);
+    const bool is_masked = !is_true(mask);
+    if (pattern == ascending) {
+      store.indices = {lanes_.at(index, 0)};
+      if (is_masked && lanes_.is_safe_unmasked(store.buffer, store.indices[0])) {
+        store.value =
+            select(mask, store.value, load(store.buffer, store.value.scalar(), store.indices, boolean(true), count_));
+      } else if (is_masked) {
+        lanes_.note_masked(store.value.scalar(), true);
+        store.predicate = mask;
+      }
+    } else if (!is_masked && pattern && std::ranges::equal(*pattern, ascending, {}, std::negate())) {
+      store.indices = {lanes_.at(index, count_ - 1)};
+      store.value = shuffle({store.value}, {ascending.rbegin(), ascending.rend()});
+    } else if (!is_masked && !pattern && !contains(index, Op::Load)) {
+      const Expr values = variable(lowering_.fresh_name("lanes"), store.value.scalar(), count_);
+      Body result = only(Let{values, store.value});
+      for (int lane = 0; lane < count_; ++lane)
+        result.emplace_back(Store{store.buffer, {facts.simplify(lanes_.at(index, lane))}, shuffle({values}, {lane})});
+      return result;
+    } else {
+      if (is_masked) lanes_.note_masked(store.value.scalar(), false);
+      const auto [base, offsets] = lanes_.addresses(index);
+      store.indices = {base};
+      store.offsets = offsets;
+      store.predicate = mask;
+    }
+    return only(std::move(store));
+  }
+
+  Lowering& lowering_;
+  Expr lane_;
+  int count_;
+  Lanes lanes_;
+  bool failed_ = false;
+  bool masks_data_ = false;
+};
+
+Body one_lane_at_a_time(For loop) {
+  loop.kind = LoopKind::Serial;
+  return only(std::move(loop));
+}
+
+Body vectorized(Lowering& lowering, For loop, const Facts& outside, const SmallBuffers& small) {
+  Facts facts = outside;
+  facts.bind(loop.var, 0, loop.width);
+  Vectorizer whole(lowering, loop, small);
+  Body result = whole.run(loop.body, facts, boolean(true));
+  if (whole.failed()) return one_lane_at_a_time(std::move(loop));
+  if (!whole.has_slow_masks()) return result;
+
+  // The target cannot mask these accesses, so a partial vector runs as a scalar loop.
+  const auto* guard = loop.body.size() == 1 ? loop.body[0].as<If>() : nullptr;
+  const auto is_linear = [&](const Expr& test) {
+    return !mentions(test, loop.var) || (test.is(Op::NonNeg) && factor_of(test[0], loop.var));
+  };
+  if (guard == nullptr || !guard->otherwise.empty() || !std::ranges::all_of(conjuncts(guard->condition), is_linear))
+    return one_lane_at_a_time(std::move(loop));
+  const Expr is_full = outside.simplify(
+      both(substitute(guard->condition, loop.var, 0), substitute(guard->condition, loop.var, loop.width - 1)));
+  Vectorizer full(lowering, loop, small);
+  result = is_false(is_full) ? Body() : full.run(guard->body, facts, boolean(true));
+  if (result.empty() || full.has_slow_masks()) return one_lane_at_a_time(std::move(loop));
+  return only(If{is_full, std::move(result), one_lane_at_a_time(std::move(loop))});
+}
+
+void vectorize_in(Lowering& lowering, Body& body, Facts facts, SmallBuffers small) {
+  Body result;
+  for (Stmt& stmt : body) {
+    auto* loop = stmt.as<For>();
+    if (loop != nullptr && loop->kind == LoopKind::Vector) {
+      append(result, vectorized(lowering, std::move(*loop), facts, small));
+      continue;
+    }
+    if (const auto* allocate = stmt.as<Allocate>(); allocate != nullptr && allocate->memory != Memory::Heap)
+      small[allocate->name] = allocate->elements->value;
+    Facts inside = facts;
+    learn(stmt.as<Let>() != nullptr ? facts : inside, stmt);
+    const bool shares_all = loop != nullptr && loop->kind == LoopKind::Parallel;
+    for_each_body(stmt,
+                  [&](Body& inner) { vectorize_in(lowering, inner, inside, shares_all ? SmallBuffers() : small); });
+    result.push_back(std::move(stmt));
+  }
+  body = std::move(result);
+}
+
+}  // namespace
+
+void vectorize_loops(Lowering& lowering) {
+  vectorize_in(lowering, lowering.nest.body, lowering.nest.signature.facts(), {});
+}
+
+}  // namespace plait
