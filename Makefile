@@ -2,7 +2,7 @@
 JOBS ?= $(shell nproc)
 CTEST = ctest -j $(JOBS) --output-on-failure --no-tests=error
 
-.PHONY: all test sanitize demo lint format clean configure
+.PHONY: all bench test sanitize demo lint format clean configure
 .NOTPARALLEL:
 
 all: configure
@@ -36,3 +36,14 @@ clean:
 configure:
 	@scripts/install-packages build
 	cmake --preset default --log-level=WARNING
+
+# OpenBLAS picks slower kernels when these two are set.
+BENCH = env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE build/bench-venv/bin/python
+FAMILIES ?= matmul gemm layers polybench pipelines compile_time
+
+bench: all
+	@scripts/install-packages bench
+	cmake --build build -j $(JOBS) --target plait_bridge
+	test -d build/bench-venv || python3 -m venv build/bench-venv
+	build/bench-venv/bin/pip install --quiet --disable-pip-version-check -r bench/requirements.txt
+	for family in $(FAMILIES); do $(BENCH) bench/$$family.py || exit; done

@@ -1,0 +1,63 @@
+// Lets the benchmarks compile a kernel inside their own process, beside its peers.
+#include <cstdio>
+#include <string>
+
+#include "autoschedule/choose.h"
+#include "runtime/threads.h"
+
+namespace {
+
+using namespace plait;  // NOLINT(google-build-using-namespace)
+
+struct Kernel {
+  std::unique_ptr<Executable> executable;
+  std::string parameters;  // "name:type" or "name:array", with spaces between
+  double choose_seconds = 0;
+};
+
+}  // namespace
+
+// `sizes` and `settings` are names and values in turn, ending with null. Returns null after printing an error.
+extern "C" void* bridge_compile(const char* path, const char* kernel, const char* schedule, const char* const* sizes,
+                                const char* const* settings, int threads) {
+  try {
+    SizeValues known;
+    Bindings bindings;
+    for (; *sizes != nullptr; sizes += 2) known[sizes[0]] = std::stoll(sizes[1]);
+    for (; *settings != nullptr; settings += 2) bindings[settings[0]] = settings[1];
+    PassTimes times;
+    const Module module = load_module(path);
+    const Target target = target_named("host", threads);
+    const Algorithm algorithm = checked_algorithm(module, kernel, known, bindings, times);
+    const Stopwatch choosing;
+    Scheduled scheduled = schedule_kernel(module, algorithm, schedule, bindings, target, times);
+    auto result = std::make_unique<Kernel>(Kernel{.choose_seconds = choosing.seconds()});
+    result->executable = make_executable(std::move(scheduled.nests), target, {}, times);
+    for (const Parameter& parameter : algorithm.signature.parameters) {
+      const bool is_array = parameter.kind == Parameter::Kind::Array;
+      result->parameters += parameter.name + ":" + std::string(is_array ? "array" : to_string(parameter.scalar)) + " ";
+    }
+    return result.release();
+  } catch (const Error& error) {
+    std::fputs(error.render().c_str(), stderr);
+    return nullptr;
+  }
+}
+
+extern "C" const char* bridge_parameters(const void* kernel) {
+  return static_cast<const Kernel*>(kernel)->parameters.c_str();
+}
+
+extern "C" double bridge_choose_seconds(const void* kernel) {
+  return static_cast<const Kernel*>(kernel)->choose_seconds;
+}
+
+// Returns null, or what went wrong.
+extern "C" const char* bridge_call(const void* kernel, void* const* arguments, int threads, int64_t calls) {
+  set_thread_count(threads);
+  plait_error error{};
+  for (int64_t i = 0; i < calls; ++i) {
+    if (static_cast<const Kernel*>(kernel)->executable->call(arguments, &error) != PLAIT_OK) return error.message;
+  }
+  return nullptr;
+}
