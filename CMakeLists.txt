@@ -22,6 +22,7 @@ add_compile_options(-Wall -Wextra -Wno-missing-field-initializers -Wno-deprecate
 file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS src/*.cpp)
 list(FILTER core_sources EXCLUDE REGEX "/src/cli/")
 add_library(plait_core STATIC ${core_sources})
+set_target_properties(plait_core PROPERTIES POSITION_INDEPENDENT_CODE ON)
 target_include_directories(plait_core PUBLIC include src)
 target_include_directories(plait_core SYSTEM PRIVATE ${LLVM_INCLUDE_DIRS})
 target_compile_definitions(plait_core PUBLIC PLAIT_VERSION="${PROJECT_VERSION}")
