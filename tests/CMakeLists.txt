@@ -9,3 +9,10 @@ if(test_sources)
   target_link_libraries(plait_tests PRIVATE plait_core GTest::gmock GTest::gtest_main PNG::PNG JPEG::JPEG)
   gtest_discover_tests(plait_tests DISCOVERY_MODE PRE_TEST)
 endif()
+
+# Every schedule of every example agrees with the interpreter.
+file(GLOB examples CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/examples/*.plait)
+foreach(example IN LISTS examples)
+  cmake_path(GET example STEM name)
+  add_test(NAME example.${name} COMMAND plait test ${example} --dynamic)
+endforeach()
