@@ -25,7 +25,7 @@ typedef struct plait_array {
 } plait_array;
 
 /* What a kernel returns. */
-enum { PLAIT_OK = 0, PLAIT_BAD_INPUT = 1, PLAIT_OUT_OF_MEMORY = 2 };
+enum { PLAIT_OK = 0, PLAIT_BAD_INPUT = 1, PLAIT_OUT_OF_MEMORY = 2, PLAIT_UNSUPPORTED_CPU = 3 };
 
 /* Filled in when a kernel fails. */
 typedef struct plait_error {

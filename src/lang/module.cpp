@@ -6,6 +6,7 @@
 #include <filesystem>
 #include <set>
 
+#include "lang/extend.h"
 #include "lang/parser.h"
 #include "support/files.h"
 
@@ -23,6 +24,14 @@ std::string identity_of(const std::string& path) {
 
 class Loader {
  public:
+  explicit Loader(Module earlier = {}) : module_(std::move(earlier)) {
+    for (const auto& file : module_.files) loaded_.insert(identity_of(file->path));
+    for (const auto& [statement, rank] : module_.constants) define(statement.declared.name, statement.declared.where);
+    for (const auto& [name, function] : module_.functions) define(name, function.body.where);
+    for (const syntax::Kernel& kernel : module_.kernels) define(kernel.name, kernel.where);
+    for (const syntax::Schedule& schedule : module_.schedules) define(schedule);
+  }
+
   Module run(std::string text, const std::string& path) {
     add_file(std::move(text), path);
     return std::move(module_);
@@ -72,6 +81,10 @@ class Loader {
     return places_.size();
   }
 
+  void define(const syntax::Schedule& schedule) {
+    define(fmt::format("schedule {} for {}", schedule.name, schedule.kernel), schedule.where);
+  }
+
   void add(syntax::Constant constant) {
     constant.rank = define(constant.statement.declared.name, constant.statement.declared.where);
     module_.constants.push_back(std::move(constant));
@@ -96,7 +109,7 @@ class Loader {
       throw Error(ErrorKind::Type, schedule.name + " is the name of a built-in schedule", schedule.where,
                   "give this one another name");
     }
-    define(fmt::format("schedule {} for {}", schedule.name, schedule.kernel), schedule.where);
+    define(schedule);
     module_.schedules.push_back(std::move(schedule));
   }
 
@@ -137,6 +150,10 @@ std::vector<std::string> Module::schedules_of(const std::string& kernel) const {
 Module load_module(const std::string& path) { return parse_module(read_file(path, kLargestSourceBytes), path); }
 
 Module parse_module(std::string text, const std::string& path) { return Loader().run(std::move(text), path); }
+
+Module extend_module(Module module, std::string text, const std::string& path) {
+  return Loader(std::move(module)).run(std::move(text), path);
+}
 
 syntax::Term parse_term(const std::string& text, const std::string& origin) {
   TermParser parser(std::make_shared<const SourceFile>(SourceFile{origin, text}));
