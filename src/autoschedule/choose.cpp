@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "autoschedule/auto.h"
 #include "ir/print.h"
 
 namespace plait {
@@ -9,6 +10,7 @@ namespace plait {
 Scheduled schedule_kernel(const Module& module, const Algorithm& algorithm, const std::string& name,
                           const Bindings& bindings, const Target& target, PassTimes& times) {
   check_bindings(module, bindings);
+  if (name == "auto") return schedule_automatically(algorithm, target, times);
   Scheduled result{.variants = bind_schedule(module, algorithm, name, bindings, target.facts()).variants};
   result.nests = prove_schedule(algorithm, result.variants, times);
   return result;

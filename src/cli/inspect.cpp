@@ -93,10 +93,9 @@ Reply show_command(Job& job) {
   const bool is_foreign = job.options.assembly || job.options.ir == "llvm";
   for (const std::string& note : is_foreign ? std::vector<std::string>() : scheduled.notes)
     reply.text += "# " + note + "\n";
-  if (job.options.dependences) {
-    add_dependences(scheduled.nests, reply);
-    return reply;
-  }
+  if (job.options.dependences) add_dependences(scheduled.nests, reply);
+  if (job.options.model) add_model(job, job.schedule_name(), reply);
+  if (job.options.dependences || job.options.model) return reply;
   const std::string code = code_text(job, std::move(scheduled));
   reply.text += !is_foreign && wants_colour(STDOUT_FILENO) ? highlighted(code) : code;
   reply.fields.emplace_back("text", code);

@@ -49,6 +49,8 @@ Reply run_command(Job& job);
 Reply test_command(Job& job);
 Reply bench_command(Job& job);
 
+// Adds what the model says of a schedule to `reply`.
+void add_model(Job& job, const std::string& schedule, Reply& reply);
 // Adds each stage's time, memory and recomputation to `reply`. `arguments` are left as they are.
 void add_profile(Job& job, const Algorithm& algorithm, const Arguments& arguments, Reply& reply);
 

@@ -78,7 +78,7 @@ std::optional<Options> parse_options(int count, const char* const* words) {
       ->type_name("PASS")
       ->check(CLI::IsMember(passes).description(""));
   views->add_flag("--asm", options.assembly, "The assembly");
-  views->add_flag("--model", options.model, "The modelled work, traffic and roofline bound; needs sizes");
+  views->add_flag("--model", options.model, "The modelled work, traffic and roofline bound");
   views->add_flag("--schedule-text", options.schedule_text, "The schedule's directives, ready to paste into the file");
   views->require_option(0, 1);
 

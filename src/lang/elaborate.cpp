@@ -46,7 +46,7 @@ class Elaborator : Checker {
     std::string prefix;
     size_t depth = 0;  // of instances
     std::set<std::string> labels;
-    std::set<std::string> named_arrays;
+    std::map<std::string, int> assignments;  // the unlabelled ones, by array
   };
 
   void add_size(const std::string& name, const std::string& parameter, int dimension, Scope& scope) {
@@ -238,8 +238,8 @@ class Elaborator : Checker {
   std::string stage_name(const syntax::Statement& s) {
     if (s.label.empty()) {
       const std::string& array = s.targets[0].text;
-      return frame_.named_arrays.insert(array).second ? frame_.prefix + array
-                                                      : fresh_variable(frame_.prefix + array)->name;
+      const int number = ++frame_.assignments[array];
+      return frame_.prefix + (number == 1 ? array : fmt::format("{}__{}", array, number));
     }
     if (!frame_.labels.insert(s.label).second) type_error("two statements have the label " + s.label, s.where);
     return frame_.prefix + s.label;

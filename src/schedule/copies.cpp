@@ -78,7 +78,13 @@ void cache_read(const Call& call) {
   if (call.plan.buffers.at(copy.source).kind == BufferKind::WriteCopy)
     call.fail("a write copy cannot be cached again for reading");
   add_copy_stage(call, std::move(stage), Role::CopyIn, copy, 2);
-  call.stage().copies.push_back(copy.name);
+  Stage& owner = call.stage();
+  owner.copies.push_back(copy.name);
+  if (call.size() < 4) return;
+  for (size_t i = 0; i < owner.body.statement.loops.size(); ++i) {
+    if (owner.body.depends_on(owner.body.iterators[i], call.axis(3).var))
+      owner.copied_along[copy.name].push_back(owner.body.statement.loops[i].var);
+  }
 }
 
 void cache_write(const Call& call) {

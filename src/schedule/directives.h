@@ -70,6 +70,7 @@ void parallel(const Call& call);
 // statements.cpp
 void fission(const Call& call);
 void compute_with(const Call& call);
+void sink(const Call& call);
 void shift(const Call& call);
 void pipeline(const Call& call);
 void prefetch(const Call& call);

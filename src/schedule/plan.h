@@ -80,8 +80,9 @@ struct Stage {
   std::vector<Range> region;
   Exprs exists_where;               // a let or copy: conditions on its point that keep its reads inside their arrays
   std::vector<std::string> copies;  // those that it reads and writes through, in the order of their directives
-  std::string result;               // the buffer that it gives values to, whichever copy they go through
-  Expr skipped_where = boolean(false);  // a write copy's fill: the iterations in which a start makes it needless
+  std::map<std::string, Exprs> copied_along;  // for a copy that serves only the reads that mention these variables
+  std::string result;                         // the buffer that it gives values to, whichever copy they go through
+  Expr skipped_where = boolean(false);        // a write copy's fill: the iterations in which a start makes it needless
   std::optional<Level> compute;
   std::optional<Span> inlined;
   std::optional<Span> first_loop_directive;

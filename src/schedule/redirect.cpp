@@ -108,10 +108,16 @@ void use_write_copy(Plan& plan, Stage& stage, const Buffer& copy) {
 }
 
 void use_read_copy(Stage& stage, const Buffer& copy) {
+  const auto along = stage.copied_along.find(copy.name);
   bool is_read = false;
   for (Part* part : stage.parts()) {
     const Expr target = part->statement.target();
-    is_read = redirect_reads(part->statement, copy, [&](const Expr& read) { return read != target; }) || is_read;
+    is_read = redirect_reads(part->statement, copy,
+                             [&](const Expr& read) {
+                               return read != target &&
+                                      (along == stage.copied_along.end() || mentions_any(read, along->second));
+                             }) ||
+              is_read;
   }
   if (!is_read)
     schedule_error(fmt::format("{} does not read {}", stage.name, plain_name(copy.source)), copy.where,

@@ -69,6 +69,42 @@ void compute_with(const Call& call) {
   plan.stages.splice(std::next(plan.position_of(*last)), moved);
 }
 
+void sink(const Call& call) {
+  Plan& plan = call.plan;
+  Stage& stage = call.looping_stage();
+  Stage& other = plan.stage(call.name(0), call.where);
+  const Axis loop = axis_named(other, call.word(1), call.where);
+  const Exprs outer = other.body.variables();
+  const size_t depth = other.body.position_of(loop.var).value_or(0);
+  const size_t shared = std::ranges::mismatch(stage.body.axes, outer, {}, &Axis::var).in2 - outer.begin();
+  if (shared != depth || plan.will_move(stage.name) || plan.will_move(other.name) || !stage.owner.empty() ||
+      !other.owner.empty()) {
+    call.fail(fmt::format("{} does not stand beside the loop {} of {}", stage.name, loop.name, other.name),
+              "it must be in all the loops around that one, and not in it; sink one loop at a time");
+  }
+  const auto has_region = [](const Range& symbols) { return bool(symbols.lo); };
+  if (std::ranges::any_of(other.region, has_region) || !other.body.fusions.empty() ||
+      mentions_any(loop.lo + loop.hi * 2, {outer.begin() + static_cast<ptrdiff_t>(depth), outer.end()})) {
+    call.fail(fmt::format("the ends of {} are not known from the loops around it", loop.name),
+              "sink into an assignment's loop, before reordering or fusing it");
+  }
+  // Its place in the text is the one that a later fission needs: first if it comes last.
+  const bool follows = stage.rank > other.rank;
+  plan.give_own_loops({&stage}, depth);
+  for (Part* part : stage.parts()) {
+    const Expr iteration = follows ? loop.hi : loop.lo - 1;
+    part->axes.insert(part->axes.begin() + static_cast<ptrdiff_t>(std::min(depth, part->axes.size())),
+                      {loop.var, loop.name, iteration, iteration + 1});
+    part->constraints.push_back(eq(loop.var, iteration));
+  }
+  std::list<Stage> moved;
+  moved.splice(moved.begin(), plan.stages, plan.position_of(stage));
+  const std::vector<Stage*> inside = plan.stages_in(loop.var);
+  const auto first = std::ranges::find_if(
+      inside, [&](const Stage* each) { return each->rank <= other.rank || each->rank > stage.rank; });
+  plan.stages.splice(follows ? plan.position_of(**first) : std::next(plan.position_of(*inside.back())), moved);
+}
+
 void shift(const Call& call) {
   const Expr loop = call.axis(0).var;
   for (Part* part : call.stage().parts()) delay(*part, loop, call.number(1));

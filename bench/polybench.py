@@ -1,0 +1,95 @@
+"""PolyBench kernels under auto and exact numerics, beside plain C loops. Arguments choose kernels."""
+
+from __future__ import annotations
+
+import ctypes
+import os
+import sys
+import time
+from collections.abc import Iterator
+
+import numpy as np
+from harness import ROOT, Array, Kernel, Runner, aligned, compile_c, geometric_mean, interleaved, print_table, repeated
+
+# Each kernel's sizes, and its arrays' shapes. They are LARGE, but MEDIUM for the two whose peers then take over 10 s.
+KERNELS: dict[str, tuple[dict[str, int], str]] = {
+    "gemm": ({"M": 1000, "N": 1100, "K": 1200}, "MK KN MN"),
+    "two_mm": ({"I": 800, "J": 900, "K": 1100, "L": 1200}, "IK KJ JL IL"),
+    "syrk": ({"N": 1200, "M": 1000}, "NM NN"),
+    "trmm": ({"M": 1000, "N": 1200}, "MM MN"),
+    "atax": ({"M": 1900, "N": 2100}, "MN N N"),
+    "mvt": ({"N": 2000}, "NN N N N N"),
+    "gemver": ({"N": 2000}, "2N 2N N N NN N N"),
+    "correlation": ({"M": 1200, "N": 1400}, "NM MM"),
+    "jacobi_1d": ({"T": 500, "N": 2000}, "N N"),
+    "jacobi_2d": ({"T": 500, "N": 1300}, "NN NN"),
+    "heat_3d": ({"T": 500, "N": 120}, "NNN NNN"),
+    "seidel_2d": ({"T": 100, "N": 400}, "NN"),
+    "lu": ({"N": 2000}, "NN"),
+    "cholesky": ({"N": 2000}, "NN"),
+    "trisolv": ({"N": 2000}, "NN N N"),
+    "floyd_warshall": ({"N": 500}, "NN"),
+}
+NEED_A_HEAVY_DIAGONAL = ("lu", "cholesky", "trisolv")
+OPTIONS = ["-O3", "-march=native", "-fno-math-errno"]
+POLLY = ["-polly", "-polly-parallel", "-polly-vectorizer=stripmine"]
+COMPILERS = {
+    "gcc": ["gcc", *OPTIONS],
+    "clang": ["clang-22", *OPTIONS],
+    "Polly": ["clang-22", *OPTIONS, *(word for option in POLLY for word in ("-mllvm", option))],
+}
+# A peer that is this much slower than another in its first call is not called again.
+HOPELESS = 1.5
+
+
+def inputs(name: str) -> list[Array]:
+    sizes, shapes = KERNELS[name]
+    dtype = "i4" if name == "floyd_warshall" else "f8"
+    arrays = [aligned([sizes.get(d) or int(d) for d in shape], dtype, seed) for seed, shape in enumerate(shapes.split())]
+    if name in NEED_A_HEAVY_DIAGONAL:
+        np.fill_diagonal(arrays[0], sizes["N"])
+    return arrays
+
+
+def peer_runner(compiler: str, name: str, arrays: list[Array]) -> Runner:
+    library = compile_c(ROOT / "bench/polybench_peers.c", f"polybench_{compiler}", COMPILERS[compiler], ["-lm", "-lgomp"])
+    pointers = [ctypes.c_void_p(array.ctypes.data) for array in arrays]
+    return repeated(lambda: getattr(library, name)(*pointers))
+
+
+def measure(name: str, kernel: Kernel) -> dict[str, float]:
+    sizes, originals, arrays = KERNELS[name][0], inputs(name), inputs(name)
+
+    def reset() -> None:
+        for array, original in zip(arrays, originals, strict=True):
+            array[...] = original
+
+    runners = {"Plait": kernel.bind(*([sizes["T"]] if "T" in sizes else []), *arrays)}
+    runners |= {compiler: peer_runner(compiler, name, arrays) for compiler in COMPILERS}
+    first, results = {}, []
+    for contender, run in runners.items():
+        reset()
+        start = time.perf_counter()
+        run(1)
+        first[contender] = time.perf_counter() - start
+        results = results or [array.copy() for array in arrays]
+        for array, result in zip(arrays, results, strict=True):
+            assert np.abs(array - result).max() <= 1e-9 * np.abs(result).max(), f"{name} differs under {contender}"
+    best = min(first[compiler] for compiler in COMPILERS)
+    again = {contender: run for contender, run in runners.items() if first[contender] <= max(HOPELESS * best, 0.05)}
+    return first | interleaved(again | {"Plait": runners["Plait"]}, seconds=0.1, rounds=1 if best > 0.2 else 5, reset=reset)
+
+
+def rows(names: list[str]) -> Iterator[list[str]]:
+    ratios = []
+    for name in names:
+        kernel = Kernel("bench/kernels/polybench.plait", "auto", KERNELS[name][0], kernel=name)
+        seconds = measure(name, kernel)
+        ratios.append(min(seconds[compiler] for compiler in COMPILERS) / seconds["Plait"])
+        yield [name, *(f"{1e3 * s:.4g}" for s in seconds.values()), f"{ratios[-1]:.2f}", f"{1e3 * kernel.choose_s:.0f}"]
+    yield ["geometric mean", *[""] * (len(COMPILERS) + 1), f"{geometric_mean(ratios):.2f}", ""]
+
+
+if __name__ == "__main__":
+    os.environ["OMP_NUM_THREADS"] = "2"
+    print_table("PolyBench, ms", ["kernel", "Plait", *COMPILERS, "ratio", "choosing"], rows(sys.argv[1:] or list(KERNELS)))

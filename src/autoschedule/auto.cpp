@@ -1,0 +1,116 @@
+#include "autoschedule/auto.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <array>
+
+#include "autoschedule/rules.h"
+#include "model/model.h"
+#include "schedule/build_nest.h"
+#include "schedule/judge.h"
+
+namespace plait {
+namespace {
+
+// A call with no size above this is scheduled apart when sizes are left to run time.
+constexpr int64_t kSmallSize = 48;
+// The model is rough, so it overrules a rule only by a clear margin.
+constexpr double kClearGain = 0.85;
+constexpr size_t kMostModelled = 12;
+
+double modelled_seconds(const Problem& problem, const Directives& directives) {
+  try {
+    return model_of(build_nest(problem.algorithm, directives), problem.target, problem.typical_size).seconds;
+  } catch (const Error&) {
+    return std::numeric_limits<double>::infinity();
+  }
+}
+
+// Turns each modelled knob in turn, and keeps what helps.
+Directives best_modelled(Problem& problem, int caution) {
+  Choices choices;
+  Proposal best = propose(problem, choices, caution);
+  std::optional<double> least;
+  size_t tried = 0;
+  for (const Knob& knob : std::vector(best.knobs)) {
+    for (const int64_t value : knob.is_modelled ? knob.values : std::vector<int64_t>()) {
+      if (value == knob.values[0] || ++tried > kMostModelled) continue;
+      if (!least) least = modelled_seconds(problem, best.directives);
+      Choices changed = choices;
+      changed[knob.name] = value;
+      Proposal other = propose(problem, changed, caution);
+      if (const double seconds = modelled_seconds(problem, other.directives); seconds < *least * kClearGain) {
+        least = seconds;
+        best = std::move(other);
+        choices = std::move(changed);
+      }
+    }
+  }
+  return best.directives;
+}
+
+void add_variant(Scheduled& result, const Algorithm& algorithm, const Expr& condition, const Target& target,
+                 int64_t typical_size, PassTimes& times) {
+  static constexpr std::array kFallbacks = {"stages are not fused", "nothing is inlined or copied",
+                                            "the kernel runs as written"};
+  std::optional<Problem> problem;
+  for (size_t caution = 0;; ++caution) {
+    try {
+      const Directives directives = caution == kFallbacks.size() ? Directives() : times.measure("auto", [&] {
+        if (!problem) problem.emplace(algorithm, target, typical_size);
+        return best_modelled(*problem, static_cast<int>(caution));
+      });
+      result.nests.emplace_back(condition, proved_nest(algorithm, directives, times));
+      result.variants.push_back({condition, directives});
+      if (problem && problem->proofs_left < 0)
+        result.notes.emplace_back("auto ran out of proofs, and left some loops as they are written");
+      return;
+    } catch (const Error& error) {
+      if (caution == kFallbacks.size()) throw;
+      result.notes.push_back(fmt::format("auto's choice failed ({}), so {}", error.message, kFallbacks.at(caution)));
+    }
+  }
+}
+
+}  // namespace
+
+void write_schedule(Draft& draft) {
+  if (draft.caution < 2) inline_cheap_lets(draft);
+  schedule_shared_loops(draft);
+  const auto is_open = [](const Sketch& sketch) {
+    return sketch.is_named && !sketch.is_inlined && !sketch.is_scheduled;
+  };
+  for (Sketch& sketch : draft.sketches) {
+    if (is_open(sketch)) schedule_contraction(draft, sketch);
+  }
+  if (draft.caution < 1) fuse_by_rows(draft);
+  for (Sketch& sketch : draft.sketches) {
+    if (is_open(sketch)) schedule_statement(draft, sketch, draft.shared_depth(sketch), !draft.is_threaded(sketch));
+  }
+}
+
+Proposal propose(Problem& problem, const Choices& choices, int caution) {
+  Draft draft(problem, choices, caution);
+  write_schedule(draft);
+  return {std::move(draft.directives), std::move(draft.knobs)};
+}
+
+Scheduled schedule_automatically(const Algorithm& algorithm, const Target& target, PassTimes& times) {
+  Scheduled large;
+  add_variant(large, algorithm, boolean(true), target, kTypicalSize, times);
+  Exprs is_small;
+  for (const Size& size : algorithm.signature.sizes) {
+    if (size.value.is(Op::Var)) is_small.push_back(le(size.value, kSmallSize));
+  }
+  if (is_small.empty() || std::ranges::count(large.variants[0].directives, "parallel", &Directive::name) == 0)
+    return large;
+  Scheduled both;
+  add_variant(both, algorithm, all_of(is_small), target, kSmallSize / 2, times);
+  both.variants.push_back(std::move(large.variants[0]));
+  both.nests.push_back(std::move(large.nests[0]));
+  both.notes.insert(both.notes.end(), large.notes.begin(), large.notes.end());
+  return both;
+}
+
+}  // namespace plait

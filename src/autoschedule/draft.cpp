@@ -1,0 +1,214 @@
+#include "autoschedule/draft.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "ir/index.h"
+#include "model/model.h"
+#include "schedule/build_nest.h"
+#include "schedule/directives.h"
+#include "schedule/judge.h"
+
+namespace plait {
+namespace {
+
+// A count, not a clock, so that one kernel always gets one schedule.
+constexpr int kProofsOfASmallKernel = 120;
+// About ten microseconds of vector work: a few times what starting the threads costs.
+constexpr double kLeastParallelInstructions = 400000;
+
+// Every loop as long as it typically is, whichever tests stand around it.
+std::map<double, std::vector<LoopSketch>> measured_loops(const Algorithm& algorithm, int64_t typical_size) {
+  Nest nest = build_nest(algorithm, {});
+  rewrite(nest.body,
+          [](Stmt stmt) { return stmt.as<If>() != nullptr ? std::move(stmt.as<If>()->body) : only(std::move(stmt)); });
+  std::map<double, std::vector<LoopSketch>> loops;
+  for (const SurveyedStore& store : survey(nest, typical_size).stores) {
+    const Statement& statement = store.store->origin->statement;
+    for (size_t i = 0; i < statement.loops.size(); ++i) {
+      const Expr& var = statement.loops[i].var;
+      const Range& stated = statement.loops[i];
+      const For& loop = *store.loops[i].loop;
+      const auto length = constant_difference(stated.lo ? stated.hi : loop.hi, stated.lo ? stated.lo : loop.lo);
+      const bool is_pure =
+          std::ranges::any_of(statement.indices, [&](const Expr& index) { return mentions(index, var); });
+      loops[statement.order].push_back({var, plain_name(var->name),
+                                        std::max(length ? static_cast<double>(*length) : store.loops[i].trips, 1.0),
+                                        length.has_value(), is_pure});
+    }
+    loops.try_emplace(statement.order);
+  }
+  return loops;
+}
+
+Plan replayed(const Draft& draft) {
+  Plan plan(draft.problem.algorithm, draft.directives);
+  for (const Directive& directive : draft.directives) apply_directive(plan, directive);
+  return plan;
+}
+
+}  // namespace
+
+double Sketch::points(size_t from) const {
+  double count = 1;
+  for (size_t i = from; i < loops.size(); ++i) count *= loops[i].trips;
+  return count;
+}
+
+double Sketch::work(size_t from) const {
+  return points(from) * (operations_in(value) + static_cast<double>(loads.size()) + 1);
+}
+
+bool Sketch::is_reduction() const { return updates && !std::ranges::all_of(loops, &LoopSketch::is_pure); }
+
+void Sketch::set_value(const Expr& e) {
+  value = e;
+  loads.clear();
+  for (const Read& read : reads_in(e)) {
+    if (read.load == statement->target()) {
+      updates = true;
+    } else if (std::ranges::count(loads, read.load) == 0) {
+      loads.push_back(read.load);
+    }
+  }
+}
+
+Stride stride_along(const Expr& load, const Expr& var) {
+  const Exprs cell = indices_of(load);
+  if (!mentions(load, var)) return Stride::None;
+  const auto moving = std::ranges::find_if(cell, [&](const Expr& index) { return mentions(index, var); });
+  if (contains(*moving, Op::Load)) return Stride::Long;
+  if (moving + 1 != cell.end()) return Stride::Long;
+  // A clamp or a halving keeps neighbours together.
+  const int64_t step = std::abs(factor_of(*moving, var).value_or(1));
+  return step == 1 ? Stride::Unit : step <= 4 ? Stride::Short : Stride::Long;
+}
+
+Problem::Problem(const Algorithm& algorithm, const Target& target, int64_t typical_size)
+    : algorithm(algorithm),
+      target(target),
+      typical_size(typical_size),
+      proofs_left(kProofsOfASmallKernel * 8 / std::max(static_cast<int>(algorithm.statements.size()), 8)) {
+  auto loops = measured_loops(algorithm, typical_size);
+  for (const Statement& statement : algorithm.statements) {
+    if (statement.is_start || !loops.contains(statement.order)) continue;
+    Sketch& sketch =
+        sketches.emplace_back(Sketch{&statement, statement.pure < statement.loops.size() ? &statement - 1 : nullptr,
+                                     statement.stage, loops[statement.order]});
+    sketch.is_let = algorithm.buffers.at(statement.buffer).kind == BufferKind::Let;
+    sketch.set_value(statement.value);
+    const auto is_namesake = [&](const Statement& other) { return !other.is_start && other.stage == statement.stage; };
+    const auto is_repeated = [&](const LoopSketch& loop) {
+      return std::ranges::count(sketch.loops, loop.name, &LoopSketch::name) > 1;
+    };
+    sketch.is_named = plain_name(sketch.name) == sketch.name &&
+                      std::ranges::count_if(algorithm.statements, is_namesake) == 1 &&
+                      std::ranges::none_of(sketch.loops, is_repeated);
+  }
+}
+
+bool Problem::accepts(const Directives& directives) {
+  const std::string text = to_string(directives);
+  if (const auto known = verdicts.find(text); known != verdicts.end()) return known->second;
+  if (proofs_left-- <= 0) return false;
+  try {
+    PassTimes ignored;
+    proved_nest(algorithm, directives, ignored);
+    return verdicts[text] = true;
+  } catch (const Error&) {
+    return verdicts[text] = false;
+  }
+}
+
+Draft::Draft(Problem& problem, const Choices& choices, int caution)
+    : problem(problem), target(problem.target), caution(caution), sketches(problem.sketches), choices_(choices) {
+  for (const auto& [name, buffer] : problem.algorithm.buffers) names_.insert(plain_name(name));
+  for (const Sketch& sketch : sketches) {
+    names_.insert(sketch.name);
+    for (const LoopSketch& loop : sketch.loops) names_.insert(loop.name);
+  }
+}
+
+void Draft::add(const std::string& stage, const std::string& directive, std::vector<Directive::Value> arguments) {
+  Directive& added = directives.emplace_back(Directive{.stage = stage, .name = directive});
+  for (Directive::Value& value : arguments) added.arguments.push_back({std::move(value)});
+}
+
+void Draft::reorder(const std::string& stage, const std::vector<std::string>& loops) {
+  if (loops.size() > 1) add(stage, "reorder", {loops.begin(), loops.end()});
+}
+
+bool Draft::attempt(const std::function<void()>& edit) {
+  const size_t before = directives.size();
+  const std::set<std::string> names = names_;
+  edit();
+  if (directives.size() == before || problem.accepts(directives)) return true;
+  directives.resize(before);
+  names_ = names;
+  return false;
+}
+
+bool Draft::attempt_on(const Sketch& sketch, size_t from, const std::function<void()>& edit) {
+  if (from < sketch.statement->outer || !std::ranges::all_of(sketch.statement->indices, is_affine))
+    return attempt(edit);
+  edit();
+  return true;
+}
+
+int64_t Draft::choose(const std::string& knob, std::vector<int64_t> values, bool is_modelled) {
+  const int64_t chosen = choices_.contains(knob) ? choices_.at(knob) : values[0];
+  if (std::ranges::count(knobs, knob, &Knob::name) == 0) knobs.push_back({knob, std::move(values), is_modelled});
+  return chosen;
+}
+
+std::string Draft::fresh(const std::string& base) {
+  std::string stem = plain_name(base);
+  std::ranges::replace(stem, '.', '_');
+  std::string name = stem;
+  for (int number = 2; !names_.insert(name).second; ++number) name = stem + std::to_string(number);
+  return name;
+}
+
+size_t Draft::shared_depth(const Sketch& sketch) const {
+  if (sketch.statement->outer == 0) return 0;
+  Plan plan = replayed(*this);
+  const Exprs loops = plan.stage(sketch.name, {}).body.variables();
+  return std::ranges::count_if(loops, [&](const Expr& loop) { return plan.stages_in(loop).size() > 1; });
+}
+
+bool Draft::is_threaded(const Sketch& sketch) const {
+  if (sketch.statement->outer == 0) return false;
+  Plan plan = replayed(*this);
+  return std::ranges::any_of(plan.stage(sketch.name, {}).body.variables(),
+                             [&](const Expr& loop) { return plan.marks[loop].kind == LoopKind::Parallel; });
+}
+
+std::vector<Sketch*> Draft::readers_of(const Sketch& producer) {
+  std::vector<Sketch*> readers;
+  for (Sketch& sketch : sketches) {
+    if (&sketch == &producer || sketch.is_inlined || sketch.statement->order < producer.statement->order) continue;
+    Statement statement = *sketch.statement;
+    statement.value = sketch.value;
+    const auto is_of_producer = [&](const Read& read) { return read.load->name == producer.statement->buffer; };
+    if (std::ranges::any_of(reads_in(statement), is_of_producer)) readers.push_back(&sketch);
+  }
+  return readers;
+}
+
+// One vector of the narrowest element in memory, and no more than four of the widest value.
+int64_t Draft::lanes(const Sketch& sketch) const {
+  int narrowest = bytes_of(sketch.value.scalar());
+  int widest = narrowest;
+  for (const Expr& read : sketch.loads) narrowest = std::min(narrowest, bytes_of(read.scalar()));
+  visit(sketch.value, [&](const Expr& node) {
+    if (node.scalar() != Scalar::Index) widest = std::max(widest, bytes_of(node.scalar()));
+    return !node.is(Op::Load);
+  });
+  return std::min(target.vector_bytes / narrowest, 4 * target.vector_bytes / widest);
+}
+
+bool Draft::is_worth_threads(double instructions) const {
+  return target.threads > 1 && instructions >= kLeastParallelInstructions;
+}
+
+}  // namespace plait

@@ -1,0 +1,106 @@
+// A schedule being written by rules, and what the rules need to know.
+#pragma once
+
+#include <map>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "ir/algorithm.h"
+#include "ir/directive.h"
+#include "target/target.h"
+
+namespace plait {
+
+// One decision of a rule. The first value is the rule's own choice.
+struct Knob {
+  std::string name;
+  std::vector<int64_t> values;
+  bool is_modelled = false;  // the model can tell its values apart better than the rule
+};
+using Choices = std::map<std::string, int64_t>;
+
+struct LoopSketch {
+  Expr var;
+  std::string name;
+  double trips = 0;
+  bool is_constant = false;  // it runs exactly `trips` times
+  bool is_pure = false;      // it chooses the cell
+};
+
+// A statement as the rules see it, with the lets that will be inlined already inside.
+struct Sketch {
+  const Statement* statement = nullptr;
+  const Statement* start = nullptr;
+  std::string name;
+  std::vector<LoopSketch> loops;
+  Expr value;
+  Exprs loads;  // but for that of its own cell
+  bool is_let = false;
+  bool is_named = true;  // a schedule can name it and each of its loops
+  bool is_inlined = false;
+  bool is_scheduled = false;
+  bool updates = false;  // it reads its own cell
+
+  [[nodiscard]] double points(size_t from = 0) const;
+  // Instructions, roughly, in one run of the loops `from` inwards.
+  [[nodiscard]] double work(size_t from = 0) const;
+  [[nodiscard]] bool is_reduction() const;
+  void set_value(const Expr& e);
+};
+
+// How an access moves as a loop does.
+enum class Stride : uint8_t { None, Unit, Short, Long };
+Stride stride_along(const Expr& load, const Expr& var);
+
+// What does not change from one draft of a kernel to the next.
+struct Problem {
+  Problem(const Algorithm& algorithm, const Target& target, int64_t typical_size);
+
+  // Whether the proof accepts these directives. Answers are remembered, and after many proofs all are no.
+  bool accepts(const Directives& directives);
+
+  const Algorithm& algorithm;
+  const Target& target;
+  int64_t typical_size;
+  std::vector<Sketch> sketches;
+  std::map<std::string, bool> verdicts;
+  int proofs_left;
+};
+
+class Draft {
+ public:
+  // `caution` of 1 leaves stages unfused, and 2 also leaves out copies and inlining.
+  Draft(Problem& problem, const Choices& choices, int caution);
+
+  Problem& problem;
+  const Target& target;
+  const int caution;
+  std::vector<Sketch> sketches;
+  Directives directives;
+  std::vector<Knob> knobs;
+
+  void add(const std::string& stage, const std::string& directive, std::vector<Directive::Value> arguments = {});
+  void reorder(const std::string& stage, const std::vector<std::string>& loops);
+  // Keeps what `edit` adds only if the proof then accepts the draft.
+  bool attempt(const std::function<void()>& edit);
+  // The same, but a statement whose loops the text does not order needs no proof.
+  bool attempt_on(const Sketch& sketch, size_t from, const std::function<void()>& edit);
+  int64_t choose(const std::string& knob, std::vector<int64_t> values, bool is_modelled = false);
+  // A name that no stage, array or loop has.
+  std::string fresh(const std::string& base);
+
+  // How many of its outer loops hold other statements too, as the draft stands.
+  [[nodiscard]] size_t shared_depth(const Sketch& sketch) const;
+  // Whether a loop around it is parallel already.
+  [[nodiscard]] bool is_threaded(const Sketch& sketch) const;
+  [[nodiscard]] std::vector<Sketch*> readers_of(const Sketch& producer);
+  [[nodiscard]] int64_t lanes(const Sketch& sketch) const;
+  [[nodiscard]] bool is_worth_threads(double instructions) const;
+
+ private:
+  const Choices& choices_;
+  std::set<std::string> names_;
+};
+
+}  // namespace plait

@@ -1,0 +1,259 @@
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+#include <utility>
+
+#include "autoschedule/rules.h"
+#include "ir/index.h"
+
+namespace plait {
+namespace {
+
+using Group = std::vector<Sketch*>;
+
+constexpr int64_t kJammedRows = 8;
+
+Sketch& hottest(const Group& group) {
+  return **std::ranges::max_element(group, {}, [](const Sketch* sketch) { return sketch->work(); });
+}
+
+double work_of(const Group& group, size_t from) {
+  return std::accumulate(group.begin(), group.end(), 0.0,
+                         [from](double sum, const Sketch* sketch) { return sum + sketch->work(from); });
+}
+
+// Tiles along `outer` and `inner` depend only on earlier ones, so those on one diagonal can run at once.
+void add_wavefront(Draft& draft, const std::string& stage, const std::string& outer, const std::string& inner,
+                   int64_t slope) {
+  draft.add(stage, "skew", {inner, outer, slope});
+  draft.reorder(stage, {inner, outer});
+  draft.add(stage, "parallel", {outer});
+}
+
+// Gives each statement its own nest, from the outermost loop at which that is legal.
+void distribute(Draft& draft, const Group& group) {
+  for (Sketch* sketch : group) {
+    if (!sketch->is_reduction() || sketch->is_let || !sketch->is_named) continue;
+    // Storage that is local to a loop would grow by that loop's length.
+    size_t outermost = 0;
+    for (const Sketch* other : group)
+      outermost = std::max(outermost, draft.problem.algorithm.buffers.at(other->statement->buffer).leading.size());
+    for (size_t depth = outermost, shared = draft.shared_depth(*sketch); depth < shared; ++depth) {
+      if (draft.attempt([&] { draft.add(sketch->name, "fission", {sketch->loops[depth].name}); })) break;
+    }
+  }
+}
+
+// How far a stencil's reads reach along its loop at `depth`, if every read of a written array is its own cell moved by
+// constants.
+std::optional<int64_t> stencil_radius(const Group& group, size_t depth) {
+  int64_t radius = 0;
+  for (const Sketch* sketch : group) {
+    const Exprs& cell = sketch->statement->indices;
+    const auto space = std::span(sketch->loops).subspan(1);
+    if (sketch->is_let || !sketch->is_named || depth > cell.size() ||
+        !std::ranges::equal(cell, space, {}, {}, &LoopSketch::var))
+      return std::nullopt;
+    for (const Expr& read : sketch->loads) {
+      if (std::ranges::none_of(group, [&](const Sketch* writer) { return writer->statement->buffer == read->name; }))
+        continue;
+      const auto offset =
+          read->args.size() == cell.size() + 1 ? constant_difference(read[depth - 1], cell[depth - 1]) : std::nullopt;
+      if (!offset) return std::nullopt;
+      radius = std::max(radius, std::abs(*offset));
+    }
+  }
+  return radius;
+}
+
+// Sweeps follow each other a few rows apart, for several time steps, so that rows are reused while they are in L2.
+bool tile_time(Draft& draft, const Group& group) {
+  const auto radius = stencil_radius(group, 1);
+  Sketch& first = *group[0];
+  if (!radius || group.size() < 2 || first.loops.size() < 3 || first.loops[0].trips < 4) return false;
+  const double row_bytes = first.points(2) * bytes_of(first.value.scalar()) * static_cast<double>(group.size());
+  const int64_t slope = std::max<int64_t>(*radius, 1) * std::ssize(group);
+  const auto l2 = static_cast<double>(draft.target.l2_bytes);
+  const auto steps =
+      static_cast<int64_t>(std::clamp((0.7 * l2 / row_bytes - 2) / static_cast<double>(slope), 0.0, 16.0));
+  const bool is_large = row_bytes * first.loops[1].trips > l2 * static_cast<double>(draft.target.threads);
+  if (draft.choose(first.name + ".tile_time", {is_large && steps >= 2 ? 1 : 0, 0, 1}, true) == 0) return false;
+  const std::string time = first.loops[0].name;
+  const std::string row = first.loops[1].name;
+  const bool is_tiled = draft.attempt([&] {
+    for (size_t i = 1; i < group.size(); ++i) {
+      draft.add(group[i]->name, "compute_with", {first.name, row});
+      draft.add(group[i]->name, "shift", {group[i]->loops[1].name, static_cast<int64_t>(i) * *radius});
+    }
+    const std::string times = draft.fresh(time + "o");
+    const std::string rows = draft.fresh(row + "o");
+    draft.add(first.name, "skew", {row, time, slope});
+    draft.add(first.name, "split",
+              {time, times, time, draft.choose(first.name + ".time_steps", {std::max<int64_t>(steps, 2), 4, 8})});
+    draft.add(
+        first.name, "split",
+        {row, rows, row,
+         draft.choose(
+             first.name + ".rows",
+             {static_cast<int64_t>(std::max(first.loops[1].trips / 8 / static_cast<double>(draft.target.threads), 8.0)),
+              32, 128})});
+    draft.reorder(first.name, {times, rows, row, time});
+    if (draft.is_worth_threads(first.work())) add_wavefront(draft, first.name, times, rows, 1);
+  });
+  for (Sketch* sketch : is_tiled ? group : Group()) schedule_statement(draft, *sketch, 2, false);
+  return is_tiled;
+}
+
+// A sweep in place waits for the cell before. Several rows, each a little behind the one above, do not wait for each
+// other.
+bool jam_sweep(Draft& draft, Sketch& sketch) {
+  const size_t count = sketch.loops.size();
+  if (count < 2 || !sketch.is_named || !sketch.loops[count - 1].is_pure || !sketch.loops[count - 2].is_pure)
+    return false;
+  const LoopSketch& row = sketch.loops[count - 2];
+  const LoopSketch& column = sketch.loops[count - 1];
+  const auto waits = [&](const Expr& read) {
+    const Exprs& cell = sketch.statement->indices;
+    return read->name == sketch.statement->buffer && std::equal(cell.begin(), cell.end() - 1, read->args.begin()) &&
+           constant_difference(read[cell.size() - 1], cell.back()).value_or(0) < 0;
+  };
+  if (std::ranges::none_of(sketch.loads, waits) || row.trips < 2 * kJammedRows || column.trips < 8 * kJammedRows)
+    return false;
+  for (const int64_t lag : {2, 3, 5}) {
+    const bool is_jammed = draft.attempt([&] {
+      draft.add(sketch.name, "unroll", {row.name, draft.choose(sketch.name + ".chains", {kJammedRows, 4, 12})});
+      draft.add(sketch.name, "skew", {column.name, row.name + "_copy", lag});
+      draft.reorder(sketch.name, {column.name, row.name + "_copy"});
+    });
+    if (!is_jammed) continue;
+    if (count > 2 && draft.is_worth_threads(sketch.work(1))) {
+      draft.attempt([&] {
+        const std::string rows = draft.fresh(sketch.loops[1].name + "o");
+        draft.add(sketch.name, "split", {sketch.loops[1].name, rows, sketch.loops[1].name, 4});
+        add_wavefront(draft, sketch.name, sketch.loops[0].name, rows, 2);
+      });
+    }
+    return sketch.is_scheduled = true;
+  }
+  return false;
+}
+
+// In a factorisation or a solve, each row waits for the rows above, but only column by column. With every statement
+// inside the loop over columns, several rows can advance together.
+bool jam_solver(Draft& draft, const Group& group) {
+  const auto is_update = [](const Sketch* sketch) { return sketch->is_reduction() && sketch->loops.size() >= 2; };
+  const size_t deepest = hottest(group).loops.size();
+  const auto lead = std::ranges::find_if(
+      group, [&](const Sketch* sketch) { return is_update(sketch) && sketch->loops.size() == deepest; });
+  const auto is_unfit = [](const Sketch* sketch) {
+    return sketch->is_let || !sketch->is_named || !sketch->loops[0].is_pure;
+  };
+  if (lead == group.end() || deepest > 3 || std::ranges::any_of(group, is_unfit) ||
+      (*lead)->loops[0].trips < 4 * kJammedRows)
+    return false;
+  const Sketch& first = **lead;
+  const std::string row = first.loops[0].name;
+  const std::string column = first.loops[1].name;
+  const std::string copy = row + "_copy";
+  const auto write = [&](bool with_threads) {
+    for (const Sketch* other : group) {
+      if (other->loops.size() > 1 && other->loops[1].var == first.loops[1].var) continue;
+      const bool has_columns = other->loops.size() == deepest && other->loops[1].is_pure;
+      draft.add(other->name, has_columns ? "compute_with" : "sink", {first.name, column});
+    }
+    const std::string rows = draft.fresh(row + "o");
+    const std::string columns = draft.fresh(column + "o");
+    draft.add(first.name, "split", {row, row, copy, draft.choose(first.name + ".chains", {kJammedRows, 4, 12})});
+    draft.reorder(first.name, {column, copy});
+    if (deepest == 3) {
+      draft.add(first.name, "tile", {row, column, rows, columns, row, column, 8, 8 * kJammedRows});
+      draft.reorder(first.name, {column, row});
+      if (with_threads) add_wavefront(draft, first.name, rows, columns, 1);
+    }
+    for (const Sketch* sketch : group) {
+      if (!is_update(sketch) || sketch->loops.size() != deepest) continue;
+      draft.add(sketch->name, "fission", {copy});
+      draft.add(sketch->name, "unroll", {copy});
+      if (deepest == 2) continue;
+      const std::string total = draft.fresh(sketch->name + "_total");
+      draft.reorder(sketch->name, {sketch->loops[2].name, copy});
+      draft.add(sketch->name, "cache_write", {total, row});
+      draft.add(total, "store_in", {"register"});
+    }
+  };
+  const bool wants_threads = deepest == 3 && draft.is_worth_threads(first.work() / 100);
+  if (!(wants_threads && draft.attempt([&] { write(true); })) && !draft.attempt([&] { write(false); })) return false;
+  for (Sketch* sketch : group) sketch->is_scheduled = true;
+  return true;
+}
+
+// Threads on the outermost loop that the statements still share, if any can have them.
+void thread_shared_loops(Draft& draft, const Group& group) {
+  for (const Sketch* sketch : group) {
+    if (!sketch->is_named || sketch->is_scheduled || draft.is_threaded(*sketch)) continue;
+    for (size_t depth = 0, shared = draft.shared_depth(*sketch); depth < shared; ++depth) {
+      const LoopSketch& loop = sketch->loops[depth];
+      Group sharing;
+      std::ranges::copy_if(group, std::back_inserter(sharing), [&](const Sketch* other) {
+        return other->loops.size() > depth && other->loops[depth].var == loop.var;
+      });
+      const bool is_first = &hottest(sharing) == sketch;
+      if (!is_first || !loop.is_pure || loop.trips < static_cast<double>(draft.target.threads) ||
+          !draft.is_worth_threads(work_of(sharing, depth)))
+        continue;
+      if (draft.attempt([&] { draft.add(sketch->name, "parallel", {loop.name}); })) break;
+    }
+  }
+}
+
+// Statements that all stand in one innermost loop take their lanes together.
+void vectorize_shared_loop(Draft& draft, const Group& group) {
+  for (const Sketch* sketch : group) {
+    if (!sketch->is_named || sketch->is_scheduled || sketch->loops.empty() ||
+        draft.shared_depth(*sketch) < sketch->loops.size())
+      continue;
+    const size_t depth = sketch->loops.size() - 1;
+    Group sharing;
+    std::ranges::copy_if(group, std::back_inserter(sharing), [&](const Sketch* other) {
+      return other->loops.size() > depth && other->loops[depth].var == sketch->loops[depth].var;
+    });
+    const auto is_plain = [&](const Sketch* other) {
+      return other->loops.size() == depth + 1 && lane_loop(*other, depth) &&
+             std::ranges::all_of(other->statement->indices, is_affine);
+    };
+    if (!std::ranges::all_of(sharing, is_plain)) continue;
+    draft.attempt([&] { draft.add(sketch->name, "vectorize", {sketch->loops[depth].name, draft.lanes(*sketch)}); });
+    for (Sketch* other : sharing) other->is_scheduled = true;
+  }
+}
+
+void schedule_group(Draft& draft, const Group& group) {
+  if (group.size() == 1) {
+    jam_sweep(draft, *group[0]);
+    return;
+  }
+  if (tile_time(draft, group)) return;
+  distribute(draft, group);
+  const Sketch& hot = hottest(group);
+  Group together;
+  std::ranges::copy_if(group, std::back_inserter(together),
+                       [&](const Sketch* sketch) { return !sketch->is_named || draft.shared_depth(*sketch) > 0; });
+  thread_shared_loops(draft, group);
+  if (hot.is_named && together.size() == group.size() && !draft.is_threaded(hot) && jam_solver(draft, group)) return;
+  vectorize_shared_loop(draft, group);
+}
+
+}  // namespace
+
+void schedule_shared_loops(Draft& draft) {
+  Group group;
+  for (Sketch& sketch : draft.sketches) {
+    if (sketch.is_inlined) continue;
+    if (!group.empty() && (sketch.statement->outer == 0 || sketch.loops[0].var != group[0]->loops[0].var))
+      schedule_group(draft, std::exchange(group, {}));
+    if (sketch.statement->outer > 0) group.push_back(&sketch);
+  }
+  if (!group.empty()) schedule_group(draft, group);
+}
+
+}  // namespace plait

@@ -1,0 +1,35 @@
+// The rules behind auto. Each looks at structure alone, and writes ordinary directives into a draft.
+#pragma once
+
+#include <optional>
+
+#include "autoschedule/draft.h"
+
+namespace plait {
+
+// Runs every rule, in the order of this file.
+void write_schedule(Draft& draft);
+
+// pipelines.cpp: inlines the lets that are cheap or used once.
+void inline_cheap_lets(Draft& draft);
+
+// nests.cpp: splits the text's loops apart where that frees a reduction, threads those that stay shared, and skews,
+// tiles or jams those that carry dependences.
+void schedule_shared_loops(Draft& draft);
+
+// contractions.cpp: a reduction in which loads are reused along two of its cell's loops gets a register tile, cache
+// blocks, packing and its epilogue.
+bool is_contraction(const Sketch& sketch, size_t from);
+bool schedule_contraction(Draft& draft, Sketch& sketch);
+
+// pipelines.cpp: computes lets row by row inside the stage that uses them, sliding where rows overlap.
+void fuse_by_rows(Draft& draft);
+
+// statements.cpp: order, lanes and threads for one statement's loops from `from` inwards.
+void schedule_statement(Draft& draft, Sketch& sketch, size_t from, bool may_thread);
+// The loop that should get a statement's lanes, among those from `from` inwards.
+std::optional<size_t> lane_loop(const Sketch& sketch, size_t from);
+// Only the order and lanes, of the loops `inner`.
+void vectorize_statement(Draft& draft, const Sketch& sketch, const std::vector<size_t>& inner);
+
+}  // namespace plait

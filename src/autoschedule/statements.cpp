@@ -1,0 +1,233 @@
+#include <algorithm>
+#include <bit>
+#include <cmath>
+#include <numeric>
+
+#include "autoschedule/rules.h"
+#include "ir/index.h"
+#include "model/model.h"
+
+namespace plait {
+namespace {
+
+using Names = std::vector<std::string>;
+
+// Loops this short, such as colour channels, are unrolled inside the lanes.
+constexpr double kShortLoop = 4;
+constexpr double kMostUnrolledSteps = 25;
+// Enough independent chains to hide the latency of a multiply-add.
+constexpr int64_t kChains = 8;
+constexpr int64_t kTransposeTile = 32;
+
+bool is_short(const LoopSketch& loop) { return loop.is_constant && loop.trips <= kShortLoop; }
+
+// Lower is better: what one step of `loop` costs the loads and the store, were it the lanes.
+double lane_cost(const Sketch& sketch, size_t position) {
+  const LoopSketch& loop = sketch.loops[position];
+  const auto inner = std::span(sketch.loops).subspan(position + 1);
+  const auto cost_of = [&](const Expr& access, double weight) {
+    Stride stride = stride_along(access, loop.var);
+    // Channels that follow it are interleaved, not far apart.
+    const Exprs cell = indices_of(access);
+    const auto is_channel = [&](const LoopSketch& other) {
+      return is_short(other) && mentions(cell.back(), other.var);
+    };
+    if (stride == Stride::Long && cell.size() > 1 && !contains(access[cell.size() - 2], Op::Load) &&
+        mentions(cell[cell.size() - 2], loop.var) &&
+        (cell.back().is(Op::Const) || std::ranges::any_of(inner, is_channel))) {
+      stride = Stride::Short;
+    }
+    return stride == Stride::Long ? 6 * weight : stride == Stride::Short ? 2 * weight : 1;
+  };
+  double cost = cost_of(sketch.statement->target(), sketch.is_reduction() ? 0.3 : 1.5);
+  for (const Expr& read : sketch.loads) cost += cost_of(read, 1);
+  return cost * (loop.trips < 8 ? 8 / loop.trips : 1) * (loop.is_pure ? 1 : 1.2);
+}
+
+// Whether, in lanes, it would do little but gather.
+bool only_gathers(const Sketch& sketch, size_t position) {
+  const auto loads = static_cast<double>(sketch.loads.size());
+  return lane_cost(sketch, position) > (3 * loads) + 1 && operations_in(sketch.value) <= 2 * loads &&
+         sketch.is_reduction();
+}
+
+int64_t width_for(const Draft& draft, const Sketch& sketch, const LoopSketch& loop) {
+  int64_t width = draft.lanes(sketch);
+  if (loop.trips >= 16.0 * static_cast<double>(width) && width <= 16 && operations_in(sketch.value) <= 24) width *= 2;
+  return loop.is_constant ? std::min(width, static_cast<int64_t>(std::bit_ceil(static_cast<uint64_t>(loop.trips))))
+                          : width;
+}
+
+// Several rows of an ordered reduction advance together, so that none waits for its own last step.
+void jam_rows(Draft& draft, const Sketch& sketch, const Names& pure, const Names& steps) {
+  if (pure.empty() || steps.empty()) return;
+  draft.add(sketch.name, "unroll", {pure.back(), draft.choose(sketch.name + ".chains", {kChains, 4, 12})});
+  Names order = pure;
+  order.insert(order.end(), steps.begin(), steps.end());
+  order.push_back(pure.back() + "_copy");
+  draft.reorder(sketch.name, order);
+}
+
+// Returns the name of the loop that holds the lanes.
+std::string add_lanes(Draft& draft, const Sketch& sketch, const LoopSketch& loop, int64_t width, bool may_overlap) {
+  const bool is_narrow = bytes_of(sketch.value.scalar()) < std::max<int64_t>(draft.target.masked_bytes, 4) ||
+                         width > 2 * draft.target.vector_bytes / 4;
+  const std::string lane = loop.name + "_lane";
+  if (may_overlap && is_narrow && !sketch.updates && draft.caution == 0 &&
+      (!loop.is_constant || std::fmod(loop.trips, width) != 0)) {
+    draft.add(sketch.name, "split", {loop.name, loop.name, lane, width, "shift_inwards"});
+    draft.add(sketch.name, "vectorize", {lane});
+  } else {
+    draft.add(sketch.name, "vectorize", {loop.name, width});
+  }
+  return lane;
+}
+
+// Data chooses the cell, so each thread counts into a copy of its own.
+bool factor_scatter(Draft& draft, const Sketch& sketch, size_t from) {
+  const Buffer& buffer = draft.problem.algorithm.buffers.at(sketch.statement->buffer);
+  double cells = 1;
+  for (const Expr& extent : buffer.extents) cells *= static_cast<double>(extent.integer().value_or(kUnbounded));
+  const LoopSketch& loop = sketch.loops[from];
+  const double pieces = 4.0 * static_cast<double>(draft.target.threads);
+  if (!sketch.statement->reorderable || cells * pieces * 8 > sketch.points(from) || loop.trips < pieces) return false;
+  return draft.attempt([&] {
+    const std::string outer = draft.fresh(loop.name + "o");
+    const std::string partial = draft.fresh(sketch.name + "_part");
+    draft.add(sketch.name, "split",
+              {loop.name, outer, loop.name, static_cast<int64_t>(std::ceil(loop.trips / pieces))});
+    draft.add(sketch.name, "rfactor", {outer, partial});
+    draft.add(partial, "parallel", {outer});
+  });
+}
+
+// Cuts the loop at `position` into pieces for the threads, and brings them outside the loops from `from`.
+void add_threads(Draft& draft, const Sketch& sketch, size_t from, size_t position, bool has_lanes) {
+  const LoopSketch& loop = sketch.loops[position];
+  const auto threads = static_cast<double>(draft.target.threads);
+  if (position == from && !has_lanes && !sketch.is_reduction()) return draft.add(sketch.name, "parallel", {loop.name});
+  // Rows that are cut should stay long, and pieces of a reduction hold whole groups of rows.
+  const double pieces = position == from ? 8 * threads : threads;
+  const auto unit = static_cast<double>(has_lanes                             ? 2 * draft.lanes(sketch)
+                                        : loop.trips >= 8 * kChains * threads ? kChains
+                                                                              : 1);
+  const std::string outer = draft.fresh(loop.name + "o");
+  draft.add(sketch.name, "split",
+            {loop.name, outer, loop.name, static_cast<int64_t>(std::ceil(loop.trips / pieces / unit) * unit)});
+  Names order = {outer};
+  for (size_t i = from; i < position; ++i) order.push_back(sketch.loops[i].name);
+  draft.reorder(sketch.name, order);
+  draft.add(sketch.name, "parallel", {outer});
+}
+
+}  // namespace
+
+std::optional<size_t> lane_loop(const Sketch& sketch, size_t from) {
+  std::optional<size_t> best;
+  for (size_t i = from; i < sketch.loops.size(); ++i) {
+    const LoopSketch& loop = sketch.loops[i];
+    if ((!loop.is_pure && !sketch.statement->reorderable) || (loop.is_constant && loop.trips < kShortLoop)) continue;
+    if (!best || lane_cost(sketch, i) <= lane_cost(sketch, *best)) best = i;
+  }
+  return best;
+}
+
+void vectorize_statement(Draft& draft, const Sketch& sketch, const std::vector<size_t>& inner) {
+  if (inner.empty() || !std::ranges::all_of(sketch.statement->indices, is_affine)) return;
+  std::optional<size_t> chosen = lane_loop(sketch, inner[0]);
+  Names pure;
+  Names channels;
+  Names steps;
+  double step_count = 1;
+  bool steps_are_constant = true;
+  for (const size_t i : inner) {
+    const LoopSketch& loop = sketch.loops[i];
+    if (!loop.is_pure) {
+      steps.push_back(loop.name);
+      step_count *= loop.trips;
+      steps_are_constant = steps_are_constant && loop.is_constant;
+    } else if (i != chosen || only_gathers(sketch, i)) {
+      (is_short(loop) && chosen && i > *chosen && channels.size() < 2 ? channels : pure).push_back(loop.name);
+    }
+  }
+  if (!chosen || only_gathers(sketch, *chosen)) return jam_rows(draft, sketch, pure, steps);
+
+  const LoopSketch& loop = sketch.loops[*chosen];
+  const bool steps_are_few = steps_are_constant && step_count <= kMostUnrolledSteps;
+  Names order = pure;
+  const auto then = [&](const Names& more) { order.insert(order.end(), more.begin(), more.end()); };
+  if (!loop.is_pure) {
+    std::erase(steps, loop.name);
+    const int64_t width = std::min(draft.lanes(sketch), width_for(draft, sketch, loop));
+    draft.add(sketch.name, "vectorize", {loop.name, width});
+    then(channels);
+    then(steps);
+    then({loop.name});
+    if (loop.trips >= 16.0 * static_cast<double>(width))
+      draft.add(sketch.name, "unroll", {loop.name, draft.choose(sketch.name + ".partials", {4, 2, 8})});
+    return draft.reorder(sketch.name, order);
+  }
+  const std::string lane = add_lanes(
+      draft, sketch, loop, draft.choose(sketch.name + ".lanes", {width_for(draft, sketch, loop), draft.lanes(sketch)}),
+      inner[0] >= sketch.statement->outer);
+  Names unrolled = channels;
+  if (!steps_are_few) {
+    // A few steps at a time keep the cells in registers while the loads stay on a few rows.
+    draft.add(sketch.name, "unroll", {steps.back(), draft.choose(sketch.name + ".steps", {kChains, 4, 16})});
+    then(steps);
+    steps = {steps.back() + "_copy"};
+  } else {
+    unrolled.insert(unrolled.end(), steps.begin(), steps.end());
+  }
+  // Loads that run across the rows are taken in squares.
+  const auto is_read_across = [&](const LoopSketch& other) {
+    return !pure.empty() && other.name == pure.back() && other.trips >= 2 * kTransposeTile &&
+           std::ranges::any_of(sketch.loads, [&](const Expr& read) {
+             return stride_along(read, loop.var) == Stride::Long && stride_along(read, other.var) == Stride::Unit;
+           });
+  };
+  const bool transposes = steps.empty() && std::ranges::any_of(sketch.loops, is_read_across);
+  then({loop.name});
+  if (transposes) {
+    const std::string row = draft.fresh(pure.back() + "i");
+    draft.add(sketch.name, "split", {pure.back(), pure.back(), row, kTransposeTile});
+    then({row});
+  }
+  then(channels);
+  then(steps);
+  then({lane});
+  const bool is_in_order = channels.empty() && steps.empty() && !transposes && *chosen == inner.back();
+  if (!is_in_order) draft.reorder(sketch.name, order);
+  for (const std::string& name : unrolled) draft.add(sketch.name, "unroll", {name});
+}
+
+void schedule_statement(Draft& draft, Sketch& sketch, size_t from, bool may_thread) {
+  sketch.is_scheduled = true;
+  if (from >= sketch.loops.size()) return;
+  const std::optional<size_t> lanes = lane_loop(sketch, from);
+  const bool scatters = !std::ranges::all_of(sketch.statement->indices, is_affine);
+  if (may_thread && draft.is_worth_threads(sketch.work(from) * (scatters ? 8 : 1))) {
+    bool is_threaded = false;
+    for (size_t i = from; i < sketch.loops.size() && !is_threaded; ++i) {
+      const LoopSketch& loop = sketch.loops[i];
+      const bool is_direct = std::ranges::any_of(
+          sketch.statement->indices, [&](const Expr& index) { return is_affine(index) && mentions(index, loop.var); });
+      const bool has_lanes = i == lanes && !only_gathers(sketch, i);
+      const bool is_even = loop.trips >= 8.0 * static_cast<double>(draft.target.threads) ||
+                           std::fmod(loop.trips, draft.target.threads) == 0;
+      if (is_direct && is_even)
+        is_threaded = draft.attempt_on(sketch, from, [&] { add_threads(draft, sketch, from, i, has_lanes); });
+    }
+    if (!is_threaded && scatters && factor_scatter(draft, sketch, from)) return;
+  }
+  // If all of its loops cannot be reordered, the inner ones may still take lanes.
+  for (size_t first = from; first < sketch.loops.size(); ++first) {
+    std::vector<size_t> inner(sketch.loops.size() - first);
+    std::iota(inner.begin(), inner.end(), first);
+    if (draft.attempt_on(sketch, first, [&] { vectorize_statement(draft, sketch, inner); })) return;
+  }
+  if (operations_in(sketch.value) <= 4 && sketch.loops.back().trips >= 64)
+    draft.add(sketch.name, "unroll", {sketch.loops.back().name, 4});
+}
+
+}  // namespace plait

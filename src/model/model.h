@@ -1,0 +1,54 @@
+// What a nest should cost on a target, worked out without running it.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "model/survey.h"
+#include "target/target.h"
+
+namespace plait {
+
+struct Model {
+  struct Loop {
+    std::string name;
+    size_t depth = 0;
+    double trips = 0;
+    double footprint = 0;  // the bytes that all of its iterations touch
+  };
+  // What a cache must fetch from the level behind it, starting empty.
+  struct Level {
+    std::string name;
+    double capacity = 0;
+    double traffic = 0;
+  };
+  struct Stage {
+    std::string name;
+    double points = 0;
+    double registers = 0;  // the vector registers that its innermost loop keeps alive
+  };
+
+  double flops = 0;
+  double accessed_bytes = 0;  // by every load and store
+  // For a machine with no cache: what is read straight from arguments, and what the copies and stages hold at once.
+  double argument_reads = 0;
+  double held_bytes = 0;
+  std::vector<Loop> loops;
+  std::vector<Level> levels;  // L1, L2, L3
+  std::vector<Stage> stages;
+
+  double roofline_seconds = 0;  // at peak arithmetic or memory bandwidth, whichever takes longer
+  bool is_memory_bound = false;
+  double seconds = 0;  // with what this nest's lanes, latencies, threads and caches make of that
+  std::string limit;   // what that time is mostly spent on
+
+  [[nodiscard]] double intensity() const { return levels.back().traffic > 0 ? flops / levels.back().traffic : 0; }
+  [[nodiscard]] double reuse() const { return levels.back().traffic > 0 ? accessed_bytes / levels.back().traffic : 0; }
+};
+
+Model model_of(const Nest& nest, const Target& target, int64_t typical_size = kTypicalSize);
+
+// A rough count of the instructions in one evaluation of `e`, loads aside.
+double operations_in(const Expr& e);
+
+}  // namespace plait
