@@ -192,13 +192,17 @@ class StorageProof {
         throw refusal("would lose a value", {note}, std::move(witness));
       }
     }
+    List users = changes_through_copies();
+    users.insert(users.end(), all_.begin(), all_.end());
     const auto [first, last] =
-        std::ranges::minmax(all_, {}, [](const Access* access) { return access->site->position; });
+        std::ranges::minmax(users, {}, [](const Access* access) { return access->site->position; });
     for (const Access* other : proof_.accesses.physical(buffer_.source)) {
       const bool is_own = std::ranges::count(all_, other->site, &Access::site) > 0 &&
                           other->site->role() != Role::Compute && other->site->role() != Role::ReadAhead;
-      if (is_own || other->site->position < first->site->position || other->site->position > last->site->position)
-        continue;
+      // What comes earlier in the text still runs later if it shares a loop with the copy's first user.
+      const bool is_before = other->site->position < first->site->position &&
+                             common_depth(*other->site, *first->site) <= storage_.lifetime;
+      if (is_own || is_before || other->site->position > last->site->position) continue;
       const std::string reason = fmt::format("One of them uses the copy {}, and the other does not.", buffer_.name);
       for (const Access* change : other->writes ? all_ : changes_through_copies())
         forbid(*change, *other, !other->writes, reason);
