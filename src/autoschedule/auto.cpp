@@ -61,7 +61,9 @@ void add_variant(Scheduled& result, const Algorithm& algorithm, const Expr& cond
         if (!problem) problem.emplace(algorithm, target, typical_size);
         return best_modelled(*problem, static_cast<int>(caution));
       });
-      result.nests.emplace_back(condition, proved_nest(algorithm, directives, times));
+      const bool is_proved = problem && problem->is_known_legal(directives);
+      result.nests.emplace_back(
+          condition, is_proved ? build_nest(algorithm, directives) : proved_nest(algorithm, directives, times));
       result.variants.push_back({condition, directives});
       if (problem && problem->proofs_left < 0)
         result.notes.emplace_back("auto ran out of proofs, and left some loops as they are written");

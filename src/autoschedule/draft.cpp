@@ -5,9 +5,9 @@
 
 #include "ir/index.h"
 #include "model/model.h"
+#include "poly/proof.h"
 #include "schedule/build_nest.h"
 #include "schedule/directives.h"
-#include "schedule/judge.h"
 
 namespace plait {
 namespace {
@@ -112,9 +112,7 @@ bool Problem::accepts(const Directives& directives) {
   if (const auto known = verdicts.find(text); known != verdicts.end()) return known->second;
   if (proofs_left-- <= 0) return false;
   try {
-    PassTimes ignored;
-    proved_nest(algorithm, directives, ignored);
-    return verdicts[text] = true;
+    return verdicts[text] = is_quickly_proved(build_nest(algorithm, directives));
   } catch (const Error&) {
     return verdicts[text] = false;
   }

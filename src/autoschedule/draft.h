@@ -59,6 +59,10 @@ struct Problem {
 
   // Whether the proof accepts these directives. Answers are remembered, and after many proofs all are no.
   bool accepts(const Directives& directives);
+  [[nodiscard]] bool is_known_legal(const Directives& directives) const {
+    const auto known = verdicts.find(to_string(directives));
+    return known != verdicts.end() && known->second;
+  }
 
   const Algorithm& algorithm;
   const Target& target;

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <bit>
 #include <cmath>
 #include <numeric>
 #include <utility>
@@ -31,14 +32,15 @@ void add_wavefront(Draft& draft, const std::string& stage, const std::string& ou
 }
 
 // Gives each statement its own nest, from the outermost loop at which that is legal.
-void distribute(Draft& draft, const Group& group) {
+void distribute(Draft& draft, const Group& group, size_t deepest) {
   for (Sketch* sketch : group) {
     if (!sketch->is_reduction() || sketch->is_let || !sketch->is_named) continue;
     // Storage that is local to a loop would grow by that loop's length.
     size_t outermost = 0;
     for (const Sketch* other : group)
       outermost = std::max(outermost, draft.problem.algorithm.buffers.at(other->statement->buffer).leading.size());
-    for (size_t depth = outermost, shared = draft.shared_depth(*sketch); depth < shared; ++depth) {
+    for (size_t depth = outermost, shared = draft.shared_depth(*sketch);
+         depth < shared && depth <= std::max(deepest, outermost); ++depth) {
       if (draft.attempt([&] { draft.add(sketch->name, "fission", {sketch->loops[depth].name}); })) break;
     }
   }
@@ -78,6 +80,8 @@ bool tile_time(Draft& draft, const Group& group) {
       static_cast<int64_t>(std::clamp((0.7 * l2 / row_bytes - 2) / static_cast<double>(slope), 0.0, 16.0));
   const bool is_large = row_bytes * first.loops[1].trips > l2 * static_cast<double>(draft.target.threads);
   if (draft.choose(first.name + ".tile_time", {is_large && steps >= 2 ? 1 : 0, 0, 1}, true) == 0) return false;
+  const double share = first.loops[1].trips / 8 / static_cast<double>(draft.target.threads);
+  const auto rows_in_a_tile = static_cast<int64_t>(std::bit_ceil(static_cast<uint64_t>(std::max(share, 8.0))));
   const std::string time = first.loops[0].name;
   const std::string row = first.loops[1].name;
   const bool is_tiled = draft.attempt([&] {
@@ -89,14 +93,10 @@ bool tile_time(Draft& draft, const Group& group) {
     const std::string rows = draft.fresh(row + "o");
     draft.add(first.name, "skew", {row, time, slope});
     draft.add(first.name, "split",
-              {time, times, time, draft.choose(first.name + ".time_steps", {std::max<int64_t>(steps, 2), 4, 8})});
-    draft.add(
-        first.name, "split",
-        {row, rows, row,
-         draft.choose(
-             first.name + ".rows",
-             {static_cast<int64_t>(std::max(first.loops[1].trips / 8 / static_cast<double>(draft.target.threads), 8.0)),
-              32, 128})});
+              {time, times, time,
+               draft.choose(first.name + ".time_steps",
+                            {static_cast<int64_t>(std::bit_floor(std::max<uint64_t>(steps, 2))), 4, 8})});
+    draft.add(first.name, "split", {row, rows, row, draft.choose(first.name + ".rows", {rows_in_a_tile, 32, 128})});
     draft.reorder(first.name, {times, rows, row, time});
     if (draft.is_worth_threads(first.work())) add_wavefront(draft, first.name, times, rows, 1);
   });
@@ -138,51 +138,98 @@ bool jam_sweep(Draft& draft, Sketch& sketch) {
   return false;
 }
 
-// In a factorisation or a solve, each row waits for the rows above, but only column by column. With every statement
-// inside the loop over columns, several rows can advance together.
-bool jam_solver(Draft& draft, const Group& group) {
-  const auto is_update = [](const Sketch* sketch) { return sketch->is_reduction() && sketch->loops.size() >= 2; };
+// A factorisation or a solve: each row waits for those above, but only column by column. With every statement sunk into
+// the loops of the first update, the nest can be tiled.
+class Elimination {
+ public:
+  Elimination(Draft& draft, const Group& group, const Sketch& lead)
+      : draft_(draft), group_(group), lead_(lead), row_(lead.loops[0].name), column_(lead.loops[1].name) {}
+
+  bool run() {
+    const bool wants_threads = lead_.loops.size() == 3 && draft_.is_worth_threads(lead_.work() / 100);
+    const bool has_dense_rows = lead_.loops.size() == 3 && std::ranges::none_of(lead_.loads, [&](const Expr& read) {
+                                  return stride_along(read, lead_.loops[1].var) > Stride::Unit;
+                                });
+    for (const bool with_threads : {wants_threads, false}) {
+      if (has_dense_rows && draft_.attempt([&] { update_along_rows(with_threads); })) return true;
+      if (draft_.attempt([&] { advance_rows_together(with_threads); })) return true;
+    }
+    return false;
+  }
+
+ private:
+  [[nodiscard]] bool is_update(const Sketch& sketch) const {
+    return sketch.is_reduction() && sketch.loops.size() == lead_.loops.size();
+  }
+
+  void gather_into(size_t depth) {
+    for (const Sketch* other : group_) {
+      if (other->loops.size() > depth && other->loops[depth].var == lead_.loops[depth].var) continue;
+      draft_.add(other->name, is_update(*other) ? "compute_with" : "sink", {lead_.name, lead_.loops[depth].name});
+    }
+  }
+
+  // Each step subtracts a multiple of an earlier row, in lanes.
+  void update_along_rows(bool with_threads) {
+    gather_into(1);
+    gather_into(2);
+    const std::string step = lead_.loops[2].name;
+    const std::string rows = draft_.fresh(row_ + "o");
+    const std::string columns = draft_.fresh(column_ + "o");
+    const std::string steps = draft_.fresh(step + "o");
+    draft_.add(lead_.name, "tile", {row_, column_, rows, columns, row_, column_, 128, 256});
+    draft_.add(lead_.name, "split", {step, steps, step, draft_.choose(lead_.name + ".steps", {16, 32, 8})});
+    draft_.reorder(lead_.name, {steps, row_, step, column_});
+    if (with_threads) add_wavefront(draft_, lead_.name, rows, columns, 1);
+    for (const Sketch* sketch : group_) {
+      if (!is_update(*sketch)) continue;
+      draft_.add(sketch->name, "fission", {sketch->loops[1].name});
+      draft_.add(sketch->name, "vectorize", {sketch->loops[1].name, 4 * draft_.lanes(*sketch)});
+    }
+  }
+
+  // Several rows' sums run side by side, so that none waits for its own last step.
+  void advance_rows_together(bool with_threads) {
+    gather_into(1);
+    const std::string copy = row_ + "_copy";
+    if (with_threads) {
+      const std::string rows = draft_.fresh(row_ + "o");
+      const std::string columns = draft_.fresh(column_ + "o");
+      draft_.add(lead_.name, "tile", {row_, column_, rows, columns, row_, column_, 16 * kJammedRows, 16 * kJammedRows});
+      add_wavefront(draft_, lead_.name, rows, columns, 1);
+    }
+    draft_.add(lead_.name, "split", {row_, row_, copy, draft_.choose(lead_.name + ".chains", {kJammedRows, 4, 12})});
+    draft_.reorder(lead_.name, {column_, copy});
+    for (const Sketch* sketch : group_) {
+      if (!is_update(*sketch)) continue;
+      draft_.add(sketch->name, "fission", {copy});
+      draft_.add(sketch->name, "unroll", {copy});
+      if (sketch->loops.size() == 2) continue;
+      const std::string total = draft_.fresh(sketch->name + "_total");
+      draft_.reorder(sketch->name, {sketch->loops[2].name, copy});
+      draft_.add(sketch->name, "cache_write", {total, sketch->loops[1].name});
+      draft_.add(total, "store_in", {"register"});
+    }
+  }
+
+  Draft& draft_;
+  const Group& group_;
+  const Sketch& lead_;
+  std::string row_;
+  std::string column_;
+};
+
+bool schedule_solver(Draft& draft, const Group& group) {
   const size_t deepest = hottest(group).loops.size();
   const auto lead = std::ranges::find_if(
-      group, [&](const Sketch* sketch) { return is_update(sketch) && sketch->loops.size() == deepest; });
+      group, [&](const Sketch* sketch) { return sketch->is_reduction() && sketch->loops.size() == deepest; });
   const auto is_unfit = [](const Sketch* sketch) {
     return sketch->is_let || !sketch->is_named || !sketch->loops[0].is_pure;
   };
-  if (lead == group.end() || deepest > 3 || std::ranges::any_of(group, is_unfit) ||
+  if (lead == group.end() || deepest < 2 || deepest > 3 || std::ranges::any_of(group, is_unfit) ||
       (*lead)->loops[0].trips < 4 * kJammedRows)
     return false;
-  const Sketch& first = **lead;
-  const std::string row = first.loops[0].name;
-  const std::string column = first.loops[1].name;
-  const std::string copy = row + "_copy";
-  const auto write = [&](bool with_threads) {
-    for (const Sketch* other : group) {
-      if (other->loops.size() > 1 && other->loops[1].var == first.loops[1].var) continue;
-      const bool has_columns = other->loops.size() == deepest && other->loops[1].is_pure;
-      draft.add(other->name, has_columns ? "compute_with" : "sink", {first.name, column});
-    }
-    const std::string rows = draft.fresh(row + "o");
-    const std::string columns = draft.fresh(column + "o");
-    draft.add(first.name, "split", {row, row, copy, draft.choose(first.name + ".chains", {kJammedRows, 4, 12})});
-    draft.reorder(first.name, {column, copy});
-    if (deepest == 3) {
-      draft.add(first.name, "tile", {row, column, rows, columns, row, column, 8, 8 * kJammedRows});
-      draft.reorder(first.name, {column, row});
-      if (with_threads) add_wavefront(draft, first.name, rows, columns, 1);
-    }
-    for (const Sketch* sketch : group) {
-      if (!is_update(sketch) || sketch->loops.size() != deepest) continue;
-      draft.add(sketch->name, "fission", {copy});
-      draft.add(sketch->name, "unroll", {copy});
-      if (deepest == 2) continue;
-      const std::string total = draft.fresh(sketch->name + "_total");
-      draft.reorder(sketch->name, {sketch->loops[2].name, copy});
-      draft.add(sketch->name, "cache_write", {total, row});
-      draft.add(total, "store_in", {"register"});
-    }
-  };
-  const bool wants_threads = deepest == 3 && draft.is_worth_threads(first.work() / 100);
-  if (!(wants_threads && draft.attempt([&] { write(true); })) && !draft.attempt([&] { write(false); })) return false;
+  if (!Elimination(draft, group, **lead).run()) return false;
   for (Sketch* sketch : group) sketch->is_scheduled = true;
   return true;
 }
@@ -233,13 +280,20 @@ void schedule_group(Draft& draft, const Group& group) {
     return;
   }
   if (tile_time(draft, group)) return;
-  distribute(draft, group);
+  distribute(draft, group, 0);
   const Sketch& hot = hottest(group);
   Group together;
   std::ranges::copy_if(group, std::back_inserter(together),
                        [&](const Sketch* sketch) { return !sketch->is_named || draft.shared_depth(*sketch) > 0; });
+  const bool is_tangled = hot.is_named && together.size() == group.size();
+  const auto first_loop_takes_threads = [&] {
+    return draft.attempt([&] { draft.add(hot.name, "parallel", {hot.loops[0].name}); });
+  };
+  if (is_tangled && hot.loops[0].is_pure &&
+      !(draft.is_worth_threads(work_of(group, 0)) && first_loop_takes_threads()) && schedule_solver(draft, group))
+    return;
+  if (hot.is_named && !draft.is_threaded(hot)) distribute(draft, group, hot.loops.size());
   thread_shared_loops(draft, group);
-  if (hot.is_named && together.size() == group.size() && !draft.is_threaded(hot) && jam_solver(draft, group)) return;
   vectorize_shared_loop(draft, group);
 }
 

@@ -39,14 +39,30 @@ Error refusal(const std::string& message, std::vector<std::string> notes, Witnes
   return error;
 }
 
-void prove(const Nest& nest) {
-  const Proof proof(nest);
-  for (const auto& [name, buffer] : nest.buffers) prove_bounds(proof, buffer);
+namespace {
+
+void discharge(const Proof& proof) {
+  for (const auto& [name, buffer] : proof.nest.buffers) prove_bounds(proof, buffer);
   prove_instances(proof);
-  for (const auto& [name, buffer] : nest.buffers) {
+  for (const auto& [name, buffer] : proof.nest.buffers) {
     prove_no_races(proof, buffer);
     prove_values(proof, buffer);
     prove_storage(proof, buffer);
+  }
+}
+
+}  // namespace
+
+void prove(const Nest& nest) { discharge(Proof(nest)); }
+
+bool is_quickly_proved(const Nest& nest) {
+  Proof proof(nest);
+  proof.solver.finds_examples = false;
+  try {
+    discharge(proof);
+    return true;
+  } catch (const Error&) {
+    return false;
   }
 }
 

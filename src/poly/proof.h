@@ -11,6 +11,9 @@ namespace plait {
 // Throws an illegal error, with a witness, unless the nest computes what its statements do in the algorithm's order.
 void prove(const Nest& nest);
 
+// Whether the quick tests alone prove it. A search for schedules can pass over what only the slow ones would.
+bool is_quickly_proved(const Nest& nest);
+
 struct Dependence {
   std::string kind;  // "flow", "anti" or "output"
   std::string array;

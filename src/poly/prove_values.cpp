@@ -149,6 +149,7 @@ class LastWriters {
 }  // namespace
 
 bool last_writers_agree(const Proof& proof, const Buffer& buffer, const Accesses::List& accesses) {
+  if (!proof.solver.finds_examples) return false;
   if (std::ranges::any_of(accesses, [](const Access* access) { return access->statement == nullptr; })) return false;
   try {
     return LastWriters(proof, buffer, accesses).agree();

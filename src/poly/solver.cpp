@@ -13,12 +13,14 @@
 
 #include "ir/index.h"
 #include "poly/formula.h"
+#include "poly/refute.h"
 #include "support/error.h"
 
 namespace plait {
 namespace {
 
 constexpr unsigned long kOperationsPerQuestion = 4000000;  // NOLINT(google-runtime-int): isl's type
+constexpr int kMostCases = 20000;
 
 [[noreturn]] void out_of_budget() {
   throw Error(ErrorKind::Limit, "the proof needs more work than the solver's budget allows", {},
@@ -181,6 +183,10 @@ class Solver::Query {
   using Choices = std::vector<const std::vector<Formula>*>;
   using Visitor = std::function<bool(BasicSet)>;
 
+  [[nodiscard]] size_t position(size_t column) const {
+    return column >= Linearizer::kInner ? column - Linearizer::kInner + outer_.atoms().size() : column;
+  }
+
   [[nodiscard]] BasicSet rows_as_set(size_t width, const Formulas& formulas) const {
     const auto matrix = [&](bool equalities) {
       std::vector<const Row*> rows;
@@ -200,8 +206,7 @@ class Solver::Query {
         };
         set(0, rows[i]->offset);
         for (const auto& [column, factor] : rows[i]->factors) {
-          set(1 + (column >= Linearizer::kInner ? column - Linearizer::kInner + outer_.atoms().size() : column),
-              factor);
+          set(1 + position(column), factor);
         }
       }
       return result;
@@ -217,20 +222,30 @@ class Solver::Query {
       for (const auto& choice : formula->choices) choices.push_back(&choice);
     }
     std::ranges::reverse(choices);
-    descend(width, rows_as_set(width, formulas), choices, visitor);
+    descend(width, formulas, choices, visitor);
   }
 
-  bool descend(size_t width, BasicSet piece, Choices open, const Visitor& visitor) const {
-    if (truth(isl_basic_set_is_empty(piece.get()))) return true;
-    if (open.empty()) return visitor(std::move(piece));
+  bool descend(size_t width, const Formulas& taken, Choices open, const Visitor& visitor) const {
+    if (++cases_ > kMostCases) out_of_budget();
+    if (is_refuted(taken, width, [this](size_t column) { return position(column); })) return true;
+    if (open.empty()) {
+      BasicSet piece = rows_as_set(width, taken);
+      missed_ = truth(isl_basic_set_is_empty(piece.get()));
+      return missed_ || visitor(std::move(piece));
+    }
     const std::vector<Formula>& choice = *open.back();
     open.pop_back();
-    return std::ranges::all_of(choice, [&](const Formula& alternative) {
+    for (const Formula& alternative : choice) {
       Choices more = open;
       for (const auto& inner : alternative.choices) more.push_back(&inner);
-      isl_basic_set* rows = rows_as_set(width, {&alternative}).take();
-      return descend(width, isl_basic_set_intersect(isl_basic_set_copy(piece.get()), rows), std::move(more), visitor);
-    });
+      Formulas longer = taken;
+      longer.push_back(&alternative);
+      if (!descend(width, longer, std::move(more), visitor)) return false;
+      // What the quick test missed below, it may have missed here already.
+      missed_ = missed_ && truth(isl_basic_set_is_empty(rows_as_set(width, taken).get()));
+      if (missed_) break;
+    }
+    return true;
   }
 
   [[nodiscard]] Set all_exceptions() const {
@@ -248,6 +263,8 @@ class Solver::Query {
   }
 
   isl_ctx* isl_;
+  mutable int cases_ = 0;
+  mutable bool missed_ = false;  // the last case was empty, and only isl saw it
   Linearizer outer_;
   Formula formula_;
   std::vector<std::pair<Linearizer, Formula>> exceptions_;
@@ -282,7 +299,8 @@ bool Solver::possible(const Question& question) const {
 std::optional<Point> Solver::example(const Question& question) const {
   if (is_false(question.condition)) return std::nullopt;
   Query query(*this, question);
-  const auto points = query.search(true);
+  const auto points = query.search(finds_examples);
+  if (points && !finds_examples) return Point({});
   return points ? std::optional(query.smallest(*points)) : std::nullopt;
 }
 

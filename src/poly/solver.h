@@ -48,6 +48,9 @@ class Solver {
   // The same condition without its quantifier, simplified by what is given.
   [[nodiscard]] Expr eliminate(const Exists& exists) const;
 
+  // For a caller that wants only verdicts: without this, an example says nothing.
+  bool finds_examples = true;
+
  private:
   class Query;
   struct Context;

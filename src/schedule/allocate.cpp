@@ -126,6 +126,8 @@ class Allocator {
       if (d >= buffer_.leading.size() && !buffer_.extents.empty() && (!wishes_.level || !range.lo || !range.hi))
         range = declared(d - buffer_.leading.size(), box);
       if (storage.folds[d] != 0) range = {{}, 0, storage.folds[d]};
+      if (buffer_.kind == BufferKind::WriteCopy && range.lo && range.hi)
+        range.lo = steady_corner({{}, facts.simplify(range.lo), range.hi}, facts);
       Expr extent = range.lo && range.hi ? facts.simplify(lift_extremes(range.hi - range.lo)) : Expr();
       const auto most = extent ? facts.highest(extent) : std::nullopt;
       if (most && *most <= kLargestRoundedExtent) extent = *most;

@@ -88,6 +88,14 @@ Box simplified(Box box, const Facts& facts) {
   return box;
 }
 
+Expr steady_corner(const Range& range, const Facts& facts) {
+  const auto most = range.lo.is(Op::Max) ? facts.highest(range.hi - range.lo) : std::nullopt;
+  for (const Expr& corner : most ? range.lo->args : Exprs()) {
+    if (facts.proves(le(range.hi - corner, *most))) return corner;
+  }
+  return range.lo;
+}
+
 std::vector<Range> common_loops(const PlacedList& users, size_t depth, Facts& facts) {
   std::vector<Range> loops;
   for (size_t i = 0; i < depth; ++i) {

@@ -42,6 +42,9 @@ enum class Touch : uint8_t { Reads, Writes, Both };
 // What `users` touch of `buffer` in one iteration of their first `depth` loops.
 Box box_of(const std::string& buffer, const PlacedList& users, size_t depth, Touch touch);
 Box simplified(Box box, const Facts& facts);
+// A start for `range` that makes it no longer at its longest, and leaves out a clamp: the corner of the tile that a
+// triangle cuts. Cells then keep their places in it.
+Expr steady_corner(const Range& range, const Facts& facts);
 // The first `depth` loops, each wide enough for all of `users`. They are added to `facts`.
 std::vector<Range> common_loops(const PlacedList& users, size_t depth, Facts& facts);
 // How many loops they all share.

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <utility>
 
 #include "ir/index.h"
 #include "poly/witness.h"
@@ -257,7 +258,12 @@ Resolver::Region Resolver::for_write_copy(Stage& stage, Resolved& resolved) {
                             .possible({all_of({skipped, inside(region.context), inside(cells)}), {writes}});
     if (fills) region.conditions.push_back(negate(skipped));
   }
-  if (!stage.first_loop_directive) inherit_marks(stage, *resolve(owner).body, depth, region.box, facts);
+  if (stage.first_loop_directive) return region;
+  for (size_t d = 0; d < region.box.size(); ++d) {
+    const Expr first = std::exchange(region.box[d].lo, steady_corner(region.box[d], facts));
+    if (first != region.box[d].lo) region.conditions.push_back(le(first, stage.body.statement.indices[d]));
+  }
+  inherit_marks(stage, *resolve(owner).body, depth, region.box, facts);
   return region;
 }
 
