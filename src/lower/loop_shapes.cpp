@@ -97,6 +97,16 @@ void collapse_loops(Lowering& lowering) { collapse_in(lowering.nest.body); }
 void fix_widths(Lowering& lowering) { fix_widths_in(lowering.nest.body, lowering, {}); }
 
 void unroll_loops(Lowering& lowering) {
+  // LLVM keeps a vector in registers only if its width is a power of two, so 24 lanes become three vectors of 8.
+  walk(lowering.nest.body, [&](Stmt& stmt) {
+    auto* loop = stmt.as<For>();
+    const int64_t lanes = loop != nullptr && loop->kind == LoopKind::Vector ? loop->width & -loop->width : 0;
+    if (lanes < 2 || lanes == loop->width) return;
+    const Expr part = variable(lowering.fresh_name(loop->var->name));
+    substitute(loop->body, {{loop->var, part * lanes + loop->var}});
+    Body inner = only(For{loop->var, 0, lanes, LoopKind::Vector, std::move(loop->body), 0, lanes});
+    *loop = {part, 0, loop->width / lanes, LoopKind::Unrolled, std::move(inner), 0, loop->width / lanes};
+  });
   rewrite(lowering.nest.body, [](Stmt stmt) {
     const auto* loop = stmt.as<For>();
     if (loop == nullptr || loop->kind != LoopKind::Unrolled) return only(std::move(stmt));

@@ -8,6 +8,8 @@
 namespace plait {
 namespace {
 
+constexpr int64_t kLargestClearedDivisor = 4096;
+
 bool has_definition(const Expr& atom) {
   if (atom.is(Op::Div) || atom.is(Op::Mod)) return atom[1].is(Op::Const);
   return atom.is(Op::Min) || atom.is(Op::Max) || atom.is(Op::Select) || atom.is(Op::Checked);
@@ -15,6 +17,19 @@ bool has_definition(const Expr& atom) {
 
 bool is_logic(const Expr& e) {
   return e.is(Op::And) || e.is(Op::Or) || e.is(Op::Not) || e.is(Op::NonNeg) || e.is(Op::IsZero);
+}
+
+// Loop bounds are full of quotients, and a bound on one needs no column: x // n >= r just when x >= n * r.
+Expr without_division(const Expr& non_negative) {
+  const Linear sum(non_negative);
+  const auto is_quotient = [](const Linear::Term& term) { return term.atom.is(Op::Div) && term.atom[1].is(Op::Const); };
+  const auto term = std::ranges::find_if(sum.terms, is_quotient);
+  if (std::ranges::count_if(sum.terms, is_quotient) != 1 || std::abs(term->factor) != 1 ||
+      term->atom[1]->value > kLargestClearedDivisor)
+    return non_negative;
+  const Expr& divisor = term->atom[1];
+  const Expr rest = (non_negative - term->atom * term->factor) * divisor;
+  return without_division(term->factor > 0 ? rest + term->atom[0] : rest + divisor - 1 - term->atom[0]);
 }
 
 }  // namespace
@@ -89,9 +104,8 @@ void Linearizer::add(const Expr& condition, Formula& formula) {
     } else if (is_false(part) || hides_quantified(part)) {
       formula.rows.push_back({.offset = -1});
     } else if (part.is(Op::NonNeg)) {
-      const Exprs pieces = conjuncts(expand_extremes(part));
-      const bool convex = std::ranges::all_of(pieces, [](const Expr& piece) { return piece.is(Op::NonNeg); });
-      for (const Expr& piece : convex ? pieces : Exprs{part}) add_row(piece[0], false, formula);
+      const Expr expanded = expand_extremes(part);
+      expanded == part ? add_row(without_division(part[0]), false, formula) : add(expanded, formula);
     } else if (part.is(Op::IsZero)) {
       add_row(part[0], true, formula);
     } else if (part.is(Op::Not) && part[0].is(Op::IsZero)) {

@@ -1,6 +1,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <numeric>
 
 #include "ir/index.h"
 #include "poly/obligations.h"
@@ -29,9 +30,59 @@ void prove_no_extra(const Proof& proof, const Access& write, const Expr& domain)
   }
 }
 
+// Tiled counters are the digits of their iterators. If that shows the equations always to have one solution, this gives
+// the ranges that single it out, and the solver is spared a quantifier.
+Expr digit_ranges(const Event& event) {
+  std::vector<ExprMap<int64_t>> equations;
+  for (const Expr& iterator : event.iterators) {
+    ExprMap<int64_t>& factors = equations.emplace_back();
+    for (const Expr& var : event.vars) {
+      const auto factor = factor_of(iterator, var);
+      if (!factor) return {};
+      if (*factor != 0) factors[var] = *factor;
+    }
+  }
+  Exprs ranges;
+  size_t solved = 0;
+  const auto solve_for = [&](ExprMap<int64_t>& factors, const Expr& counter, const Expr& var) {
+    if (!factors.contains(var) || std::abs(factors.at(var)) != 1) return false;
+    int64_t base = 0;
+    for (const auto& [other, factor] : factors) base = other == var ? base : std::gcd(base, factor);
+    const auto lowest = base == 0 ? 0 : event.site->facts.lowest(counter);
+    if (!lowest || (base != 0 && !event.site->facts.proves(lt(counter, *lowest + base)))) return false;
+    if (base != 0) ranges.push_back(within(var, *lowest, *lowest + base));
+    for (auto& [other, factor] : factors) factor /= std::max<int64_t>(base, 1);
+    for (ExprMap<int64_t>& each : equations) each.erase(var);
+    solved += base == 0 ? 1 : 0;
+    return true;
+  };
+  size_t found = 0;
+  for (size_t round = 0; round < event.vars.size(); ++round) {
+    for (ExprMap<int64_t>& factors : equations) {
+      for (const Expr& counter : event.site->counters)
+        found += event.names.contains(counter) && solve_for(factors, counter, event.names.at(counter)) ? 1 : 0;
+    }
+  }
+  const auto is_fixed = [&](const Expr& iterator) { return !mentions_any(iterator, event.vars); };
+  const bool is_solved =
+      found == event.vars.size() && solved + std::ranges::count_if(event.iterators, is_fixed) == equations.size();
+  return is_solved ? all_of(ranges) : Expr();
+}
+
+bool runs_at_its_digits(const Proof& proof, const Event& event, const Exprs& iterators, const Expr& wanted) {
+  const Expr ranges = digit_ranges(event);
+  if (!ranges) return false;
+  Exprs given = {wanted, ranges};
+  Exprs claims = {event.happens};
+  for (size_t i = 0; i < iterators.size(); ++i)
+    (mentions_any(event.iterators[i], event.vars) ? given : claims).push_back(eq(iterators[i], event.iterators[i]));
+  return !proof.solver.possible({both(negate(all_of(claims)), all_of(given))});
+}
+
 // Wherever `wanted` holds, `write` runs the instance `iterators`, in the same iteration of `shared` loops.
 void prove_runs(const Proof& proof, const Access& write, const Exprs& iterators, const Expr& wanted, size_t shared) {
   const Event event = execution(proof, write, shared);
+  if (runs_at_its_digits(proof, event, iterators, wanted)) return;
   const auto point =
       proof.solver.example({wanted, {{event.vars, both(all_equal(iterators, event.iterators), event.happens)}}});
   if (!point) return;
