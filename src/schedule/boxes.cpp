@@ -19,6 +19,26 @@ Expr bound_under(const Expr& index, std::span<const Range> loops, const Expr& co
   return bound;
 }
 
+// Indices that differ only by constants. Bounding just the outermost two keeps a chain of stencils' boxes simple.
+struct Taps {
+  Expr first;
+  Expr last;
+  std::vector<Range> loops;
+  Expr condition;
+};
+
+void add_tap(std::vector<Taps>& groups, const Expr& index, std::span<const Range> loops, const Expr& condition) {
+  const auto is_same = [](const Range& a, const Range& b) { return a.var == b.var && a.lo == b.lo && a.hi == b.hi; };
+  for (Taps& taps : groups) {
+    const auto offset = constant_difference(index, taps.first);
+    if (!offset || taps.condition != condition || !std::ranges::equal(taps.loops, loops, is_same)) continue;
+    if (*offset < 0) taps.first = index;
+    if (constant_difference(index, taps.last) > 0) taps.last = index;
+    return;
+  }
+  groups.push_back({index, index, {loops.begin(), loops.end()}, condition});
+}
+
 }  // namespace
 
 void Placed::for_each_read(const std::string& buffer, const ReadAction& action) const {
@@ -58,26 +78,30 @@ std::set<std::string> Placed::buffers() const {
 }
 
 Box box_of(const std::string& buffer, const PlacedList& users, size_t depth, Touch touch) {
-  std::optional<Box> box;
+  std::vector<std::vector<Taps>> dimensions;
   const auto include = [&](const Exprs& cell, std::span<const Range> loops, const Expr& condition) {
-    const bool is_first = !box;
-    if (is_first) box.emplace(cell.size());
+    dimensions.resize(cell.size());
     loops = loops.subspan(std::min(depth, loops.size()));
-    for (size_t d = 0; d < cell.size(); ++d) {
-      const Expr lo = bound_under(cell[d], loops, condition, Side::Lowest);
-      const Expr last = bound_under(cell[d], loops, condition, Side::Highest);
-      const Expr hi = last ? lift_extremes(last + 1) : last;
-      Range& range = (*box)[d];
-      range.lo = is_first ? lo : lo && range.lo ? min(range.lo, lo) : Expr();
-      range.hi = is_first ? hi : hi && range.hi ? max(range.hi, hi) : Expr();
-    }
+    for (size_t d = 0; d < cell.size(); ++d) add_tap(dimensions[d], cell[d], loops, condition);
   };
   for (const Placed* user : users) {
     if (touch != Touch::Writes) user->for_each_read(buffer, include);
     if (touch != Touch::Reads && user->store.buffer == buffer && user->store.value)
       include(user->store.indices, user->path, all_of(user->guards));
   }
-  return box.value_or(Box());
+  Box box(dimensions.size());
+  for (size_t d = 0; d < box.size(); ++d) {
+    for (const Taps& taps : dimensions[d]) {
+      const bool is_first = &taps == dimensions[d].data();
+      const Expr lo = bound_under(taps.first, taps.loops, taps.condition, Side::Lowest);
+      const Expr last = bound_under(taps.last, taps.loops, taps.condition, Side::Highest);
+      const Expr hi = last ? lift_extremes(last + 1) : last;
+      Range& range = box[d];
+      range.lo = is_first ? lo : lo && range.lo ? min(range.lo, lo) : Expr();
+      range.hi = is_first ? hi : hi && range.hi ? max(range.hi, hi) : Expr();
+    }
+  }
+  return box;
 }
 
 Box simplified(Box box, const Facts& facts) {
