@@ -1,4 +1,6 @@
 #include <algorithm>
+#include <bit>
+#include <numeric>
 #include <span>
 
 #include "ir/index.h"
@@ -44,7 +46,74 @@ std::optional<Store> joined(std::span<const Stmt> group) {
   return Store{first.buffer, first.indices, shuffle(values, picks)};
 }
 
-void interleave_in(Body& body) {
+// The distance between the lanes of a store, if each is in a row of its own, at least `length` long.
+Expr row_step(const Stmt& stmt, int64_t length) {
+  if (const int64_t stride = stride_of_store(stmt); stride != 0) return stride >= length ? Expr(stride) : Expr();
+  const auto* store = stmt.as<Store>();
+  if (store == nullptr || !store->offsets || !is_true(store->predicate) || !store->offsets.is(Op::Mul)) return {};
+  // An argument's rows never overlap.
+  const Expr& step = store->offsets[1];
+  const bool is_stride = lanes_of_constant(store->offsets[0]) && step.is(Op::Broadcast) && step[0].is(Op::Cast) &&
+                         step[0][0].is(Op::Var) && step[0][0]->name.starts_with(store->buffer + ".stride");
+  return is_stride ? step[0][0] : Expr();
+}
+
+// How many statements from the first store neighbouring columns of one tile: a power of two that divides the lanes.
+int64_t columns_in_tile(std::span<const Stmt> body, int64_t vector_bytes) {
+  const auto* first = body[0].as<Store>();
+  if (first == nullptr || !first->offsets) return 0;
+  const int64_t most = std::gcd<int64_t>(first->value.lanes(), vector_bytes / bytes_of(first->value.scalar()));
+  int64_t count = 0;
+  for (; count < std::min(most, std::ssize(body)) && row_step(body[count], count + 1); ++count) {
+    const Store& store = *body[count].as<Store>();
+    if (store.buffer != first->buffer || store.offsets != first->offsets || reads(store.value, store.buffer) ||
+        contains(store.value, Op::Gather) || constant_difference(store.indices[0], first->indices[0]) != count)
+      break;
+  }
+  return static_cast<int64_t>(std::bit_floor(static_cast<uint64_t>(count)));
+}
+
+Expr slice(const Expr& vector, int64_t first, int64_t count) {
+  std::vector<int64_t> picks(count);
+  std::iota(picks.begin(), picks.end(), first);
+  return shuffle({vector}, picks);
+}
+
+// Swaps ever larger blocks across the diagonal.
+Exprs transposed(Exprs square) {
+  const int64_t n = std::ssize(square);
+  for (int64_t block = 1; block < n; block *= 2) {
+    const Exprs before = square;
+    for (int64_t row = 0; row < n; ++row) {
+      std::vector<int64_t> picks;
+      for (int64_t i = 0; i < n; ++i) picks.push_back(((i & block) != 0 ? n : 0) + (i & ~block) + (row & block));
+      square[row] = shuffle({before[row & ~block], before[row | block]}, picks);
+    }
+  }
+  return square;
+}
+
+// A dense store for each row, in place of a scatter for each column.
+Body by_rows(std::span<const Stmt> columns, Lowering& lowering) {
+  const Store& first = *columns[0].as<Store>();
+  const int64_t n = std::ssize(columns);
+  Body result;
+  Exprs values;
+  for (const Stmt& column : columns) {
+    values.push_back(variable(lowering.fresh_name("column"), first.value.scalar(), first.value.lanes()));
+    result.emplace_back(Let{values.back(), column.as<Store>()->value});
+  }
+  for (int64_t top = 0; top < first.value.lanes(); top += n) {
+    Exprs square;
+    for (const Expr& value : values) square.push_back(slice(value, top, n));
+    square = transposed(std::move(square));
+    for (int64_t row = 0; row < n; ++row)
+      result.emplace_back(Store{first.buffer, {first.indices[0] + row_step(columns[0], n) * (top + row)}, square[row]});
+  }
+  return result;
+}
+
+void interleave_in(Body& body, Lowering& lowering) {
   Body result;
   for (size_t i = 0; i < body.size();) {
     const int64_t stride = stride_of_store(body[i]);
@@ -52,8 +121,11 @@ void interleave_in(Body& body) {
     if (auto dense = may_join ? joined(std::span(body).subspan(i, stride)) : std::nullopt) {
       result.emplace_back(*std::move(dense));
       i += stride;
+    } else if (const int64_t n = columns_in_tile(std::span(body).subspan(i), lowering.target.vector_bytes); n > 1) {
+      append(result, by_rows(std::span(body).subspan(i, n), lowering));
+      i += n;
     } else {
-      for_each_body(body[i], interleave_in);
+      for_each_body(body[i], [&](Body& inner) { interleave_in(inner, lowering); });
       result.push_back(std::move(body[i++]));
     }
   }
@@ -62,6 +134,6 @@ void interleave_in(Body& body) {
 
 }  // namespace
 
-void interleave_stores(Lowering& lowering) { interleave_in(lowering.nest.body); }
+void interleave_stores(Lowering& lowering) { interleave_in(lowering.nest.body, lowering); }
 
 }  // namespace plait

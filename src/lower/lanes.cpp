@@ -182,6 +182,23 @@ Expr Lanes::patterned_load(const Expr& e, const Expr& predicate) {
   return {};
 }
 
+// Data chooses among a few cells, all proved to be in bounds. The Gather's `numbers` say how many, so that a back end
+// may hold them in registers.
+Expr Lanes::table_load(const Expr& e) {
+  const auto [uniform, choice] = uniform_and_varying(e[0]);
+  if (!choice.is(Op::Opaque) || !contains(choice[0], Op::Load)) return {};
+  const int64_t first = choice[1].integer().value_or(-kUnbounded);
+  const int64_t last = choice[2].integer().value_or(kUnbounded);
+  if (first < -kLargest32 || last > kLargest32 || last < first) return {};
+  const Expr offsets = broadcast(indices(choice, Scalar::I32), count_) - constant(Scalar::I32, first);
+  return seal({.op = Op::Gather,
+               .scalar = e.scalar(),
+               .lanes = count_,
+               .name = e->name,
+               .args = {uniform + first, offsets, boolean(true)},
+               .numbers = {last - first + 1}});
+}
+
 Expr Lanes::vector_load(const Expr& e) {
   const Expr predicate = both(mask_, vector(e[1]));
   if (is_false(predicate)) return constant(e.scalar(), 0, count_);
@@ -192,6 +209,9 @@ Expr Lanes::vector_load(const Expr& e) {
     if (is_safe_unmasked(e->name, start)) return load(e->name, e.scalar(), {start}, boolean(true), count_);
     if (is_masked) note_masked(e.scalar(), true);
     return load(e->name, e.scalar(), {start}, predicate, count_);
+  }
+  if (is_true(predicate)) {
+    if (Expr looked_up = table_load(e)) return looked_up;
   }
   if (!is_masked) {
     if (Expr shuffled = patterned_load(e, predicate)) return shuffled;

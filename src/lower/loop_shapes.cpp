@@ -73,8 +73,9 @@ void fix_widths_in(Body& body, Lowering& lowering, ExprMap<Expr> shifts) {
   for (Stmt& stmt : body) {
     auto* loop = stmt.as<For>();
     if (loop != nullptr && loop->kind >= LoopKind::Vector) {
-      // Only the innermost of several vector loops gets the lanes.
-      if (loop->width == 1 || any_statement(loop->body, has_lanes)) loop->kind = LoopKind::Unrolled;
+      // As a rule, only the innermost of several vector loops gets the lanes.
+      if (loop->width == 1 || (any_statement(loop->body, has_lanes) && !may_share_lanes(*loop)))
+        loop->kind = LoopKind::Unrolled;
       // A base that is not a constant is the lower bound, which earlier passes have kept up to date.
       const Expr base = loop->base.is(Op::Const) ? loop->base : loop->lo;
       if (!is_false(base)) substitute(loop->body, {{loop->var, shifts[loop->var] = base + loop->var}});

@@ -35,13 +35,18 @@ void pad_tiles(Lowering& lowering);
 void promote_accumulators(Lowering& lowering);
 // Gives every buffer one dimension, and every allocation its size and memory.
 void flatten_storage(Lowering& lowering);
+// Gives dense interleaved arguments a version of their own, where lanes run across their pixels.
+void specialize_strides(Lowering& lowering);
 // Separates from each innermost loop the iterations that need no guard or clamp.
 void peel_borders(Lowering& lowering);
 void unroll_loops(Lowering& lowering);
+// Makes one vector loop of two that are nested. fix_widths() leaves only those for which may_share_lanes().
+void merge_lanes(Lowering& lowering);
+bool may_share_lanes(const For& outer);
 // Spells out transcendental functions, and reads tables at constant indices.
 void expand_arithmetic(Lowering& lowering);
 void vectorize_loops(Lowering& lowering);
-// Joins strided stores that together fill a range of cells.
+// Joins strided stores that together fill a range of cells, or a tile that they transpose.
 void interleave_stores(Lowering& lowering);
 // Does arithmetic on f16 and bf16 in wider types.
 void expand_half_floats(Lowering& lowering);

@@ -142,6 +142,15 @@ class Vectorizer {
     return only(std::move(store));
   }
 
+  // The argument's stride, if each lane is one row further on.
+  [[nodiscard]] Expr row_stride(const std::string& buffer, const Expr& index) const {
+    const Buffer& array = lowering_.nest.buffers.at(buffer);
+    for (size_t d = 0; array.is_argument() && d + 1 < array.rank(); ++d) {
+      if (!lanes_.varies(index - lane_ * stride_of(buffer, d))) return stride_of(buffer, d);
+    }
+    return {};
+  }
+
   Body convert(Store store, const Facts& facts, const Expr& mask) {
     const Expr index = store.indices[0];
     if (!lanes_.varies(index)) return reduce(std::move(store), mask);
@@ -164,6 +173,11 @@ class Vectorizer {
       store.indices = {lanes_.at(index, count_ - 1)};
       store.value = shuffle({store.value}, {ascending.rbegin(), ascending.rend()});
     } else if (!is_masked && !pattern && !contains(index, Op::Load)) {
+      if (const Expr stride = row_stride(store.buffer, index)) {
+        store.indices = {lanes_.at(index, 0)};
+        store.offsets = constant_lanes(Scalar::I64, ascending) * cast(Scalar::I64, stride);
+        return only(std::move(store));
+      }
       const Expr values = variable(lowering_.fresh_name("lanes"), store.value.scalar(), count_);
       Body result = only(Let{values, store.value});
       for (int lane = 0; lane < count_; ++lane)

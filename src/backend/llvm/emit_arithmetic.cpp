@@ -1,4 +1,6 @@
 // The language's arithmetic, in the LLVM operations that give exactly its results.
+#include <llvm/TargetParser/Triple.h>
+
 #include <bit>
 #include <cmath>
 
@@ -44,7 +46,19 @@ llvm::Value* Emitter::float_extreme(const Expr& e, const std::vector<Value*>& ar
     Value* upper = smallest ? other : args[i];
     return b_.CreateSelect(wins_ties ? b_.CreateFCmpOLE(lower, upper) : b_.CreateFCmpOLT(lower, upper), args[i], other);
   }
-  return b_.CreateBinaryIntrinsic(smallest ? intrinsic::minimum : intrinsic::maximum, args[0], args[1]);
+  if (!llvm::Triple(shared_.module.getTargetTriple()).isX86())
+    return b_.CreateBinaryIntrinsic(smallest ? intrinsic::minimum : intrinsic::maximum, args[0], args[1]);
+  // x86 gives the second operand on a tie or a NaN. Trying both orders and joining the bits beats LLVM's three blends.
+  llvm::Type* bits = type_of(e.scalar() == Scalar::F32 ? Scalar::U32 : Scalar::U64, e.lanes());
+  const auto pick = [&](Value* a, Value* b) {
+    return b_.CreateBitCast(b_.CreateSelect(smallest ? b_.CreateFCmpOLT(a, b) : b_.CreateFCmpOGT(a, b), a, b), bits);
+  };
+  Value* one = pick(args[0], args[1]);
+  Value* other = pick(args[1], args[0]);
+  Value* joined = smallest
+                      ? b_.CreateOr(one, other)
+                      : b_.CreateOr(b_.CreateAnd(one, other), b_.CreateSExt(b_.CreateFCmpUNO(args[0], args[1]), bits));
+  return b_.CreateBitCast(joined, args[0]->getType());
 }
 
 llvm::Value* Emitter::integer_operation(const Expr& e, const std::vector<Value*>& args) {
@@ -132,6 +146,12 @@ llvm::Value* Emitter::saturate(const Expr& e, Value* from) {
     result = b_.CreateSelect(b_.CreateFCmpOGT(from, hi), llvm::ConstantInt::get(type, INT32_MAX), result);
   if (is_signed(to))
     result = b_.CreateSelect(b_.CreateFCmpORD(from, from), result, llvm::Constant::getNullValue(result->getType()));
+  if (bits_of(to) < 32 && e.lanes() > 1) {
+    // Clamping again changes nothing, and lets the narrowing be one saturating pack.
+    const auto limit = [&](int64_t n) { return llvm::ConstantInt::getSigned(result->getType(), n); };
+    result = b_.CreateBinaryIntrinsic(intrinsic::smax, result, limit(static_cast<int64_t>(lowest_of(to))));
+    result = b_.CreateBinaryIntrinsic(intrinsic::smin, result, limit(static_cast<int64_t>(highest_of(to))));
+  }
   return b_.CreateTrunc(result, type);
 }
 

@@ -143,6 +143,7 @@ llvm::Value* Emitter::load(const Expr& e) {
 llvm::Value* Emitter::gather(const Expr& e) {
   Value* base = address(e->name, e.scalar(), e[0]);
   Value* offsets = value(e[1]);
+  if (Value* cells = look_up(e, base, offsets)) return cells;
   llvm::Type* element = memory_type(e.scalar());
   Value* result = llvm::Constant::getNullValue(memory_type(e.scalar(), e.lanes()));
   const llvm::Align alignment(bytes_of(e.scalar()));

@@ -113,6 +113,7 @@ llvm::Value* Emitter::call(const char* name, llvm::Type* result, llvm::ArrayRef<
 void Emitter::finish(const std::function<void(Value*)>& leave) {
   b_.CreateBr(exit_);
   b_.SetInsertPoint(exit_);
+  fence_streams();
   for (const Workspace& workspace : workspaces_)
     call("free", b_.getVoidTy(), {b_.CreateLoad(b_.getPtrTy(), workspace.pointer)});
   leave(b_.CreateLoad(b_.getInt32Ty(), status_));
@@ -193,6 +194,7 @@ void Emitter::emit(const For& loop) {
 }
 
 void Emitter::serial_loop(const For& loop, Value* lo, Value* hi) {
+  find_streams(loop, lo, hi);
   llvm::BasicBlock* before = b_.GetInsertBlock();
   llvm::BasicBlock* top = block(plain_name(loop.var->name).c_str());
   llvm::BasicBlock* after = block("after");
@@ -215,6 +217,7 @@ void Emitter::parallel_loop(const For& loop, Value* lo, Value* hi) {
   std::vector<Value*> values = {lo, hi, b_.CreateSub(hi, lo), b_.getInt32(PLAIT_OK), error_};
   std::vector<std::string> captured;
   std::set<std::string> used = names_used_in(loop.body);
+  for (const Size& size : shared_.nest.signature.sizes) used.insert(size.name);
   walk(loop.body, [&](const Stmt& stmt) {
     if (const auto* let = stmt.as<Let>()) used.erase(let->var->name);
   });
@@ -232,6 +235,7 @@ void Emitter::parallel_loop(const For& loop, Value* lo, Value* hi) {
                    shared_.symbol + "." + plain_name(loop.var->name), llvm::Function::InternalLinkage);
   Emitter(shared_, body).worker(loop, type, captured);
 
+  fence_streams();
   llvm::BasicBlock* alone = block("alone");
   llvm::BasicBlock* team = block("team");
   llvm::BasicBlock* joined = block("joined");
@@ -339,6 +343,7 @@ void Emitter::emit(const Store& store) {
   if (store.offsets) return scatter(store, result);
   Value* cell = address(store.buffer, scalar, store.indices[0]);
   const llvm::Align alignment(bytes_of(scalar));
+  if (streams_.contains(&store)) return stream(store, result, cell);
   if (is_true(store.predicate)) return tag(b_.CreateAlignedStore(result, cell, alignment), store.buffer);
   tag(b_.CreateMaskedStore(result, cell, alignment, value(store.predicate)), store.buffer);
 }

@@ -63,6 +63,14 @@ class Emitter {
   Value* local(llvm::Type* type, Value* initial = nullptr);
   Value* call(const char* name, llvm::Type* result, llvm::ArrayRef<Value*> arguments);
 
+  // emit_tables.cpp
+  Value* look_up(const Expr& gather, Value* table, Value* offsets);
+
+  // emit_streams.cpp
+  void find_streams(const For& loop, Value* lo, Value* hi);
+  void stream(const Store& store, Value* values, Value* cell);
+  void fence_streams();
+
   // emit_expressions.cpp
   Value* value(const Expr& e);
   Value* compute(const Expr& e);
@@ -99,6 +107,7 @@ class Emitter {
   ExprMap<Value*> current_;  // those of the present statement that do
   size_t depth_ = 0;
   std::vector<Workspace> workspaces_;
+  std::map<const Store*, Value*> streams_;  // for each, the bits of an address that rule out bypassing the cache
   Value* error_ = nullptr;
   Value* status_ = nullptr;
   llvm::BasicBlock* locals_ = nullptr;

@@ -1,0 +1,69 @@
+// A vector loop over a few channels fills no register. With the vector loop over pixels around it, it does.
+#include <algorithm>
+
+#include "ir/index.h"
+#include "lower/passes.h"
+
+namespace plait {
+namespace {
+
+constexpr int64_t kMostChannels = 4;
+
+bool is_vector(const Stmt& stmt) { return stmt.as<For>() != nullptr && stmt.as<For>()->kind == LoopKind::Vector; }
+
+// Whether `body` only stores, and lane after lane fills consecutive cells.
+bool fills_cells_in_order(const Body& body, const For& pixels, const For& channels) {
+  return std::ranges::all_of(body, [&](const Stmt& stmt) {
+    const auto* store = stmt.as<Store>();
+    return store != nullptr && factor_of(store->indices[0], channels.var) == 1 &&
+           factor_of(store->indices[0], pixels.var) == channels.width;
+  });
+}
+
+// Dense accesses would be gathers if channels were in the lanes and pixels were not evenly spaced, as at a border.
+bool is_evenly_spaced(const Body& body, const Expr& pixel) {
+  bool is_even = true;
+  const auto note = [&](const Expr& e) {
+    if (e.is(Op::Load)) is_even = is_even && factor_of(e[0], pixel) && !mentions(e[1], pixel);
+    return is_even;
+  };
+  walk(body, [&](const Stmt& stmt) { for_each_expr(stmt, [&](const Expr& e) { visit(e, note); }); });
+  return is_even;
+}
+
+Body merged(For pixels) {
+  const For* channels = pixels.body.size() == 1 ? pixels.body[0].as<For>() : nullptr;
+  if (channels == nullptr || channels->kind != LoopKind::Vector ||
+      !fills_cells_in_order(channels->body, pixels, *channels) || !is_evenly_spaced(channels->body, pixels.var)) {
+    // Borders are rare, and a rolled loop keeps their code small.
+    pixels.kind = LoopKind::Serial;
+    return only(std::move(pixels));
+  }
+  // One vector for each channel's worth of cells keeps the width a power of two.
+  Body vectors;
+  for (int64_t first = 0; first < pixels.width * channels->width; first += pixels.width) {
+    Body body = channels->body;
+    const Expr cell = pixels.var + first;
+    const Expr pixel = cell / channels->width;
+    substitute(body, {{pixels.var, pixel}, {channels->var, cell - pixel * channels->width}});
+    vectors.emplace_back(For{pixels.var, 0, pixels.width, LoopKind::Vector, std::move(body), 0, pixels.width});
+  }
+  return vectors;
+}
+
+}  // namespace
+
+bool may_share_lanes(const For& outer) {
+  const For* inner = outer.body.size() == 1 ? outer.body[0].as<For>() : nullptr;
+  return inner != nullptr && inner->kind == LoopKind::Vector && inner->width > 1 && inner->width <= kMostChannels &&
+         !any_statement(inner->body, is_vector);
+}
+
+void merge_lanes(Lowering& lowering) {
+  rewrite(lowering.nest.body, [](Stmt stmt) {
+    const bool is_nested = is_vector(stmt) && any_statement(stmt.as<For>()->body, is_vector);
+    return is_nested ? merged(std::move(*stmt.as<For>())) : only(std::move(stmt));
+  });
+}
+
+}  // namespace plait

@@ -1,0 +1,49 @@
+// An argument's strides are known only at the call, so lanes that run across its pixels would each need a load of their
+// own. Interleaved images are nearly always dense, and that case gets the vector code.
+#include "ir/index.h"
+#include "lower/passes.h"
+
+namespace plait {
+namespace {
+
+constexpr int64_t kWidestPixel = 16;
+
+bool steps_lanes(const Body& body, const Expr& stride) {
+  return any_statement(body, [&](const Stmt& outer) {
+    const auto* loop = outer.as<For>();
+    if (loop == nullptr || loop->kind != LoopKind::Vector) return false;
+    bool found = false;
+    const auto note = [&](const Expr& e) {
+      found = found || (e.is(Op::Mul) && (e[0] == stride || e[1] == stride) && mentions(e, loop->var));
+      return !found && contains(e, Op::Mul);
+    };
+    walk(loop->body, [&](const Stmt& stmt) { for_each_expr(stmt, [&](const Expr& e) { visit(e, note); }); });
+    return found;
+  });
+}
+
+}  // namespace
+
+void specialize_strides(Lowering& lowering) {
+  Body& body = lowering.nest.body;
+  ExprMap<Expr> dense;
+  Exprs tests;
+  for (const auto& [name, buffer] : lowering.nest.buffers) {
+    if (!buffer.is_argument() || buffer.rank() < 2) continue;
+    const int64_t channels = buffer.extents.back().integer().value_or(0);
+    const Expr stride = stride_of(name, buffer.rank() - 2);
+    if (channels < 1 || channels > kWidestPixel || !steps_lanes(body, stride)) continue;
+    dense[stride] = channels;
+    tests.push_back(eq(stride, channels));
+  }
+  if (dense.empty()) return;
+  Body general = body;
+  // Scalar loops are little slower than scattered lanes, and much quicker to compile.
+  walk(general, [](Stmt& stmt) {
+    if (auto* loop = stmt.as<For>(); loop != nullptr && loop->kind >= LoopKind::Vector) loop->kind = LoopKind::Serial;
+  });
+  substitute(body, dense);
+  body = only(If{all_of(tests), std::move(body), std::move(general)});
+}
+
+}  // namespace plait
