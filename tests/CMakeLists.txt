@@ -2,12 +2,28 @@ find_package(GTest REQUIRED)
 include(GoogleTest)
 
 file(GLOB_RECURSE test_sources CONFIGURE_DEPENDS *.cpp)
+list(FILTER test_sources EXCLUDE REGEX "/tests/api/[a-z_]*\\.cpp$")
 if(test_sources)
   add_executable(plait_tests ${test_sources})
   target_include_directories(plait_tests PRIVATE .)
   target_compile_definitions(plait_tests PRIVATE PLAIT_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
   target_link_libraries(plait_tests PRIVATE plait_core GTest::gmock GTest::gtest_main PNG::PNG JPEG::JPEG)
   gtest_discover_tests(plait_tests DISCOVERY_MODE PRE_TEST)
+endif()
+
+# These see only what a user does: the public headers, the shared library, the command and the Python package.
+file(GLOB api_sources CONFIGURE_DEPENDS api/*.cpp)
+add_executable(plait_api_tests ${api_sources})
+target_link_libraries(plait_api_tests PRIVATE Plait::plait GTest::gmock GTest::gtest_main)
+gtest_discover_tests(plait_api_tests DISCOVERY_MODE PRE_TEST)
+if(PLAIT_PYTHON)
+  file(GLOB embedding_tests CONFIGURE_DEPENDS embedding/test_*.py)
+  foreach(file IN LISTS embedding_tests)
+    cmake_path(GET file STEM name)
+    add_test(NAME embedding.${name} COMMAND ${Python_EXECUTABLE} -B -m pytest -q -p no:cacheprovider ${file})
+    set_tests_properties(embedding.${name} PROPERTIES ENVIRONMENT
+      "PYTHONPATH=${PROJECT_BINARY_DIR}/python;PLAIT_BUILD=${PROJECT_BINARY_DIR};OMP_WAIT_POLICY=passive")
+  endforeach()
 endif()
 
 # Every schedule of every example agrees with the interpreter.

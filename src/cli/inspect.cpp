@@ -2,7 +2,9 @@
 #include <fmt/format.h>
 #include <unistd.h>
 
+#include "api/build.h"
 #include "backend/llvm/llvm_backend.h"
+#include "backend/source/source_backend.h"
 #include "cli/job.h"
 #include "ir/print.h"
 #include "poly/proof.h"
@@ -46,21 +48,14 @@ void add_dependences(const ProvedNests& nests, Reply& reply) {
   reply.fields.emplace_back("dependences", all);
 }
 
-std::string nests_text(const ProvedNests& nests) {
-  std::string text;
-  for (const auto& [condition, nest] : nests) {
-    if (nests.size() > 1)
-      text += is_true(condition) ? "# otherwise\n" : fmt::format("# where {}\n", to_string(condition));
-    text += to_string(nest);
-  }
-  return text;
-}
-
 std::string code_text(Job& job, Scheduled scheduled) {
   const Options& options = job.options;
   if (options.schedule_text) return schedule_text(scheduled.variants, "edited", job.kernel);
   if (!options.assembly && options.ir.empty()) return nests_text(scheduled.nests);
   const bool needs_llvm = options.assembly || options.ir == "llvm";
+  if (needs_llvm && is_c(job.target))
+    throw Error(ErrorKind::Target, "the target c does not go through LLVM", {},
+                "plait compile -o FILE.c writes its code");
   const Nest lowered =
       lower(std::move(scheduled.nests), job.target, {.stop_after = needs_llvm ? "" : options.ir}, job.times);
   return needs_llvm ? generate_code(lowered, job.target, job.kernel,

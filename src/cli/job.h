@@ -48,6 +48,7 @@ Reply show_command(Job& job);
 Reply run_command(Job& job);
 Reply test_command(Job& job);
 Reply bench_command(Job& job);
+Reply compile_command(Job& job);
 
 // Adds what the model says of a schedule to `reply`.
 void add_model(Job& job, const std::string& schedule, Reply& reply);

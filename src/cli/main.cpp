@@ -27,11 +27,9 @@ void add_pass_times(const PassTimes& times, Reply& reply) {
 }
 
 Reply perform(const Options& options) {
-  static const std::map<std::string, Reply (*)(Job&)> kCommands = {{"check", check_command},
-                                                                   {"show", show_command},
-                                                                   {"run", run_command},
-                                                                   {"test", test_command},
-                                                                   {"bench", bench_command}};
+  static const std::map<std::string, Reply (*)(Job&)> kCommands = {
+      {"check", check_command}, {"show", show_command},       {"run", run_command},
+      {"test", test_command},   {"compile", compile_command}, {"bench", bench_command}};
   Job job(options);
   Reply reply = kCommands.at(options.command)(job);
   reply.fields.insert(reply.fields.begin(), {"kernel", job.kernel});

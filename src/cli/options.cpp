@@ -30,8 +30,9 @@ CLI::App* add_command(CLI::App& app, Options& options, const std::string& name, 
       ->allow_extra_args(false);
   command->add_flag("--dynamic", options.dynamic, "Leave all sizes to run time");
   command
-      ->add_option("--target", options.target,
-                   fmt::format("One of {} (default: host)", fmt::join(target_names(), ", ")))
+      ->add_option("--target", name == "compile" ? options.targets : options.target,
+                   fmt::format("One of {}{} (default: host)", fmt::join(target_names(), ", "),
+                               name == "compile" ? ", or x86 levels with commas between them" : ""))
       ->type_name("NAME");
   command->add_option("--threads", options.threads, "How many threads (default: as OpenMP decides)")
       ->type_name("N")
@@ -109,6 +110,15 @@ std::optional<Options> parse_options(int count, const char* const* words) {
   bench->add_option("--seconds", options.seconds, "Time to spend on each schedule (default: 1)")
       ->type_name("S")
       ->check(CLI::Range(0.0, 3600.0).description(""));
+
+  CLI::App* compile =
+      add_command(app, options, "compile", "Write a kernel as a library or as C, with a header beside it",
+                  "plait compile examples/matmul.plait --target x86-64-v3,x86-64-v4 -o matmul.a");
+  compile->add_option("-o,--output", options.output, "A .o, .a, .so or .c file")->required()->type_name("FILE");
+  compile->add_option("--symbol", options.symbol, "The function's name (default: the kernel's)")->type_name("NAME");
+  compile->add_option("--report", options.report, "Also describe what was compiled, as JSON")->type_name("FILE");
+  compile->add_option("--depfile", options.depfile, "Also list the files that were read, for Make or Ninja")
+      ->type_name("FILE");
 
   try {
     app.parse(count, words);

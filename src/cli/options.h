@@ -34,6 +34,13 @@ struct Options {
   bool sanitize = false;
   bool profile = false;
 
+  // compile
+  std::string output;
+  std::string targets;
+  std::string symbol;
+  std::string report;
+  std::string depfile;
+
   // bench
   int batch = 0;
   int input_ring = 1;

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "backend/llvm/llvm_backend.h"
+#include "backend/source/source_backend.h"
 #include "poly/check_algorithm.h"
 #include "schedule/judge.h"
 
@@ -11,6 +12,7 @@ namespace {
 
 constexpr const char* kSymbol = "plait_kernel";
 
+template <typename Code>
 class NativeExecutable final : public Executable {
  public:
   NativeExecutable(const std::string& object, bool counts)
@@ -23,7 +25,7 @@ class NativeExecutable final : public Executable {
 
  private:
   using Entry = int (*)(void* const*, plait_error*);
-  LoadedCode code_;
+  Code code_;
   Entry entry_;
   int64_t* counters_;
 };
@@ -64,9 +66,17 @@ std::unique_ptr<Executable> make_executable(ProvedNests nests, const Target& tar
     throw Error(ErrorKind::Target, fmt::format("this machine cannot run code for {}", target.name), {},
                 "use --target host");
   const Nest lowered = lower(std::move(nests), target, options, times);
+  if (is_c(target)) {
+    const std::string source = generate_c(lowered, kSymbol) + packed_entry_in_c(lowered.signature, kSymbol);
+    const std::string library = times.measure("c compiler", [&] {
+      return run_c_compiler(target, "kernel.c", source,
+                            {"-O2", "-march=native", "-fopenmp", "-fPIC", "-shared", "-lm"});
+    });
+    return std::make_unique<NativeExecutable<LoadedLibrary>>(library, false);
+  }
   const bool counts = any_statement(lowered.body, [](const Stmt& stmt) { return stmt.as<Count>() != nullptr; });
   const std::string object = generate_code(lowered, target, kSymbol, CodeFormat::Object, times);
-  return times.measure("load", [&] { return std::make_unique<NativeExecutable>(object, counts); });
+  return times.measure("load", [&] { return std::make_unique<NativeExecutable<LoadedCode>>(object, counts); });
 }
 
 PackedArguments::PackedArguments(const Signature& signature, Arguments arguments) : arguments_(std::move(arguments)) {

@@ -27,6 +27,7 @@ const std::vector<Target>& named_targets() {
        .cpu = "generic",
        .vector_registers = 32,
        .l1_bytes = 64 << 10},
+      {.name = "c", .vector_bytes = 32},
   };
   return kTargets;
 }
@@ -85,7 +86,9 @@ std::map<std::string, int64_t> Target::facts() const {
           {"threads", threads}};
 }
 
-bool Target::runs_here() const { return cpu == "host" || std::ranges::count(supported_levels(), name) > 0; }
+bool Target::runs_here() const {
+  return cpu == "host" || name == "c" || std::ranges::count(supported_levels(), name) > 0;
+}
 
 std::vector<std::string> target_names() {
   std::vector<std::string> names = {"host"};

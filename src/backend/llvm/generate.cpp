@@ -9,8 +9,10 @@
 
 #include <mutex>
 
+#include "backend/llvm/dispatch.h"
 #include "backend/llvm/emitter.h"
 #include "backend/llvm/llvm_backend.h"
+#include "backend/llvm/standalone.h"
 
 namespace plait {
 namespace {
@@ -71,23 +73,11 @@ std::string machine_code(llvm::Module& module, llvm::TargetMachine& machine, Cod
   return std::string(bytes.str());
 }
 
-}  // namespace
-
-void start_llvm() {
-  static std::once_flag once;
-  std::call_once(once, [] {
-    llvm::InitializeAllTargetInfos();
-    llvm::InitializeAllTargets();
-    llvm::InitializeAllTargetMCs();
-    llvm::InitializeAllAsmPrinters();
-  });
-}
-
-std::string generate_code(const Nest& nest, const Target& target, const std::string& symbol, CodeFormat format,
-                          PassTimes& times) {
+std::string compile_module(const std::string& name, const Target& target, CodeFormat format, PassTimes& times,
+                           const std::function<void(llvm::Module&)>& fill) {
   llvm::LLVMContext context;
   context.setDiscardValueNames(format == CodeFormat::Object);
-  llvm::Module module(nest.signature.name, context);
+  llvm::Module module(name, context);
   const auto machine = times.measure("llvm setup", [&] {
     start_llvm();
     return machine_for(target);
@@ -101,7 +91,7 @@ std::string generate_code(const Nest& nest, const Target& target, const std::str
   std::string text;
   llvm::raw_string_ostream stream(text);
   times.measure("llvm emit", [&] {
-    emit_kernel(module, nest, target, symbol);
+    fill(module);
     if (llvm::verifyModule(module, &stream)) internal_error("LLVM rejects the generated code: " + text);
   });
   times.measure("llvm optimise", [&] { optimise(module, *machine); });
@@ -109,6 +99,47 @@ std::string generate_code(const Nest& nest, const Target& target, const std::str
     return times.measure("llvm codegen", [&] { return machine_code(module, *machine, format); });
   module.print(stream, nullptr);
   return text;
+}
+
+}  // namespace
+
+void start_llvm() {
+  static std::once_flag once;
+  std::call_once(once, [] {
+    llvm::InitializeAllTargetInfos();
+    llvm::InitializeAllTargets();
+    llvm::InitializeAllTargetMCs();
+    llvm::InitializeAllAsmPrinters();
+    llvm::InitializeAllAsmParsers();
+  });
+}
+
+std::string generate_code(const Nest& nest, const Target& target, const std::string& symbol, CodeFormat format,
+                          PassTimes& times) {
+  return compile_module(nest.signature.name, target, format, times,
+                        [&](llvm::Module& module) { emit_kernel(module, nest, target, symbol); });
+}
+
+std::string generate_standalone(const std::vector<std::pair<Target, Nest>>& versions, const std::string& symbol,
+                                PassTimes& times) {
+  Target baseline = versions[0].first;
+  const bool dispatches = baseline.cpu.starts_with("x86-64-v");
+  if (dispatches) baseline.cpu = "x86-64";
+  return compile_module(symbol, baseline, CodeFormat::Object, times, [&](llvm::Module& module) {
+    std::vector<llvm::Function*> entries;
+    for (const auto& [target, nest] : versions) {
+      const std::string name = dispatches ? symbol + "." + target.cpu : symbol;
+      emit_kernel(module, nest, target, name);
+      module.getFunction(name + "_packed")->eraseFromParent();
+      for (llvm::Function& function : module) {
+        if (!function.isDeclaration() && !function.hasFnAttribute("target-cpu"))
+          function.addFnAttr("target-cpu", target.cpu);
+      }
+      entries.push_back(module.getFunction(name));
+      if (dispatches) entries.back()->setLinkage(llvm::Function::InternalLinkage);
+    }
+    if (dispatches) emit_dispatcher(entries, symbol);
+  });
 }
 
 }  // namespace plait

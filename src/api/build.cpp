@@ -1,0 +1,120 @@
+#include "api/build.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <ranges>
+
+#include "backend/llvm/standalone.h"
+#include "backend/source/source_backend.h"
+#include "ir/print.h"
+
+namespace plait {
+namespace {
+
+// Code that leaves this process is for a level that it can test for, and not for this very processor.
+Target without_host_features(Target target) {
+  if (target.cpu != "host") return target;
+  target.cpu = "x86-64";
+  for (const std::string& name : target_names()) {
+    const Target level = target_named(name);
+    if (name != "host" && !is_c(level) && level.runs_here()) target.cpu = level.cpu;
+  }
+  return target;
+}
+
+}  // namespace
+
+std::string nests_text(const ProvedNests& nests) {
+  std::string text;
+  for (const auto& [condition, nest] : nests) {
+    if (nests.size() > 1)
+      text += is_true(condition) ? "# otherwise\n" : fmt::format("# where {}\n", to_string(condition));
+    text += to_string(nest);
+  }
+  return text;
+}
+
+std::vector<Target> targets_named(const std::string& names, int threads) {
+  std::vector<Target> targets;
+  for (size_t start = 0; start <= names.size();) {
+    const size_t comma = std::min(names.find(',', start), names.size());
+    const Target target = target_named(names.substr(start, comma - start), threads);
+    if (std::ranges::count(targets, target.name, &Target::name) == 0) targets.push_back(target);
+    start = comma + 1;
+  }
+  for (const Target& target : targets) {
+    if (targets.size() > 1 && !target.name.starts_with("x86-64-v"))
+      throw Error(ErrorKind::Target, target.name + " cannot share a library with another target", {},
+                  "only x86 levels can, as in x86-64-v3,x86-64-v4");
+  }
+  std::ranges::sort(targets, {}, &Target::name);
+  return targets;
+}
+
+Build::Build(const Module& module, BuildRequest wanted, const std::vector<Target>& targets, PassTimes& times)
+    : request(std::move(wanted)),
+      algorithm(checked_algorithm(module, request.kernel, request.sizes, request.bindings, times)) {
+  request.kernel = algorithm.signature.name;
+  if (request.symbol.empty()) request.symbol = request.kernel;
+  for (const Target& target : targets)
+    versions.push_back({target, schedule_kernel(module, algorithm, request.schedule, request.bindings, target, times)});
+}
+
+std::unique_ptr<Executable> Build::load(PassTimes& times) const {
+  for (const auto& [target, scheduled] : std::views::reverse(versions)) {
+    if (target.runs_here()) return make_executable(scheduled.nests, target, {}, times);
+  }
+  return nullptr;
+}
+
+std::string Build::emit(const std::string& form, PassTimes& times) const {
+  static const std::vector<std::string> kForms = {"nest", "schedule", "report", "h", "c", "o", "a", "so"};
+  if (std::ranges::count(kForms, form) == 0)
+    throw Error(ErrorKind::Input, "there is no form called " + form, {}, suggest(form, kForms, "the forms are"));
+  const auto& [target, scheduled] = versions.back();
+  if (form == "nest") return nests_text(scheduled.nests);
+  if (form == "schedule") return schedule_text(scheduled.variants, "edited", request.kernel);
+  if (form == "report") return report();
+  check_symbol(request.symbol);
+  if (form == "h") return generate_header(algorithm.signature, algorithm.buffers, request.symbol);
+  if (form == "c") return source(times);
+  if (form == "o") return object(times);
+  if (form == "a") return archive_of(object(times), request.symbol + ".o");
+  std::vector<std::string> flags = libraries();
+  flags.insert(flags.begin(), "-shared");
+  return run_c_compiler(target, "kernel.o", object(times), flags);
+}
+
+std::string Build::source(PassTimes& times) const {
+  const auto& [target, scheduled] = versions.back();
+  if (!is_c(target))
+    throw Error(ErrorKind::Target, fmt::format("the target {} gives machine code, not C", target.name), {},
+                "use the target c");
+  return generate_c(lower(scheduled.nests, target, {}, times), request.symbol);
+}
+
+std::string Build::object(PassTimes& times) const {
+  if (is_c(versions[0].target))
+    return run_c_compiler(versions[0].target, "kernel.c", source(times), {"-O2", "-fopenmp", "-fPIC", "-c"});
+  std::vector<std::pair<Target, Nest>> lowered;
+  for (const auto& [target, scheduled] : versions)
+    lowered.emplace_back(without_host_features(target), lower(scheduled.nests, target, {}, times));
+  return generate_standalone(lowered, request.symbol, times);
+}
+
+std::vector<std::string> Build::libraries() const {
+  const auto is_parallel = [](const Stmt& stmt) {
+    const For* loop = stmt.as<For>();
+    return loop != nullptr && (loop->kind == LoopKind::Parallel ||
+                               std::ranges::count(loop->pieces, LoopKind::Parallel, &FusedPiece::kind) > 0);
+  };
+  for (const auto& [target, scheduled] : versions) {
+    for (const auto& [condition, nest] : scheduled.nests) {
+      if (any_statement(nest.body, is_parallel)) return {is_c(target) ? "-fopenmp" : "-lgomp", "-lm"};
+    }
+  }
+  return {"-lm"};
+}
+
+}  // namespace plait

@@ -1,0 +1,21 @@
+// Machine code for other programs to link. This header shows none of LLVM.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "ir/nest.h"
+#include "support/profile.h"
+#include "target/target.h"
+
+namespace plait {
+
+// An object file that defines only `symbol`, from a lowered nest for each target. Several targets are x86 levels, the
+// best last; a call runs the best that its processor has, or else returns PLAIT_UNSUPPORTED_CPU.
+std::string generate_standalone(const std::vector<std::pair<Target, Nest>>& versions, const std::string& symbol,
+                                PassTimes& times);
+
+// A static library whose one member is `object`, called `name`.
+std::string archive_of(const std::string& object, const std::string& name);
+
+}  // namespace plait

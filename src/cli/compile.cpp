@@ -1,0 +1,57 @@
+#include <fmt/format.h>
+
+#include <filesystem>
+
+#include "api/build.h"
+#include "cli/job.h"
+#include "support/files.h"
+
+namespace plait {
+namespace {
+
+std::string escaped_for_make(const std::string& path) {
+  std::string text;
+  for (const char c : path) {
+    if (c == ' ' || c == '#' || c == '$') text += c == '$' ? '$' : '\\';
+    text += c;
+  }
+  return text;
+}
+
+std::string make_rule(const std::string& output, const Module& module) {
+  std::string rule = escaped_for_make(output) + ":";
+  for (const auto& file : module.files) rule += " " + escaped_for_make(file->path);
+  return rule + "\n";
+}
+
+}  // namespace
+
+Reply compile_command(Job& job) {
+  const Options& options = job.options;
+  std::filesystem::path path = options.output;
+  const std::string extension = path.extension().string();
+  if (extension != ".o" && extension != ".a" && extension != ".so" && extension != ".c")
+    throw UsageError{fmt::format("-o takes a file that ends in .o, .a, .so or .c, not '{}'", options.output)};
+  const std::string targets = !options.targets.empty() ? options.targets : extension == ".c" ? "c" : "host";
+  const Build build(
+      job.module,
+      {job.kernel, job.schedule_name(), options.symbol, options.dynamic ? SizeValues() : job.sizes, job.bindings},
+      targets_named(targets, options.threads), job.times);
+
+  // Nothing is written until everything has been made.
+  std::vector<std::pair<std::string, std::string>> files = {
+      {options.output, build.emit(extension.substr(1), job.times)},
+      {path.replace_extension(".h").string(), build.emit("h", job.times)}};
+  if (!options.report.empty()) files.emplace_back(options.report, build.emit("report", job.times));
+  if (!options.depfile.empty()) files.emplace_back(options.depfile, make_rule(options.output, job.module));
+  std::vector<std::string> paths;
+  for (const auto& [file, contents] : files) {
+    write_file(file, {contents});
+    paths.push_back(file);
+  }
+  return {
+      fmt::format("{} under {} for {}: wrote {}\n", job.kernel, job.schedule_name(), targets, fmt::join(paths, ", ")),
+      {{"schedule", job.schedule_name()}, {"files", Json::list(paths)}}};
+}
+
+}  // namespace plait
