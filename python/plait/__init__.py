@@ -1,0 +1,8 @@
+"""Array programs under loop schedules that are proved not to change the answer."""
+
+from plait._errors import Error
+from plait._module import Module, load, parse
+from plait._native import Kernel, __version__
+from plait._schedule import Schedule
+
+__all__ = ["Error", "Kernel", "Module", "Schedule", "__version__", "load", "parse"]

@@ -1,0 +1,35 @@
+from typing import Any, Literal, final, overload
+
+__version__: str
+
+@final
+class Kernel:
+    """A compiled kernel, which any number of threads may call at once."""
+
+    def __call__(self, *arguments: Any, out: Any = None) -> Any:
+        """Takes the arguments as declared. Returns the output, a tuple of several, or None."""
+
+    @overload
+    def emit(self, form: Literal["nest", "schedule", "report", "h", "c"]) -> str: ...
+    @overload
+    def emit(self, form: Literal["o", "a", "so"]) -> bytes: ...
+
+@final
+class Module:
+    @staticmethod
+    def load(path: bytes, /) -> Module: ...
+    @staticmethod
+    def parse(text: str, /) -> Module: ...
+    def extended(self, text: str, /) -> Module: ...
+    def kernels(self) -> list[str]: ...
+    def compile(
+        self,
+        kernel: str,
+        schedule: str,
+        target: str,
+        threads: int,
+        sizes: dict[str, int],
+        bindings: dict[str, int | float | bool],
+        symbol: str,
+        /,
+    ) -> Kernel: ...
