@@ -2,14 +2,13 @@
 JOBS ?= $(shell nproc)
 CTEST = ctest -j $(JOBS) --output-on-failure --no-tests=error
 
-.PHONY: all bench test sanitize demo lint format clean configure
+.PHONY: all bench test sanitize demo lint format clean configure configure-python
 .NOTPARALLEL:
 
 all: configure
 	cmake --build build -j $(JOBS) --target plait
 
-test: configure
-	@scripts/install-packages test
+test: configure-python
 	cmake --build build -j $(JOBS)
 	$(CTEST) --test-dir build
 
@@ -22,7 +21,7 @@ sanitize:
 demo: all
 	scripts/demo
 
-lint: configure
+lint: configure-python
 	@scripts/install-packages lint
 	JOBS=$(JOBS) scripts/lint
 
@@ -31,11 +30,18 @@ format:
 	scripts/lint --format
 
 clean:
-	rm -rf build build-sanitize .mypy_cache .ruff_cache
+	rm -rf build build-sanitize build-wheel .mypy_cache .ruff_cache
 
 configure:
 	@scripts/install-packages build
 	cmake --preset default --log-level=WARNING
+
+# Adds the Python module to the build, with its own environment.
+configure-python:
+	@scripts/install-packages build test
+	test -x build/python-venv/bin/pip || python3 -m venv build/python-venv
+	build/python-venv/bin/pip install --quiet --disable-pip-version-check -r tests/embedding/requirements.txt
+	cmake --preset default --log-level=WARNING -DPLAIT_PYTHON=ON -DPython_EXECUTABLE="$(CURDIR)/build/python-venv/bin/python"
 
 # OpenBLAS picks slower kernels when these two are set.
 BENCH = env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE build/bench-venv/bin/python
