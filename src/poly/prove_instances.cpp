@@ -144,7 +144,8 @@ void prove_bounds(const Proof& proof, const Buffer& buffer) {
       if (stored && storage->second.folds[d] != 0) continue;
       const Expr corner = stored ? storage->second.corner[d] : Expr(0);
       const Expr end = corner + (stored ? storage->second.extents[d] : buffer.extents[d]);
-      claims.push_back(within(access->cell[d], substitute(corner, counters), substitute(end, counters)));
+      claims.push_back(le(substitute(corner, counters), access->cell[d]));
+      claims.push_back(lt(access->cell[d], substitute(end, counters)));
     }
     std::erase_if(claims, [&](const Expr& claim) { return site.facts.proves(claim); });
     if (claims.empty()) continue;

@@ -55,22 +55,48 @@ bool truth(isl_bool answer) {
 
 int64_t integer(const Owned<isl_val, isl_val_free>& value) { return isl_val_get_num_si(value.get()); }
 
-// Solves equalities for quantified variables. Unknowns that depend on those then depend on free variables instead.
-Exists without_equalities(Exists exists) {
-  for (bool again = true; again;) {
-    again = false;
-    for (const Expr& part : conjuncts(exists.condition)) {
-      if (!part.is(Op::IsZero)) continue;
-      const auto solvable = [&](const Expr& var) { return std::abs(factor_of(part[0], var).value_or(0)) == 1; };
-      const auto var = std::ranges::find_if(exists.vars.rbegin(), exists.vars.rend(), solvable);
-      if (var == exists.vars.rend()) continue;
-      exists.condition = substitute(exists.condition, *var, *var - part[0] * factor_of(part[0], *var).value_or(0));
-      exists.vars.erase(std::next(var).base());
-      again = true;
-      break;
+// The one value that `parts` leave for `var`: by an equality, or by bounds that are less than its factor apart.
+Expr only_value(const Expr& var, const Exprs& parts, bool by_division) {
+  for (const Expr& part : parts) {
+    if (!part.is(by_division ? Op::NonNeg : Op::IsZero)) continue;
+    const int64_t factor = factor_of(part[0], var).value_or(0);
+    if (!by_division && std::abs(factor) == 1) return var - part[0] * factor;
+    const auto closes_in = [&](const Expr& other) {
+      return other.is(Op::NonNeg) && constant_difference(part[0], -other[0]).value_or(-factor) < -factor;
+    };
+    if (by_division && factor < 0 && std::ranges::any_of(parts, closes_in)) return (part[0] - var * factor) / -factor;
+  }
+  return {};
+}
+
+// Removes the quantified variables that can have only one value. Unknowns that depend on those then depend on free
+// variables instead.
+Exists solved(Exists exists, bool by_division) {
+  const Exprs parts = conjuncts(by_division ? expand_extremes(exists.condition) : exists.condition);
+  for (const bool divides : {false, by_division}) {
+    for (size_t i = exists.vars.size(); i-- > 0;) {
+      const Expr value = only_value(exists.vars[i], parts, divides);
+      if (!value) continue;
+      exists.condition = substitute(exists.condition, exists.vars[i], value);
+      exists.vars.erase(exists.vars.begin() + static_cast<ptrdiff_t>(i));
+      return solved(std::move(exists), by_division);
     }
   }
   return exists;
+}
+
+// An exception with no quantifier left joins the condition, where the search need not list all of its pieces.
+Question with_fewer_exceptions(const Question& question) {
+  Question result{question.condition};
+  for (const Exists& exists : question.unless) {
+    const Exists rest = solved(exists, true);
+    if (mentions_any(rest.condition, rest.vars)) {
+      result.unless.push_back(exists);
+    } else {
+      result.condition = both(negate(rest.condition), result.condition);
+    }
+  }
+  return result;
 }
 
 Expr as_condition(isl_basic_set* set, Exprs atoms) {
@@ -118,10 +144,10 @@ class Solver::Query {
     outer_.add(solver.given_, formula_);
     outer_.add(question.condition, formula_);
     for (const Exists& exists : question.unless) {
-      const Exists solved = without_equalities(exists);
-      if (is_false(solved.condition)) continue;
-      auto& [inner, formula] = exceptions_.emplace_back(Linearizer(&outer_, solved.vars), Formula());
-      inner.add(solved.condition, formula);
+      const Exists rest = solved(exists, false);
+      if (is_false(rest.condition)) continue;
+      auto& [inner, formula] = exceptions_.emplace_back(Linearizer(&outer_, rest.vars), Formula());
+      inner.add(rest.condition, formula);
     }
   }
 
@@ -233,8 +259,12 @@ class Solver::Query {
       missed_ = truth(isl_basic_set_is_empty(piece.get()));
       return missed_ || visitor(std::move(piece));
     }
-    const std::vector<Formula>& choice = *open.back();
-    open.pop_back();
+    // Choices that have led to dead ends go first, so that those which do not matter are seldom split on.
+    const auto next =
+        std::ranges::max_element(open.rbegin(), open.rend(), {}, [this](const auto* each) { return dead_ends_[each]; });
+    const std::vector<Formula>& choice = **next;
+    open.erase(std::next(next).base());
+    const int before = cases_;
     for (const Formula& alternative : choice) {
       Choices more = open;
       for (const auto& inner : alternative.choices) more.push_back(&inner);
@@ -245,6 +275,7 @@ class Solver::Query {
       missed_ = missed_ && truth(isl_basic_set_is_empty(rows_as_set(width, taken).get()));
       if (missed_) break;
     }
+    if (cases_ - before <= std::ssize(choice)) dead_ends_[&choice] = cases_;
     return true;
   }
 
@@ -264,6 +295,7 @@ class Solver::Query {
 
   isl_ctx* isl_;
   mutable int cases_ = 0;
+  mutable std::unordered_map<const std::vector<Formula>*, int> dead_ends_;  // when each choice last was one
   mutable bool missed_ = false;  // the last case was empty, and only isl saw it
   Linearizer outer_;
   Formula formula_;
@@ -293,12 +325,12 @@ Solver::Solver(Expr given, Exprs sizes)
 Solver::~Solver() { isl_ctx_free(context_->isl); }
 
 bool Solver::possible(const Question& question) const {
-  return !is_false(question.condition) && Query(*this, question).search(false).has_value();
+  return !is_false(question.condition) && Query(*this, with_fewer_exceptions(question)).search(false).has_value();
 }
 
 std::optional<Point> Solver::example(const Question& question) const {
   if (is_false(question.condition)) return std::nullopt;
-  Query query(*this, question);
+  Query query(*this, with_fewer_exceptions(question));
   const auto points = query.search(finds_examples);
   if (points && !finds_examples) return Point({});
   return points ? std::optional(query.smallest(*points)) : std::nullopt;
