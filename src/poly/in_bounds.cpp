@@ -116,7 +116,10 @@ class BoundsProof {
     const Exprs point = definitions_.at(let.name)->indices;
     std::pair<Expr, Expr> range;
     for (const Expr& clause : let.defined_where) {
-      for (const Expr& test : disjuncts(clause)) {
+      Exprs tests = disjuncts(clause);
+      std::erase_if(tests, [&](const Expr& test) { return !mentions_any(test, point); });
+      // A clause that the point can meet in several ways is not the side of a box.
+      for (const Expr& test : tests.size() == 1 ? tests : Exprs()) {
         const int64_t factor = test.is(Op::NonNeg) ? factor_of(test[0], point[dimension]).value_or(0) : 0;
         const Expr rest = factor == 0 ? Expr() : test[0] - point[dimension] * factor;
         if (!rest || mentions_any(rest, point)) continue;

@@ -196,8 +196,13 @@ void fuse(const Call& call) {
   const Expr var = call.plan.new_loop(call.word(2), outer.var);
   call.plan.marks[inner.var].where = call.where;
   const Fusion fusion{hull_of(call, outer, depth), hull_of(call, inner, depth), var, variable(var->name + ".extent")};
+  // When one of the two is a reduction's, the start keeps the other as a loop of its own.
+  for (const auto& [held, missing] : {std::pair(outer, inner), std::pair(inner, outer)}) {
+    for (Part* part : call.plan.parts_in(held.var)) {
+      if (!part->position_of(missing.var)) part->rename(held.var, call.plan.new_loop(held.name, held.var));
+    }
+  }
   for (Part* part : call.plan.parts_in(outer.var)) {
-    if (!part->position_of(inner.var)) continue;  // a start, when one of the two is a reduction's
     part->axes[depth_in(*part, outer.var)] = {var, call.word(2), 0, fusion.extent};
     std::erase_if(part->axes, [&](const Axis& axis) { return axis.var == inner.var; });
     part->constraints.insert(part->constraints.end(), {non_negative(var), lt(var, fusion.extent)});

@@ -81,8 +81,10 @@ void hoist_storage(const Call& call) { storage_of(call).hoist = call.level(0, 1)
 void fold_storage(const Call& call) {
   const std::vector<std::string>& names = stored_buffer(call).dimensions;
   const auto whole = std::ranges::find(names, call.word(0));
-  if (whole == names.end() && dimension(call, 0)->size + dimension(call, 0)->divisor > 1)
-    call.fail("a part of a split dimension cannot be folded", "fold the whole dimension");
+  if (whole == names.end()) {
+    call.fail(dimension(call, 0)->name + " is a part of a split dimension, and cannot be folded",
+              "fold the whole dimension");
+  }
   storage_of(call).folds[whole - names.begin()] = call.positive(1, "the ring's length");
 }
 

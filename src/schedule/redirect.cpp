@@ -46,7 +46,9 @@ std::map<std::string, Statement> inline_lets(Plan& plan) {
     if (storage.where.begin != plan.buffers.at(stage->buffer()).where.begin)
       schedule_error(stage->name + " is inlined, so it has no storage", storage.where);
     lets[stage->buffer()] = stage;
-    definitions[stage->buffer()] = stage->body.statement;
+    // Its reduction is now part of an expression, and no longer part of what names an instance.
+    Statement& definition = definitions[stage->buffer()] = stage->body.statement;
+    definition.loops.resize(definition.pure);
   }
   plan.stages.remove_if([](const Stage& stage) { return stage.inlined.has_value(); });
   return definitions;
