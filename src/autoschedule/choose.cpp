@@ -2,10 +2,30 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+
 #include "autoschedule/auto.h"
 #include "ir/print.h"
+#include "schedule/directives.h"
 
 namespace plait {
+namespace {
+
+// An instance's own schedule names stages and arrays as its kernel does; the caller's text must name them in full.
+std::string body_text(Directives directives) {
+  for (Directive& directive : directives) {
+    std::string_view formals = std::ranges::find(directive_table(), directive.name, &DirectiveInfo::name)->arguments;
+    for (Directive::Argument& argument : directive.arguments) {
+      if (formals.starts_with("stage") || formals.starts_with("name") || formals.starts_with("array"))
+        argument.value = qualified(directive.instance, std::get<std::string>(argument.value));
+      formals.remove_prefix(std::min(formals.find(' '), formals.size() - 1) + 1);
+      if (formals.empty()) break;
+    }
+  }
+  return to_string(directives);
+}
+
+}  // namespace
 
 Scheduled schedule_kernel(const Module& module, const Algorithm& algorithm, const std::string& name,
                           const Bindings& bindings, const Target& target, PassTimes& times) {
@@ -20,11 +40,11 @@ std::string schedule_text(const std::vector<Variant>& variants, const std::strin
   std::string text;
   std::string choices;
   for (size_t i = 0; i + 1 < variants.size(); ++i) {
-    text += fmt::format("schedule {}_{} for {} {{\n{}}}\n\n", name, i + 1, kernel, to_string(variants[i].directives));
+    text += fmt::format("schedule {}_{} for {} {{\n{}}}\n\n", name, i + 1, kernel, body_text(variants[i].directives));
     choices += fmt::format("  specialize({}, {}_{})\n", to_string(variants[i].condition), name, i + 1);
   }
   return text +
-         fmt::format("schedule {} for {} {{\n{}{}}}\n", name, kernel, choices, to_string(variants.back().directives));
+         fmt::format("schedule {} for {} {{\n{}{}}}\n", name, kernel, choices, body_text(variants.back().directives));
 }
 
 }  // namespace plait

@@ -98,13 +98,15 @@ int64_t Call::positive(size_t i, const std::string& what) const {
 }
 
 const Buffer& Call::array(size_t i) const {
-  const Instance& instance = *std::ranges::find(plan.algorithm.instances, directive.instance, &Instance::name);
-  if (const auto argument = instance.arrays.find(word(i)); argument != instance.arrays.end())
-    return plan.buffers.at(argument->second);
+  for (const Instance& instance : plan.algorithm.instances) {
+    for (const auto& [formal, buffer] : instance.arrays) {
+      if (qualified(instance.name, formal) == name(i)) return plan.buffers.at(buffer);
+    }
+  }
   if (const auto exact = plan.buffers.find(name(i)); exact != plan.buffers.end()) return exact->second;
   std::vector<std::string> names;
   for (const auto& [key, buffer] : plan.buffers) {
-    if (buffer.kind == BufferKind::Table && plain_name(key) == word(i)) return buffer;
+    if (buffer.kind == BufferKind::Table && plain_name(key) == word(i).substr(word(i).rfind('.') + 1)) return buffer;
     names.push_back(plain_name(key));
   }
   fail("there is no array called " + word(i), suggest(word(i), names, "the arrays are"));
