@@ -97,8 +97,11 @@ class Expander {
     const Expr fits = both(lo ? le(cast(Scalar::I64, lo), value) : boolean(true),
                            hi ? le(value, cast(Scalar::I64, hi)) : boolean(true));
     before_.emplace_back(Assert{either(negate(active), fits), e->name, value, hi ? cast(Scalar::I64, hi) : value});
-    if (!index.is(Op::Opaque)) return index;
-    return index[0].scalar() == Scalar::I64 ? as_polynomial(index[0]) : index;
+    if (index.is(Op::Opaque) && index[0].scalar() == Scalar::I64) return as_polynomial(index[0]);
+    // Later passes may read every cell in an opaque index's range, and here only the check keeps it inside the array.
+    if (index.is(Op::Opaque))
+      return opaque(index[0], lo ? max(index[1], lo) : index[1], hi ? min(index[2], hi) : index[2]);
+    return rewrite(index, [](const Expr& part) { return part.is(Op::Opaque) ? opaque(part[0], part[1], {}) : part; });
   }
 
   Expr expand_fold(const Expr& e, const Expr& active, ExprMap<Expr>& done) {
