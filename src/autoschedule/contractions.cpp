@@ -105,6 +105,10 @@ class Contraction {
     for (const Expr& panel : with_copies&& packs_ ? shape_.panels : Exprs()) pack(panel, packing_level);
     const std::string tile = draft_.fresh(stage + "_tile");
     if (with_copies) draft_.add(stage, "cache_write", {tile, tile_});
+    // The next tile's cells are far apart, and are needed at its very start.
+    const std::string& result = sketch_.statement->buffer;
+    if (with_copies && block_steps_ > 0 && !streams_ && !sketch_.is_let && plain_name(result) == result)
+      draft_.add(stage, "prefetch", {result, tile_, 1});
     draft_.add(stage, "vectorize", {lanes_.name});
     draft_.add(stage, "unroll", {rows_.name});
     const int64_t unrolled =
@@ -186,10 +190,11 @@ class Contraction {
         draft_.choose(sketch_.name + ".pack", {!is_dense || (all_rows > kFewRows && !is_small) ? 1 : 0, 0, 1}) != 0;
     // With few rows the panels come from memory once, and should be read along their length.
     const bool is_skinny = all_rows <= 4 * kFewRows && is_dense && panel_bytes > static_cast<double>(target_.l2_bytes);
-    streams_ = is_skinny;
+    streams_ = is_skinny && !packs_;
+    is_skinny_ = is_skinny;
     const double deep = static_cast<double>(target_.l1_bytes) / 16 / std::max(bytes, 4.0);
-    const auto most_steps = static_cast<double>(
-        draft_.choose(sketch_.name + ".depth", {static_cast<int64_t>(is_skinny ? (packs_ ? 32 : 8) : deep), 128, 256}));
+    const auto most_steps = static_cast<double>(draft_.choose(
+        sketch_.name + ".depth", {static_cast<int64_t>(is_skinny ? (packs_ ? deep / 2 : 8) : deep), 128, 256}));
     const bool fits = first.is_constant && first.trips * inner_steps <= most_steps * 1.25;
     block_steps_ = fits ? 0 : block_size(first.trips, inner_steps > 1 ? 1 : 4, most_steps / inner_steps, 1);
     const double depth = (fits ? first.trips : static_cast<double>(block_steps_)) * inner_steps;
@@ -204,7 +209,7 @@ class Contraction {
         (std::ceil(lanes_.trips / tile) >= 4 * threads_ || std::fmod(std::ceil(lanes_.trips / tile), threads_) == 0) &&
         (lanes_.trips * 8 >= all_rows || lanes_.trips >= room * threads_);
     block_lanes_ =
-        block_size(lanes_.trips, tile, is_skinny ? std::min(room, 1024.0) : room, threads_take_blocks_ ? threads_ : 1);
+        block_size(lanes_.trips, tile, streams_ ? std::min(room, 2048.0) : room, threads_take_blocks_ ? threads_ : 1);
   }
 
   std::string loop_for_threads(const Names& order, size_t outside_tiles) {
@@ -245,6 +250,7 @@ class Contraction {
     layout.emplace_back("lane");
     draft_.add(copy, "reorder_storage", layout);
     draft_.add(copy, "vectorize", {lanes, width});
+    if (is_skinny_ && !others.empty()) draft_.add(copy, "prefetch", {source.name, others.back(), 8});
     others.insert(others.begin(), lanes);
     others.push_back(lanes + "_lane");
     if (along + 1 != cell.end()) draft_.reorder(copy, others);
@@ -263,6 +269,7 @@ class Contraction {
   int64_t block_lanes_ = 1;
   int64_t block_steps_ = 0;  // 0 if one block holds them all
   bool packs_ = false;
+  bool is_skinny_ = false;
   bool streams_ = false;  // the rows run inside the tiles of lanes
   bool threads_take_blocks_ = false;
   std::string tile_;  // the innermost loop outside a tile

@@ -107,7 +107,7 @@ void add_threads(Draft& draft, const Sketch& sketch, size_t from, size_t positio
   const auto threads = static_cast<double>(draft.target.threads);
   if (position == from && !has_lanes && !sketch.is_reduction()) return draft.add(sketch.name, "parallel", {loop.name});
   // Rows that are cut should stay long, and pieces of a reduction hold whole groups of rows.
-  const double pieces = position == from ? 8 * threads : threads;
+  const double pieces = position == from && !(has_lanes && sketch.is_reduction()) ? 8 * threads : threads;
   const auto unit = static_cast<double>(has_lanes                             ? 2 * draft.lanes(sketch)
                                         : loop.trips >= 8 * kChains * threads ? kChains
                                                                               : 1);
@@ -169,7 +169,7 @@ void vectorize_statement(Draft& draft, const Sketch& sketch, const std::vector<s
   }
   const std::string lane = add_lanes(
       draft, sketch, loop, draft.choose(sketch.name + ".lanes", {width_for(draft, sketch, loop), draft.lanes(sketch)}),
-      inner[0] >= sketch.statement->outer);
+      inner.size() == sketch.loops.size() && sketch.statement->outer == 0 && !sketch.is_let);
   Names unrolled = channels;
   if (!steps_are_few) {
     // A few steps at a time keep the cells in registers while the loads stay on a few rows.

@@ -9,6 +9,14 @@ namespace plait {
 namespace {
 
 constexpr int64_t kLargestClearedDivisor = 4096;
+constexpr int kMostExpandedTests = 8;
+
+// Stops counting soon after there are too many.
+int count_tests(const Expr& e) {
+  if (!e.is(Op::And) && !e.is(Op::Or)) return 1;
+  const int first = count_tests(e[0]);
+  return first > kMostExpandedTests ? first : first + count_tests(e[1]);
+}
 
 bool has_definition(const Expr& atom) {
   if (atom.is(Op::Div) || atom.is(Op::Mod)) return atom[1].is(Op::Const);
@@ -105,7 +113,9 @@ void Linearizer::add(const Expr& condition, Formula& formula) {
       formula.rows.push_back({.offset = -1});
     } else if (part.is(Op::NonNeg)) {
       const Expr expanded = expand_extremes(part);
-      expanded == part ? add_row(without_division(part[0]), false, formula) : add(expanded, formula);
+      const bool is_plainer =
+          expanded != part && (!contains(expanded, Op::Or) || count_tests(expanded) <= kMostExpandedTests);
+      is_plainer ? add(expanded, formula) : add_row(without_division(part[0]), false, formula);
     } else if (part.is(Op::IsZero)) {
       add_row(part[0], true, formula);
     } else if (part.is(Op::Not) && part[0].is(Op::IsZero)) {

@@ -78,8 +78,9 @@ class Allocator {
       return queue->second.first;
     if (wishes_.level) return depth_of(*wishes_.level);
     if (resolved_ != nullptr && resolved_->ring_depth) return *resolved_->ring_depth;
-    if (resolver_.used_in_place().contains(buffer_.name) && buffer_.kind == BufferKind::Let)
-      return shared_depth(users_);
+    if (resolver_.used_in_place().contains(buffer_.name) && buffer_.kind == BufferKind::Let) {
+      return std::min(resolver_.used_in_place().at(buffer_.name), shared_depth(users_));
+    }
     if (producer_ != nullptr && producer_->compute &&
         (!resolved_->follows_host || buffer_.kind == BufferKind::WriteCopy)) {
       return std::min(resolved_->level.size(), shared_depth(users_));

@@ -313,8 +313,10 @@ Resolver::Region Resolver::as_epilogue(Stage& stage, Resolved& resolved) {
   }
   Region region{.context = {producer.path.begin(), producer.path.begin() + static_cast<ptrdiff_t>(depth)}};
   Facts facts = plan_.algorithm.signature.facts();
+  size_t finished_within = depth;
   for (Range& loop : region.context) {
     const bool accumulates = std::ranges::none_of(reached, [&](const Expr& e) { return mentions(e, loop.var); });
+    if (accumulates) finished_within = std::min<size_t>(finished_within, &loop - region.context.data());
     if (accumulates)
       loop = {loop.var, facts.simplify(max(loop.hi - 1, loop.lo)), facts.simplify(max(loop.hi, loop.lo + 1))};
     facts.bind(loop.var, loop.lo, loop.hi);
@@ -346,7 +348,7 @@ Resolver::Region Resolver::as_epilogue(Stage& stage, Resolved& resolved) {
     }
   }
   const std::vector<Stage*> readers = readers_of(host);
-  if (is_pointwise && readers.size() == 1) used_in_place_.insert(host.result);
+  if (is_pointwise && readers.size() == 1) used_in_place_[host.result] = finished_within;
   clip(stage, region, facts);
   return region;
 }

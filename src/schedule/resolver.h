@@ -29,8 +29,8 @@ class Resolver {
   const Resolved& resolve(Stage& stage);
   // The loops from the outermost down to `level`. `inner` is a statement inside it.
   Exprs loops_of(const Level& level, const Placed* inner);
-  // The lets whose values are used only by the iteration of their own loops that makes them.
-  [[nodiscard]] const std::set<std::string>& used_in_place() const { return used_in_place_; }
+  // The lets whose values are made and used within one iteration of their own loops, and how many loops that is.
+  [[nodiscard]] const std::map<std::string, size_t>& used_in_place() const { return used_in_place_; }
   [[nodiscard]] const std::map<std::string, std::pair<size_t, int64_t>>& queues() const { return queues_; }
 
  private:
@@ -73,7 +73,7 @@ class Resolver {
   std::map<const Stage*, Resolved> resolved_;
   std::map<const Stage*, Placed> unscheduled_;
   std::set<const Stage*> open_;
-  std::set<std::string> used_in_place_;
+  std::map<std::string, size_t> used_in_place_;
   std::map<std::string, std::pair<size_t, int64_t>> queues_;  // each one's depth in the nest and in iterations
 };
 
