@@ -164,20 +164,28 @@ def laplacian_pyramid(image: Any, gain: Any) -> Pipeline:
         rebuilt.append((define(f"r{n - 1}", (x, y), value), wide))
     out = rebuilt[-1][0]
 
-    def schedule(strip: int, fuses_level_one: bool) -> None:
+    def schedule(rows: int, fuses_level_one: bool) -> None:
         for level, column in zip(levels[1:], columns, strict=True):
             level.compute_root().split(y, yo, y, 8).vectorize(x, V).parallel(yo)
             column.compute_at(level, y).vectorize(x, V)
         for stage, wide in rebuilt:
             host = out if fuses_level_one and stage is rebuilt[-2][0] else stage
             if host is stage:
-                slide(stage.compute_root(), [], strip, 2 * V)
+                slide(stage.compute_root(), [], 64, 2 * V)
+                stage.split(yi, yi, z, rows)
             else:
                 stage.store_at(out, yo).compute_at(out, yi).vectorize(x, 2 * V)
             for each in wide:
                 each.store_at(host, yo).compute_at(host, yi).align_bounds(x, 2).vectorize(x, 2 * V)
 
-    return Pipeline(out, {"levels": lambda: schedule(32, False), "fused": lambda: schedule(64, True)})
+    return Pipeline(
+        out,
+        {
+            "levels": lambda: schedule(1, False),
+            "fused": lambda: schedule(1, True),
+            "fused_pairs": lambda: schedule(2, True),
+        },
+    )
 
 
 def bilateral_grid(image: Any) -> Pipeline:

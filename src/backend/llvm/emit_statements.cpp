@@ -1,4 +1,5 @@
 #include <llvm/IR/MDBuilder.h>
+#include <llvm/TargetParser/Triple.h>
 
 #include <algorithm>
 #include <set>
@@ -10,6 +11,8 @@ namespace plait {
 namespace {
 
 constexpr uint64_t kAlignment = 64;
+constexpr uint64_t kHugePageBytes = 2 << 20;
+constexpr int kAdviseHugePages = 14;  // MADV_HUGEPAGE on Linux, whatever the host
 // Threads take this many pieces of a parallel loop each, so that one that runs slowly holds up little.
 constexpr int kPiecesPerThread = 8;
 
@@ -308,6 +311,16 @@ llvm::Value* Emitter::workspace(const Allocate& allocate) {
   b_.CreateStore(bytes, slot.capacity);
   fail_unless(b_.CreateIsNotNull(memory),
               {.message = "there is not enough memory for " + plain_name(allocate.name), .out_of_memory = true});
+  if (llvm::Triple(shared_.module.getTargetTriple()).isOSLinux()) {
+    llvm::BasicBlock* large = block("large");
+    b_.CreateCondBr(b_.CreateICmpUGE(bytes, b_.getInt64(2 * kHugePageBytes)), large, ready);
+    b_.SetInsertPoint(large);
+    // Only advice, for the huge pages that lie wholly inside the block: they save page faults and TLB misses.
+    Value* skipped = b_.CreateAnd(b_.CreateNeg(b_.CreatePtrToInt(memory, b_.getInt64Ty())), kHugePageBytes - 1);
+    call("madvise", b_.getInt32Ty(),
+         {b_.CreateGEP(b_.getInt8Ty(), memory, skipped),
+          b_.CreateAnd(b_.CreateSub(bytes, skipped), ~(kHugePageBytes - 1)), b_.getInt32(kAdviseHugePages)});
+  }
   b_.CreateBr(ready);
   b_.SetInsertPoint(ready);
   Value* start = b_.CreateLoad(b_.getPtrTy(), slot.pointer);
