@@ -62,7 +62,9 @@ def cells(speeds: dict[str, float], ratios: list[float]) -> list[str]:
 def rows(scalar: str, shapes: list[Shape]) -> Iterator[list[str]]:
     ratios: list[float] = []
     for shape in shapes:
-        kernel = Kernel("bench/kernels/gemm.plait", "auto", dict(zip("MNK", shape, strict=True)), kernel=f"gemm_{scalar}")
+        kernel = Kernel(
+            "bench/kernels/gemm.plait", "auto", dict(zip("MNK", shape, strict=True)), kernel=f"gemm_{scalar}"
+        )
         speeds, _ = compare(kernel, scalar, shape, 2)
         yield ["x".join(map(str, shape)), *cells(speeds, ratios), f"{1e3 * kernel.choose_s:.0f}"]
     yield ["geometric mean", *[""] * (len(PEERS[scalar]) + 1), f"{geometric_mean(ratios):.2f}", ""]

@@ -45,14 +45,18 @@ HOPELESS = 1.5
 def inputs(name: str) -> list[Array]:
     sizes, shapes = KERNELS[name]
     dtype = "i4" if name == "floyd_warshall" else "f8"
-    arrays = [aligned([sizes.get(d) or int(d) for d in shape], dtype, seed) for seed, shape in enumerate(shapes.split())]
+    arrays = [
+        aligned([sizes.get(d) or int(d) for d in shape], dtype, seed) for seed, shape in enumerate(shapes.split())
+    ]
     if name in NEED_A_HEAVY_DIAGONAL:
         np.fill_diagonal(arrays[0], sizes["N"])
     return arrays
 
 
 def peer_runner(compiler: str, name: str, arrays: list[Array]) -> Runner:
-    library = compile_c(ROOT / "bench/polybench_peers.c", f"polybench_{compiler}", COMPILERS[compiler], ["-lm", "-lgomp"])
+    library = compile_c(
+        ROOT / "bench/polybench_peers.c", f"polybench_{compiler}", COMPILERS[compiler], ["-lm", "-lgomp"]
+    )
     pointers = [ctypes.c_void_p(array.ctypes.data) for array in arrays]
     return repeated(lambda: getattr(library, name)(*pointers))
 
@@ -77,7 +81,9 @@ def measure(name: str, kernel: Kernel) -> dict[str, float]:
             assert np.abs(array - result).max() <= 1e-9 * np.abs(result).max(), f"{name} differs under {contender}"
     best = min(first[compiler] for compiler in COMPILERS)
     again = {contender: run for contender, run in runners.items() if first[contender] <= max(HOPELESS * best, 0.05)}
-    return first | interleaved(again | {"Plait": runners["Plait"]}, seconds=0.1, rounds=1 if best > 0.2 else 5, reset=reset)
+    return first | interleaved(
+        again | {"Plait": runners["Plait"]}, seconds=0.1, rounds=1 if best > 0.2 else 5, reset=reset
+    )
 
 
 def rows(names: list[str]) -> Iterator[list[str]]:
@@ -92,4 +98,6 @@ def rows(names: list[str]) -> Iterator[list[str]]:
 
 if __name__ == "__main__":
     os.environ["OMP_NUM_THREADS"] = "2"
-    print_table("PolyBench, ms", ["kernel", "Plait", *COMPILERS, "ratio", "choosing"], rows(sys.argv[1:] or list(KERNELS)))
+    print_table(
+        "PolyBench, ms", ["kernel", "Plait", *COMPILERS, "ratio", "choosing"], rows(sys.argv[1:] or list(KERNELS))
+    )

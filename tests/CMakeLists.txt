@@ -32,3 +32,6 @@ foreach(example IN LISTS examples)
   cmake_path(GET example STEM name)
   add_test(NAME example.${name} COMMAND plait test ${example} --dynamic)
 endforeach()
+
+add_test(NAME docs COMMAND /usr/bin/python3 -B -m pytest -q -p no:cacheprovider ${CMAKE_CURRENT_SOURCE_DIR}/test_docs.py)
+set_tests_properties(docs PROPERTIES ENVIRONMENT PLAIT=$<TARGET_FILE:plait>)
