@@ -30,6 +30,7 @@ struct Shape {
 std::optional<Shape> shape_of(const Sketch& sketch, size_t from) {
   const Exprs& cell = sketch.statement->indices;
   if (!sketch.is_reduction() || cell.empty() || !std::ranges::all_of(cell, is_affine)) return std::nullopt;
+  if (contains(inside(sketch.statement->loops), Op::Load)) return std::nullopt;
   const auto own = std::span(sketch.loops).subspan(from);
   const auto lanes =
       std::ranges::find_if(own, [&](const LoopSketch& loop) { return factor_of(cell.back(), loop.var) == 1; });

@@ -150,7 +150,12 @@ void vectorize_statement(Draft& draft, const Sketch& sketch, const std::vector<s
       (is_short(loop) && chosen && i > *chosen && channels.size() < 2 ? channels : pure).push_back(loop.name);
     }
   }
-  if (!chosen || only_gathers(sketch, *chosen)) return jam_rows(draft, sketch, pure, steps);
+  // Steps whose range is data cannot leave the loops that choose that range.
+  const bool is_ragged = contains(inside(sketch.statement->loops), Op::Load);
+  if (is_ragged && !steps.empty() && (!chosen || sketch.loops[*chosen].is_pure) &&
+      (!chosen || mentions(inside(std::span(sketch.statement->loops).subspan(*chosen + 1)), sketch.loops[*chosen].var)))
+    return;
+  if (!chosen || only_gathers(sketch, *chosen)) return is_ragged ? void() : jam_rows(draft, sketch, pure, steps);
 
   const LoopSketch& loop = sketch.loops[*chosen];
   const bool steps_are_few = steps_are_constant && step_count <= kMostUnrolledSteps;

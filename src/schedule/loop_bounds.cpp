@@ -12,6 +12,7 @@ namespace plait {
 namespace {
 
 constexpr size_t kMostConstraints = 400;
+constexpr int64_t kWidestDataRange = 1 << 24;
 
 // The loops of a fusion, if they count through it in order and nothing is placed between them.
 std::optional<std::vector<FusedPiece>> orderly_pieces(Plan& plan, const Part& part, const Fusion& fusion,
@@ -202,7 +203,11 @@ Placed place(Plan& plan, const Stage& stage, Part part, const std::vector<Range>
   std::vector<Range> own;
   for (const Axis& axis : std::views::reverse(part.axes)) {
     own.push_back(bounds.eliminate(axis.var));
-    if (own.back().lo && own.back().hi) continue;
+    // All that a type can hold is a bound, but not one to loop over.
+    const Range& range = own.back();
+    const bool is_whole_type = range.lo && range.hi && contains(statement.domain(), Op::Load) &&
+                               constant_difference(range.hi, range.lo).value_or(0) > kWidestDataRange;
+    if (range.lo && range.hi && !is_whole_type) continue;
     schedule_error(fmt::format("the bounds of {} in {} depend on data that loops inside it choose", axis.name,
                                plain_name(stage.name)),
                    stage.first_loop_directive.value_or(statement.where), "keep it inside those loops");

@@ -105,7 +105,7 @@ TEST(Auto, PrintsTextThatGivesTheSameNest) {
   const Scheduled again =
       schedule_kernel(edited, chosen.algorithm, "edited", {}, target_named("x86-64-v3", 2), chosen.times);
   ASSERT_EQ(again.variants.size(), chosen.scheduled.variants.size());
-  EXPECT_EQ(again.variants[0].condition, chosen.scheduled.variants[0].condition);
+  EXPECT_EQ(to_string(again.variants[0].condition), to_string(chosen.scheduled.variants[0].condition));
   EXPECT_EQ(to_string(again.nests.back().second), to_string(chosen.scheduled.nests.back().second));
 }
 
@@ -122,6 +122,18 @@ TEST(Auto, EveryValueOfEveryKnobIsProved) {
     }
   }
   EXPECT_GT(distinct.size(), 8);
+}
+
+TEST(Auto, LeavesRangesOfDataInsideTheLoopsThatChooseThem) {
+  const std::string text = R"(kernel spmv(R: size, start: i32[R + 1], value: f32[Z]) -> (y: f32[R]) {
+    y[r] = sum(value[p] for p in start[r]..start[r + 1])
+  }
+  schedule swapped for spmv { y.reorder(p, r) })";
+  Automatic chosen(text, "", {{"R", 100000}, {"Z", 1000000}});
+  EXPECT_THAT(chosen.directives(), AllOf(HasSubstr("parallel"), Not(HasSubstr("reorder"))));
+  EXPECT_THAT(
+      [&] { schedule_kernel(chosen.module, chosen.algorithm, "swapped", {}, target_named("host"), chosen.times); },
+      fails_with(ErrorKind::Schedule, "depend on data"));
 }
 
 TEST(Sink, NeedsANeighbouringLoop) {
