@@ -32,7 +32,7 @@ class Callable {
     const bool is_tuple = nb::isinstance<nb::tuple>(out);
     if (const size_t count = is_tuple ? nb::len(out) : 1; !out.is_none() && count != output_types_.size())
       miscounted("out", inputs, parameters_.size(), count);
-    const auto results = nb::steal<nb::tuple>(PyTuple_New(std::ssize(output_types_)));
+    auto results = nb::steal<nb::tuple>(PyTuple_New(std::ssize(output_types_)));
     if (!results.is_valid()) throw nb::python_error();
     for (size_t i = inputs; i < parameters_.size(); ++i) {
       nb::object result = is_tuple ? nb::object(out[i - inputs]) : nb::borrow(out);
@@ -112,7 +112,7 @@ Callable compile(const Module& module, const std::string& kernel, const std::str
 }  // namespace
 }  // namespace plait::python
 
-NB_MODULE(_native, module) {
+NB_MODULE(_native, module) {  // NOLINT(performance-unnecessary-value-param): the macro declares it
   namespace nb = nanobind;
   using plait::Module;
   using plait::python::Callable;

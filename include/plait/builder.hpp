@@ -15,7 +15,7 @@ inline namespace v0 {
 namespace detail {
 
 // Names are checked, so that none can be read as more than a name.
-inline const std::string& name(const std::string& text) {
+inline std::string name(const std::string& text) {
   const auto starts = [](char c) { return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || c == '_'; };
   const auto continues = [&](char c) { return starts(c) || (c >= '0' && c <= '9') || c == '.'; };
   if (text.empty() || !starts(text[0]) || !std::all_of(text.begin(), text.end(), continues))

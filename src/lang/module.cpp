@@ -45,7 +45,8 @@ class Loader {
     open_.push_back(path);
     loaded_.insert(identity_of(path));
     for (FileParser parser(file); !parser.at_end();) {
-      std::visit([this](auto definition) { add(std::move(definition)); }, parser.definition());
+      std::visit([this]<typename Definition>(Definition&& definition) { add(std::forward<Definition>(definition)); },
+                 parser.definition());
     }
     open_.pop_back();
   }
