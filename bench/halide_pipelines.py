@@ -130,13 +130,21 @@ def stencil_chain(image: Any) -> Pipeline:
         for last in range(3, 16, 4):
             slide(stages[last].compute_root(), stages[last - 3 : last], 64, 2 * V)
 
+    def in_row_pairs() -> None:
+        out, lane = stages[-1], hl.Var("lane")
+        out.tile(x, y, xo, yo, xi, yi, 512, 376).tile(xi, yi, lane, z, V, 2).vectorize(lane).unroll(z).parallel(yo)
+        for stage in stages[:-1]:
+            stage.store_at(out, xo).compute_at(out, yi)
+            stage.tile(x, y, lane, z, V, 2, hl.TailStrategy.GuardWithIf)
+            stage.vectorize(lane).unroll(z)
+
     return Pipeline(
         stages[-1],
         {
             "groups": in_groups,
             "tiles": lambda: slide_in_tiles(stages[-1], stages[:-1], 512, 376, 2 * V),
             "wide_tiles": lambda: slide_in_tiles(stages[-1], stages[:-1], 1264, 376, 2 * V),
-            "strips": lambda: slide(stages[-1], stages[:-1], 752, 2 * V),
+            "row_pairs": in_row_pairs,
         },
     )
 
