@@ -73,6 +73,8 @@ void add_copy_stage(const Call& call, Stage stage, Role role, Buffer& copy, size
 namespace directives {
 
 void cache_read(const Call& call) {
+  if (call.stage().is_copy() && call.plan.buffers.at(call.stage().buffer()).kind == BufferKind::WriteCopy)
+    call.fail("the loads of a write copy cannot be cached again");
   Stage stage = call.plan.new_stage(call.name(1), call.stage(), false, call.where);
   Buffer& copy = call.plan.add_buffer(copy_of(call, call.array(0), stage.name, BufferKind::ReadCopy));
   if (call.plan.buffers.at(copy.source).kind == BufferKind::WriteCopy)
