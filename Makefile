@@ -2,7 +2,7 @@
 JOBS ?= $(shell nproc)
 CTEST = ctest -j $(JOBS) --output-on-failure --no-tests=error
 
-.PHONY: all bench test sanitize demo lint format clean configure configure-python
+.PHONY: all bench test test-long sanitize demo lint format clean configure configure-python
 .NOTPARALLEL:
 
 all: configure
@@ -11,6 +11,13 @@ all: configure
 test: configure-python
 	cmake --build build -j $(JOBS)
 	$(CTEST) --test-dir build
+
+# About 20,000 accepted schedules each for the code and the proof. SEED and COUNT choose other programs.
+SEED ?= 1000
+COUNT ?= 3500
+test-long: configure
+	cmake --build build -j $(JOBS) --target plait_random
+	PLAIT_RANDOM_SEED=$(SEED) PLAIT_RANDOM_COUNT=$(COUNT) $(CTEST) --test-dir build --verbose -R '^random'
 
 sanitize:
 	@scripts/install-packages build test sanitize

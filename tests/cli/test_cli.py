@@ -1,0 +1,261 @@
+"""The command line as a user meets it. PLAIT names the program under test."""
+
+import json
+import os
+import subprocess
+from pathlib import Path
+
+import numpy as np
+import pytest
+from PIL import Image
+
+PLAIT = Path(os.environ.get("PLAIT", Path(__file__).parents[2] / "build/bin/plait")).resolve()
+
+SOURCE = """\
+kernel shear(inout A: f32[N, M]) {
+  for i in 1..N, j in 0..M - 1 { A[i, j] = A[i - 1, j + 1] + 1 }
+}
+schedule swapped for shear {
+  A.reorder(j, i)
+}
+kernel invert(image: u8[H, W, 3]) -> (out: u8[H, W, 3]) { out[y, x, c] = 255 - image[y, x, c] }
+kernel pick(a: f32[N], at: i32[M]) -> (o: f32[M]) { o[i] = a[at[i]] }
+const BIAS = 0
+kernel blur(a: f32[H, W], gain: f32) -> (o: f32[H - 2, W]) {
+  let p[y, x] = a[y, x] * gain
+  o[y, x] = p[y, x] + p[y + 1, x] + p[y + 2, x] + BIAS
+}
+schedule rows for blur {
+  param V in {4, 8} = 8
+  o.vectorize(x, V).parallel(y)
+  p.compute_at(o, y).prefetch(a, y, 1)
+}
+kernel twice(a: f32[H, W], gain: f32) -> (o: f32[H - 4, W]) {
+  var middle: f32[H - 2, W]
+  first: middle = blur(a, gain)
+  second: o = blur(middle, gain)
+}
+schedule both for twice { first.use(rows, V = 4); second.use(rows) }
+"""
+BLUR = ("k.plait", "--kernel", "blur")
+SIZE = ("--size", "H=10,W=9")
+
+
+@pytest.fixture(autouse=True)
+def folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("k.plait").write_text(SOURCE)
+
+
+def plait(*words):
+    return subprocess.run([PLAIT, *words], capture_output=True, text=True, check=False)
+
+
+def reply(*words):
+    done = plait(*words, "--json")
+    assert (done.returncode, done.stderr) == (0, ""), done.stdout
+    answer = json.loads(done.stdout)
+    assert answer["ok"] is True
+    return answer
+
+
+def failure(kind, cause, *words):
+    done = plait(*words, "--json")
+    answer = json.loads(done.stdout)
+    error = answer["error"]
+    assert (done.returncode, answer["ok"], error["kind"]) == (2 if kind == "usage" else 1, False, kind), error
+    assert error.keys() >= {"kind", "message", "file", "line", "column", "witness"}
+    assert cause in f"{error['message']}\n{error['hint']}"
+    return error
+
+
+def blurred(a, gain):
+    p = a * np.float32(gain)
+    return p[:-2] + p[1:-1] + p[2:]
+
+
+def random_rows(height=6, width=11):
+    return np.random.default_rng(1).uniform(-1, 1, (height, width)).astype(np.float32)
+
+
+@pytest.mark.parametrize("command", ["check", "show", "run", "test", "bench"])
+def test_help_lists_each_command_with_an_example(command):
+    assert command in plait("--help").stdout
+    done = plait(command, "--help")
+    assert done.returncode == 0
+    assert f"plait {command} examples/" in done.stdout
+
+
+@pytest.mark.parametrize(
+    ("words", "cause"),
+    [
+        (("check",), "file is required"),
+        (("check", "k.plait", "--fast"), "--fast"),
+        (("check", "k.plait", "--size", "H=ten"), "whole numbers"),
+        (("run", "k.plait", "--in", "a.npy"), "NAME=VALUE"),
+        (("run", "k.plait", "--threads", "0"), "--threads"),
+        (("show", "k.plait", "--ir", "nothing"), "--ir"),
+        (("check", "k.plait", "--schedule", "naive", "--schedule", "auto"), "one schedule"),
+    ],
+)
+def test_wrong_usage(words, cause):
+    failure("usage", cause, *words)
+    done = plait(*words)
+    assert (done.returncode, done.stdout) == (2, "")
+    assert cause in done.stderr
+
+
+@pytest.mark.parametrize(
+    ("kind", "cause", "words"),
+    [
+        ("io", "absent.plait", ("check", "absent.plait")),
+        ("type", "blur", ("check", "k.plait", "--kernel", "blurr")),
+        ("schedule", "rows", ("check", *BLUR, "--schedule", "row")),
+        ("target", "x86-64-v3", ("check", *BLUR, "--target", "x86-64-v9")),
+        ("input", "no size called Q", ("check", *BLUR, "--size", "Q=1")),
+        ("input", "the size H is not given", ("run", *BLUR)),
+        ("input", "H - 2", ("run", *BLUR, "--size", "H=1,W=1")),
+        ("input", "no input called b", ("run", *BLUR, *SIZE, "--in", "b=1")),
+        ("input", "gain takes a value of type f32", ("run", *BLUR, *SIZE, "--in", "gain=loud")),
+        ("input", "no output called a", ("run", *BLUR, *SIZE, "--out", "a=a.npy")),
+        ("io", "a: ", ("run", *BLUR, "--in", "a=absent.npy")),
+        ("io", "o: there is no folder", ("run", *BLUR, *SIZE, "--out", "o=absent/o.npy")),
+        ("limit", "memory", ("run", *BLUR, "--schedule", "naive", "--size", "H=10000000,W=10000000")),
+    ],
+)
+def test_faults(kind, cause, words):
+    failure(kind, cause, *words)
+
+
+def test_a_refusal_has_a_place_and_a_witness():
+    words = ("check", "k.plait", "--kernel", "shear", "--schedule", "swapped")
+    error = failure("illegal", "skew(j, i, 1)", *words)
+    assert (error["file"], error["line"], error["column"]) == ("k.plait", 5, 5)
+    assert error["witness"]["distance"] == [1, -1]
+    assert [each["at"] for each in error["witness"]["iterations"]] == [{"i": 1, "j": 1}, {"i": 2, "j": 0}]
+    done = plait(*words)
+    assert (done.returncode, done.stdout) == (1, "")
+    assert done.stderr.startswith("k.plait:5:5: error: reorder(j, i) would change the result\n")
+    assert "^^^^^^^^^^^^^" in done.stderr
+    assert "\033" not in done.stderr
+
+
+def test_json_survives_a_file_that_is_not_text():
+    Path("noise.plait").write_bytes(b'import "\xff\xc0"')
+    failure("io", "", "check", "noise.plait")
+
+
+def test_check_says_why_a_schedule_is_legal():
+    (dependence,) = reply("check", "k.plait", "--kernel", "shear", "--schedule", "naive")["dependences"]
+    assert (dependence["kind"], dependence["distance"], dependence["carried_by"]) == ("flow", ["1", "-1"], ["i"])
+
+
+@pytest.mark.parametrize("flags", [(), ("--dynamic",), ("--sanitize",), ("--threads", "3"), ("--set", "V=3")])
+def test_run_gives_numpys_bits(flags):
+    a = random_rows()
+    np.save("a.npy", a)
+    words = ("--schedule", "rows", "--in", "a=a.npy", "--in", "gain=0.3", "--out", "o=o.npy", "--check")
+    answer = reply("run", *BLUR, *words, *flags)
+    assert (answer["sizes"], answer["checked"]) == ({"H": 6, "W": 11}, True)
+    assert np.load("o.npy").tobytes() == blurred(a, 0.3).tobytes()
+
+
+@pytest.mark.parametrize("change", [np.asfortranarray, lambda a: a.astype(">f4"), lambda a: a[:, :0]])
+def test_run_reads_arrays_however_numpy_wrote_them(change):
+    a = change(random_rows())
+    np.save("a.npy", a)
+    reply("run", *BLUR, "--in", "a=a.npy", "--in", "gain=2", "--set", "BIAS=1", "--out", "o=o.npy")
+    np.testing.assert_array_equal(np.load("o.npy"), blurred(a, 2) + 1)
+
+
+def test_an_inout_array_is_read_and_written():
+    np.save("a.npy", np.zeros((3, 3), np.float32))
+    reply("run", "k.plait", "--kernel", "shear", "--in", "A=a.npy", "--out", "A=a.npy")
+    assert np.load("a.npy").tolist() == [[0, 0, 0], [1, 1, 0], [2, 1, 0]]
+
+
+def test_a_wrong_array_is_named():
+    words = ("run", *BLUR, "--in", "a=a.npy")
+    np.save("a.npy", np.zeros((4, 4)))
+    failure("input", "a is f64[4, 4], but the kernel takes f32[H, W]", *words)
+    np.save("a.npy", np.zeros(4, np.float32))
+    failure("input", "a is f32[4]", *words)
+    np.save("a.npy", random_rows())
+    failure("input", "a is f32[6, 11]", *words, "--size", "W=12")
+    Path("a.npy").write_bytes(Path("a.npy").read_bytes()[:-5])
+    assert failure("input", "cut off", *words)["message"].startswith("a: ")
+
+
+def test_a_bad_index_saves_nothing():
+    np.save("at.npy", np.array([0, 7], np.int32))
+    words = ("--kernel", "pick", "--size", "N=3", "--in", "at=at.npy", "--out", "o=o.npy")
+    assert "found 7" in failure("input", "a[at[i]] on line 8", "run", "k.plait", *words)["message"]
+    assert not Path("o.npy").exists()
+
+
+@pytest.mark.parametrize(("name", "mode"), [("a.png", "RGB"), ("a.png", "P"), ("a.png", "L"), ("a.jpg", "RGB")])
+def test_images_in_and_out(name, mode):
+    y, x = np.mgrid[:24, :32]
+    Image.fromarray(np.dstack([4 * y, 4 * x, 2 * (x + y)]).astype(np.uint8)).convert(mode).save(name)
+    wanted = 255 - np.asarray(Image.open(name).convert("RGB"), int)
+    for result, tolerance in (("o.png", 0), ("o.jpg", 0 if mode == "P" else 8)):
+        reply("run", "k.plait", "--kernel", "invert", "--in", f"image={name}", "--out", f"out={result}")
+        got = np.asarray(Image.open(result), int)
+        assert got.shape == wanted.shape
+        if result == "o.png" or mode != "P":
+            assert np.abs(got - wanted).max() <= tolerance
+
+
+def test_a_damaged_image_is_named():
+    Image.new("RGB", (9, 9)).save("a.png")
+    Path("a.png").write_bytes(Path("a.png").read_bytes()[:45])
+    failure("input", "image: ", "run", "k.plait", "--kernel", "invert", "--in", "image=a.png")
+
+
+def test_profile_counts_recomputation_and_memory():
+    answer = reply("run", *BLUR, *SIZE, "--schedule", "rows", "--profile", "--threads", "1")
+    stages = {each["stage"]: each for each in answer["profile"]}
+    assert stages["p"]["recomputation"] == pytest.approx(3 * 8 / 10)
+    assert stages["o"]["recomputation"] == 1
+    assert 3 * 9 * 4 <= stages["p"]["peak_bytes"] < 10 * 9 * 4
+    assert sum(each["share"] for each in stages.values()) == pytest.approx(1, abs=0.01)
+
+
+def test_test_tries_every_schedule():
+    results = reply("test", *BLUR)["results"]
+    assert [each["schedule"] for each in results] == ["naive", "rows", "auto"]
+    assert all(each["agreed"] >= 8 for each in results)
+    failure("illegal", "reorder(j, i)", "test", "k.plait", "--kernel", "shear")
+
+
+def test_bench_compares_schedules():
+    words = ("--schedule", "naive", "--schedule", "rows", "--seconds", "0", "--batch", "2", "--input-ring", "2")
+    results = reply("bench", *BLUR, *SIZE, *words)["results"]
+    assert [each["schedule"] for each in results] == ["naive", "rows"]
+    for each in results:
+        assert 0 < each["min_s"] <= each["median_s"]
+        assert min(each["gflops"], each["compile_s"]) > 0
+
+
+@pytest.mark.parametrize(
+    ("view", "expected"),
+    [
+        ((), "parallel"),
+        (("--deps",), "flow on p"),
+        (("--ir", "flatten"), "stride0"),
+        (("--ir", "llvm"), "<8 x float>"),
+        (("--asm", "--target", "x86-64-v3"), "vaddps"),
+        (("--schedule-text",), "vectorize(x, 8)"),
+    ],
+)
+def test_show_views(view, expected):
+    done = plait("show", *BLUR, "--schedule", "rows", *view)
+    assert done.returncode == 0, done.stderr
+    assert expected in done.stdout
+
+
+@pytest.mark.parametrize(("kernel", "schedule"), [("blur", "rows"), ("blur", "auto"), ("twice", "both")])
+def test_schedule_text_pasted_back_gives_the_same_nest(kernel, schedule):
+    words = ("show", "k.plait", "--kernel", kernel, "--schedule")
+    Path("k.plait").write_text(SOURCE + reply(*words, schedule, "--schedule-text")["text"])
+    assert reply(*words, "edited")["text"] == reply(*words, schedule)["text"]

@@ -1,0 +1,285 @@
+#include "random/schedules.h"
+
+#include <algorithm>
+#include <array>
+
+#include "schedule/directives.h"
+
+namespace plait {
+namespace {
+
+using Names = std::vector<std::string>;
+
+Names loops_of(const Stage& stage) {
+  Names names;
+  for (const Axis& axis : stage.body.axes) names.push_back(axis.name);
+  return names;
+}
+
+// One step of a schedule: a directive, and often others that are known to interact with it.
+class Move {
+ public:
+  Move(Dice& dice, Plan& plan, Directives& directives) : dice_(dice), plan_(plan), directives_(directives) {}
+
+  // Returns whether it added anything.
+  bool make() {
+    std::vector<const Stage*> stages;
+    for (const Stage& stage : plan_.stages) {
+      if (is_schedulable(stage)) stages.push_back(&stage);
+    }
+    if (stages.empty()) return false;
+    stage_ = dice_.pick(stages);
+    loops_ = loops_of(*stage_);
+    const size_t before = directives_.size();
+    const int choice = dice_.between(0, 99);
+    if (is_let() && choice < (stage_->compute ? 5 : 45)) {
+      place();
+    } else if (plan_.buffers.at(stage_->buffer()).is_internal() && choice >= 82) {
+      lay_out(stage_->name, plan_.storage[stage_->buffer()].layout);
+    } else if (!loops_.empty()) {
+      static constexpr std::array kMoves = {
+          &Move::split,     &Move::split,     &Move::tile,       &Move::sink,        &Move::fuse,     &Move::reorder,
+          &Move::reorder,   &Move::skew,      &Move::reverse,    &Move::fission,     &Move::join,     &Move::vectorize,
+          &Move::vectorize, &Move::vectorize, &Move::vectorize,  &Move::unroll,      &Move::parallel, &Move::parallel,
+          &Move::pipeline,  &Move::prefetch,  &Move::cache_read, &Move::cache_write, &Move::regroup,  &Move::regroup,
+          &Move::epilogue,  &Move::epilogue};
+      (this->*kMoves.at(dice_.below(kMoves.size())))();
+    }
+    return directives_.size() > before;
+  }
+
+ private:
+  static bool is_schedulable(const Stage& stage) { return stage.name == plain_name(stage.name) && !stage.inlined; }
+  [[nodiscard]] bool is_let() const {
+    return stage_->owner.empty() && plan_.buffers.at(stage_->buffer()).kind == BufferKind::Let;
+  }
+
+  void add_to(const std::string& stage, const std::string& name, const std::vector<Directive::Value>& values = {}) {
+    Directive& directive = directives_.emplace_back(Directive{.stage = stage, .name = name});
+    for (const Directive::Value& value : values) directive.arguments.push_back({value});
+  }
+  void add(const std::string& name, const std::vector<Directive::Value>& values = {}) {
+    add_to(stage_->name, name, values);
+  }
+  std::string fresh(const std::string& prefix) { return prefix + std::to_string(directives_.size()); }
+  std::string loop() { return dice_.pick(loops_); }
+  std::string inner_loop() { return dice_.percent(75) ? loops_.back() : loop(); }
+  int64_t factor() { return dice_.pick({1, 2, 2, 3, 3, 4, 4, 5, 8}); }
+  int64_t lanes() { return dice_.pick({2, 3, 4, 4, 4, 8, 8, 16}); }
+  std::string tail() { return dice_.pick({"guard", "guard", "guard", "shift_inwards", "shift_inwards", "round_up"}); }
+
+  // The stages that read `producer`, directly or through inlined lets.
+  std::vector<const Stage*> readers_of(const Stage& producer) {
+    std::vector<const Stage*> readers;
+    for (const Stage& other : plan_.stages) {
+      if (&other == &producer || other.is_copy() || !reads(other.body.statement.value, producer.buffer())) continue;
+      for (const Stage* reader : other.inlined ? readers_of(other) : std::vector{&other}) {
+        if (is_schedulable(*reader) && !reader->body.axes.empty()) readers.push_back(reader);
+      }
+    }
+    return readers;
+  }
+
+  // An array that the stage reads, or nothing.
+  const Buffer* operand() {
+    const std::vector<Read> all = reads_in(stage_->body.statement.value);
+    return all.empty() ? nullptr : &plan_.buffers.at(dice_.pick(all).load->name);
+  }
+
+  void mark_parts(const std::string& outer, const std::string& inner) {
+    if (dice_.percent(40)) add(dice_.pick({"vectorize", "vectorize", "unroll"}), {inner});
+    if (dice_.percent(20)) add("parallel", {outer});
+  }
+
+  void split_loop(const std::string& whole) {
+    const std::string outer = dice_.percent(50) ? whole : fresh("o");
+    const std::string inner = fresh("n");
+    add("split", {whole, outer, inner, factor(), tail()});
+    mark_parts(outer, inner);
+  }
+  void split() { split_loop(loop()); }
+
+  void tile() {
+    if (loops_.size() < 2) return;
+    const size_t first = dice_.below(loops_.size() - 1);
+    const Names made = {fresh("ao"), fresh("bo"), fresh("ai"), fresh("bi")};
+    add("tile", {loops_[first], loops_[first + 1], made[0], made[1], made[2], made[3], factor(), factor(), tail()});
+    mark_parts(made[0], made[3]);
+  }
+
+  void fuse() {
+    if (loops_.size() < 2) return;
+    const size_t first = dice_.below(loops_.size() - 1);
+    const std::string fused = fresh("u");
+    add("fuse", {loops_[first], loops_[first + 1], fused});
+    if (dice_.percent(40)) return split_loop(fused);
+    if (dice_.percent(40)) add("parallel", {fused});
+  }
+
+  void reorder() {
+    Names order = loops_;
+    dice_.shuffle(order);
+    if (order.size() > 2 && dice_.percent(50)) order.resize(2);
+    if (order.size() > 1) add("reorder", {order.begin(), order.end()});
+  }
+
+  void skew() {
+    Names order = loops_;
+    dice_.shuffle(order);
+    if (order.size() < 2) return;
+    add("skew", {order[0], order[1], int64_t{dice_.pick({1, 1, 2, -1})}});
+    if (dice_.percent(50)) add("reorder", {order[0], order[1]});
+  }
+
+  void reverse() { add("reverse", {loop()}); }
+  void fission() {
+    const Axis axis = dice_.pick(stage_->body.axes);
+    if (plan_.stages_in(axis.var).size() > 1) add("fission", {axis.name});
+  }
+
+  void sink() {
+    for (const Stage& other : plan_.stages) {
+      const auto own = std::ranges::mismatch(other.body.axes, stage_->body.axes, {}, &Axis::var, &Axis::var).in1;
+      const bool is_neighbour = own != other.body.axes.begin() && own != other.body.axes.end();
+      if (is_neighbour && is_schedulable(other) && dice_.percent(70)) return add("sink", {other.name, own->name});
+    }
+  }
+
+  void join() {
+    std::vector<const Stage*> earlier;
+    for (const Stage& other : plan_.stages) {
+      if (other.rank < stage_->rank && is_schedulable(other) && !other.body.axes.empty()) earlier.push_back(&other);
+    }
+    if (!earlier.empty()) {
+      const Stage& other = *(dice_.percent(70) ? earlier.back() : dice_.pick(earlier));
+      const size_t depth = dice_.below(std::min(other.body.axes.size(), loops_.size()));
+      add("compute_with", {other.name, other.body.axes[depth].name});
+    }
+    if (dice_.percent(60)) add("shift", {dice_.percent(70) ? loops_[0] : loop(), int64_t{dice_.between(-1, 5)}});
+  }
+
+  void vectorize() { dice_.percent(85) ? add("vectorize", {inner_loop(), lanes()}) : add("vectorize", {inner_loop()}); }
+  void unroll() { dice_.percent(70) ? add("unroll", {loop(), int64_t{dice_.between(2, 3)}}) : add("unroll", {loop()}); }
+  void parallel() { add("parallel", {dice_.percent(60) ? loops_[0] : loop()}); }
+
+  void pipeline() {
+    const std::string along = loop();
+    if (dice_.percent(50)) cache_read_at(along);
+    add("pipeline", {along, int64_t{dice_.between(1, 4)}});
+    if (dice_.percent(25)) add("unroll", {along, int64_t{2}});
+  }
+
+  void prefetch() {
+    if (const Buffer* array = operand()) add("prefetch", {plain_name(array->name), loop(), factor()});
+  }
+
+  void dress_copy(const std::string& name, size_t rank) {
+    std::vector<StoredDimension> layout;
+    for (size_t d = 0; d < rank; ++d) layout.push_back({"d" + std::to_string(d)});
+    if (dice_.percent(40)) lay_out(name, layout);
+  }
+
+  void cache_read_at(const std::string& level) {
+    const Buffer* array = operand();
+    if (array == nullptr) return;
+    const std::string name = fresh("copy");
+    add("cache_read", {plain_name(array->name), name, level});
+    if (dice_.percent(15)) directives_.back().arguments.push_back({loop()});
+    if (level != loops_[0] && dice_.percent(15)) add_to(name, "store_at", {stage_->name, loops_[0]});
+    dress_copy(name, array->dimensions.size());
+  }
+  void cache_read() { cache_read_at(loop()); }
+
+  void cache_write() {
+    const std::string name = fresh("tile");
+    add("cache_write", {name, loop()});
+    dress_copy(name, plan_.buffers.at(stage_->buffer()).dimensions.size());
+  }
+
+  void regroup() {
+    if (!stage_->body.statement.combine) return;
+    std::string along = inner_loop();
+    if (dice_.percent(30)) {
+      add("atomic");
+      return dice_.percent(70) ? add("parallel", {along}) : add("vectorize", {along, lanes()});
+    }
+    if (dice_.percent(60)) {
+      const Names parts = {fresh("o"), fresh("n")};
+      add("split", {along, parts[0], parts[1], factor()});
+      along = dice_.pick(parts);
+    }
+    const std::string name = fresh("part");
+    add("rfactor", {along, name});
+    if (dice_.percent(60)) add_to(name, dice_.pick({"parallel", "vectorize"}), {along});
+  }
+
+  void epilogue() {
+    const std::vector<const Stage*> readers = readers_of(*stage_);
+    if (!readers.empty()) add_to(dice_.pick(readers)->name, "compute_at", {stage_->name, loop()});
+  }
+
+  void place() {
+    const std::vector<const Stage*> readers = readers_of(*stage_);
+    if (dice_.percent(20)) return add("inline");
+    if (readers.empty() || dice_.percent(8)) return add("compute_root");
+    const Stage* host = dice_.pick(readers);
+    std::string name = stage_->name;
+    if (dice_.percent(readers.size() > 1 ? 60 : 5)) {
+      name = fresh("clone");
+      add("clone_in", {host->name, name});
+    }
+    if (host->compute && !host->compute->stage.empty() && dice_.percent(50))
+      host = &plan_.stage(host->compute->stage, {});
+    const Names levels = loops_of(*host);
+    if (levels.empty()) return;
+    const size_t depth = dice_.below(levels.size());
+    add_to(name, "compute_at", {host->name, levels[depth]});
+    const bool slides = dice_.percent(50);
+    if (slides)
+      depth == 0 || dice_.percent(40) ? add_to(name, "store_root")
+                                      : add_to(name, "store_at", {host->name, levels[dice_.below(depth)]});
+    if (!slides && depth > 0 && dice_.percent(40))
+      add_to(name, "hoist_storage", {host->name, levels[dice_.below(depth)]});
+    if (dice_.percent(35)) lay_out(name, plan_.storage[stage_->buffer()].layout);
+    if (!loops_.empty() && dice_.percent(30)) add_to(name, "vectorize", {inner_loop(), lanes()});
+  }
+
+  void lay_out(const std::string& name, std::vector<StoredDimension> layout) {
+    const int choice = dice_.between(0, 11);
+    if (choice == 0 && !loops_.empty()) return add_to(name, "store_at", {stage_->name, loop()});
+    if (layout.empty() || choice <= 2) return add_to(name, "store_in", {dice_.pick({"register", "stack", "heap"})});
+    dice_.shuffle(layout);
+    if (choice <= 6) add_to(name, "fold_storage", {layout[0].name, int64_t{dice_.pick({1, 2, 3, 4, 5, 6, 8, 16})}});
+    if (choice == 7) add_to(name, "align_storage", {layout[0].name, lanes()});
+    if (choice == 6 || choice == 8 || choice == 9) {
+      layout.push_back({fresh("major")});
+      add_to(name, "split_storage", {layout[0].name, layout.back().name, layout[0].name, factor()});
+    }
+    if (layout.size() > 1 && (choice == 5 || choice >= 9))
+      add_to(name, "reorder_storage", {layout[0].name, layout[1].name});
+  }
+
+  Dice& dice_;
+  Plan& plan_;
+  Directives& directives_;
+  const Stage* stage_ = nullptr;
+  Names loops_;
+};
+
+}  // namespace
+
+Directives random_schedule(Dice& dice, const Algorithm& algorithm, Directives directives,
+                           const std::function<bool(const Directives&)>& accepts) {
+  int moves = dice.between(4, 8);
+  for (int tries = 0; moves > 0 && tries < 20; ++tries) {
+    Plan plan(algorithm, directives);
+    for (const Directive& directive : directives) apply_directive(plan, directive);
+    Directives longer = directives;
+    if (!Move(dice, plan, longer).make() || !accepts(longer)) continue;
+    directives = std::move(longer);
+    --moves;
+  }
+  return directives;
+}
+
+}  // namespace plait

@@ -1,0 +1,16 @@
+// Random schedules, grown a few directives at a time so that most of what is kept is legal.
+#pragma once
+
+#include <functional>
+
+#include "ir/algorithm.h"
+#include "ir/directive.h"
+#include "random/dice.h"
+
+namespace plait {
+
+// Adds to `directives`, keeping each addition that `accepts` allows.
+Directives random_schedule(Dice& dice, const Algorithm& algorithm, Directives directives,
+                           const std::function<bool(const Directives&)>& accepts);
+
+}  // namespace plait

@@ -1,0 +1,38 @@
+// One random program under one schedule, and the two ways of judging it. A fault is thrown as an internal error.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "compile/compile.h"
+
+namespace plait {
+
+// How a trial is run, apart from its text.
+struct Conditions {
+  bool walks = false;  // the walk judges the proof; otherwise the interpreter judges the code
+  bool fixes_sizes = true;
+  bool sanitizes = false;
+  bool is_automatic = false;
+  bool is_narrow = false;  // compiled for x86-64-v3, which has few masks
+  int64_t height = 0;
+  int64_t width = 0;
+  uint64_t seed = 0;
+
+  [[nodiscard]] SizeValues known() const;
+  [[nodiscard]] Target target() const;
+};
+
+// The nest, if the proof accepts a schedule. Where the conditions ask for it, the walk must agree.
+std::optional<Nest> accepted_nest(const Algorithm& algorithm, const Directives& directives,
+                                  const Conditions& conditions);
+
+// Compiles the nests, and calls them on guarded arrays with the given sizes and, if those are not fixed, with others.
+void compare_with_interpreter(const Algorithm& algorithm, ProvedNests nests, const Conditions& conditions);
+
+// All of the above for the schedule `drawn` in a file's text.
+void run_trial(const std::string& text, const Conditions& conditions);
+
+}  // namespace plait
