@@ -1,0 +1,65 @@
+// The loop that does most of the work holds no test, mask or clamp.
+#include <gtest/gtest.h>
+
+#include "ir/print.h"
+#include "testing/kernels.h"
+
+namespace plait {
+namespace {
+
+bool is_straight(const Stmt& stmt) {
+  bool straight = stmt.as<Store>() != nullptr || stmt.as<Let>() != nullptr;
+  for_each_expr(stmt, [&](const Expr& whole) {
+    visit(whole, [&](const Expr& e) {
+      const bool is_clamp = e.scalar() == Scalar::Index && (e.is(Op::Min) || e.is(Op::Max));
+      const bool is_masked = e.is(Op::Load) && !is_true(e->args.back());
+      straight = straight && !is_clamp && !is_masked && !e.is(Op::Select) && !e.is(Op::Gather);
+      return straight;
+    });
+  });
+  const auto* store = stmt.as<Store>();
+  return straight && (store == nullptr || (is_true(store->predicate) && !store->offsets));
+}
+
+// Some loop must hold nothing but whole-vector statements, `stores` of them stores.
+void expect_steady_loop(const std::string& text, size_t stores) {
+  const auto stores_vector = [](const Stmt& stmt) { return stmt.as<Store>() && stmt.as<Store>()->value.lanes() > 1; };
+  const auto is_steady = [&](const Stmt& stmt) {
+    const auto* loop = stmt.as<For>();
+    return loop != nullptr && std::ranges::all_of(loop->body, is_straight) &&
+           static_cast<size_t>(std::ranges::count_if(loop->body, stores_vector)) == stores;
+  };
+  const Proved proved(text);
+  for (const char* target : {"x86-64-v3", "x86-64-v4"}) {
+    const Nest lowered = proved.lowered(target);
+    EXPECT_TRUE(any_statement(lowered.body, is_steady)) << target << "\n" << to_string(lowered);
+  }
+}
+
+std::string along_a_row(const std::string& value) {
+  return "kernel f(a: f32[N]) -> (o: f32[N]) { o[i] = " + value + " } schedule s for f { o.vectorize(i, 8) }";
+}
+
+TEST(SteadyLoop, HasNoTail) { expect_steady_loop(along_a_row("a[i] * 2"), 1); }
+TEST(SteadyLoop, HasNoClamp) { expect_steady_loop(along_a_row("a[max(i - 1, 0)] + a[min(i + 1, N - 1)]"), 1); }
+TEST(SteadyLoop, HasNoPadding) { expect_steady_loop(along_a_row("select(i >= 2, a[i - 2], 0) + a[i]"), 1); }
+TEST(SteadyLoop, ReadsBackwardsAndByHalvesWithoutGathers) {
+  expect_steady_loop(along_a_row("a[N - 1 - i] + a[i // 2]"), 1);
+}
+
+TEST(SteadyLoop, InterleavesChannels) {
+  expect_steady_loop(R"(
+    kernel f(N: size, inout o: u8[3 * N]) { for x in 0..N, c in 0..3 { put: o[3 * x + c] = u8(x + c) } }
+    schedule s for f { put.split(x, xo, xi, 16).reorder(c, xi).unroll(c).vectorize(xi) })",
+                     1);
+}
+
+TEST(SteadyLoop, KeepsARegisterTileWhole) {
+  expect_steady_loop(R"(
+    kernel f(A: f32[M, K], B: f32[K, N]) -> (C: f32[M, N]) { C[i, j] = sum(A[i, k] * B[k, j] for k in 0..K) }
+    schedule s for f { C.tile(i, j, io, jo, ii, ji, 4, 8).reorder(k, ii, ji).unroll(ii).vectorize(ji) })",
+                     4);
+}
+
+}  // namespace
+}  // namespace plait
