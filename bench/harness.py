@@ -113,7 +113,7 @@ def aligned(shape: Sequence[int], dtype: Any, seed: int | None = None) -> Array:
     count = math.prod(shape) * np.dtype(dtype).itemsize
     raw = np.zeros(count + 64, np.uint8)
     start = -raw.ctypes.data % 64
-    array = raw[start : start + count].view(dtype).reshape(shape)
+    array: Array = raw[start : start + count].view(dtype).reshape(shape)
     if seed is not None:
         random = np.random.default_rng(seed)
         is_float = array.dtype.kind == "f"

@@ -70,7 +70,8 @@ def measure(name: str, kernel: Kernel) -> dict[str, float]:
 
     runners = {"Plait": kernel.bind(*([sizes["T"]] if "T" in sizes else []), *arrays)}
     runners |= {compiler: peer_runner(compiler, name, arrays) for compiler in COMPILERS}
-    first, results = {}, []
+    first: dict[str, float] = {}
+    results: list[Array] = []
     for contender, run in runners.items():
         reset()
         start = time.perf_counter()
