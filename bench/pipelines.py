@@ -6,8 +6,11 @@ Name examples to time only those. Halide's libraries are compiled once and kept 
 from __future__ import annotations
 
 import argparse
+import contextlib
 import functools
-from collections.abc import Callable, Mapping, Sequence
+import os
+import threading
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 import halide_pipelines
@@ -59,6 +62,18 @@ def onednn_peers(name: str, inputs: Sequence[Array | float], output: Array) -> d
     return peers
 
 
+@contextlib.contextmanager
+def workers_apart() -> Iterator[None]:
+    """Left alone, a worker that slept often wakes on its caller's core, and that runtime runs at half speed."""
+    cores = sorted(os.sched_getaffinity(0))
+    for thread in map(int, os.listdir("/proc/self/task")):
+        os.sched_setaffinity(thread, cores[:1] if thread == threading.get_native_id() else cores[-1:])
+    try:
+        yield
+    finally:
+        os.sched_setaffinity(0, cores)
+
+
 def measure(name: str, case: Case, peers: Peers, options: argparse.Namespace) -> dict[str, float]:
     """Milliseconds for each of Plait's schedules and each peer, once all of them agree."""
     arrays = {n: aligned(shape, case.dtype, n) for n, shape in enumerate(case.inputs) if isinstance(shape, tuple)}
@@ -77,7 +92,8 @@ def measure(name: str, case: Case, peers: Peers, options: argparse.Namespace) ->
         run(1)
         if not (error := np.abs(output - expected).max()) <= case.tolerance:
             raise SystemExit(f"{name}: {label} differs by {error}")
-    times = {label: 1e3 * seconds for label, seconds in interleaved(runners, options.seconds).items()}
+    with workers_apart():
+        times = {label: 1e3 * seconds for label, seconds in interleaved(runners, options.seconds).items()}
     if options.verbose:
         print(name, ", ".join(f"{label} {ms:.2f}" for label, ms in times.items()), flush=True)
     return times

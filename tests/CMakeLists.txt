@@ -30,9 +30,9 @@ endif()
 file(GLOB examples CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/examples/*.plait)
 foreach(example IN LISTS examples)
   cmake_path(GET example STEM name)
-  # Sizes follow the schedule's tiles, and the interpreter is slow on sixteen large stages.
-  set(small_tiles "$<$<STREQUAL:${name},stencil_chain>:--set;TALL=34;--set;WIDE=40>")
-  add_test(NAME example.${name} COMMAND plait test ${example} --dynamic "${small_tiles}" COMMAND_EXPAND_LISTS)
+  # The chain needs more than the smallest sizes, and is slow to interpret at those of its tiles.
+  set(sizes "$<$<STREQUAL:${name},stencil_chain>:--size;H=37,W=61>")
+  add_test(NAME example.${name} COMMAND plait test ${example} --dynamic "${sizes}" COMMAND_EXPAND_LISTS)
 endforeach()
 
 add_test(NAME docs COMMAND /usr/bin/python3 -B -m pytest -q -p no:cacheprovider ${CMAKE_CURRENT_SOURCE_DIR}/test_docs.py)
