@@ -8,7 +8,18 @@ import sys
 from collections.abc import Iterator
 
 import numpy as np
-from harness import ROOT, Array, Kernel, Runner, aligned, compile_c, geometric_mean, interleaved, print_table
+from harness import (
+    ROOT,
+    Array,
+    Kernel,
+    Runner,
+    aligned,
+    compile_c,
+    geometric_mean,
+    interleaved,
+    print_table,
+    workers_apart,
+)
 
 Shape = tuple[int, int, int]  # M, N, K
 
@@ -48,7 +59,11 @@ def compare(kernel: Kernel, scalar: str, shape: Shape, threads: int) -> tuple[di
         a >>= 1  # without VNNI, oneDNN saturates on the full range
     outputs = {name: aligned((m, n), result) for name in PEERS[scalar]}
     runners = {name: peer_runner(name, scalar, shape, [a, b, output], threads) for name, output in outputs.items()}
-    seconds = interleaved({"Plait": kernel.bind(a, b, c), **runners}, seconds=0.12, rounds=5)
+    runners = {"Plait": kernel.bind(a, b, c), **runners}
+    for run in runners.values():
+        run(1)  # starts its threads
+    with workers_apart():
+        seconds = interleaved(runners, seconds=0.2, rounds=7)
     for output in outputs.values():
         np.testing.assert_allclose(c, output, atol=1e-3 if scalar == "f32" else 1e-10)
     return {name: 2e-9 * m * n * k / time for name, time in seconds.items()}, [a, b, c]

@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+import contextlib
 import ctypes
 import functools
 import math
+import os
 import statistics
 import subprocess
+import threading
 import time
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -158,6 +161,18 @@ def interleaved(
             samples[name].append(timed(runners[name], calls[name]) / calls[name])
         order.reverse()
     return {name: statistics.median(values) for name, values in samples.items()}
+
+
+@contextlib.contextmanager
+def workers_apart() -> Iterator[None]:
+    """Left alone, a worker that slept often wakes on its caller's core, and that runtime runs at half speed."""
+    cores = sorted(os.sched_getaffinity(0))
+    for thread in map(int, os.listdir("/proc/self/task")):
+        os.sched_setaffinity(thread, cores[:1] if thread == threading.get_native_id() else cores[-1:])
+    try:
+        yield
+    finally:
+        os.sched_setaffinity(0, cores)
 
 
 def compile_c(source: Path, name: str, command: Sequence[str], libraries: Sequence[str] = ()) -> ctypes.CDLL:

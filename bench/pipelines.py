@@ -6,18 +6,15 @@ Name examples to time only those. Halide's libraries are compiled once and kept 
 from __future__ import annotations
 
 import argparse
-import contextlib
 import functools
-import os
-import threading
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
 import halide_pipelines
 import numpy as np
 import onednn_peer
 from halide_peer import AUTOSCHEDULERS, halide_runner, hand_schedules
-from harness import Array, Kernel, Runner, aligned, geometric_mean, interleaved, print_table
+from harness import Array, Kernel, Runner, aligned, geometric_mean, interleaved, print_table, workers_apart
 
 H, W = 1536, 2560
 SCHEDULES = ("expert", "auto")
@@ -60,18 +57,6 @@ def halide_peers(name: str, inputs: Sequence[Array | float], output: Array) -> d
 def onednn_peers(name: str, inputs: Sequence[Array | float], output: Array) -> dict[str, Runner]:
     peers: dict[str, Runner] = getattr(onednn_peer, name)(*inputs, output)
     return peers
-
-
-@contextlib.contextmanager
-def workers_apart() -> Iterator[None]:
-    """Left alone, a worker that slept often wakes on its caller's core, and that runtime runs at half speed."""
-    cores = sorted(os.sched_getaffinity(0))
-    for thread in map(int, os.listdir("/proc/self/task")):
-        os.sched_setaffinity(thread, cores[:1] if thread == threading.get_native_id() else cores[-1:])
-    try:
-        yield
-    finally:
-        os.sched_setaffinity(0, cores)
 
 
 def measure(name: str, case: Case, peers: Peers, options: argparse.Namespace) -> dict[str, float]:

@@ -175,6 +175,9 @@ void vectorize_statement(Draft& draft, const Sketch& sketch, const std::vector<s
   const std::string lane = add_lanes(
       draft, sketch, loop, draft.choose(sketch.name + ".lanes", {width_for(draft, sketch, loop), draft.lanes(sketch)}),
       inner.size() == sketch.loops.size() && sketch.statement->outer == 0 && !sketch.is_let);
+  // A pixel's channels lie side by side, so they join the lanes and nothing is shuffled.
+  if (channels.size() == 1 && steps.empty() && *chosen + 2 == sketch.loops.size())
+    return draft.add(sketch.name, "vectorize", {channels[0]});
   Names unrolled = channels;
   if (!steps_are_few) {
     // A few steps at a time keep the cells in registers while the loads stay on a few rows.

@@ -167,7 +167,7 @@ Expr inline_read(const Expr& read, const Statement* start, const Statement& upda
   });
   Exprs args = indices_of(read);
   for (size_t d = 0; d < args.size(); ++d) bindings[update.loops[d].var] = args[d];
-  const Expr value = substitute(definition, bindings);
+  Expr value = substitute(definition, bindings);
   if (is_timeless) return value;
   args.insert(args.begin(), value);
   return seal({.op = Op::Inlined, .scalar = value.scalar(), .name = read->name, .args = std::move(args)});

@@ -10,6 +10,7 @@ namespace plait {
 namespace {
 
 constexpr size_t kMostLiftedAtoms = 5;  // lifting n atoms makes 2^n terms
+constexpr size_t kMostLiftedLeaves = 256;
 
 int64_t multiply_add(int64_t a, int64_t b, int64_t c) {
   const __int128 exact = (__int128{a} * b) + c;
@@ -154,6 +155,15 @@ Expr add_trees(const Expr& tree, int64_t factor, const Expr& rest) {
   return extreme(tree.is(Op::Min) == (factor > 0) ? Op::Min : Op::Max, args);
 }
 
+// Stops counting soon after there are too many.
+size_t count_leaves(const Expr& tree) {
+  if (!is_extreme(tree)) return 1;
+  size_t count = 0;
+  for (auto arg = tree->args.begin(); arg != tree->args.end() && count <= kMostLiftedLeaves; ++arg)
+    count += count_leaves(*arg);
+  return count;
+}
+
 Expr tree_is_non_negative(const Expr& tree) {
   if (!is_extreme(tree)) return non_negative(tree);
   Exprs parts;
@@ -293,7 +303,11 @@ Expr lift_extremes(const Expr& e) {
   if (!e.is(Op::Sum)) return e;
   if (static_cast<size_t>(std::ranges::count_if(e->args, has_extreme)) > kMostLiftedAtoms) return e;
   Expr result = e->value;
-  for (size_t i = 0; i < e->args.size(); ++i) result = add_trees(lift_extremes(e[i]), e->numbers[i], result);
+  for (size_t i = 0; i < e->args.size(); ++i) {
+    const Expr term = lift_extremes(e[i]);
+    if (count_leaves(term) * count_leaves(result) > kMostLiftedLeaves) return e;
+    result = add_trees(term, e->numbers[i], result);
+  }
   return result;
 }
 

@@ -154,11 +154,13 @@ class Binder : Checker {
     }
     std::vector<Variant> result;
     for (Variant& head : first) {
-      for (const Variant& tail : second) {
-        Variant& joined = result.emplace_back(&tail == &second.back() ? std::move(head) : head);
-        joined.condition = both(joined.condition, tail.condition);
-        joined.directives.insert(joined.directives.end(), tail.directives.begin(), tail.directives.end());
-      }
+      result.insert(result.end(), second.size() - 1, head);
+      result.push_back(std::move(head));
+    }
+    for (size_t i = 0; i < result.size(); ++i) {
+      const Variant& tail = second[i % second.size()];
+      result[i].condition = both(result[i].condition, tail.condition);
+      result[i].directives.insert(result[i].directives.end(), tail.directives.begin(), tail.directives.end());
     }
     return result;
   }

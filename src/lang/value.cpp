@@ -185,7 +185,7 @@ Value compare(const std::string& op, const Value& a, const Value& b, const Span&
     const Op relation = op.size() == 1 ? Op::Lt : Op::Le;
     return op[0] == '<' ? operate(relation, args) : operate(relation, {args[1], args[0]});
   };
-  const Value result = unify({a, b}, where, false, builder);
+  Value result = unify({a, b}, where, false, builder);
   if (result.expr) return result;
   const Scalar real = a.literal && b.literal ? Scalar::F64 : Scalar::F32;
   return {.where = where, .expr = result.build(result.fractional ? real : Scalar::I64)};

@@ -257,7 +257,7 @@ class BoundsProof {
     if (!leaves_work && !is_false(mend))
       error.hint += fmt::format("; require {} would only leave it nothing to do", to_string(mend));
     error.witness = std::move(witness);
-    throw error;
+    throw std::move(error);
   }
 
   Algorithm& algorithm_;

@@ -103,7 +103,7 @@ class WrittenProof {
     error.notes = {fmt::format("{} reads {}, which nothing is sure to have written{}.", describe(witness.iterations[0]),
                                describe_cell(witness), describe_sizes(witness))};
     error.witness = std::move(witness);
-    throw error;
+    throw std::move(error);
   }
 
   void check_output(const Buffer& output) {
@@ -117,7 +117,7 @@ class WrittenProof {
                 "give every cell a value first, or make it an inout argument");
     error.notes = {fmt::format("Nothing is sure to write {}{}.", describe_cell(witness), describe_sizes(witness))};
     error.witness = std::move(witness);
-    throw error;
+    throw std::move(error);
   }
 
   const Algorithm& algorithm_;

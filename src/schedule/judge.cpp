@@ -111,10 +111,11 @@ Nest proved_nest(const Algorithm& algorithm, const Directives& directives, PassT
       return directive.name == "store_at" || directive.name == "store_root";
     };
     if (refusal.kind != ErrorKind::Illegal || std::ranges::none_of(directives, may_slide)) throw;
+    const std::exception_ptr first = std::current_exception();
     try {
       return attempt(false);
     } catch (const Error&) {
-      throw refusal;
+      std::rethrow_exception(first);
     }
   }
 }

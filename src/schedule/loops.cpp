@@ -136,7 +136,7 @@ Expr split_loop(Plan& plan, const Axis& axis, const std::string& outer_name, con
   if (plan.marks[outer_var].kind == LoopKind::Vector) plan.marks[outer_var].kind = LoopKind::Unrolled;
   for (Part* part : plan.parts_in(axis.var)) {
     const auto place = part->axes.begin() + static_cast<ptrdiff_t>(depth_in(*part, axis.var));
-    const Axis old = *place;
+    const Axis old = std::move(*place);
     // Joined stages each keep the name that they know the outer part by.
     const Axis outer{outer_var, outer_name == axis.name ? old.name : outer_name, (old.lo - origin) / n,
                      divide_up(old.hi - origin, n)};

@@ -102,7 +102,7 @@ void store_in(const Call& call) {
 void split_storage(const Call& call) {
   std::vector<StoredDimension>& layout = storage_of(call).layout;
   const auto place = dimension(call, 0);
-  const StoredDimension whole = *place;
+  const StoredDimension whole = *place;  // NOLINT(performance-unnecessary-copy-initialization): overwritten below
   const int64_t n = call.positive(3, "the factor");
   if (whole.size % n != 0) call.fail(fmt::format("{} does not divide {}, the extent of {}", n, whole.size, whole.name));
   for (const size_t i : {1, 2}) {

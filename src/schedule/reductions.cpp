@@ -34,7 +34,7 @@ namespace {
                                describe_cell(witness), describe(witness.iterations[1]), describe_sizes(witness)),
                    "They would go to different partial results."};
   }
-  throw error;
+  throw std::move(error);
 }
 
 // How many of a statement's loops hold other statements too, in the algorithm.
