@@ -8,6 +8,9 @@
 namespace plait {
 namespace {
 
+// Most nests that fail the quick test are illegal, and their refusal should not wait long for the exact one.
+constexpr uint64_t kSecondOpinionBudget = 600000;
+
 bool commute(const Access& a, const Access& b) {
   return a.accumulates_freely() && b.accumulates_freely() && a.statement->combine == b.statement->combine;
 }
@@ -63,7 +66,8 @@ void forbid_changing_bounds(const Proof& proof, const Buffer& buffer) {
 class LastWriters {
  public:
   LastWriters(const Proof& proof, const Buffer& buffer, const Accesses::List& accesses)
-      : proof_(proof), buffer_(buffer), accesses_(accesses) {
+      : proof_(proof), buffer_(buffer), accesses_(accesses), solver_(solver_for(proof.nest.signature)) {
+    solver_.share_budget(kSecondOpinionBudget);
     const auto storage = proof.nest.storage.find(buffer.name);
     lifetime_ = storage == proof.nest.storage.end() ? 0 : storage->second.lifetime;
     std::ranges::copy_if(accesses, std::back_inserter(writes_), &Access::writes);
@@ -120,14 +124,14 @@ class LastWriters {
 
   [[nodiscard]] bool finds_its_value(const Access& access) const {
     const Event read = proof_.accesses.event(access);
-    if (proof_.solver.possible(
+    if (solver_.possible(
             {both(read.happens, meant_between(nullptr, &read, read)), writes_between(nullptr, &read, read)}))
       return false;
     return std::ranges::none_of(writes_, [&](const Access* candidate) {
       const Event write = proof_.accesses.event(*candidate);
       const Expr wrong = any_of({negate(all_equal(write.cell, read.cell)), negate(meant_earlier(write, read)),
                                  meant_between(&write, &read, read)});
-      return proof_.solver.possible(
+      return solver_.possible(
           {all_of({read.happens, write.happens, shares_slot(write, read), runs_before(write, read), wrong}),
            writes_between(&write, &read, read)});
     });
@@ -135,13 +139,14 @@ class LastWriters {
 
   [[nodiscard]] bool is_last_if_it_stays(const Access& access) const {
     const Event write = proof_.accesses.event(access);
-    return !proof_.solver.possible(
+    return !solver_.possible(
         {both(write.happens, meant_between(&write, nullptr, write)), writes_between(&write, nullptr, write)});
   }
 
   const Proof& proof_;
   const Buffer& buffer_;
   const Accesses::List& accesses_;
+  Solver solver_;
   Accesses::List writes_;
   size_t lifetime_ = 0;
 };

@@ -133,13 +133,14 @@ Expr as_condition(isl_basic_set* set, Exprs atoms) {
 
 struct Solver::Context {
   isl_ctx* isl = isl_ctx_alloc();
+  bool shares_budget = false;
 };
 
 class Solver::Query {
  public:
   Query(const Solver& solver, const Question& question) : isl_(solver.context_->isl) {
     isl_ctx_reset_error(isl_);
-    isl_ctx_reset_operations(isl_);
+    if (!solver.context_->shares_budget) isl_ctx_reset_operations(isl_);
     for (const Expr& size : solver.sizes_) outer_.column(size);
     outer_.add(solver.given_, formula_);
     outer_.add(question.condition, formula_);
@@ -323,6 +324,12 @@ Solver::Solver(Expr given, Exprs sizes)
 }
 
 Solver::~Solver() { isl_ctx_free(context_->isl); }
+
+void Solver::share_budget(uint64_t operations) {
+  context_->shares_budget = true;
+  isl_ctx_reset_operations(context_->isl);
+  isl_ctx_set_max_operations(context_->isl, operations);
+}
 
 bool Solver::possible(const Question& question) const {
   return !is_false(question.condition) && Query(*this, with_fewer_exceptions(question)).search(false).has_value();

@@ -42,6 +42,9 @@ class Solver {
   Solver(const Solver&) = delete;
   Solver& operator=(const Solver&) = delete;
 
+  // From now on, all questions together have this budget.
+  void share_budget(uint64_t operations);
+
   [[nodiscard]] bool possible(const Question& question) const;
   // A small example, if the answer is yes.
   [[nodiscard]] std::optional<Point> example(const Question& question) const;
