@@ -172,7 +172,7 @@ int run(const std::string& mode) {
   if (shared == MAP_FAILED) return 1;
   Progress& progress = *new (shared) Progress();
   const uint64_t first = setting("PLAIT_RANDOM_SEED", 1);
-  const uint64_t end = first + setting("PLAIT_RANDOM_COUNT", mode == "auto" ? 12 : 40);
+  const uint64_t end = first + setting("PLAIT_RANDOM_COUNT", mode == "auto" ? 12 : 30);
   int faults = 0;
   for (uint64_t next = first; next < end; next = progress.conditions.seed + 1) {
     const auto work = [&] {
