@@ -3,9 +3,12 @@
 #include <ranges>
 
 #include "ir/index.h"
+#include "support/error.h"
 
 namespace plait {
 namespace {
+
+constexpr int kMostSteps = 2000;
 
 // Removes one loop's variable from an expression or, with no loop, whatever reads memory.
 class Elimination {
@@ -14,6 +17,10 @@ class Elimination {
 
   [[nodiscard]] Expr bound(const Expr& e, bool upper) const {
     if (!e || !varies(e)) return e;
+    if (++steps_ > kMostSteps) {
+      throw Error(ErrorKind::Limit, "the bounds of a region are too intricate", {},
+                  "fuse fewer stages with rounded or overlapping tiles");
+    }
     const Expr lifted = lift_extremes(e);
     if (lifted.is(Op::Min) || lifted.is(Op::Max)) return of_extreme(lifted->op, lifted->args, upper);
     const Linear sum(lifted);
@@ -65,6 +72,7 @@ class Elimination {
   }
 
   const Range* loop_;
+  mutable int steps_ = 0;
 };
 
 }  // namespace
