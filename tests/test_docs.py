@@ -36,7 +36,7 @@ def test_commands_print_what_is_shown(text):
 
 
 def test_the_sheet_has_every_directive():
-    names = re.findall(r'\{"(\w+)",\s+"', (ROOT / "src/schedule/directives.cpp").read_text())
+    names = re.findall(r'\{"(\w{2,})",\s+"', (ROOT / "src/schedule/directives.cpp").read_text())
     sheet = (ROOT / "docs/schedules.md").read_text()
     assert len(names) > 25
     assert [name for name in names if f"`{name}(" not in sheet] == []

@@ -11,6 +11,7 @@ namespace {
 
 constexpr size_t kMostLiftedAtoms = 5;  // lifting n atoms makes 2^n terms
 constexpr size_t kMostLiftedLeaves = 256;
+constexpr int kMostLiftingSteps = 5000;
 
 int64_t multiply_add(int64_t a, int64_t b, int64_t c) {
   const __int128 exact = (__int128{a} * b) + c;
@@ -164,6 +165,31 @@ size_t count_leaves(const Expr& tree) {
   return count;
 }
 
+Expr lifted(const Expr& e, int& steps) {
+  if (!has_extreme(e)) return e;
+  if (++steps > kMostLiftingSteps) {
+    throw Error(ErrorKind::Limit, "the bounds of a region are too intricate", {},
+                "fuse fewer stages whose tiles overlap or round up");
+  }
+  if (is_extreme(e)) {
+    Exprs args;
+    for (const Expr& arg : e->args) args.push_back(lifted(arg, steps));
+    return extreme(e->op, args);
+  }
+  if (e.is(Op::Div) && e[1].is(Op::Const)) {
+    return map_leaves(lifted(e[0], steps), [&](const Expr& leaf) { return leaf / e[1]; });
+  }
+  if (!e.is(Op::Sum)) return e;
+  if (static_cast<size_t>(std::ranges::count_if(e->args, has_extreme)) > kMostLiftedAtoms) return e;
+  Expr result = e->value;
+  for (size_t i = 0; i < e->args.size(); ++i) {
+    const Expr term = lifted(e[i], steps);
+    if (count_leaves(term) * count_leaves(result) > kMostLiftedLeaves) return e;
+    result = add_trees(term, e->numbers[i], result);
+  }
+  return result;
+}
+
 Expr tree_is_non_negative(const Expr& tree) {
   if (!is_extreme(tree)) return non_negative(tree);
   Exprs parts;
@@ -291,24 +317,8 @@ Expr affine_part(const Expr& condition) {
 }
 
 Expr lift_extremes(const Expr& e) {
-  if (!has_extreme(e)) return e;
-  if (is_extreme(e)) {
-    Exprs args;
-    for (const Expr& arg : e->args) args.push_back(lift_extremes(arg));
-    return extreme(e->op, args);
-  }
-  if (e.is(Op::Div) && e[1].is(Op::Const)) {
-    return map_leaves(lift_extremes(e[0]), [&](const Expr& leaf) { return leaf / e[1]; });
-  }
-  if (!e.is(Op::Sum)) return e;
-  if (static_cast<size_t>(std::ranges::count_if(e->args, has_extreme)) > kMostLiftedAtoms) return e;
-  Expr result = e->value;
-  for (size_t i = 0; i < e->args.size(); ++i) {
-    const Expr term = lift_extremes(e[i]);
-    if (count_leaves(term) * count_leaves(result) > kMostLiftedLeaves) return e;
-    result = add_trees(term, e->numbers[i], result);
-  }
-  return result;
+  int steps = 0;
+  return lifted(e, steps);
 }
 
 Expr expand_extremes(const Expr& condition) {

@@ -3,12 +3,9 @@
 #include <ranges>
 
 #include "ir/index.h"
-#include "support/error.h"
 
 namespace plait {
 namespace {
-
-constexpr int kMostSteps = 2000;
 
 // Removes one loop's variable from an expression or, with no loop, whatever reads memory.
 class Elimination {
@@ -17,10 +14,6 @@ class Elimination {
 
   [[nodiscard]] Expr bound(const Expr& e, bool upper) const {
     if (!e || !varies(e)) return e;
-    if (++steps_ > kMostSteps) {
-      throw Error(ErrorKind::Limit, "the bounds of a region are too intricate", {},
-                  "fuse fewer stages with rounded or overlapping tiles");
-    }
     const Expr lifted = lift_extremes(e);
     if (lifted.is(Op::Min) || lifted.is(Op::Max)) return of_extreme(lifted->op, lifted->args, upper);
     const Linear sum(lifted);
@@ -72,7 +65,6 @@ class Elimination {
   }
 
   const Range* loop_;
-  mutable int steps_ = 0;
 };
 
 }  // namespace
