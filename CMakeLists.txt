@@ -22,7 +22,7 @@ find_package(LLVM REQUIRED CONFIG HINTS /usr/lib/llvm-22 /usr/lib/llvm-19)
 add_compile_options(-Wall -Wextra -Wno-missing-field-initializers -Wno-deprecated-declarations -ffp-contract=off)
 
 file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS src/*.cpp)
-list(FILTER core_sources EXCLUDE REGEX "/src/(cli/|api/c_)[^/]*$")
+list(FILTER core_sources EXCLUDE REGEX "/src/(cli/|explore/|api/c_)[^/]*$")
 add_library(plait_core STATIC ${core_sources})
 set_target_properties(plait_core PROPERTIES POSITION_INDEPENDENT_CODE ON)
 target_include_directories(plait_core PUBLIC include src)
@@ -37,11 +37,17 @@ set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS include/plait/run
 file(CONFIGURE OUTPUT generated/runtime_header.inc CONTENT "R\"header(@runtime_header@)header\"" @ONLY)
 set_source_files_properties(src/backend/source/c_text.cpp PROPERTIES INCLUDE_DIRECTORIES ${PROJECT_BINARY_DIR}/generated)
 
-file(GLOB cli_sources CONFIGURE_DEPENDS src/cli/*.cpp)
+file(GLOB cli_sources CONFIGURE_DEPENDS src/cli/*.cpp src/explore/*.cpp)
 add_executable(plait ${cli_sources})
 target_link_libraries(plait PRIVATE plait_core)
 set_target_properties(plait PROPERTIES EXPORT_NAME command)
 add_executable(Plait::command ALIAS plait)
+
+# A folder that needs a library or a generated file of its own says so beside its sources.
+file(GLOB_RECURSE folder_needs CONFIGURE_DEPENDS src/needs.cmake)
+foreach(file IN LISTS folder_needs)
+  include(${file})
+endforeach()
 
 # The library shows only the C interface, on which the C++ headers are built.
 file(GLOB c_interface CONFIGURE_DEPENDS src/api/c_*.cpp)

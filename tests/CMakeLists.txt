@@ -2,7 +2,7 @@ find_package(GTest REQUIRED)
 include(GoogleTest)
 
 file(GLOB_RECURSE test_sources CONFIGURE_DEPENDS *.cpp)
-list(FILTER test_sources EXCLUDE REGEX "/tests/(api|random)/[a-z_]*\\.cpp$")
+list(FILTER test_sources EXCLUDE REGEX "/tests/(api|random)/[a-z_]*\\.cpp$|main\\.cpp$")
 if(test_sources)
   add_executable(plait_tests ${test_sources})
   target_include_directories(plait_tests PRIVATE .)
@@ -49,3 +49,8 @@ endforeach()
 
 add_test(NAME cli COMMAND /usr/bin/python3 -B -m pytest -q -p no:cacheprovider ${CMAKE_CURRENT_SOURCE_DIR}/cli)
 set_tests_properties(cli PROPERTIES ENVIRONMENT PLAIT=$<TARGET_FILE:plait>)
+
+file(GLOB_RECURSE folder_tests CONFIGURE_DEPENDS tests.cmake)
+foreach(file IN LISTS folder_tests)
+  include(${file})
+endforeach()

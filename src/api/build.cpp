@@ -7,6 +7,7 @@
 
 #include "backend/llvm/standalone.h"
 #include "backend/source/source_backend.h"
+#include "compile/backend.h"
 #include "ir/print.h"
 
 namespace plait {
@@ -18,7 +19,7 @@ Target without_host_features(Target target) {
   target.cpu = "x86-64";
   for (const std::string& name : target_names()) {
     const Target level = target_named(name);
-    if (name != "host" && !is_c(level) && level.runs_here()) target.cpu = level.cpu;
+    if (name != "host" && level.family == Family::Cpu && !is_c(level) && level.runs_here()) target.cpu = level.cpu;
   }
   return target;
 }
@@ -69,7 +70,8 @@ std::unique_ptr<Executable> Build::load(PassTimes& times) const {
 }
 
 std::string Build::emit(const std::string& form, PassTimes& times) const {
-  static const std::vector<std::string> kForms = {"nest", "schedule", "report", "h", "c", "o", "a", "so"};
+  static const std::vector<std::string> kForms = {"nest", "schedule", "report", "h",     "c", "o",
+                                                  "a",    "so",       "ptx",    "hsaco", "cl"};
   if (std::ranges::count(kForms, form) == 0)
     throw Error(ErrorKind::Input, "there is no form called " + form, {}, suggest(form, kForms, "the forms are"));
   const auto& [target, scheduled] = versions.back();
@@ -78,6 +80,8 @@ std::string Build::emit(const std::string& form, PassTimes& times) const {
   if (form == "report") return report();
   check_symbol(request.symbol);
   if (form == "h") return generate_header(algorithm.signature, algorithm.buffers, request.symbol);
+  if (target.family != Family::Cpu || form == "ptx" || form == "hsaco" || form == "cl")
+    return backend_for(target).file(scheduled.nests, target, form, request.symbol, times);
   if (form == "c") return source(times);
   if (form == "o") return object(times);
   if (form == "a") return archive_of(object(times), request.symbol + ".o");

@@ -30,13 +30,17 @@ Reply compile_command(Job& job) {
   const Options& options = job.options;
   std::filesystem::path path = options.output;
   const std::string extension = path.extension().string();
-  if (extension != ".o" && extension != ".a" && extension != ".so" && extension != ".c")
-    throw UsageError{fmt::format("-o takes a file that ends in .o, .a, .so or .c, not '{}'", options.output)};
+  static const std::vector<std::string> kExtensions = {".o", ".a", ".so", ".c", ".ptx", ".hsaco", ".cl"};
+  if (std::ranges::count(kExtensions, extension) == 0)
+    throw UsageError{
+        fmt::format("-o takes a file that ends in .o, .a, .so, .c, .ptx, .hsaco or .cl, not '{}'", options.output)};
   const std::string targets = !options.targets.empty() ? options.targets : extension == ".c" ? "c" : "host";
+  std::vector<Target> chosen = targets_named(targets, options.threads);
+  for (Target& target : chosen) target.registers = options.registers;
   const Build build(
       job.module,
       {job.kernel, job.schedule_name(), options.symbol, options.dynamic ? SizeValues() : job.sizes, job.bindings},
-      targets_named(targets, options.threads), job.times);
+      chosen, job.times);
 
   // Nothing is written until everything has been made.
   std::vector<std::pair<std::string, std::string>> files = {

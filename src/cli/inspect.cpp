@@ -3,9 +3,8 @@
 #include <unistd.h>
 
 #include "api/build.h"
-#include "backend/llvm/llvm_backend.h"
-#include "backend/source/source_backend.h"
 #include "cli/job.h"
+#include "compile/backend.h"
 #include "ir/print.h"
 #include "poly/proof.h"
 
@@ -51,16 +50,9 @@ void add_dependences(const ProvedNests& nests, Reply& reply) {
 std::string code_text(Job& job, Scheduled scheduled) {
   const Options& options = job.options;
   if (options.schedule_text) return schedule_text(scheduled.variants, "edited", job.kernel);
-  if (!options.assembly && options.ir.empty()) return nests_text(scheduled.nests);
-  const bool needs_llvm = options.assembly || options.ir == "llvm";
-  if (needs_llvm && is_c(job.target))
-    throw Error(ErrorKind::Target, "the target c does not go through LLVM", {},
-                "plait compile -o FILE.c writes its code");
-  const Nest lowered =
-      lower(std::move(scheduled.nests), job.target, {.stop_after = needs_llvm ? "" : options.ir}, job.times);
-  return needs_llvm ? generate_code(lowered, job.target, job.kernel,
-                                    options.assembly ? CodeFormat::Assembly : CodeFormat::LlvmIr, job.times)
-                    : to_string(lowered);
+  const std::string view = options.assembly ? "asm" : options.layouts ? "layouts" : options.ir;
+  if (view.empty()) return nests_text(scheduled.nests);
+  return backend_for(job.target).show(std::move(scheduled.nests), job.target, view, job.kernel, job.times);
 }
 
 }  // namespace

@@ -86,6 +86,9 @@ auto naming_the_argument(const std::string& name, const Action& action) {
 }  // namespace
 
 Job::Job(const Options& options) : options(options), target(target_named(options.target, options.threads)) {
+  if (options.registers > 0 && target.family != Family::Riscv && options.targets != "riscv")
+    throw UsageError{"--registers needs --target riscv"};
+  target.registers = options.registers;
   for (const auto& [name, value] : pairs_of(options.settings, "--set")) bindings[name] = value;
   for (const auto& [name, value] : pairs_of(options.sizes, "--size")) {
     const auto size = parsed<int64_t>(value);

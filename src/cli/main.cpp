@@ -30,6 +30,7 @@ Reply perform(const Options& options) {
   static const std::map<std::string, Reply (*)(Job&)> kCommands = {
       {"check", check_command}, {"show", show_command},       {"run", run_command},
       {"test", test_command},   {"compile", compile_command}, {"bench", bench_command}};
+  if (options.perform) return options.perform(options);
   Job job(options);
   Reply reply = kCommands.at(options.command)(job);
   reply.fields.insert(reply.fields.begin(), {"kernel", job.kernel});

@@ -4,10 +4,10 @@
 
 #include <CLI/CLI.hpp>
 
+#include "cli/commands.h"
 #include "lower/lower.h"
 
 namespace plait {
-namespace {
 
 CLI::App* add_command(CLI::App& app, Options& options, const std::string& name, const std::string& summary,
                       const std::string& example) {
@@ -37,6 +37,9 @@ CLI::App* add_command(CLI::App& app, Options& options, const std::string& name, 
   command->add_option("--threads", options.threads, "How many threads (default: as OpenMP decides)")
       ->type_name("N")
       ->check(CLI::Range(1, 4096).description(""));
+  command->add_option("--registers", options.registers, "For riscv: how many registers of each class to allocate")
+      ->type_name("N")
+      ->check(CLI::Range(4, 32).description(""));
   command->add_flag("--time-passes", options.time_passes, "Report the compiler's time in each pass");
   command->add_flag("--json", options.json, "Print one JSON object");
   command->callback([&options, name, takes_several] {
@@ -54,8 +57,6 @@ void add_inputs(CLI::App* command, Options& options) {
       ->type_name("NAME=VALUE")
       ->allow_extra_args(false);
 }
-
-}  // namespace
 
 std::optional<Options> parse_options(int count, const char* const* words) {
   Options options;
@@ -75,9 +76,11 @@ std::optional<Options> parse_options(int count, const char* const* words) {
   passes.emplace_back("llvm");
   CLI::App* views = show->add_option_group("Views", "At most one; the default is the loop nest");
   views->add_flag("--deps", options.dependences, "The dependences, and the loops that carry them");
-  views->add_option("--ir", options.ir, fmt::format("The code after a pass: {}", fmt::join(passes, ", ")))
-      ->type_name("PASS")
-      ->check(CLI::IsMember(passes).description(""));
+  views
+      ->add_option("--ir", options.ir,
+                   fmt::format("The code after a pass: {}, or one of the target's own", fmt::join(passes, ", ")))
+      ->type_name("PASS");
+  views->add_flag("--layouts", options.layouts, "For GPUs: which register, lane and warp hold each element");
   views->add_flag("--asm", options.assembly, "The assembly");
   views->add_flag("--model", options.model, "The modelled work, traffic and roofline bound");
   views->add_flag("--schedule-text", options.schedule_text, "The schedule's directives, ready to paste into the file");
@@ -114,11 +117,15 @@ std::optional<Options> parse_options(int count, const char* const* words) {
   CLI::App* compile =
       add_command(app, options, "compile", "Write a kernel as a library or as C, with a header beside it",
                   "plait compile examples/matmul.plait --target x86-64-v3,x86-64-v4 -o matmul.a");
-  compile->add_option("-o,--output", options.output, "A .o, .a, .so or .c file")->required()->type_name("FILE");
+  compile->add_option("-o,--output", options.output, "A .o, .a, .so, .c, .ptx, .hsaco or .cl file")
+      ->required()
+      ->type_name("FILE");
   compile->add_option("--symbol", options.symbol, "The function's name (default: the kernel's)")->type_name("NAME");
   compile->add_option("--report", options.report, "Also describe what was compiled, as JSON")->type_name("FILE");
   compile->add_option("--depfile", options.depfile, "Also list the files that were read, for Make or Ninja")
       ->type_name("FILE");
+
+  add_tuning_commands(app, options);
 
   try {
     app.parse(count, words);

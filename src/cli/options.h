@@ -1,14 +1,18 @@
 // What the command line says.
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <string>
 #include <vector>
+
+#include "cli/reply.h"
 
 namespace plait {
 
 struct Options {
   std::string command;
+  std::function<Reply(const Options&)> perform;  // set by the commands that keep their own flags
   std::string file;
   std::string kernel;
   std::vector<std::string> schedules;
@@ -18,6 +22,7 @@ struct Options {
   std::vector<std::string> outputs;
   std::string target = "host";
   int threads = 0;
+  int registers = 0;
   bool dynamic = false;
   bool json = false;
   bool time_passes = false;
@@ -27,6 +32,7 @@ struct Options {
   bool assembly = false;
   bool dependences = false;
   bool model = false;
+  bool layouts = false;
   bool schedule_text = false;
 
   // run

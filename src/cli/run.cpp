@@ -40,6 +40,12 @@ Reply run_command(Job& job) {
                {"sizes", Json::Object(job.sizes.begin(), job.sizes.end())},
                {"compile_s", compile_seconds},
                {"run_s", run_seconds}}};
+  if (const Figures counts = executable->emulated_counts(); !counts.empty()) {
+    std::vector<std::vector<std::string>> rows;
+    for (const auto& [name, count] : counts) rows.push_back({"  " + name, std::to_string(count)});
+    reply.text += "The emulator counted:\n" + table(rows);
+    reply.fields.emplace_back("emulated", Json::Object(counts.begin(), counts.end()));
+  }
   if (options.profile) add_profile(job, algorithm, before, reply);
   if (options.check) {
     interpret(algorithm, before);

@@ -2,35 +2,11 @@
 
 #include <fmt/format.h>
 
-#include "backend/llvm/llvm_backend.h"
-#include "backend/source/source_backend.h"
+#include "compile/backend.h"
 #include "poly/check_algorithm.h"
 #include "schedule/judge.h"
 
 namespace plait {
-namespace {
-
-constexpr const char* kSymbol = "plait_kernel";
-
-template <typename Code>
-class NativeExecutable final : public Executable {
- public:
-  NativeExecutable(const std::string& object, bool counts)
-      : code_(object),
-        entry_(reinterpret_cast<Entry>(code_.address_of(std::string(kSymbol) + "_packed"))),
-        counters_(counts ? static_cast<int64_t*>(code_.address_of(std::string(kSymbol) + "_counters")) : nullptr) {}
-
-  int call(void* const* arguments, plait_error* error) const override { return entry_(arguments, error); }
-  [[nodiscard]] int64_t* counters() const override { return counters_; }
-
- private:
-  using Entry = int (*)(void* const*, plait_error*);
-  Code code_;
-  Entry entry_;
-  int64_t* counters_;
-};
-
-}  // namespace
 
 Algorithm checked_algorithm(const Module& module, const std::string& kernel, const SizeValues& known,
                             const Bindings& bindings, PassTimes& times) {
@@ -62,21 +38,7 @@ ProvedNests prove_schedule(const Algorithm& algorithm, const std::vector<Variant
 
 std::unique_ptr<Executable> make_executable(ProvedNests nests, const Target& target, const LowerOptions& options,
                                             PassTimes& times) {
-  if (!target.runs_here())
-    throw Error(ErrorKind::Target, fmt::format("this machine cannot run code for {}", target.name), {},
-                "use --target host");
-  const Nest lowered = lower(std::move(nests), target, options, times);
-  if (is_c(target)) {
-    const std::string source = generate_c(lowered, kSymbol) + packed_entry_in_c(lowered.signature, kSymbol);
-    const std::string library = times.measure("c compiler", [&] {
-      return run_c_compiler(target, "kernel.c", source,
-                            {"-O2", "-march=native", "-fopenmp", "-fPIC", "-shared", "-lm"});
-    });
-    return std::make_unique<NativeExecutable<LoadedLibrary>>(library, false);
-  }
-  const bool counts = any_statement(lowered.body, [](const Stmt& stmt) { return stmt.as<Count>() != nullptr; });
-  const std::string object = generate_code(lowered, target, kSymbol, CodeFormat::Object, times);
-  return times.measure("load", [&] { return std::make_unique<NativeExecutable<LoadedCode>>(object, counts); });
+  return backend_for(target).load(std::move(nests), target, options, times);
 }
 
 PackedArguments::PackedArguments(const Signature& signature, Arguments arguments) : arguments_(std::move(arguments)) {

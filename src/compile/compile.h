@@ -21,6 +21,9 @@ using ProvedNests = std::vector<std::pair<Expr, Nest>>;
 // A refusal points at the directive at fault.
 ProvedNests prove_schedule(const Algorithm& algorithm, const std::vector<Variant>& variants, PassTimes& times);
 
+// Named counts, such as "spills" or "shared_bytes".
+using Figures = std::vector<std::pair<std::string, int64_t>>;
+
 // A kernel that this process can call, from any number of threads at once.
 class Executable {
  public:
@@ -33,6 +36,8 @@ class Executable {
   virtual int call(void* const* arguments, plait_error* error) const = 0;
   // The counters of a profiling build.
   [[nodiscard]] virtual int64_t* counters() const { return nullptr; }
+  // What an emulator counted in the last call.
+  [[nodiscard]] virtual Figures emulated_counts() const { return {}; }
 };
 
 std::unique_ptr<Executable> make_executable(ProvedNests nests, const Target& target, const LowerOptions& options,

@@ -28,6 +28,13 @@ const std::vector<Target>& named_targets() {
        .vector_registers = 32,
        .l1_bytes = 64 << 10},
       {.name = "c", .vector_bytes = 32},
+      {.name = "riscv",
+       .family = Family::Riscv,
+       .triple = "riscv64-unknown-linux-gnu",
+       .cpu = "generic-rv64",
+       .vector_bytes = 8,
+       .vector_registers = 16,
+       .fma_units = 1},
   };
   return kTargets;
 }
@@ -87,7 +94,7 @@ std::map<std::string, int64_t> Target::facts() const {
 }
 
 bool Target::runs_here() const {
-  return cpu == "host" || name == "c" || std::ranges::count(supported_levels(), name) > 0;
+  return family != Family::Cpu || cpu == "host" || name == "c" || std::ranges::count(supported_levels(), name) > 0;
 }
 
 std::vector<std::string> target_names() {
@@ -105,6 +112,7 @@ Target target_named(const std::string& name, int threads) {
   static const Target kHost = describe_host();
   Target target = name == "host" ? kHost : *named;
   target.threads = threads > 0 ? threads : thread_count();
+  if (target.family == Family::Riscv) target.threads = 1;
   return target;
 }
 

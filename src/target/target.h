@@ -8,8 +8,12 @@
 
 namespace plait {
 
+// Which back end makes a target's code. Cpu is LLVM or C.
+enum class Family : uint8_t { Cpu, Riscv, Gpu };
+
 struct Target {
   std::string name;
+  Family family = Family::Cpu;
   std::string triple;
   std::string cpu;  // as LLVM names it; "host" for this machine
   int64_t vector_bytes = 16;
@@ -21,6 +25,7 @@ struct Target {
   int64_t l2_bytes = 512 << 10;
   int64_t l3_bytes = 8 << 20;
   int64_t threads = 1;
+  int64_t registers = 0;  // of each class, for an allocator of our own; 0 for all that there are
   double gigahertz = 3;
 
   // What schedules read as target.NAME.
