@@ -16,7 +16,7 @@ void add_pass_times(const PassTimes& times, Reply& reply) {
   std::vector<std::vector<std::string>> rows;
   Json::Object passes;
   double total = 0;
-  for (const auto& [pass, seconds] : times.entries()) {
+  for (const auto& [pass, seconds, growth, size] : times.entries()) {
     rows.push_back({pass, fmt::format("{:.2f} ms", seconds * 1e3)});
     passes.emplace_back(pass, seconds);
     total += seconds;
