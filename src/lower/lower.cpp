@@ -4,6 +4,7 @@
 #include <array>
 #include <ranges>
 
+#include "ir/size.h"
 #include "lower/passes.h"
 
 namespace plait {
@@ -39,6 +40,7 @@ void run_passes(Nest& nest, const Target& target, const LowerOptions& options, s
   for (const Pass& pass : kPasses) {
     times.measure(pass.name, [&] { pass.run(lowering); });
     if (pass.then_simplify) times.measure("simplify", [&] { simplify(lowering); });
+    times.note_size(pass.name, [&] { return size_of(nest.body); });
     times.measure("verify", [&] { verify(nest, pass.name, &pass == &kPasses.back()); });
     if (options.stop_after == pass.name) break;
   }

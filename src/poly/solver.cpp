@@ -15,6 +15,7 @@
 #include "poly/formula.h"
 #include "poly/refute.h"
 #include "support/error.h"
+#include "support/profile.h"
 
 namespace plait {
 namespace {
@@ -47,6 +48,11 @@ class Owned {
 using BasicSet = Owned<isl_basic_set, isl_basic_set_free>;
 using Set = Owned<isl_set, isl_set_free>;
 using Matrix = Owned<isl_mat, isl_mat_free>;
+
+template <typename Work>
+auto in_isl(const Work& work) {
+  return PassTimes::measure_apart("isl", work);
+}
 
 bool truth(isl_bool answer) {
   if (answer == isl_bool_error) out_of_budget();
@@ -256,9 +262,11 @@ class Solver::Query {
     if (++cases_ > kMostCases) out_of_budget();
     if (is_refuted(taken, width, [this](size_t column) { return position(column); })) return true;
     if (open.empty()) {
-      BasicSet piece = rows_as_set(width, taken);
-      missed_ = truth(isl_basic_set_is_empty(piece.get()));
-      return missed_ || visitor(std::move(piece));
+      return in_isl([&] {
+        BasicSet piece = rows_as_set(width, taken);
+        missed_ = truth(isl_basic_set_is_empty(piece.get()));
+        return missed_ || visitor(std::move(piece));
+      });
     }
     // Choices that have led to dead ends go first, so that those which do not matter are seldom split on.
     const auto next =
@@ -273,7 +281,7 @@ class Solver::Query {
       longer.push_back(&alternative);
       if (!descend(width, longer, std::move(more), visitor)) return false;
       // What the quick test missed below, it may have missed here already.
-      missed_ = missed_ && truth(isl_basic_set_is_empty(rows_as_set(width, taken).get()));
+      missed_ = missed_ && in_isl([&] { return truth(isl_basic_set_is_empty(rows_as_set(width, taken).get())); });
       if (missed_) break;
     }
     if (cases_ - before <= std::ssize(choice)) dead_ends_[&choice] = cases_;
@@ -340,11 +348,11 @@ std::optional<Point> Solver::example(const Question& question) const {
   Query query(*this, with_fewer_exceptions(question));
   const auto points = query.search(finds_examples);
   if (points && !finds_examples) return Point({});
-  return points ? std::optional(query.smallest(*points)) : std::nullopt;
+  return points ? std::optional(in_isl([&] { return query.smallest(*points); })) : std::nullopt;
 }
 
 Expr Solver::eliminate(const Exists& exists) const {
-  return Query(*this, {boolean(true), {exists}}).exceptions_as_condition();
+  return in_isl([&] { return Query(*this, {boolean(true), {exists}}).exceptions_as_condition(); });
 }
 
 }  // namespace plait

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "ir/size.h"
 #include "poly/proof.h"
 #include "schedule/build_nest.h"
 #include "schedule/directives.h"
@@ -100,6 +101,7 @@ std::vector<Mend> likely_mends(const Algorithm& algorithm, const Directives& dir
 Nest proved_nest(const Algorithm& algorithm, const Directives& directives, PassTimes& times) {
   const auto attempt = [&](bool may_slide) {
     Nest nest = times.measure("schedule", [&] { return build_nest(algorithm, directives, may_slide); });
+    times.note_size("schedule", [&] { return size_of(nest.body); });
     times.measure("proof", [&] { prove(nest); });
     return nest;
   };

@@ -94,7 +94,9 @@ std::string compile_module(const std::string& name, const Target& target, CodeFo
     fill(module);
     if (llvm::verifyModule(module, &stream)) internal_error("LLVM rejects the generated code: " + text);
   });
+  times.note_size("llvm emit", [&] { return module.getInstructionCount(); });
   times.measure("llvm optimise", [&] { optimise(module, *machine); });
+  times.note_size("llvm optimise", [&] { return module.getInstructionCount(); });
   if (format != CodeFormat::LlvmIr)
     return times.measure("llvm codegen", [&] { return machine_code(module, *machine, format); });
   module.print(stream, nullptr);
@@ -121,11 +123,11 @@ std::string generate_code(const Nest& nest, const Target& target, const std::str
 }
 
 std::string generate_standalone(const std::vector<std::pair<Target, Nest>>& versions, const std::string& symbol,
-                                PassTimes& times) {
+                                PassTimes& times, CodeFormat format) {
   Target baseline = versions[0].first;
   const bool dispatches = baseline.cpu.starts_with("x86-64-v");
   if (dispatches) baseline.cpu = "x86-64";
-  return compile_module(symbol, baseline, CodeFormat::Object, times, [&](llvm::Module& module) {
+  return compile_module(symbol, baseline, format, times, [&](llvm::Module& module) {
     std::vector<llvm::Function*> entries;
     for (const auto& [target, nest] : versions) {
       const std::string name = dispatches ? symbol + "." + target.cpu : symbol;

@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "backend/llvm/llvm_backend.h"
 #include "ir/nest.h"
 #include "support/profile.h"
 #include "target/target.h"
@@ -13,7 +14,7 @@ namespace plait {
 // An object file that defines only `symbol`, from a lowered nest for each target. Several targets are x86 levels, the
 // best last; a call runs the best that its processor has, or else returns PLAIT_UNSUPPORTED_CPU.
 std::string generate_standalone(const std::vector<std::pair<Target, Nest>>& versions, const std::string& symbol,
-                                PassTimes& times);
+                                PassTimes& times, CodeFormat format = CodeFormat::Object);
 
 // A static library whose one member is `object`, called `name`.
 std::string archive_of(const std::string& object, const std::string& name);
