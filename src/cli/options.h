@@ -26,6 +26,8 @@ struct Options {
   bool dynamic = false;
   bool json = false;
   bool time_passes = false;
+  std::string report;
+  bool report_detail = false;
 
   // show
   std::string ir;
@@ -44,13 +46,13 @@ struct Options {
   std::string output;
   std::string targets;
   std::string symbol;
-  std::string report;
   std::string depfile;
 
   // bench
   int batch = 0;
   int input_ring = 1;
   double seconds = 1;
+  std::string bundle;
 };
 
 // A command line that makes no sense, whatever the files hold.
