@@ -52,7 +52,7 @@ configure-python:
 
 # OpenBLAS picks slower kernels when these two are set.
 BENCH = env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE build/bench-venv/bin/python
-FAMILIES ?= matmul gemm polybench pipelines borders compile_time
+FAMILIES ?= matmul gemm operators polybench pipelines borders compile_time
 
 bench: all
 	@scripts/install-packages bench

@@ -34,8 +34,8 @@ SHAPES: list[Shape] = [
     (1, 4096, 4096),
     (4096, 1, 4096),
 ]
-TYPES = {"f32": ("f4", "f4", "f4"), "f64": ("f8", "f8", "f8"), "i8": ("u1", "i1", "i4")}
-PEERS = {"f32": ("OpenBLAS", "oneDNN"), "f64": ("OpenBLAS",), "i8": ("oneDNN",)}
+TYPES = {"f32": "f4", "f64": "f8"}
+PEERS = {"f32": ("OpenBLAS", "oneDNN"), "f64": ("OpenBLAS",)}
 
 
 @functools.cache
@@ -53,11 +53,9 @@ def peer_runner(name: str, scalar: str, shape: Shape, arrays: list[Array], threa
 def compare(kernel: Kernel, scalar: str, shape: Shape, threads: int) -> tuple[dict[str, float], list[Array]]:
     """Each contender's billions of operations a second, and Plait's arguments."""
     m, n, k = shape
-    left, right, result = TYPES[scalar]
-    a, b, c = aligned((m, k), left, 1), aligned((k, n), right, 2), aligned((m, n), result)
-    if scalar == "i8":
-        a >>= 1  # without VNNI, oneDNN saturates on the full range
-    outputs = {name: aligned((m, n), result) for name in PEERS[scalar]}
+    dtype = TYPES[scalar]
+    a, b, c = aligned((m, k), dtype, 1), aligned((k, n), dtype, 2), aligned((m, n), dtype)
+    outputs = {name: aligned((m, n), dtype) for name in PEERS[scalar]}
     runners = {name: peer_runner(name, scalar, shape, [a, b, output], threads) for name, output in outputs.items()}
     runners = {"Plait": kernel.bind(a, b, c), **runners}
     for run in runners.values():
@@ -89,8 +87,7 @@ def main() -> None:
     shapes = [(int(m), int(n), int(k)) for m, n, k in (word.split("x") for word in sys.argv[1:] if "x" in word)]
     for scalar in [word for word in sys.argv[1:] if word in TYPES] or TYPES:
         header = ["M x N x K", "Plait", *PEERS[scalar], "ratio", "choosing, ms"]
-        usual = [(1024, 1024, 1024), (128, 3072, 768)] if scalar == "i8" else SHAPES
-        print_table(f"{scalar}, billions of operations a second", header, rows(scalar, shapes or usual))
+        print_table(f"{scalar}, billions of operations a second", header, rows(scalar, shapes or SHAPES))
 
 
 if __name__ == "__main__":

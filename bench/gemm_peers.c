@@ -36,7 +36,12 @@ void onednn_f32(int m, int n, int k, const float* a, const float* b, float* c, i
   while (calls-- > 0) dnnl_sgemm('N', 'N', m, n, k, 1, a, k, b, n, 0, c, n);
 }
 
-void onednn_i8(int m, int n, int k, const uint8_t* a, const int8_t* b, int32_t* c, int calls) {
+void onednn_i8(int m, int n, int k, const int8_t* a, const int8_t* b, int32_t* c, int calls) {
+  const int32_t no_offset = 0;
+  while (calls-- > 0) dnnl_gemm_s8s8s32('N', 'N', 'F', m, n, k, 1, a, k, 0, b, n, 0, 0, c, n, &no_offset);
+}
+
+void onednn_u8(int m, int n, int k, const uint8_t* a, const int8_t* b, int32_t* c, int calls) {
   const int32_t no_offset = 0;
   while (calls-- > 0) dnnl_gemm_u8s8s32('N', 'N', 'F', m, n, k, 1, a, k, 0, b, n, 0, 0, c, n, &no_offset);
 }

@@ -1,4 +1,4 @@
-// oneDNN's convolution, softmax and layer normalisation, on plain arrays. Each function returns a plan for run().
+// oneDNN's layers, on plain arrays. Each function returns a plan for run().
 #include <oneapi/dnnl/dnnl.hpp>
 #include <unordered_map>
 #include <utility>
@@ -28,29 +28,31 @@ memory laid_out_as(const memory& given, const memory::desc& wanted) {
   return given.get_desc() == wanted ? given : memory(wanted, cpu());
 }
 
+dnnl::primitive_attr then(dnnl::algorithm activation) {
+  dnnl::post_ops steps;
+  steps.append_eltwise(1, activation, 0, 0);
+  dnnl::primitive_attr attributes;
+  attributes.set_post_ops(steps);
+  return attributes;
+}
+
 }  // namespace
 
 // With `blocked`, oneDNN chooses the images' layout too. Every change of layout is part of the plan.
-extern "C" void* plan_conv(float* image, float* weights, float* bias, float* out, int h, int w, int c, int f,
-                           int blocked) {
-  const Tag images = blocked != 0 ? Tag::any : Tag::nhwc;
-  dnnl::post_ops relu;
-  relu.append_eltwise(1, dnnl::algorithm::eltwise_relu, 0, 0);
-  dnnl::primitive_attr attributes;
-  attributes.set_post_ops(relu);
-  const dnnl::convolution_forward::primitive_desc conv({kInference,
-                                                        dnnl::algorithm::convolution_auto,
-                                                        layout({1, c, h, w}, images),
-                                                        layout({f, c, 3, 3}, Tag::any),
-                                                        layout({f}, Tag::x),
-                                                        layout({1, f, h, w}, images),
-                                                        {1, 1},
-                                                        {1, 1},
-                                                        {1, 1}},
-                                                       attributes, cpu());
-  const memory given_image = view(image, {1, c, h, w}, Tag::nhwc);
-  const memory given_weights = view(weights, {f, c, 3, 3}, Tag::hwio);
-  const memory given_out = view(out, {1, f, h, w}, Tag::nhwc);
+extern "C" void* plan_conv(float* image, float* weights, float* bias, float* out, int n, int h, int w, int c, int f,
+                           int window, int stride, int channels_last, int blocked) {
+  const Tag given = channels_last != 0 ? Tag::nhwc : Tag::nchw;
+  const Tag images = blocked != 0 ? Tag::any : given;
+  const memory::dims in_shape = {n, c, h, w};
+  const memory::dims out_shape = {n, f, ((h - 1) / stride) + 1, ((w - 1) / stride) + 1};
+  const memory::dims padding = {window / 2, window / 2};
+  const dnnl::convolution_forward::primitive_desc conv(
+      {kInference, dnnl::algorithm::convolution_auto, layout(in_shape, images), layout({f, c, window, window}, Tag::any),
+       layout({f}, Tag::x), layout(out_shape, images), {stride, stride}, padding, padding},
+      then(dnnl::algorithm::eltwise_relu), cpu());
+  const memory given_image = view(image, in_shape, given);
+  const memory given_weights = view(weights, {f, c, window, window}, channels_last != 0 ? Tag::hwio : Tag::oihw);
+  const memory given_out = view(out, out_shape, given);
   const memory source = laid_out_as(given_image, conv.src_desc());
   const memory packed = laid_out_as(given_weights, conv.weights_desc());
   const memory result = laid_out_as(given_out, conv.dst_desc());
@@ -64,6 +66,18 @@ extern "C" void* plan_conv(float* image, float* weights, float* bias, float* out
                     {DNNL_ARG_DST, result}}});
   add_copy(*plan, result, given_out);
   return plan;
+}
+
+extern "C" void* plan_dense_gelu(float* x, float* w, float* bias, float* y, int m, int n, int k, int turned) {
+  const Tag weights = turned != 0 ? Tag::ba : Tag::ab;
+  const dnnl::matmul::primitive_desc product(
+      {layout({m, k}, Tag::ab), layout({k, n}, weights), layout({1, n}, Tag::ab), layout({m, n}, Tag::ab)},
+      then(dnnl::algorithm::eltwise_gelu_erf), cpu());
+  return new Plan{{dnnl::matmul(product),
+                   {{DNNL_ARG_SRC, view(x, {m, k}, Tag::ab)},
+                    {DNNL_ARG_WEIGHTS, view(w, {k, n}, weights)},
+                    {DNNL_ARG_BIAS, view(bias, {1, n}, Tag::ab)},
+                    {DNNL_ARG_DST, view(y, {m, n}, Tag::ab)}}}};
 }
 
 extern "C" void* plan_softmax(float* x, float* y, int rows, int columns) {

@@ -23,11 +23,18 @@ def _runner(layer: str, arrays: tuple[Array, ...], *numbers: int) -> Runner:
     return functools.partial(_library().run, ctypes.c_void_p(plan))
 
 
+def convolution(arrays: tuple[Array, ...], shape: tuple[int, ...], channels_last: bool) -> dict[str, Runner]:
+    """`shape` is the batch, height, width, channels, filters, window and stride."""
+    layouts = ("as given", "blocked")
+    return {layout: _runner("conv", arrays, *shape, channels_last, layout == "blocked") for layout in layouts}
+
+
 def conv(image: Array, weights: Array, bias: Array, out: Array) -> dict[str, Runner]:
-    return {
-        layout: _runner("conv", (image, weights, bias, out), *image.shape, len(bias), layout == "blocked")
-        for layout in ("channels_last", "blocked")
-    }
+    return convolution((image, weights, bias, out), (1, *image.shape, len(bias), 3, 1), True)
+
+
+def dense_gelu(x: Array, w: Array, bias: Array, y: Array, is_turned: bool) -> dict[str, Runner]:
+    return {"matmul": _runner("dense_gelu", (x, w, bias, y), *y.shape, x.shape[1], is_turned)}
 
 
 def softmax(x: Array, y: Array) -> dict[str, Runner]:
