@@ -1,5 +1,8 @@
 # The front door. Each target installs what it needs; CMake does the building.
 JOBS ?= $(shell nproc)
+# Tests and timings neither use nor change the stored code and tuning records of whoever runs them.
+export PLAIT_CACHE_MB = 0
+export PLAIT_RECORDS = off
 CTEST = ctest -j $(JOBS) --output-on-failure --no-tests=error
 
 .PHONY: all bench test test-long sanitize demo lint format clean configure configure-python

@@ -43,7 +43,7 @@ class Binder : Checker {
     const auto certain =
         std::ranges::find_if(variants, [](const Variant& variant) { return is_true(variant.condition); });
     variants.erase(certain + 1, variants.end());
-    return {std::move(variants), std::move(params_)};
+    return {std::move(variants), std::move(params_), std::move(choices_)};
   }
 
  private:
@@ -81,13 +81,15 @@ class Binder : Checker {
 
   void declare_param(const ScheduleItem& item, const Instance& instance, Params& given, Scope& scope) {
     const std::string full_name = instance.name.empty() ? item.name : instance.name + "." + item.name;
-    for (const Term& choice : item.choices) number(choice, scope);
+    std::vector<int64_t> offered;
+    for (const Term& choice : item.choices) offered.push_back(number(choice, scope));
     int64_t chosen = number(item.value, scope);
     if (const auto set = set_.find(full_name); set != set_.end())
       chosen = number(parse_term(set->second, "--set " + full_name), scope);
     if (auto argument = given.extract(item.name); argument && !(set_.contains(full_name) && !instance.name.empty()))
       chosen = argument.mapped();
     params_[full_name] = chosen;
+    choices_[full_name] = std::move(offered);
     scope.names[item.name] = literal_value(__int128{chosen}, item.where);
   }
 
@@ -209,6 +211,7 @@ class Binder : Checker {
   const Bindings& set_;
   Scope facts_;
   Params params_;
+  std::map<std::string, std::vector<int64_t>> choices_;
   std::vector<const syntax::Schedule*> open_;
 };
 

@@ -13,7 +13,8 @@ namespace plait {
 
 struct BoundSchedule {
   std::vector<Variant> variants;
-  std::map<std::string, int64_t> params;  // the value that each took
+  std::map<std::string, int64_t> params;                // the value that each took
+  std::map<std::string, std::vector<int64_t>> choices;  // and those that it offers
 };
 
 // A param of an instance's schedule is set as instance.param.
