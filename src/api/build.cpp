@@ -56,10 +56,32 @@ std::vector<Target> targets_named(const std::string& names, int threads) {
 Build::Build(const Module& module, BuildRequest wanted, const std::vector<Target>& targets, PassTimes& times)
     : request(std::move(wanted)),
       algorithm(checked_algorithm(module, request.kernel, request.sizes, request.bindings, times)) {
-  request.kernel = algorithm.signature.name;
-  if (request.symbol.empty()) request.symbol = request.kernel;
   for (const Target& target : targets)
     versions.push_back({target, schedule_kernel(module, algorithm, request.schedule, request.bindings, target, times)});
+  note_origins(module);
+}
+
+Build::Build(const Module& module, BuildRequest wanted, Algorithm checked, Version version)
+    : request(std::move(wanted)), algorithm(std::move(checked)) {
+  versions.push_back(std::move(version));
+  note_origins(module);
+}
+
+void Build::note_origins(const Module& module) {
+  request.kernel = algorithm.signature.name;
+  if (request.symbol.empty()) request.symbol = request.kernel;
+  files_ = module.files;
+  params_.resize(versions.size());
+  if (std::ranges::count(module.schedules_of(request.kernel), request.schedule) == 0) return;
+  for (size_t i = 0; i < versions.size(); ++i)
+    params_[i] =
+        bind_schedule(module, algorithm, request.schedule, request.bindings, versions[i].target.facts()).params;
+}
+
+std::string Build::code_form() const {
+  const Target& target = versions.back().target;
+  if (target.family != Family::Gpu) return is_c(target) ? "c" : "o";
+  return target.name.starts_with("cuda") ? "ptx" : target.name.starts_with("amdgpu") ? "hsaco" : "cl";
 }
 
 std::unique_ptr<Executable> Build::load(PassTimes& times) const {
@@ -77,7 +99,7 @@ std::string Build::emit(const std::string& form, PassTimes& times) const {
   const auto& [target, scheduled] = versions.back();
   if (form == "nest") return nests_text(scheduled.nests);
   if (form == "schedule") return schedule_text(scheduled.variants, "edited", request.kernel);
-  if (form == "report") return report();
+  if (form == "report") return report({.form = code_form(), .artifact = emit(code_form(), times)});
   check_symbol(request.symbol);
   if (form == "h") return generate_header(algorithm.signature, algorithm.buffers, request.symbol);
   if (target.family != Family::Cpu || form == "ptx" || form == "hsaco" || form == "cl")
@@ -101,10 +123,21 @@ std::string Build::source(PassTimes& times) const {
 std::string Build::object(PassTimes& times) const {
   if (is_c(versions[0].target))
     return run_c_compiler(versions[0].target, "kernel.c", source(times), {"-O2", "-fopenmp", "-fPIC", "-c"});
-  std::vector<std::pair<Target, Nest>> lowered;
+  return machine_code(lowered(times), CodeFormat::Object, times);
+}
+
+std::vector<std::pair<Target, Nest>> Build::lowered(PassTimes& times) const {
+  std::vector<std::pair<Target, Nest>> nests;
   for (const auto& [target, scheduled] : versions)
-    lowered.emplace_back(without_host_features(target), lower(scheduled.nests, target, {}, times));
-  return generate_standalone(lowered, request.symbol, times);
+    nests.emplace_back(request.portable ? without_host_features(target) : target,
+                       lower(scheduled.nests, target, {}, times));
+  return nests;
+}
+
+std::string Build::machine_code(const std::vector<std::pair<Target, Nest>>& nests, CodeFormat format,
+                                PassTimes& times) const {
+  return request.portable ? generate_standalone(nests, request.symbol, times, format)
+                          : generate_code(nests[0].second, nests[0].first, request.symbol, format, times);
 }
 
 std::vector<std::string> Build::libraries() const {

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "autoschedule/choose.h"
+#include "backend/llvm/llvm_backend.h"
 
 namespace plait {
 
@@ -14,6 +15,15 @@ struct BuildRequest {
   std::string symbol;  // empty for the kernel's name
   SizeValues sizes;
   Bindings bindings;
+  bool portable = true;  // false for the code that this process would load, made for this very processor
+};
+
+struct ReportRequest {
+  bool detailed = false;
+  std::string form;  // of the artifact, which is left out if this is empty
+  std::string_view artifact;
+  const PassTimes* times = nullptr;  // without these, the same request always gives the same bytes
+  Figures emulated;
 };
 
 // One target, or x86 levels with commas between them; the best comes last.
@@ -30,9 +40,14 @@ class Build {
   };
 
   Build(const Module& module, BuildRequest request, const std::vector<Target>& targets, PassTimes& times);
+  // Of a kernel that is scheduled already.
+  Build(const Module& module, BuildRequest request, Algorithm algorithm, Version version);
 
   // The text of "nest", "schedule" or "report", or the file with the extension "h", "c", "o", "a" or "so".
   [[nodiscard]] std::string emit(const std::string& form, PassTimes& times) const;
+  // The form of the plainest file that holds the target's code.
+  [[nodiscard]] std::string code_form() const;
+  [[nodiscard]] std::string report(const ReportRequest& wanted) const;
   // Null if this machine runs none of the targets.
   [[nodiscard]] std::unique_ptr<Executable> load(PassTimes& times) const;
 
@@ -41,11 +56,18 @@ class Build {
   std::vector<Version> versions;
 
  private:
+  void note_origins(const Module& module);
+  // For each version, the target that LLVM is given and the lowered nest.
+  [[nodiscard]] std::vector<std::pair<Target, Nest>> lowered(PassTimes& times) const;
+  [[nodiscard]] std::string machine_code(const std::vector<std::pair<Target, Nest>>& nests, CodeFormat format,
+                                         PassTimes& times) const;
   [[nodiscard]] std::string object(PassTimes& times) const;
   [[nodiscard]] std::string source(PassTimes& times) const;
-  [[nodiscard]] std::string report() const;
   // The linker's flags for what the code calls.
   [[nodiscard]] std::vector<std::string> libraries() const;
+
+  std::vector<std::shared_ptr<const SourceFile>> files_;
+  std::vector<std::map<std::string, int64_t>> params_;  // for each version
 };
 
 }  // namespace plait

@@ -2,18 +2,16 @@
 
 #include <algorithm>
 #include <cmath>
-#include <deque>
 
-#include "cli/job.h"
+#include "cli/bundle.h"
+#include "cli/report.h"
 #include "model/work.h"
+#include "report/timing.h"
 #include "schedule/build_nest.h"
 
 namespace plait {
 namespace {
 
-constexpr double kShortestSample = 2e-3;
-constexpr size_t kFewestSamples = 3;
-constexpr size_t kMostSamples = 200;
 // Past this, naive takes too long to serve as the reference.
 constexpr double kMostNaiveFlops = 3e9;
 
@@ -21,64 +19,76 @@ struct Candidate {
   std::string name;
   std::unique_ptr<Executable> executable;
   double compile_seconds = 0;
-  int64_t batch = 1;
-  std::vector<double> samples;  // seconds for one call
-  double spent = 0;
-
-  [[nodiscard]] double quantile(double fraction) const {
-    return samples[static_cast<size_t>(fraction * static_cast<double>(samples.size() - 1))];
-  }
+  Figures emulated;
 };
 
-// Copies of the arguments, used in turn. Those that the kernel updates are reset before each sample.
-class Ring {
- public:
-  Ring(const Algorithm& algorithm, const Arguments& original, int size) : algorithm_(algorithm), original_(original) {
-    for (int i = 0; i < size; ++i) packed_.emplace_back(algorithm.signature, copies_.emplace_back(original.clone()));
-  }
+// Where each call finds its arguments.
+void add_inputs_state(const Job& job, const Arguments& arguments, Reply& reply) {
+  double bytes = 0;
+  for (const auto& [name, array] : arguments.arrays) bytes += static_cast<double>(array.bytes());
+  const int ring = job.options.input_ring;
+  const Target& target = job.target;
+  const auto fits = [&](int64_t capacity) { return ring * bytes <= static_cast<double>(capacity); };
+  const std::string cache = fits(target.l1_bytes)   ? "L1"
+                            : fits(target.l2_bytes) ? "L2"
+                            : fits(target.l3_bytes) ? "L3"
+                                                    : "";
+  const bool is_cached = target.family == Family::Cpu && !cache.empty();
+  reply.text +=
+      ring == 1 ? fmt::format("Hot inputs: every call uses the same {}", bytes_text(bytes))
+                : fmt::format("Cold inputs: the calls go round {} copies, {} in all", ring, bytes_text(ring * bytes));
+  reply.text += !is_cached ? ".\n"
+                : ring == 1 || bytes == 0
+                    ? fmt::format(", which fits in {}.\n", cache)
+                    : fmt::format(". That still fits in {}; {:.0f} copies would outgrow the caches.\n", cache,
+                                  std::ceil(2 * static_cast<double>(target.l3_bytes) / bytes));
+  reply.fields.insert(reply.fields.end(), {{"inputs", ring == 1 ? "hot" : "cold"}, {"input_ring", ring}});
+  if (is_cached) reply.fields.emplace_back("inputs_fit_in", cache);
+}
 
-  double time(const Executable& executable, int64_t calls) {
-    for (const Arguments& copy : copies_) {
-      for (const auto& [name, array] : copy.arrays) {
-        if (algorithm_.buffers.at(name).kind == BufferKind::InOut)
-          std::copy_n(original_.arrays.at(name).data(), array.bytes(), array.data());
-      }
-    }
-    const Stopwatch watch;
-    for (int64_t i = 0; i < calls; ++i) packed_[next_++ % packed_.size()].call(executable);
-    return watch.seconds();
+void add_results(const std::vector<Candidate>& candidates, const std::vector<Samples>& samples, double flops,
+                 Reply& reply) {
+  Rows rows = {{"schedule", "median", "least", "spread", "GFLOP/s", "samples", "batch", "compile"}};
+  Json::List results;
+  for (size_t i = 0; i < candidates.size(); ++i) {
+    const Candidate& candidate = candidates[i];
+    const Samples& taken = samples[i];
+    const double gflops = flops / taken.median() / 1e9;
+    rows.push_back({candidate.name, duration_text(taken.median()), duration_text(taken.quantile(0)),
+                    fmt::format("{:.1f}%", 100 * taken.spread()), fmt::format("{:.2f}", gflops),
+                    std::to_string(taken.seconds.size()), std::to_string(taken.batch),
+                    duration_text(candidate.compile_seconds)});
+    Json::Object fields = {{"schedule", candidate.name}, {"median_s", taken.median()},
+                           {"min_s", taken.quantile(0)}, {"spread", taken.spread()},
+                           {"gflops", gflops},           {"compile_s", candidate.compile_seconds},
+                           {"batch", taken.batch},       {"samples_s", Json::list(taken.seconds)}};
+    if (!candidate.emulated.empty()) fields.emplace_back("emulated", Json::object(candidate.emulated));
+    results.emplace_back(std::move(fields));
   }
+  reply.text += table(rows);
+  if (!candidates[0].emulated.empty())
+    reply.text += "These are the emulator's times, and say little about a real machine.\n";
+  reply.fields.emplace_back("results", std::move(results));
+}
 
- private:
-  const Algorithm& algorithm_;
-  const Arguments& original_;
-  std::vector<Arguments> copies_;
-  std::deque<PackedArguments> packed_;
-  size_t next_ = 0;
-};
-
-void time_in_turns(std::vector<Candidate>& candidates, Ring& ring, const Options& options) {
-  for (Candidate& candidate : candidates) {
-    const double once = ring.time(*candidate.executable, 1);
-    candidate.batch =
-        options.batch > 0 ? options.batch : static_cast<int64_t>(std::ceil(kShortestSample / std::max(once, 1e-7)));
+void keep(Job& job, const std::vector<Candidate>& candidates, const Reply& reply, Bundle& bundle) {
+  const Algorithm algorithm = job.algorithm();
+  for (const Candidate& each : candidates) {
+    const Evidence evidence = evidence_for(job, algorithm, each.name, job.schedule(algorithm, each.name),
+                                           {.detailed = true, .emulated = each.emulated});
+    bundle.add(each.name + "/kernel." + evidence.form, evidence.artifact);
+    bundle.add(each.name + "/report.json", evidence.report);
   }
-  for (size_t round = 0; round < kMostSamples; ++round) {
-    for (size_t i = 0; i < candidates.size(); ++i) {
-      Candidate& candidate = candidates[round % 2 == 0 ? i : candidates.size() - 1 - i];
-      if (round >= kFewestSamples && candidate.spent > options.seconds) continue;
-      const double seconds = ring.time(*candidate.executable, candidate.batch);
-      candidate.spent += seconds;
-      candidate.samples.push_back(seconds / static_cast<double>(candidate.batch));
-    }
-  }
-  for (Candidate& candidate : candidates) std::ranges::sort(candidate.samples);
+  bundle.add("timings.json", json_text(reply.fields, true) + "\n");
+  bundle.write();
 }
 
 }  // namespace
 
 Reply bench_command(Job& job) {
+  const Options& options = job.options;
   Arguments given = job.read_inputs();
+  std::optional<Bundle> bundle = options.bundle.empty() ? std::nullopt : std::optional(Bundle(job));
   const Algorithm algorithm = job.algorithm();
   const Arguments arguments = complete_arguments(algorithm, std::move(given), job.sizes);
   const double flops = count_flops(build_nest(job.algorithm(job.sizes), {}));
@@ -91,6 +101,7 @@ Reply bench_command(Job& job) {
   const Arguments wanted = results_of(*job.compile(algorithm, reference));
 
   std::vector<Candidate> candidates;
+  std::vector<const Executable*> kernels;
   for (const std::string& name : job.schedule_names()) {
     const Stopwatch watch;
     Candidate& candidate = candidates.emplace_back(Candidate{name, job.compile(job.algorithm(), name)});
@@ -98,38 +109,23 @@ Reply bench_command(Job& job) {
     const std::string difference = describe_difference(algorithm, results_of(*candidate.executable), wanted);
     if (!difference.empty())
       internal_error(fmt::format("the schedule {} disagrees with {}: {}", name, reference, difference));
+    candidate.emulated = candidate.executable->emulated_counts();
+    kernels.push_back(candidate.executable.get());
   }
-  Ring ring(algorithm, arguments, job.options.input_ring);
-  time_in_turns(candidates, ring, job.options);
 
-  std::vector<std::vector<std::string>> rows = {{"schedule", "median", "least", "spread", "GFLOP/s", "compile"}};
-  Json::List results;
-  for (const Candidate& each : candidates) {
-    const double median = each.quantile(0.5);
-    const double spread = (each.quantile(0.75) - each.quantile(0.25)) / median;
-    rows.push_back({each.name, duration_text(median), duration_text(each.samples[0]),
-                    fmt::format("{:.1f}%", 100 * spread), fmt::format("{:.2f}", flops / median / 1e9),
-                    duration_text(each.compile_seconds)});
-    results.emplace_back(Json::Object{{"schedule", each.name},
-                                      {"median_s", median},
-                                      {"min_s", each.samples[0]},
-                                      {"spread", spread},
-                                      {"gflops", flops / median / 1e9},
-                                      {"compile_s", each.compile_seconds}});
-  }
-  const bool is_hot = job.options.input_ring == 1;
-  const std::string heading =
-      fmt::format("{} at {}, {} thread{}, {}\n", job.kernel, sizes_text(job.sizes), job.target.threads,
-                  job.target.threads == 1 ? "" : "s",
-                  is_hot ? "hot inputs" : fmt::format("a ring of {} inputs", job.options.input_ring));
-  const std::string verdict = algorithm.exact
-                                  ? "All give the same bits as " + reference + ".\n"
-                                  : "All agree with " + reference + ", as far as relaxed numerics promise.\n";
-  return {heading + table(rows) + verdict,
-          {{"threads", job.target.threads},
-           {"input_ring", int64_t{job.options.input_ring}},
-           {"checked_against", reference},
-           {"results", results}}};
+  Reply reply{fmt::format("{} at {}, {} thread{}\n", job.kernel, sizes_text(job.sizes), job.target.threads,
+                          job.target.threads == 1 ? "" : "s"),
+              {{"threads", job.target.threads}, {"checked_against", reference}}};
+  add_inputs_state(job, arguments, reply);
+  add_results(candidates,
+              time_in_turns(kernels, algorithm, arguments, {options.batch, options.input_ring, options.seconds}), flops,
+              reply);
+  reply.text += algorithm.exact ? "All give the same bits as " + reference + ".\n"
+                                : "All agree with " + reference + ", as far as relaxed numerics promise.\n";
+  if (!bundle) return reply;
+  keep(job, candidates, reply, *bundle);
+  reply.text += "Kept in " + options.bundle + ".\n";
+  return reply;
 }
 
 }  // namespace plait

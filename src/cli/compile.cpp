@@ -46,7 +46,10 @@ Reply compile_command(Job& job) {
   std::vector<std::pair<std::string, std::string>> files = {
       {options.output, build.emit(extension.substr(1), job.times)},
       {path.replace_extension(".h").string(), build.emit("h", job.times)}};
-  if (!options.report.empty()) files.emplace_back(options.report, build.emit("report", job.times));
+  if (!options.report.empty()) {
+    std::string report = build.report({options.report_detail, extension.substr(1), files[0].second, &job.times});
+    files.emplace_back(options.report, std::move(report));
+  }
   if (!options.depfile.empty()) files.emplace_back(options.depfile, make_rule(options.output, job.module));
   std::vector<std::string> paths;
   for (const auto& [file, contents] : files) {

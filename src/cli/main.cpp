@@ -1,30 +1,18 @@
-#include <fmt/format.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <cstdio>
 #include <map>
+#include <span>
 
-#include "cli/job.h"
+#include "cli/report.h"
+#include "report/describe.h"
+#include "report/report.h"
 
 namespace plait {
 namespace {
 
 enum ExitStatus : uint8_t { kDone, kFault, kWrongUsage };
-
-void add_pass_times(const PassTimes& times, Reply& reply) {
-  std::vector<std::vector<std::string>> rows;
-  Json::Object passes;
-  double total = 0;
-  for (const auto& [pass, seconds, growth, size] : times.entries()) {
-    rows.push_back({pass, fmt::format("{:.2f} ms", seconds * 1e3)});
-    passes.emplace_back(pass, seconds);
-    total += seconds;
-  }
-  rows.push_back({"total", fmt::format("{:.2f} ms", total * 1e3)});
-  reply.text += "\n" + table(rows);
-  reply.fields.emplace_back("passes_s", passes);
-}
 
 Reply perform(const Options& options) {
   static const std::map<std::string, Reply (*)(Job&)> kCommands = {
@@ -34,7 +22,14 @@ Reply perform(const Options& options) {
   Job job(options);
   Reply reply = kCommands.at(options.command)(job);
   reply.fields.insert(reply.fields.begin(), {"kernel", job.kernel});
-  if (options.time_passes) add_pass_times(job.times, reply);
+  if (options.time_passes) {
+    const Json compiler = describe_compiler(job.times, true);
+    reply.text += "\n" + compiler_text(compiler);
+    Json::Object seconds;
+    for (const PassTimes::Entry& entry : job.times.entries()) seconds.emplace_back(entry.pass, entry.seconds);
+    reply.fields.insert(reply.fields.end(), {{"passes_s", seconds}, {"compiler", compiler}});
+  }
+  if (options.command == "run" && !options.report.empty()) write_run_report(job, reply);
   return reply;
 }
 

@@ -5,9 +5,38 @@
 #include <CLI/CLI.hpp>
 
 #include "cli/commands.h"
+#include "cli/report.h"
 #include "lower/lower.h"
 
 namespace plait {
+namespace {
+
+CLI::Option* add_report_options(CLI::App* command, Options& options) {
+  CLI::Option* report =
+      command->add_option("--report", options.report, "Also describe what was compiled, as JSON")->type_name("FILE");
+  command->add_flag("--report-detail", options.report_detail, "Add every loop, function and pass to the report")
+      ->needs(report);
+  return report;
+}
+
+void add_report_commands(CLI::App& app, Options& options) {
+  CLI::App* report = app.add_subcommand("report", "Read the reports that compile --report writes")
+                         ->footer("Example:\n  plait report suggest matmul.json")
+                         ->require_subcommand(1);
+  const auto add = [&](const std::string& name, const std::string& summary, Reply (*perform)(const Options&)) {
+    CLI::App* command = report->add_subcommand(name, summary);
+    command->add_option("report", options.file, "A report")->required()->type_name("");
+    command->add_flag("--json", options.json, "Print one JSON object");
+    return command->callback([&options, perform] { options.perform = perform; });
+  };
+  add("show", "Summarise a report", show_report);
+  add("suggest", "Name the experiments that a report calls for", suggest_from_report);
+  CLI::App* diff = add("diff", "Compare the reports of two schedules of one kernel", diff_reports);
+  diff->add_option("other", options.other_report, "The report to compare it with")->required()->type_name("");
+  diff->add_flag("--force", options.force, "Compare them even if the source, target, numerics or bindings differ");
+}
+
+}  // namespace
 
 CLI::App* add_command(CLI::App& app, Options& options, const std::string& name, const std::string& summary,
                       const std::string& example) {
@@ -40,7 +69,8 @@ CLI::App* add_command(CLI::App& app, Options& options, const std::string& name, 
   command->add_option("--registers", options.registers, "For riscv: how many registers of each class to allocate")
       ->type_name("N")
       ->check(CLI::Range(4, 32).description(""));
-  command->add_flag("--time-passes", options.time_passes, "Report the compiler's time in each pass");
+  command->add_flag("--time-passes", options.time_passes,
+                    "Report the compiler's time, memory and IR size in each pass");
   command->add_flag("--json", options.json, "Print one JSON object");
   command->callback([&options, name, takes_several] {
     options.command = name;
@@ -93,7 +123,8 @@ std::optional<Options> parse_options(int count, const char* const* words) {
       ->type_name("NAME=FILE")
       ->allow_extra_args(false);
   run->add_flag("--check", options.check, "Compare the results with the interpreter's");
-  run->add_flag("--sanitize", options.sanitize, "Check every access as it happens");
+  run->add_flag("--sanitize", options.sanitize, "Check every access as it happens")
+      ->excludes(add_report_options(run, options));
   run->add_flag("--profile", options.profile, "Report each stage's time, memory and recomputation");
 
   add_command(app, options, "test", "Compare schedules with the interpreter over boundary sizes",
@@ -113,6 +144,8 @@ std::optional<Options> parse_options(int count, const char* const* words) {
   bench->add_option("--seconds", options.seconds, "Time to spend on each schedule (default: 1)")
       ->type_name("S")
       ->check(CLI::Range(0.0, 3600.0).description(""));
+  bench->add_option("--bundle", options.bundle, "Keep the source, settings, code, reports and timings in a new folder")
+      ->type_name("DIR");
 
   CLI::App* compile =
       add_command(app, options, "compile", "Write a kernel as a library or as C, with a header beside it",
@@ -121,10 +154,11 @@ std::optional<Options> parse_options(int count, const char* const* words) {
       ->required()
       ->type_name("FILE");
   compile->add_option("--symbol", options.symbol, "The function's name (default: the kernel's)")->type_name("NAME");
-  compile->add_option("--report", options.report, "Also describe what was compiled, as JSON")->type_name("FILE");
+  add_report_options(compile, options);
   compile->add_option("--depfile", options.depfile, "Also list the files that were read, for Make or Ninja")
       ->type_name("FILE");
 
+  add_report_commands(app, options);
   add_tuning_commands(app, options);
 
   try {

@@ -53,6 +53,10 @@ struct Options {
   int input_ring = 1;
   double seconds = 1;
   std::string bundle;
+
+  // report diff
+  std::string other_report;
+  bool force = false;
 };
 
 // A command line that makes no sense, whatever the files hold.

@@ -7,12 +7,11 @@
 
 #include "ir/index.h"
 #include "ir/math.h"
+#include "model/traffic.h"
 #include "model/work.h"
 
 namespace plait {
 namespace {
-
-using Stores = std::span<const SurveyedStore>;
 
 // Bytes a cycle into L1, L2 and L3, for one core. These and the latencies are typical of current server cores.
 constexpr std::array kBandwidths = {32.0, 16.0, 6.0};
@@ -22,69 +21,13 @@ constexpr double kLoadsPerCycle = 2;
 constexpr double kForkCycles = 6000;
 constexpr double kLoopEntryCycles = 6;
 
-class Traffic {
- public:
-  Traffic(const Survey& survey, const Target& target)
-      : survey_(survey), line_(static_cast<double>(target.cache_line_bytes)) {}
-
-  // What `stores`, which share `depth` loops, touch in one iteration of those.
-  [[nodiscard]] double footprint(Stores stores, size_t depth) const {
-    std::map<std::string, double> by_buffer;
-    for (const SurveyedStore& store : stores) {
-      std::map<std::pair<std::string, bool>, double> own;
-      for (const SurveyedAccess& access : store.accesses)
-        own[{access.buffer, access.writes}] += store.footprint(access, depth, line_);
-      for (const auto& [key, bytes] : own) by_buffer[key.first] = std::max(by_buffer[key.first], bytes);
-    }
-    double total = 0;
-    for (const auto& [name, bytes] : by_buffer) {
-      const auto allocated = survey_.allocated_bytes.find(name);
-      total += allocated == survey_.allocated_bytes.end() ? bytes : std::min(bytes, allocated->second);
-    }
-    return total;
-  }
-
-  // A loop fetches each line once if one iteration's lines fit in the cache; otherwise no iteration helps the next.
-  [[nodiscard]] double fetched(Stores stores, size_t depth, double capacity) const {
-    if (const double whole = footprint(stores, depth); whole <= capacity) return whole;
-    double total = 0;
-    for_each_child(stores, depth, [&](Stores child) {
-      const bool is_loop = child[0].loops.size() > depth;
-      const bool reuses = !is_loop || footprint(child, depth + 1) <= capacity;
-      total += reuses ? footprint(child, depth) : child[0].loops[depth].trips * fetched(child, depth + 1, capacity);
-    });
-    return total;
-  }
-
-  void list_loops(Stores stores, size_t depth, std::vector<Model::Loop>& loops) const {
-    for_each_child(stores, depth, [&](Stores child) {
-      if (child[0].loops.size() == depth) return;
-      const SurveyedLoop& loop = child[0].loops[depth];
-      loops.push_back({plain_name(loop.loop->var->name), depth, loop.trips, footprint(child, depth)});
-      list_loops(child, depth + 1, loops);
-    });
-  }
-
- private:
-  static void for_each_child(Stores stores, size_t depth, const std::function<void(Stores)>& action) {
-    const auto loop_of = [depth](const SurveyedStore& store) {
-      return store.loops.size() > depth ? store.loops[depth].loop : nullptr;
-    };
-    while (!stores.empty()) {
-      size_t count = 1;
-      while (count < stores.size() && loop_of(stores[0]) != nullptr && loop_of(stores[count]) == loop_of(stores[0]))
-        ++count;
-      action(stores.first(count));
-      stores = stores.subspan(count);
-    }
-  }
-
-  const Survey& survey_;
-  double line_;
-};
-
-bool moves(const SurveyedAccess& access, size_t depth) {
-  return std::ranges::any_of(access.slopes[depth], [](double slope) { return slope != 0; });
+void list_loops(const Traffic& traffic, Stores stores, size_t depth, std::vector<Model::Loop>& loops) {
+  for_each_child(stores, depth, [&](Stores child) {
+    if (child[0].loops.size() == depth) return;
+    const SurveyedLoop& loop = child[0].loops[depth];
+    loops.push_back({plain_name(loop.loop->var->name), depth, loop.trips, traffic.footprint(child, depth)});
+    list_loops(traffic, child, depth + 1, loops);
+  });
 }
 
 // One pass through the vector and unrolled loops at the inside of a store's nest.
@@ -100,7 +43,7 @@ double instructions(const SurveyedStore& store, const SurveyedAccess& access, si
                     const Target& target) {
   double count = 1;
   for (size_t depth = first; depth < store.loops.size(); ++depth) {
-    if (!moves(access, depth)) continue;
+    if (!access.moves(depth)) continue;
     const std::vector<double>& slopes = access.slopes[depth];
     const bool is_packed = nest.buffers.at(access.buffer).kind >= BufferKind::ReadCopy;
     const bool is_dense = is_packed || (std::abs(slopes.back()) <= 2 &&
@@ -124,7 +67,7 @@ Kernel kernel_of(const SurveyedStore& store, const Nest& nest, const Target& tar
                   : loop.trips;
   }
   const bool updates = reads(store.store->value, write.buffer);
-  const bool stays = kernel.depth > 0 && !moves(write, kernel.depth - 1);
+  const bool stays = kernel.depth > 0 && !write.moves(kernel.depth - 1);
   const auto buffer_kind = nest.buffers.at(write.buffer).kind;
   const bool in_registers = stays && (store.store->origin->statement.combine || buffer_kind == BufferKind::WriteCopy);
   const double cells = instructions(store, write, kernel.depth, nest, target);
@@ -175,6 +118,7 @@ double operations_in(const Expr& e) {
 Model model_of(const Nest& nest, const Target& target, int64_t typical_size) {
   const Survey found = survey(nest, typical_size);
   const auto threads = static_cast<double>(target.threads);
+  const double hertz = target.gigahertz * 1e9;
   Model model;
   std::map<std::string, double> cycles;
   double serial_cycles = 0;
@@ -207,7 +151,7 @@ Model model_of(const Nest& nest, const Target& target, int64_t typical_size) {
     serial_cycles += own;
     const Origin& origin = *store.store->origin;
     if (!origin.statement.is_start)
-      model.stages.push_back({plain_name(origin.statement.stage), executions, kernel.registers});
+      model.stages.push_back({plain_name(origin.statement.stage), executions, kernel.registers, own / busy / hertz});
   }
   for (const auto& [name, bytes] : found.allocated_bytes)
     model.held_bytes += nest.buffers.at(name).kind == BufferKind::WriteCopy ? 0 : bytes;
@@ -218,20 +162,23 @@ Model model_of(const Nest& nest, const Target& target, int64_t typical_size) {
       cycles.empty() ? "nothing" : std::ranges::max_element(cycles, {}, &decltype(cycles)::value_type::second)->first;
   const double speedup = working > 0 ? std::max(serial_cycles / working, 1.0) : 1;
   const Traffic traffic(found, target);
-  traffic.list_loops(found.stores, 0, model.loops);
+  list_loops(traffic, found.stores, 0, model.loops);
   double waiting = 0;
   for (const int64_t bytes : {target.l1_bytes, target.l2_bytes, target.l3_bytes}) {
     const auto capacity = static_cast<double>(bytes);
     const double bandwidth = kBandwidths.at(model.levels.size());
-    const Model::Level& level = model.levels.emplace_back(Model::Level{
-        "L" + std::to_string(model.levels.size() + 1), capacity, traffic.fetched(found.stores, 0, capacity)});
+    Model::Level& level = model.levels.emplace_back(Model::Level{"L" + std::to_string(model.levels.size() + 1),
+                                                                 capacity, traffic.fetched(found.stores, 0, capacity)});
     // What fits is still there from the last call.
     const double spent = level.traffic <= capacity ? 0 : level.traffic / bandwidth / speedup;
+    level.seconds = spent / hertz;
     if (spent > std::max(waiting, working)) model.limit = "traffic into " + level.name;
     waiting = std::max(waiting, spent);
   }
-  const double hertz = target.gigahertz * 1e9;
   const double memory_cycles = model.levels.back().traffic / kBandwidths.back() / threads;
+  model.on_chip_bytes = model.levels[0].traffic + model.levels[1].traffic;
+  model.peak_flops = peak_cycles > 0 ? model.flops / peak_cycles * hertz : 0;
+  model.bandwidth = kBandwidths.back() * threads * hertz;
   model.is_memory_bound = memory_cycles > peak_cycles;
   model.roofline_seconds = std::max(memory_cycles, peak_cycles) / hertz;
   // Work and waiting overlap, though never wholly.

@@ -21,15 +21,18 @@ struct Model {
     std::string name;
     double capacity = 0;
     double traffic = 0;
+    double seconds = 0;  // spent waiting for that
   };
   struct Stage {
     std::string name;
     double points = 0;
     double registers = 0;  // the vector registers that its innermost loop keeps alive
+    double seconds = 0;    // of work, with no waiting for memory
   };
 
   double flops = 0;
   double accessed_bytes = 0;  // by every load and store
+  double on_chip_bytes = 0;   // what moves from one cache to the next, or between a scratchpad and registers
   // For a machine with no cache: what is read straight from arguments, and what the copies and stages hold at once.
   double argument_reads = 0;
   double held_bytes = 0;
@@ -37,6 +40,8 @@ struct Model {
   std::vector<Level> levels;  // L1, L2, L3
   std::vector<Stage> stages;
 
+  double peak_flops = 0;        // each second, in this nest's types; 0 if it has no floats
+  double bandwidth = 0;         // bytes a second from memory
   double roofline_seconds = 0;  // at peak arithmetic or memory bandwidth, whichever takes longer
   bool is_memory_bound = false;
   double seconds = 0;  // with what this nest's lanes, latencies, threads and caches make of that

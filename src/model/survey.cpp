@@ -14,9 +14,9 @@ constexpr int64_t kSlopeSteps = 8;
 // The trips of a loop over data, and the reach of an index that data chooses from a wider range.
 constexpr int64_t kTypicalDataRange = 256;
 
-class Surveyor {
+class Surveyor : Iteration {
  public:
-  Surveyor(const Nest& nest, int64_t typical_size) : nest_(nest), typical_size_(typical_size) {}
+  Surveyor(const Nest& nest, int64_t typical_size) : Iteration{typical_size}, nest_(nest) {}
 
   Survey run() {
     scan(nest_.body);
@@ -24,27 +24,6 @@ class Surveyor {
   }
 
  private:
-  // Data counts as 0, and tests on data as passing.
-  [[nodiscard]] int64_t value(const Expr& e) const {
-    if (e.is(Op::Const)) return e->value;
-    if (e.is(Op::Var) && e.scalar() == Scalar::Index) return at_.contains(e) ? at_.at(e) : typical_size_;
-    if (e.is(Op::Checked)) return value(e[0]);
-    if (e.is(Op::Sum)) {
-      auto total = static_cast<uint64_t>(e->value);
-      for (size_t i = 0; i < e->args.size(); ++i) total += static_cast<uint64_t>(e->numbers[i]) * value(e[i]);
-      return static_cast<int64_t>(total);
-    }
-    if (e.is(Op::Select)) return value(e[value(e[0]) != 0 ? 1 : 2]);
-    const bool on_indices =
-        !e->args.empty() && can_evaluate(e->op) && (e[0].scalar() == Scalar::Index || e[0].scalar() == Scalar::Bool);
-    if (!on_indices) return e.scalar() == Scalar::Bool ? 1 : 0;
-    int64_t result = value(e[0]);
-    if (e->args.size() == 1) return evaluate(e->op, e.scalar(), e[0].scalar(), std::array{result});
-    for (size_t i = 1; i < e->args.size(); ++i)
-      result = evaluate(e->op, e.scalar(), e[0].scalar(), std::array{result, value(e[i])});
-    return result;
-  }
-
   [[nodiscard]] int64_t trips(const Expr& lo, const Expr& hi) const {
     return contains(hi, Op::Opaque) || contains(lo, Op::Opaque) ? kTypicalDataRange / 8
                                                                 : std::max<int64_t>(value(hi) - value(lo), 0);
@@ -58,13 +37,14 @@ class Surveyor {
         double& bytes = survey_.allocated_bytes[allocate->name] = bytes_of(allocate->scalar);
         for (const Expr& extent : nest_.storage.at(allocate->name).extents) bytes *= static_cast<double>(value(extent));
         survey_.allocation_depths[allocate->name] = loops_.size();
+        if (allocate->memory == Memory::Register) survey_.in_registers.insert(allocate->name);
         scan(allocate->body);
       }
       if (const auto* loop = stmt.as<For>()) {
         const int64_t count = trips(loop->lo, loop->hi);
         loops_.push_back({loop, static_cast<double>(count)});
         offsets_.push_back(std::max<int64_t>(count - 1, 0) / 2);
-        at_[loop->var] = value(loop->lo) + offsets_.back();
+        at[loop->var] = value(loop->lo) + offsets_.back();
         scan(loop->body);
         loops_.pop_back();
         offsets_.pop_back();
@@ -74,15 +54,15 @@ class Surveyor {
 
   // Moves the loop at `depth`; those inside it keep their distance from their lower bounds.
   void advance(size_t depth, int64_t steps) {
-    at_[loops_[depth].loop->var] += steps;
+    at[loops_[depth].loop->var] += steps;
     for (size_t inner = depth + 1; inner < loops_.size(); ++inner)
-      at_[loops_[inner].loop->var] = value(loops_[inner].loop->lo) + offsets_[inner];
+      at[loops_[inner].loop->var] = value(loops_[inner].loop->lo) + offsets_[inner];
   }
 
   [[nodiscard]] double data_reach(const Expr& index, const std::vector<Range>& folds) {
     double reach = 1;
     for (const Range& fold : folds) {
-      at_[fold.var] = value(fold.lo);
+      at[fold.var] = value(fold.lo);
       reach += static_cast<double>(std::abs(factor_of(index, fold.var).value_or(1)) *
                                    std::max<int64_t>(trips(fold.lo, fold.hi) - 1, 0));
     }
@@ -131,14 +111,39 @@ class Surveyor {
   }
 
   const Nest& nest_;
-  int64_t typical_size_;
   Survey survey_;
   std::vector<SurveyedLoop> loops_;
   std::vector<int64_t> offsets_;
-  ExprMap<int64_t> at_;
 };
 
 }  // namespace
+
+int64_t Iteration::value(const Expr& e) const {
+  if (e.is(Op::Const)) return e->value;
+  if (e.is(Op::Var) && e.scalar() == Scalar::Index) {
+    const auto found = at.find(e);
+    return found != at.end() ? found->second : typical_size;
+  }
+  if (e.is(Op::Checked)) return value(e[0]);
+  if (e.is(Op::Sum)) {
+    auto total = static_cast<uint64_t>(e->value);
+    for (size_t i = 0; i < e->args.size(); ++i) total += static_cast<uint64_t>(e->numbers[i]) * value(e[i]);
+    return static_cast<int64_t>(total);
+  }
+  if (e.is(Op::Select)) return value(e[value(e[0]) != 0 ? 1 : 2]);
+  const bool on_indices =
+      !e->args.empty() && can_evaluate(e->op) && (e[0].scalar() == Scalar::Index || e[0].scalar() == Scalar::Bool);
+  if (!on_indices) return e.scalar() == Scalar::Bool ? 1 : 0;
+  int64_t result = value(e[0]);
+  if (e->args.size() == 1) return evaluate(e->op, e.scalar(), e[0].scalar(), std::array{result});
+  for (size_t i = 1; i < e->args.size(); ++i)
+    result = evaluate(e->op, e.scalar(), e[0].scalar(), std::array{result, value(e[i])});
+  return result;
+}
+
+bool SurveyedAccess::moves(size_t depth) const {
+  return std::ranges::any_of(slopes[depth], [](double slope) { return slope != 0; });
+}
 
 double SurveyedStore::executions() const {
   double count = 1;

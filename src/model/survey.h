@@ -2,6 +2,7 @@
 #pragma once
 
 #include <map>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -12,6 +13,15 @@ namespace plait {
 // A size that is not known is taken to be this.
 constexpr int64_t kTypicalSize = 1024;
 
+// Values for loop variables. Any other variable is a size that is not known.
+struct Iteration {
+  int64_t typical_size = kTypicalSize;
+  ExprMap<int64_t> at;
+
+  // Of an index or a condition. Data counts as 0, and tests on data as passing.
+  [[nodiscard]] int64_t value(const Expr& e) const;
+};
+
 // Reads of one buffer that differ by constants, or a write.
 struct SurveyedAccess {
   std::string buffer;
@@ -20,6 +30,8 @@ struct SurveyedAccess {
   int count = 1;                            // how many accesses it stands for
   std::vector<double> reach;                // on each dimension, the cells that one execution may touch
   std::vector<std::vector<double>> slopes;  // for each loop, how far each index moves in one iteration
+
+  [[nodiscard]] bool moves(size_t depth) const;
 };
 
 struct SurveyedLoop {
@@ -41,6 +53,7 @@ struct Survey {
   std::vector<SurveyedStore> stores;  // those that a typical iteration runs, in order
   std::map<std::string, double> allocated_bytes;
   std::map<std::string, size_t> allocation_depths;
+  std::set<std::string> in_registers;
 };
 
 Survey survey(const Nest& nest, int64_t typical_size = kTypicalSize);

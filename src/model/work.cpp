@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "ir/index.h"
+#include "model/survey.h"
 
 namespace plait {
 namespace {
@@ -18,27 +19,35 @@ bool shapes_depend_on(const Body& body, const Expr& var) {
   });
 }
 
-double count(const Body& body, ExprMap<Expr>& at, int sampled) {
-  double total = 0;
-  for (const Stmt& stmt : body) {
-    if (const auto* store = stmt.as<Store>()) total += flops_in(store->value);
-    if (const auto* allocate = stmt.as<Allocate>()) total += count(allocate->body, at, sampled);
-    if (const auto* branch = stmt.as<If>(); branch != nullptr && !is_false(substitute(branch->condition, at)))
-      total += count(branch->body, at, sampled);
-    const auto* loop = stmt.as<For>();
-    if (loop == nullptr) continue;
-    const int64_t lo = substitute(loop->lo, at).integer().value_or(0);
-    const int64_t length = substitute(loop->hi, at).integer().value_or(lo) - lo;
-    const int64_t samples =
-        std::min(length, sampled < kMostSampledLoops && shapes_depend_on(loop->body, loop->var) ? kSamples : 1);
-    for (int64_t i = 0; i < samples; ++i) {
-      at[loop->var] = lo + ((2 * i + 1) * length / (2 * samples));
-      total += count(loop->body, at, sampled + (samples > 1 ? 1 : 0)) * static_cast<double>(length) /
-               static_cast<double>(samples);
+class Counter : Iteration {
+ public:
+  void count(const Body& body, double weight, int sampled) {
+    for (const Stmt& stmt : body) {
+      if (const auto* store = stmt.as<Store>()) executions[store] += weight;
+      if (const auto* allocate = stmt.as<Allocate>()) count(allocate->body, weight, sampled);
+      if (const auto* branch = stmt.as<If>()) {
+        const Expr& test = branch->condition;
+        if (value(contains(test, Op::Load) ? affine_part(test) : test) != 0) count(branch->body, weight, sampled);
+      }
+      const auto* loop = stmt.as<For>();
+      if (loop == nullptr || contains(loop->lo, Op::Opaque) || contains(loop->hi, Op::Opaque)) continue;
+      if (!varies_.contains(loop)) varies_[loop] = shapes_depend_on(loop->body, loop->var);
+      const int64_t lo = value(loop->lo);
+      const int64_t length = value(loop->hi) - lo;
+      const int64_t samples = std::min(length, sampled < kMostSampledLoops && varies_[loop] ? kSamples : 1);
+      for (int64_t i = 0; i < samples; ++i) {
+        at[loop->var] = lo + static_cast<int64_t>(__int128{2 * i + 1} * length / (2 * samples));
+        count(loop->body, weight * static_cast<double>(length) / static_cast<double>(samples),
+              sampled + (samples > 1 ? 1 : 0));
+      }
     }
   }
-  return total;
-}
+
+  Executions executions;
+
+ private:
+  std::unordered_map<const For*, bool> varies_;
+};
 
 }  // namespace
 
@@ -54,9 +63,19 @@ double flops_in(const Expr& e) {
   return flops;
 }
 
+Executions count_executions(const Nest& nest) {
+  Counter counter;
+  counter.count(nest.body, 1, 0);
+  return std::move(counter.executions);
+}
+
 double count_flops(const Nest& nest) {
-  ExprMap<Expr> at;
-  return count(nest.body, at, 0);
+  Executions executions = count_executions(nest);
+  double flops = 0;
+  walk(nest.body, [&](const Stmt& stmt) {
+    if (const auto* store = stmt.as<Store>()) flops += executions[store] * flops_in(store->value);
+  });
+  return flops;
 }
 
 }  // namespace plait

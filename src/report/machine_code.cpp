@@ -120,7 +120,7 @@ class Reader {
     const Text comment = line.substr(std::min(line.find(comment_mark), line.size()));
     const Text code = line.substr(0, line.size() - comment.size());
     if (code.starts_with("\t.type\t") && has(code, "function")) {
-      functions_.push_back({std::string(code.substr(7, code.rfind(',') - 7))});
+      std::erase(functions_.emplace_back(MachineFunction{std::string(code.substr(7, code.rfind(',') - 7))}).name, '"');
     } else if (line.starts_with(".Lfunc_end")) {
       start_block(true);
     } else if (code.starts_with(".LBB") || has(comment, " %bb.")) {

@@ -37,4 +37,14 @@ std::string bytes_text(double bytes) {
   return bytes >= 1e3 ? fmt::format("{:.1f} kB", bytes / 1e3) : fmt::format("{:.0f} B", bytes);
 }
 
+std::string printable(std::string text) {
+  for (size_t i = 0; i < text.size(); ++i) {
+    const auto byte = static_cast<unsigned char>(text[i]);
+    if ((byte < ' ' && byte != '\n') || byte == 0x7f) text[i] = '?';
+    // UTF-8 for U+0080 to U+009F.
+    if (i > 0 && text[i - 1] == '\xc2' && byte >= 0x80 && byte < 0xa0) text[i - 1] = text[i] = '?';
+  }
+  return text;
+}
+
 }  // namespace plait
