@@ -25,7 +25,7 @@ Evidence evidence_for(const Job& job, const Algorithm& algorithm, const std::str
                       ReportRequest wanted) {
   const Build build(job.module,
                     {.schedule = schedule,
-                     .symbol = "plait_kernel",
+                     .symbol = "kernel",
                      .sizes = job.options.dynamic ? SizeValues() : job.sizes,
                      .bindings = job.bindings,
                      .portable = false},

@@ -8,7 +8,9 @@
 namespace plait {
 namespace {
 
-constexpr int64_t kSamples = 24;
+constexpr int64_t kSamples = 16;
+// Warm-ups and tails make the ends of a loop differ, so those are counted one by one.
+constexpr int64_t kEndIterations = 4;
 constexpr int kMostSampledLoops = 3;
 
 bool shapes_depend_on(const Body& body, const Expr& var) {
@@ -33,19 +35,29 @@ class Counter : Iteration {
       if (loop == nullptr || contains(loop->lo, Op::Opaque) || contains(loop->hi, Op::Opaque)) continue;
       if (!varies_.contains(loop)) varies_[loop] = shapes_depend_on(loop->body, loop->var);
       const int64_t lo = value(loop->lo);
-      const int64_t length = value(loop->hi) - lo;
-      const int64_t samples = std::min(length, sampled < kMostSampledLoops && varies_[loop] ? kSamples : 1);
-      for (int64_t i = 0; i < samples; ++i) {
-        at[loop->var] = lo + static_cast<int64_t>(__int128{2 * i + 1} * length / (2 * samples));
-        count(loop->body, weight * static_cast<double>(length) / static_cast<double>(samples),
-              sampled + (samples > 1 ? 1 : 0));
+      const int64_t hi = value(loop->hi);
+      if (sampled == kMostSampledLoops || !varies_[loop] || hi - lo <= 1) {
+        sample(*loop, lo, hi, 1, weight, sampled);
+        continue;
       }
+      const int64_t ends = std::min(kEndIterations, (hi - lo) / 2);
+      sample(*loop, lo, lo + ends, ends, weight, sampled + 1);
+      sample(*loop, lo + ends, hi - ends, kSamples, weight, sampled + 1);
+      sample(*loop, hi - ends, hi, ends, weight, sampled + 1);
     }
   }
 
   Executions executions;
 
  private:
+  void sample(const For& loop, int64_t lo, int64_t hi, int64_t most, double weight, int sampled) {
+    const int64_t samples = std::min(hi - lo, most);
+    for (int64_t i = 0; i < samples; ++i) {
+      at[loop.var] = lo + static_cast<int64_t>(__int128{2 * i + 1} * (hi - lo) / (2 * samples));
+      count(loop.body, weight * static_cast<double>(hi - lo) / static_cast<double>(samples), sampled);
+    }
+  }
+
   std::unordered_map<const For*, bool> varies_;
 };
 

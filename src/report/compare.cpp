@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <set>
 
 #include "report/report.h"
 #include "support/error.h"
@@ -28,13 +29,11 @@ class Fields {
     }
   }
 
-  // Each item goes by its field `key`.
-  void add_each(const std::string& prefix, const Json& list, const std::string& key) {
-    for (const Json& item : list.items()) {
-      Json::Object rest = item.fields();
-      std::erase_if(rest, [&](const auto& field) { return field.first == key; });
-      add_all(prefix + item[key].text().substr(0, kLongestName) + ".", rest);
-    }
+  // An item of a list, which goes by its field `key`.
+  void add_item(const std::string& prefix, const Json& item, const std::string& key) {
+    Json::Object rest = item.fields();
+    std::erase_if(rest, [&](const auto& field) { return field.first == key; });
+    add_all(prefix + item[key].text().substr(0, kLongestName) + ".", rest);
   }
 
   [[nodiscard]] Json operator[](const std::string& name) const {
@@ -57,6 +56,13 @@ class Fields {
     for (const auto& [name, value] : after.values_) {
       if (!places_.contains(name)) compare(name, {}, value);
     }
+    // What only the second has joins the section that it belongs to.
+    std::map<std::string, size_t> ranks;
+    const auto section = [](const Json& change) {
+      return change["field"].text().substr(0, change["field"].text().find('.'));
+    };
+    for (const Json& change : changes) ranks.emplace(section(change), ranks.size());
+    std::ranges::stable_sort(changes, {}, [&](const Json& change) { return ranks.at(section(change)); });
     return changes;
   }
 
@@ -87,7 +93,19 @@ Fields conditions_of(const Json& report, const Json& other) {
   return fields;
 }
 
-Fields figures_of(const Json& report) {
+std::set<std::string> stage_names(const Json& report) {
+  std::set<std::string> names;
+  for (const Json& nest : report["targets"].items().back()["nests"].items()) {
+    for (const Json& instance : nest["instances"].items()) {
+      for (const Json& stage : instance["stages"].items()) names.insert(stage["stage"].text());
+    }
+  }
+  return names;
+}
+
+// A stage that the other report lacks is only named.
+Fields figures_of(const Json& report, const Json& other) {
+  const std::set<std::string> shared = stage_names(other);
   Fields fields;
   const Json& identity = report["identity"];
   for (const char* name : {"compiler", "schedule"}) fields.add(name, identity[name]);
@@ -99,9 +117,13 @@ Fields figures_of(const Json& report) {
     for (const Json& nest : nests) {
       const std::string prefix = &nest == &nests.back() ? own : fmt::format("{}nests[{}].", own, &nest - nests.data());
       fields.add_all(prefix + "model.", nest["model"]);
-      fields.add_each(prefix + "model.", nest["model"]["levels"], "level");
+      for (const Json& level : nest["model"]["levels"].items()) fields.add_item(prefix + "model.", level, "level");
       for (const Json& instance : nest["instances"].items()) {
-        fields.add_each(prefix + "stages.", instance["stages"], "stage");
+        for (const Json& stage : instance["stages"].items()) {
+          const std::string& name = stage["stage"].text();
+          shared.contains(name) ? fields.add_item(prefix + "stages.", stage, "stage")
+                                : fields.add(prefix + "stages." + name.substr(0, kLongestName), "present");
+        }
         for (const Json& allocation : instance["allocations"].items())
           fields.add(prefix + "allocations." + allocation["array"].text().substr(0, kLongestName) + ".bytes",
                      allocation["bytes"]);
@@ -136,7 +158,7 @@ Json compare_reports(const Json& before, const Json& after, bool force) {
   }
   return Json::Object{{"observational", !mismatches.empty()},
                       {"mismatches", mismatches},
-                      {"deltas", figures_of(before).changes_to(figures_of(after))}};
+                      {"deltas", figures_of(before, after).changes_to(figures_of(after, before))}};
 }
 
 }  // namespace plait

@@ -17,10 +17,12 @@ std::string shown(const Json& value, std::string_view name = "") {
   if (value.is_null()) return "-";
   if (name.ends_with("sha256")) return value.text().substr(0, kHashDigitsShown);
   if (!value.is_number()) return value.is<std::string>() ? value.text() : json_text(value);
+  if (name.ends_with("code_bytes")) return json_text(value) + " B";
   if (name.ends_with("bytes") || name.find("bytes.") != std::string_view::npos) return bytes_text(value.number());
   if (name.ends_with("_s") && !name.ends_with("_per_s")) return duration_text(value.number());
-  const bool is_whole = std::abs(value.number()) < 1e6 && value.number() == std::floor(value.number());
-  return value.is<int64_t>() ? json_text(value) : fmt::format("{:.{}g}", value.number(), is_whole ? 6 : 3);
+  if (value.is<int64_t>()) return json_text(value);
+  const double size = std::abs(value.number());
+  return size >= 100 && size < 1e6 ? fmt::format("{:.0f}", value.number()) : fmt::format("{:.3g}", value.number());
 }
 
 std::string field(const Json& object, std::string_view name) { return shown(object[name], name); }
