@@ -51,6 +51,11 @@ const For* machine_loop(const SurveyedStore& store) {
   return found == store.loops.rend() ? nullptr : found->loop;
 }
 
+bool follows_data(const SurveyedStore& store) {
+  const auto is_data = [](const Expr& index) { return contains(index, Op::Opaque) || contains(index, Op::Checked); };
+  return is_data(store.store->value) || std::ranges::any_of(store.store->indices, is_data);
+}
+
 // Sizes of 2^48 in many dimensions can pass what a double holds.
 Json::Object known(Json::Object fields) {
   std::erase_if(fields, [](const auto& field) { return !std::isfinite(field.second.number()); });
@@ -77,11 +82,11 @@ Json::List describe_stages(const Model& model, const std::vector<StageLocality>&
     if (has_caches) {
       Json::Object traffic;
       for (size_t n = 0; n < model.levels.size(); ++n) traffic.emplace_back(model.levels[n].name, locality.traffic[n]);
-      fields.insert(fields.end(), {{"registers", stage.registers},
-                                   {"tasks", tasks_of(*locality.store)},
-                                   {"tiled", locality.is_tiled},
-                                   {"working_set_bytes", locality.working_set},
-                                   {"traffic_bytes", known(traffic)}});
+      fields.insert(
+          fields.end(),
+          {{"registers", stage.registers}, {"tasks", tasks_of(*locality.store)}, {"tiled", locality.is_tiled}});
+      if (!follows_data(*locality.store))
+        fields.insert(fields.end(), {{"working_set_bytes", locality.working_set}, {"traffic_bytes", known(traffic)}});
     }
     stages.emplace_back(known(std::move(fields)));
   }
@@ -133,6 +138,7 @@ Json describe_model(const Algorithm& algorithm, const Nest& nest, const Target& 
                          {"roofline_bound", model.is_memory_bound ? "memory bandwidth" : "arithmetic"},
                          {"estimate_s", model.seconds},
                          {"limit", model.limit}};
+  if (std::ranges::any_of(found.stores, follows_data)) fields.emplace_back("assumed_indices", true);
   if (model.peak_flops > 0) fields.emplace_back("peak_flops_per_s", model.peak_flops);
   if (std::ranges::any_of(algorithm.signature.sizes, [](const Size& size) { return !size.value.is(Op::Const); }))
     fields.emplace_back("assumed_size", kTypicalSize);

@@ -49,7 +49,7 @@ constexpr const char* kReportShape = R"({
         "footprint_bytes?": "count", "working_set_bytes?": "count", "input_read_bytes?": "count",
         "held_bytes?": "count", "on_chip_bytes?": "count", "off_chip_bytes?": "count", "peak_flops_per_s?": "count",
         "bandwidth_bytes_per_s?": "count", "roofline_s?": "count", "roofline_bound": "text", "estimate_s?": "count",
-        "limit": "text", "assumed_size?": "count",
+        "limit": "text", "assumed_size?": "count", "assumed_indices?": "truth",
         "levels": [{"level": "text", "capacity_bytes": "count", "traffic_bytes?": "count", "wait_s?": "count"}],
         "stages": [{
           "stage": "text", "points?": "count", "share?": "count", "recomputation?": "count", "loop?": "text",

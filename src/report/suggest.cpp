@@ -120,6 +120,7 @@ class Adviser {
   // Speaks of the level that costs most, if it costs more than the roofline's whole time.
   bool check_caches() {
     std::vector<At> levels = model_["levels"].items();
+    if (model_["assumed_indices"]->truth()) return false;
     if (levels.size() == 1) return check_scratchpad(levels[0]);
     std::erase_if(levels, [&](const At& level) {
       return level["traffic_bytes"]->number() < kLeastExcessTraffic * model_["footprint_bytes"]->number();

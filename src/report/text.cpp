@@ -129,6 +129,7 @@ std::string model_text(const Json& model) {
   std::string text = fmt::format(
       "Modelled, not measured{}.\n\n",
       model.has("assumed_size") ? "; sizes that are not given count as " + field(model, "assumed_size") : "");
+  if (model["assumed_indices"].truth()) text += "Some indices depend on data, so the traffic is a guess.\n\n";
   text += tidy_table(loops) + tidy_table(levels) + tidy_table(stages);
   if (model.has("intensity")) {
     text += fmt::format("{:.3g} GFLOP, {} for each byte from memory; each such byte is used {} times.\n",

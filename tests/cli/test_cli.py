@@ -94,7 +94,6 @@ def test_help_lists_each_command_with_an_example(command):
         (("check", "k.plait", "--size", "H=ten"), "whole numbers"),
         (("run", "k.plait", "--in", "a.npy"), "NAME=VALUE"),
         (("run", "k.plait", "--threads", "0"), "--threads"),
-        (("show", "k.plait", "--ir", "nothing"), "--ir"),
         (("check", "k.plait", "--schedule", "naive", "--schedule", "auto"), "one schedule"),
     ],
 )
@@ -259,3 +258,7 @@ def test_schedule_text_pasted_back_gives_the_same_nest(kernel, schedule):
     words = ("show", "k.plait", "--kernel", kernel, "--schedule")
     Path("k.plait").write_text(SOURCE + reply(*words, schedule, "--schedule-text")["text"])
     assert reply(*words, "edited")["text"] == reply(*words, schedule)["text"]
+
+
+def test_an_unknown_pass_lists_the_known():
+    failure("target", "flatten", "show", "k.plait", "--ir", "nothing")
