@@ -69,7 +69,7 @@ class Program:
         for number, inout in self.written:
             wanted = next(outputs) if inout is None else inout
             got = np.fromfile(self.folder / f"out{number}", wanted.dtype, wanted.size).reshape(wanted.shape)
-            if self.report["exact"]:
+            if self.report["identity"]["numerics"] == "exact":
                 assert got.tobytes() == wanted.tobytes()
             else:
                 np.testing.assert_allclose(got, wanted, rtol=1e-3, atol=1e-5)
