@@ -65,6 +65,17 @@ Stage& unroll(const Term& i, const Term& n) {
 Stage& parallel(const Term& i) {
   return add("parallel", {i});
 }
+// Run a loop on a GPU's block_x to thread_z, or on all of a block's threads.
+Stage& bind(const Term& i, const Term& axis) {
+  return add("bind", {i, axis});
+}
+// Run a tile on a warp's matrix unit; without k, only spread it as the unit does.
+Stage& mma(const Term& i, const Term& j) {
+  return add("mma", {i, j});
+}
+Stage& mma(const Term& i, const Term& j, const Term& k) {
+  return add("mma", {i, j, k});
+}
 // Read depth - 1 iterations ahead.
 Stage& pipeline(const Term& i, const Term& depth) {
   return add("pipeline", {i, depth});
@@ -101,7 +112,7 @@ Stage& hoist_storage(const Term& stage, const Term& i) {
 Stage& fold_storage(const Term& dim, const Term& n) {
   return add("fold_storage", {dim, n});
 }
-// Keep it in register, stack or heap.
+// Keep it in register, stack, heap or shared.
 Stage& store_in(const Term& memory) {
   return add("store_in", {memory});
 }
@@ -117,6 +128,10 @@ Stage& reorder_storage(const auto&... dim) {
 Stage& align_storage(const Term& dim, const Term& n) {
   return add("align_storage", {dim, n});
 }
+// Permute each row of shared memory in groups of n, to avoid bank conflicts.
+Stage& swizzle_storage(const Term& n) {
+  return add("swizzle_storage", {n});
+}
 // Copy what one iteration of i reads, or only the reads that move along a loop.
 Stage& cache_read(const Term& array, const Term& name, const Term& i) {
   return add("cache_read", {array, name, i});
@@ -127,6 +142,10 @@ Stage& cache_read(const Term& array, const Term& name, const Term& i, const Term
 // Build what one iteration of i writes in a copy.
 Stage& cache_write(const Term& name, const Term& i) {
   return add("cache_write", {name, i});
+}
+// In each iteration of i, move registers to the threads that read them.
+Stage& convert_layout(const Term& array, const Term& name, const Term& i) {
+  return add("convert_layout", {array, name, i});
 }
 // Give a reader its own copy of this let.
 Stage& clone_in(const Term& stage, const Term& name) {

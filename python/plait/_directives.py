@@ -62,6 +62,14 @@ class Directives(ABC):
         """Run a loop on threads."""
         return self._add("parallel", i)
 
+    def bind(self, i: str, axis: str) -> Self:
+        """Run a loop on a GPU's block_x to thread_z, or on all of a block's threads."""
+        return self._add("bind", i, axis)
+
+    def mma(self, i: str, j: str, k: str | None = None) -> Self:
+        """Run a tile on a warp's matrix unit; without k, only spread it as the unit does."""
+        return self._add("mma", i, j, k)
+
     def pipeline(self, i: str, depth: int) -> Self:
         """Read depth - 1 iterations ahead."""
         return self._add("pipeline", i, depth)
@@ -99,7 +107,7 @@ class Directives(ABC):
         return self._add("fold_storage", dim, n)
 
     def store_in(self, memory: str) -> Self:
-        """Keep it in register, stack or heap."""
+        """Keep it in register, stack, heap or shared."""
         return self._add("store_in", memory)
 
     def split_storage(self, dim: str, outer: str, inner: str, n: int) -> Self:
@@ -114,6 +122,10 @@ class Directives(ABC):
         """Round an extent up to a multiple of n."""
         return self._add("align_storage", dim, n)
 
+    def swizzle_storage(self, n: int) -> Self:
+        """Permute each row of shared memory in groups of n, to avoid bank conflicts."""
+        return self._add("swizzle_storage", n)
+
     def cache_read(self, array: str, name: str, i: str, along: str | None = None) -> Self:
         """Copy what one iteration of i reads, or only the reads that move along a loop."""
         return self._add("cache_read", array, name, i, along)
@@ -121,6 +133,10 @@ class Directives(ABC):
     def cache_write(self, name: str, i: str) -> Self:
         """Build what one iteration of i writes in a copy."""
         return self._add("cache_write", name, i)
+
+    def convert_layout(self, array: str, name: str, i: str) -> Self:
+        """In each iteration of i, move registers to the threads that read them."""
+        return self._add("convert_layout", array, name, i)
 
     def clone_in(self, stage: str, name: str) -> Self:
         """Give a reader its own copy of this let."""

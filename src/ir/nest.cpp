@@ -30,6 +30,10 @@ void expressions(S& stmt, const Action& action) {
   if (auto* prefetch = stmt.template as<Prefetch>()) {
     for (auto& index : prefetch->indices) action(index);
   }
+  if (auto* step = stmt.template as<DeviceStep>()) {
+    for (auto& operand : step->operands) action(operand);
+    for (auto& result : step->results) action(result);
+  }
   if (auto* store = stmt.template as<Store>()) {
     each(store->predicate);
     for (auto& index : store->indices) action(index);
@@ -45,8 +49,14 @@ std::string_view to_string(LoopKind kind) {
 }
 
 std::string_view to_string(Memory memory) {
-  static constexpr std::array kNames = {"auto", "register", "stack", "heap"};
+  static constexpr std::array kNames = {"auto", "register", "stack", "heap", "shared"};
   return kNames.at(static_cast<size_t>(memory));
+}
+
+std::string_view to_string(Binding binding) {
+  static constexpr std::array kNames = {"",         "block_x", "block_y",  "block_z",     "thread_x",  "thread_y",
+                                        "thread_z", "threads", "mma rows", "mma columns", "mma steps", "the device"};
+  return kNames.at(static_cast<size_t>(binding));
 }
 
 void for_each_body(Stmt& stmt, const std::function<void(Body&)>& action) { bodies(stmt, action); }

@@ -13,20 +13,41 @@
 
 namespace plait {
 
+struct Layout;
 struct Stmt;
 using Body = std::vector<Stmt>;
 
 enum class LoopKind : uint8_t { Serial, Parallel, Vector, Unrolled };
-enum class Memory : uint8_t { Auto, Register, Stack, Heap };
+enum class Memory : uint8_t { Auto, Register, Stack, Heap, Shared };
+// The part of a GPU that runs a loop. Every bound loop is also parallel, but for a matrix tile's steps.
+enum class Binding : uint8_t {
+  None,
+  BlockX,
+  BlockY,
+  BlockZ,
+  ThreadX,
+  ThreadY,
+  ThreadZ,
+  Threads,  // all of a block's, in turn
+  MatrixRows,
+  MatrixColumns,
+  MatrixSteps,
+  Launch,  // only during lowering: a loop of one iteration around each launch
+};
+constexpr bool is_block(Binding b) { return b >= Binding::BlockX && b <= Binding::BlockZ; }
+constexpr bool is_thread(Binding b) { return b >= Binding::ThreadX && b <= Binding::Threads; }
+constexpr bool is_matrix(Binding b) { return b >= Binding::MatrixRows && b <= Binding::MatrixSteps; }
 
 std::string_view to_string(LoopKind kind);
 std::string_view to_string(Memory memory);
+std::string_view to_string(Binding binding);
 
 // One of the loops that a fused loop was split into. `stride` is its weight in the fused counter.
 struct FusedPiece {
   Expr var;
   int64_t stride = 1;
   LoopKind kind = LoopKind::Serial;
+  Binding binding = Binding::None;
 };
 
 struct For {
@@ -41,6 +62,7 @@ struct For {
   // A fused loop stays affine by standing here as its members: this loop and the next `members - 1` inside it.
   size_t members = 1;
   std::vector<FusedPiece> pieces;
+  Binding binding = Binding::None;
 };
 
 struct If {
@@ -121,7 +143,25 @@ struct Count {
   enum class Kind : uint8_t { Add, AddClock, Max } kind = Kind::Add;
 };
 
-struct Stmt : std::variant<For, If, Let, Allocate, Store, Assert, Prefetch, Count> {
+// What only a GPU does; only lowering for one makes these. A cell is written as a Load of it.
+struct DeviceStep {
+  enum class Kind : uint8_t {
+    Barrier,         // the block's threads wait for each other
+    Exchange,        // results[0] = operands[0] as the lane operands[1] has it
+    LoadMatrices,    // 8x8 tiles into `results`; each lane gives the first cell of a row; count: whether to transpose
+    MatrixMultiply,  // results += A * B, where `operands` are this lane's part of A and then of B
+    LoadWide,        // results = the aligned cells from operands[0] on
+    StoreWide,       // the aligned cells from results[0] on = operands
+    CopyAsync,       // starts to copy `count` aligned cells from operands[0] to results[0]
+    CommitCopies,    // closes a group of those
+    AwaitCopies,     // until no more than `count` groups are under way
+  } kind = Kind::Barrier;
+  Exprs results;
+  Exprs operands;
+  int64_t count = 0;
+};
+
+struct Stmt : std::variant<For, If, Let, Allocate, Store, Assert, Prefetch, Count, DeviceStep> {
   using variant::variant;
 
   template <typename T>
@@ -154,6 +194,10 @@ struct Storage {
   // Hints that shorten the proof.
   size_t window = 0;    // values are used within an iteration of this many loops, at least `lifetime`
   bool slides = false;  // they are often used in a later iteration than made them
+  // On a GPU.
+  int64_t swizzle = 0;                   // rows trade groups of this many cells, to spread them over the banks
+  bool is_conversion = false;            // it holds another's registers in the layout that its reader wants
+  std::shared_ptr<const Layout> owners;  // once lowered: which register of which thread holds each cell
 };
 
 struct Nest {
@@ -163,6 +207,7 @@ struct Nest {
   std::map<std::string, Statement> inlined;  // the lets that Op::Inlined names
   Body entry;                                // once lowered: checks the arguments, and names the sizes and strides
   Body body;
+  std::map<std::string, Span> places;  // of the directives that marked its loops and placed its storage, by name
 };
 
 // The bodies and expressions that belong to `stmt` itself.

@@ -7,6 +7,7 @@
 #include <set>
 
 #include "ir/index.h"
+#include "layout/layout.h"
 
 namespace plait {
 namespace {
@@ -202,13 +203,20 @@ class Printer {
     const std::string range = text(loop.lo, kSum) + ".." + text(loop.hi, kSum);
     const std::string var = declare(loop.var->name);
     std::string head = fmt::format("for {} in {}", var, range);
-    if (loop.kind != LoopKind::Serial && loop.pieces.empty()) head += fmt::format(" {}", to_string(loop.kind));
+    if (loop.binding == Binding::Launch) {
+      head = "launch";
+    } else if (loop.binding != Binding::None) {
+      head += fmt::format(" on {}", to_string(loop.binding));
+    } else if (loop.kind != LoopKind::Serial && loop.pieces.empty()) {
+      head += fmt::format(" {}", to_string(loop.kind));
+    }
     if (!loop.pieces.empty())
       head +=
           loop.members == 2 ? " fused with the next as" : fmt::format(" fused with the next {} as", loop.members - 1);
     for (const FusedPiece& piece : loop.pieces) {
       head += " " + plain_name(piece.var->name);
-      if (piece.kind != LoopKind::Serial) head += fmt::format(" ({})", to_string(piece.kind));
+      if (piece.kind != LoopKind::Serial)
+        head += fmt::format(" ({})", piece.binding != Binding::None ? to_string(piece.binding) : to_string(piece.kind));
     }
     block(head, loop.body);
     taken_.erase(var);
@@ -235,6 +243,10 @@ class Printer {
     const Exprs extents = allocate.elements ? Exprs{allocate.elements} : allocate.extents;
     head += extents.empty() ? shape(nest_->storage.at(allocate.name)) : "[" + list(extents) + "]";
     if (allocate.memory != Memory::Auto) head += fmt::format(" in {}", to_string(allocate.memory));
+    if (const auto storage = nest_->storage.find(allocate.name); storage != nest_->storage.end()) {
+      if (storage->second.swizzle != 0) head += fmt::format(", swizzled by {}", storage->second.swizzle);
+      if (storage->second.owners) head += " as " + to_string(*storage->second.owners);
+    }
     emit(head);
     --depth_;
     statements(allocate.body);
@@ -268,6 +280,15 @@ class Printer {
   void print(const Assert& check) { emit(fmt::format("check {}, \"{}\"", line(check.condition), check.message)); }
   void print(const Prefetch& hint) { emit("prefetch " + cell(hint.buffer, hint.indices, 1, boolean(true))); }
   void print(const Count& count) { emit(fmt::format("count {}, {}", count.counter, line(count.amount))); }
+
+  void print(const DeviceStep& step) {
+    static constexpr std::array kNames = {"barrier",    "exchange",   "load_matrices", "mma",         "load_wide",
+                                          "store_wide", "copy_async", "commit_copies", "await_copies"};
+    Exprs operands = step.operands;
+    if (step.count != 0) operands.emplace_back(step.count);
+    emit(fmt::format("{}{}{}({})", list(step.results), step.results.empty() ? "" : " = ",
+                     kNames.at(static_cast<size_t>(step.kind)), list(operands)));
+  }
 
   const Nest* nest_ = nullptr;
   std::map<std::string, std::string> shown_;

@@ -86,7 +86,7 @@ class Flattener {
       const bool has_rows = std::ranges::any_of(
           layout.extents, [&](const Expr& other) { return &other != &layout.extents[stored.dimension] && other != 1; });
       if (i + 1 == dimensions.size() && has_rows && stored.size == 0 && stored.multiple == 1 &&
-          allocate.memory != Memory::Register)
+          allocate.memory != Memory::Register && allocate.memory != Memory::Shared)
         extent = padded_row(extent, allocate.scalar);
       layout.strides[i] = elements;
       exact = exact * cast(Scalar::F64, extent);

@@ -53,6 +53,7 @@ Body collapsed(For loop) {
   for (size_t i = pieces.size(); i-- > 0;) {
     const Expr extent = i == 0 ? divide_up(total, pieces[0].stride) : Expr(pieces[i - 1].stride / pieces[i].stride);
     body = only(For{pieces[i].var, 0, extent, pieces[i].kind, std::move(body), 0, extent.integer().value_or(0)});
+    body[0].as<For>()->binding = pieces[i].binding;
   }
   return body;
 }

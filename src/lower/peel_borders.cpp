@@ -11,7 +11,10 @@ namespace {
 constexpr int64_t kTypicalSize = 1000;
 constexpr size_t kMostAssumptions = 200;
 
-bool is_real_loop(const Stmt& stmt) { return stmt.as<For>() != nullptr && stmt.as<For>()->kind <= LoopKind::Parallel; }
+// A GPU's threads must reach their joint steps together, so the loops around those stay whole too.
+bool is_real_loop(const Stmt& stmt) {
+  return (stmt.as<For>() != nullptr && stmt.as<For>()->kind <= LoopKind::Parallel) || stmt.as<DeviceStep>() != nullptr;
+}
 bool is_vector_loop(const Stmt& stmt) { return stmt.as<For>() != nullptr && stmt.as<For>()->kind == LoopKind::Vector; }
 
 bool holds_any(const Stmt& stmt, bool (*test)(const Stmt&)) {
@@ -140,7 +143,7 @@ class Peeler {
       if (is_leaf && loop != nullptr && loop->kind == LoopKind::Serial) {
         append(result, peeled(std::move(*loop), typical, facts));
       } else if (is_leaf && loop != nullptr && loop->kind >= LoopKind::Vector &&
-                 (is_vector_loop(stmt) || holds_any(stmt, is_vector_loop))) {
+                 (is_vector_loop(stmt) || holds_any(stmt, is_vector_loop) || lowering_.target.family == Family::Gpu)) {
         append(result, branched(only(std::move(stmt)), typical));
       } else {
         Facts inside = facts;

@@ -7,7 +7,7 @@ namespace {
 Body simplified_loop(For loop, const Facts& facts) {
   if (facts.proves(le(loop.hi, loop.lo))) return {};
   Facts inside = facts;
-  if (facts.proves(le(loop.hi, loop.lo + 1)) && !contains(loop.lo, Op::Load)) {
+  if (loop.binding == Binding::None && facts.proves(le(loop.hi, loop.lo + 1)) && !contains(loop.lo, Op::Load)) {
     const Expr runs = facts.simplify(lt(loop.lo, loop.hi));
     inside.assume(runs);
     substitute(loop.body, {{loop.var, inside.simplify(loop.lo)}});

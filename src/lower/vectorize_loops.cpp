@@ -51,7 +51,8 @@ class Vectorizer {
     return only(Prefetch{hint.buffer, {lanes_.at(hint.indices[0], 0)}});
   }
 
-  Body convert(const Count& /*count*/, const Facts& /*facts*/, const Expr& /*mask*/) {
+  // A Count or a DeviceStep.
+  Body convert(const auto& /*other*/, const Facts& /*facts*/, const Expr& /*mask*/) {
     failed_ = true;
     return {};
   }

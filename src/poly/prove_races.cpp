@@ -13,7 +13,7 @@ bool may_collide(const Access& a, const Access& b, size_t depth) {
   if (a.site->store->atomic && b.site->store->atomic) return true;
   const For& loop = *a.site->loops[depth];
   const auto varies = [&](const Expr& index) { return mentions(index, loop.var); };
-  return loop.kind == LoopKind::Vector && &a == &b && std::ranges::none_of(a.cell, varies);
+  return (loop.kind == LoopKind::Vector || is_thread(loop.binding)) && &a == &b && std::ranges::none_of(a.cell, varies);
 }
 
 // The place in memory: a hoisted allocation is reused from a different corner in each iteration.
@@ -43,7 +43,10 @@ void prove_pair(const Proof& proof, const Access& first, const Access& second, s
   const std::string distance =
       witness.distance.empty() ? "" : fmt::format(" has distance ({}) and", fmt::join(witness.distance, ", "));
   notes.push_back(fmt::format("The dependence{} is carried by {}, whose iterations would run at once {}.", distance,
-                              plain_name(loop.var->name), lanes ? "in different lanes" : "on different threads"));
+                              plain_name(loop.var->name),
+                              lanes                    ? "in different lanes"
+                              : is_block(loop.binding) ? "in different blocks"
+                                                       : "on different threads"));
   std::string hint;
   if (&first == &second && first.site->role() == Role::Compute && first.statement->combine &&
       !first.statement->reorderable) {

@@ -8,6 +8,7 @@
 #include "ir/index.h"
 #include "schedule/allocate.h"
 #include "schedule/directives.h"
+#include "schedule/gpu.h"
 #include "schedule/redirect.h"
 
 namespace plait {
@@ -128,7 +129,7 @@ class TreeBuilder {
 
   void check_memory(const Allocation& allocation) {
     const StoragePlan& wishes = plan_.storage[allocation.name];
-    if (wishes.memory != Memory::Register && wishes.memory != Memory::Stack) return;
+    if ((wishes.memory != Memory::Register && wishes.memory != Memory::Stack) || wishes.is_conversion) return;
     const bool in_registers = wishes.memory == Memory::Register;
     double bytes = bytes_of(plan_.buffers.at(allocation.name).scalar);
     for (const Expr& extent : allocation.storage.extents) {
@@ -139,7 +140,10 @@ class TreeBuilder {
       }
       bytes *= static_cast<double>(extent->value);
     }
-    if (bytes > static_cast<double>(in_registers ? kLargestRegisterTile : kLargestStackBytes)) {
+    const bool is_spread = std::ranges::any_of(order_[allocation.first]->path, [&](const Range& loop) {
+      return plan_.marks[loop.var].binding != Binding::None;
+    });
+    if (!is_spread && bytes > static_cast<double>(in_registers ? kLargestRegisterTile : kLargestStackBytes)) {
       schedule_error(
           fmt::format("{} takes {} bytes, too many for {} storage", allocation.name, bytes, to_string(wishes.memory)),
           wishes.where, "use a smaller tile, or the heap");
@@ -149,17 +153,19 @@ class TreeBuilder {
 
   void unroll_indexing_loops(const Allocation& allocation, const Span& where) {
     for (const Placed* user : std::span(order_).first(allocation.last + 1).subspan(allocation.first)) {
+      if (plan_.storage[user->store.buffer].is_conversion) continue;
       const auto unroll = [&](const Exprs& cell, auto&&...) {
         for (const Range& loop : std::span(user->path).subspan(allocation.depth)) {
           LoopMark& mark = plan_.marks[loop.var];
           if (std::ranges::none_of(cell, [&](const Expr& index) { return mentions(index, loop.var); })) continue;
-          if (mark.kind == LoopKind::Parallel) {
+          if (mark.kind == LoopKind::Parallel && mark.binding == Binding::None) {
             throw Error(ErrorKind::Illegal,
                         fmt::format("{} is private to a thread, and the threads of {} would share it", allocation.name,
                                     plain_name(loop.var->name)),
                         where);
           }
-          if (mark.kind == LoopKind::Serial) mark = {LoopKind::Unrolled, where, mark.instance};
+          if (mark.kind == LoopKind::Serial && mark.binding == Binding::None)
+            mark = {LoopKind::Unrolled, where, mark.instance};
         }
       };
       user->for_each_read(allocation.name, unroll);
@@ -252,6 +258,7 @@ class TreeBuilder {
     result.lo = context.facts.simplify(result.lo);
     result.hi = context.facts.simplify(result.hi);
     if (const auto collapse = collapses_.find(own.var); collapse == collapses_.end()) {
+      result.binding = plan_.marks[own.var].binding;
       check_kind(result, context);
     } else if (collapse->second->members[0] == own.var) {
       result.members = collapse->second->members.size();
@@ -328,6 +335,7 @@ Nest build_nest(const Algorithm& algorithm, const Directives& directives, bool m
   const std::vector<Allocation> allocations = plan_allocations(plan, resolver, order);
   nest.body = TreeBuilder(plan, order, allocations).run();
   for (const Allocation& allocation : allocations) nest.storage[allocation.name] = allocation.storage;
+  add_gpu_details(plan, nest);
   nest.buffers = std::move(plan.buffers);
   return nest;
 }

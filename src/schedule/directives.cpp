@@ -28,6 +28,8 @@ constexpr std::array kTable = std::to_array<DirectiveInfo>({
     {"vectorize", "i, n?", "run a loop, or tiles of n of it, in SIMD lanes", d::vectorize},
     {"unroll", "i, n?", "copy the body of a loop, or of tiles of n of it", d::unroll},
     {"parallel", "i", "run a loop on threads", d::parallel},
+    {"bind", "i, axis", "run a loop on a GPU's block_x to thread_z, or on all of a block's threads", d::bind},
+    {"mma", "i, j, k?", "run a tile on a warp's matrix unit; without k, only spread it as the unit does", d::mma},
     {"pipeline", "i, depth", "read depth - 1 iterations ahead", d::pipeline},
     {"prefetch", "array, i, distance", "hint at what a later iteration reads", d::prefetch},
     {"inline", "", "compute a let wherever it is read", d::inline_let},
@@ -38,14 +40,18 @@ constexpr std::array kTable = std::to_array<DirectiveInfo>({
     {"store_at", "stage, i", "store a let or var inside a loop; outside its compute level, it slides", d::store_at},
     {"hoist_storage", "stage, i", "allocate once inside this loop, without sliding", d::hoist_storage},
     {"fold_storage", "dim, n", "keep a ring of n along a dimension", d::fold_storage},
-    {"store_in", "memory", "keep it in register, stack or heap", d::store_in},
+    {"store_in", "memory", "keep it in register, stack, heap or shared", d::store_in},
     {"split_storage", "dim, outer, inner, n", "store a dimension in tiles of n", d::split_storage},
     {"reorder_storage", "dim...", "the named dimensions take the places that they hold, in this order",
      d::reorder_storage},
     {"align_storage", "dim, n", "round an extent up to a multiple of n", d::align_storage},
+    {"swizzle_storage", "n", "permute each row of shared memory in groups of n, to avoid bank conflicts",
+     d::swizzle_storage},
     {"cache_read", "array, name, i, along?",
      "copy what one iteration of i reads, or only the reads that move along a loop", d::cache_read},
     {"cache_write", "name, i", "build what one iteration of i writes in a copy", d::cache_write},
+    {"convert_layout", "array, name, i", "in each iteration of i, move registers to the threads that read them",
+     d::convert_layout},
     {"clone_in", "stage, name", "give a reader its own copy of this let", d::clone_in},
     {"rfactor", "k, name", "keep one partial result for each k in a new stage", d::rfactor},
     {"atomic", "", "update cells atomically", d::atomic},
@@ -128,15 +134,14 @@ void apply_directive(Plan& plan, const Directive& directive) {
     std::vector<std::string> names;
     for (const DirectiveInfo& other : kTable) names.emplace_back(other.name);
     schedule_error("there is no directive called " + directive.name, directive.where,
-                   directive.name == "bind" ? "there is no GPU target; use parallel and vectorize"
-                                            : suggest(directive.name, names, "the directives are"));
+                   suggest(directive.name, names, "the directives are"));
   }
   check_arguments(*info, directive);
   info->apply(Call(plan, directive));
 
   // The first pass of an argmin or argmax follows the second wherever their loops are alike.
-  static constexpr std::array<std::string_view, 7> kFollowed = {"split",     "tile",   "fuse",    "reorder",
-                                                                "vectorize", "unroll", "parallel"};
+  static constexpr std::array<std::string_view, 8> kFollowed = {"split",     "tile",   "fuse",     "reorder",
+                                                                "vectorize", "unroll", "parallel", "bind"};
   if (std::ranges::count(kFollowed, directive.name) == 0) return;
   const Call call(plan, directive);
   const std::string helper = call.stage().body.statement.helper;

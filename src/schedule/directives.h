@@ -53,7 +53,8 @@ enum class Tail : uint8_t { Guard, ShiftInwards, RoundUp };
 // Splits a loop for every statement in it, and returns the inner part.
 Expr split_loop(Plan& plan, const Axis& axis, const std::string& outer, const std::string& inner, int64_t n, Tail tail);
 // Marks a loop, or with a positive `n` the inner part of its split.
-void mark_loop(Plan& plan, const Axis& axis, LoopKind kind, int64_t n, const Span& where);
+void mark_loop(Plan& plan, const Axis& axis, LoopKind kind, int64_t n, const Span& where,
+               Binding binding = Binding::None);
 
 namespace directives {
 
@@ -86,6 +87,7 @@ void store_in(const Call& call);
 void split_storage(const Call& call);
 void reorder_storage(const Call& call);
 void align_storage(const Call& call);
+void swizzle_storage(const Call& call);
 // copies.cpp
 void cache_read(const Call& call);
 void cache_write(const Call& call);
@@ -93,6 +95,10 @@ void clone_in(const Call& call);
 // reductions.cpp
 void rfactor(const Call& call);
 void atomic(const Call& call);
+// gpu.cpp
+void bind(const Call& call);
+void mma(const Call& call);
+void convert_layout(const Call& call);
 
 }  // namespace directives
 }  // namespace plait

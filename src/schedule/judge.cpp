@@ -63,7 +63,7 @@ std::vector<Mend> likely_mends(const Algorithm& algorithm, const Directives& dir
     Mend& mend = mends.emplace_back(Mend{directives, call_text(added) + effect});
     mend.schedule.insert(mend.schedule.begin() + static_cast<ptrdiff_t>(at), added);
   };
-  if (blamed.name == "parallel" || blamed.name == "vectorize")
+  if (blamed.name == "parallel" || blamed.name == "bind" || blamed.name == "vectorize")
     insert(position, "atomic", {}, " makes this legal, and so may rfactor");
   if (blamed.name == "compute_with") {
     const std::vector<std::string> loops = loops_before(algorithm, directives, position);

@@ -28,7 +28,7 @@ std::optional<std::vector<FusedPiece>> orderly_pieces(Plan& plan, const Part& pa
         (part.axes[i - 1].var == pieces.back().var && !levels.contains(pieces.back().var) && stride > 0 &&
          pieces.back().stride % stride == 0 && part.axes[i].hi == pieces.back().stride / stride);
     if (stride < 1 || !follows || (part.pipelined && mentions(part.pipelined, var))) return std::nullopt;
-    pieces.push_back({var, stride, plan.marks[var].kind});
+    pieces.push_back({var, stride, plan.marks[var].kind, plan.marks[var].binding});
     rebuilt = rebuilt + var * stride;
   }
   return rebuilt == fusion.counter && !pieces.empty() ? std::optional(pieces) : std::nullopt;
@@ -79,6 +79,8 @@ std::vector<Collapse> expand_fusions(Plan& plan, Part& part, const Facts& facts,
     };
     const bool inside_another = pieces && std::ranges::any_of(*pieces, is_member);
     if (pieces && (inside_another ? pieces->size() > 1 : (*pieces)[0].kind >= LoopKind::Vector)) pieces.reset();
+    // Threads that divide their own number by a constant stay within the proof's sight.
+    if (pieces && width && !inside_another && is_thread((*pieces)[0].binding)) pieces.reset();
     if (pieces && (pieces->size() == 1 || !width)) {
       collapse(plan, part, fusion, *pieces, collapses);
     } else if (width) {

@@ -133,6 +133,7 @@ Expr split_loop(Plan& plan, const Axis& axis, const std::string& outer_name, con
   const Expr outer_var = plan.new_loop(outer_name, axis.var);
   const Expr inner_var = plan.new_loop(inner_name, axis.var);
   if (plan.marks[inner_var].kind == LoopKind::Parallel) plan.marks[inner_var].kind = LoopKind::Serial;
+  plan.marks[inner_var].binding = Binding::None;
   if (plan.marks[outer_var].kind == LoopKind::Vector) plan.marks[outer_var].kind = LoopKind::Unrolled;
   for (Part* part : plan.parts_in(axis.var)) {
     const auto place = part->axes.begin() + static_cast<ptrdiff_t>(depth_in(*part, axis.var));
@@ -148,15 +149,20 @@ Expr split_loop(Plan& plan, const Axis& axis, const std::string& outer_name, con
   return inner_var;
 }
 
-void mark_loop(Plan& plan, const Axis& axis, LoopKind kind, int64_t n, const Span& where) {
+void mark_loop(Plan& plan, const Axis& axis, LoopKind kind, int64_t n, const Span& where, Binding binding) {
   const std::string suffix = kind == LoopKind::Vector ? "_lane" : "_copy";
   LoopMark& mark = plan.marks[n > 0 ? split_loop(plan, axis, axis.name, axis.name + suffix, n, Tail::Guard) : axis.var];
+  if (mark.binding != Binding::None && mark.binding != binding) {
+    schedule_error(fmt::format("{} is already bound to {}", axis.name, to_string(mark.binding)), where,
+                   "split it, and mark each part");
+  }
   if (mark.kind != LoopKind::Serial && mark.kind != kind) {
     schedule_error(fmt::format("{} is already {}", axis.name, to_string(mark.kind)), where,
                    "split it, and mark each part");
   }
   mark.kind = kind;
   mark.where = where;
+  mark.binding = binding;
 }
 
 namespace directives {

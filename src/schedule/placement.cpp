@@ -89,14 +89,12 @@ void fold_storage(const Call& call) {
 }
 
 void store_in(const Call& call) {
-  for (const Memory memory : {Memory::Register, Memory::Stack, Memory::Heap}) {
+  for (const Memory memory : {Memory::Register, Memory::Stack, Memory::Heap, Memory::Shared}) {
     if (call.word(0) != to_string(memory)) continue;
     storage_of(call).memory = memory;
     return;
   }
-  call.fail(
-      call.word(0) == "shared" ? "shared memory exists only on a GPU" : "there is no memory called " + call.word(0),
-      "choose register, stack or heap");
+  call.fail("there is no memory called " + call.word(0), "choose register, stack or heap, or on a GPU shared");
 }
 
 void split_storage(const Call& call) {
@@ -127,6 +125,12 @@ void reorder_storage(const Call& call) {
 }
 
 void align_storage(const Call& call) { dimension(call, 0)->multiple = call.positive(1, "the multiple"); }
+
+void swizzle_storage(const Call& call) {
+  const int64_t n = call.positive(0, "the group");
+  if ((n & (n - 1)) != 0) call.fail(fmt::format("the group must be a power of two, not {}", n));
+  storage_of(call).swizzle = n;
+}
 
 }  // namespace directives
 }  // namespace plait

@@ -109,6 +109,8 @@ struct StoragePlan {
   std::map<size_t, int64_t> folds;
   std::vector<StoredDimension> layout;
   Memory memory = Memory::Auto;
+  int64_t swizzle = 0;
+  bool is_conversion = false;
   Span where;
 };
 
@@ -116,6 +118,7 @@ struct LoopMark {
   LoopKind kind = LoopKind::Serial;
   Span where;
   std::string instance;  // the one whose text the loop comes from
+  Binding binding = Binding::None;
 };
 
 class Plan {

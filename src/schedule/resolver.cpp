@@ -9,6 +9,7 @@
 #include "ir/index.h"
 #include "poly/witness.h"
 #include "schedule/directives.h"
+#include "schedule/gpu.h"
 
 namespace plait {
 namespace {
@@ -263,7 +264,8 @@ Resolver::Region Resolver::for_write_copy(Stage& stage, Resolved& resolved) {
     const Expr first = std::exchange(region.box[d].lo, steady_corner(region.box[d], facts));
     if (first != region.box[d].lo) region.conditions.push_back(le(first, stage.body.statement.indices[d]));
   }
-  inherit_marks(stage, *resolve(owner).body, depth, region.box, facts);
+  if (!inherit_bindings(plan_, stage, *resolve(owner).body, depth))
+    inherit_marks(stage, *resolve(owner).body, depth, region.box, facts);
   return region;
 }
 

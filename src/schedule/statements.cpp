@@ -51,7 +51,8 @@ void compute_with(const Call& call) {
     const Expr own = stage.body.axes[i].var;
     const Expr joined = other.body.axes[i].var;
     const LoopMark mark = plan.marks[own];
-    if (mark.kind != LoopKind::Serial) mark_loop(plan, other.body.axes[i], mark.kind, 0, mark.where);
+    if (mark.kind != LoopKind::Serial || mark.binding != Binding::None)
+      mark_loop(plan, other.body.axes[i], mark.kind, 0, mark.where, mark.binding);
     for (Part* part : stage.parts()) part->rename(own, joined);
   }
   stage.partner = other.name;

@@ -12,6 +12,27 @@ namespace {
 
 constexpr const char* kX86 = "x86_64-unknown-linux-gnu";
 
+Target gpu_target(const std::string& name, const Gpu& gpu, const std::string& cpu = "") {
+  const bool is_cuda = gpu.driver == Gpu::Driver::Cuda;
+  return {.name = name,
+          .family = Family::Gpu,
+          .triple = cpu.empty() ? ""
+                    : is_cuda   ? "nvptx64-nvidia-cuda"
+                                : "amdgcn-amd-amdhsa",
+          .cpu = cpu,
+          .cache_line_bytes = 128,
+          .features = is_cuda ? "+ptx80" : "",
+          .gpu = gpu};
+}
+
+Gpu radeon(Gpu::Driver driver) {
+  return {.driver = driver,
+          .matrix_unit = Gpu::MatrixUnit::Wmma,
+          .has_async_copies = false,
+          .most_along = {(int64_t{1} << 31) - 1, 65535, 65535, 1024, 1024, 1024},
+          .shared_bytes = 64 << 10};
+}
+
 const std::vector<Target>& named_targets() {
   static const std::vector<Target> kTargets = {
       {.name = "x86-64-v3", .triple = kX86, .cpu = "x86-64-v3", .vector_bytes = 32, .masked_bytes = 4},
@@ -35,6 +56,16 @@ const std::vector<Target>& named_targets() {
        .vector_bytes = 8,
        .vector_registers = 16,
        .fma_units = 1},
+      gpu_target("cuda:sm_80", {.driver = Gpu::Driver::Cuda}, "sm_80"),
+      gpu_target("cuda:sm_90", {.driver = Gpu::Driver::Cuda, .shared_bytes = 227 << 10}, "sm_90"),
+      gpu_target("amdgpu:gfx1151", radeon(Gpu::Driver::Hip), "gfx1151"),
+      gpu_target("opencl", {.driver = Gpu::Driver::OpenCl,
+                            .matrix_unit = Gpu::MatrixUnit::None,
+                            .has_shuffles = false,
+                            .has_async_copies = false,
+                            .shared_bytes = 48 << 10}),
+      gpu_target("simt", {}),
+      gpu_target("simt:gfx1151", radeon(Gpu::Driver::Emulator)),
   };
   return kTargets;
 }
@@ -112,7 +143,7 @@ Target target_named(const std::string& name, int threads) {
   static const Target kHost = describe_host();
   Target target = name == "host" ? kHost : *named;
   target.threads = threads > 0 ? threads : thread_count();
-  if (target.family == Family::Riscv) target.threads = 1;
+  if (target.family != Family::Cpu) target.threads = 1;
   return target;
 }
 

@@ -1,6 +1,7 @@
 // Machine descriptions.
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <map>
 #include <string>
@@ -10,6 +11,17 @@ namespace plait {
 
 // Which back end makes a target's code. Cpu is LLVM or C.
 enum class Family : uint8_t { Cpu, Riscv, Gpu };
+
+// What a GPU target has. The defaults are an A100's.
+struct Gpu {
+  enum class Driver : uint8_t { Cuda, Hip, OpenCl, Emulator } driver = Driver::Emulator;
+  enum class MatrixUnit : uint8_t { None, Mma, Wmma } matrix_unit = MatrixUnit::Mma;
+  bool has_shuffles = true;
+  bool has_async_copies = true;
+  int64_t most_threads = 1024;                                                                 // in a block
+  std::array<int64_t, 6> most_along = {(int64_t{1} << 31) - 1, 65535, 65535, 1024, 1024, 64};  // block_x to thread_z
+  int64_t shared_bytes = 163 << 10;                                                            // for a block
+};
 
 struct Target {
   std::string name;
@@ -27,6 +39,8 @@ struct Target {
   int64_t threads = 1;
   int64_t registers = 0;  // of each class, for an allocator of our own; 0 for all that there are
   double gigahertz = 3;
+  std::string features;  // for LLVM
+  Gpu gpu;
 
   // What schedules read as target.NAME.
   [[nodiscard]] std::map<std::string, int64_t> facts() const;

@@ -81,7 +81,7 @@ TEST(DirectiveErrors, Storage) {
   expect_error("o.store_root()", "the caller's array");
   expect_error("p.fold_storage(z, 2)", "its dimensions are y, x");
   expect_error("p.store_in(register)", "no constant bound on its size");
-  expect_error("p.store_in(shared)", "GPU");
+  expect_error("p.store_in(global)", "GPU");
   expect_error("p.split_storage(x, y, xi, 4)", "two dimensions would be called y");
   expect_error("p.split_storage(x, xo, xi, 4).fold_storage(xi, 2)", "fold the whole dimension");
   expect_error("p.split_storage(x, xo, xi, 1).fold_storage(xo, 2)", "fold the whole dimension");

@@ -27,9 +27,12 @@ class Emitter {
   };
 
   Emitter(Shared& shared, llvm::Function* function);
+  virtual ~Emitter() = default;
+  Emitter(const Emitter&) = delete;
+  Emitter& operator=(const Emitter&) = delete;
   void kernel();
 
- private:
+ protected:
   using Value = llvm::Value;
   struct Named {
     Value* value = nullptr;
@@ -46,11 +49,12 @@ class Emitter {
   void emit(const For& loop);
   void emit(const If& branch);
   void emit(const Let& let);
-  void emit(const Allocate& allocate);
-  void emit(const Store& store);
+  virtual void emit(const Allocate& allocate);
+  virtual void emit(const Store& store);
   void emit(const Assert& check);
   void emit(const Prefetch& hint);
   void emit(const Count& count);
+  virtual void emit(const DeviceStep& /*step*/) { internal_error("a GPU's step in code for a CPU"); }
   void serial_loop(const For& loop, Value* lo, Value* hi);
   void parallel_loop(const For& loop, Value* lo, Value* hi);
   void worker(const For& loop, llvm::StructType* closure, const std::vector<std::string>& captured);
@@ -75,11 +79,11 @@ class Emitter {
   Value* value(const Expr& e);
   Value* compute(const Expr& e);
   Value* sum(const Expr& e);
-  Value* load(const Expr& e);
+  virtual Value* load(const Expr& e);
   Value* gather(const Expr& e);
   Value* shuffle(const Expr& e);
   Value* field(const Expr& e);
-  Value* address(const std::string& buffer, Scalar scalar, const Expr& index);
+  virtual Value* address(const std::string& buffer, Scalar scalar, const Expr& index);
   Value* to_memory(Value* value, Scalar scalar);
   Value* from_memory(Value* value, Scalar scalar);
   void tag(llvm::Instruction* access, const std::string& buffer);

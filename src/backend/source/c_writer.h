@@ -37,6 +37,7 @@ class CWriter {
   void write(const Assert& check);
   void write(const Prefetch& hint);
   static void write(const Count& count);
+  static void write(const DeviceStep& /*step*/) { internal_error("a GPU's step in code for a CPU"); }
   void write_block(const Body& body);
   void write_atomic(const Store& store);
   void write_failure(const Assert& check);
