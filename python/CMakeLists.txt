@@ -3,7 +3,7 @@ execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir OUTPUT_VARI
                 OUTPUT_STRIP_TRAILING_WHITESPACE)
 find_package(nanobind CONFIG REQUIRED)
 
-nanobind_add_module(plait_python NOMINSIZE NB_SUPPRESS_WARNINGS native.cpp argument.cpp)
+nanobind_add_module(plait_python NOMINSIZE NB_SUPPRESS_WARNINGS native.cpp argument.cpp tuning.cpp)
 target_link_libraries(plait_python PRIVATE plait_interface)
 target_link_options(plait_python PRIVATE LINKER:--version-script=${PROJECT_SOURCE_DIR}/cmake/exports.map)
 set_target_properties(plait_python PROPERTIES OUTPUT_NAME _native LIBRARY_OUTPUT_DIRECTORY plait)

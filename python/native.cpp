@@ -5,6 +5,7 @@
 #include <nanobind/stl/vector.h>
 
 #include "argument.h"
+#include "tuning.h"
 
 namespace plait::python {
 namespace {
@@ -130,4 +131,5 @@ NB_MODULE(_native, module) {  // NOLINT(performance-unnecessary-value-param): th
       .def("extended", &Module::with)
       .def("kernels", plait::python::kernels_of)
       .def("compile", plait::python::compile);
+  plait::python::add_tuning(module);
 }

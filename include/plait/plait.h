@@ -40,10 +40,12 @@ int plait_module_add(plait_module* module, const char* text, plait_diagnostic** 
 const char* plait_module_kernel(const plait_module* module, size_t index);
 void plait_module_free(plait_module* module);
 
-/* The choices for one compilation. A new one means the last kernel, under auto, with all sizes left to run time. */
+/* The choices for one compilation. A new one means the last kernel, with all sizes left to run time, under the winner
+ * that tuning stored or else auto. */
 typedef struct plait_config plait_config;
 plait_config* plait_config_create(plait_diagnostic** diagnostic);
-/* `option` is "kernel", "schedule" or "symbol". */
+/* `option` is "kernel", "schedule" or "symbol". For plait_tune it is also "budget", "strategy", "seed" or "dynamic",
+ * or adds a "shape", "input", "at_most" or "at_least". */
 int plait_config_set(plait_config* config, const char* option, const char* value, plait_diagnostic** diagnostic);
 int plait_config_size(plait_config* config, const char* name, int64_t value, plait_diagnostic** diagnostic);
 /* These bind a param or override a const. */
@@ -75,11 +77,38 @@ int plait_kernel_call(const plait_kernel* kernel, const void* const* arguments, 
 /* Writes the extents that the output `index` must have in such a call. The outputs among `arguments` are not read. */
 int plait_kernel_shape(const plait_kernel* kernel, const void* const* arguments, size_t count, size_t index,
                        int64_t* shape, plait_diagnostic** diagnostic);
-/* The text of "nest", "schedule" or "report", or the file with the extension "h", "c", "o", "a" or "so". It lives as
- * long as the kernel, and a zero byte follows it. `size` may be null. */
+/* The text of "nest", "schedule", "report" or "notes", or the file with the extension "h", "c", "o", "a" or "so". It
+ * lives as long as the kernel, and a zero byte follows it. `size` may be null. */
 const char* plait_kernel_emit(const plait_kernel* kernel, const char* form, size_t* size,
                               plait_diagnostic** diagnostic);
 void plait_kernel_free(plait_kernel* kernel);
+
+/* How a caller watches a search, and may measure elsewhere. Either function may be null. */
+typedef struct plait_hooks {
+  void* user;
+  /* Is told the part of the budget that is spent, the trials so far and the best speedup. 0 ends the search. */
+  int (*progress)(void* user, double spent, int64_t trials, double speedup);
+  /* `requests` has up to `batch` lines. Returns a line for each, from a plait_worker that was made from `setup`, in
+   * memory that lasts until the next call; or null, which fails the tuning. */
+  const char* (*measure)(void* user, const char* setup, const char* requests);
+  size_t batch;
+} plait_hooks;
+
+/* Searches the params of the config's schedule, or else the space behind auto, and stores the winner. Trials run in a
+ * forked process. `hooks` may be null. */
+typedef struct plait_tuning plait_tuning;
+plait_tuning* plait_tune(const plait_context* context, const plait_module* module, const plait_config* config,
+                         const plait_hooks* hooks, plait_diagnostic** diagnostic);
+/* "schedule", which defines the winner as `tuned`; "summary"; or "report", in JSON. It lives as long as the tuning. */
+const char* plait_tuning_emit(const plait_tuning* tuning, const char* form, plait_diagnostic** diagnostic);
+void plait_tuning_free(plait_tuning* tuning);
+
+/* Measures for a tuner elsewhere. A request fails with the kind "target" if this machine or compiler is not like the
+ * tuner's. The answer lives until the next. */
+typedef struct plait_worker plait_worker;
+plait_worker* plait_worker_create(const char* setup, plait_diagnostic** diagnostic);
+const char* plait_worker_run(plait_worker* worker, const char* request, plait_diagnostic** diagnostic);
+void plait_worker_free(plait_worker* worker);
 
 #ifdef __cplusplus
 }

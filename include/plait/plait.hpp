@@ -145,13 +145,32 @@ class Kernel {
 };
 
 struct Options {
-  std::string kernel = {};  // empty for the module's last
-  std::string schedule = "auto";
+  std::string kernel = {};    // empty for the module's last
+  std::string schedule = {};  // empty for the winner that tuning stored, or else auto
   std::string target = "host";
   int threads = 0;
   std::map<std::string, int64_t> sizes = {};
   std::map<std::string, std::variant<int64_t, double, bool>> bindings = {};
   std::string symbol = {};  // of emitted code; empty for the kernel's name
+};
+
+// What Module::tune needs beyond the options, whose schedule names the params to search.
+struct Search {
+  std::string budget = "60s";  // a time, or a number of trials
+  std::string strategy = "ranked";
+  uint64_t seed = 1;
+  std::vector<std::map<std::string, int64_t>> shapes = {};  // each adds to the options' sizes
+  bool dynamic = false;
+  std::map<std::string, std::string> inputs = {};  // .npy files; the rest are random
+  std::map<std::string, int64_t> at_most = {};
+  std::map<std::string, int64_t> at_least = {};
+  plait_hooks hooks = {};
+};
+
+struct Tuning {
+  std::string schedule;  // text that defines the winner as `tuned`
+  std::string summary;
+  std::string report;  // JSON
 };
 
 class Module {
@@ -171,11 +190,46 @@ class Module {
   }
 
   [[nodiscard]] Kernel compile(const Options& options = {}) const {
+    return Kernel(detail::checked(plait_compile, context_for(options).get(), get(), config_for(options).get()));
+  }
+
+  [[nodiscard]] Tuning tune(const Options& options, const Search& search = {}) const {
+    const detail::Owned<plait_config> config = config_for(options);
+    const auto set = [&](const char* option, const std::string& value) {
+      detail::checked(plait_config_set, config.get(), option, detail::c_text(value));
+    };
+    const auto listed = [](const std::map<std::string, int64_t>& numbers) {
+      std::string text;
+      for (const auto& [name, number] : numbers) text += name + "=" + std::to_string(number) + ",";
+      return text;
+    };
+    set("budget", search.budget);
+    set("strategy", search.strategy);
+    set("seed", std::to_string(search.seed));
+    set("dynamic", search.dynamic ? "true" : "false");
+    set("at_most", listed(search.at_most));
+    set("at_least", listed(search.at_least));
+    for (const auto& shape : search.shapes) set("shape", listed(shape));
+    for (const auto& [name, path] : search.inputs) set("input", name + "=" + path);
+    const detail::Owned<plait_tuning> tuning(
+        detail::checked(plait_tune, context_for(options).get(), get(), config.get(), &search.hooks), plait_tuning_free);
+    const auto emit = [&](const char* form) { return detail::checked(plait_tuning_emit, tuning.get(), form); };
+    return {emit("schedule"), emit("summary"), emit("report")};
+  }
+
+  [[nodiscard]] const plait_module* get() const { return handle_.get(); }
+
+ private:
+  explicit Module(plait_module* handle) : handle_(handle, plait_module_free) {}
+
+  static detail::Owned<plait_context> context_for(const Options& options) {
+    return {detail::checked(plait_context_create, detail::c_text(options.target), options.threads), plait_context_free};
+  }
+
+  static detail::Owned<plait_config> config_for(const Options& options) {
     using detail::c_text;
     using detail::checked;
-    const detail::Owned<plait_context> context(checked(plait_context_create, c_text(options.target), options.threads),
-                                               plait_context_free);
-    const detail::Owned<plait_config> config(checked(plait_config_create), plait_config_free);
+    detail::Owned<plait_config> config(checked(plait_config_create), plait_config_free);
     checked(plait_config_set, config.get(), "kernel", c_text(options.kernel));
     checked(plait_config_set, config.get(), "schedule", c_text(options.schedule));
     checked(plait_config_set, config.get(), "symbol", c_text(options.symbol));
@@ -188,13 +242,8 @@ class Module {
       if (const auto* truth = std::get_if<bool>(&value))
         checked(plait_config_bind_bool, config.get(), c_text(name), *truth);
     }
-    return Kernel(checked(plait_compile, context.get(), get(), config.get()));
+    return config;
   }
-
-  [[nodiscard]] const plait_module* get() const { return handle_.get(); }
-
- private:
-  explicit Module(plait_module* handle) : handle_(handle, plait_module_free) {}
 
   std::shared_ptr<plait_module> handle_;
 };

@@ -4,5 +4,6 @@ from plait._errors import Error
 from plait._module import Module, load, parse
 from plait._native import Kernel, __version__
 from plait._schedule import Schedule
+from plait._tuning import Tuning
 
-__all__ = ["Error", "Kernel", "Module", "Schedule", "__version__", "load", "parse"]
+__all__ = ["Error", "Kernel", "Module", "Schedule", "Tuning", "__version__", "load", "parse"]

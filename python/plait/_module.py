@@ -1,14 +1,18 @@
 from __future__ import annotations
 
+import contextlib
 import numbers
 import os
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
 
 import numpy as np
 
 from plait import _native
+from plait._cluster import Cluster
 from plait._errors import Error
 from plait._schedule import Schedule
+from plait._tuning import Tuning, progress_bar, saved, tuning_from
 
 _BUILT = "built_in_python"
 
@@ -29,8 +33,16 @@ def _whole(name: str, value: object) -> int:
     return int(value)
 
 
+def _wholes(values: Mapping[str, int] | None) -> dict[str, int]:
+    return {name: _whole(name, value) for name, value in (values or {}).items()}
+
+
+def _bound(bindings: Mapping[str, int | float | bool] | None) -> dict[str, int | float | bool]:
+    return {name: _typed(name, value) for name, value in (bindings or {}).items()}
+
+
 class Module:
-    """What `load` and `parse` return. Each kernel is an attribute, compiled under auto when it is first used."""
+    """What `load` and `parse` return. Each kernel is an attribute, compiled for all sizes when it is first used."""
 
     def __init__(self, parsed: _native.Module) -> None:
         self._parsed = parsed
@@ -38,7 +50,7 @@ class Module:
     def compile(
         self,
         kernel: str = "",
-        schedule: str | Schedule = "auto",
+        schedule: str | Schedule = "",
         *,
         sizes: Mapping[str, int] | None = None,
         bindings: Mapping[str, int | float | bool] | None = None,
@@ -46,7 +58,10 @@ class Module:
         threads: int = 0,
         symbol: str = "",
     ) -> _native.Kernel:
-        """Compiles a kernel, by default the last. `sizes` become constants; `bindings` set params and consts."""
+        """Compiles a kernel, by default the last, under the winner that tuning stored or else auto.
+
+        `sizes` become constants; `bindings` set params and consts.
+        """
         parsed = self._parsed
         if isinstance(schedule, Schedule):
             kernels = parsed.kernels()
@@ -55,9 +70,46 @@ class Module:
             if owner in kernels:
                 parsed = parsed.extended(f"schedule {_BUILT} for {owner} {{\n{schedule}}}\n")
             schedule = _BUILT
-        known = {name: _whole(name, size) for name, size in (sizes or {}).items()}
-        bound = {name: _typed(name, value) for name, value in (bindings or {}).items()}
-        return parsed.compile(kernel, schedule, target, threads, known, bound, symbol)
+        return parsed.compile(kernel, schedule, target, threads, _wholes(sizes), _bound(bindings), symbol)
+
+    def tune(
+        self,
+        kernel: str = "",
+        schedule: str = "auto",
+        *,
+        sizes: Mapping[str, int] | Sequence[Mapping[str, int]] = (),
+        budget: str | int = "60s",
+        strategy: str = "ranked",
+        seed: int = 1,
+        dynamic: bool = False,
+        inputs: Mapping[str, Any] | None = None,
+        bindings: Mapping[str, int | float | bool] | None = None,
+        at_most: Mapping[str, int] | None = None,
+        at_least: Mapping[str, int] | None = None,
+        target: str = "host",
+        threads: int = 0,
+        ray: bool = False,
+        progress: Callable[[float, int, float], object] | None = None,
+    ) -> Tuning:
+        """Searches the params of `schedule`, or the space behind auto, at one shape or several, and stores the winner.
+
+        `budget` is a time such as "30s", or a number of trials. With `ray`, trials go to the cluster of `ray.init`.
+        """
+        shapes = [_wholes(shape) for shape in ([sizes] if isinstance(sizes, Mapping) else sizes)]
+        if _whole("seed", seed) < 0:
+            raise Error("input", f"error: a seed is a whole number from 0 up, not {seed}")
+        with contextlib.ExitStack() as stack:
+            files = stack.enter_context(saved(inputs or {}))
+            cluster = stack.enter_context(contextlib.closing(Cluster(threads))) if ray else None
+            texts = _native.tune(
+                self._parsed,
+                (kernel, schedule, target, threads, _bound(bindings)),
+                (str(budget), strategy, seed, shapes, dynamic, files, _wholes(at_most), _wholes(at_least)),
+                progress or stack.enter_context(progress_bar()),
+                cluster.measure if cluster else None,
+                cluster.batch if cluster else 1,
+            )
+        return tuning_from(*texts)
 
     def __getattr__(self, name: str) -> _native.Kernel:
         kernels = self._parsed.kernels() if name != "_parsed" else []

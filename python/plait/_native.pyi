@@ -1,3 +1,4 @@
+from collections.abc import Callable
 from typing import Any, Literal, final, overload
 
 __version__: str
@@ -10,7 +11,7 @@ class Kernel:
         """Takes the arguments as declared. Returns the output, a tuple of several, or None."""
 
     @overload
-    def emit(self, form: Literal["nest", "schedule", "report", "h", "c"]) -> str: ...
+    def emit(self, form: Literal["nest", "schedule", "report", "notes", "h", "c"]) -> str: ...
     @overload
     def emit(self, form: Literal["o", "a", "so"]) -> bytes: ...
 
@@ -33,3 +34,18 @@ class Module:
         symbol: str,
         /,
     ) -> Kernel: ...
+
+@final
+class Worker:
+    def __init__(self, setup: str, /) -> None: ...
+    def run(self, request: str, /) -> str: ...
+
+def tune(
+    module: Module,
+    options: tuple[str, str, str, int, dict[str, int | float | bool]],
+    search: tuple[str, str, int, list[dict[str, int]], bool, dict[str, str], dict[str, int], dict[str, int]],
+    progress: Callable[[float, int, float], object],
+    measure: Callable[[str, str], str] | None,
+    batch: int,
+    /,
+) -> tuple[str, str, str]: ...

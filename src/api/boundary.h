@@ -6,6 +6,7 @@
 
 #include "api/build.h"
 #include "plait/plait.h"
+#include "tune/tuner.h"
 
 struct plait_context {
   std::vector<plait::Target> targets;
@@ -17,7 +18,9 @@ struct plait_module {
 };
 
 struct plait_config {
-  plait::BuildRequest request;
+  plait::BuildRequest request{.schedule = ""};
+  plait::TuneRequest search;
+  std::map<std::string, std::string> input_files;
 };
 
 namespace plait {

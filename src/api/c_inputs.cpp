@@ -71,12 +71,23 @@ int plait_config_set(plait_config* config, const char* option, const char* value
   return at_boundary(diagnostic, [&] {
     plait::BuildRequest& request = present(config, "config")->request;
     const std::string name = present(option, "option");
-    if (name != "kernel" && name != "schedule" && name != "symbol")
+    const std::string text = present(value, "value");
+    if (name == "kernel" || name == "schedule" || name == "symbol") {
+      (name == "kernel" ? request.kernel : name == "schedule" ? request.schedule : request.symbol) = text;
+    } else if (name == "shape") {
+      config->search.shapes.push_back(plait::numbers_in(text));
+    } else if (name == "dynamic") {
+      if (text != "true" && text != "false") throw Error(ErrorKind::Input, "dynamic is true or false, not " + text);
+      config->search.dynamic = text == "true";
+    } else if (name == "input") {
+      const size_t equals = text.find('=');
+      if (equals == std::string::npos) throw Error(ErrorKind::Input, "an input is NAME=FILE.npy, not " + text);
+      config->input_files[text.substr(0, equals)] = text.substr(equals + 1);
+    } else if (!config->search.set(name, text)) {
       throw Error(ErrorKind::Input, "there is no option called " + name, {},
-                  "the options are kernel, schedule, symbol");
-    (name == "kernel"     ? request.kernel
-     : name == "schedule" ? request.schedule
-                          : request.symbol) = present(value, "value");
+                  "the options are kernel, schedule, symbol and, for tuning, budget, strategy, seed, shape, dynamic, "
+                  "input, at_most, at_least");
+    }
   });
 }
 

@@ -6,15 +6,21 @@
 
 #include "api/boundary.h"
 #include "api/fork.h"
+#include "compile/native.h"
 #include "ir/index.h"
 #include "runtime/threads.h"
+#include "tune/reuse.h"
 
 struct plait_kernel {
-  plait::Build build;
+  plait::Module module;
+  plait::BuildRequest request;
+  std::vector<plait::Target> targets;
   int threads = 0;
+  plait::Algorithm algorithm;  // only its signature and buffers count
   std::unique_ptr<plait::Executable> executable;
   std::vector<plait_parameter> parameters;
   mutable std::mutex emitting;
+  mutable std::optional<plait::Build> build;  // for cached code, not made until something is emitted
   mutable std::map<std::string, std::string> emitted;
 };
 
@@ -35,17 +41,33 @@ plait_parameter describe(const Parameter& parameter, const Buffers& buffers) {
   return result;
 }
 
+void compile(plait_kernel& kernel, const Module& module, const std::string& schedule, PassTimes& times) {
+  kernel.module = module;
+  kernel.request.schedule = schedule;
+  kernel.build.reset();
+  const BuildRequest& request = kernel.request;
+  const auto build = [&]() -> Build& { return kernel.build.emplace(module, request, kernel.targets, times); };
+  if (kernel.targets.size() > 1 || !is_native(kernel.targets[0])) {
+    kernel.executable = build().load(times);
+    kernel.algorithm = kernel.build->algorithm;
+    return;
+  }
+  Loaded loaded = load_cached({module, request.kernel, schedule, request.sizes, request.bindings, kernel.targets[0]},
+                              {}, times, [&] { return build().versions[0].scheduled.nests; });
+  kernel.executable = std::move(loaded.executable);
+  kernel.algorithm = std::move(loaded.declared);
+}
+
 // The kernel itself checks its arrays.
 Pointers checked(const plait_kernel& kernel, const void* const* arguments, size_t count) {
-  const BuildRequest& request = kernel.build.request;
   if (!kernel.executable)
-    throw Error(ErrorKind::Target,
-                fmt::format("this machine cannot run code for {}", kernel.build.versions[0].target.name), {},
+    throw Error(ErrorKind::Target, fmt::format("this machine cannot run code for {}", kernel.targets[0].name), {},
                 "compile for the target host");
   if (count != kernel.parameters.size()) {
     std::vector<std::string> names;
     for (const plait_parameter& parameter : kernel.parameters) names.emplace_back(parameter.name);
-    throw Error(ErrorKind::Input, fmt::format("{} takes {} arguments, not {}", request.kernel, names.size(), count), {},
+    throw Error(ErrorKind::Input,
+                fmt::format("{} takes {} arguments, not {}", kernel.algorithm.signature.name, names.size(), count), {},
                 fmt::format("they are {}", fmt::join(names, ", ")));
   }
   for (size_t i = 0; i < count; ++i) {
@@ -82,7 +104,7 @@ void call(const plait_kernel& kernel, Pointers arguments) {
 }
 
 int64_t size_in(const plait_kernel& kernel, Pointers arguments, const std::string& name) {
-  const Signature& signature = kernel.build.algorithm.signature;
+  const Signature& signature = kernel.algorithm.signature;
   const Size& size = *std::ranges::find(signature.sizes, name, &Size::name);
   const auto index =
       std::ranges::find(signature.parameters, size.parameter, &Parameter::name) - signature.parameters.begin();
@@ -123,12 +145,21 @@ plait_kernel* plait_compile(const plait_context* context, const plait_module* mo
   return at_boundary(diagnostic, [&] {
     const auto no_fork = plait::hold_off_fork();
     plait::PassTimes times;
-    std::unique_ptr<plait_kernel> kernel(new plait_kernel{
-        {present(module, "module")->module, config == nullptr ? plait::BuildRequest() : config->request,
-         present(context, "context")->targets, times},
-        context->threads});
-    kernel->executable = kernel->build.load(times);
-    const plait::Algorithm& algorithm = kernel->build.algorithm;
+    std::unique_ptr<plait_kernel> kernel(
+        new plait_kernel{.request = config == nullptr ? plait_config().request : config->request,
+                         .targets = present(context, "context")->targets,
+                         .threads = context->threads});
+    const plait::BuildRequest& request = kernel->request;
+    // One machine's winner is no answer for a library of several levels.
+    const std::string schedule = request.schedule.empty() && kernel->targets.size() > 1 ? "auto" : request.schedule;
+    const plait::Chosen chosen = plait::choose_schedule(
+        {present(module, "module")->module, request.kernel, schedule, request.sizes, request.bindings,
+         kernel->targets.back()},
+        times,
+        [&](const plait::Module& holder, const std::string& name) { plait::compile(*kernel, holder, name, times); });
+    std::string& notes = kernel->emitted["notes"];
+    for (const std::string& note : chosen.notes) notes += note + "\n";
+    const plait::Algorithm& algorithm = kernel->algorithm;
     for (const plait::Parameter& parameter : algorithm.signature.parameters)
       kernel->parameters.push_back(plait::describe(parameter, algorithm.buffers));
     return kernel.release();
@@ -153,7 +184,7 @@ int plait_kernel_shape(const plait_kernel* kernel, const void* const* arguments,
     const plait::Pointers pointers = plait::checked(*present(kernel, "kernel"), arguments, count);
     if (index >= count || kernel->parameters[index].role != PLAIT_OUTPUT)
       throw plait::Error(plait::ErrorKind::Input, fmt::format("parameter {} is not an output", index));
-    const plait::Exprs& extents = kernel->build.algorithm.buffers.at(kernel->parameters[index].name).extents;
+    const plait::Exprs& extents = kernel->algorithm.buffers.at(kernel->parameters[index].name).extents;
     for (size_t d = 0; d < extents.size(); ++d) {
       present(shape, "shape")[d] = plait::extent_in(*kernel, pointers, extents[d]);
       if (shape[d] < 0) plait::explain_inputs(*kernel, pointers);
@@ -167,8 +198,10 @@ const char* plait_kernel_emit(const plait_kernel* kernel, const char* form, size
     const auto no_fork = plait::hold_off_fork();
     const std::scoped_lock lock(present(kernel, "kernel")->emitting);
     plait::PassTimes times;
-    if (!kernel->emitted.contains(present(form, "form")))
-      kernel->emitted.emplace(form, kernel->build.emit(form, times));
+    if (!kernel->emitted.contains(present(form, "form"))) {
+      if (!kernel->build) kernel->build.emplace(kernel->module, kernel->request, kernel->targets, times);
+      kernel->emitted.emplace(form, kernel->build->emit(form, times));
+    }
     const std::string& bytes = kernel->emitted.at(form);
     if (size != nullptr) *size = bytes.size();
     return bytes.c_str();

@@ -14,10 +14,14 @@ namespace {
 // An instance's own schedule names stages and arrays as its kernel does; the caller's text must name them in full.
 std::string body_text(Directives directives) {
   for (Directive& directive : directives) {
-    std::string_view formals = std::ranges::find(directive_table(), directive.name, &DirectiveInfo::name)->arguments;
+    const auto info = std::ranges::find(directive_table(), directive.name, &DirectiveInfo::name);
+    if (info == directive_table().end()) continue;
+    std::string_view formals = info->arguments;
     for (Directive::Argument& argument : directive.arguments) {
-      if (formals.starts_with("stage") || formals.starts_with("name") || formals.starts_with("array"))
-        argument.value = qualified(directive.instance, std::get<std::string>(argument.value));
+      auto* word = std::get_if<std::string>(&argument.value);
+      if (word != nullptr &&
+          (formals.starts_with("stage") || formals.starts_with("name") || formals.starts_with("array")))
+        *word = qualified(directive.instance, *word);
       formals.remove_prefix(std::min(formals.find(' '), formals.size() - 1) + 1);
       if (formals.empty()) break;
     }

@@ -55,11 +55,20 @@ std::string code_text(Job& job, Scheduled scheduled) {
   return backend_for(job.target).show(std::move(scheduled.nests), job.target, view, job.kernel, job.times);
 }
 
+Scheduled chosen_schedule(Job& job, const Algorithm& algorithm) {
+  Scheduled scheduled;
+  const Chosen& chosen = job.choose([&](const Module& module, const std::string& name) {
+    scheduled = schedule_kernel(module, algorithm, name, job.bindings, job.target, job.times);
+  });
+  scheduled.notes.insert(scheduled.notes.begin(), chosen.notes.begin(), chosen.notes.end());
+  return scheduled;
+}
+
 }  // namespace
 
 Reply check_command(Job& job) {
   const Algorithm algorithm = job.algorithm();
-  const Scheduled scheduled = job.schedule(algorithm, job.schedule_name());
+  const Scheduled scheduled = chosen_schedule(job, algorithm);
   const bool is_general = job.sizes.empty() || job.options.dynamic;
   Reply reply{fmt::format("{} under {} is proved for {}.\n", job.kernel, job.schedule_name(),
                           is_general ? "all sizes" : sizes_text(job.sizes)),
@@ -75,7 +84,7 @@ Reply check_command(Job& job) {
 
 Reply show_command(Job& job) {
   const Algorithm algorithm = job.algorithm();
-  Scheduled scheduled = job.schedule(algorithm, job.schedule_name());
+  Scheduled scheduled = chosen_schedule(job, algorithm);
   Reply reply{.fields = {{"schedule", job.schedule_name()}, {"notes", Json::list(scheduled.notes)}}};
   const bool is_foreign = job.options.assembly || job.options.ir == "llvm";
   for (const std::string& note : is_foreign ? std::vector<std::string>() : scheduled.notes)

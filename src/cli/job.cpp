@@ -86,6 +86,8 @@ auto naming_the_argument(const std::string& name, const Action& action) {
 }  // namespace
 
 Job::Job(const Options& options) : options(options), target(target_named(options.target, options.threads)) {
+  times.detailed = options.time_passes || options.report_detail;
+  chosen_.schedule = options.schedules.empty() ? "auto" : options.schedules[0];
   if (options.registers > 0 && target.family != Family::Riscv && options.targets != "riscv")
     throw UsageError{"--registers needs --target riscv"};
   target.registers = options.registers;
@@ -103,7 +105,19 @@ Job::Job(const Options& options) : options(options), target(target_named(options
 Algorithm Job::algorithm(const SizeValues& known) { return checked_algorithm(module, kernel, known, bindings, times); }
 
 Scheduled Job::schedule(const Algorithm& algorithm, const std::string& name) {
-  return schedule_kernel(module, algorithm, name, bindings, target, times);
+  Scheduled scheduled;
+  choose_schedule(wanted(module, name), times, [&](const Module& holder, const std::string& held) {
+    scheduled = schedule_kernel(holder, algorithm, held, bindings, target, times);
+  });
+  return scheduled;
+}
+
+const Chosen& Job::choose(const ScheduleUser& use) {
+  return chosen_ = choose_schedule(wanted(module, options.schedules.empty() ? "" : options.schedules[0]), times, use);
+}
+
+Wanted Job::wanted(const Module& holder, const std::string& schedule) const {
+  return {holder, kernel, schedule, options.dynamic ? SizeValues() : sizes, bindings, target};
 }
 
 std::unique_ptr<Executable> Job::compile(const Algorithm& algorithm, const std::string& name, const LowerOptions& how) {
@@ -113,6 +127,7 @@ std::unique_ptr<Executable> Job::compile(const Algorithm& algorithm, const std::
 std::vector<std::string> Job::schedule_names() const {
   if (!options.schedules.empty()) return options.schedules;
   std::vector<std::string> names = module.schedules_of(kernel);
+  if (has_stored_winner(wanted(module, ""))) names.emplace_back("tuned");
   names.emplace_back("auto");
   return names;
 }

@@ -8,6 +8,7 @@
 #include "cli/options.h"
 #include "cli/reply.h"
 #include "compile/calls.h"
+#include "tune/reuse.h"
 
 namespace plait {
 
@@ -22,8 +23,11 @@ class Job {
   [[nodiscard]] Scheduled schedule(const Algorithm& algorithm, const std::string& name);
   [[nodiscard]] std::unique_ptr<Executable> compile(const Algorithm& algorithm, const std::string& name,
                                                     const LowerOptions& how = {});
-  [[nodiscard]] std::string schedule_name() const { return options.schedules.empty() ? "auto" : options.schedules[0]; }
-  // Those asked for, or else the kernel's own and auto.
+  // Uses the schedule that was asked for, or else the stored winner or auto. Then schedule_name() says which.
+  const Chosen& choose(const ScheduleUser& use);
+  [[nodiscard]] Wanted wanted(const Module& holder, const std::string& schedule) const;
+  [[nodiscard]] std::string schedule_name() const { return chosen_.schedule; }
+  // Those asked for, or else the kernel's own, the stored winner and auto.
   [[nodiscard]] std::vector<std::string> schedule_names() const;
 
   // Reads the --in arguments, and adds the sizes that they show to `sizes`.
@@ -39,6 +43,9 @@ class Job {
   Bindings bindings;
   SizeValues sizes;
   PassTimes times;
+
+ private:
+  Chosen chosen_;
 };
 
 std::string sizes_text(const SizeValues& sizes);

@@ -22,10 +22,19 @@ Reply run_command(Job& job) {
   const Options& options = job.options;
   Arguments given = job.read_inputs();
   const Stopwatch compiling;
-  const Algorithm algorithm = job.algorithm();
-  const auto outputs = job.outputs(algorithm);
-  const auto executable = job.compile(algorithm, job.schedule_name(), {.sanitize = options.sanitize});
+  Loaded loaded;
+  std::optional<Algorithm> checked;
+  const Chosen chosen = job.choose([&](const Module& module, const std::string& schedule) {
+    loaded = load_cached(job.wanted(module, schedule), {.sanitize = options.sanitize}, job.times, [&] {
+      return schedule_kernel(module, checked.emplace(job.algorithm()), schedule, job.bindings, job.target, job.times)
+          .nests;
+    });
+  });
   const double compile_seconds = compiling.seconds();
+  if (!checked && (options.check || options.profile)) checked = job.algorithm();
+  const Algorithm& algorithm = checked ? *checked : loaded.declared;
+  const auto& executable = loaded.executable;
+  const auto outputs = job.outputs(algorithm);
   const Arguments arguments = complete_arguments(algorithm, std::move(given), job.sizes);
   Arguments before = options.check || options.profile ? arguments.clone() : Arguments();
 
@@ -34,12 +43,16 @@ Reply run_command(Job& job) {
   packed.call(*executable);
   const double run_seconds = running.seconds();
 
-  Reply reply{fmt::format("{} under {}: compiled in {}, ran in {}\n", job.kernel, job.schedule_name(),
-                          duration_text(compile_seconds), duration_text(run_seconds)),
+  Reply reply{fmt::format("{} under {}: {} in {}, ran in {}\n", job.kernel, job.schedule_name(),
+                          loaded.was_cached ? "loaded from the cache" : "compiled", duration_text(compile_seconds),
+                          duration_text(run_seconds)),
               {{"schedule", job.schedule_name()},
                {"sizes", Json::Object(job.sizes.begin(), job.sizes.end())},
                {"compile_s", compile_seconds},
-               {"run_s", run_seconds}}};
+               {"run_s", run_seconds},
+               {"cached", loaded.was_cached},
+               {"notes", Json::list(chosen.notes)}}};
+  for (const std::string& note : chosen.notes) reply.text += "note: " + note + "\n";
   if (const Figures counts = executable->emulated_counts(); !counts.empty()) {
     std::vector<std::vector<std::string>> rows;
     for (const auto& [name, count] : counts) rows.push_back({"  " + name, std::to_string(count)});

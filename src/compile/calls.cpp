@@ -34,6 +34,8 @@ Error mismatch(const Buffer& declared, const Array& given, const std::string& de
           declared.where, hint};
 }
 
+}  // namespace
+
 void check_sizes(const Signature& signature, const SizeValues& sizes) {
   for (const Size& size : signature.sizes) {
     const auto given = sizes.find(size.name);
@@ -49,8 +51,6 @@ void check_sizes(const Signature& signature, const SizeValues& sizes) {
       throw Error(ErrorKind::Input, requirement.message + listed(sizes), requirement.where);
   }
 }
-
-}  // namespace
 
 void infer_sizes(const Algorithm& algorithm, const Arguments& given, SizeValues& sizes) {
   for (const auto& [name, array] : given.arrays) {

@@ -10,6 +10,9 @@
 
 namespace plait {
 
+// Throws an input error if a size is missing or out of range, or if a requirement fails.
+void check_sizes(const Signature& signature, const SizeValues& sizes);
+
 // Adds to `sizes` those that the given arrays show. Throws an input error, which names the argument, if an array has
 // the wrong type or rank or disagrees with a size.
 void infer_sizes(const Algorithm& algorithm, const Arguments& given, SizeValues& sizes);

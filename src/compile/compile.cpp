@@ -19,7 +19,8 @@ Algorithm checked_algorithm(const Module& module, const std::string& kernel, con
   return algorithm;
 }
 
-ProvedNests prove_schedule(const Algorithm& algorithm, const std::vector<Variant>& variants, PassTimes& times) {
+ProvedNests prove_schedule(const Algorithm& algorithm, const std::vector<Variant>& variants, PassTimes& times,
+                           bool blames) {
   ProvedNests nests;
   Algorithm narrowed = algorithm;
   std::vector<Requirement>& known = narrowed.signature.requirements;
@@ -29,6 +30,7 @@ ProvedNests prove_schedule(const Algorithm& algorithm, const std::vector<Variant
     try {
       nests.emplace_back(variant.condition, proved_nest(narrowed, variant.directives, times));
     } catch (const Error& refusal) {
+      if (!blames) throw;
       throw blame(refusal, narrowed, variant.directives);
     }
     known.back().condition = negate(variant.condition);

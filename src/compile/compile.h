@@ -18,8 +18,9 @@ Algorithm checked_algorithm(const Module& module, const std::string& kernel, con
 
 // A proved nest for each variant of a schedule, with the condition under which it runs.
 using ProvedNests = std::vector<std::pair<Expr, Nest>>;
-// A refusal points at the directive at fault.
-ProvedNests prove_schedule(const Algorithm& algorithm, const std::vector<Variant>& variants, PassTimes& times);
+// If it `blames`, which costs more proofs, a refusal points at the directive at fault.
+ProvedNests prove_schedule(const Algorithm& algorithm, const std::vector<Variant>& variants, PassTimes& times,
+                           bool blames = true);
 
 // Named counts, such as "spills" or "shared_bytes".
 using Figures = std::vector<std::pair<std::string, int64_t>>;

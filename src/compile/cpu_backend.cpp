@@ -3,6 +3,7 @@
 #include "backend/llvm/llvm_backend.h"
 #include "backend/source/source_backend.h"
 #include "compile/backend.h"
+#include "compile/native.h"
 #include "ir/print.h"
 
 namespace plait {
@@ -63,6 +64,16 @@ class CpuBackend final : public Backend {
 };
 
 }  // namespace
+
+bool is_native(const Target& target) { return target.family == Family::Cpu && !is_c(target) && target.runs_here(); }
+
+std::string native_object(ProvedNests nests, const Target& target, const LowerOptions& options, PassTimes& times) {
+  return generate_code(lower(std::move(nests), target, options, times), target, kSymbol, CodeFormat::Object, times);
+}
+
+std::unique_ptr<Executable> load_native(const std::string& object, PassTimes& times) {
+  return times.measure("load", [&] { return std::make_unique<NativeExecutable<LoadedCode>>(object, false); });
+}
 
 const Backend& cpu_backend() {
   static const CpuBackend kBackend;

@@ -1,0 +1,110 @@
+#include <fmt/format.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <csignal>
+#include <cstdio>
+#include <utility>
+
+#include "cli/job.h"
+#include "cli/tuning.h"
+#include "tune/records.h"
+#include "tune/tuner.h"
+
+namespace plait {
+namespace {
+
+constexpr int kBarWidth = 30;
+constexpr double kRedrawSeconds = 0.1;
+constexpr const char* kClearLine = "\r\033[K";
+
+volatile std::sig_atomic_t is_interrupted = 0;
+
+// The first Ctrl-C ends the search, and the final is still held. A second ends the program.
+void catch_one_interrupt() {
+  struct sigaction action{};
+  action.sa_handler = [](int /*signal*/) { is_interrupted = 1; };
+  action.sa_flags = SA_RESETHAND | SA_RESTART;
+  ::sigaction(SIGINT, &action, nullptr);
+}
+
+// A name that comes again starts another shape, which keeps the sizes that it does not give.
+std::vector<SizeValues> shapes_of(const Job& job) {
+  std::vector<SizeValues> shapes(1);
+  for (const std::string& word : job.options.sizes) {
+    const std::string name = word.substr(0, word.find('='));
+    if (shapes.back().contains(name)) shapes.emplace_back();
+    shapes.back()[name] = std::stoll(word.substr(name.size() + 1));
+  }
+  for (size_t i = 0; i < shapes.size(); ++i) {
+    const SizeValues& earlier = i == 0 ? job.sizes : shapes[i - 1];
+    shapes[i].insert(earlier.begin(), earlier.end());
+  }
+  return shapes;
+}
+
+TuneRequest request_from(const TuneFlags& flags) {
+  TuneRequest request;
+  try {
+    request.set("budget", flags.budget);
+    request.set("strategy", flags.strategy);
+    request.set("seed", flags.seed);
+    for (const std::string& bound : flags.at_most) request.set("at_most", bound);
+    for (const std::string& bound : flags.at_least) request.set("at_least", bound);
+  } catch (const Error& error) {
+    throw UsageError{error.message};
+  }
+  return request;
+}
+
+// Standard error carries all but the winner, and wipes its bar however the search ends.
+class Display {
+ public:
+  Display() = default;
+  Display(const Display&) = delete;
+  Display& operator=(const Display&) = delete;
+  ~Display() { say(""); }
+
+  void draw(double spent, int64_t trials, double speedup) {
+    if (!is_terminal_ || (has_bar_ && since_drawn_.seconds() < kRedrawSeconds)) return;
+    const int full = std::clamp(static_cast<int>(spent * kBarWidth), 0, kBarWidth);
+    say(fmt::format("[{:<{}}] {} trials, best {:.2f}x auto", std::string(full, '#'), kBarWidth, trials, speedup));
+    has_bar_ = true;
+    since_drawn_ = {};
+  }
+  void say(const std::string& text) {
+    std::fputs(((std::exchange(has_bar_, false) ? kClearLine : "") + text).c_str(), stderr);
+  }
+
+ private:
+  bool is_terminal_ = ::isatty(STDERR_FILENO) != 0;
+  bool has_bar_ = false;
+  Stopwatch since_drawn_;
+};
+
+}  // namespace
+
+Reply tune_command(const Options& options, const TuneFlags& flags) {
+  TuneRequest request = request_from(flags);
+  Job job(options);
+  request.kernel = job.kernel;
+  request.schedule = job.schedule_name();
+  request.bindings = job.bindings;
+  request.inputs = job.read_inputs();
+  request.shapes = shapes_of(job);
+  request.dynamic = options.dynamic;
+
+  Display display;
+  TuneHooks hooks;
+  hooks.progress = [&](double spent, int64_t trials, double speedup) {
+    display.draw(spent, trials, speedup);
+    return is_interrupted == 0;
+  };
+  hooks.alarm = [&](const std::string& text) { display.say(text + "\n"); };
+  catch_one_interrupt();
+  const Tuning tuning = tune(job.module, request, job.target, Records::user_path(), hooks);
+  if (!options.json) display.say(summary_text(tuning));
+  return {tuning.schedule, summary_fields(tuning)};
+}
+
+}  // namespace plait

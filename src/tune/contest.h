@@ -1,0 +1,75 @@
+// The tuning of one shape: heats, and then a final.
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "tune/records.h"
+#include "tune/search.h"
+#include "tune/tuner.h"
+#include "tune/worker.h"
+
+namespace plait {
+
+// What the shapes of one tuning share.
+struct Venue {
+  const Module& module;
+  const TuneRequest& request;
+  const Target& target;
+  const TuneHooks& hooks;
+  Tuning& tuning;
+  std::string records_path;
+  std::optional<Records> records;
+  Stopwatch watch;
+  int64_t trials = 0;
+
+  // If the records fail, the tuning goes on without them, and says so.
+  void with_records(const std::function<void(Records&)>& action);
+};
+
+class Contest {
+ public:
+  Contest(Venue& venue, const SizeValues& sizes);
+
+  // `until` counts from the start of the whole tuning.
+  TunedShape run(const Budget& until);
+
+ private:
+  [[nodiscard]] Subject subject();
+  void resume();
+  [[nodiscard]] bool goes_on(const Budget& until);
+  void search(const Budget& until);
+  // Runs each in a heat of its own, and keeps the results.
+  void try_each(std::vector<Search::Pick> picks);
+  std::vector<std::vector<Trial>> measure(const std::vector<Heat>& heats);
+  void keep(const Trial& trial);
+  void raise_alarm(const Trial& trial);
+  [[nodiscard]] std::vector<Trial> ranking() const;
+  void hold_final(double seconds);
+
+  Venue& venue_;
+  const TuneRequest& request_;
+  Stopwatch watch_;
+  TunedShape result_;
+  SizeValues constants_;
+  PassTimes times_;
+  Algorithm compiled_;
+  Algorithm sized_;
+  Subject subject_;
+  Key key_;
+  Key winner_key_;
+  Setup setup_;
+  std::string setup_line_;
+  std::optional<Worker> worker_;
+  Space space_;
+  std::optional<Search> search_;
+  std::map<std::string, Trial> trials_;  // by schedule
+  std::vector<Trial> challengers_;       // earlier winners, and the best that other compilers found
+  std::vector<double> measured_;
+  std::vector<double> modelled_;
+  std::vector<double> ranked_;
+};
+
+}  // namespace plait

@@ -1,0 +1,131 @@
+#include "tune/space.h"
+
+#include <algorithm>
+#include <set>
+#include <utility>
+
+#include "autoschedule/auto.h"
+#include "schedule/build_nest.h"
+
+namespace plait {
+namespace {
+
+constexpr int kMostCaution = 2;
+
+// Leaves each knob its distinct values, and the candidate only the choices that made a difference.
+void settle(Candidate& candidate, const Choices& choices) {
+  for (Knob& knob : candidate.knobs) {
+    std::set<int64_t> seen;
+    std::erase_if(knob.values, [&](int64_t value) { return !seen.insert(value).second; });
+    const auto chosen = choices.find(knob.name);
+    if (chosen != choices.end() && chosen->second != knob.values[0]) candidate.trial.choices.insert(*chosen);
+  }
+}
+
+void reject(Candidate& candidate, Outcome outcome, const Error& error) {
+  candidate.trial.outcome = outcome;
+  candidate.trial.detail = error.message;
+}
+
+}  // namespace
+
+Space::Space(const Subject& subject, std::string name) : subject_(subject), name_(std::move(name)) {
+  automatic_model_ = model_for(subject.automatic);
+  PassTimes times;
+  if (name_ != "auto") {
+    // A mistake in the text is reported as such; another choice of params may mend a refusal.
+    const BoundSchedule bound =
+        bind_schedule(subject.module, subject.compiled, name_, subject.bindings, subject.target.facts());
+    if (bound.params.empty()) prove_schedule(subject.compiled, bound.variants, times);
+    return;
+  }
+  // The rules choose best from the calls' own sizes, if what they then write holds for the sizes that are compiled.
+  for (caution_ = 0; caution_ <= kMostCaution; ++caution_) {
+    for (const Algorithm* algorithm : {&subject.sized, &subject.compiled}) {
+      try {
+        proofs_for_each_ = problem_.emplace(*algorithm, subject.target, kTypicalSize).proofs_left;
+        prove_schedule(subject.compiled, from_rules({}).variants, times, false);
+        return;
+      } catch (const Error&) {
+        problem_.reset();
+      }
+    }
+  }
+}
+
+const Candidate& Space::at(const Choices& choices) {
+  if (const auto known = seen_.find(choices); known != seen_.end()) return known->second;
+  Candidate candidate;
+  try {
+    candidate = name_ == "auto" ? from_rules(choices) : from_params(choices);
+    candidate.trial.schedule = schedule_text(candidate.variants, kTuned, subject_.compiled.signature.name);
+  } catch (const Error& error) {
+    if (choices.empty()) throw;
+    candidate = {.knobs = at({}).knobs, .edits = at({}).edits};
+    reject(candidate, Outcome::Pruned, error);
+    // It has no directives to be known by.
+    candidate.trial.schedule = "# " + name_;
+    for (const auto& [name, value] : choices) candidate.trial.schedule += " " + name + "=" + std::to_string(value);
+  }
+  candidate.trial.space = name_;
+  settle(candidate, choices);
+  return seen_[choices] = std::move(candidate);
+}
+
+Choices Space::admitted(const Choices& choices) {
+  if (seen_.contains(choices)) return choices;
+  Choices safe;
+  for (bool has_grown = true; std::exchange(has_grown, false);) {
+    for (const Knob& knob : at(safe).knobs) {
+      const auto chosen = choices.find(knob.name);
+      if (chosen != choices.end() && std::ranges::count(knob.values, chosen->second) > 0)
+        has_grown = safe.insert(*chosen).second || has_grown;
+    }
+  }
+  return safe;
+}
+
+Candidate Space::from_rules(const Choices& choices) {
+  if (!problem_) return {.variants = subject_.automatic};
+  problem_->proofs_left = proofs_for_each_;
+  auto [directives, knobs] = propose(*problem_, choices, caution_);
+  const std::vector<Knob> edits = apply_edits(directives, choices);
+  knobs.insert(knobs.end(), edits.begin(), edits.end());
+  return {.variants = {{.directives = std::move(directives)}}, .knobs = std::move(knobs), .edits = edits.size()};
+}
+
+Candidate Space::from_params(const Choices& choices) {
+  Bindings bindings = subject_.bindings;
+  for (const auto& [name, value] : choices) {
+    if (value != kDefault) bindings.emplace(name, std::to_string(value));
+  }
+  const auto facts = subject_.target.facts();
+  BoundSchedule bound = bind_schedule(subject_.module, subject_.compiled, name_, bindings, facts);
+  Candidate candidate{.variants = std::move(bound.variants)};
+  for (auto& [name, values] : bound.choices) {
+    if (subject_.bindings.contains(name)) continue;
+    values.insert(values.begin(), kDefault);
+    candidate.knobs.push_back({name, std::move(values)});
+  }
+  return candidate;
+}
+
+// Of the variant that the calls take.
+Model Space::model_for(const std::vector<Variant>& variants) const {
+  ExprMap<Expr> sizes;
+  for (const Size& size : subject_.sized.signature.sizes) sizes[variable(size.name)] = size.value;
+  const auto taken = std::ranges::find_if(
+      variants, [&](const Variant& variant) { return is_true(substitute(variant.condition, sizes)); });
+  return model_of(build_nest(subject_.sized, taken->directives), subject_.target);
+}
+
+void Space::describe(Candidate& candidate) const {
+  if (!candidate.is_viable()) return;
+  try {
+    candidate.trial.features = features_of(candidate, model_for(candidate.variants), automatic_model_, subject_.target);
+  } catch (const Error& error) {
+    reject(candidate, error.kind == ErrorKind::Internal ? Outcome::Failed : Outcome::Refused, error);
+  }
+}
+
+}  // namespace plait

@@ -1,0 +1,79 @@
+// The schedules that a search may try. A point is named by the choices that differ from the defaults.
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "autoschedule/draft.h"
+#include "lang/module.h"
+#include "model/model.h"
+#include "tune/trial.h"
+
+namespace plait {
+
+// The first value of a param's knob. Its default may depend on other params, and so has no one value.
+constexpr int64_t kDefault = INT64_MIN;
+
+struct Candidate {
+  Trial trial;  // already pruned or refused, if it cannot be built
+  std::vector<Variant> variants;
+  // Which knobs there are may depend on the values of earlier ones. The last `edits` change directives directly.
+  std::vector<Knob> knobs;
+  size_t edits = 0;
+
+  [[nodiscard]] bool is_viable() const { return trial.outcome == Outcome::Measured; }
+};
+
+// What is being tuned.
+struct Subject {
+  const Module& module;
+  const Bindings& bindings;
+  const Target& target;
+  const Algorithm& compiled;  // with the sizes that the compiler knows
+  const Algorithm& sized;     // with those of the calls
+  std::vector<Variant> automatic;
+};
+
+class Space {
+ public:
+  // The params of a schedule, or with "auto" the knobs of the rules. Throws if the schedule's defaults make no sense.
+  Space(const Subject& subject, std::string name);
+
+  [[nodiscard]] const std::string& name() const { return name_; }
+  [[nodiscard]] double roofline_seconds() const { return automatic_model_.roofline_seconds; }
+  const Candidate& at(const Choices& choices);
+  // Those of `choices` that the knobs offer. Stored ones may be anything, and the rules trust what they are given.
+  Choices admitted(const Choices& choices);
+  // Adds the features, which takes building the nest; or refuses the candidate if that fails.
+  void describe(Candidate& candidate) const;
+
+ private:
+  Candidate from_rules(const Choices& choices);
+  Candidate from_params(const Choices& choices);
+  [[nodiscard]] Model model_for(const std::vector<Variant>& variants) const;
+
+  const Subject& subject_;
+  std::string name_;
+  std::optional<Problem> problem_;
+  int proofs_for_each_ = 0;
+  int caution_ = 0;
+  Model automatic_model_;
+  std::map<Choices, Candidate> seen_;
+};
+
+// edits.cpp: applies the chosen edits to a proposal's directives, and returns the knobs of all that could be made.
+std::vector<Knob> apply_edits(Directives& directives, const Choices& choices);
+
+// What a knob has in common with those of other stages: "lanes" for "out.lanes".
+inline std::string kind_of(const std::string& knob) { return knob.substr(knob.rfind('.') + 1); }
+
+// features.cpp. The first is the log of the modelled time over auto's. The first kSharedFeatures mean the same for
+// every kernel; the rest tell one kernel's knobs apart.
+constexpr size_t kSharedFeatures = 40;
+constexpr size_t kFeatures = 128;
+std::vector<float> features_of(const Candidate& candidate, const Model& model, const Model& automatic,
+                               const Target& target);
+
+}  // namespace plait
