@@ -1,8 +1,10 @@
 // List scheduling for a processor that starts one instruction a cycle, in order. The list is a window on the first
-// instructions not yet placed, which keeps the work linear and no value live much longer than it was.
+// instructions not yet placed, which keeps the work linear. An instruction that overtakes an older one must find a
+// register that the block would not otherwise need, so scheduling never causes a spill.
 #include <algorithm>
 #include <ranges>
 #include <tuple>
+#include <utility>
 
 #include "backend/riscv/steps.h"
 
@@ -10,8 +12,6 @@ namespace plait::riscv {
 namespace {
 
 constexpr size_t kWindow = 12;
-// With no more registers free than this, only the oldest instruction may take one.
-constexpr int kSpareRegisters = 3;
 
 int latency_of(Opcode code) {
   const bool divides =
@@ -39,35 +39,22 @@ class Scheduler {
     values_[kZero].replaces = kZero;
   }
 
-  void schedule(Block& block, std::span<const Value> live_in, std::span<const Value> live_out) {
-    for (const Bank bank : {Bank::Integer, Bank::Float})
-      free_[static_cast<size_t>(bank)] = static_cast<int>(allocatable(bank, registers_).size());
-    for (const Value value : live_in) --free_for(value);
-    for (const Phi& phi : block.phis) --free_for(phi.result);
-    for (const Value value : live_out) ++values_[value].uses_left;
-    for (const Instruction& instruction : std::views::reverse(block.code)) {
-      for (const Value arg : instruction.args) {
-        if (arg == kZero) continue;
-        ++values_[arg].uses_left;
-        values_[arg].height = std::max(values_[arg].height, height_of(instruction));
-      }
-    }
+  void schedule(Block& block, std::span<const Value> live_out) {
+    measure(block, live_out);
     const std::vector<Instruction> given = block.code;
     size_t next = 0;
     for (Instruction& place : std::span(block.code).first(given.size() - 1)) {
       while (window_.size() < kWindow && next + 1 < given.size()) admit(given[next++]);
       place = take_best();
     }
-    for (const Value value : live_out) --values_[value].uses_left;
-    for (const Value arg : given.back().args) values_[arg].uses_left = 0;
   }
 
  private:
   struct ValueState {
     int height = 0;  // the cycles from its being ready to the end of the block
     int64_t ready_at = 0;
-    int uses_left = 0;
-    Value replaces = kZero;  // the phi that takes it in the next iteration
+    const Block* live_in = nullptr;  // where it was last found to be live
+    Value replaces = kZero;          // the phi that takes it in the next iteration
   };
 
   struct Waiting {
@@ -75,7 +62,26 @@ class Scheduler {
     int blockers;
   };
 
-  int& free_for(Value value) { return free_[static_cast<size_t>(function_.banks[value])]; }
+  [[nodiscard]] size_t bank_index(Value value) const { return static_cast<size_t>(function_.banks[value]); }
+
+  // Backwards through the block: the heights, and how many registers are free even where it needs most.
+  void measure(const Block& block, std::span<const Value> live_out) {
+    std::array free = {std::ssize(allocatable(Bank::Integer, registers_)),
+                       std::ssize(allocatable(Bank::Float, registers_))};
+    spare_ = free;
+    const auto use = [&](Value value) {
+      if (value == kZero || std::exchange(values_[value].live_in, &block) == &block) return;
+      spare_[bank_index(value)] = std::min(spare_[bank_index(value)], --free[bank_index(value)]);
+    };
+    std::ranges::for_each(live_out, use);
+    for (const Instruction& instruction : std::views::reverse(block.code)) {
+      if (instruction.result != kZero) ++free[bank_index(instruction.result)];
+      for (const Value arg : instruction.args) {
+        use(arg);
+        if (arg != kZero) values_[arg].height = std::max(values_[arg].height, height_of(instruction));
+      }
+    }
+  }
 
   [[nodiscard]] int height_of(const Instruction& instruction) const {
     return values_[instruction.result].height + latency_of(instruction.code);
@@ -107,7 +113,7 @@ class Scheduler {
     auto best_rank = rank_of(*best->instruction);
     for (auto other = best + 1; other != window_.end(); ++other) {
       const Value result = other->instruction->result;
-      if (other->blockers > 0 || (result != kZero && free_for(result) <= kSpareRegisters)) continue;
+      if (other->blockers > 0 || (result != kZero && spare_[bank_index(result)] <= 0)) continue;
       if (const auto rank = rank_of(*other->instruction); rank < best_rank)
         std::tie(best, best_rank) = std::pair(other, rank);
     }
@@ -116,13 +122,16 @@ class Scheduler {
       if (later->blockers > 0 && must_precede(chosen, *later->instruction)) --later->blockers;
     }
     cycle_ = best_rank.first + 1;
-    for (const Value arg : chosen.args) {
-      if (arg != kZero && --values_[arg].uses_left == 0) ++free_for(arg);
-    }
     if (chosen.result != kZero) {
       values_[chosen.result].ready_at = best_rank.first + latency_of(chosen.code);
-      --free_for(chosen.result);
+      early_.push_back(&chosen);
+      --spare_[bank_index(chosen.result)];
     }
+    std::erase_if(early_, [this](const Instruction* placed) {
+      const bool is_due = window_.empty() || placed < window_[0].instruction;
+      if (is_due) ++spare_[bank_index(placed->result)];
+      return is_due;
+    });
     return chosen;
   }
 
@@ -130,7 +139,8 @@ class Scheduler {
   int64_t registers_;
   std::vector<ValueState> values_;
   std::vector<Waiting> window_;
-  std::array<int, 2> free_{};
+  std::vector<const Instruction*> early_;  // placed before one that was older, and holding a spare register
+  std::array<ptrdiff_t, 2> spare_{};
   int64_t cycle_ = 0;
 };
 
@@ -140,7 +150,7 @@ void schedule_blocks(Function& function, const Liveness& liveness, int64_t regis
   Scheduler scheduler(function, registers);
   for (int b = 0; b < function.block_count(); ++b) {
     // Code outside loops runs once, and its order matters little.
-    if (function.blocks[b].depth > 0) scheduler.schedule(function.blocks[b], liveness.in[b], liveness.out[b]);
+    if (function.blocks[b].depth > 0) scheduler.schedule(function.blocks[b], liveness.out[b]);
   }
 }
 

@@ -1,10 +1,13 @@
 // The machine has no vectors and no threads.
+#include <set>
 #include <utility>
 
 #include "backend/riscv/steps.h"
 
 namespace plait::riscv {
 namespace {
+
+constexpr int64_t kMostLanesWrittenOut = 32;
 
 Expr lane_variable(const Expr& var, int lane) {
   return variable(plain_name(var->name) + "." + std::to_string(lane) + "#" + var->name, var.scalar());
@@ -108,11 +111,50 @@ class Splitter {
   ExprMap<Exprs> lanes_;
 };
 
+// Without masks, lowering leaves a vector's tail as a short loop over its lanes. An array that such a loop indexes
+// could not be kept in registers.
+Body written_out(Stmt stmt, const std::set<std::string>& in_registers) {
+  const auto* loop = stmt.as<For>();
+  const int64_t lanes = loop != nullptr && loop->lo == 0 ? loop->hi.integer().value_or(0) : 0;
+  const auto is_loop = [](const Stmt& inner) { return inner.as<For>() != nullptr; };
+  if (lanes <= 0 || lanes > kMostLanesWrittenOut || any_statement(loop->body, is_loop)) return only(std::move(stmt));
+  bool is_needed = false;
+  for_each_access(loop->body, [&](const std::string& buffer, const Expr& index) {
+    is_needed = is_needed || (in_registers.contains(buffer) && mentions(index, loop->var));
+  });
+  if (!is_needed) return only(std::move(stmt));
+  Body result;
+  for (int64_t i = 0; i < lanes; ++i) {
+    Body copy = loop->body;
+    substitute(copy, {{loop->var, i}});
+    append(result, std::move(copy));
+  }
+  return result;
+}
+
 }  // namespace
 
+void for_each_access(const Body& body, const std::function<void(const std::string&, const Expr&)>& action) {
+  walk(body, [&](const Stmt& stmt) {
+    if (const auto* store = stmt.as<Store>()) action(store->buffer, store->indices[0]);
+    for_each_expr(stmt, [&](const Expr& root) {
+      visit(root, [&](const Expr& e) {
+        if (e.is(Op::Load)) action(e->name, e[0]);
+        return contains(e, Op::Load);
+      });
+    });
+  });
+}
+
 void split_lanes(Nest& nest) {
+  std::set<std::string> in_registers;
+  walk(nest.body, [&](const Stmt& stmt) {
+    const auto* allocate = stmt.as<Allocate>();
+    if (allocate != nullptr && allocate->memory == Memory::Register) in_registers.insert(allocate->name);
+  });
   size_t names_made = 0;
   rewrite(nest.body, [&](Stmt stmt) { return Splitter(names_made).split(std::move(stmt)); });
+  rewrite(nest.body, [&](Stmt stmt) { return written_out(std::move(stmt), in_registers); });
 }
 
 }  // namespace plait::riscv

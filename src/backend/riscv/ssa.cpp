@@ -19,7 +19,9 @@ class SsaBuilder : Builder {
   explicit SsaBuilder(const Nest& nest) : nest_(nest) {}
 
   Function run() {
-    find_indexed_buffers();
+    for_each_access(nest_.body, [this](const std::string& name, const Expr& index) {
+      if (!index.is(Op::Const)) array(name).is_indexed = true;
+    });
     start_block("setup", 0);
     read_arguments();
     jump_to_new_block("entry");
@@ -55,21 +57,6 @@ class SsaBuilder : Builder {
       function_.buffers.push_back(plain_name(name));
     }
     return found;
-  }
-
-  void find_indexed_buffers() {
-    const auto note = [this](const std::string& name, const Expr& index) {
-      if (!index.is(Op::Const)) array(name).is_indexed = true;
-    };
-    walk(nest_.body, [&](const Stmt& stmt) {
-      if (const auto* store = stmt.as<Store>()) note(store->buffer, store->indices[0]);
-      for_each_expr(stmt, [&](const Expr& root) {
-        visit(root, [&](const Expr& e) {
-          if (e.is(Op::Load)) note(e->name, e[0]);
-          return contains(e, Op::Load);
-        });
-      });
-    });
   }
 
   // The arguments.
@@ -367,7 +354,8 @@ class SsaBuilder : Builder {
     start_successor("passed", test, is_cold);
   }
 
-  void emit(const Prefetch& /*hint*/) { internal_error("a prefetch is left"); }
+  static void emit(const Prefetch& /*hint*/) { internal_error("a prefetch is left"); }
+  static void emit(const DeviceStep& /*step*/) { internal_error("a GPU's step in code for a CPU"); }
 
   void emit(const Count& /*count*/) {
     throw Error(ErrorKind::Target, "the target riscv cannot be profiled by stage", {},

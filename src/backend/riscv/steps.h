@@ -12,6 +12,8 @@ namespace plait::riscv {
 
 // Makes scalars of vectors, serial loops of parallel ones, and tests of the predicates of stores.
 void split_lanes(Nest& nest);
+// Gives the buffer and the index of each load and store in what that leaves.
+void for_each_access(const Body& body, const std::function<void(const std::string&, const Expr&)>& action);
 // Leaves only arithmetic that the machine has, and uses its result only where the language would give the same.
 void legalise(Nest& nest);
 // Arrays whose every index is a constant become values.
