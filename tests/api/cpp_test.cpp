@@ -10,6 +10,17 @@ using testing::ElementsAre;
 using testing::HasSubstr;
 using testing::StartsWith;
 
+TEST(CppInterface, TunesAndCompilesTheWinner) {
+  ::setenv("PLAIT_RECORDS", "off", 1);
+  const plait::Module module = plait::Module::parse(kMatmul);
+  const plait::Options options = {.schedule = "rows", .sizes = {{"M", 2}, {"K", 3}, {"N", 2}}};
+  const plait::Tuning tuning = module.tune(options, {.strategy = "grid"});
+  EXPECT_THAT(tuning.summary, testing::HasSubstr("2 candidates"));
+  EXPECT_EQ(product_by(module.with(tuning.schedule).compile({.schedule = "tuned", .sizes = options.sizes})), kProduct);
+  EXPECT_THAT(error_of([&] { return module.tune(options, {.budget = "soon"}); }),
+              testing::HasSubstr("input: error: a budget is"));
+}
+
 TEST(CppInterface, BindingsAndScalarsAreTyped) {
   const Module module = Module::parse(R"(
     const gain = 1.0
