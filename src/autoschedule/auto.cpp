@@ -5,7 +5,9 @@
 #include <algorithm>
 #include <array>
 
+#include "autoschedule/gpu_rules.h"
 #include "autoschedule/rules.h"
+#include "lower/gpu/lower.h"
 #include "model/model.h"
 #include "schedule/build_nest.h"
 #include "schedule/judge.h"
@@ -62,8 +64,9 @@ void add_variant(Scheduled& result, const Algorithm& algorithm, const Expr& cond
         return best_modelled(*problem, static_cast<int>(caution));
       });
       const bool is_proved = problem && problem->is_known_legal(directives);
-      result.nests.emplace_back(
-          condition, is_proved ? build_nest(algorithm, directives) : proved_nest(algorithm, directives, times));
+      Nest nest = is_proved ? build_nest(algorithm, directives) : proved_nest(algorithm, directives, times);
+      if (!is_proved) check_fit(nest, target);
+      result.nests.emplace_back(condition, std::move(nest));
       result.variants.push_back({condition, directives});
       if (problem && problem->proofs_left < 0)
         result.notes.emplace_back("auto ran out of proofs, and left some loops as they are written");
@@ -94,7 +97,7 @@ void write_schedule(Draft& draft) {
 
 Proposal propose(Problem& problem, const Choices& choices, int caution) {
   Draft draft(problem, choices, caution);
-  write_schedule(draft);
+  problem.target.family == Family::Gpu ? write_gpu_schedule(draft) : write_schedule(draft);
   return {std::move(draft.directives), std::move(draft.knobs)};
 }
 

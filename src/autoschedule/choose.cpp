@@ -6,6 +6,7 @@
 
 #include "autoschedule/auto.h"
 #include "ir/print.h"
+#include "lower/gpu/lower.h"
 #include "schedule/directives.h"
 
 namespace plait {
@@ -37,6 +38,7 @@ Scheduled schedule_kernel(const Module& module, const Algorithm& algorithm, cons
   if (name == "auto") return schedule_automatically(algorithm, target, times);
   Scheduled result{.variants = bind_schedule(module, algorithm, name, bindings, target.facts()).variants};
   result.nests = prove_schedule(algorithm, result.variants, times);
+  for (const auto& [condition, nest] : result.nests) times.measure("fit", [&] { check_fit(nest, target); });
   return result;
 }
 

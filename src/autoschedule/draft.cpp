@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "ir/index.h"
+#include "lower/gpu/lower.h"
 #include "model/model.h"
 #include "poly/proof.h"
 #include "schedule/build_nest.h"
@@ -112,7 +113,10 @@ bool Problem::accepts(const Directives& directives) {
   if (const auto known = verdicts.find(text); known != verdicts.end()) return known->second;
   if (proofs_left-- <= 0) return false;
   try {
-    return verdicts[text] = is_quickly_proved(build_nest(algorithm, directives));
+    const Nest nest = build_nest(algorithm, directives);
+    if (!is_quickly_proved(nest)) return verdicts[text] = false;
+    check_fit(nest, target);
+    return verdicts[text] = true;
   } catch (const Error&) {
     return verdicts[text] = false;
   }

@@ -122,6 +122,16 @@ void Emitter::finish(const std::function<void(Value*)>& leave) {
   leave(b_.CreateLoad(b_.getInt32Ty(), status_));
 }
 
+llvm::Value* Emitter::table(const Buffer& buffer, unsigned address_space) {
+  std::vector<llvm::Constant*> cells;
+  for (const int64_t bits : buffer.table)
+    cells.push_back(llvm::cast<llvm::Constant>(to_memory(value(constant(buffer.scalar, bits)), buffer.scalar)));
+  auto* type = llvm::ArrayType::get(memory_type(buffer.scalar), cells.size());
+  return new llvm::GlobalVariable(shared_.module, type, true, llvm::GlobalValue::PrivateLinkage,
+                                  llvm::ConstantArray::get(type, cells), "table", nullptr,
+                                  llvm::GlobalValue::NotThreadLocal, address_space);
+}
+
 void Emitter::kernel() {
   const Nest& nest = shared_.nest;
   unsigned position = 0;
@@ -138,13 +148,7 @@ void Emitter::kernel() {
   for (const auto& [name, buffer] : nest.buffers) {
     if (buffer.is_argument())
       names_[name] = {field(seal({.op = Op::Field, .value = static_cast<int64_t>(ArrayField::Address), .name = name}))};
-    if (buffer.kind != BufferKind::Table) continue;
-    std::vector<llvm::Constant*> cells;
-    for (const int64_t bits : buffer.table)
-      cells.push_back(llvm::cast<llvm::Constant>(to_memory(value(constant(buffer.scalar, bits)), buffer.scalar)));
-    auto* type = llvm::ArrayType::get(memory_type(buffer.scalar), cells.size());
-    names_[name] = {new llvm::GlobalVariable(shared_.module, type, true, llvm::GlobalValue::PrivateLinkage,
-                                             llvm::ConstantArray::get(type, cells))};
+    if (buffer.kind == BufferKind::Table) names_[name] = {table(buffer)};
   }
   emit(nest.body);
   finish([&](Value* status) {

@@ -60,6 +60,7 @@ class Emitter {
   void worker(const For& loop, llvm::StructType* closure, const std::vector<std::string>& captured);
   void atomic_store(const Store& store);
   void scatter(const Store& store, Value* values);
+  Value* table(const Buffer& buffer, unsigned address_space = 0);
   Value* workspace(const Allocate& allocate);
   void fail_unless(Value* condition, const Assert& check);
   void finish(const std::function<void(Value* status)>& leave);

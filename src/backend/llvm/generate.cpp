@@ -9,6 +9,7 @@
 
 #include <mutex>
 
+#include "backend/llvm/compile_module.h"
 #include "backend/llvm/dispatch.h"
 #include "backend/llvm/emitter.h"
 #include "backend/llvm/llvm_backend.h"
@@ -34,7 +35,7 @@ std::unique_ptr<llvm::TargetMachine> machine_for(const Target& target) {
   const llvm::Target* backend = llvm::TargetRegistry::lookupTarget(key, problem);
   if (backend == nullptr)
     throw Error(ErrorKind::Target, "this LLVM cannot generate code for " + target.name + ": " + problem);
-  std::string features;
+  std::string features = target.features;
   for (const auto& feature : is_host ? llvm::sys::getHostCPUFeatures() : decltype(llvm::sys::getHostCPUFeatures())()) {
     features += (features.empty() ? "" : ",") + std::string(feature.second ? "+" : "-") + feature.first().str();
   }
@@ -73,6 +74,8 @@ std::string machine_code(llvm::Module& module, llvm::TargetMachine& machine, Cod
   return std::string(bytes.str());
 }
 
+}  // namespace
+
 std::string compile_module(const std::string& name, const Target& target, CodeFormat format, PassTimes& times,
                            const std::function<void(llvm::Module&)>& fill) {
   llvm::LLVMContext context;
@@ -102,8 +105,6 @@ std::string compile_module(const std::string& name, const Target& target, CodeFo
   module.print(stream, nullptr);
   return text;
 }
-
-}  // namespace
 
 void start_llvm() {
   static std::once_flag once;

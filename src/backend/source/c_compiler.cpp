@@ -28,8 +28,9 @@ std::vector<std::string> compiler_for(const Target& target) {
   return {is_c(target) || target_named("host").triple == target.triple ? "cc" : architecture + "-linux-gnu-gcc"};
 }
 
-// Whether the command succeeded. All that it prints goes to `log`.
-bool run(std::vector<std::string> command, const std::string& log) {
+}  // namespace
+
+bool run_tool(std::vector<std::string> command, const std::string& log) {
   std::vector<char*> words;
   for (std::string& word : command) words.push_back(word.data());
   words.push_back(nullptr);
@@ -49,8 +50,6 @@ bool run(std::vector<std::string> command, const std::string& log) {
   return status == 0;
 }
 
-}  // namespace
-
 std::string run_c_compiler(const Target& target, const std::string& name, const std::string& contents,
                            const std::vector<std::string>& flags) {
   const TemporaryFolder folder;
@@ -58,7 +57,7 @@ std::string run_c_compiler(const Target& target, const std::string& name, const 
   std::vector<std::string> command = compiler_for(target);
   command.insert(command.end(), {folder / name, "-o", folder / "output"});
   command.insert(command.end(), flags.begin(), flags.end());
-  if (!run(command, folder / "log")) {
+  if (!run_tool(command, folder / "log")) {
     const std::string log = read_file(folder / "log", kLargestOutput).substr(0, kMostLogShown);
     throw Error(ErrorKind::Target, fmt::format("{} failed:\n{}", command[0], log), {}, kHint);
   }

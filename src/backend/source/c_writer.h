@@ -14,9 +14,12 @@ namespace plait {
 class CWriter {
  public:
   explicit CWriter(const Nest& nest) : nest_(nest) {}
+  virtual ~CWriter() = default;
+  CWriter(const CWriter&) = delete;
+  CWriter& operator=(const CWriter&) = delete;
   std::string file(const std::string& symbol);
 
- private:
+ protected:
   struct Scope {
     std::map<std::string, std::string> names;  // of variables, and of the first cells of buffers
     std::set<std::string> taken;
@@ -32,19 +35,19 @@ class CWriter {
   void write(const For& loop);
   void write(const If& branch);
   void write(const Let& let);
-  void write(const Allocate& allocate);
+  virtual void write(const Allocate& allocate);
   void write(const Store& store);
   void write(const Assert& check);
   void write(const Prefetch& hint);
   static void write(const Count& count);
-  static void write(const DeviceStep& /*step*/) { internal_error("a GPU's step in code for a CPU"); }
+  virtual void write(const DeviceStep& /*step*/) { internal_error("a GPU's step in code for a CPU"); }
   void write_block(const Body& body);
-  void write_atomic(const Store& store);
+  virtual void write_atomic(const Store& store);
   void write_failure(const Assert& check);
   void write_region(const std::string& exit, const std::function<void()>& inside);
   void declare_buffers();
   void line(const std::string& text);
-  std::string declare(const std::string& name);
+  virtual std::string declare(const std::string& name);
 
   // c_expressions.cpp
   // Readies `roots` to be written: what they use more than once is named when it is first met.

@@ -21,6 +21,9 @@ std::string generate_header(const Signature& signature, const Buffers& buffers, 
 // Throws an input error unless a program can hold a function of this name.
 void check_symbol(const std::string& symbol);
 
+// Whether the command succeeded. All that it prints goes to `log`. Throws a target error if it cannot be started.
+bool run_tool(std::vector<std::string> command, const std::string& log);
+
 // What the C compiler makes of `contents`, given as a file called `name`. That is $CC, or else the usual one for
 // `target`.
 std::string run_c_compiler(const Target& target, const std::string& name, const std::string& contents,
