@@ -168,6 +168,7 @@ class Printer {
       case Op::Checked: return fmt::format("checked({})", text(e[0], kOr));
       case Op::Load: return cell(e->name, indices_of(e), e.lanes(), e->args.back());
       case Op::Gather: return "gather " + cell(e->name, {e[0], e[1]}, 1, e[2]);
+      case Op::Dot: return fmt::format("dot({})", list(e->args));
       case Op::Broadcast: return fmt::format("x{}({})", e.lanes(), text(e[0], kOr));
       case Op::Shuffle: return fmt::format("shuffle({}; {})", list(e->args), fmt::join(e->numbers, " "));
       case Op::Field: return field(e);

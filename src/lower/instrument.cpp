@@ -42,6 +42,25 @@ void add_clocks(Body& body, const std::function<size_t(const std::string&)>& cou
   body = std::move(result);
 }
 
+// A count that every iteration of a loop repeats is made once, before the loop.
+void hoist_counts(Body& body) {
+  Body result;
+  for (Stmt& stmt : body) {
+    auto* loop = stmt.as<For>();
+    if (loop == nullptr || loop->members == 1) for_each_body(stmt, hoist_counts);
+    if (loop != nullptr && !contains(loop->hi - loop->lo, Op::Load)) {
+      std::erase_if(loop->body, [&](const Stmt& inner) {
+        const auto* count = inner.as<Count>();
+        if (count == nullptr || mentions(count->amount, loop->var)) return false;
+        result.emplace_back(Count{count->counter, count->amount * max(loop->hi - loop->lo, 0)});
+        return true;
+      });
+    }
+    result.push_back(std::move(stmt));
+  }
+  body = std::move(result);
+}
+
 }  // namespace
 
 std::vector<std::string> profiled_stages(const Nest& nest) {
@@ -80,6 +99,7 @@ void instrument(Lowering& lowering) {
     result.push_back(std::move(stmt));
     return result;
   });
+  if (measure == Measure::Points) hoist_counts(nest.body);
 }
 
 }  // namespace plait

@@ -186,17 +186,56 @@ Expr Lanes::patterned_load(const Expr& e, const Expr& predicate) {
 // may hold them in registers.
 Expr Lanes::table_load(const Expr& e) {
   const auto [uniform, choice] = uniform_and_varying(e[0]);
-  if (!choice.is(Op::Opaque) || !contains(choice[0], Op::Load)) return {};
-  const int64_t first = choice[1].integer().value_or(-kUnbounded);
-  const int64_t last = choice[2].integer().value_or(kUnbounded);
-  if (first < -kLargest32 || last > kLargest32 || last < first) return {};
-  const Expr offsets = broadcast(indices(choice, Scalar::I32), count_) - constant(Scalar::I32, first);
+  Expr by_lane = choice;
+  int64_t first = 0;
+  int64_t last = 0;
+  for (const auto& [atom, factor] : Linear(choice).terms) {
+    if (!atom.is(Op::Opaque)) continue;
+    const int64_t lo = atom[1].integer().value_or(-kUnbounded);
+    const int64_t hi = atom[2].integer().value_or(kUnbounded);
+    // With two unknowns, the ends of their ranges need not be met together.
+    if (by_lane != choice || !contains(atom[0], Op::Load) || lo < -kLargest32 || hi > kLargest32 || hi < lo ||
+        factor < 1 || factor > kLargest32)
+      return {};
+    by_lane = choice - atom * factor;
+    first = lo * factor;
+    last = hi * factor;
+  }
+  const auto starts = by_lane == choice ? std::nullopt : pattern(by_lane);
+  if (!starts) return {};
+  first += std::ranges::min(*starts);
+  last += std::ranges::max(*starts);
+  if (first < -kLargest32 || last > kLargest32) return {};
+  const Expr offsets = broadcast(indices(choice - by_lane, Scalar::I32), count_) +
+                       constant_lanes(Scalar::I32, *starts) - constant(Scalar::I32, first);
   return seal({.op = Op::Gather,
                .scalar = e.scalar(),
                .lanes = count_,
                .name = e->name,
-               .args = {uniform + first, offsets, boolean(true)},
+               .args = {uniform + at(by_lane, 0) + first, offsets, boolean(true)},
                .numbers = {last - first + 1}});
+}
+
+// Lanes that a clamp holds back all read one cell, and the others read consecutive ones.
+Expr Lanes::clamped_load(const Expr& e) {
+  const auto [uniform, clamp] = uniform_and_varying(e[0]);
+  const auto is_clamp = [](const Expr& index) { return index.is(Op::Min) || index.is(Op::Max); };
+  const auto moving_part = [this](const Expr& index) {
+    const auto moves = [this](const Expr& arg) { return varies(arg); };
+    return std::ranges::count_if(index->args, moves) == 1 ? *std::ranges::find_if(index->args, moves) : Expr();
+  };
+  Expr core = clamp;
+  while (core && is_clamp(core)) core = moving_part(core);
+  if (!is_clamp(clamp) || !core || factor_of(core, lane_) != 1 || target_.masked_bytes == 0 ||
+      bytes_of(e.scalar()) < target_.masked_bytes)
+    return {};
+  const Expr moving = moving_part(clamp);
+  Exprs limits = clamp->args;
+  std::erase(limits, moving);
+  const Expr limit = limits.size() == 1 ? limits[0] : apply(clamp->op, limits);
+  const Expr is_free = clamp.is(Op::Min) ? le(moving, limit) : le(limit, moving);
+  return vector(select(is_free, load(e->name, e.scalar(), {uniform + moving}, both(e[1], is_free)),
+                       load(e->name, e.scalar(), {uniform + limit}, both(e[1], negate(is_free)))));
 }
 
 Expr Lanes::vector_load(const Expr& e) {
@@ -213,8 +252,9 @@ Expr Lanes::vector_load(const Expr& e) {
   if (is_true(predicate)) {
     if (Expr looked_up = table_load(e)) return looked_up;
   }
+  if (Expr shuffled = is_masked ? Expr() : patterned_load(e, predicate)) return shuffled;
+  if (Expr clamped = clamped_load(e)) return clamped;
   if (!is_masked) {
-    if (Expr shuffled = patterned_load(e, predicate)) return shuffled;
     if (!contains(uniform_and_varying(e[0]).second, Op::Opaque)) {
       Exprs cells;
       for (int lane = 0; lane < count_; ++lane)

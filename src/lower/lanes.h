@@ -42,6 +42,7 @@ class Lanes {
   Expr convert(const Expr& e);
   Expr vector_load(const Expr& e);
   Expr patterned_load(const Expr& e, const Expr& predicate);
+  Expr clamped_load(const Expr& e);
   Expr table_load(const Expr& e);
   Expr comparison(const Expr& e);
   Expr indices(const Expr& e, Scalar type);

@@ -1,5 +1,6 @@
 // The passes that give fused, vector and unrolled loops their final shape.
 #include <algorithm>
+#include <bit>
 #include <ranges>
 
 #include "ir/index.h"
@@ -70,6 +71,40 @@ void collapse_in(Body& body) {
 
 bool has_lanes(const Stmt& stmt) { return stmt.as<For>() != nullptr && stmt.as<For>()->kind == LoopKind::Vector; }
 
+// An odd width would be cut into short vectors. Where every access can be masked, whole ones are better.
+int64_t rounded_width(const For& loop, const Lowering& lowering) {
+  int64_t narrowest = kUnbounded;
+  int64_t widest = 1;
+  bool is_dense = loop.width > 4;
+  const auto note = [&](const std::string& buffer, Scalar scalar, const Exprs& cell) {
+    const auto storage = lowering.nest.storage.find(buffer);
+    const bool is_own = storage != lowering.nest.storage.end() && !cell.empty();
+    const size_t last = is_own ? storage->second.layout.back().dimension : cell.size() - 1;
+    for (size_t d = 0; d < cell.size(); ++d) {
+      if (!mentions(cell[d], loop.var)) continue;
+      is_dense = is_dense && d == last && factor_of(cell[d], loop.var) == 1 &&
+                 (!is_own || (storage->second.layout.back().size == 0 && storage->second.folds[d] == 0));
+      narrowest = std::min<int64_t>(narrowest, bytes_of(scalar));
+      widest = std::max<int64_t>(widest, bytes_of(scalar));
+    }
+  };
+  walk(loop.body, [&](const Stmt& stmt) {
+    if (const auto* store = stmt.as<Store>()) note(store->buffer, store->value.scalar(), store->indices);
+    is_dense = is_dense && !has_lanes(stmt);
+    for_each_expr(stmt, [&](const Expr& whole) {
+      visit(whole, [&](const Expr& e) {
+        if (e.is(Op::Load)) note(e->name, e.scalar(), indices_of(e));
+        return is_dense && contains(e, Op::Load);
+      });
+    });
+  });
+  const Target& target = lowering.target;
+  if (!is_dense || target.masked_bytes == 0 || narrowest < target.masked_bytes) return loop.width;
+  const int64_t lanes =
+      std::min(target.vector_bytes / widest, static_cast<int64_t>(std::bit_ceil(static_cast<uint64_t>(loop.width))));
+  return (loop.width + lanes - 1) / lanes * lanes;
+}
+
 void fix_widths_in(Body& body, Lowering& lowering, ExprMap<Expr> shifts) {
   for (Stmt& stmt : body) {
     auto* loop = stmt.as<For>();
@@ -77,6 +112,7 @@ void fix_widths_in(Body& body, Lowering& lowering, ExprMap<Expr> shifts) {
       // As a rule, only the innermost of several vector loops gets the lanes.
       if (loop->width == 1 || (any_statement(loop->body, has_lanes) && !may_share_lanes(*loop)))
         loop->kind = LoopKind::Unrolled;
+      if (loop->kind == LoopKind::Vector) loop->width = rounded_width(*loop, lowering);
       // A base that is not a constant is the lower bound, which earlier passes have kept up to date.
       const Expr base = loop->base.is(Op::Const) ? loop->base : loop->lo;
       if (!is_false(base)) substitute(loop->body, {{loop->var, shifts[loop->var] = base + loop->var}});

@@ -17,21 +17,15 @@ struct Pass {
 };
 
 constexpr std::array kPasses = std::to_array<Pass>({
-    {"instrument", instrument},
-    {"expand", expand_expressions},
-    {"collapse", collapse_loops},
-    {"widths", fix_widths},
-    {"pad", pad_tiles, true},
-    {"accumulators", promote_accumulators},
-    {"flatten", flatten_storage},
-    {"strides", specialize_strides, true},
-    {"peel", peel_borders, true},
-    {"unroll", unroll_loops, true},
-    {"merge", merge_lanes},
-    {"arithmetic", expand_arithmetic},
-    {"vectorize", vectorize_loops},
-    {"interleave", interleave_stores},
-    {"halves", expand_half_floats},
+    {"instrument", instrument},     {"expand", expand_expressions},
+    {"collapse", collapse_loops},   {"widths", fix_widths},
+    {"pad", pad_tiles, true},       {"accumulators", promote_accumulators},
+    {"flatten", flatten_storage},   {"strides", specialize_strides, true},
+    {"peel", peel_borders, true},   {"unroll", unroll_loops, true},
+    {"merge", merge_lanes},         {"dots", form_dot_products},
+    {"chain", chain_updates},       {"arithmetic", expand_arithmetic},
+    {"vectorize", vectorize_loops}, {"interleave", interleave_stores},
+    {"taps", share_loads},          {"halves", expand_half_floats},
     {"final", reveal_indices},
 });
 

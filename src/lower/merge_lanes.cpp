@@ -31,10 +31,31 @@ bool is_evenly_spaced(const Body& body, const Expr& pixel) {
   return is_even;
 }
 
-Body merged(For pixels) {
-  const For* channels = pixels.body.size() == 1 ? pixels.body[0].as<For>() : nullptr;
+// Whether every access is to consecutive cells or to one, of a type that the target can mask.
+bool is_dense(const Body& body, const For& pixels, const For& channels, const Target& target) {
+  bool all = true;
+  const auto note = [&](const Expr& e) {
+    if (!e.is(Op::Load) || !mentions_any(e, {pixels.var, channels.var})) return all;
+    return all = all && bytes_of(e.scalar()) >= target.masked_bytes && factor_of(e[0], channels.var) == 1 &&
+                 factor_of(e[0], pixels.var) == channels.width;
+  };
+  for (const Stmt& stmt : body) {
+    all = all && bytes_of(stmt.as<Store>()->value.scalar()) >= target.masked_bytes;
+    visit(stmt.as<Store>()->value, note);
+  }
+  return all;
+}
+
+Body merged(For pixels, const Target& target) {
+  // The test of a partial vector becomes a mask, where the target has them.
+  const If* tail = pixels.body.size() == 1 ? pixels.body[0].as<If>() : nullptr;
+  const bool is_masked =
+      tail != nullptr && tail->otherwise.empty() && is_affine(tail->condition) && target.masked_bytes > 0;
+  const Body& inside = is_masked ? tail->body : pixels.body;
+  const For* channels = inside.size() == 1 ? inside[0].as<For>() : nullptr;
   if (channels == nullptr || channels->kind != LoopKind::Vector ||
-      !fills_cells_in_order(channels->body, pixels, *channels) || !is_evenly_spaced(channels->body, pixels.var)) {
+      !fills_cells_in_order(channels->body, pixels, *channels) || !is_evenly_spaced(channels->body, pixels.var) ||
+      (is_masked && !is_dense(channels->body, pixels, *channels, target))) {
     // Borders are rare, and a rolled loop keeps their code small.
     pixels.kind = LoopKind::Serial;
     return only(std::move(pixels));
@@ -42,7 +63,7 @@ Body merged(For pixels) {
   // One vector for each channel's worth of cells keeps the width a power of two.
   Body vectors;
   for (int64_t first = 0; first < pixels.width * channels->width; first += pixels.width) {
-    Body body = channels->body;
+    Body body = is_masked ? guarded(tail->condition, channels->body) : channels->body;
     const Expr cell = pixels.var + first;
     const Expr pixel = cell / channels->width;
     substitute(body, {{pixels.var, pixel}, {channels->var, cell - pixel * channels->width}});
@@ -60,9 +81,9 @@ bool may_share_lanes(const For& outer) {
 }
 
 void merge_lanes(Lowering& lowering) {
-  rewrite(lowering.nest.body, [](Stmt stmt) {
+  rewrite(lowering.nest.body, [&](Stmt stmt) {
     const bool is_nested = is_vector(stmt) && any_statement(stmt.as<For>()->body, is_vector);
-    return is_nested ? merged(std::move(*stmt.as<For>())) : only(std::move(stmt));
+    return is_nested ? merged(std::move(*stmt.as<For>()), lowering.target) : only(std::move(stmt));
   });
 }
 

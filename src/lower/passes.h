@@ -43,11 +43,17 @@ void unroll_loops(Lowering& lowering);
 // Makes one vector loop of two that are nested. fix_widths() leaves only those for which may_share_lanes().
 void merge_lanes(Lowering& lowering);
 bool may_share_lanes(const For& outer);
+// Joins the narrow integer products that one vector loop adds to each cell.
+void form_dot_products(Lowering& lowering);
+// Makes one store of a run of updates to one cell.
+void chain_updates(Lowering& lowering);
 // Spells out transcendental functions, and reads tables at constant indices.
 void expand_arithmetic(Lowering& lowering);
 void vectorize_loops(Lowering& lowering);
 // Joins strided stores that together fill a range of cells, or a tile that they transpose.
 void interleave_stores(Lowering& lowering);
+// Takes the middle taps of a stencil from the loads of its outer ones.
+void share_loads(Lowering& lowering);
 // Does arithmetic on f16 and bf16 in wider types.
 void expand_half_floats(Lowering& lowering);
 // Forgets the ranges of opaque indices.

@@ -61,6 +61,8 @@ class Assumptions {
       const auto* loop = stmt.as<For>();
       if (const auto* let = stmt.as<Let>()) inner_.push_back({let->var});
       if (loop != nullptr) inner_.push_back({loop->var, loop->lo, loop->hi});
+      if (stmt.as<Let>() != nullptr || (loop != nullptr && loop->kind != LoopKind::Unrolled))
+        moving_.push_back(inner_.back().var);
       typical_.enter(stmt);
       for_each_body(stmt, [this](Body& inner) { inner = applied_to(std::move(inner)); });
       if (loop != nullptr) std::erase_if(inner_, [&](const Range& range) { return range.var == loop->var; });
@@ -99,7 +101,7 @@ class Assumptions {
   }
 
   Expr resolved_node(const Expr& e) {
-    const bool varies = mentions_any(e, variables_of(inner_)) || (counter_ && mentions(e, counter_));
+    const bool varies = mentions_any(e, moving_) || (counter_ && mentions(e, counter_));
     if (e.is(Op::NonNeg)) {
       if (assume({e[0]})) return boolean(true);
       return assume({-1 - e[0]}) ? boolean(false) : e;
@@ -127,6 +129,7 @@ class Assumptions {
   Expr counter_;
   Typical typical_;
   std::vector<Range> inner_;
+  Exprs moving_;  // those of them that unrolling does not make constants
   Exprs conditions_;
 };
 

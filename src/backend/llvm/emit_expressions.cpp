@@ -69,6 +69,7 @@ llvm::Value* Emitter::compute(const Expr& e) {
     case Op::Sum: return sum(e);
     case Op::Load: return load(e);
     case Op::Gather: return gather(e);
+    case Op::Dot: return dot(e);
     case Op::Shuffle: return shuffle(e);
     case Op::Field: {
       Value* result = field(e);

@@ -8,20 +8,34 @@
 namespace plait {
 namespace {
 
-constexpr int kRegisterBytes = 32;
-// A byte shuffle stays within each half of a register.
-constexpr int kBytesInShuffle = 16;
+// One shuffle: a register of `lanes` cells, each chosen from a `part` of the table.
+struct Permute {
+  llvm::Intrinsic::ID instruction;
+  int lanes;
+  int part;
+};
+
+Permute permute_for(const Target& target, int64_t cell_bytes, int lanes) {
+  namespace intrinsic = llvm::Intrinsic;
+  const bool is_wide = target.vector_bytes >= 64 && lanes * cell_bytes % 64 == 0;
+  if (cell_bytes == 4)
+    return is_wide ? Permute{intrinsic::x86_avx512_permvar_si_512, 16, 16} : Permute{intrinsic::x86_avx2_permd, 8, 8};
+#if defined(__x86_64__)
+  if (is_wide && target.cpu == "host" && __builtin_cpu_supports("avx512vbmi"))
+    return {intrinsic::x86_avx512_permvar_qi_512, 64, 64};
+#endif
+  // These stay within each 16 bytes of a register.
+  return is_wide ? Permute{intrinsic::x86_avx512_pshuf_b_512, 64, 16} : Permute{intrinsic::x86_avx2_pshuf_b, 32, 16};
+}
 
 }  // namespace
 
 // Gives nothing where separate loads are better.
 llvm::Value* Emitter::look_up(const Expr& gather, Value* table, Value* offsets) {
   const int64_t cell_bytes = bytes_of(gather.scalar());
-  const bool has_avx2 =
-      llvm::Triple(shared_.module.getTargetTriple()).isX86() && shared_.target.vector_bytes >= kRegisterBytes;
+  const bool has_avx2 = llvm::Triple(shared_.module.getTargetTriple()).isX86() && shared_.target.vector_bytes >= 32;
   if (!has_avx2 || gather->numbers.empty() || (cell_bytes != 1 && cell_bytes != 4)) return nullptr;
-  const int lanes = kRegisterBytes / static_cast<int>(cell_bytes);
-  const int part = cell_bytes == 1 ? kBytesInShuffle : lanes;
+  const auto [instruction, lanes, part] = permute_for(shared_.target, cell_bytes, gather.lanes());
   const int64_t cells = gather->numbers[0];
   // Each part of the table costs about as much as loading two lanes.
   if (gather.lanes() % lanes != 0 || cells > int64_t{part} * lanes / 2) return nullptr;
@@ -46,10 +60,8 @@ llvm::Value* Emitter::look_up(const Expr& gather, Value* table, Value* offsets) 
         b_.CreateTrunc(b_.CreateShuffleVector(offsets, llvm::createSequentialMask(first, lanes, 0)), vector);
     std::vector<Value*> candidates;
     for (Value* cells_of_part : parts) {
-      candidates.push_back(cell_bytes == 1
-                               ? b_.CreateIntrinsic(vector, llvm::Intrinsic::x86_avx2_pshuf_b,
-                                                    {cells_of_part, b_.CreateAnd(choice, part - 1)})
-                               : b_.CreateIntrinsic(vector, llvm::Intrinsic::x86_avx2_permd, {cells_of_part, choice}));
+      candidates.push_back(b_.CreateIntrinsic(vector, instruction,
+                                              {cells_of_part, part < lanes ? b_.CreateAnd(choice, part - 1) : choice}));
     }
     // Each further bit of the offset halves the candidates.
     for (uint64_t bit = part; candidates.size() > 1; bit *= 2) {

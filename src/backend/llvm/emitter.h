@@ -71,6 +71,9 @@ class Emitter {
   // emit_tables.cpp
   Value* look_up(const Expr& gather, Value* table, Value* offsets);
 
+  // emit_dots.cpp
+  Value* dot(const Expr& e);
+
   // emit_streams.cpp
   void find_streams(const For& loop, Value* lo, Value* hi);
   void stream(const Store& store, Value* values, Value* cell);

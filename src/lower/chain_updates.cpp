@@ -1,0 +1,58 @@
+// Unrolling a reduction leaves a run of stores to one cell, each reading the one before. They become one store.
+#include "ir/index.h"
+#include "lower/passes.h"
+
+namespace plait {
+namespace {
+
+constexpr int kTallestChain = 150;
+
+// Puts `next` into `first`, if both are the same store under the same lanes and tests.
+bool absorb(Stmt& first, const Stmt& next, const Expr& lane) {
+  if (auto* store = first.as<Store>()) {
+    const auto* later = next.as<Store>();
+    if (later == nullptr || later->buffer != store->buffer || later->indices != store->indices || store->atomic ||
+        later->atomic || contains(store->indices[0], Op::Load) || store->value->height > kTallestChain ||
+        (lane && factor_of(store->indices[0], lane).value_or(0) == 0))
+      return false;
+    const Expr so_far = variable("#so_far", store->value.scalar());
+    const Expr step = substitute(later->value, load(store->buffer, so_far.scalar(), store->indices), so_far);
+    if (reads(step, store->buffer) || contains(step, Op::Opaque)) return false;
+    store->value = substitute(step, so_far, store->value);
+    return true;
+  }
+  const auto absorb_only = [](Body& body, const Body& more, const Expr& lanes) {
+    return body.size() == 1 && more.size() == 1 && absorb(body[0], more[0], lanes);
+  };
+  if (auto* branch = first.as<If>()) {
+    const auto* later = next.as<If>();
+    return later != nullptr && later->condition == branch->condition && !contains(branch->condition, Op::Load) &&
+           branch->otherwise.empty() && later->otherwise.empty() && absorb_only(branch->body, later->body, lane);
+  }
+  auto* loop = first.as<For>();
+  const auto* later = next.as<For>();
+  if (loop == nullptr || later == nullptr || loop->kind != LoopKind::Vector || later->kind != LoopKind::Vector ||
+      loop->width != later->width || lane)
+    return false;
+  Body renamed = later->body;
+  if (later->var != loop->var) substitute(renamed, {{later->var, loop->var}});
+  return absorb_only(loop->body, renamed, loop->var);
+}
+
+void chain_in(Body& body, const Expr& lane) {
+  Body result;
+  for (Stmt& stmt : body) {
+    const auto* loop = stmt.as<For>();
+    for_each_body(stmt, [&](Body& inner) {
+      chain_in(inner, loop != nullptr && loop->kind == LoopKind::Vector ? loop->var : lane);
+    });
+    if (result.empty() || !absorb(result.back(), stmt, lane)) result.push_back(std::move(stmt));
+  }
+  body = std::move(result);
+}
+
+}  // namespace
+
+void chain_updates(Lowering& lowering) { chain_in(lowering.nest.body, {}); }
+
+}  // namespace plait

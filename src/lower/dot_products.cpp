@@ -1,0 +1,155 @@
+// A vector loop that adds two or four narrow products to each cell becomes one dot product.
+#include "lower/dot_products.h"
+
+#include <algorithm>
+#include <span>
+
+#include "ir/index.h"
+#include "lower/lanes.h"
+#include "lower/passes.h"
+
+namespace plait {
+namespace {
+
+constexpr int kFewestLanes = 8;
+
+Expr dot(const Expr& left, const Expr& right, const Expr& total) {
+  return seal({.op = Op::Dot, .scalar = total.scalar(), .lanes = total.lanes(), .args = {left, right, total}});
+}
+
+// The loads of one group side by side in each lane; just the group, if all lanes have the same.
+Expr grouped(const Exprs& loads, Lanes& lanes, const For& loop) {
+  const Expr& first = loads[0];
+  const auto group = static_cast<int>(loads.size());
+  const int width = lanes.varies(first) ? static_cast<int>(loop.width) : 1;
+  bool is_dense = width == 1 || factor_of(first[0], loop.var) == group;
+  for (int i = 0; i < group; ++i)
+    is_dense = is_dense && loads[i]->name == first->name && constant_difference(loads[i][0], first[0]) == i;
+  if (is_dense) return load(first->name, first.scalar(), {lanes.at(first[0], 0)}, boolean(true), group * width);
+  Exprs vectors;
+  for (const Expr& read : loads) vectors.push_back(lanes.vector(read));
+  std::vector<int64_t> picks;
+  for (int i = 0; i < group * width; ++i) picks.push_back((i % group * width) + (i / group));
+  return shuffle(vectors, picks);
+}
+
+// Takes one group of stores off the front of `rest`.
+std::optional<Store> take_group(std::span<const Stmt>& rest, const For& loop, Lanes& lanes, const Target& target) {
+  const auto* first = rest[0].as<Store>();
+  if (first == nullptr || first->atomic || factor_of(first->indices[0], loop.var) != 1) return std::nullopt;
+  const Expr total = load(first->buffer, first->value.scalar(), first->indices);
+  Exprs lefts;
+  Exprs rights;
+  for (int group = 1; std::ssize(lefts) < group; rest = rest.subspan(1)) {
+    const auto* store = rest.empty() ? nullptr : rest[0].as<Store>();
+    if (store == nullptr || store->buffer != first->buffer || store->indices != first->indices) return std::nullopt;
+    auto product = narrow_product(store->value, total, target);
+    if (!product || !is_true(product->left[1]) || !is_true(product->right[1])) return std::nullopt;
+    if (lanes.varies(product->left)) std::swap(product->left, product->right);
+    lefts.push_back(product->left);
+    rights.push_back(product->right);
+    const auto is_alike = [&](const Exprs& loads) {
+      return loads.back().scalar() == loads[0].scalar() && lanes.varies(loads.back()) == lanes.varies(loads[0]) &&
+             !reads(loads.back(), first->buffer);
+    };
+    if (!is_alike(lefts) || !is_alike(rights)) return std::nullopt;
+    group = product->group();
+  }
+  const auto operand = [&](const Exprs& loads) {
+    return loads.size() == 4 ? grouped(loads, lanes, loop) : cast(Scalar::I16, grouped(loads, lanes, loop));
+  };
+  const Exprs cell = {lanes.at(first->indices[0], 0)};
+  const Expr totals = load(first->buffer, total.scalar(), cell, boolean(true), static_cast<int>(loop.width));
+  return Store{first->buffer, cell, dot(operand(lefts), operand(rights), totals)};
+}
+
+Body as_dots(Stmt stmt, const Target& target) {
+  const auto* loop = stmt.as<For>();
+  if (loop == nullptr || loop->kind != LoopKind::Vector || loop->width < kFewestLanes) return only(std::move(stmt));
+  Lanes lanes(loop->var, static_cast<int>(loop->width), target);
+  Body dots;
+  for (std::span<const Stmt> rest = loop->body; !rest.empty();) {
+    auto store = take_group(rest, *loop, lanes, target);
+    if (!store) return only(std::move(stmt));
+    dots.emplace_back(*std::move(store));
+  }
+  return dots;
+}
+
+// The instruction wants one signed and one unsigned operand. Flipping the top bit of the other moves it by 128, and
+// what that adds is the same for every row of a tile, so it is summed once and taken off after the loop.
+Body with_mixed_signs(Stmt stmt, Lowering& lowering) {
+  auto* loop = stmt.as<For>();
+  if (loop == nullptr || loop->kind != LoopKind::Serial || loop->body.empty()) return only(std::move(stmt));
+  std::map<int64_t, Exprs> panels;  // what each vector of the tile is multiplied by
+  const Store* first = loop->body[0].as<Store>();
+  for (const Stmt& each : loop->body) {
+    const auto* store = each.as<Store>();
+    if (store == nullptr || !store->value.is(Op::Dot) || !store->indices[0].is(Op::Const)) return only(std::move(stmt));
+    const Expr& sum = store->value;
+    if (store->buffer != first->buffer || sum.lanes() != first->value.lanes() || bytes_of(sum[0].scalar()) != 1 ||
+        sum[0].scalar() != sum[1].scalar() || sum[0].scalar() != first->value[0].scalar())
+      return only(std::move(stmt));
+    panels[store->indices[0]->value].push_back(sum[1]);
+  }
+  const std::string tile = first->buffer;
+  const Scalar scalar = first->value.scalar();
+  const int lanes = first->value.lanes();
+  const Scalar flipped = first->value[0].scalar() == Scalar::I8 ? Scalar::U8 : Scalar::I8;
+  const Expr top_bit = constant(flipped, wrap_integer(flipped, 0x80));
+  for (Stmt& each : loop->body) {
+    Expr& sum = each.as<Store>()->value;
+    sum = dot(apply(Op::BitXor, {bitcast(flipped, sum[0]), top_bit}), sum[1], sum[2]);
+  }
+  const std::string excess = lowering.add_temporary("excess", scalar, {});
+  std::vector<Exprs> distinct;
+  Body starts;
+  Body ends;
+  for (const auto& [cell, operands] : panels) {
+    const int64_t slot = std::ranges::find(distinct, operands) - distinct.begin();
+    const Expr added = load(excess, scalar, {slot * lanes}, boolean(true), lanes);
+    ends.emplace_back(Store{tile, {cell}, load(tile, scalar, {cell}, boolean(true), lanes) - added});
+    if (slot < std::ssize(distinct)) continue;
+    distinct.push_back(operands);
+    starts.emplace_back(Store{excess, {slot * lanes}, constant(scalar, 0, lanes)});
+    for (const Expr& operand : operands)
+      loop->body.emplace_back(Store{excess, {slot * lanes}, dot(broadcast(top_bit, 4), operand, added)});
+  }
+  starts.push_back(std::move(stmt));
+  append(starts, std::move(ends));
+  return only(Allocate{.name = excess,
+                       .scalar = scalar,
+                       .memory = Memory::Register,
+                       .elements = std::ssize(distinct) * lanes,
+                       .body = std::move(starts)});
+}
+
+}  // namespace
+
+std::optional<NarrowProduct> narrow_product(const Expr& value, const Expr& total, const Target& target) {
+  if (!target.triple.starts_with("x86") || target.vector_bytes < 32 || !value.is(Op::Add) || value[0] != total ||
+      !value[1].is(Op::Mul) || !is_integer(value.scalar()) || bytes_of(value.scalar()) != 4)
+    return std::nullopt;
+  const auto is_narrow = [](const Expr& e) {
+    return e.is(Op::Cast) && e[0].is(Op::Load) &&
+           (e[0].scalar() == Scalar::U8 || e[0].scalar() == Scalar::I8 || e[0].scalar() == Scalar::I16);
+  };
+  if (!is_narrow(value[1][0]) || !is_narrow(value[1][1])) return std::nullopt;
+  return NarrowProduct{value[1][0][0], value[1][1][0]};
+}
+
+bool has_byte_dots(const Target& target) {
+#if defined(__x86_64__)
+  return target.cpu == "host" && target.vector_bytes == 64 && __builtin_cpu_supports("avx512vnni");
+#else
+  return false;
+#endif
+}
+
+void form_dot_products(Lowering& lowering) {
+  rewrite(lowering.nest.body, [&](Stmt stmt) { return as_dots(std::move(stmt), lowering.target); });
+  if (has_byte_dots(lowering.target))
+    rewrite(lowering.nest.body, [&](Stmt stmt) { return with_mixed_signs(std::move(stmt), lowering); });
+}
+
+}  // namespace plait
