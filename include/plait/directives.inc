@@ -31,6 +31,10 @@ Stage& skew(const Term& j, const Term& i, const Term& n) {
 Stage& reverse(const Term& i) {
   return add("reverse", {i});
 }
+// Run i in three parts, counted by side: below the outer loop at, equal to it, and above.
+Stage& isolate(const Term& i, const Term& at, const Term& side) {
+  return add("isolate", {i, at, side});
+}
 // Give the stage its own copy of loop i and those inside it.
 Stage& fission(const Term& i) {
   return add("fission", {i});

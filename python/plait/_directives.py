@@ -34,6 +34,10 @@ class Directives(ABC):
         """Run a loop backwards."""
         return self._add("reverse", i)
 
+    def isolate(self, i: str, at: str, side: str) -> Self:
+        """Run i in three parts, counted by side: below the outer loop at, equal to it, and above."""
+        return self._add("isolate", i, at, side)
+
     def fission(self, i: str) -> Self:
         """Give the stage its own copy of loop i and those inside it."""
         return self._add("fission", i)

@@ -82,7 +82,9 @@ void add_variant(Scheduled& result, const Algorithm& algorithm, const Expr& cond
 
 void write_schedule(Draft& draft) {
   if (draft.caution < 2) inline_cheap_lets(draft);
+  if (draft.caution < 1) fuse_by_bands(draft);
   schedule_shared_loops(draft);
+  if (draft.caution < 1) fuse_by_row_blocks(draft);
   const auto is_open = [](const Sketch& sketch) {
     return sketch.is_named && !sketch.is_inlined && !sketch.is_scheduled;
   };

@@ -209,8 +209,11 @@ int64_t Draft::lanes(const Sketch& sketch) const {
   return std::min(target.vector_bytes / narrowest, 4 * target.vector_bytes / widest);
 }
 
-bool Draft::is_worth_threads(double instructions) const {
-  return target.threads > 1 && instructions >= kLeastParallelInstructions;
+bool Draft::is_worth_threads(double instructions) {
+  const int64_t usual = instructions >= kLeastParallelInstructions ? 1 : 0;
+  const bool is_close = instructions > kLeastParallelInstructions / 8 && instructions < kLeastParallelInstructions * 8;
+  return target.threads > 1 &&
+         (is_close ? choose(usual != 0 ? "kernel.threaded" : "small.threaded", {usual, 1 - usual}) : usual) != 0;
 }
 
 }  // namespace plait

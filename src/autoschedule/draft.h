@@ -100,7 +100,7 @@ class Draft {
   [[nodiscard]] bool is_threaded(const Sketch& sketch) const;
   [[nodiscard]] std::vector<Sketch*> readers_of(const Sketch& producer);
   [[nodiscard]] int64_t lanes(const Sketch& sketch) const;
-  [[nodiscard]] bool is_worth_threads(double instructions) const;
+  [[nodiscard]] bool is_worth_threads(double instructions);
 
  private:
   const Choices& choices_;

@@ -138,6 +138,43 @@ bool jam_sweep(Draft& draft, Sketch& sketch) {
   return false;
 }
 
+// Each step of the outer loop reads one row and column of what it updates, as shortest paths do. The cells on either
+// side of those do not depend on each other.
+bool isolate_pivots(Draft& draft, Sketch& sketch) {
+  const Exprs& cell = sketch.statement->indices;
+  if (!sketch.is_named || sketch.loops.size() < 2 || sketch.loops[0].is_pure) return false;
+  const LoopSketch& pivot = sketch.loops[0];
+  std::vector<std::string> crossing;
+  for (const LoopSketch& loop : std::span(sketch.loops).subspan(1)) {
+    const size_t dimension = std::ranges::find(cell, loop.var) - cell.begin();
+    const auto is_pivot = [&](const Expr& read) {
+      return read->name == sketch.statement->buffer && read[dimension] == pivot.var;
+    };
+    if (dimension < cell.size() && std::ranges::any_of(sketch.loads, is_pivot)) crossing.push_back(loop.name);
+  }
+  const LoopSketch& column = sketch.loops.back();
+  if (crossing.empty() || cell.back() != column.var) return false;
+  const auto isolate = [&](const std::string& loop) {
+    if (std::ranges::count(crossing, loop) == 0) return;
+    const std::string side = draft.fresh(loop + "_side");
+    draft.add(sketch.name, "isolate", {loop, pivot.name, side});
+    if (loop == column.name) draft.add(sketch.name, "unroll", {side});
+  };
+  if (!draft.attempt([&] {
+        isolate(column.name);
+        draft.add(sketch.name, "vectorize",
+                  {column.name, draft.lanes(sketch) * draft.choose(sketch.name + ".vectors", {1, 2, 4})});
+      }))
+    return false;
+  if (sketch.loops.size() > 2 && draft.is_worth_threads(sketch.work(1) / 2)) {
+    draft.attempt([&] {
+      isolate(sketch.loops[1].name);
+      draft.add(sketch.name, "parallel", {sketch.loops[1].name});
+    });
+  }
+  return sketch.is_scheduled = true;
+}
+
 // A factorisation or a solve: each row waits for those above, but only column by column. With every statement sunk into
 // the loops of the first update, the nest can be tiled.
 class Elimination {
@@ -276,7 +313,7 @@ void vectorize_shared_loop(Draft& draft, const Group& group) {
 
 void schedule_group(Draft& draft, const Group& group) {
   if (group.size() == 1) {
-    jam_sweep(draft, *group[0]);
+    if (!jam_sweep(draft, *group[0])) isolate_pivots(draft, *group[0]);
     return;
   }
   if (tile_time(draft, group)) return;
@@ -302,7 +339,7 @@ void schedule_group(Draft& draft, const Group& group) {
 void schedule_shared_loops(Draft& draft) {
   Group group;
   for (Sketch& sketch : draft.sketches) {
-    if (sketch.is_inlined) continue;
+    if (sketch.is_inlined || sketch.is_scheduled) continue;
     if (!group.empty() && (sketch.statement->outer == 0 || sketch.loops[0].var != group[0]->loops[0].var))
       schedule_group(draft, std::exchange(group, {}));
     if (sketch.statement->outer > 0) group.push_back(&sketch);

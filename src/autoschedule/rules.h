@@ -10,19 +10,32 @@ namespace plait {
 // Runs every rule, in the order of this file.
 void write_schedule(Draft& draft);
 
-// pipelines.cpp: inlines the lets that are cheap or used once.
+// inlining.cpp: inlines the lets that are cheap or used once.
 void inline_cheap_lets(Draft& draft);
+// Whether what a let reads changes after it, so that it cannot be computed any later.
+bool is_rewritten_later(const Draft& draft, const Sketch& let);
+
+// bands.cpp: statements that pass a large var along, each part of it on its own, share bands of it.
+void fuse_by_bands(Draft& draft);
 
 // nests.cpp: splits the text's loops apart where that frees a reduction, threads those that stay shared, and skews,
 // tiles or jams those that carry dependences.
 void schedule_shared_loops(Draft& draft);
 
+// row_blocks.cpp: products and the row-wise stages between them share blocks of rows.
+void fuse_by_row_blocks(Draft& draft);
+
 // contractions.cpp: a reduction in which loads are reused along two of its cell's loops gets a register tile, cache
 // blocks, packing and its epilogue.
-bool is_contraction(const Sketch& sketch, size_t from);
 bool schedule_contraction(Draft& draft, Sketch& sketch);
+// The same inside a block of rows. Panels are packed at `packing`, or at the root if it names no loop.
+struct Place {
+  std::string stage;
+  std::string loop;
+};
+bool schedule_contraction_in_block(Draft& draft, const Sketch& sketch, size_t from, const Place& packing);
 
-// pipelines.cpp: computes lets row by row inside the stage that uses them, sliding where rows overlap.
+// row_fusion.cpp: computes lets row by row inside the stage that uses them, sliding where rows overlap.
 void fuse_by_rows(Draft& draft);
 
 // statements.cpp: order, lanes and threads for one statement's loops from `from` inwards.

@@ -15,6 +15,7 @@ using Names = std::vector<std::string>;
 // Loops this short, such as colour channels, are unrolled inside the lanes.
 constexpr double kShortLoop = 4;
 constexpr double kMostUnrolledSteps = 25;
+constexpr double kLargestWindow = 1024;
 // Enough independent chains to hide the latency of a multiply-add.
 constexpr int64_t kChains = 8;
 constexpr int64_t kTransposeTile = 32;
@@ -83,21 +84,73 @@ std::string add_lanes(Draft& draft, const Sketch& sketch, const LoopSketch& loop
   return lane;
 }
 
-// Data chooses the cell, so each thread counts into a copy of its own.
-bool factor_scatter(Draft& draft, const Sketch& sketch, size_t from) {
+// Whether the steps of a reduction move some load along the lanes, or down a few rows.
+bool has_window(const Sketch& sketch, const LoopSketch& lanes) {
+  const auto is_shifted = [&](const Expr& index) {
+    const auto is_in = [&](bool pure) {
+      return std::ranges::any_of(
+          sketch.loops, [&](const LoopSketch& loop) { return loop.is_pure == pure && mentions(index, loop.var); });
+    };
+    return is_in(true) && is_in(false);
+  };
+  return std::ranges::any_of(sketch.loads, [&](const Expr& read) {
+    return mentions(read, lanes.var) && std::ranges::any_of(indices_of(read), is_shifted);
+  });
+}
+
+// The loop called `name`, if some load is dense along it and jumps along `lanes`.
+const LoopSketch* loop_read_across(const Sketch& sketch, const LoopSketch& lanes, const std::string& name) {
+  const LoopSketch& other = *std::ranges::find(sketch.loops, name, &LoopSketch::name);
+  const auto is_across = [&](const Expr& read) {
+    return stride_along(read, lanes.var) == Stride::Long && stride_along(read, other.var) == Stride::Unit;
+  };
+  return other.trips >= kTransposeTile && std::ranges::any_of(sketch.loads, is_across) ? &other : nullptr;
+}
+
+// If every load is dense along `rows`, the lanes go there, and neighbouring columns are turned as they are stored.
+bool turn_in_registers(Draft& draft, const Sketch& sketch, Names order, const LoopSketch& rows,
+                       const LoopSketch& columns) {
+  const auto is_dense = [&](const Expr& read) { return stride_along(read, rows.var) <= Stride::Unit; };
+  if (sketch.updates || operations_in(sketch.value) > 8 || columns.trips < kTransposeTile ||
+      !std::ranges::all_of(sketch.loads, is_dense))
+    return false;
+  const int64_t line = std::min<int64_t>(draft.target.cache_line_bytes / bytes_of(sketch.value.scalar()), 16);
+  draft.add(sketch.name, "vectorize",
+            {rows.name, draft.choose(sketch.name + ".square", {std::min<int64_t>(draft.lanes(sketch), 8), 4, 16})});
+  draft.add(sketch.name, "unroll", {columns.name, line});
+  order.insert(order.end(), {columns.name, columns.name + "_copy", rows.name + "_lane"});
+  draft.reorder(sketch.name, order);
+  return true;
+}
+
+// The cells are too few to share out, or data chooses them, so each thread sums into a copy of its own.
+bool factor_for_threads(Draft& draft, Sketch& sketch, size_t from, bool scatters) {
   const Buffer& buffer = draft.problem.algorithm.buffers.at(sketch.statement->buffer);
   double cells = 1;
-  for (const Expr& extent : buffer.extents) cells *= static_cast<double>(extent.integer().value_or(kUnbounded));
+  for (const Expr& extent : scatters ? buffer.extents : Exprs())
+    cells *= static_cast<double>(extent.integer().value_or(kUnbounded));
+  const size_t first = from;
+  for (; !scatters && from + 1 < sketch.loops.size() && sketch.loops[from].is_pure; ++from)
+    cells *= sketch.loops[from].trips;
   const LoopSketch& loop = sketch.loops[from];
   const double pieces = 4.0 * static_cast<double>(draft.target.threads);
-  if (!sketch.statement->reorderable || cells * pieces * 8 > sketch.points(from) || loop.trips < pieces) return false;
+  if (!sketch.statement->reorderable || cells * pieces * 8 > sketch.points(first) || loop.trips < pieces ||
+      (!scatters && (loop.is_pure || !sketch.updates)))
+    return false;
   return draft.attempt([&] {
     const std::string outer = draft.fresh(loop.name + "o");
     const std::string partial = draft.fresh(sketch.name + "_part");
+    const double unit = from + 1 == sketch.loops.size() ? 256 : 1;
     draft.add(sketch.name, "split",
-              {loop.name, outer, loop.name, static_cast<int64_t>(std::ceil(loop.trips / pieces))});
+              {loop.name, outer, loop.name, static_cast<int64_t>(std::ceil(loop.trips / pieces / unit) * unit)});
     draft.add(sketch.name, "rfactor", {outer, partial});
     draft.add(partial, "parallel", {outer});
+    if (scatters && sketch.loops.back().trips >= 64) draft.add(partial, "unroll", {sketch.loops.back().name, kChains});
+    Sketch piece = sketch;
+    piece.name = partial;
+    std::vector<size_t> inner(sketch.loops.size() - from);
+    std::iota(inner.begin(), inner.end(), from);
+    if (lane_loop(sketch, from) && !scatters) vectorize_statement(draft, piece, inner);
   });
 }
 
@@ -133,7 +186,14 @@ std::optional<size_t> lane_loop(const Sketch& sketch, size_t from) {
 }
 
 void vectorize_statement(Draft& draft, const Sketch& sketch, const std::vector<size_t>& inner) {
-  if (inner.empty() || !std::ranges::all_of(sketch.statement->indices, is_affine)) return;
+  if (inner.empty()) return;
+  if (const Exprs& cell = sketch.statement->indices; !std::ranges::all_of(cell, is_affine)) {
+    // A scatter can still move a cell's channels together.
+    const LoopSketch& last = sketch.loops[inner.back()];
+    if (cell.back() == last.var && last.is_constant && last.trips <= 16 && last.trips > 1)
+      draft.add(sketch.name, "vectorize", {last.name});
+    return;
+  }
   std::optional<size_t> chosen = lane_loop(sketch, inner[0]);
   Names pure;
   Names channels;
@@ -172,14 +232,27 @@ void vectorize_statement(Draft& draft, const Sketch& sketch, const std::vector<s
       draft.add(sketch.name, "unroll", {loop.name, draft.choose(sketch.name + ".partials", {4, 2, 8})});
     return draft.reorder(sketch.name, order);
   }
-  const std::string lane = add_lanes(
-      draft, sketch, loop, draft.choose(sketch.name + ".lanes", {width_for(draft, sketch, loop), draft.lanes(sketch)}),
-      inner.size() == sketch.loops.size() && sketch.statement->outer == 0 && !sketch.is_let);
+  const LoopSketch* across = pure.empty() ? nullptr : loop_read_across(sketch, loop, pure.back());
+  if (across != nullptr && steps.empty() && channels.empty() && turn_in_registers(draft, sketch, pure, *across, loop))
+    return;
+  const int64_t vector = draft.lanes(sketch);
+  // A filter's window stays in the cache, so its sums can stay in registers for all the steps.
+  const bool is_window =
+      steps_are_constant && !steps.empty() && step_count <= kLargestWindow && has_window(sketch, loop);
+  const int64_t chains =
+      std::min<int64_t>(steps_are_few ? 4 : kChains,
+                        static_cast<int64_t>(std::bit_floor(static_cast<uint64_t>(loop.trips / 4))) / vector);
+  const int64_t usual = std::max(width_for(draft, sketch, loop), is_window && step_count > 4 ? chains * vector : 0);
+  const std::string lane =
+      add_lanes(draft, sketch, loop, draft.choose(sketch.name + ".lanes", {usual, vector, 2 * vector, 4 * vector}),
+                inner.size() == sketch.loops.size() && sketch.statement->outer == 0 && !sketch.is_let);
   // A pixel's channels lie side by side, so they join the lanes and nothing is shuffled.
   if (channels.size() == 1 && steps.empty() && *chosen + 2 == sketch.loops.size())
     return draft.add(sketch.name, "vectorize", {channels[0]});
   Names unrolled = channels;
-  if (!steps_are_few) {
+  if (is_window && !steps_are_few) {
+    if (sketch.loops.back().trips <= kMostUnrolledSteps) unrolled.push_back(steps.back());
+  } else if (!steps_are_few) {
     // A few steps at a time keep the cells in registers while the loads stay on a few rows.
     draft.add(sketch.name, "unroll", {steps.back(), draft.choose(sketch.name + ".steps", {kChains, 4, 16})});
     then(steps);
@@ -188,13 +261,7 @@ void vectorize_statement(Draft& draft, const Sketch& sketch, const std::vector<s
     unrolled.insert(unrolled.end(), steps.begin(), steps.end());
   }
   // Loads that run across the rows are taken in squares.
-  const auto is_read_across = [&](const LoopSketch& other) {
-    return !pure.empty() && other.name == pure.back() && other.trips >= 2 * kTransposeTile &&
-           std::ranges::any_of(sketch.loads, [&](const Expr& read) {
-             return stride_along(read, loop.var) == Stride::Long && stride_along(read, other.var) == Stride::Unit;
-           });
-  };
-  const bool transposes = steps.empty() && std::ranges::any_of(sketch.loops, is_read_across);
+  const bool transposes = steps.empty() && across != nullptr;
   then({loop.name});
   if (transposes) {
     const std::string row = draft.fresh(pure.back() + "i");
@@ -226,7 +293,7 @@ void schedule_statement(Draft& draft, Sketch& sketch, size_t from, bool may_thre
       if (is_direct && is_even)
         is_threaded = draft.attempt_on(sketch, from, [&] { add_threads(draft, sketch, from, i, has_lanes); });
     }
-    if (!is_threaded && scatters && factor_scatter(draft, sketch, from)) return;
+    if (!is_threaded && factor_for_threads(draft, sketch, from, scatters)) return;
   }
   // If all of its loops cannot be reordered, the inner ones may still take lanes.
   for (size_t first = from; first < sketch.loops.size(); ++first) {

@@ -20,6 +20,8 @@ constexpr std::array kTable = std::to_array<DirectiveInfo>({
     {"reorder", "loop...", "the named loops take the places that they hold, in this order", d::reorder},
     {"skew", "j, i, n", "j counts j + n * i", d::skew},
     {"reverse", "i", "run a loop backwards", d::reverse},
+    {"isolate", "i, at, side", "run i in three parts, counted by side: below the outer loop at, equal to it, and above",
+     d::isolate},
     {"fission", "i", "give the stage its own copy of loop i and those inside it", d::fission},
     {"compute_with", "stage, i", "join the loops of an earlier stage, down to its loop i", d::compute_with},
     {"sink", "stage, i", "move into a neighbour's loop i, as one more iteration after its last or before its first",

@@ -64,6 +64,7 @@ void tile(const Call& call);
 void fuse(const Call& call);
 void reorder(const Call& call);
 void skew(const Call& call);
+void isolate(const Call& call);
 void reverse(const Call& call);
 void vectorize(const Call& call);
 void unroll(const Call& call);

@@ -247,6 +247,26 @@ void reverse(const Call& call) {
   }
 }
 
+void isolate(const Call& call) {
+  const Axis cut = call.axis(0);
+  const Axis at = call.axis(1);
+  const Part& body = call.stage().body;
+  if (depth_in(body, at.var) >= depth_in(body, cut.var))
+    call.fail(fmt::format("{} is not outside {}", at.name, cut.name), "the second loop must enclose the first");
+  check_new_names(call, {}, {2});
+  const Axis side{call.plan.new_loop(call.word(2)), call.word(2), 0, 3};
+  call.plan.marks[side.var].instance = call.plan.marks[cut.var].instance;
+  for (Part* part : call.plan.parts_in(cut.var)) {
+    if (!part->position_of(at.var)) call.fail(fmt::format("the start of {} is outside {}", call.stage().name, at.name));
+    Axis& axis = part->axes[depth_in(*part, cut.var)];
+    const Expr lo = select(eq(side.var, 0), axis.lo, at.var + side.var - 1);
+    const Expr hi = select(eq(side.var, 2), axis.hi, at.var + side.var);
+    part->constraints.insert(part->constraints.end(),
+                             {non_negative(side.var), lt(side.var, 3), le(lo, cut.var), lt(cut.var, hi)});
+    part->axes.insert(part->axes.begin() + static_cast<ptrdiff_t>(depth_in(*part, cut.var)), side);
+  }
+}
+
 void vectorize(const Call& call) { mark(call, LoopKind::Vector); }
 void unroll(const Call& call) { mark(call, LoopKind::Unrolled); }
 void parallel(const Call& call) { mark(call, LoopKind::Parallel); }

@@ -21,13 +21,15 @@ kernel layer(x: f32[M, K], w: f32[N, K], bias: f32[N]) -> (y: f32[M, N]) {
   y[i, j] = max(total[i, j] + bias[j], 0)
 })";
 
-std::string polybench() { return read_file(PLAIT_SOURCE_DIR "/bench/kernels/polybench.plait", 1 << 20); }
+std::string source_of(const std::string& name) { return read_file(PLAIT_SOURCE_DIR "/" + name + ".plait", 1 << 20); }
+std::string polybench() { return source_of("bench/kernels/polybench"); }
 
 struct Automatic {
-  Automatic(const std::string& text, const std::string& kernel, const SizeValues& sizes)
+  Automatic(const std::string& text, const std::string& kernel, const SizeValues& sizes,
+            const std::string& target = "x86-64-v3")
       : module(parse_module(text)),
         algorithm(checked_algorithm(module, kernel, sizes, {}, times)),
-        scheduled(schedule_automatically(algorithm, target_named("x86-64-v3", 2), times)) {}
+        scheduled(schedule_automatically(algorithm, target_named(target, 2), times)) {}
 
   [[nodiscard]] std::string directives() const { return to_string(scheduled.variants.back().directives); }
 
@@ -39,8 +41,8 @@ struct Automatic {
 
 // Runs the schedule that auto picks for `large` at sizes that the interpreter can manage.
 void expect_right_at(const std::string& text, const std::string& kernel, const SizeValues& large,
-                     const SizeValues& sizes) {
-  Automatic chosen(text, kernel, large);
+                     const SizeValues& sizes, const std::string& target = "x86-64-v3") {
+  Automatic chosen(text, kernel, large, target);
   EXPECT_THAT(chosen.scheduled.notes, testing::IsEmpty()) << kernel;
   const Algorithm algorithm = checked_algorithm(chosen.module, kernel, sizes, {}, chosen.times);
   const auto executable = make_executable(prove_schedule(algorithm, chosen.scheduled.variants, chosen.times),
@@ -98,6 +100,64 @@ TEST(Auto, ReordersNestsThatCarryDependences) {
   expect_right_at(text, "correlation", {{"M", 1000}, {"N", 1000}}, {{"M", 115}, {"N", 20}});
 }
 
+TEST(Auto, IsolatesThePivotOfShortestPaths) {
+  EXPECT_THAT(Automatic(polybench(), "floyd_warshall", {{"N", 1000}}).directives(),
+              AllOf(HasSubstr("isolate(j, k"), HasSubstr("vectorize(j"), HasSubstr("parallel(i)")));
+  expect_right_at(polybench(), "floyd_warshall", {{"N", 1000}}, {{"N", 37}});
+}
+
+TEST(Auto, TurnsTheTileOfAPlanarConvolution) {
+  const std::string text = source_of("bench/kernels/operators");
+  const SizeValues large = {{"N", 2}, {"H", 14}, {"W", 14}, {"C", 256}, {"F", 256}, {"R", 3}, {"S", 1}};
+  EXPECT_THAT(Automatic(text, "conv_nchw", large).directives(), HasSubstr("acc.reorder_storage(n, y, x, f)"));
+  expect_right_at(text, "conv_nchw", large, {{"N", 1}, {"H", 2}, {"W", 9}, {"C", 70}, {"F", 35}, {"R", 3}, {"S", 1}});
+}
+
+TEST(Auto, RunsAttentionInBlocksOfRows) {
+  const std::string text = source_of("bench/kernels/operators");
+  const SizeValues large = {{"H", 4}, {"L", 512}, {"D", 64}};
+  EXPECT_THAT(Automatic(text, "attention", large).directives(),
+              AllOf(HasSubstr("dot.compute_at(O, ib)"), HasSubstr("K_packed.compute_at(O, h)")));
+  expect_right_at(text, "attention", large, {{"H", 2}, {"L", 53}, {"D", 19}});
+}
+
+TEST(Auto, MultipliesNarrowIntegersInGroups) {
+  for (const char* types : {"u8[M, K], B: i8", "i8[M, K], B: i8", "u8[M, K], B: u8", "i16[M, K], B: u8"}) {
+    const std::string text = std::string("kernel gemm(A: ") + types + R"([K, N]) -> (C: i32[M, N]) {
+      C[i, j] = sum(i32(A[i, k]) * i32(B[k, j]) for k in 0..K) })";
+    const SizeValues large = {{"M", 512}, {"N", 512}, {"K", 512}};
+    Automatic chosen(text, "", large);
+    EXPECT_THAT(to_string(lower(chosen.scheduled.nests, target_named("x86-64-v3"), {}, chosen.times)),
+                HasSubstr("= dot("))
+        << types;
+    expect_right_at(text, "", large, {{"M", 13}, {"N", 70}, {"K", 39}}, "host");
+  }
+}
+
+TEST(Auto, FusesPyramidsChainsAndRecurrences) {
+  const SizeValues large = {{"H", 1536}, {"W", 2560}};
+  const auto expect = [&](const std::string& example, const std::string& directive, const SizeValues& sizes) {
+    const std::string text = source_of("examples/" + example);
+    EXPECT_THAT(Automatic(text, "", large).directives(), HasSubstr(directive));
+    expect_right_at(text, "", large, sizes);
+  };
+  expect("laplacian_pyramid", "split(y, y, yi, 8)", {{"H", 21}, {"W", 37}});
+  expect("harris", "gy.compute_with(gx, x)", {{"H", 11}, {"W", 45}});
+  expect("iir_blur", "vertical.b.store_at(vertical.turned, band", {{"H", 70}, {"W", 75}});
+  expect("bilateral_grid", "v.compute_at(splat, gy)", {{"H", 19}, {"W", 35}});
+}
+
+TEST(Auto, SharesOutAFreeSumAndPacksRowsThatLieAcross) {
+  const std::string total = "kernel total(x: i32[N]) -> (y: i32[1]) { y[z] = sum(x[i] for i in 0..N) }";
+  EXPECT_THAT(Automatic(total, "", {{"N", 1000000}}).directives(), AllOf(HasSubstr("rfactor"), HasSubstr("parallel")));
+  expect_right_at(total, "", {{"N", 1000000}}, {{"N", 130001}});
+  const std::string turned = R"(kernel turned(A: f32[K, M], B: f32[K, N]) -> (C: f32[M, N]) {
+    C[i, j] = sum(A[k, i] * B[k, j] for k in 0..K) })";
+  const SizeValues large = {{"M", 512}, {"N", 512}, {"K", 512}};
+  EXPECT_THAT(Automatic(turned, "", large).directives(), HasSubstr("A_rows.compute_root()"));
+  expect_right_at(turned, "", large, {{"M", 101}, {"N", 20}, {"K", 19}});
+}
+
 TEST(Auto, PrintsTextThatGivesTheSameNest) {
   Automatic chosen(kLayer, "", {});
   const Module edited =
@@ -134,6 +194,14 @@ TEST(Auto, LeavesRangesOfDataInsideTheLoopsThatChooseThem) {
   EXPECT_THAT(
       [&] { schedule_kernel(chosen.module, chosen.algorithm, "swapped", {}, target_named("host"), chosen.times); },
       fails_with(ErrorKind::Schedule, "depend on data"));
+}
+
+TEST(Isolate, NeedsAnOuterLoop) {
+  const Module module = parse_module(polybench() + "schedule wrong for floyd_warshall { path.isolate(k, j, side) }");
+  PassTimes times;
+  const Algorithm algorithm = checked_algorithm(module, "floyd_warshall", {}, {}, times);
+  EXPECT_THAT([&] { schedule_kernel(module, algorithm, "wrong", {}, target_named("host"), times); },
+              fails_with(ErrorKind::Schedule, "j is not outside k"));
 }
 
 TEST(Sink, NeedsANeighbouringLoop) {

@@ -4,10 +4,10 @@
 
 #include "compile/calls.h"
 #include "ir/interpreter.h"
+#include "support/temporary_folder.h"
 #include "testing/arrays.h"
 #include "testing/errors.h"
 #include "testing/kernels.h"
-#include "testing/temporary_folder.h"
 
 namespace plait {
 namespace {

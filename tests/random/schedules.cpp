@@ -42,7 +42,7 @@ class Move {
           &Move::reorder,   &Move::skew,      &Move::reverse,    &Move::fission,     &Move::join,     &Move::vectorize,
           &Move::vectorize, &Move::vectorize, &Move::vectorize,  &Move::unroll,      &Move::parallel, &Move::parallel,
           &Move::pipeline,  &Move::prefetch,  &Move::cache_read, &Move::cache_write, &Move::regroup,  &Move::regroup,
-          &Move::epilogue,  &Move::epilogue};
+          &Move::epilogue,  &Move::epilogue,  &Move::isolate};
       (this->*kMoves.at(dice_.below(kMoves.size())))();
     }
     return directives_.size() > before;
@@ -132,6 +132,11 @@ class Move {
   }
 
   void reverse() { add("reverse", {loop()}); }
+  void isolate() {
+    const std::vector<Axis>& axes = stage_->body.axes;
+    const size_t inner = dice_.below(axes.size());
+    if (inner > 0) add("isolate", {axes[inner].name, axes[dice_.below(inner)].name, fresh("side")});
+  }
   void fission() {
     const Axis axis = dice_.pick(stage_->body.axes);
     if (plan_.stages_in(axis.var).size() > 1) add("fission", {axis.name});

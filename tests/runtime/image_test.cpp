@@ -9,9 +9,9 @@
 #include <jpeglib.h>
 
 #include "support/files.h"
+#include "support/temporary_folder.h"
 #include "testing/arrays.h"
 #include "testing/errors.h"
-#include "testing/temporary_folder.h"
 
 namespace plait {
 namespace {

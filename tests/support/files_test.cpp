@@ -8,8 +8,8 @@
 #include <csignal>
 #include <thread>
 
+#include "support/temporary_folder.h"
 #include "testing/errors.h"
-#include "testing/temporary_folder.h"
 
 namespace plait {
 namespace {

@@ -1,0 +1,90 @@
+#include "autoschedule/contraction_shape.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "ir/index.h"
+
+namespace plait {
+namespace {
+
+// With fewer steps, a tile does not pay for loading and storing it.
+constexpr double kFewestSteps = 10;
+// Moving a cell across the rows costs about as much as this many vector multiply-adds of it.
+constexpr double kCostOfTurning = 40;
+
+std::optional<ContractionShape> shape_along(const Sketch& sketch, size_t from, size_t dimension) {
+  const Expr& index = sketch.statement->indices[dimension];
+  const auto own = std::span(sketch.loops).subspan(from);
+  const auto lanes = std::ranges::find_if(own, [&](const LoopSketch& loop) { return factor_of(index, loop.var) == 1; });
+  if (lanes == own.end() || lanes->trips < 4) return std::nullopt;
+  ContractionShape shape{.lanes = from + (lanes - own.begin()), .lane_dimension = dimension};
+  std::ranges::copy_if(sketch.loads, std::back_inserter(shape.panels),
+                       [&](const Expr& read) { return mentions(read, lanes->var); });
+  for (size_t i = from; i < sketch.loops.size(); ++i) {
+    const LoopSketch& loop = sketch.loops[i];
+    const bool moves_a_panel =
+        std::ranges::any_of(shape.panels, [&](const Expr& read) { return mentions(read, loop.var); });
+    if (i != shape.lanes) (!loop.is_pure ? shape.steps : moves_a_panel ? shape.batches : shape.more_rows).push_back(i);
+  }
+  const auto is_long = [&](size_t i) { return sketch.loops[i].trips > 1; };
+  const auto rows = std::find_if(shape.more_rows.rbegin(), shape.more_rows.rend(), is_long);
+  if (shape.panels.empty() || rows == shape.more_rows.rend() || trips_of(sketch, shape.steps) < kFewestSteps)
+    return std::nullopt;
+  shape.rows = *rows;
+  std::erase(shape.more_rows, shape.rows);
+  return shape;
+}
+
+// The time that it would take, as a multiple of the time at the peak.
+double slowness(const Sketch& sketch, const ContractionShape& shape, const Target& target) {
+  const LoopSketch& lanes = sketch.loops[shape.lanes];
+  const auto width =
+      static_cast<double>(target.vector_bytes / bytes_of(sketch.value.scalar()));  // NOLINT(bugprone-integer-division)
+  double time = std::ceil(lanes.trips / width) * width / lanes.trips;
+  for (const Expr& panel : shape.panels) {
+    const Stride stride = stride_along(panel, lanes.var);
+    if (!dimension_along(panel, lanes.var)) {
+      time *= stride == Stride::Unit ? 1.2 : stride == Stride::Short ? 1.6 : 8;
+    } else if (stride != Stride::Unit) {
+      time += kCostOfTurning / (sketch.loops[shape.rows].trips * trips_of(sketch, shape.more_rows));
+    }
+  }
+  const bool is_turned = shape.lane_dimension + 1 != sketch.statement->indices.size();
+  return time + (is_turned ? 0.05 + (kCostOfTurning / trips_of(sketch, shape.steps)) : 0);
+}
+
+}  // namespace
+
+std::optional<size_t> dimension_along(const Expr& load, const Expr& var) {
+  const Exprs cell = indices_of(load);
+  const auto along = std::ranges::find_if(cell, [&](const Expr& e) { return constant_difference(e, var).has_value(); });
+  return along == cell.end() ? std::nullopt : std::optional<size_t>(along - cell.begin());
+}
+
+double trips_of(const Sketch& sketch, std::span<const size_t> loops) {
+  double product = 1;
+  for (const size_t i : loops) product *= sketch.loops[i].trips;
+  return product;
+}
+
+std::vector<ContractionShape> contraction_shapes(const Sketch& sketch, size_t from, const Target& target) {
+  const Exprs& cell = sketch.statement->indices;
+  std::vector<ContractionShape> shapes;
+  if (!sketch.is_reduction() || !std::ranges::all_of(cell, is_affine) ||
+      contains(inside(sketch.statement->loops), Op::Load))
+    return shapes;
+  for (size_t dimension = cell.size(); dimension-- > 0;) {
+    // Only a statement that stands alone is turned, as its loops need no proof.
+    if (dimension + 1 != cell.size() && sketch.statement->outer > 0) break;
+    if (auto shape = shape_along(sketch, from, dimension)) shapes.push_back(*std::move(shape));
+  }
+  std::ranges::stable_sort(shapes, {}, [&](const ContractionShape& shape) { return slowness(sketch, shape, target); });
+  constexpr double kHopeless = 6;
+  std::erase_if(shapes, [&](const ContractionShape& shape) {
+    return shape.lane_dimension + 1 != cell.size() && slowness(sketch, shape, target) > kHopeless;
+  });
+  return shapes;
+}
+
+}  // namespace plait

@@ -1,0 +1,29 @@
+// Which loops of a reduction can be the lanes, rows and steps of a register tile.
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "autoschedule/draft.h"
+
+namespace plait {
+
+// Loops go by position. Panels are the loads that vary along the lanes but not along the rows.
+struct ContractionShape {
+  size_t lanes = 0;
+  size_t rows = 0;
+  std::vector<size_t> batches;    // other loops of the cell, on which a panel depends
+  std::vector<size_t> more_rows;  // those on which none does
+  std::vector<size_t> steps;
+  Exprs panels;
+  size_t lane_dimension = 0;  // of the cell; unless it is the last, tiles are turned on their way out
+};
+
+// The ways to see the loops from `from` inwards as a contraction, the most promising first.
+std::vector<ContractionShape> contraction_shapes(const Sketch& sketch, size_t from, const Target& target);
+
+// The dimension of `load` that `var` alone runs along.
+std::optional<size_t> dimension_along(const Expr& load, const Expr& var);
+double trips_of(const Sketch& sketch, std::span<const size_t> loops);
+
+}  // namespace plait

@@ -1,0 +1,168 @@
+// Products whose results feed row-wise stages and further products, as in attention, run a block of rows at a time. The
+// matrices between them then never leave the cache.
+#include <algorithm>
+#include <cmath>
+#include <ranges>
+
+#include "autoschedule/contraction_shape.h"
+#include "autoschedule/rules.h"
+
+namespace plait {
+namespace {
+
+// Blocks are whole register tiles of the usual heights.
+constexpr int64_t kRowUnit = 24;
+
+class RowBlocks {
+ public:
+  RowBlocks(Draft& draft, Sketch& root) : draft_(draft), root_(root) {}
+
+  void run() {
+    const auto cell = std::span(root_.statement->indices);
+    if (cell.size() < 2 || cell.size() != root_.statement->pure) return;
+    keys_[&root_] = {cell.begin(), cell.end() - 1};
+    for (Sketch& let : std::views::reverse(draft_.sketches)) {
+      if (&let != &root_ && is_open(let) && let.is_let && !is_rewritten_later(draft_, let)) join(let);
+    }
+    const auto row = row_key();
+    if (!row) return;
+    for (auto& [member, keys] : keys_) std::rotate(keys.begin() + *row, keys.begin() + *row + 1, keys.end());
+    if (!is_worth_it() || draft_.choose(root_.name + ".blocks", {1, 0}) == 0) return;
+    if (!draft_.attempt([this] { write(); })) return;
+    for (Sketch* member : members()) member->is_scheduled = true;
+  }
+
+  static bool is_open(const Sketch& sketch) {
+    return sketch.is_named && !sketch.is_inlined && !sketch.is_scheduled && sketch.statement->outer == 0;
+  }
+
+ private:
+  [[nodiscard]] std::vector<Sketch*> members() const {
+    std::vector<Sketch*> all;
+    for (const auto& [member, keys] : std::views::reverse(keys_)) all.push_back(member);
+    return all;
+  }
+
+  // A let joins if every read of it passes the reader's keys on as whole indices.
+  void join(Sketch& let) {
+    Exprs own;
+    for (Sketch* reader : draft_.readers_of(let)) {
+      if (!keys_.contains(reader)) return;
+      for (const Expr& read : reader->loads) {
+        if (read->name != let.statement->buffer) continue;
+        Exprs keys;
+        for (const Expr& key : keys_.at(reader)) {
+          const auto place = std::ranges::find(read->args, key);
+          if (place == read->args.end()) return;
+          keys.push_back(let.statement->indices[place - read->args.begin()]);
+        }
+        if (!own.empty() && own != keys) return;
+        own = std::move(keys);
+      }
+    }
+    if (!own.empty()) keys_[&let] = std::move(own);
+  }
+
+  [[nodiscard]] static const LoopSketch& loop_of(const Sketch& sketch, const Expr& var) {
+    return *std::ranges::find(sketch.loops, var, &LoopSketch::var);
+  }
+
+  // The key along which every product reuses its panels.
+  [[nodiscard]] std::optional<ptrdiff_t> row_key() const {
+    for (size_t key = keys_.at(&root_).size(); key-- > 0;) {
+      const auto reuses = [&](const auto& entry) {
+        const auto shapes = contraction_shapes(*entry.first, 0, draft_.target);
+        return std::ranges::count(entry.first->loops, entry.second[key], &LoopSketch::var) == 1 &&
+               (shapes.empty() || entry.first->loops[shapes[0].rows].var == entry.second[key]);
+      };
+      const auto has_loops = [](const auto& entry) {
+        return std::ranges::all_of(entry.second, [&](const Expr& var) {
+          return std::ranges::count(entry.first->loops, var, &LoopSketch::var) == 1;
+        });
+      };
+      if (std::ranges::all_of(keys_, has_loops) && std::ranges::all_of(keys_, reuses)) return key;
+    }
+    return std::nullopt;
+  }
+
+  // A lone product with a pointwise reader has an epilogue instead, and large panels need blocks of their own.
+  bool is_worth_it() {
+    const double rows = loop_of(root_, keys_.at(&root_).back()).trips;
+    double all_rows = 1;
+    for (const Expr& key : keys_.at(&root_)) all_rows *= loop_of(root_, key).trips;
+    double panel_bytes = 0;
+    int reductions = 0;
+    bool has_inner_product = false;
+    for (const Sketch* member : members()) {
+      const auto bytes = static_cast<double>(bytes_of(member->value.scalar()));
+      const bool is_product = !contraction_shapes(*member, 0, draft_.target).empty();
+      reductions += member->is_reduction() ? 1 : 0;
+      has_inner_product = has_inner_product || (is_product && member != &root_);
+      if (is_product) panel_bytes += bytes * member->points() / all_rows;
+      double cells = 1;
+      for (const LoopSketch& loop : member->loops) cells *= loop.is_pure ? loop.trips : 1;
+      if (member != &root_) row_bytes_ += bytes * cells / all_rows;
+      work_ += member->work();
+    }
+    return has_inner_product && reductions >= 2 && rows >= kRowUnit &&
+           panel_bytes <= 4 * static_cast<double>(draft_.target.l2_bytes);
+  }
+
+  // `member` with its keys outermost and one block of rows.
+  [[nodiscard]] Sketch in_block(Sketch& member, int64_t height) const {
+    const Exprs& keys = keys_.at(&member);
+    Sketch block = member;
+    std::ranges::stable_sort(block.loops, {},
+                             [&](const LoopSketch& loop) { return std::ranges::find(keys, loop.var); });
+    for (size_t i = 0; i < keys.size(); ++i) block.loops[i].trips = 1;
+    block.loops[keys.size() - 1].trips = static_cast<double>(height);
+    return block;
+  }
+
+  void write() {
+    const Exprs& keys = keys_.at(&root_);
+    const size_t row = keys.size() - 1;
+    const LoopSketch& rows = loop_of(root_, keys.back());
+    const double fitting = static_cast<double>(draft_.target.l2_bytes) / 2 / row_bytes_;
+    const auto units = static_cast<int64_t>(std::clamp(std::min(fitting, rows.trips / 4) / kRowUnit, 1.0, 4.0));
+    const int64_t height = draft_.choose(root_.name + ".block_rows", {units * kRowUnit, kRowUnit, 4 * kRowUnit});
+    const std::string block = draft_.fresh(rows.name + "b");
+    const Place packing{root_.name, row == 0 ? "" : loop_of(root_, keys[row - 1]).name};
+    for (Sketch* member : members()) {
+      Sketch sketch = in_block(*member, height);
+      std::vector<std::string> order;
+      for (const LoopSketch& loop : sketch.loops) order.push_back(loop.name);
+      if (!std::ranges::equal(order, member->loops, {}, {}, &LoopSketch::name)) draft_.reorder(member->name, order);
+      if (member == &root_) {
+        draft_.add(root_.name, "split", {rows.name, block, rows.name, height});
+      } else {
+        draft_.add(member->name, "compute_at", {root_.name, block});
+      }
+      if (!schedule_contraction_in_block(draft_, sketch, row, packing)) schedule_statement(draft_, sketch, row, false);
+    }
+    if (!draft_.is_worth_threads(work_)) return;
+    const auto threads = static_cast<double>(draft_.target.threads);
+    const auto shares_evenly = [&](const Expr& key) {
+      const double trips = loop_of(root_, key).trips;
+      return key == keys.back() || trips >= 8 * threads || std::fmod(trips, threads) == 0;
+    };
+    const Expr& shared = *std::ranges::find_if(keys, shares_evenly);
+    draft_.add(root_.name, "parallel", {shared == keys.back() ? block : loop_of(root_, shared).name});
+  }
+
+  Draft& draft_;
+  Sketch& root_;
+  std::map<Sketch*, Exprs> keys_;  // each member's loops that follow the root's; once the row is found, it is last
+  double row_bytes_ = 0;
+  double work_ = 0;
+};
+
+}  // namespace
+
+void fuse_by_row_blocks(Draft& draft) {
+  for (Sketch& sketch : std::views::reverse(draft.sketches)) {
+    if (RowBlocks::is_open(sketch)) RowBlocks(draft, sketch).run();
+  }
+}
+
+}  // namespace plait

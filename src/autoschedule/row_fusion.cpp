@@ -1,0 +1,190 @@
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+#include <ranges>
+
+#include "autoschedule/row_groups.h"
+#include "autoschedule/rules.h"
+#include "ir/index.h"
+
+namespace plait {
+namespace {
+
+// With this many windows, arithmetic matters more than reading memory in long runs.
+constexpr int kManyWindows = 5;
+
+std::set<std::string> sources_of(const Sketch& sketch) {
+  std::set<std::string> names;
+  for (const Expr& read : sketch.loads) names.insert(read->name);
+  return names;
+}
+
+// Whether two rows at once would share a third of their loads or more.
+bool gains_from_pairs(const RowMember& member) {
+  const Sketch& sketch = *member.sketch;
+  if (sketch.loops.size() != 2 || sketch.updates || member.rows.loop != 0 || member.rows.scale != 1) return false;
+  const Expr& row = sketch.loops[0].var;
+  const auto is_shared = [&](const Expr& read) {
+    return mentions(read, row) && std::ranges::count(sketch.loads, substitute(read, row, row + 1)) > 0;
+  };
+  return sketch.loads.size() >= 6 && 2 * std::ranges::count_if(sketch.loads, is_shared) > std::ssize(sketch.loads);
+}
+
+class RowFusion {
+ public:
+  RowFusion(Draft& draft, const RowGroup& group)
+      : draft_(draft), group_(group), root_(*group[0].sketch), rows_(root_.loops[group[0].rows.loop]) {}
+
+  void write() {
+    if (draft_.choose(root_.name + ".fuse", {1, 0}, true) == 0) return;
+    step_loop_ = inner_loop_ = rows_.name;
+    if (root_.statement->outer == 0) write_root();
+    for (const RowMember& member : group_ | std::views::drop(1)) {
+      const std::string& name = member.sketch->name;
+      const auto is_inner = [&](const Sketch* reader) { return inner_.contains(reader); };
+      if (!has_pairs_ && !member.rows.slides && std::ranges::all_of(draft_.readers_of(*member.sketch), is_inner))
+        inner_.insert(member.sketch);
+      draft_.add(name, "compute_at", {root_.name, inner_.contains(member.sketch) ? inner_loop_ : step_loop_});
+      if (member.rows.slides)
+        window_loop_.empty() ? draft_.add(name, "store_root")
+                             : draft_.add(name, "store_at", {root_.name, window_loop_});
+      schedule_rows(member);
+    }
+    if (!has_pairs_ && draft_.choose(root_.name + ".share_loops", {1, 0}) != 0)
+      draft_.attempt([this] { share_loops(); });
+  }
+
+ private:
+  void schedule_rows(const RowMember& member) {
+    Sketch& sketch = *member.sketch;
+    sketch.is_scheduled = true;
+    const size_t row = member.rows.loop;
+    const std::string& row_name = &sketch == &root_ ? inner_loop_ : sketch.loops[row].name;
+    if (has_pairs_ && gains_from_pairs(member)) {
+      const std::string& column = sketch.loops[1].name;
+      draft_.add(sketch.name, "unroll", {row_name, 2});
+      draft_.add(sketch.name, "vectorize", {column, draft_.lanes(sketch)});
+      return draft_.reorder(sketch.name, {column, row_name + "_copy"});
+    }
+    std::vector<size_t> inner(sketch.loops.size());
+    std::iota(inner.begin(), inner.end(), 0);
+    std::erase(inner, row);
+    Sketch single = sketch;
+    single.loops[row].trips = 1;
+    single.loops[row].is_constant = true;
+    if (&sketch != &root_) bring_rows_out(member);
+    vectorize_statement(draft_, single, inner);
+  }
+
+  void bring_rows_out(const RowMember& member) {
+    const Sketch& sketch = *member.sketch;
+    std::vector<std::string> order = {sketch.loops[member.rows.loop].name};
+    for (size_t i = 0; i < member.rows.loop; ++i) order.push_back(sketch.loops[i].name);
+    draft_.reorder(sketch.name, order);
+  }
+
+  // The width of tiles in which a few rows stay in L1; 0 for whole rows.
+  [[nodiscard]] int64_t tile_width() const {
+    const auto is_narrow = [](const RowMember& member) {
+      return member.columns && member.columns->halo <= 64 && member.columns->scale == 1;
+    };
+    if (!std::ranges::all_of(group_, is_narrow)) return 0;
+    const double columns = root_.loops[group_[0].columns->loop].trips;
+    const double pixel_bytes = root_.points() / rows_.trips / columns * bytes_of(group_[1].sketch->value.scalar());
+    const double tiles = std::ceil(columns * pixel_bytes * 16 / static_cast<double>(draft_.target.l1_bytes));
+    const auto width = static_cast<int64_t>(std::ceil(columns / tiles / 64) * 64);
+    const auto windows = std::ranges::count_if(group_, [](const RowMember& member) { return member.rows.slides; });
+    return draft_.choose(root_.name + ".columns",
+                         {windows >= kManyWindows && tiles > 1 ? width : 0, 0, 256, 512, 1024});
+  }
+
+  // Its loops become: strips, tiles of columns, steps of a few rows, those rows, and the rest.
+  void write_root() {
+    double work = 0;
+    double halo = 0;
+    double coarsest = 1;
+    for (const RowMember& member : group_) {
+      work += member.sketch->work();
+      halo = std::max(halo, member.rows.halo);
+      coarsest = std::min(coarsest, member.rows.scale);
+    }
+    const auto pairs = std::ranges::count_if(group_, gains_from_pairs);
+    has_pairs_ = pairs > 0 && draft_.choose(root_.name + ".pairs", {2 * pairs > std::ssize(group_) ? 1 : 0, 0, 1}) != 0;
+    // Each step needs a whole number of rows of every member.
+    const int64_t period = std::max<int64_t>(std::llround(1 / coarsest), has_pairs_ ? 2 : 1);
+    bring_rows_out(group_[0]);
+    if (draft_.is_worth_threads(work)) {
+      // Each strip computes its halo again, so strips are as tall as sharing them out evenly allows.
+      const auto threads = static_cast<double>(draft_.target.threads);
+      const double each = std::clamp(std::floor(rows_.trips / threads / (16 * std::max(halo, 1.0))), 1.0, 8.0);
+      const auto steps = static_cast<int64_t>(std::ceil(rows_.trips / (threads * each * static_cast<double>(period))));
+      window_loop_ = draft_.fresh(rows_.name + "o");
+      draft_.add(
+          root_.name, "split",
+          {rows_.name, window_loop_, rows_.name, period * draft_.choose(root_.name + ".strip", {steps, 16, 64})});
+      draft_.add(root_.name, "parallel", {window_loop_});
+    }
+    if (const int64_t width = tile_width(); width > 0) {
+      const size_t column = group_[0].columns->loop;
+      window_loop_ = draft_.fresh(root_.loops[column].name + "o");
+      draft_.add(root_.name, "split", {root_.loops[column].name, window_loop_, root_.loops[column].name, width});
+      std::vector<std::string> order = {window_loop_, rows_.name};
+      for (size_t i = 0; i < column; ++i) {
+        if (i != group_[0].rows.loop) order.push_back(root_.loops[i].name);
+      }
+      draft_.reorder(root_.name, order);
+    }
+    if (period > 1) {
+      inner_loop_ = draft_.fresh(rows_.name + "i");
+      draft_.add(root_.name, "split", {rows_.name, rows_.name, inner_loop_, period});
+    }
+    inner_.insert(&root_);
+    schedule_rows(group_[0]);
+  }
+
+  // Neighbours that feed one stage over the same region run in one loop, where they can share their loads.
+  void share_loops() {
+    for (size_t i = group_.size() - 1; i > 1; --i) {
+      const RowMember& earlier = group_[i];
+      const RowMember& later = group_[i - 1];
+      const auto is_plain = [](const RowMember& member) {
+        return member.sketch->loops.size() == 2 && !member.sketch->updates && member.rows.loop == 0;
+      };
+      const auto is_reader_of_both = [&](const Sketch* reader) {
+        return sources_of(*reader).contains(earlier.sketch->statement->buffer);
+      };
+      if (is_plain(earlier) && is_plain(later) && !is_reader_of_both(later.sketch) &&
+          std::ranges::any_of(draft_.readers_of(*later.sketch), is_reader_of_both) &&
+          earlier.rows.scale == later.rows.scale && earlier.rows.halo == later.rows.halo &&
+          earlier.sketch->loops[1].trips == later.sketch->loops[1].trips &&
+          inner_.contains(earlier.sketch) == inner_.contains(later.sketch) &&
+          lanes_of(*earlier.sketch) == lanes_of(*later.sketch))
+        draft_.add(later.sketch->name, "compute_with", {earlier.sketch->name, earlier.sketch->loops[1].name});
+    }
+  }
+
+  [[nodiscard]] std::optional<Directive::Value> lanes_of(const Sketch& sketch) const {
+    const auto found = std::ranges::find_if(draft_.directives, [&](const Directive& directive) {
+      return directive.stage == sketch.name && directive.name == "vectorize";
+    });
+    return found == draft_.directives.end() ? std::nullopt : std::optional(found->arguments.back().value);
+  }
+
+  Draft& draft_;
+  const RowGroup& group_;
+  Sketch& root_;
+  const LoopSketch& rows_;
+  std::string window_loop_;  // where sliding windows are stored; empty for the root
+  std::string step_loop_;
+  std::string inner_loop_;
+  std::set<const Sketch*> inner_;  // those that are computed for each row of a step
+  bool has_pairs_ = false;
+};
+
+}  // namespace
+
+void fuse_by_rows(Draft& draft) {
+  for (const RowGroup& group : find_row_groups(draft)) RowFusion(draft, group).write();
+}
+
+}  // namespace plait

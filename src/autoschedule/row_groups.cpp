@@ -1,0 +1,144 @@
+#include "autoschedule/row_groups.h"
+
+#include <algorithm>
+#include <cmath>
+#include <ranges>
+
+#include "autoschedule/rules.h"
+#include "ir/index.h"
+
+namespace plait {
+namespace {
+
+// How many rows of its root a fused stage may reach beyond a strip.
+constexpr double kWidestHalo = 80;
+constexpr double kFewestRows = 8;
+// A stage with fewer rows than this for each of the root's starts a group of its own.
+constexpr double kCoarsest = 1.0 / 8;
+
+// The loop along which a stage is cut into strips: the first long one that does not hold the lanes.
+std::optional<size_t> row_loop(const Sketch& sketch) {
+  const auto lanes = lane_loop(sketch, 0);
+  for (size_t i = 0; i < sketch.statement->pure; ++i) {
+    if (sketch.loops[i].trips >= kFewestRows && i != lanes) return i;
+  }
+  return std::nullopt;
+}
+
+// How `read` moves with a loop of its reader: on one dimension, by a steady step.
+std::optional<Motion> follow(const Draft& draft, const Sketch& reader, const Motion& of, const Read& read) {
+  const Expr& var = reader.loops[of.loop].var;
+  const Exprs cell = indices_of(read.load);
+  // An index that data chooses covers its whole range wherever the loop is.
+  const auto moves = [&](const Expr& index) { return mentions(index, var) && !contains(index, Op::Load); };
+  const auto dimension = std::ranges::find_if(cell, moves);
+  if (std::ranges::count_if(cell, moves) != 1 || !is_affine(*dimension)) return std::nullopt;
+  const Statement& statement = *reader.statement;
+  std::vector<Range> inner = read.folds;
+  for (size_t i = statement.loops.size(); i-- > 0;) {
+    const LoopSketch& loop = reader.loops[i];
+    if (i >= statement.pure || (statement.outer > 0 && i > of.loop)) {
+      inner.insert(inner.begin(), statement.loops[i]);
+    } else if (i != of.loop && loop.is_constant && loop.trips <= 4) {
+      inner.insert(inner.begin(), {loop.var, 0, 4});
+    }
+  }
+  const Expr lo = extreme_over(*dimension, inner, Side::Lowest);
+  const Expr hi = extreme_over(*dimension, inner, Side::Highest);
+  ExprMap<Expr> far;
+  for (const Size& size : draft.problem.algorithm.signature.sizes) far[variable(size.name)] = kLargestSize;
+  const auto at = [&](const Expr& e, int64_t value) {
+    far[var] = value;
+    return e ? substitute(e, far).integer() : std::nullopt;
+  };
+  constexpr int64_t kSample = 16;
+  const auto first = at(lo, kSample);
+  const auto last = at(hi, kSample);
+  const auto later = at(lo, 2 * kSample);
+  if (!first || !last || !later || *later <= *first) return std::nullopt;
+  const double step = static_cast<double>(*later - *first) / kSample;
+  const double reach = std::max(std::abs(static_cast<double>(*first) - (step * kSample)),
+                                std::abs(static_cast<double>(*last) - (step * kSample)));
+  // A loop of the text gets no strips, so only what one of its iterations shares with the next counts.
+  const double halo = statement.outer > 0 ? static_cast<double>(*last - *first + 1) - step : 2 * reach;
+  return Motion{static_cast<size_t>(dimension - cell.begin()), of.scale * step, of.halo + (halo / (of.scale * step)),
+                of.slides || halo > 0 || step < 1};
+}
+
+// One motion that covers both; nothing if they disagree.
+std::optional<Motion> joint(const std::optional<Motion>& a, const std::optional<Motion>& b) {
+  if (!a || !b || a->loop != b->loop || a->scale != b->scale) return std::nullopt;
+  return Motion{a->loop, a->scale, std::max(a->halo, b->halo), a->slides || b->slides};
+}
+
+class Grouper {
+ public:
+  explicit Grouper(Draft& draft) : draft_(draft) {}
+
+  std::vector<RowGroup> run() {
+    for (Sketch& sketch : std::views::reverse(draft_.sketches)) {
+      if (!sketch.is_named || sketch.is_inlined || sketch.is_scheduled) continue;
+      if (sketch.statement->outer > 0) {
+        if (is_threaded_host(sketch)) start_group({&sketch});
+      } else if (const auto row = join(sketch) ? std::nullopt : row_loop(sketch);
+                 row && std::ranges::all_of(sketch.statement->indices, is_affine)) {
+        const auto lanes = lane_loop(sketch, 0);
+        start_group({&sketch, {*row}, lanes > row ? std::optional(Motion{*lanes}) : std::nullopt});
+      }
+    }
+    std::erase_if(groups_, [](const RowGroup& group) { return group.size() == 1; });
+    return std::move(groups_);
+  }
+
+ private:
+  [[nodiscard]] bool is_threaded_host(const Sketch& sketch) const {
+    return std::ranges::any_of(draft_.directives, [&](const Directive& directive) {
+      return directive.stage == sketch.name && directive.name == "parallel" &&
+             directive.arguments[0].value == Directive::Value(sketch.loops[0].name);
+    });
+  }
+
+  void start_group(const RowMember& root) {
+    places_[root.sketch] = {groups_.size(), 0};
+    groups_.push_back({root});
+  }
+
+  bool join(Sketch& let) {
+    if (!let.is_let || is_rewritten_later(draft_, let)) return false;
+    std::optional<size_t> group;
+    RowMember joined{&let};
+    for (const Sketch* reader : draft_.readers_of(let)) {
+      if (!places_.contains(reader)) return false;
+      const auto [own, position] = places_.at(reader);
+      const RowMember& of = groups_[own][position];
+      Statement statement = *reader->statement;
+      statement.value = reader->value;
+      for (const Read& read : reads_in(statement)) {
+        if (read.load->name != let.statement->buffer) continue;
+        auto rows = follow(draft_, *reader, of.rows, read);
+        const auto columns = of.columns ? follow(draft_, *reader, *of.columns, read) : std::nullopt;
+        if (group) rows = joint(rows, joined.rows);
+        if (!rows || group.value_or(own) != own) return false;
+        joined = {&let, *rows, group ? joint(columns, joined.columns) : columns};
+        group = own;
+      }
+    }
+    // Rows that are the let's last dimension would leave it no lanes.
+    const bool keeps_lanes = joined.rows.loop + 1 < let.loops.size() || let.loops.size() == 1;
+    if (!group || !keeps_lanes || joined.rows.halo > kWidestHalo || joined.rows.scale < kCoarsest) return false;
+    if (joined.rows.slides && groups_[*group][0].sketch->statement->outer > 0) return false;
+    places_[&let] = {*group, groups_[*group].size()};
+    groups_[*group].push_back(joined);
+    return true;
+  }
+
+  Draft& draft_;
+  std::vector<RowGroup> groups_;
+  std::map<const Sketch*, std::pair<size_t, size_t>> places_;  // its group, and its position there
+};
+
+}  // namespace
+
+std::vector<RowGroup> find_row_groups(Draft& draft) { return Grouper(draft).run(); }
+
+}  // namespace plait

@@ -1,0 +1,30 @@
+// Which lets can be computed along with the rows of a later stage.
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "autoschedule/draft.h"
+
+namespace plait {
+
+// How a stage moves as one loop of its group's root does.
+struct Motion {
+  size_t loop = 0;   // its own loop that follows
+  double scale = 1;  // its iterations for each of the root's
+  double halo = 0;   // in the root's iterations
+  bool slides = false;
+};
+
+struct RowMember {
+  Sketch* sketch = nullptr;
+  Motion rows;
+  std::optional<Motion> columns;  // absent if it needs whole rows
+};
+
+// The root comes first, and readers before what they read.
+using RowGroup = std::vector<RowMember>;
+
+std::vector<RowGroup> find_row_groups(Draft& draft);
+
+}  // namespace plait
