@@ -5,6 +5,7 @@
 #include <cmath>
 #include <ranges>
 
+#include "autoschedule/contraction_shape.h"
 #include "autoschedule/rules.h"
 #include "ir/index.h"
 
@@ -222,7 +223,7 @@ void fuse_rows(Draft& draft, Sketch& root) {
   const auto sums_a_row = [&](const Sketch* member) {
     return member->is_reduction() && member->statement->pure == rows;
   };
-  const auto is_product = [](const Sketch* member) { return is_contraction(*member, 0); };
+  const auto is_product = [&](const Sketch* member) { return !contraction_shapes(*member, 0, draft.target).empty(); };
   if (std::ranges::none_of(group, sums_a_row) || std::ranges::any_of(group, is_product) ||
       draft.choose(root.name + ".fuse", {1, 0}) == 0)
     return;

@@ -13,6 +13,7 @@
 #include "backend/llvm/dispatch.h"
 #include "backend/llvm/emitter.h"
 #include "backend/llvm/llvm_backend.h"
+#include "backend/llvm/single_lane_stores.h"
 #include "backend/llvm/standalone.h"
 
 namespace plait {
@@ -61,6 +62,7 @@ void optimise(llvm::Module& module, llvm::TargetMachine& machine) {
   llvm::ModulePassManager passes;
   if (auto error = builder.parsePassPipeline(passes, kPipeline)) internal_error(llvm::toString(std::move(error)));
   passes.run(module, modules);
+  scalarise_single_lane_stores(module);
 }
 
 std::string machine_code(llvm::Module& module, llvm::TargetMachine& machine, CodeFormat format) {
