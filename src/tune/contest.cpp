@@ -19,9 +19,11 @@ namespace {
 constexpr size_t kMostFinalists = 6;
 constexpr size_t kMostFromOtherCompilers = 4;
 constexpr size_t kMostForRanker = 2000;
+// Of the time, about this share goes to timing the finalists, and at most as much to compiling and checking them again.
 constexpr double kShareOfFinal = 0.08;
 constexpr double kShortestFinal = 0.05;
 constexpr double kLongestFinal = 5;
+constexpr double kAlwaysAffordable = 1;
 // A gain smaller than this may be noise, and auto keeps its place.
 constexpr double kLeastGain = 1.01;
 
@@ -88,24 +90,27 @@ Subject Contest::subject() {
 }
 
 TunedShape Contest::run(const Budget& until) {
-  const double start = venue_.watch.seconds() - watch_.seconds();
-  const auto final_after = [](double seconds) {
-    return std::clamp(seconds * kShareOfFinal, kShortestFinal, kLongestFinal);
-  };
   Candidate usual = space_.at({});
   space_.describe(usual);
   const Trial automatic = usual.trial.schedule == setup_.baseline ? usual.trial : Trial{.schedule = setup_.baseline};
   const Trial baseline = with_results(automatic, measure({{{setup_.baseline}}})[0][0]);
   resume();
   keep(baseline);
-  // The finalists are compiled again before they are timed.
-  search({until.seconds - (1.5 * final_after(until.seconds - start)), until.trials});
-  hold_final(final_after(watch_.seconds()));
+  search(until);
+  hold_final(final_for(watch_.seconds()));
   result_.seconds = watch_.seconds();
   result_.roofline_seconds = space_.roofline_seconds();
   result_.model_correlation = rank_correlation(modelled_, measured_);
   result_.ranker_correlation = ranked_.size() == measured_.size() ? rank_correlation(ranked_, measured_) : NAN;
   return result_;
+}
+
+Contest::Final Contest::final_for(double seconds) const {
+  const double share = seconds * kShareOfFinal;
+  const double each = heats_ > 1 ? heat_seconds_ / static_cast<double>(heats_ - 1) : 0;
+  const double places = std::clamp(std::max(share, kAlwaysAffordable) / each, 2.0, double{kMostFinalists});
+  const double timing = std::clamp(share, kShortestFinal, kLongestFinal);
+  return {static_cast<size_t>(places), timing, timing + (places * each)};
 }
 
 void Contest::resume() {
@@ -149,7 +154,8 @@ bool Contest::goes_on(const Budget& until) {
   for (const auto& [schedule, trial] : trials_) best = std::max(best, trial.speedup());
   bool& was_stopped = venue_.tuning.was_stopped;
   if (!was_stopped && venue_.hooks.progress) was_stopped = !venue_.hooks.progress(spent, venue_.trials, best);
-  return !was_stopped && (whole.trials > 0 ? venue_.trials < until.trials : seconds < until.seconds);
+  if (was_stopped || whole.trials > 0) return !was_stopped && venue_.trials < until.trials;
+  return seconds + final_for(until.seconds - seconds + watch_.seconds()).all_seconds < until.seconds;
 }
 
 void Contest::search(const Budget& until) {
@@ -181,7 +187,7 @@ void Contest::search(const Budget& until) {
 }
 
 void Contest::try_each(std::vector<Search::Pick> picks) {
-  const std::vector<Trial> best = ranking();
+  const std::vector<Trial> best = ranking(1);
   std::vector<Heat> heats;
   for (const Search::Pick& pick : picks) heats.push_back({{pick.trial.schedule}, best.empty() ? 0 : best[0].speedup()});
   const std::vector<std::vector<Trial>> results = measure(heats);
@@ -197,6 +203,7 @@ void Contest::try_each(std::vector<Search::Pick> picks) {
 }
 
 std::vector<std::vector<Trial>> Contest::measure(const std::vector<Heat>& heats) {
+  const Stopwatch watch;
   std::vector<std::string> lines;
   for (const Heat& heat : heats) lines.push_back(to_line(heat));
   if (venue_.hooks.measure) {
@@ -205,6 +212,8 @@ std::vector<std::vector<Trial>> Contest::measure(const std::vector<Heat>& heats)
     if (!worker_) worker_.emplace(setup_line_);
     for (std::string& line : lines) line = worker_->run(line);
   }
+  // The first also starts the worker.
+  if (heats_++ > 0) heat_seconds_ += watch.seconds();
   std::vector<std::vector<Trial>> results;
   for (const std::string& line : lines) results.push_back(trials_from(line));
   const auto answers = [](const Heat& heat, const auto& trials) { return heat.schedules.size() == trials.size(); };
@@ -250,7 +259,7 @@ void Contest::raise_alarm(const Trial& trial) {
 }
 
 // The timed trials that may win, the fastest first.
-std::vector<Trial> Contest::ranking() const {
+std::vector<Trial> Contest::ranking(size_t most) const {
   std::vector<const Trial*> timed;
   for (const auto& [schedule, trial] : trials_) {
     const bool is_entered = trial.space == space_.name() || schedule == setup_.baseline ||
@@ -259,25 +268,25 @@ std::vector<Trial> Contest::ranking() const {
   }
   std::ranges::stable_sort(timed, std::greater(), &Trial::speedup);
   std::vector<Trial> best;
-  for (size_t i = 0; i < std::min(timed.size(), kMostFinalists); ++i) best.push_back(*timed[i]);
+  for (size_t i = 0; i < std::min(timed.size(), most); ++i) best.push_back(*timed[i]);
   return best;
 }
 
-void Contest::hold_final(double seconds) {
-  std::vector<Trial>& finalists = result_.finalists = ranking();
+void Contest::hold_final(const Final& plan) {
+  std::vector<Trial>& finalists = result_.finalists = ranking(plan.places);
   std::vector<std::string> seeded = {setup_.baseline};
   if (!challengers_.empty()) seeded.push_back(challengers_[0].schedule);
   for (const std::string& schedule : seeded) {
     if (trials_.at(schedule).is_timed() && std::ranges::count(finalists, schedule, &Trial::schedule) == 0)
       finalists.push_back(trials_.at(schedule));
   }
-  Heat heat{.seconds = seconds};
+  Heat heat{.seconds = plan.timing_seconds};
   for (const Trial& finalist : finalists) heat.schedules.push_back(finalist.schedule);
   std::vector<Trial> results = measure({heat})[0];
   for (size_t i = 0; i < finalists.size(); ++i) {
     // One that ends the worker takes the others with it, so each is then run alone.
     if (results[i].outcome >= Outcome::Crashed || results[i].outcome == Outcome::Failed)
-      results[i] = measure({{{heat.schedules[i]}, 1, seconds / static_cast<double>(finalists.size())}})[0][0];
+      results[i] = measure({{{heat.schedules[i]}, 1, heat.seconds / static_cast<double>(finalists.size())}})[0][0];
     keep(finalists[i] = with_results(finalists[i], results[i]));
   }
   std::erase_if(finalists, [](const Trial& trial) { return !trial.is_timed(); });

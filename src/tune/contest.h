@@ -37,7 +37,15 @@ class Contest {
   TunedShape run(const Budget& until);
 
  private:
+  struct Final {
+    size_t places = 0;
+    double timing_seconds = 0;
+    double all_seconds = 0;
+  };
+
   [[nodiscard]] Subject subject();
+  // The final that suits a tuning of this length.
+  [[nodiscard]] Final final_for(double seconds) const;
   void resume();
   [[nodiscard]] bool goes_on(const Budget& until);
   void search(const Budget& until);
@@ -46,8 +54,8 @@ class Contest {
   std::vector<std::vector<Trial>> measure(const std::vector<Heat>& heats);
   void keep(const Trial& trial);
   void raise_alarm(const Trial& trial);
-  [[nodiscard]] std::vector<Trial> ranking() const;
-  void hold_final(double seconds);
+  [[nodiscard]] std::vector<Trial> ranking(size_t most) const;
+  void hold_final(const Final& plan);
 
   Venue& venue_;
   const TuneRequest& request_;
@@ -67,6 +75,8 @@ class Contest {
   std::optional<Search> search_;
   std::map<std::string, Trial> trials_;  // by schedule
   std::vector<Trial> challengers_;       // earlier winners, and the best that other compilers found
+  int64_t heats_ = 0;
+  double heat_seconds_ = 0;
   std::vector<double> measured_;
   std::vector<double> modelled_;
   std::vector<double> ranked_;

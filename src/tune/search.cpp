@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <span>
-#include <utility>
 
 namespace plait {
 namespace {
@@ -48,9 +47,12 @@ void Search::learn(const Trial& trial) {
 
 std::optional<Candidate> Search::take(const Choices& choices) {
   const Candidate& seen = space_.at(choices);
-  if (!known_.insert(seen.trial.schedule).second) return std::nullopt;
+  const bool is_new = known_.insert(seen.trial.schedule).second;
+  // The defaults are usually known already, as auto, but their effect is not.
+  if (!is_new && (has_started_ || !choices.empty())) return std::nullopt;
   Candidate candidate = seen;
   space_.describe(candidate);
+  if ((!candidate.effect.empty() && !known_.insert(candidate.effect).second) || !is_new) return std::nullopt;
   return candidate;
 }
 
@@ -138,16 +140,16 @@ Search::Pick Search::best_in_pool() {
   const auto worst = std::ranges::max_element(scores) - scores.begin();
   Pick pick{std::move(pool_[best]), predicted[best]};
   const bool drops_worst = pool_.size() > kLargestPool && worst != best;
-  if (drops_worst) known_.erase(pool_[worst].schedule);
   pool_.erase(pool_.begin() + (drops_worst ? std::max(best, worst) : best));
   if (drops_worst) pool_.erase(pool_.begin() + std::min(best, worst));
   return pick;
 }
 
 std::optional<Search::Pick> Search::next(const std::function<bool()>& is_out_of_time) {
-  if (!std::exchange(has_started_, true)) {
-    if (auto usual = take({})) return Pick{std::move(usual->trial)};
-  }
+  space_.tidy();
+  std::optional<Candidate> usual = take({});
+  has_started_ = true;
+  if (usual) return Pick{std::move(usual->trial)};
   const size_t wanted = std::max(kSmallestPool, pool_.size() + kModelledForEach);
   for (int repeats = 0; strategy_ != Strategy::Heuristic && pool_.size() < wanted;) {
     if (is_out_of_time()) return std::nullopt;

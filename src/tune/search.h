@@ -42,7 +42,7 @@ class Search {
   Strategy strategy_;
   std::mt19937_64 random_;
   std::optional<Ranker> ranker_;
-  std::set<std::string> known_;
+  std::set<std::string> known_;  // schedules and effects
   std::multimap<double, Choices, std::greater<>> by_speedup_;
   std::set<std::pair<std::string, int64_t>> tried_values_;
   std::optional<Choices> grid_ = Choices();

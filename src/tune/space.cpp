@@ -11,6 +11,7 @@ namespace plait {
 namespace {
 
 constexpr int kMostCaution = 2;
+constexpr size_t kMostRemembered = 5000;
 
 // Leaves each knob its distinct values, and the candidate only the choices that made a difference.
 void settle(Candidate& candidate, const Choices& choices) {
@@ -20,6 +21,15 @@ void settle(Candidate& candidate, const Choices& choices) {
     const auto chosen = choices.find(knob.name);
     if (chosen != choices.end() && chosen->second != knob.values[0]) candidate.trial.choices.insert(*chosen);
   }
+}
+
+std::string effect_of(Directives directives, const Model& model) {
+  for (Directive& directive : directives) {
+    if (directive.name == "split" && directive.arguments.size() == 4) directive.arguments.pop_back();
+  }
+  std::string text = to_string(directives);
+  for (const Model::Loop& loop : model.loops) text += " " + std::to_string(loop.trips);
+  return text;
 }
 
 void reject(Candidate& candidate, Outcome outcome, const Error& error) {
@@ -72,6 +82,10 @@ const Candidate& Space::at(const Choices& choices) {
   return seen_[choices] = std::move(candidate);
 }
 
+void Space::tidy() {
+  if (seen_.size() > kMostRemembered) seen_.clear();
+}
+
 Choices Space::admitted(const Choices& choices) {
   if (seen_.contains(choices)) return choices;
   Choices safe;
@@ -122,7 +136,9 @@ Model Space::model_for(const std::vector<Variant>& variants) const {
 void Space::describe(Candidate& candidate) const {
   if (!candidate.is_viable()) return;
   try {
-    candidate.trial.features = features_of(candidate, model_for(candidate.variants), automatic_model_, subject_.target);
+    const Model model = model_for(candidate.variants);
+    candidate.trial.features = features_of(candidate, model, automatic_model_, subject_.target);
+    if (name_ == "auto") candidate.effect = effect_of(candidate.variants.back().directives, model);
   } catch (const Error& error) {
     reject(candidate, error.kind == ErrorKind::Internal ? Outcome::Failed : Outcome::Refused, error);
   }

@@ -22,6 +22,8 @@ struct Candidate {
   // Which knobs there are may depend on the values of earlier ones. The last `edits` change directives directly.
   std::vector<Knob> knobs;
   size_t edits = 0;
+  // The same for two whose splits differ only beyond the ends of their loops; empty if that is not known.
+  std::string effect;
 
   [[nodiscard]] bool is_viable() const { return trial.outcome == Outcome::Measured; }
 };
@@ -44,9 +46,11 @@ class Space {
   [[nodiscard]] const std::string& name() const { return name_; }
   [[nodiscard]] double roofline_seconds() const { return automatic_model_.roofline_seconds; }
   const Candidate& at(const Choices& choices);
+  // Bounds the memory that at() holds, and so may end the life of what it has returned.
+  void tidy();
   // Those of `choices` that the knobs offer. Stored ones may be anything, and the rules trust what they are given.
   Choices admitted(const Choices& choices);
-  // Adds the features, which takes building the nest; or refuses the candidate if that fails.
+  // Adds the features and the effect, which takes building the nest; or refuses the candidate if that fails.
   void describe(Candidate& candidate) const;
 
  private:
