@@ -22,9 +22,10 @@ struct Dense : std::vector<int64_t> {
 
 class System {
  public:
-  explicit System(size_t width) : width_(width) {}
+  System(size_t width, uint64_t& work) : width_(width), work_(work) {}
 
   void add(Dense row, bool is_equality) {
+    work_ += inequalities_.size() + (4 * width_);
     int64_t common = 0;
     for (size_t i = 0; i < width_ && common != 1; ++i) common = row[i] == 0 ? common : std::gcd(common, row[i]);
     if (common == 0 || (is_equality && row.back() % common != 0)) {
@@ -122,6 +123,7 @@ class System {
   }
 
   size_t width_;
+  uint64_t& work_;
   std::vector<Dense> equalities_;
   std::vector<Dense> inequalities_;
   bool is_refuted_ = false;
@@ -130,8 +132,8 @@ class System {
 }  // namespace
 
 bool is_refuted(const std::vector<const Formula*>& formulas, size_t width,
-                const std::function<size_t(size_t)>& position) {
-  System system(width);
+                const std::function<size_t(size_t)>& position, uint64_t& work) {
+  System system(width, work);
   for (const Formula* formula : formulas) {
     for (const Row& row : formula->rows) {
       Dense dense(width + 1);

@@ -10,7 +10,8 @@ namespace plait {
 
 // Whether the rows of `formulas`, their choices aside, certainly contradict each other. `position` gives each column's
 // place among `width`.
+// Adds to `work` about the number of cells that it touched.
 bool is_refuted(const std::vector<const Formula*>& formulas, size_t width,
-                const std::function<size_t(size_t)>& position);
+                const std::function<size_t(size_t)>& position, uint64_t& work);
 
 }  // namespace plait

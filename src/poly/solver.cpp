@@ -22,6 +22,7 @@ namespace {
 
 constexpr unsigned long kOperationsPerQuestion = 4000000;  // NOLINT(google-runtime-int): isl's type
 constexpr int kMostCases = 20000;
+constexpr uint64_t kMostRefutingWork = 1000000000;  // a second or two
 
 [[noreturn]] void out_of_budget() {
   throw Error(ErrorKind::Limit, "the proof needs more work than the solver's budget allows", {},
@@ -259,8 +260,8 @@ class Solver::Query {
   }
 
   bool descend(size_t width, const Formulas& taken, Choices open, const Visitor& visitor) const {
-    if (++cases_ > kMostCases) out_of_budget();
-    if (is_refuted(taken, width, [this](size_t column) { return position(column); })) return true;
+    if (++cases_ > kMostCases || work_ > kMostRefutingWork) out_of_budget();
+    if (is_refuted(taken, width, [this](size_t column) { return position(column); }, work_)) return true;
     if (open.empty()) {
       return in_isl([&] {
         BasicSet piece = rows_as_set(width, taken);
@@ -304,6 +305,7 @@ class Solver::Query {
 
   isl_ctx* isl_;
   mutable int cases_ = 0;
+  mutable uint64_t work_ = 0;
   mutable std::unordered_map<const std::vector<Formula>*, int> dead_ends_;  // when each choice last was one
   mutable bool missed_ = false;  // the last case was empty, and only isl saw it
   Linearizer outer_;

@@ -114,6 +114,24 @@ class Allocator {
     return {{}, 0, extreme_over(buffer_.extents[own], iterations, Side::Highest)};
   }
 
+  // Bounding the writes loop by loop can multiply the cases of a region. If the loops keep to it, it serves as it is.
+  void use_region_if_plainer(Range& range, size_t d, size_t lifetime) const {
+    if (resolved_ == nullptr || producer_->is_partial() || buffer_.kind == BufferKind::WriteCopy ||
+        d >= resolved_->box.size() || !resolved_->body)
+      return;
+    const Range& region = resolved_->box[d];
+    if (!region.lo || !region.hi || !range.lo || !range.hi || !contains(range.hi, Op::Max) ||
+        !contains(range.hi, Op::Min))
+      return;
+    const Exprs inner = variables_of(std::span(resolved_->body->path).subspan(lifetime));
+    const Expr& index = resolved_->body->store.indices[d];
+    const Exprs& constraints = producer_->body.constraints;
+    if (!mentions_any(region.lo, inner) && !mentions_any(region.hi, inner) && is_affine(region.hi - region.lo) &&
+        std::ranges::count(constraints, lt(index, region.hi)) > 0 &&
+        std::ranges::count(constraints, le(region.lo, index)) > 0)
+      range = region;
+  }
+
   void add_shape(Storage& storage, size_t depth) const {
     Facts facts = plan_.algorithm.signature.facts();
     const std::vector<Range> loops = common_loops(users_, storage.lifetime, facts);
@@ -124,6 +142,7 @@ class Allocator {
     box.resize(buffer_.rank(), {{}, 0, 0});
     for (size_t d = 0; d < box.size(); ++d) {
       Range range = box[d];
+      use_region_if_plainer(range, d, storage.lifetime);
       if (d >= buffer_.leading.size() && !buffer_.extents.empty() && (!wishes_.level || !range.lo || !range.hi))
         range = declared(d - buffer_.leading.size(), box);
       if (storage.folds[d] != 0) range = {{}, 0, storage.folds[d]};
@@ -132,7 +151,11 @@ class Allocator {
       Expr extent = range.lo && range.hi ? facts.simplify(lift_extremes(range.hi - range.lo)) : Expr();
       const auto most = extent ? facts.highest(extent) : std::nullopt;
       if (most && *most <= kLargestRoundedExtent) extent = *most;
-      if (extent) extent = extreme_over(extent, std::span(loops).subspan(depth), Side::Highest);
+      // Multiplied out, a difference of minima and maxima hides from the proof that it ends where the box does.
+      const bool is_tangled = extent && depth == loops.size() && contains(extent, Op::Min) &&
+                              contains(extent, Op::Max) && is_affine(range.hi - range.lo);
+      if (is_tangled) extent = facts.simplify(range.hi) - facts.simplify(range.lo);
+      if (extent && !is_tangled) extent = extreme_over(extent, std::span(loops).subspan(depth), Side::Highest);
       if (!extent)
         schedule_error(fmt::format("the size of {} there depends on data", plain_name(buffer_.name)), wishes_.where,
                        "store it inside the loop whose range is data");

@@ -460,6 +460,7 @@ const Resolver::Resolved& Resolver::resolve(Stage& stage) {
   }
   if (!is_false(all_of(region.conditions)) || !is_write_copy) {
     apply_region(stage, region);
+    resolved.box = region.box;
     if (stage.start) {
       order_like_body(*stage.start, stage.body);
       resolved.start = place(plan_, stage, *stage.start, region.context, levels_);
