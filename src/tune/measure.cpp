@@ -7,6 +7,7 @@
 #include <atomic>
 #include <cmath>
 #include <cstring>
+#include <ctime>
 
 #include "compile/calls.h"
 #include "ir/interpreter.h"
@@ -30,11 +31,12 @@ constexpr double kSlow = 1.3;
 constexpr double kCloseToBest = 0.96;
 
 struct Effort {
-  size_t rounds;
+  size_t fewest_rounds;
+  size_t most_rounds;
   double seconds;
 };
-constexpr Effort kUsualEffort = {5, 0.04};
-constexpr Effort kEffortNearBest = {15, 0.15};
+constexpr Effort kUsualEffort = {1, 5, 0.04};
+constexpr Effort kEffortNearBest = {3, 15, 0.12};
 constexpr size_t kFewestFinalRounds = 3;
 
 double median(std::vector<double> values) {
@@ -66,6 +68,14 @@ void give_each_thread_a_core(int64_t threads) {
     }
   };
   GOMP_parallel(take_one, &cores, threads, 0);
+}
+
+// One thread's own clock leaves out the time that other programs take from it.
+double clock_for(const Target& target) {
+  timespec now{};
+  ::clock_gettime(target.family == Family::Cpu && target.threads == 1 ? CLOCK_THREAD_CPUTIME_ID : CLOCK_MONOTONIC,
+                  &now);
+  return static_cast<double>(now.tv_sec) + (static_cast<double>(now.tv_nsec) * 1e-9);
 }
 
 // An emulator's own speed says nothing, so its count stands for the time.
@@ -199,9 +209,9 @@ double Track::sample(const Executable& executable, int64_t calls) {
   restore(timed_, original_,
           [&](const std::string& name) { return algorithm_.buffers.at(name).kind == BufferKind::InOut; });
   const PackedArguments packed(algorithm_.signature, timed_);
-  const Stopwatch watch;
+  const double start = clock_for(target_);
   for (int64_t i = 0; i < calls; ++i) packed.call(executable);
-  const double seconds = watch.seconds() / static_cast<double>(calls);
+  const double seconds = (clock_for(target_) - start) / static_cast<double>(calls);
   return std::max(emulated_seconds(executable, target_).value_or(seconds), 1e-12);
 }
 
@@ -221,12 +231,13 @@ void Track::time_in_turns(std::vector<Runner>& runners, const Heat& heat) {
     }
     auto_samples.push_back(seconds.back());
     for (size_t i = 0; i < runners.size(); ++i) runners[i].ratios.push_back(seconds[i] / seconds.back());
-    const Effort effort =
-        heat.best_speedup * kCloseToBest * median(runners[0].ratios) < 1 ? kEffortNearBest : kUsualEffort;
-    const bool is_done = heat.seconds > 0 ? watch.seconds() > heat.seconds && round + 1 >= kFewestFinalRounds
-                                          : watch.seconds() > effort.seconds || round + 1 >= effort.rounds ||
-                                                (round > 0 && is_slow(runners[0]));
-    if (is_done || is_exact) break;
+    const bool is_near_best = heat.best_speedup * kCloseToBest * median(runners[0].ratios) < 1;
+    const Effort effort = heat.seconds > 0 ? Effort{kFewestFinalRounds, SIZE_MAX, heat.seconds}
+                          : is_near_best   ? kEffortNearBest
+                                           : kUsualEffort;
+    if (is_exact || round + 1 >= effort.most_rounds) break;
+    if (round + 1 >= effort.fewest_rounds && watch.seconds() > effort.seconds) break;
+    if (heat.seconds == 0 && round > 0 && is_slow(runners[0])) break;
   }
   for (const Runner& runner : runners) {
     runner.trial->auto_seconds = median(auto_samples);

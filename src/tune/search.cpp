@@ -12,8 +12,8 @@ constexpr int kMostRepeats = 300;
 constexpr size_t kModelledForEach = 3;
 constexpr size_t kSmallestPool = 12;
 constexpr size_t kLargestPool = 200;
-// What a value that has never been tried is worth, in the log of the time.
-constexpr float kWorthOfNovelty = 0.04F;
+// What a value that no stage has tried is worth, in the log of the time.
+constexpr float kWorthOfNovelty = 0.06F;
 
 std::span<const Knob> own_knobs(const Candidate& candidate) {
   return std::span(candidate.knobs).first(candidate.knobs.size() - candidate.edits);
@@ -41,8 +41,11 @@ void Search::learn(const Trial& trial) {
   if (trial.space != space_.name()) return;
   std::erase_if(pool_, [&](const Trial& waiting) { return waiting.schedule == trial.schedule; });
   if (ranker_) ranker_->learn(trial);
-  if (trial.is_timed()) by_speedup_.emplace(trial.speedup(), trial.choices);
-  if (trial.is_timed()) tried_values_.insert(trial.choices.begin(), trial.choices.end());
+  if (!trial.is_timed()) return;
+  by_speedup_.emplace(trial.speedup(), trial.choices);
+  // In a slow trial, any one of several values may be to blame.
+  if (trial.outcome == Outcome::Slow && trial.choices.size() > 2) return;
+  for (const auto& [name, value] : trial.choices) tried_values_.insert({{name, value}, {kind_of(name), value}});
 }
 
 std::optional<Candidate> Search::take(const Choices& choices) {
@@ -94,19 +97,20 @@ Choices Search::good_choices() {
 }
 
 void Search::turn_a_knob(const Candidate& from, Choices& choices) {
-  std::vector<const Knob*> knobs;
+  // A kind of knob that every stage has should not crowd out one that is rare.
+  std::map<std::string, std::vector<const Knob*>> kinds;
   const bool may_edit = below(2) == 0 || from.edits == from.knobs.size();
   for (const Knob& knob : may_edit ? std::span(from.knobs) : own_knobs(from)) {
-    if (knob.values.size() > 1) knobs.push_back(&knob);
+    if (knob.values.size() > 1) kinds[kind_of(knob.name)].push_back(&knob);
   }
-  if (knobs.empty()) return;
+  if (kinds.empty()) return;
+  const std::vector<const Knob*>& knobs = std::next(kinds.begin(), static_cast<ptrdiff_t>(below(kinds.size())))->second;
   const Knob& knob = *knobs[below(knobs.size())];
   const size_t position = (position_of(knob, choices) + 1 + below(knob.values.size() - 1)) % knob.values.size();
   // What helps one stage of many is lost in the noise, and often helps the others too.
   const bool turns_all = below(2) == 0;
   for (const Knob* other : knobs) {
-    if (other == &knob || (turns_all && kind_of(other->name) == kind_of(knob.name)))
-      set_position(*other, position, choices);
+    if (other == &knob || turns_all) set_position(*other, position, choices);
   }
 }
 
@@ -133,8 +137,12 @@ Search::Pick Search::best_in_pool() {
   const std::vector<float> predicted = ranker_->predict(waiting);
   std::vector<float> scores = predicted;
   for (size_t i = 0; i < pool_.size(); ++i) {
-    const auto is_new = [&](const auto& choice) { return !tried_values_.contains(choice); };
-    if (std::ranges::any_of(pool_[i].choices, is_new)) scores[i] -= kWorthOfNovelty;
+    float novelty = 0;
+    for (const auto& [name, value] : pool_[i].choices) {
+      if (!tried_values_.contains({name, value}))
+        novelty = std::max(novelty, tried_values_.contains({kind_of(name), value}) ? 0.4F : 1);
+    }
+    scores[i] -= kWorthOfNovelty * novelty;
   }
   const auto best = std::ranges::min_element(scores) - scores.begin();
   const auto worst = std::ranges::max_element(scores) - scores.begin();

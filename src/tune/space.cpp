@@ -103,7 +103,7 @@ Candidate Space::from_rules(const Choices& choices) {
   if (!problem_) return {.variants = subject_.automatic};
   problem_->proofs_left = proofs_for_each_;
   auto [directives, knobs] = propose(*problem_, choices, caution_);
-  const std::vector<Knob> edits = apply_edits(directives, choices);
+  const std::vector<Knob> edits = apply_edits(directives, *problem_, choices);
   knobs.insert(knobs.end(), edits.begin(), edits.end());
   return {.variants = {{.directives = std::move(directives)}}, .knobs = std::move(knobs), .edits = edits.size()};
 }

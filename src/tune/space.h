@@ -68,7 +68,7 @@ class Space {
 };
 
 // edits.cpp: applies the chosen edits to a proposal's directives, and returns the knobs of all that could be made.
-std::vector<Knob> apply_edits(Directives& directives, const Choices& choices);
+std::vector<Knob> apply_edits(Directives& directives, const Problem& problem, const Choices& choices);
 
 // What a knob has in common with those of other stages: "lanes" for "out.lanes".
 inline std::string kind_of(const std::string& knob) { return knob.substr(knob.rfind('.') + 1); }

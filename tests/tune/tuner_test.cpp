@@ -54,7 +54,7 @@ class Faulty final : public Executable {
     if (t_ == 8) cells(0)[0] = 7;
     if (t_ == 9) cells(1)[40] = 0;
     if (t_ == 10) ::pause();
-    if (t_ == 11) ::usleep(100);
+    for (int i = 0; t_ == 11 && i < 100; ++i) sound_->call(arguments, error);
     return status;
   }
 
