@@ -17,6 +17,9 @@ namespace plait {
 namespace {
 
 constexpr size_t kMostFinalists = 6;
+constexpr size_t kTrialsBetweenReviews = 64;
+constexpr size_t kReviewed = 5;
+constexpr double kReviewSeconds = 0.3;
 constexpr size_t kMostFromOtherCompilers = 4;
 constexpr size_t kMostForRanker = 2000;
 // Of the time, about this share goes to timing the finalists, and at most as much to compiling and checking them again.
@@ -97,7 +100,7 @@ TunedShape Contest::run(const Budget& until) {
   resume();
   keep(baseline);
   search(until);
-  hold_final(final_for(watch_.seconds()));
+  hold_final();
   result_.seconds = watch_.seconds();
   result_.roofline_seconds = space_.roofline_seconds();
   result_.model_correlation = rank_correlation(modelled_, measured_);
@@ -166,6 +169,7 @@ void Contest::search(const Budget& until) {
     keep(with_results(challenger, measure({{{challenger.schedule}}})[0][0]));
   }
   const auto is_out_of_time = [&] { return !goes_on(until); };
+  size_t next_review = kTrialsBetweenReviews;
   while (!result_.is_exhausted && goes_on(until)) {
     std::vector<Search::Pick> picks;
     const int64_t left = request_.budget.trials > 0 ? until.trials - venue_.trials : INT64_MAX;
@@ -183,6 +187,11 @@ void Contest::search(const Budget& until) {
       }
     }
     if (!picks.empty()) try_each(std::move(picks));
+    // One lucky timing should neither lead the search astray nor take a finalist's place.
+    if (result_.trials.size() >= next_review && goes_on(until)) {
+      time_again({kReviewed, kReviewSeconds});
+      next_review += std::max(kTrialsBetweenReviews, next_review / 3);
+    }
   }
 }
 
@@ -213,7 +222,7 @@ std::vector<std::vector<Trial>> Contest::measure(const std::vector<Heat>& heats)
     for (std::string& line : lines) line = worker_->run(line);
   }
   // The first also starts the worker.
-  if (heats_++ > 0) heat_seconds_ += watch.seconds();
+  if (heats[0].seconds == 0 && heats_++ > 0) heat_seconds_ += watch.seconds();
   std::vector<std::vector<Trial>> results;
   for (const std::string& line : lines) results.push_back(trials_from(line));
   const auto answers = [](const Heat& heat, const auto& trials) { return heat.schedules.size() == trials.size(); };
@@ -272,8 +281,8 @@ std::vector<Trial> Contest::ranking(size_t most) const {
   return best;
 }
 
-void Contest::hold_final(const Final& plan) {
-  std::vector<Trial>& finalists = result_.finalists = ranking(plan.places);
+std::vector<Trial> Contest::time_again(const Final& plan) {
+  std::vector<Trial> finalists = ranking(plan.places);
   std::vector<std::string> seeded = {setup_.baseline};
   if (!challengers_.empty()) seeded.push_back(challengers_[0].schedule);
   for (const std::string& schedule : seeded) {
@@ -291,6 +300,11 @@ void Contest::hold_final(const Final& plan) {
   }
   std::erase_if(finalists, [](const Trial& trial) { return !trial.is_timed(); });
   sort_by_speedup(finalists);
+  return finalists;
+}
+
+void Contest::hold_final() {
+  const std::vector<Trial>& finalists = result_.finalists = time_again(final_for(watch_.seconds()));
   if (finalists.empty()) {
     const Trial& baseline = trials_.at(setup_.baseline);
     throw Error(baseline.outcome == Outcome::Pruned ? ErrorKind::Limit : ErrorKind::Internal,

@@ -55,7 +55,9 @@ class Contest {
   void keep(const Trial& trial);
   void raise_alarm(const Trial& trial);
   [[nodiscard]] std::vector<Trial> ranking(size_t most) const;
-  void hold_final(const Final& plan);
+  // The best, auto and the stored winner, timed in turns; the fastest first.
+  std::vector<Trial> time_again(const Final& plan);
+  void hold_final();
 
   Venue& venue_;
   const TuneRequest& request_;

@@ -126,7 +126,9 @@ Ranker::Ranker(const std::vector<Record>& others) {
 }
 
 void Ranker::learn(const Trial& trial) {
-  if (is_usable(trial)) trials_.push_back(trial);
+  if (!is_usable(trial)) return;
+  const auto earlier = std::ranges::find(trials_, trial.schedule, &Trial::schedule);
+  (earlier == trials_.end() ? trials_.emplace_back() : *earlier) = trial;
 }
 
 Ranker::Samples Ranker::with_prior(const std::vector<const Trial*>& trials) const {

@@ -18,6 +18,7 @@ class Ranker {
 
   explicit Ranker(const std::vector<Record>& others);
 
+  // It replaces what was known of the same schedule.
   void learn(const Trial& trial);
   [[nodiscard]] std::vector<float> predict(const std::vector<const Trial*>& trials);
 

@@ -41,6 +41,7 @@ void Search::learn(const Trial& trial) {
   if (trial.space != space_.name()) return;
   std::erase_if(pool_, [&](const Trial& waiting) { return waiting.schedule == trial.schedule; });
   if (ranker_) ranker_->learn(trial);
+  std::erase_if(by_speedup_, [&](const auto& earlier) { return earlier.second == trial.choices; });
   if (!trial.is_timed()) return;
   by_speedup_.emplace(trial.speedup(), trial.choices);
   // In a slow trial, any one of several values may be to blame.
