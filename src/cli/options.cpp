@@ -5,7 +5,9 @@
 #include <CLI/CLI.hpp>
 
 #include "cli/commands.h"
+#include "cli/explore.h"
 #include "cli/report.h"
+#include "explore/explorer.h"
 #include "lower/lower.h"
 
 namespace plait {
@@ -34,6 +36,29 @@ void add_report_commands(CLI::App& app, Options& options) {
   CLI::App* diff = add("diff", "Compare the reports of two schedules of one kernel", diff_reports);
   diff->add_option("other", options.other_report, "The report to compare it with")->required()->type_name("");
   diff->add_flag("--force", options.force, "Compare them even if the source, target, numerics or bindings differ");
+}
+
+void add_explorer_commands(CLI::App& app, Options& options) {
+  CLI::App* explore =
+      add_command(app, options, "explore", "Serve a page on which to try schedules and see their figures",
+                  "plait explore examples/blur.plait --size H=1536,W=2560");
+  explore->preparse_callback([&options](size_t) { options.perform = explore_command; });
+  explore->get_option("file")->required(false)->description("A .plait file (default: a tiled matmul)");
+  explore->get_option("--schedule")->description("The schedule to open on (default: the kernel's first)");
+  for (const char* name : {"--dynamic", "--registers", "--time-passes"})
+    explore->remove_option(explore->get_option(name));
+  explore->add_option("--port", options.port, "The port on 127.0.0.1 (default: any that is free)")
+      ->type_name("N")
+      ->check(CLI::Range(0, 65535).description(""));
+  explore->add_option("--time-limit", options.time_limit, "Seconds for each compilation or measurement (default: 20)")
+      ->type_name("S")
+      ->check(CLI::Range(0.1, 3600.0).description(""));
+  explore->add_option("--memory-limit", options.memory_limit, "Megabytes for each of those (default: 4096)")
+      ->type_name("MB")
+      ->check(CLI::Range(128, 1 << 30).description(""));
+
+  CLI::App* child = app.add_subcommand(kExplorerChild)->group("");
+  child->callback([&options] { options.perform = explore_child_command; })->add_flag("--json", options.json);
 }
 
 }  // namespace
@@ -159,6 +184,7 @@ std::optional<Options> parse_options(int count, const char* const* words) {
       ->type_name("FILE");
 
   add_report_commands(app, options);
+  add_explorer_commands(app, options);
   add_tuning_commands(app, options);
 
   try {

@@ -57,6 +57,11 @@ struct Options {
   // report diff
   std::string other_report;
   bool force = false;
+
+  // explore
+  int port = 0;
+  double time_limit = 20;
+  int memory_limit = 4096;
 };
 
 // A command line that makes no sense, whatever the files hold.

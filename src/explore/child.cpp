@@ -1,0 +1,114 @@
+// Each question has a process of its own, so that no text can hang the server or use up the machine's memory.
+#include <fcntl.h>
+#include <fmt/format.h>
+#include <poll.h>
+#include <spawn.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <array>
+#include <csignal>
+#include <cstring>
+#include <iostream>
+#include <iterator>
+
+#include "explore/explorer.h"
+#include "explore/question.h"
+#include "runtime/threads.h"
+
+namespace plait {
+namespace {
+
+constexpr size_t kLargestAnswer = 64 << 20;
+
+struct Descriptor {
+  explicit Descriptor(int opened) : number(opened) {
+    if (number < 0)
+      throw Error(ErrorKind::Io, "cannot start a child process: " + std::generic_category().message(errno));
+  }
+  ~Descriptor() { ::close(number); }
+  Descriptor(const Descriptor&) = delete;
+  Descriptor& operator=(const Descriptor&) = delete;
+  int number;
+};
+
+// In a process group of its own, so that a C compiler that it starts ends with it.
+pid_t spawn(const std::string& input, const Descriptor& output) {
+  const Descriptor file(::memfd_create("question", MFD_CLOEXEC));
+  if (::pwrite(file.number, input.data(), input.size(), 0) != std::ssize(input))
+    throw Error(ErrorKind::Io, "cannot pass the question to a child process");
+  posix_spawn_file_actions_t files;
+  posix_spawn_file_actions_init(&files);
+  posix_spawn_file_actions_adddup2(&files, file.number, STDIN_FILENO);
+  posix_spawn_file_actions_adddup2(&files, output.number, STDOUT_FILENO);
+  posix_spawn_file_actions_addclosefrom_np(&files, STDERR_FILENO + 1);
+  posix_spawnattr_t attributes;
+  posix_spawnattr_init(&attributes);
+  posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETPGROUP);
+  std::array<std::string, 3> words = {"plait", kExplorerChild, "--json"};
+  const std::array<char*, 4> pointers = {words[0].data(), words[1].data(), words[2].data(), nullptr};
+  pid_t child = 0;
+  const int failure = posix_spawn(&child, "/proc/self/exe", &files, &attributes, pointers.data(), environ);
+  posix_spawnattr_destroy(&attributes);
+  posix_spawn_file_actions_destroy(&files);
+  if (failure != 0)
+    throw Error(ErrorKind::Io, "cannot start a child process: " + std::generic_category().message(failure));
+  return child;
+}
+
+// Whether the line ended in time. The child need not have finished leaving.
+bool read_line(const Descriptor& from, double seconds, std::string& line) {
+  const Stopwatch watch;
+  std::array<char, 1 << 16> block{};
+  while (!line.ends_with('\n') && line.size() < kLargestAnswer) {
+    pollfd waiting{from.number, POLLIN, 0};
+    const double left = seconds - watch.seconds();
+    if (left <= 0) return false;
+    if (::poll(&waiting, 1, static_cast<int>(1e3 * left) + 1) <= 0) continue;
+    const ssize_t count = ::read(from.number, block.data(), block.size());
+    if (count <= 0) break;
+    line.append(block.data(), count);
+  }
+  return true;
+}
+
+}  // namespace
+
+std::string ask_child(const ExplorerSettings& settings, const Json& question) {
+  const ChildLimits& limits = settings.limits;
+  const std::string input = json_text(Json::Object{
+      {"file", settings.file}, {"threads", settings.threads}, {"megabytes", limits.megabytes}, {"question", question}});
+  std::array<int, 2> ends = {-1, -1};
+  const Descriptor answers(::pipe2(ends.data(), O_CLOEXEC) == 0 ? ends[0] : -1);
+  const pid_t child = spawn(input, Descriptor(ends[1]));
+  std::string answer;
+  const bool in_time = read_line(answers, limits.seconds, answer);
+  ::kill(-child, SIGKILL);
+  ::waitpid(child, nullptr, 0);
+  if (!in_time)
+    throw Error(ErrorKind::Limit, fmt::format("this takes longer than the limit of {} s", limits.seconds), {},
+                "choose smaller sizes, or start the explorer with a larger --time-limit");
+  if (!answer.ends_with('\n'))
+    throw Error(ErrorKind::Limit,
+                fmt::format("the child process ended early, perhaps at its limit of {} MB", limits.megabytes), {},
+                "choose smaller sizes, or start the explorer with a larger --memory-limit");
+  return answer;
+}
+
+Json::Object answer_as_child() {
+  ::prctl(PR_SET_PDEATHSIG, SIGKILL);
+  const Json input = parse_json(std::string(std::istreambuf_iterator<char>(std::cin), {}));
+  const auto bytes = static_cast<rlim_t>(input["megabytes"].number() * 1e6);
+  const rlimit memory{bytes, bytes};
+  const rlimit no_core{0, 0};
+  // This fails only where the limit is lower already.
+  ::setrlimit(RLIMIT_DATA, &memory);
+  ::setrlimit(RLIMIT_CORE, &no_core);
+  if (const auto threads = static_cast<int>(input["threads"].number()); threads > 0) set_thread_count(threads);
+  return answer(input["file"].text(), input["question"]);
+}
+
+}  // namespace plait
