@@ -1,4 +1,4 @@
-"""The command line as a user meets it. PLAIT names the program under test."""
+"""The command line as a user meets it."""
 
 import json
 import os
@@ -7,9 +7,8 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from command import PLAIT, failure, plait, reply
 from PIL import Image
-
-PLAIT = Path(os.environ.get("PLAIT", Path(__file__).parents[2] / "build/bin/plait")).resolve()
 
 SOURCE = """\
 kernel shear(inout A: f32[N, M]) {
@@ -45,28 +44,6 @@ SIZE = ("--size", "H=10,W=9")
 def folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     Path("k.plait").write_text(SOURCE)
-
-
-def plait(*words):
-    return subprocess.run([PLAIT, *words], capture_output=True, text=True, check=False)
-
-
-def reply(*words):
-    done = plait(*words, "--json")
-    assert (done.returncode, done.stderr) == (0, ""), done.stdout
-    answer = json.loads(done.stdout)
-    assert answer["ok"] is True
-    return answer
-
-
-def failure(kind, cause, *words):
-    done = plait(*words, "--json")
-    answer = json.loads(done.stdout)
-    error = answer["error"]
-    assert (done.returncode, answer["ok"], error["kind"]) == (2 if kind == "usage" else 1, False, kind), error
-    assert error.keys() >= {"kind", "message", "file", "line", "column", "witness"}
-    assert cause in f"{error['message']}\n{error['hint']}"
-    return error
 
 
 def blurred(a, gain):
