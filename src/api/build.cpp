@@ -70,7 +70,7 @@ Build::Build(const Module& module, BuildRequest wanted, Algorithm checked, Versi
 void Build::note_origins(const Module& module) {
   request.kernel = algorithm.signature.name;
   if (request.symbol.empty()) request.symbol = request.kernel;
-  files_ = module.files;
+  files = module.files;
   params_.resize(versions.size());
   if (std::ranges::count(module.schedules_of(request.kernel), request.schedule) == 0) return;
   for (size_t i = 0; i < versions.size(); ++i)
@@ -81,8 +81,12 @@ void Build::note_origins(const Module& module) {
 std::string Build::code_form() const {
   const Target& target = versions.back().target;
   if (target.family != Family::Gpu) return is_c(target) ? "c" : "o";
-  return target.name.starts_with("cuda") ? "ptx" : target.name.starts_with("amdgpu") ? "hsaco" : "cl";
+  static const std::map<Gpu::Driver, std::string> kForms = {
+      {Gpu::Driver::Cuda, "ptx"}, {Gpu::Driver::Hip, "hsaco"}, {Gpu::Driver::OpenCl, "cl"}};
+  return kForms.contains(target.gpu.driver) ? kForms.at(target.gpu.driver) : "";
 }
+
+std::string Build::code(PassTimes& times) const { return code_form().empty() ? "" : emit(code_form(), times); }
 
 std::unique_ptr<Executable> Build::load(PassTimes& times) const {
   for (const auto& [target, scheduled] : std::views::reverse(versions)) {
@@ -99,7 +103,7 @@ std::string Build::emit(const std::string& form, PassTimes& times) const {
   const auto& [target, scheduled] = versions.back();
   if (form == "nest") return nests_text(scheduled.nests);
   if (form == "schedule") return schedule_text(scheduled.variants, "edited", request.kernel);
-  if (form == "report") return report({.form = code_form(), .artifact = emit(code_form(), times)});
+  if (form == "report") return report({.form = code_form(), .artifact = code(times)});
   check_symbol(request.symbol);
   if (form == "h") return generate_header(algorithm.signature, algorithm.buffers, request.symbol);
   if (target.family != Family::Cpu || form == "ptx" || form == "hsaco" || form == "cl")

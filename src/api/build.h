@@ -45,8 +45,10 @@ class Build {
 
   // The text of "nest", "schedule" or "report", or the file with the extension "h", "c", "o", "a" or "so".
   [[nodiscard]] std::string emit(const std::string& form, PassTimes& times) const;
-  // The form of the plainest file that holds the target's code.
+  // The form of the plainest file that holds the target's code, and that file. Both are empty for an emulator with no
+  // files.
   [[nodiscard]] std::string code_form() const;
+  [[nodiscard]] std::string code(PassTimes& times) const;
   [[nodiscard]] std::string report(const ReportRequest& wanted) const;
   // Null if this machine runs none of the targets.
   [[nodiscard]] std::unique_ptr<Executable> load(PassTimes& times) const;
@@ -54,6 +56,7 @@ class Build {
   BuildRequest request;  // with its defaults filled in
   Algorithm algorithm;
   std::vector<Version> versions;
+  std::vector<std::shared_ptr<const SourceFile>> files;  // what reports name as the source
 
  private:
   void note_origins(const Module& module);
@@ -66,7 +69,6 @@ class Build {
   // The linker's flags for what the code calls.
   [[nodiscard]] std::vector<std::string> libraries() const;
 
-  std::vector<std::shared_ptr<const SourceFile>> files_;
   std::vector<std::map<std::string, int64_t>> params_;  // for each version
 };
 

@@ -27,11 +27,10 @@ Json describe(const Parameter& parameter, const Buffers& buffers) {
   return fields;
 }
 
-Json identity_of(const Build& build, const std::vector<std::shared_ptr<const SourceFile>>& sources,
-                 const ParamValues& params, const ReportRequest& wanted) {
+Json identity_of(const Build& build, const ParamValues& params, const ReportRequest& wanted) {
   Json::List files;
   std::string hashes;
-  for (const auto& file : sources) {
+  for (const auto& file : build.files) {
     const std::string hash = sha256_hex(file->text);
     files.emplace_back(Json::Object{{"path", file->path}, {"sha256", hash}});
     hashes += hash;
@@ -72,8 +71,7 @@ Json describe_nests(const Algorithm& algorithm, const Build::Version& version, c
     if (!is_true(condition)) fields.emplace_back("condition", to_string(condition));
     const AppliedSchedule applied{algorithm, scheduled.variants[i].directives, params, nest, alone ? &*alone : lowered};
     fields.emplace_back("instances", describe_instances(applied, detailed));
-    if (target.family != Family::Gpu)
-      fields.emplace_back("model", models.emplace_back(describe_model(algorithm, nest, target, detailed)));
+    fields.emplace_back("model", models.emplace_back(describe_model(algorithm, nest, target, detailed)));
     nests.emplace_back(std::move(fields));
   }
   return nests;
@@ -94,6 +92,7 @@ std::string Build::report(const ReportRequest& wanted) const {
   for (size_t i = 0; i < versions.size(); ++i) {
     const auto& [target, scheduled] = versions[i];
     std::map<std::string, int64_t> facts = target.facts();
+    if (target.family == Family::Gpu) facts["shared_bytes"] = target.gpu.shared_bytes;
     if (target.registers > 0) facts["registers"] = target.registers;
     std::vector<Json> models;
     Json::Object fields = {{"name", target.name}};
@@ -123,7 +122,7 @@ std::string Build::report(const ReportRequest& wanted) const {
   Json::Object fields = {{"format", kReportFormat},
                          {"version", kReportVersion},
                          {"detailed", wanted.detailed},
-                         {"identity", identity_of(*this, files_, params_.back(), wanted)},
+                         {"identity", identity_of(*this, params_.back(), wanted)},
                          {"parameters", std::move(parameters)},
                          {"libraries", Json::list(libraries())},
                          {"targets", std::move(targets)}};

@@ -76,7 +76,7 @@ void keep(Job& job, const std::vector<Candidate>& candidates, const Reply& reply
   for (const Candidate& each : candidates) {
     const Evidence evidence = evidence_for(job, algorithm, each.name, job.schedule(algorithm, each.name),
                                            {.detailed = true, .emulated = each.emulated});
-    bundle.add(each.name + "/kernel." + evidence.form, evidence.artifact);
+    if (!evidence.form.empty()) bundle.add(each.name + "/kernel." + evidence.form, evidence.artifact);
     bundle.add(each.name + "/report.json", evidence.report);
   }
   bundle.add("timings.json", json_text(reply.fields, true) + "\n");

@@ -37,10 +37,16 @@ Reply compile_command(Job& job) {
   const std::string targets = !options.targets.empty() ? options.targets : extension == ".c" ? "c" : "host";
   std::vector<Target> chosen = targets_named(targets, options.threads);
   for (Target& target : chosen) target.registers = options.registers;
-  const Build build(
-      job.module,
-      {job.kernel, job.schedule_name(), options.symbol, options.dynamic ? SizeValues() : job.sizes, job.bindings},
-      chosen, job.times);
+  // A stored winner is taken only when it is asked for, so that a build does not depend on the home folder.
+  Wanted wanted = job.wanted(job.module, job.schedule_name());
+  wanted.target = chosen.back();
+  std::optional<Build> made;
+  choose_schedule(wanted, job.times, [&](const Module& module, const std::string& name) {
+    made.emplace(module, BuildRequest{job.kernel, name, options.symbol, wanted.sizes, job.bindings}, chosen, job.times);
+  });
+  Build& build = *made;
+  build.request.schedule = job.schedule_name();
+  build.files = job.module.files;
 
   // Nothing is written until everything has been made.
   std::vector<std::pair<std::string, std::string>> files = {

@@ -32,7 +32,7 @@ Evidence evidence_for(const Job& job, const Algorithm& algorithm, const std::str
                     algorithm, {job.target, std::move(scheduled)});
   PassTimes ignored;
   Evidence evidence{wanted.form = build.code_form()};
-  wanted.artifact = evidence.artifact = build.emit(evidence.form, ignored);
+  wanted.artifact = evidence.artifact = build.code(ignored);
   evidence.report = build.report(wanted);
   return evidence;
 }

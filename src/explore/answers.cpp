@@ -39,9 +39,11 @@ Json::Object code(Subject& subject) {
   std::optional<Nest> lowered;
   if (!subject.is_description) {
     if (target.family != Family::Gpu) lowered = lower(scheduled.nests, target, {}, subject.times);
+    const bool is_emulator = target.family == Family::Gpu && target.gpu.driver == Gpu::Driver::Emulator;
     const Backend& backend = backend_for(target);
     const std::string text = is_c(target) ? generate_c(*lowered, "kernel")
-                                          : backend.show(scheduled.nests, target, "asm", subject.kernel, subject.times);
+                                          : backend.show(scheduled.nests, target, is_emulator ? "host" : "asm",
+                                                         subject.kernel, subject.times);
     fields = {{"assembly", text}, {"backend", Json::object(backend.figures(scheduled.nests, target, subject.times))}};
     if (target.family == Family::Cpu && !is_c(target))
       fields.emplace_back("static", describe_code(read_machine_code(text, target), {model}, false));

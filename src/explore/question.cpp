@@ -11,8 +11,7 @@ namespace plait {
 namespace {
 
 // In round figures a V100's, whose blocks have this much shared memory.
-constexpr Scratchpad kGpu = {
-    .capacity = 96 << 10, .peak_flops = 15e12, .off_chip_bandwidth = 900e9, .on_chip_bandwidth = 14e12};
+constexpr Scratchpad kGpu = {96 << 10, {{.flops = 15e12, .off_chip_bytes = 900e9, .on_chip_bytes = 14e12}}};
 constexpr int64_t kGpuLoadBytes = 16;
 // Sizes that are not given are as large as keeps a naive run to about a second.
 constexpr double kMostDefaultPoints = 5e8;

@@ -151,7 +151,7 @@ Model model_of(const Nest& nest, const Target& target, int64_t typical_size) {
     serial_cycles += own;
     const Origin& origin = *store.store->origin;
     if (!origin.statement.is_start)
-      model.stages.push_back({plain_name(origin.statement.stage), executions, kernel.registers, own / busy / hertz});
+      model.stages.push_back({plain_name(origin.statement.stage), executions, kernel.registers, own / busy});
   }
   for (const auto& [name, bytes] : found.allocated_bytes)
     model.held_bytes += nest.buffers.at(name).kind == BufferKind::WriteCopy ? 0 : bytes;

@@ -27,7 +27,7 @@ struct Model {
     std::string name;
     double points = 0;
     double registers = 0;  // the vector registers that its innermost loop keeps alive
-    double seconds = 0;    // of work, with no waiting for memory
+    double work = 0;       // its time with no waiting for memory, in a unit that all stages share
   };
 
   double flops = 0;

@@ -37,7 +37,7 @@ class Surveyor : Iteration {
         double& bytes = survey_.allocated_bytes[allocate->name] = bytes_of(allocate->scalar);
         for (const Expr& extent : nest_.storage.at(allocate->name).extents) bytes *= static_cast<double>(value(extent));
         survey_.allocation_depths[allocate->name] = loops_.size();
-        if (allocate->memory == Memory::Register) survey_.in_registers.insert(allocate->name);
+        survey_.memories[allocate->name] = allocate->memory;
         scan(allocate->body);
       }
       if (const auto* loop = stmt.as<For>()) {

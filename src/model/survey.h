@@ -2,7 +2,6 @@
 #pragma once
 
 #include <map>
-#include <set>
 #include <string>
 #include <vector>
 
@@ -53,7 +52,7 @@ struct Survey {
   std::vector<SurveyedStore> stores;  // those that a typical iteration runs, in order
   std::map<std::string, double> allocated_bytes;
   std::map<std::string, size_t> allocation_depths;
-  std::set<std::string> in_registers;
+  std::map<std::string, Memory> memories;
 };
 
 Survey survey(const Nest& nest, int64_t typical_size = kTypicalSize);

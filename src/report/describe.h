@@ -25,9 +25,9 @@ struct AppliedSchedule {
 };
 Json describe_instances(const AppliedSchedule& schedule, bool detailed);
 
-// With a scratchpad, the model is of that machine and not of the target's caches.
+// For a GPU, or with a scratchpad, the model is of that machine and not of the target's caches.
 Json describe_model(const Algorithm& algorithm, const Nest& nest, const Target& target, bool detailed,
-                    const std::optional<Scratchpad>& scratchpad = {});
+                    std::optional<Scratchpad> scratchpad = {});
 
 // `models` say which loops are hot.
 Json describe_code(const std::vector<MachineFunction>& functions, const std::vector<Json>& models, bool detailed);

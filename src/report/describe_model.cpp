@@ -64,8 +64,8 @@ Json::Object known(Json::Object fields) {
 
 Json::List describe_stages(const Model& model, const std::vector<StageLocality>& localities, const Work& done,
                            const Work& needed, bool has_caches) {
-  double seconds = 0;
-  for (const Model::Stage& stage : model.stages) seconds += stage.seconds;
+  double work = 0;
+  for (const Model::Stage& stage : model.stages) work += stage.work;
   Json::List stages;
   for (size_t i = 0; i < model.stages.size(); ++i) {
     const Model::Stage& stage = model.stages[i];
@@ -75,7 +75,7 @@ Json::List describe_stages(const Model& model, const std::vector<StageLocality>&
     const double points = is_early ? stage.points : done.points.at(origin.statement.stage);
     Json::Object fields = {{"stage", is_early ? plain_name(locality.store->store->buffer) : stage.name},
                            {"points", points},
-                           {"share", stage.seconds / seconds}};
+                           {"share", stage.work / work}};
     if (!is_early && needed.points.contains(origin.statement.stage))
       fields.emplace_back("recomputation", points / needed.points.at(origin.statement.stage));
     if (const For* loop = machine_loop(*locality.store)) fields.emplace_back("loop", plain_name(loop->var->name));
@@ -107,7 +107,8 @@ double working_set_of(const Json::List& stages) {
 }  // namespace
 
 Json describe_model(const Algorithm& algorithm, const Nest& nest, const Target& target, bool detailed,
-                    const std::optional<Scratchpad>& scratchpad) {
+                    std::optional<Scratchpad> scratchpad) {
+  if (target.family == Family::Gpu) scratchpad = {static_cast<double>(target.gpu.shared_bytes)};
   const Model model = scratchpad ? scratchpad_model(nest, *scratchpad) : model_of(nest, target);
   const Survey found = survey(nest);
   const Work done(nest, found);
@@ -115,12 +116,13 @@ Json describe_model(const Algorithm& algorithm, const Nest& nest, const Target& 
   const Survey as_written = survey(naive);
   const Work needed(naive, as_written);
   Json::List stages = describe_stages(model, locality_of(found, model, target), done, needed, !scratchpad);
+  const bool has_times = !scratchpad || scratchpad->rates;
   Json::List levels;
   for (const Model::Level& level : model.levels) {
     levels.emplace_back(known({{"level", level.name},
                                {"capacity_bytes", level.capacity},
                                {"traffic_bytes", level.traffic},
-                               {"wait_s", level.seconds}}));
+                               {"wait_s", has_times ? level.seconds : NAN}}));
   }
   const double off_chip = model.levels.back().traffic;
   Json::Object fields = {{"flops", done.flops},
@@ -132,12 +134,14 @@ Json describe_model(const Algorithm& algorithm, const Nest& nest, const Target& 
                          {"input_read_bytes", model.argument_reads},
                          {"held_bytes", model.held_bytes},
                          {"on_chip_bytes", model.on_chip_bytes},
-                         {"off_chip_bytes", off_chip},
-                         {"bandwidth_bytes_per_s", model.bandwidth},
-                         {"roofline_s", model.roofline_seconds},
-                         {"roofline_bound", model.is_memory_bound ? "memory bandwidth" : "arithmetic"},
-                         {"estimate_s", model.seconds},
-                         {"limit", model.limit}};
+                         {"off_chip_bytes", off_chip}};
+  if (has_times) {
+    fields.insert(fields.end(), {{"bandwidth_bytes_per_s", model.bandwidth},
+                                 {"roofline_s", model.roofline_seconds},
+                                 {"roofline_bound", model.is_memory_bound ? "memory bandwidth" : "arithmetic"},
+                                 {"estimate_s", model.seconds},
+                                 {"limit", model.limit}});
+  }
   if (std::ranges::any_of(found.stores, follows_data)) fields.emplace_back("assumed_indices", true);
   if (model.peak_flops > 0) fields.emplace_back("peak_flops_per_s", model.peak_flops);
   if (std::ranges::any_of(algorithm.signature.sizes, [](const Size& size) { return !size.value.is(Op::Const); }))

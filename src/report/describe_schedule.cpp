@@ -228,6 +228,13 @@ class Describer {
     if (!lanes.empty()) fields.insert(fields.end(), {{"vector_loop", lanes}, {"strided", strided_arrays(store)}});
     if (const std::string threads = spread(loops_, LoopKind::Parallel).second; !threads.empty())
       fields.emplace_back("parallel_loop", threads);
+    Json::Object bound;
+    for (const For* loop : loops_) {
+      const std::string part(to_string(loop->binding));
+      if (loop->binding != Binding::None && std::ranges::count(bound, part, &Json::Object::value_type::first) == 0)
+        bound.emplace_back(part, plain_name(loop->var->name));
+    }
+    if (!bound.empty()) fields.emplace_back("bound", std::move(bound));
     if (pipelines_.contains(statement.stage))
       fields.emplace_back("pipeline", pipeline(*pipelines_.at(statement.stage), store));
     if (lowered_ && lowered_->lanes.contains(name)) {

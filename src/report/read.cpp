@@ -35,7 +35,8 @@ constexpr const char* kReportShape = R"({
         "instance": "text", "kernel": "text", "params": {"*": "number"}, "inlined": ["text"],
         "stages": [{
           "stage": "text", "type": "text", "unroll": "count", "vector_width": "count", "vector_loop?": "text",
-          "strided?": ["text"], "parallel_loop?": "text", "static?": {"*": "count"},
+          "strided?": ["text"], "parallel_loop?": "text",
+          "bound?": {"*": "text"}, "static?": {"*": "count"},
           "pipeline?": {"loop": "text", "depth": "count", "queued_values?": "count"},
           "loops?": [{"loop": "text", "kind": "text", "from": "text", "to": "text"}]
         }],
@@ -48,8 +49,8 @@ constexpr const char* kReportShape = R"({
         "flops?": "count", "needed_flops?": "count", "intensity?": "count", "reuse?": "count",
         "footprint_bytes?": "count", "working_set_bytes?": "count", "input_read_bytes?": "count",
         "held_bytes?": "count", "on_chip_bytes?": "count", "off_chip_bytes?": "count", "peak_flops_per_s?": "count",
-        "bandwidth_bytes_per_s?": "count", "roofline_s?": "count", "roofline_bound": "text", "estimate_s?": "count",
-        "limit": "text", "assumed_size?": "count", "assumed_indices?": "truth",
+        "bandwidth_bytes_per_s?": "count", "roofline_s?": "count", "roofline_bound?": "text", "estimate_s?": "count",
+        "limit?": "text", "assumed_size?": "count", "assumed_indices?": "truth",
         "levels": [{"level": "text", "capacity_bytes": "count", "traffic_bytes?": "count", "wait_s?": "count"}],
         "stages": [{
           "stage": "text", "points?": "count", "share?": "count", "recomputation?": "count", "loop?": "text",

@@ -173,8 +173,8 @@ class Adviser {
       return each["kind"]->text() == "let" && !each->has("inside") ? each["bytes"]->number() : 0;
     };
     const auto largest = std::ranges::max_element(allocations_, {}, loose_bytes);
-    if (largest == allocations_.end() || capacity->number() == 0 || loose_bytes(*largest) <= capacity->number() ||
-        model_["roofline_bound"]->text() == "arithmetic")
+    if (!model_->has("roofline_bound") || largest == allocations_.end() || capacity->number() == 0 ||
+        loose_bytes(*largest) <= capacity->number() || model_["roofline_bound"]->text() == "arithmetic")
       return;
     add({"no_tiling",
          kMedium,

@@ -70,7 +70,7 @@ std::string schedule_tables(const Json& nest) {
     for (const Json& stage : instance["stages"].items()) {
       const Json& counts = stage["static"];
       stages.push_back(
-          {field(stage, "stage"), field(stage, "parallel_loop"),
+          {field(stage, "stage"), stage.has("bound") ? joined(stage["bound"]) : field(stage, "parallel_loop"),
            stage.has("vector_loop") ? field(stage, "vector_width") + " on " + field(stage, "vector_loop") : "1",
            field(stage, "unroll"), field(stage["pipeline"], "depth"), field(stage["pipeline"], "queued_values"),
            if_any(counts["masked"], 0), if_any(counts["gathers"], 0), if_any(counts["scatters"], 0)});
@@ -137,6 +137,7 @@ std::string model_text(const Json& model) {
   }
   text += fmt::format("{} is read straight from the inputs, and stages and copies hold {}.\n",
                       field(model, "input_read_bytes"), field(model, "held_bytes"));
+  if (!model.has("limit")) return printable(text);
   return printable(text + fmt::format("The roofline allows {}, bound by {}. This nest should take {}, limited by {}.\n",
                                       field(model, "roofline_s"), field(model, "roofline_bound"),
                                       field(model, "estimate_s"), field(model, "limit")));

@@ -1,13 +1,10 @@
 """The command line as a user meets it."""
 
-import json
-import os
-import subprocess
 from pathlib import Path
 
 import numpy as np
 import pytest
-from command import PLAIT, failure, plait, reply
+from command import failure, plait, reply
 from PIL import Image
 
 SOURCE = """\

@@ -9,7 +9,9 @@ from pathlib import Path
 import pytest
 from command import ROOT, failure, plait, reply
 
-MATMUL = "kernel matmul(A: f32[M, K], B: f32[K, N]) -> (C: f32[M, N]) { C[i, j] = sum(A[i, k] * B[k, j] for k in 0..K) }"
+MATMUL = (
+    "kernel matmul(A: f32[M, K], B: f32[K, N]) -> (C: f32[M, N]) { C[i, j] = sum(A[i, k] * B[k, j] for k in 0..K) }"
+)
 SOURCE = """\
 import "parts/matmul.plait"
 schedule rows for matmul { C.reorder(i, k, j).vectorize(j, 8).parallel(i) }
@@ -144,7 +146,10 @@ def test_each_instance_has_its_own_schedule():
     assert (left["params"], right["params"]) == ({"AHEAD": 3, "COPIES": 4}, {"AHEAD": 1, "COPIES": 1})
     assert left["stages"][0]["pipeline"] == {"loop": "n", "depth": 4, "queued_values": 4 * 4 * 8}
     assert right["stages"][0]["pipeline"] == {"loop": "n", "depth": 2, "queued_values": 2 * 4 * 8}
-    assert [(each["stages"][0]["unroll"], each["stages"][0]["vector_width"]) for each in (left, right)] == [(16, 8), (4, 8)]
+    assert [(each["stages"][0]["unroll"], each["stages"][0]["vector_width"]) for each in (left, right)] == [
+        (16, 8),
+        (4, 8),
+    ]
 
 
 def test_what_is_not_known_is_absent():

@@ -122,7 +122,7 @@ function paramControl({ name, choices: values }) {
     name,
     input: () => setParam(name, row.show(values[isSwitch ? Number(input.checked) : input.value])),
   });
-  const row = html("label", { class: "param" }, html("span", { title: name }, name), input, output);
+  const row = html("label", { class: "param", "data-values": values }, html("span", { title: name }, name), input, output);
   row.show = (value) => {
     if (isSwitch) input.checked = value === 1;
     else input.value = values.indexOf(value);
@@ -156,12 +156,14 @@ function showControls(catalog) {
   }
   if (!catalog.params) return;
   const none = html("p", { class: "caption" }, "This schedule has no params.");
-  rebuild("params", catalog.params.map((each) => [each.name, each.choices]), () =>
-    catalog.params.length ? catalog.params.map(paramControl) : none,
-  );
-  catalog.params.forEach((each, i) => byId("params").children[i].show(each.value));
-  byId("reset").disabled = !catalog.params.some((each) => each.name in choices.bindings);
   const names = catalog.params.map((each) => each.name);
+  rebuild("params", names, () => (names.length ? catalog.params.map(paramControl) : none));
+  catalog.params.forEach((each, i) => {
+    const rows = byId("params").children;
+    if (rows[i].dataset.values !== each.choices.join()) rows[i].replaceWith(paramControl(each));
+    rows[i].show(each.value);
+  });
+  byId("reset").disabled = !catalog.params.some((each) => each.name in choices.bindings);
   offer("swept", names, names.includes(byId("swept").value) ? byId("swept").value : names[0]);
 }
 
@@ -233,7 +235,11 @@ function edit(text) {
   showSource();
   choices.text = text;
   clearTimeout(typing);
-  typing = setTimeout(update, shown.view ? TYPING_PAUSE_MS : 0);
+  const paused = () => {
+    typing = 0;
+    update();
+  };
+  typing = setTimeout(paused, shown.view ? TYPING_PAUSE_MS : 0);
 }
 
 function listen() {

@@ -5,7 +5,7 @@ function showStatus(tone, text) {
 }
 
 function showSource(error, file) {
-  const line = error?.file === file ? error.line - 1 : -1;
+  const line = error && error.file === file ? error.line - 1 : -1;
   fill("painted", paintMarked(byId("text").value.split("\n"), line, line + 1, "bad"));
 }
 
@@ -49,7 +49,7 @@ function showMeasurement(model, measurement, remark) {
 }
 
 function showModel(model) {
-  showSpeed("modelled", model, model.estimate_s, `limit: ${model.limit}`);
+  showSpeed("modelled", model, model.estimate_s, model.limit ? `limit: ${model.limit}` : "this target's speeds are not known");
   const known = (value, parts) => (value === undefined ? "–" : withUnit(parts(value)));
   fill(
     "data",

@@ -41,7 +41,7 @@ const gigaflops = (model, seconds) => model.needed_flops / seconds / 1e9;
 // `others` are the models of the sweep, which are drawn faintly.
 function drawRoofline(model, seconds, others) {
   if (!model.peak_flops_per_s || !model.intensity || !model.needed_flops) {
-    fill("roofline", "A roofline needs float arithmetic, and this kernel does none.");
+    fill("roofline", model.needed_flops ? "This target's roof is not known." : "A roofline needs float arithmetic.");
     return;
   }
   const frame = frameOf("roofline");
@@ -80,7 +80,7 @@ function drawSweep(name, points, chosen, choose) {
     modelled: points.map((point) => point.model?.estimate_s && rate(point, point.model.estimate_s)),
     measured: points.map((point) => point.seconds && rate(point, point.seconds)),
   };
-  const most = Math.max(1e-9, ...Object.values(series).flat().filter(Boolean));
+  const most = Math.max(0, ...Object.values(series).flat().filter(Boolean)) || 1;
   const step = [1, 2, 5, 10].map((n) => n * 10 ** Math.floor(Math.log10(most / 4))).find((n) => 4 * n >= most);
   const steps = Math.ceil(most / step);
   const y = scale(0, steps * step, frame.bottom, frame.top);
