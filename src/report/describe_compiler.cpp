@@ -1,6 +1,5 @@
-#include <sys/resource.h>
-
 #include "report/describe.h"
+#include "support/memory.h"
 
 namespace plait {
 
@@ -17,11 +16,9 @@ Json describe_compiler(const PassTimes& times, bool detailed) {
     if (entry.size) fields.emplace_back("ir_size", *entry.size);
     passes.emplace_back(std::move(fields));
   }
-  rusage usage{};
-  getrusage(RUSAGE_SELF, &usage);
   Json::Object fields = {{"time_s", total},
                          {"parts_s", Json::object(parts)},
-                         {"peak_bytes", int64_t{usage.ru_maxrss} * 1024},
+                         {"peak_bytes", peak_memory()},
                          {"counts", Json::object(times.counts)}};
   if (detailed) fields.emplace_back("passes", std::move(passes));
   return fields;

@@ -136,9 +136,11 @@ Json describe_model(const Algorithm& algorithm, const Nest& nest, const Target& 
                          {"on_chip_bytes", model.on_chip_bytes},
                          {"off_chip_bytes", off_chip}};
   if (has_times) {
+    const double computing = model.peak_flops > 0 ? done.flops / model.peak_flops : 0;
+    const double waiting = off_chip / model.bandwidth;
     fields.insert(fields.end(), {{"bandwidth_bytes_per_s", model.bandwidth},
-                                 {"roofline_s", model.roofline_seconds},
-                                 {"roofline_bound", model.is_memory_bound ? "memory bandwidth" : "arithmetic"},
+                                 {"roofline_s", std::max(computing, waiting)},
+                                 {"roofline_bound", waiting > computing ? "memory bandwidth" : "arithmetic"},
                                  {"estimate_s", model.seconds},
                                  {"limit", model.limit}});
   }

@@ -42,7 +42,10 @@ struct Lowered {
     visit(e, [&](const Expr& node) {
       const bool reads_lanes = node.is(Op::Gather) || (node.is(Op::Load) && node.lanes() > 1);
       counts.masked += reads_lanes && !is_true(node->args.back()) ? 1 : 0;
-      counts.gathers += node.is(Op::Gather) ? 1 : 0;
+      const auto is_cell = [](const Expr& source) { return source.is(Op::Load) && source.lanes() == 1; };
+      const bool is_lane_by_lane =
+          node.is(Op::Shuffle) && node->args.size() > 1 && std::ranges::all_of(node->args, is_cell);
+      counts.gathers += node.is(Op::Gather) || is_lane_by_lane ? 1 : 0;
       return true;
     });
   }

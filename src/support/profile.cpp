@@ -1,19 +1,10 @@
 #include "support/profile.h"
 
-#include <sys/resource.h>
-
 #include <utility>
 
+#include "support/memory.h"
+
 namespace plait {
-namespace {
-
-int64_t peak_memory() {
-  rusage usage{};
-  getrusage(RUSAGE_SELF, &usage);
-  return int64_t{usage.ru_maxrss} * 1024;
-}
-
-}  // namespace
 
 PassTimes::Timing*& PassTimes::innermost() {
   thread_local Timing* timing = nullptr;
@@ -32,13 +23,14 @@ PassTimes::Timing::Timing(PassTimes* times, std::string pass)
     if (outer->times_ != nullptr) times_ = outer->times_;
   }
   if (times_ != nullptr && times_->detailed) start_.peak_growth = peak_memory();
+  watch_ = {};
 }
 
 PassTimes::Timing::~Timing() {
   innermost() = outer_;
   if (times_ == nullptr) return;
   const double seconds = watch_.seconds() - start_.seconds;
-  const int64_t growth = times_->detailed ? peak_memory() - start_.peak_growth : 0;
+  const int64_t growth = times_->detailed ? std::max<int64_t>(peak_memory() - start_.peak_growth, 0) : 0;
   Entry& own = times_->entry(start_.pass);
   own.seconds += seconds;
   own.peak_growth += growth;

@@ -121,7 +121,7 @@ def test_sliders_change_the_figures(page, server):
     before = [page.read(figure) for figure in ("#modelled", "#data", "#roofline")]
     page.one("[name=TILE]").send_keys(Keys.RIGHT)
     page.settle()
-    assert (page.read("#working-set"), page.read(".level.bad")) == ("128 KiB", "sharedspills 96 KiB")
+    assert (page.read("#working-set"), page.read(".level.bad")) == ("128 KiB", "sharedspills over 96 KiB")
     assert not {page.read(figure) for figure in ("#modelled", "#data", "#roofline")} & set(before)
     assert not page.one("#measure").is_enabled()
 
@@ -141,7 +141,7 @@ def test_a_refusal_appears_with_its_witness(page):
 def test_a_measurement_stays_with_what_was_measured(page):
     with serving(ROOT / "examples/blur.plait", "--size", "H=20,W=40", *ONE_THREAD) as server:
         page.open(server)
-        assert not page.all(".plot .measured")
+        assert not page.all(".plot .dot.measured")
         page.one("#measure").click()
         page.settle()
         assert "GFLOP/s" in page.read("#measured")

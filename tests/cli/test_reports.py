@@ -45,16 +45,17 @@ SIZES = {"matmul": "M=1024,N=1024,K=1024", "scale": "M=1024,N=1024", "blur": "M=
 @pytest.fixture(autouse=True)
 def folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
     Path("parts").mkdir()
     Path("parts/matmul.plait").write_text(MATMUL)
     Path("k.plait").write_text(SOURCE)
 
 
-def compiled(what, *flags, target="x86-64-v3", name="r.json"):
+def compiled(what, *flags, target="x86-64-v3", name="r.json", output="k.o"):
     """`what` is a kernel, a schedule, and then any bindings."""
     kernel, schedule, *bindings = what.split()
     choices = ("--kernel", kernel, "--schedule", schedule, "--size", SIZES[kernel], *(f"--set={b}" for b in bindings))
-    reply("compile", "k.plait", *choices, "--target", target, "--threads", "4", "-o", "k.o", "--report", name, *flags)
+    reply("compile", "k.plait", *choices, "--target", target, "--threads", "4", "-o", output, "--report", name, *flags)
     return json.loads(Path(name).read_text())
 
 
@@ -181,8 +182,33 @@ def test_detail_adds_the_passes():
     assert 0 < sum(each["peak_growth_bytes"] for each in passes.values()) < compiler["peak_bytes"]
     assert sum(compiler["parts_s"].values()) == pytest.approx(compiler["time_s"])
     assert re.search(r"llvm optimise +[\d.]+ ms", plait("report", "show", "r.json").stdout)
-    refused = reply("check", ROOT / "docs/diagonal.plait", "--schedule", "skewed", "--time-passes")
-    assert refused["compiler"]["parts_s"].keys() == {"plait", "isl"}
+    proved = reply("check", ROOT / "examples/row_sums.plait", "--schedule", "expert", "--time-passes")
+    assert proved["compiler"]["parts_s"].keys() == {"plait", "isl"}
+
+
+@pytest.mark.parametrize(("target", "form"), [("riscv", "o"), ("simt", None)])
+def test_a_run_adds_what_the_emulator_counted(target, form):
+    run = reply("run", "k.plait", "--kernel", "scale", "--size", "M=4,N=8", "--target", target, "--report", "r.json")
+    report = reply("report", "show", "r.json")["report"]
+    assert report["targets"][0]["emulated"] == run["emulated"]
+    assert report["targets"][0]["backend"] and "static" not in report["targets"][0]
+    assert report["identity"].get("artifact", {}).get("form") == form
+
+
+def test_a_gpu_report_has_traffic_and_no_times():
+    report = compiled("scale auto", target="cuda:sm_90", output="k.ptx")
+    assert report["identity"]["artifact"]["sha256"] == hashlib.sha256(Path("k.ptx").read_bytes()).hexdigest()
+    nest = report["targets"][0]["nests"][0]
+    assert "thread_x" in nest["instances"][0]["stages"][0]["bound"]
+    assert nest["model"]["off_chip_bytes"] == 2 * 4 * 1024 * 1024
+    assert "estimate_s" not in nest["model"]
+    assert "shared_bytes" in plait("report", "show", "r.json").stdout
+
+
+def test_a_run_reports_its_cache_hits():
+    for counted in ("cache_misses", "cache_hits"):
+        reply("run", "k.plait", "--kernel", "scale", "--schedule", "along", "--size", "M=4,N=8", "--report", "r.json")
+        assert reply("report", "show", "r.json")["report"]["compiler"]["counts"] == {counted: 1}
 
 
 def test_diff_compares_schedules():

@@ -182,7 +182,7 @@ function showPlots() {
     showMeasurement(model, measurement, remark);
     drawRoofline(model, measurement?.median_s, points.flatMap((point) => point.model ?? []));
   }
-  fill("sweep-note", points.length ? "Dashed is modelled, solid measured. Click to choose." : "");
+  fill("sweep-note", points.length ? "Click a value to choose it." : "");
   if (points.length === 0) {
     fill("sweep", shown.sweep?.error ? errorText(shown.sweep.error) : params().length ? "" : "Give the schedule a param to sweep it.");
     return;

@@ -64,7 +64,7 @@ function showModel(model) {
     const spills = bytes > capacity;
     const bar = html("div");
     bar.style.width = `${Math.min(100, (100 * bytes) / capacity)}%`;
-    const verdict = `${spills ? "spills" : `${bytes < capacity / 100 ? "<1%" : percentText(bytes / capacity)} of`} ${capacityText(capacity)}`;
+    const verdict = `${spills ? "spills over" : `${bytes < capacity / 100 ? "<1%" : percentText(bytes / capacity)} of`} ${capacityText(capacity)}`;
     return html("div", { class: spills ? "level bad" : "level good" }, html("b", {}, level), html("div", { class: "bar" }, bar), html("span", {}, verdict));
   });
   const overflow = model.levels.length === 1 && bytes > model.levels[0].capacity_bytes;
@@ -74,7 +74,7 @@ function showModel(model) {
   ];
   fill("levels", levels, html("p", { class: "caption" }, notes.join(" ")));
   const roof = `${rateParts(model.peak_flops_per_s).join(" ")} and ${rounded(model.bandwidth_bytes_per_s / 1e9)} GB/s`;
-  fill("roofline-note", model.peak_flops_per_s ? `The roof is the model's: ${roof}.` : "");
+  fill("roofline-note", model.peak_flops_per_s ? `Modelled roof: ${roof}.` : "");
 }
 
 // The comments that only say which loops a block is in would hide the code.
@@ -88,10 +88,10 @@ function showAssembly({ assembly, static: counts, backend, error }) {
   const listing = fill("assembly", paintMarked(lines, first, last + 1, "good", ASSEMBLY_WORDS));
   listing.scrollTop = (listing.querySelector("mark")?.offsetTop ?? 0) - 24;
   const summary = (of) =>
-    `${of.code_bytes} B, ${of.vector_registers} vector registers, ${of.spills} spills, ${of.reloads} reloads`;
+    `${of.code_bytes} B, ${of.instructions} instructions, ${of.vector_registers} vector registers, ${of.spills} spills`;
   const parts = [
-    hot ? `Hot loop ${hot.loop}: ${summary(hot)}; ${hot.instructions} instructions, ${hot.mix.fma ?? 0} fma, ${hot.mix.load ?? 0} loads.` : "",
-    counts ? `All: ${summary(counts)}.` : pairsText(backend ?? {}),
+    hot ? `Hot loop ${hot.loop}: ${summary(hot)}.` : "",
+    counts ? `All the code: ${summary(counts)}.` : pairsText(backend ?? {}),
   ].join(" ").trim();
   const absence = error ? errorText(error) : assembly ? "" : "This target is a description for the model, and has no code.";
   fill("counts", parts ? `Static counts. ${parts}` : absence);
@@ -128,5 +128,5 @@ function showVisits(answer, isRefused) {
       : answer.out_of_plane
         ? "Its dependences run along other loops."
         : "No point depends on another.";
-  fill("visits-note", `Pale is early, deep is late. ${arrows}`);
+  fill("visits-note", `Pale comes first. ${arrows}`);
 }

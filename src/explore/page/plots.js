@@ -149,7 +149,7 @@ function drawVisits({ cells, arrows, down, across }, isRefused) {
     "visits",
     "The order of visits, with the dependences",
     label(margin, 9, "start", `${across} →`),
-    down ? svg("text", { x: 5, y: margin, "writing-mode": "vertical-lr" }, `${down} →`) : [],
+    down ? [label(margin - 4, margin + 10, "end", down), label(margin - 3, margin + 22, "end", "↓")] : [],
     squares,
     svg("polyline", { class: "route", points: cells.map(centre), "stroke-width": Math.min(size / 20, 1) }),
     arrows.map((each) => arrow(centre(each.from), centre(each.to), size, isRefused && each.reversed ? "bad" : "")),
