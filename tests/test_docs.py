@@ -9,30 +9,53 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).resolve().parent.parent
-PLAIT = os.environ.get("PLAIT", str(ROOT / "build/bin/plait"))
+PLAIT = Path(os.environ.get("PLAIT", ROOT / "build/bin/plait")).resolve()
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+BLOCK = re.compile(r"```(plait|console)\n(.*?)```", re.S)
+# Timings and machine code differ from one machine to the next, so only the words around them are compared.
+VARIES = re.compile(r"^(bench|report show) |--profile")
 
 
-def blocks(language):
-    found = [(page, text) for page in PAGES for text in re.findall(rf"```{language}\n(.*?)```", page.read_text(), re.S)]
-    return [pytest.param(text, id=page.stem) for page, text in found]
+def plait(folder, *words):
+    homes = {"XDG_CACHE_HOME": str(folder / "cache"), "XDG_DATA_HOME": str(folder / "data")}
+    environment = os.environ | homes | {"OMP_WAIT_POLICY": "passive"}
+    output = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
+    return subprocess.run([PLAIT, *words], cwd=folder, env=environment, text=True, **output)
 
 
-def plait(*words):
-    return subprocess.run([PLAIT, *words], cwd=ROOT, text=True, stdout=subprocess.PIPE, stderr=subprocess.STDOUT)
+def without_figures(text):
+    return re.sub(r" +", " ", re.sub(r"\b\d[\d.]*(e[+-]\d+)?( ([um]?s|[kMG]?B)\b)?", "N", text))
 
 
-@pytest.mark.parametrize("text", blocks("plait"))
-def test_kernels_agree_with_the_interpreter(text, tmp_path):
-    (tmp_path / "page.plait").write_text(text)
-    done = plait("test", str(tmp_path / "page.plait"), "--dynamic")
-    assert done.returncode == 0, done.stdout
+def check_command(folder, command, shown):
+    """In what is shown, ... stands for anything."""
+    done = plait(folder, *shlex.split(command))
+    printed = done.stdout
+    assert done.returncode == 0 or "error: " in shown, printed
+    if VARIES.search(command):
+        printed, shown = without_figures(printed), without_figures(shown)
+    pattern = ".*".join(re.escape(part) for part in re.split(r"\s*\.\.\.\s*", shown))
+    assert re.search(pattern, printed, re.S), f"plait {command} prints:\n{done.stdout}"
 
 
-@pytest.mark.parametrize("text", [block for block in blocks("console") if block.values[0].startswith("$ plait ")])
-def test_commands_print_what_is_shown(text):
-    command, shown = text.split("\n", 1)
-    assert shown in plait(*shlex.split(command)[2:]).stdout
+@pytest.mark.parametrize("page", [page for page in PAGES if BLOCK.search(page.read_text())], ids=lambda page: page.stem)
+def test_kernels_agree_with_the_interpreter_and_commands_print_what_is_shown(page, tmp_path):
+    """Kernel text whose first line is a comment that names a file is added to that file."""
+    for name in ("bench", "docs", "examples", "tests"):
+        (tmp_path / name).symlink_to(ROOT / name)
+    for number, (language, text) in enumerate(BLOCK.findall(page.read_text())):
+        if language == "plait":
+            named = re.match(r"# (\w+\.plait)\b", text)
+            with (tmp_path / (named[1] if named else f"block{number}.plait")).open("a") as file:
+                file.write(text)
+        elif text.startswith("$ plait "):
+            for command, shown in re.findall(r"^\$ plait (.*)\n((?:(?!\$ ).*\n)*)", text.replace("\\\n", ""), re.M):
+                check_command(tmp_path, command, shown)
+    # The page's own commands check the schedules that are there to be refused.
+    for path in tmp_path.glob("*.plait"):
+        if path.name != "refused.plait":
+            done = plait(tmp_path, "test", path.name, "--dynamic")
+            assert done.returncode == 0, done.stdout
 
 
 def test_the_sheet_has_every_directive():

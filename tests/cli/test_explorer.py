@@ -146,7 +146,7 @@ def test_a_measurement_stays_with_what_was_measured(page):
         page.settle()
         assert "GFLOP/s" in page.read("#measured")
         assert page.all("#roofline .dot.measured") and len(page.all("#sweep .dot.measured")) == 1
-        page.one("[name=W]").send_keys("0")
+        page.one("[name=W]").send_keys(Keys.UP)
         page.settle()
         assert "not measured" in page.read("#measured") and not page.all(".plot .dot.measured")
 
