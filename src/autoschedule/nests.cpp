@@ -13,6 +13,7 @@ namespace {
 using Group = std::vector<Sketch*>;
 
 constexpr int64_t kJammedRows = 8;
+constexpr int64_t kFewestTimeSteps = 4;
 
 Sketch& hottest(const Group& group) {
   return **std::ranges::max_element(group, {}, [](const Sketch* sketch) { return sketch->work(); });
@@ -69,6 +70,7 @@ std::optional<int64_t> stencil_radius(const Group& group, size_t depth) {
 }
 
 // Sweeps follow each other a few rows apart, for several time steps, so that rows are reused while they are in L2.
+// Where the rows are whole planes, those are cut into slabs in the same way.
 bool tile_time(Draft& draft, const Group& group) {
   const auto radius = stencil_radius(group, 1);
   Sketch& first = *group[0];
@@ -76,31 +78,44 @@ bool tile_time(Draft& draft, const Group& group) {
   const double row_bytes = first.points(2) * bytes_of(first.value.scalar()) * static_cast<double>(group.size());
   const int64_t slope = std::max<int64_t>(*radius, 1) * std::ssize(group);
   const auto l2 = static_cast<double>(draft.target.l2_bytes);
-  const auto steps =
-      static_cast<int64_t>(std::clamp((0.7 * l2 / row_bytes - 2) / static_cast<double>(slope), 0.0, 16.0));
+  const auto steps_for = [&](double bytes) {
+    return static_cast<int64_t>(std::clamp((0.7 * l2 / bytes - 2) / static_cast<double>(slope), 0.0, 16.0));
+  };
+  const bool has_slabs = steps_for(row_bytes) < kFewestTimeSteps && first.loops.size() > 3 &&
+                         stencil_radius(group, 2) <= radius && stencil_radius(group, 2);
+  const double slab =
+      std::floor(0.5 * l2 / static_cast<double>((kFewestTimeSteps * slope) + 2) / (row_bytes / first.loops[2].trips));
+  const int64_t steps = has_slabs && slab >= 4 ? kFewestTimeSteps : steps_for(row_bytes);
   const bool is_large = row_bytes * first.loops[1].trips > l2 * static_cast<double>(draft.target.threads);
-  if (draft.choose(first.name + ".tile_time", {is_large && steps >= 2 ? 1 : 0, 0, 1}, true) == 0) return false;
+  if (draft.choose(first.name + ".tile_time", {is_large && steps >= 2 ? 1 : 0, 0, 1}, !has_slabs) == 0) return false;
+  const size_t cut = has_slabs ? 2 : 1;
   const double share = first.loops[1].trips / 8 / static_cast<double>(draft.target.threads);
-  const auto rows_in_a_tile = static_cast<int64_t>(std::bit_ceil(static_cast<uint64_t>(std::max(share, 8.0))));
+  const auto rows_in_a_tile =
+      static_cast<int64_t>(has_slabs ? static_cast<uint64_t>(std::max(slab, 4.0))
+                                     : std::bit_ceil(static_cast<uint64_t>(std::max(share, 8.0))));
   const std::string time = first.loops[0].name;
   const std::string row = first.loops[1].name;
+  const std::string tiled = first.loops[cut].name;
   const bool is_tiled = draft.attempt([&] {
     for (size_t i = 1; i < group.size(); ++i) {
-      draft.add(group[i]->name, "compute_with", {first.name, row});
-      draft.add(group[i]->name, "shift", {group[i]->loops[1].name, static_cast<int64_t>(i) * *radius});
+      draft.add(group[i]->name, "compute_with", {first.name, tiled});
+      for (size_t depth = 1; depth <= cut; ++depth)
+        draft.add(group[i]->name, "shift", {group[i]->loops[depth].name, static_cast<int64_t>(i) * *radius});
     }
     const std::string times = draft.fresh(time + "o");
-    const std::string rows = draft.fresh(row + "o");
-    draft.add(first.name, "skew", {row, time, slope});
+    const std::string tiles = draft.fresh(tiled + "o");
+    for (size_t depth = 1; depth <= cut; ++depth) draft.add(first.name, "skew", {first.loops[depth].name, time, slope});
     draft.add(first.name, "split",
               {time, times, time,
                draft.choose(first.name + ".time_steps",
                             {static_cast<int64_t>(std::bit_floor(std::max<uint64_t>(steps, 2))), 4, 8})});
-    draft.add(first.name, "split", {row, rows, row, draft.choose(first.name + ".rows", {rows_in_a_tile, 32, 128})});
-    draft.reorder(first.name, {times, rows, row, time});
-    if (draft.is_worth_threads(first.work())) add_wavefront(draft, first.name, times, rows, 1);
+    draft.add(first.name, "split",
+              {tiled, tiles, tiled, draft.choose(first.name + ".rows", {rows_in_a_tile, 32, 128})});
+    draft.reorder(first.name, {times, tiles, row, time});
+    if (draft.is_worth_threads(first.work())) add_wavefront(draft, first.name, times, tiles, 1);
+    for (size_t i = 1; has_slabs && i < group.size(); ++i) draft.add(group[i]->name, "fission", {tiled});
   });
-  for (Sketch* sketch : is_tiled ? group : Group()) schedule_statement(draft, *sketch, 2, false);
+  for (Sketch* sketch : is_tiled ? group : Group()) schedule_statement(draft, *sketch, cut + 1, false);
   return is_tiled;
 }
 

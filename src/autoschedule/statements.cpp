@@ -22,6 +22,8 @@ constexpr int64_t kTransposeTile = 32;
 
 bool is_short(const LoopSketch& loop) { return loop.is_constant && loop.trips <= kShortLoop; }
 
+bool is_tight(const Sketch& sketch) { return operations_in(sketch.value) <= 4 && sketch.loops.back().trips >= 64; }
+
 // Lower is better: what one step of `loop` costs the loads and the store, were it the lanes.
 double lane_cost(const Sketch& sketch, size_t position) {
   const LoopSketch& loop = sketch.loops[position];
@@ -145,12 +147,11 @@ bool factor_for_threads(Draft& draft, Sketch& sketch, size_t from, bool scatters
               {loop.name, outer, loop.name, static_cast<int64_t>(std::ceil(loop.trips / pieces / unit) * unit)});
     draft.add(sketch.name, "rfactor", {outer, partial});
     draft.add(partial, "parallel", {outer});
-    if (scatters && sketch.loops.back().trips >= 64) draft.add(partial, "unroll", {sketch.loops.back().name, kChains});
     Sketch piece = sketch;
     piece.name = partial;
     std::vector<size_t> inner(sketch.loops.size() - from);
     std::iota(inner.begin(), inner.end(), from);
-    if (lane_loop(sketch, from) && !scatters) vectorize_statement(draft, piece, inner);
+    if (scatters || lane_loop(sketch, from)) vectorize_statement(draft, piece, inner);
   });
 }
 
@@ -192,6 +193,7 @@ void vectorize_statement(Draft& draft, const Sketch& sketch, const std::vector<s
     const LoopSketch& last = sketch.loops[inner.back()];
     if (cell.back() == last.var && last.is_constant && last.trips <= 16 && last.trips > 1)
       draft.add(sketch.name, "vectorize", {last.name});
+    if (is_tight(sketch)) draft.add(sketch.name, "unroll", {last.name, kChains});
     return;
   }
   std::optional<size_t> chosen = lane_loop(sketch, inner[0]);
@@ -301,8 +303,7 @@ void schedule_statement(Draft& draft, Sketch& sketch, size_t from, bool may_thre
     std::iota(inner.begin(), inner.end(), first);
     if (draft.attempt_on(sketch, first, [&] { vectorize_statement(draft, sketch, inner); })) return;
   }
-  if (operations_in(sketch.value) <= 4 && sketch.loops.back().trips >= 64)
-    draft.add(sketch.name, "unroll", {sketch.loops.back().name, 4});
+  if (is_tight(sketch)) draft.add(sketch.name, "unroll", {sketch.loops.back().name, 4});
 }
 
 }  // namespace plait

@@ -53,6 +53,8 @@ void Accesses::scan(const Body& body, const Site& around, const ExprMap<Expr>& s
       } else {
         site.counters.push_back(range.var);
         site.domain = both(site.domain, within(range.var, range.lo, range.hi));
+        if (const auto least = site.facts.lowest(range.lo)) site.outline = both(site.outline, le(*least, range.var));
+        if (const auto most = site.facts.highest(range.hi)) site.outline = both(site.outline, lt(range.var, *most));
         site.facts.bind(range.var, range.lo, range.hi);
       }
       scan(loop->body, site, inner);
@@ -168,6 +170,7 @@ Event Accesses::event(const Access& access, size_t shared) const {
   };
   event.time = renamed(site.counters);
   event.happens = renamed({both(site.domain, access.condition)})[0];
+  event.outline = access.carriers.empty() ? renamed({site.outline})[0] : Expr();
   event.cell = renamed(access.cell);
   event.iterators = renamed(access.iterators);
   for (const Access* carrier : access.carriers) {

@@ -19,6 +19,7 @@ struct Site {
   std::vector<const For*> loops;
   Exprs counters;  // their variables, but for loops of one iteration
   Expr domain;
+  Expr outline = boolean(true);  // the constant bounds of its counters, which `domain` implies
   Facts facts;
 
   [[nodiscard]] Role role() const { return store != nullptr ? store->origin->role : Role::Compute; }
@@ -50,6 +51,7 @@ struct Event {
   const Site* site = nullptr;  // where memory is touched
   Exprs time;                  // the counters there
   Expr happens;
+  Expr outline;  // less than `happens` says, with no cases
   Exprs cell;
   Exprs iterators;
   Exprs vars;

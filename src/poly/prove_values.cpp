@@ -25,8 +25,12 @@ std::optional<Error> find_reversal(const Proof& proof, const Buffer& buffer, con
   // A free reduction's steps may swap, but none may run twice.
   const Expr ordered = commute(first, second) ? all_equal(a.iterators, b.iterators) : meant_before(a, b, buffer);
   const Expr together = all_equal({a.time.begin(), a.time.begin() + static_cast<ptrdiff_t>(episode)}, b.time);
-  const auto point = proof.solver.example(
-      {all_of({ordered, runs_before(b, a), together, all_equal(a.cell, b.cell), a.happens, b.happens})});
+  const Expr reversed = all_of({ordered, runs_before(b, a), together, all_equal(a.cell, b.cell)});
+  // The order of skewed tiles seldom depends on their ragged edges, and those have many cases.
+  const bool is_ragged = contains(a.happens, Op::Div) && contains(a.happens, Op::Max);
+  if (is_ragged && a.outline && b.outline && !proof.solver.possible({all_of({reversed, a.outline, b.outline})}))
+    return std::nullopt;
+  const auto point = proof.solver.example({all_of({reversed, a.happens, b.happens})});
   if (!point) return std::nullopt;
 
   Witness witness = proof.witness(*point, {&a, &b});

@@ -10,6 +10,7 @@ namespace plait {
 namespace {
 
 constexpr int64_t kCacheLineBytes = 64;
+constexpr double kLongestBurst = 64;
 constexpr int64_t kMostUnrolledHints = 16;
 
 // The depths of the outermost and the innermost loop that the pipelined counter has been split into.
@@ -163,22 +164,40 @@ void Resolver::add_prefetches(Stage& stage, Resolved& resolved) {
   for (const PrefetchRequest& request : stage.prefetches) {
     Expr var = axis_named(stage, request.level.loop, request.level.where).var;
     while (plan_.stand_ins.contains(var)) var = plan_.stand_ins.at(var);
-    const size_t depth = std::ranges::find(body.path, var, &Range::var) - body.path.begin() + 1;
+    size_t depth = std::ranges::find(body.path, var, &Range::var) - body.path.begin() + 1;
     // The reads may have gone to a copy or a queue since; the hint is about the array itself.
     const auto stands_in = [&](const std::string& copy) { return plan_.buffers.at(copy).source == request.buffer; };
     const auto copy = std::ranges::find_if(stage.copies, stands_in);
     Placed reader = body;
     reader.store.value = substitute(stage.body.statement.value, body.store.origin->bindings());
-    const Box box = box_of(copy != stage.copies.end() ? *copy : request.buffer, {&reader}, depth, Touch::Both);
+    const auto touched = [&] {
+      return box_of(copy != stage.copies.end() ? *copy : request.buffer, {&reader}, depth, Touch::Both);
+    };
+    Box box = touched();
     if (box.empty() || !std::ranges::all_of(box, [](const Range& range) { return range.lo && range.hi; })) {
       schedule_error(
           fmt::format("{} touches no region of {} that can be known ahead", stage.name, plain_name(request.buffer)),
           request.level.where);
     }
+    const int64_t per_line = kCacheLineBytes / bytes_of(plan_.buffers.at(request.buffer).scalar);
+    // A long burst of hints stalls as the misses would, so it is spread over the inner loops that touch the region.
+    const auto is_burst = [&] {
+      Facts outside = plan_.algorithm.signature.facts();
+      common_loops({&body}, depth, outside);
+      double lines = 1 / static_cast<double>(per_line);
+      for (const Range& range : box)
+        lines *= static_cast<double>(outside.highest(range.hi - range.lo).value_or(kUnbounded));
+      return lines > kLongestBurst;
+    };
+    while (depth < body.path.size() && plan_.marks[body.path[depth].var].kind == LoopKind::Serial &&
+           body.collapses.empty() && !contains(body.store.value, Op::Opaque) && is_affine(inside(body.path)) &&
+           is_burst()) {
+      ++depth;
+      box = touched();
+    }
     Facts facts = plan_.algorithm.signature.facts();
     Placed hint{
         .stage = &stage, .store = {request.buffer}, .path = common_loops({&body}, depth, facts), .attached = depth};
-    const int64_t per_line = kCacheLineBytes / bytes_of(plan_.buffers.at(request.buffer).scalar);
     Prefetch prefetch{request.buffer};
     std::vector<For> loops;
     for (const Range& range : simplified(box, facts)) {
