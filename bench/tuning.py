@@ -1,4 +1,4 @@
-"""A minute of tuning beside auto, the roofline and TVM; then the tuner's pace and the cache's."""
+"""A minute of tuning beside auto and TVM; then the tuner's pace and the cache's."""
 
 from __future__ import annotations
 

@@ -45,7 +45,7 @@ def train() -> None:
 
 
 def run_seed(seed: int) -> None:
-    """Each run starts from the training records alone. Its winner is timed afresh beside auto."""
+    """Each run starts from the training records alone. Its winner is timed afresh beside auto, by the least sample."""
     results = []
     for path, sizes in TESTS.items():
         for name, (strategy, trials) in RUNS.items():
@@ -54,9 +54,7 @@ def run_seed(seed: int) -> None:
                 how = (f"--strategy={strategy}", f"--budget={trials}", f"--seed={seed}")
                 (shape,) = plait(home, "tune", path, sizes, *how)["shapes"]
                 timed = plait(home, "bench", path, sizes, "--schedule=auto", "--schedule=tuned", "--seconds=0.1")
-            results.append(
-                shape | {"path": path, "run": name} | {x["schedule"]: x["median_s"] for x in timed["results"]}
-            )
+            results.append(shape | {"path": path, "run": name} | {x["schedule"]: x["min_s"] for x in timed["results"]})
     (STUDY / f"{seed}.json").write_text(json.dumps(results))
 
 

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import argparse
 import contextlib
+import importlib
 import multiprocessing
 import os
 import shutil
@@ -18,10 +19,9 @@ from typing import Any
 from harness import BUILD, Array, Runner, repeated
 
 os.environ["TVM_NUM_THREADS"] = "1"
-
-import tvm
-from tvm import te
-from tvm.s_tir import meta_schedule
+tvm: Any = importlib.import_module("tvm")
+te = tvm.te
+meta_schedule = importlib.import_module("tvm.s_tir.meta_schedule")
 
 FOUND = BUILD / "bench" / "tvm"
 
