@@ -26,6 +26,7 @@ namespace {
 constexpr double kMostInterpretedPoints = 3e5;
 constexpr double kMostNaivePoints = 2e9;
 constexpr double kShortestSample = 5e-4;
+constexpr double kShortestTimeout = 1;
 // A candidate that takes this many times as long as auto is not timed further.
 constexpr double kSlow = 1.3;
 constexpr double kCloseToBest = 0.96;
@@ -172,7 +173,7 @@ std::shared_ptr<Executable> Track::compile(const std::string& schedule, Trial& t
       trial.figures = {figures.begin(), figures.end()};
     }
     executable = is_baseline ? baseline_
-                 : loader_   ? loader_(schedule, std::move(nests), target_)
+                 : loader_   ? loader_(schedule, nests, target_)
                              : make_executable(std::move(nests), target_, {}, times);
   } catch (const Error& error) {
     if (error.kind == ErrorKind::Internal || error.kind == ErrorKind::Io) trial.outcome = Outcome::Failed;
@@ -186,7 +187,7 @@ std::shared_ptr<Executable> Track::compile(const std::string& schedule, Trial& t
 }
 
 void Track::check(const Executable& executable, Trial& trial) {
-  listener_(Phase::Running, std::max(1.0, 30 * call_seconds_));
+  listener_(Phase::Running, std::max(kShortestTimeout, 30 * call_seconds_));
   restore(guarded_, original_, [](const std::string&) { return true; });
   try {
     PackedArguments(algorithm_.signature, guarded_).call(executable);
@@ -216,18 +217,29 @@ double Track::sample(const Executable& executable, int64_t calls) {
 }
 
 void Track::time_in_turns(std::vector<Runner>& runners, const Heat& heat) {
-  const auto calls = static_cast<int64_t>(std::ceil(kShortestSample / call_seconds_));
   const bool is_exact = emulated_seconds(*baseline_, target_).has_value();
   const auto is_slow = [](const Runner& runner) { return std::ranges::min(runner.ratios) > kSlow; };
   std::vector<double> auto_samples;
-  if (call_seconds_ < kUsualEffort.seconds && !is_exact) sample(*baseline_, calls);
+  const auto code = [&](size_t i) -> const Executable& {
+    return i < runners.size() ? *runners[i].executable : *baseline_;
+  };
+  // Each has a batch of its own length, since one candidate may be a thousand times slower than another.
+  std::vector<int64_t> calls(runners.size() + 1, 1);
+  for (size_t i = 0; i < calls.size() && call_seconds_ < kShortestSample && !is_exact; ++i) {
+    for (int pass = 0; pass < 2; ++pass) {
+      listener_(Phase::Running, kShortestTimeout);
+      calls[i] = static_cast<int64_t>(std::ceil(kShortestSample / std::max(sample(code(i), calls[i]), 1e-8)));
+    }
+  }
+  // This wakes its threads, and brings the arguments into the cache.
+  if (call_seconds_ < kUsualEffort.seconds && !is_exact) sample(*baseline_, 1);
   for (const Stopwatch watch;;) {
-    listener_(Phase::Running, std::max(1.0, 30 * call_seconds_) * static_cast<double>(runners.size() + 1));
+    listener_(Phase::Running, std::max(kShortestTimeout, 30 * call_seconds_) * static_cast<double>(runners.size() + 1));
     const size_t round = auto_samples.size();
     std::vector<double> seconds(runners.size() + 1);
     for (size_t turn = 0; turn < seconds.size(); ++turn) {
       const size_t i = (turn + round) % seconds.size();
-      seconds[i] = sample(i < runners.size() ? *runners[i].executable : *baseline_, calls);
+      seconds[i] = sample(code(i), calls[i]);
     }
     auto_samples.push_back(seconds.back());
     for (size_t i = 0; i < runners.size(); ++i) runners[i].ratios.push_back(seconds[i] / seconds.back());
