@@ -29,7 +29,7 @@ def compile_row(name: str, schedule: str, sizes: str) -> list[str]:
         command = [str(PLAIT), "compile", f"examples/{name}.plait", "--schedule", schedule, "--size", sizes]
         command += ["-o", f"{folder}/kernel.o"]
         report = ["--report", f"{folder}/report.json"]
-        levels = ([], report, [*report, "--report-detail"])
+        levels: list[list[str]] = [[], report, [*report, "--report-detail"]]
         samples: list[list[float]] = [[] for _ in levels]
         for _ in range(ROUNDS):
             for flags, taken in zip(levels, samples, strict=True):
@@ -42,7 +42,7 @@ def compile_row(name: str, schedule: str, sizes: str) -> list[str]:
 def request(url: str, path: str, question: dict[str, Any] | None = None) -> Any:
     with contextlib.closing(http.client.HTTPConnection(urlsplit(url).netloc)) as connection:
         headers = {"X-Plait-Token": url.split("token=")[1]}
-        connection.request("POST" if question else "GET", path, question and json.dumps(question), headers)
+        connection.request("POST" if question else "GET", path, json.dumps(question) if question else None, headers)
         answer = json.load(connection.getresponse())
     if "error" in answer:
         raise RuntimeError(answer["error"])

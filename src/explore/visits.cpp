@@ -132,7 +132,25 @@ std::array<size_t, 2> chosen_axes(const std::vector<std::string>& names, const J
     };
     if (std::ranges::any_of(dependences, shows)) return {0, across};
   }
-  return {names.size() - 2, names.size() - 1};
+  return {0, 1};
+}
+
+// Each size is cut to `extent`, plus the least margin that a stencil's borders or a require may need.
+Algorithm shrunk(Subject& subject, int64_t extent) {
+  constexpr int64_t kWidestMargin = 64;
+  for (int64_t margin = 0;; margin = std::max<int64_t>(2 * margin, 4)) {
+    SizeValues small = subject.sizes;
+    for (auto& [name, size] : small) size = std::min(size, extent + margin);
+    try {
+      Algorithm algorithm = subject.algorithm_for(small);
+      const auto is_empty = [](const auto& entry) {
+        return entry.second.is_argument() && std::ranges::count(entry.second.extents, Expr(0)) > 0;
+      };
+      if (margin == kWidestMargin || std::ranges::none_of(algorithm.buffers, is_empty)) return algorithm;
+    } catch (const Error&) {
+      if (margin == kWidestMargin) throw;
+    }
+  }
 }
 
 }  // namespace
@@ -140,10 +158,8 @@ std::array<size_t, 2> chosen_axes(const std::vector<std::string>& names, const J
 Json::Object visits(Subject& subject, const Json& question) {
   const Directives directives =
       (subject.schedule == "auto" ? subject.scheduled().variants : subject.bound().variants).back().directives;
-  SizeValues small = subject.sizes;
-  for (auto& [name, size] : small)
-    size = std::min(size, static_cast<int64_t>(std::clamp(question["extent"].number(), 1.0, kLargestExtent)));
-  const Algorithm algorithm = subject.algorithm_for(small);
+  const Algorithm algorithm =
+      shrunk(subject, static_cast<int64_t>(std::clamp(question["extent"].number(), 1.0, kLargestExtent)));
   Json::List stages;
   const Statement& stage = chosen_stage(algorithm, question["stage"].text(), stages);
   const Dependences dependences = dependences_of(build_nest(algorithm, {}), stage);

@@ -139,23 +139,25 @@ Fields figures_of(const Json& report, const Json& other) {
   return fields;
 }
 
+Error refusal_of(const Json::List& mismatches) {
+  Error refusal(ErrorKind::Input, "the reports differ in more than their schedules", {},
+                "--force compares them all the same, and labels the deltas observational");
+  const auto shown = [](const Json& value) {
+    return value.is_null() ? "absent" : json_text(value).substr(0, kLongestName);
+  };
+  for (size_t i = 0; i < std::min(mismatches.size(), kMostNotes); ++i) {
+    const Json& each = mismatches[i];
+    refusal.notes.push_back(printable(fmt::format("{} is {} in the first and {} in the second.", each["field"].text(),
+                                                  shown(each["before"]), shown(each["after"]))));
+  }
+  return refusal;
+}
+
 }  // namespace
 
 Json compare_reports(const Json& before, const Json& after, bool force) {
   const Json::List mismatches = conditions_of(before, after).changes_to(conditions_of(after, before));
-  if (!mismatches.empty() && !force) {
-    Error refusal(ErrorKind::Input, "the reports differ in more than their schedules", {},
-                  "--force compares them all the same, and labels the deltas observational");
-    const auto shown = [](const Json& value) {
-      return value.is_null() ? "absent" : json_text(value).substr(0, kLongestName);
-    };
-    for (size_t i = 0; i < std::min(mismatches.size(), kMostNotes); ++i) {
-      const Json& each = mismatches[i];
-      refusal.notes.push_back(printable(fmt::format("{} is {} in the first and {} in the second.", each["field"].text(),
-                                                    shown(each["before"]), shown(each["after"]))));
-    }
-    throw refusal;
-  }
+  if (!mismatches.empty() && !force) throw refusal_of(mismatches);
   return Json::Object{{"observational", !mismatches.empty()},
                       {"mismatches", mismatches},
                       {"deltas", figures_of(before, after).changes_to(figures_of(after, before))}};

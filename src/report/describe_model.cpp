@@ -56,7 +56,7 @@ bool follows_data(const SurveyedStore& store) {
   return is_data(store.store->value) || std::ranges::any_of(store.store->indices, is_data);
 }
 
-// Sizes of 2^48 in many dimensions can pass what a double holds.
+// Without the figures that are not numbers: those that are not known, and quotients of nothing.
 Json::Object known(Json::Object fields) {
   std::erase_if(fields, [](const auto& field) { return !std::isfinite(field.second.number()); });
   return fields;
@@ -93,13 +93,14 @@ Json::List describe_stages(const Model& model, const std::vector<StageLocality>&
   return stages;
 }
 
+// Not known if no stage that matters has one.
 double working_set_of(const Json::List& stages) {
   double most_share = 0;
   for (const Json& stage : stages) most_share = std::max(most_share, stage["share"].number());
-  double bytes = 0;
+  double bytes = NAN;
   for (const Json& stage : stages) {
-    if (stage["share"].number() >= kLeastShare * most_share)
-      bytes = std::max(bytes, stage["working_set_bytes"].number());
+    if (stage.has("working_set_bytes") && stage["share"].number() >= kLeastShare * most_share)
+      bytes = std::fmax(bytes, stage["working_set_bytes"].number());
   }
   return bytes;
 }

@@ -237,9 +237,10 @@ class Adviser {
     const Json::List& arrays = stage["strided"]->items();
     const At model = modelled(stage);
     if (arrays.empty() || (model->has("share") && model["share"]->number() < kLeastShare)) return;
+    // Where lowering left no gather or scatter, it may have turned the lanes by shuffles.
     Suggestion suggestion{
         "strided_lanes",
-        kMedium,
+        stage->has("static") ? kLow : kMedium,
         fmt::format("The lanes of {} run along {}, which strides through {}.", stage["stage"]->text(),
                     stage["vector_loop"]->text(), arrays[0].text()),
         fmt::format(

@@ -105,6 +105,8 @@ def test_visits_follow_the_schedule(server):
     answer = server.ask("visits", bindings={"TILE": 2}, **plane)
     assert answer["cells"][:6] == [[0, 0], [1, 0], [0, 1], [1, 1], [2, 0], [3, 0]]
     assert (answer["arrows"], answer["out_of_plane"]) == ([], 4 * 4 * 3)
+    bordered = "kernel k(a: f32[N]) -> (o: f32[N - 8]) { o[i] = a[i + 8] }"
+    assert server.ask("visits", text=bordered, schedule="naive", extent=4)["cells"] == [[i, 0] for i in range(4)]
 
 
 def test_sliders_change_the_figures(page, server):

@@ -162,6 +162,9 @@ def test_what_is_not_known_is_absent():
     assert "bytes" not in target["nests"][0]["instances"][0]["allocations"][0]
     assert target["nests"][0]["model"]["assumed_size"] == 1024
     assert "static" not in target
+    Path("k.plait").write_text("kernel scale(a: f32[M], at: i32[N]) -> (o: f32[N]) { o[i] = a[at[i]] }")
+    model = at(compiled("scale naive"), "targets.0.nests.0.model")
+    assert model["assumed_indices"] and "working_set_bytes" not in model
 
 
 def test_masks_and_gathers_are_counted_for_each_variant_and_level():

@@ -59,8 +59,8 @@ function showModel(model) {
     fact("Off-chip traffic", known(model.off_chip_bytes, trafficParts)),
   );
   const bytes = model.working_set_bytes;
-  fill("working-set", capacityText(bytes));
-  const levels = model.levels.map(({ level, capacity_bytes: capacity }) => {
+  fill("working-set", bytes === undefined ? "–" : capacityText(bytes));
+  const levels = (bytes === undefined ? [] : model.levels).map(({ level, capacity_bytes: capacity }) => {
     const spills = bytes > capacity;
     const bar = html("div");
     bar.style.width = `${Math.min(100, (100 * bytes) / capacity)}%`;
