@@ -5,8 +5,10 @@ const byId = (id) => document.getElementById(id);
 
 function furnish(element, attributes, children) {
   for (const [name, value] of Object.entries(attributes)) {
-    if (typeof value === "function") element.addEventListener(name, value);
-    else element.setAttribute(name, value);
+    if (typeof value === "function")
+      element.addEventListener(name, value);
+    else
+      element.setAttribute(name, value);
   }
   for (const child of children.flat()) element.append(child);
   return element;
@@ -41,7 +43,7 @@ const trafficParts = (bytes) => inUnits(bytes, 1000, ["B", "kB", "MB", "GB", "TB
 const capacityText = (bytes) => inUnits(bytes, 1024, ["B", "KiB", "MiB", "GiB"]).join(" ");
 const durationText = (seconds) => inUnits(seconds * 1e9, 1000, ["ns", "µs", "ms", "s"]).join(" ");
 const rateParts = (flops) => inUnits(flops / 1e9, 1000, ["GFLOP/s", "TFLOP/s"]);
-const percentText = (share) => `${+(100 * share).toPrecision(share < 1 ? 2 : 3)}%`;
+const percentText = (share) => `${+ (100 * share).toPrecision(share < 1 ? 2 : 3)}%`;
 const withUnit = ([number, unit]) => [number, " ", html("small", {}, unit)];
 const pairsText = (values) => Object.entries(values).map(([name, value]) => `${name}=${value}`).join(", ");
 
@@ -59,7 +61,7 @@ function paint(text, words = PLAIT_WORDS) {
   let done = 0;
   for (const match of text.matchAll(words)) {
     const kind = Object.keys(match.groups).find((name) => match.groups[name] !== undefined);
-    pieces.push(text.slice(done, match.index), html("span", { class: kind }, match[0]));
+    pieces.push(text.slice(done, match.index), html("span", {class: kind}, match[0]));
     done = match.index + match[0].length;
   }
   return [...pieces, text.slice(done)];
@@ -68,5 +70,5 @@ function paint(text, words = PLAIT_WORDS) {
 // With the lines from `first` up to `last` marked.
 function paintMarked(lines, first, last, tone, words) {
   const part = (from, to) => paint(lines.slice(from, to).map((line) => line + "\n").join(""), words);
-  return first < 0 ? part(0) : [...part(0, first), html("mark", { class: tone }, part(first, last)), ...part(last)];
+  return first < 0 ? part(0) : [...part(0, first), html("mark", {class: tone}, part(first, last)), ...part(last)];
 }

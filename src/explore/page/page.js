@@ -3,29 +3,44 @@
 const TOKEN = new URLSearchParams(location.search).get("token");
 const TYPING_PAUSE_MS = 120;
 
-const choices = { text: "", kernel: "", schedule: "", target: "", sizes: {}, bindings: {} };
-const shown = { file: "", original: "", view: null, viewed: null, sweep: null, visits: null, plane: {} };
+const choices = {
+  text: "",
+  kernel: "",
+  schedule: "",
+  target: "",
+  sizes: {},
+  bindings: {}
+};
+const shown = {
+  file: "",
+  original: "",
+  view: null,
+  viewed: null,
+  sweep: null,
+  visits: null,
+  plane: {}
+};
 const measurements = new Map();
 let measuring = null;
 
 async function request(path, body) {
   try {
-    const response = await fetch(path, { method: body ? "POST" : "GET", headers: { "X-Plait-Token": TOKEN }, body });
+    const response = await fetch(path, {method: body ? "POST" : "GET", headers: {"X-Plait-Token": TOKEN}, body});
     if (response.ok) return await response.json();
-    return { error: { kind: "io", message: (await response.text()).trim() || `the server answers ${response.status}` } };
+    return {error: {kind: "io", message: (await response.text()).trim() || `the server answers ${response.status}`}};
   } catch {
-    return { error: { kind: "io", message: "the explorer does not answer", hint: "copy any edits, and start it again" } };
+    return {error: {kind: "io", message: "the explorer does not answer", hint: "copy any edits, and start it again"}};
   }
 }
 
 // Asks one kind of question, one at a time. Of those that come meanwhile, only the last is asked.
 class Channel {
   constructor(ask, panels, show) {
-    Object.assign(this, { ask, panels, show, wanted: null, asked: null, running: null });
+    Object.assign(this, {ask, panels, show, wanted: null, asked: null, running: null});
   }
 
   want(question) {
-    this.wanted = JSON.stringify({ ...question, ask: this.ask });
+    this.wanted = JSON.stringify({...question, ask: this.ask});
     if (this.wanted !== this.asked) this.running ??= this.run();
   }
 
@@ -69,20 +84,24 @@ function setParam(name, value) {
 // A measurement belongs to exactly one text and set of choices.
 function measurementKey(question, applied) {
   const constants = Object.entries(question.bindings).filter(([name]) => !(name in applied));
-  const { text, kernel, schedule, target, sizes } = question;
-  return JSON.stringify([text, kernel, schedule, target, Object.entries(sizes).sort(), constants, Object.entries(applied).sort()]);
+  const {text, kernel, schedule, target, sizes} = question;
+  return JSON.stringify(
+    [text, kernel, schedule, target, Object.entries(sizes).sort(), constants, Object.entries(applied).sort()]
+  );
 }
-const currentKey = () => measurementKey(shown.viewed, Object.fromEntries(params().map((each) => [each.name, each.value])));
+const currentKey = () =>
+  measurementKey(shown.viewed, Object.fromEntries(params().map((each) => [each.name, each.value])));
 
 function showView(answer, question, isLatest, milliseconds) {
   const catalog = answer.catalog ?? {};
-  const { kernel = question.kernel, schedule = question.schedule, sizes = question.sizes } = catalog;
+  const {kernel = question.kernel, schedule = question.schedule, sizes = question.sizes} = catalog;
   // Params are kept while the text is too broken to list them.
-  shown.view = { ...answer, catalog: { params: params(), ...catalog } };
-  shown.viewed = { ...question, kernel, schedule, sizes };
+  shown.view = {...answer, catalog: {params: params(), ...catalog}};
+  shown.viewed = {...question, kernel, schedule, sizes};
   showRefusal(answer);
   showSource(isLatest ? answer.error : null, shown.file || "matmul.plait");
-  if (answer.error) showStatus("bad", answer.error.kind === "illegal" ? "Refused" : "Error");
+  if (answer.error)
+    showStatus("bad", answer.error.kind === "illegal" ? "Refused" : "Error");
   else {
     showStatus("good", `Proved · ${Math.round(milliseconds)} ms`);
     fill("nest", paint([...answer.notes.map((note) => `# ${note}`), answer.nest].join("\n")));
@@ -99,7 +118,7 @@ function showView(answer, question, isLatest, milliseconds) {
 }
 
 function wantVisits() {
-  channels.visits.want({ ...shown.viewed, ...shown.plane, extent: Number(byId("extent").value) });
+  channels.visits.want({...shown.viewed, ...shown.plane, extent: Number(byId("extent").value)});
 }
 
 function wantSweep() {
@@ -109,20 +128,20 @@ function wantSweep() {
     showPlots();
     return;
   }
-  const bindings = { ...shown.viewed.bindings };
+  const bindings = {...shown.viewed.bindings};
   delete bindings[swept.name];
-  channels.sweep.want({ ...shown.viewed, bindings, param: swept.name, values: swept.choices });
+  channels.sweep.want({...shown.viewed, bindings, param: swept.name, values: swept.choices});
 }
 
-function paramControl({ name, choices: values }) {
+function paramControl({name, choices: values}) {
   const isSwitch = values.join() === "0,1";
   const output = html("output");
   const input = html("input", {
-    ...(isSwitch ? { type: "checkbox", role: "switch" } : { type: "range", min: 0, max: values.length - 1 }),
+    ...(isSwitch ? {type: "checkbox", role: "switch"} : {type: "range", min: 0, max: values.length - 1}),
     name,
     input: () => setParam(name, row.show(values[isSwitch ? Number(input.checked) : input.value])),
   });
-  const row = html("label", { class: "param", "data-values": values }, html("span", { title: name }, name), input, output);
+  const row = html("label", {class: "param", "data-values": values}, html("span", {title: name}, name), input, output);
   row.show = (value) => {
     if (isSwitch) input.checked = value === 1;
     else input.value = values.indexOf(value);
@@ -139,7 +158,9 @@ function sizeControl([name, value]) {
     choices.sizes[name] = event.target.valueAsNumber;
     update();
   };
-  return html("label", {}, name, html("input", { type: "number", min: 0, max: 2 ** 48, required: "", name, value, input: changed }));
+  return html(
+    "label", {}, name, html("input", {type: "number", min: 0, max: 2 ** 48, required: "", name, value, input: changed})
+  );
 }
 
 // Controls are made anew only when their set changes, so that a drag or a half-typed number is not interrupted.
@@ -152,10 +173,12 @@ function showControls(catalog) {
     if (catalog[id]) offer(id, catalog[`${id}s`], catalog[id]);
   }
   if (catalog.sizes) {
-    rebuild("sizes", [catalog.kernel, Object.keys(catalog.sizes)], () => Object.entries(catalog.sizes).map(sizeControl));
+    rebuild(
+      "sizes", [catalog.kernel, Object.keys(catalog.sizes)], () => Object.entries(catalog.sizes).map(sizeControl)
+    );
   }
   if (!catalog.params) return;
-  const none = html("p", { class: "caption" }, "This schedule has no params.");
+  const none = html("p", {class: "caption"}, "This schedule has no params.");
   const names = catalog.params.map((each) => each.name);
   rebuild("params", names, () => (names.length ? catalog.params.map(paramControl) : none));
   catalog.params.forEach((each, i) => {
@@ -168,11 +191,13 @@ function showControls(catalog) {
 }
 
 function showPlots() {
-  const { model, catalog } = shown.view;
-  const points = (shown.sweep?.points ?? []).map((point) => ({
-    ...point,
-    seconds: point.model && measurements.get(measurementKey(shown.sweep.question, point.params))?.median_s,
-  }));
+  const {model, catalog} = shown.view;
+  const points =
+    (shown.sweep?.points ?? []).map((point) => ({
+                                      ...point,
+                                      seconds: point.model &&
+                                        measurements.get(measurementKey(shown.sweep.question, point.params))?.median_s,
+                                    }));
   byId("measure").disabled = !model || !catalog.runs || measuring !== null;
   byId("measure-sweep").disabled = !catalog.runs || points.length === 0 || measuring?.isSweep === false;
   fill("measure-sweep", measuring?.isSweep ? "Stop" : "Measure all");
@@ -184,7 +209,12 @@ function showPlots() {
   }
   fill("sweep-note", points.length ? "Click a value to choose it." : "");
   if (points.length === 0) {
-    fill("sweep", shown.sweep?.error ? errorText(shown.sweep.error) : params().length ? "" : "Give the schedule a param to sweep it.");
+    fill(
+      "sweep",
+      shown.sweep?.error  ? errorText(shown.sweep.error)
+        : params().length ? ""
+                          : "Give the schedule a param to sweep it."
+    );
     return;
   }
   const name = shown.sweep.question.param;
@@ -193,14 +223,14 @@ function showPlots() {
 
 // Each job is a key and a question. They wait until nothing else of the page's is running.
 async function measure(jobs, isSweep) {
-  measuring = { isSweep, isStopped: false };
+  measuring = {isSweep, isStopped: false};
   showPlots();
   for (const [key, question] of jobs) {
     while (Object.values(channels).some((channel) => channel.running)) {
       await Promise.all(Object.values(channels).map((channel) => channel.running));
     }
     if (measuring.isStopped) break;
-    measurements.set(key, await request("/ask", JSON.stringify({ ...question, ask: "measure" })));
+    measurements.set(key, await request("/ask", JSON.stringify({...question, ask: "measure"})));
     showPlots();
   }
   measuring = null;
@@ -213,25 +243,27 @@ function measureSweep() {
     measuring.isStopped = true;
     return;
   }
-  const { question, points } = shown.sweep;
+  const {question, points} = shown.sweep;
   const proved = points.filter((point) => point.model).sort((a, b) => a.model.estimate_s - b.model.estimate_s);
-  const job = (point) => [
-    measurementKey(question, point.params),
-    { ...question, bindings: { ...question.bindings, [question.param]: point.value } },
+  const job = (point) =>
+    [measurementKey(question, point.params),
+     {...question, bindings: {...question.bindings, [question.param]: point.value}},
   ];
   measure(proved.map(job), true);
 }
 
 function forgetParams() {
-  for (const { name } of params()) delete choices.bindings[name];
+  for (const {name} of params()) delete choices.bindings[name];
 }
 
 let typing = 0;
 function edit(text) {
   if (byId("text").value !== text) byId("text").value = text;
   byId("revert").hidden = text === shown.original;
-  if (text === shown.original) sessionStorage.removeItem(TOKEN);
-  else if (text.length < LONGEST_PAINTED) sessionStorage.setItem(TOKEN, text);
+  if (text === shown.original)
+    sessionStorage.removeItem(TOKEN);
+  else if (text.length < LONGEST_PAINTED)
+    sessionStorage.setItem(TOKEN, text);
   showSource();
   choices.text = text;
   clearTimeout(typing);
@@ -293,7 +325,7 @@ async function start() {
     return;
   }
   Object.assign(choices, opening.choices);
-  Object.assign(shown, { file: opening.file, original: opening.text });
+  Object.assign(shown, {file: opening.file, original: opening.text});
   fill("file", opening.file || "explorer");
   listen();
   edit(sessionStorage.getItem(TOKEN) ?? opening.text);

@@ -11,7 +11,7 @@ function showSource(error, file) {
 
 const fact = (name, ...value) => html("div", {}, html("dt", {}, name), html("dd", {}, ...value));
 
-function showRefusal({ error, rendered }) {
+function showRefusal({error, rendered}) {
   document.body.classList.toggle("refused", Boolean(error));
   byId("refusal").hidden = !error;
   if (!error) return;
@@ -19,18 +19,24 @@ function showRefusal({ error, rendered }) {
   const witness = error.witness;
   if (witness) {
     facts.push(fact("Witness, at sizes", pairsText(witness.sizes)));
-    witness.iterations.forEach((each, i) => facts.push(fact(i ? "and then" : "iteration", `${each.stage}(${pairsText(each.at)})`)));
+    witness.iterations.forEach(
+      (each, i) => facts.push(fact(i ? "and then" : "iteration", `${each.stage}(${pairsText(each.at)})`))
+    );
     if (witness.array) facts.push(fact("cell", `${witness.array}[${witness.cell.join(", ")}]`));
     if (witness.dependence) facts.push(fact(`${witness.dependence} dependence`, `(${witness.distance.join(", ")})`));
   }
-  const title = error.kind === "illegal" ? "The proof refuses this schedule" : `This does not compile: ${error.kind} error`;
-  fill("refusal", html("div", { class: "heading" }, html("h2", {}, title)), html("pre", {}, rendered ?? errorText(error)), html("dl", {}, facts));
+  const title =
+    error.kind === "illegal" ? "The proof refuses this schedule" : `This does not compile: ${error.kind} error`;
+  fill(
+    "refusal", html("div", {class: "heading"}, html("h2", {}, title)), html("pre", {}, rendered ?? errorText(error)),
+    html("dl", {}, facts)
+  );
 }
 
 const errorText = (error) => error.message + (error.hint ? `; ${error.hint}` : "");
 
 function showSpeed(tone, model, seconds, remark) {
-  const tag = html("span", { class: `tag ${tone}` }, tone);
+  const tag = html("span", {class: `tag ${tone}`}, tone);
   if (!seconds) {
     fill(tone, tag, html("strong", {}, "–"), remark);
     return;
@@ -38,18 +44,22 @@ function showSpeed(tone, model, seconds, remark) {
   const flops = model.needed_flops / seconds;
   const share = flops > 0 && model.peak_flops_per_s ? `${percentText(flops / model.peak_flops_per_s)} of peak, ` : "";
   const headline = withUnit(flops > 0 ? rateParts(flops) : durationText(seconds).split(" "));
-  fill(tone, tag, html("strong", {}, headline), html("div", {}, flops > 0 ? share + durationText(seconds) : ""), remark);
+  fill(
+    tone, tag, html("strong", {}, headline), html("div", {}, flops > 0 ? share + durationText(seconds) : ""), remark
+  );
 }
 
 function showMeasurement(model, measurement, remark) {
   if (measurement?.error) remark = errorText(measurement.error);
   if (measurement?.emulated) remark = `Emulated, so not timed: ${pairsText(measurement.emulated)}`;
-  if (measurement?.median_s) remark = `spread ${percentText(measurement.spread)}, ${measurement.samples} samples`;
+  if (measurement?.median_s) remark = `spread ${percentText(measurement.spread)}, n = ${measurement.samples}`;
   showSpeed("measured", model, measurement?.median_s, remark);
 }
 
 function showModel(model) {
-  showSpeed("modelled", model, model.estimate_s, model.limit ? `limit: ${model.limit}` : "this target's speeds are not known");
+  showSpeed(
+    "modelled", model, model.estimate_s, model.limit ? `limit: ${model.limit}` : "this target's speeds are not known"
+  );
   const known = (value, parts) => (value === undefined ? "–" : withUnit(parts(value)));
   fill(
     "data",
@@ -60,7 +70,7 @@ function showModel(model) {
   );
   const bytes = model.working_set_bytes;
   fill("working-set", bytes === undefined ? "–" : capacityText(bytes));
-  const levels = (bytes === undefined ? [] : model.levels).map(({ level, capacity_bytes: capacity }) => {
+  const levels = (bytes === undefined ? [] : model.levels).map(({level, capacity_bytes: capacity}) => {
     const spills = bytes > capacity;
     const bar = html("div");
     bar.style.width = `${Math.min(100, (100 * bytes) / capacity)}%`;
@@ -72,7 +82,7 @@ function showModel(model) {
     overflow ? "The tiles do not fit, so every read of them goes off the chip." : "",
     model.assumed_indices ? "Some indices depend on data, so the traffic is a guess." : "",
   ];
-  fill("levels", levels, html("p", { class: "caption" }, notes.join(" ")));
+  fill("levels", levels, html("p", {class: "caption"}, notes.join(" ")));
   const roof = `${rateParts(model.peak_flops_per_s).join(" ")} and ${rounded(model.bandwidth_bytes_per_s / 1e9)} GB/s`;
   fill("roofline-note", model.peak_flops_per_s ? `Modelled roof: ${roof}.` : "");
 }
@@ -80,7 +90,7 @@ function showModel(model) {
 // The comments that only say which loops a block is in would hide the code.
 const LOOP_COMMENT = /^\s*(#|\/\/)\s+(in Loop|Parent Loop|Child Loop|=>)/;
 
-function showAssembly({ assembly, static: counts, backend, error }) {
+function showAssembly({assembly, static: counts, backend, error}) {
   const hot = counts?.hot_loops[0];
   const lines = (assembly ?? "").split("\n").filter((line) => !LOOP_COMMENT.test(line));
   const first = hot ? lines.findIndex((line) => line.startsWith(`.L${hot.label}:`)) : -1;
@@ -93,22 +103,27 @@ function showAssembly({ assembly, static: counts, backend, error }) {
     hot ? `Hot loop ${hot.loop}: ${summary(hot)}.` : "",
     counts ? `All the code: ${summary(counts)}.` : pairsText(backend ?? {}),
   ].join(" ").trim();
-  const absence = error ? errorText(error) : assembly ? "" : "This target is a description for the model, and has no code.";
+  const absence = error ? errorText(error)
+    : assembly          ? ""
+                        : "This target is a description for the model, and has no code.";
   fill("counts", parts ? `Static counts. ${parts}` : absence);
 }
 
 function showSuggestions(suggestions) {
-  fill("suggestion-count", suggestions.length ? html("span", { class: "tag bad" }, String(suggestions.length)) : "");
-  const cards = suggestions.map((each) =>
-    html(
+  fill("suggestion-count", suggestions.length ? html("span", {class: "tag bad"}, String(suggestions.length)) : "");
+  const cards = suggestions.map(
+    (each) => html(
       "article",
       {},
-      html("div", { class: "heading" }, html("h2", {}, each.kind.replace("_", " ")), html("span", { class: "tag" }, `${each.confidence} confidence`)),
+      html(
+        "div", {class: "heading"}, html("h2", {}, each.kind.replace("_", " ")),
+        html("span", {class: "tag"}, `${each.confidence} confidence`)
+      ),
       html("p", {}, each.finding),
-      html("p", { class: "caption" }, `Try: ${each.experiment}`),
+      html("p", {class: "caption"}, `Try: ${each.experiment}`),
     ),
   );
-  fill("suggestions", cards.length ? cards : html("p", { class: "caption" }, "Nothing here calls for an experiment."));
+  fill("suggestions", cards.length ? cards : html("p", {class: "caption"}, "Nothing here calls for an experiment."));
 }
 
 function showVisits(answer, isRefused) {
@@ -121,12 +136,9 @@ function showVisits(answer, isRefused) {
   offer("down", answer.down ? answer.axes : [], answer.down);
   offer("across", answer.axes, answer.across);
   drawVisits(answer, isRefused);
-  const arrows = isRefused && answer.arrows.some((each) => each.reversed)
-    ? "Red dependences would run backwards."
-    : answer.arrows.length
-      ? "Arrows are dependences."
-      : answer.out_of_plane
-        ? "Its dependences run along other loops."
-        : "No point depends on another.";
+  const arrows = isRefused && answer.arrows.some((each) => each.reversed) ? "Red dependences would run backwards."
+    : answer.arrows.length                                                ? "Arrows are dependences."
+    : answer.out_of_plane                                                 ? "Its dependences run along other loops."
+                                                                          : "No point depends on another.";
   fill("visits-note", `Pale comes first. ${arrows}`);
 }

@@ -4,21 +4,21 @@ const PLOT_HEIGHT = 196;
 
 function frameOf(id) {
   const width = byId(id).clientWidth;
-  return { width, left: 34, right: width - 6, top: 16, bottom: PLOT_HEIGHT - 30 };
+  return {width, left: 34, right: width - 6, top: 16, bottom: PLOT_HEIGHT - 30};
 }
 
 function draw(id, label, ...shapes) {
   const box = `0 0 ${byId(id).clientWidth} ${PLOT_HEIGHT}`;
-  fill(id, svg("svg", { viewBox: box, role: "img", "aria-label": label }, shapes.flat(2)));
+  fill(id, svg("svg", {viewBox: box, role: "img", "aria-label": label}, shapes.flat(2)));
 }
 
 const scale = (low, high, from, to) => (value) => from + ((value - low) / (high - low)) * (to - from);
-const label = (x, y, anchor, text) => svg("text", { x, y, "text-anchor": anchor }, text);
-const dot = (cx, cy, r, tone, tip) => svg("circle", { cx, cy, r, class: `dot ${tone}` }, svg("title", {}, tip));
+const label = (x, y, anchor, text) => svg("text", {x, y, "text-anchor": anchor}, text);
+const dot = (cx, cy, r, tone, tip) => svg("circle", {cx, cy, r, class: `dot ${tone}`}, svg("title", {}, tip));
 const shortText = (number) => (number >= 1000 ? `${rounded(number / 1000)}k` : rounded(number));
 
 function rule(frame, y, text) {
-  const line = svg("line", { class: "grid", x1: frame.left, x2: frame.right, y1: y, y2: y });
+  const line = svg("line", {class: "grid", x1: frame.left, x2: frame.right, y1: y, y2: y});
   return [line, label(frame.left - 5, y + 3, "end", text)];
 }
 
@@ -33,7 +33,7 @@ function logAxis(values, from, to) {
   const place = scale(low, high, from, to);
   const ticks = [];
   for (let power = low; power <= high; power += Math.ceil((high - low) / 5)) ticks.push(10 ** power);
-  return { at: (value) => place(Math.log10(value)), least: 10 ** low, most: 10 ** high, ticks };
+  return {at: (value) => place(Math.log10(value)), least: 10 ** low, most: 10 ** high, ticks};
 }
 
 const gigaflops = (model, seconds) => model.needed_flops / seconds / 1e9;
@@ -54,17 +54,20 @@ function drawRoofline(model, seconds, others) {
   const x = logAxis([ridge / 8, ridge * 3, ...models.map((each) => each.intensity)], frame.left, frame.right);
   const y = logAxis([peak * 1.3, bandwidth * x.least, ...speeds], frame.bottom, frame.top);
   const roof = [[x.least, bandwidth * x.least], [ridge, peak], [x.most, peak]].map(([a, b]) => [x.at(a), y.at(b)]);
-  const mark = (time, tone, r) =>
-    dot(x.at(model.intensity), y.at(gigaflops(model, time)), r, tone, `${tone}: ${rounded(gigaflops(model, time))} GFLOP/s`);
+  const mark = (time, tone, r) => dot(
+    x.at(model.intensity), y.at(gigaflops(model, time)), r, tone, `${tone}: ${rounded(gigaflops(model, time))} GFLOP/s`
+  );
   draw(
     "roofline",
     "The roofline, with this schedule on it",
     y.ticks.map((tick) => rule(frame, y.at(tick), shortText(tick))),
     x.ticks.map((tick) => label(x.at(tick), frame.bottom + 13, "middle", shortText(tick))),
     titles(frame, "FLOP for each off-chip byte", "GFLOP/s"),
-    svg("polygon", { class: "under-roof", points: [...roof, frame.right, frame.bottom, frame.left, frame.bottom] }),
-    svg("polyline", { class: "roof", points: roof }),
-    models.slice(1).map((each, i) => svg("circle", { class: "trail", cx: x.at(each.intensity), cy: y.at(speeds[i + 1]), r: 2.5 })),
+    svg("polygon", {class: "under-roof", points: [...roof, frame.right, frame.bottom, frame.left, frame.bottom]}),
+    svg("polyline", {class: "roof", points: roof}),
+    models.slice(1).map(
+      (each, i) => svg("circle", {class: "trail", cx: x.at(each.intensity), cy: y.at(speeds[i + 1]), r: 2.5})
+    ),
     mark(model.estimate_s, "modelled", 5),
     seconds ? mark(seconds, "measured", 3.5) : [],
   );
@@ -93,11 +96,12 @@ function drawSweep(name, points, chosen, choose) {
       ...known.map(([at, value]) => dot(at, y(value), tone === "modelled" ? 3 : 2.2, tone, "")),
     ];
   });
-  const tip = (point, i) =>
-    [`${name} = ${point.value}`, point.refusal ?? []]
-      .concat(Object.keys(series).filter((tone) => series[tone][i]).map((tone) => `${tone}: ${rounded(series[tone][i])} ${unit}`))
-      .flat()
-      .join("\n");
+  const tip = (point, i) => [`${name} = ${point.value}`, point.refusal ?? []]
+                              .concat(Object.keys(series).filter(
+                                                           (tone) => series[tone][i]
+                              ).map((tone) => `${tone}: ${rounded(series[tone][i])} ${unit}`))
+                              .flat()
+                              .join("\n");
   const every = Math.ceil(19 / width);
   draw(
     "sweep",
@@ -120,21 +124,23 @@ function arrow([x0, y0], [x1, y1], cell, tone) {
   const [dx, dy] = [(x1 - x0) / length, (y1 - y0) / length];
   const back = (distance, aside = 0) => [x1 - dx * distance - dy * aside, y1 - dy * distance + dx * aside];
   const [gap, head] = [0.2 * cell, Math.min(0.2 * cell, 5)];
-  const d = `M${back(length - gap)}L${back(gap)}M${back(gap)}L${back(gap + head, head / 2.2)}L${back(gap + head, -head / 2.2)}Z`;
-  return svg("path", { d, class: `arrow ${tone}`, "stroke-width": Math.min(cell / 20, 1.2) });
+  const d = `M${back(length - gap)}L${back(gap)}M${back(gap)}L${back(gap + head, head / 2.2)}L${
+    back(gap + head, -head / 2.2)}Z`;
+  return svg("path", {d, class: `arrow ${tone}`, "stroke-width": Math.min(cell / 20, 1.2)});
 }
 
 // Cells go from pale to deep in the order of their first visits.
-function drawVisits({ cells, arrows, down, across }, isRefused) {
+function drawVisits({cells, arrows, down, across}, isRefused) {
   if (cells.length === 0) {
     fill("visits", "At these sizes the schedule stores no point of this stage.");
     return;
   }
-  const [[left, right], [top, bottom]] = [0, 1].map((axis) =>
-    [Math.min, Math.max].map((extreme) => extreme(...cells.map((cell) => cell[axis]))),
+  const [[left, right], [top, bottom]] = [0, 1].map(
+    (axis) => [Math.min, Math.max].map((extreme) => extreme(...cells.map((cell) => cell[axis]))),
   );
   const margin = 14;
-  const size = Math.min((byId("visits").clientWidth - margin) / (right - left + 1), (PLOT_HEIGHT - margin) / (bottom - top + 1));
+  const size =
+    Math.min((byId("visits").clientWidth - margin) / (right - left + 1), (PLOT_HEIGHT - margin) / (bottom - top + 1));
   const centre = ([x, y]) => [margin + (x - left + 0.5) * size, margin + (y - top + 0.5) * size];
   const squares = cells.map((cell, turn) => {
     const [x, y] = centre(cell);
@@ -151,7 +157,7 @@ function drawVisits({ cells, arrows, down, across }, isRefused) {
     label(margin, 9, "start", `${across} →`),
     down ? [label(margin - 4, margin + 10, "end", down), label(margin - 3, margin + 22, "end", "↓")] : [],
     squares,
-    svg("polyline", { class: "route", points: cells.map(centre), "stroke-width": Math.min(size / 20, 1) }),
+    svg("polyline", {class: "route", points: cells.map(centre), "stroke-width": Math.min(size / 20, 1)}),
     arrows.map((each) => arrow(centre(each.from), centre(each.to), size, isRefused && each.reversed ? "bad" : "")),
   );
 }
