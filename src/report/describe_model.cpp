@@ -10,8 +10,8 @@
 namespace plait {
 namespace {
 
-// A stage with less of the work than this does not set the kernel's working set.
-constexpr double kLeastShare = 0.1;
+// A stage with less of the busiest one's work than this does not set the kernel's working set.
+constexpr double kLeastShareOfBusiest = 0.1;
 
 // The survey takes every tile to be whole, so points are counted apart. It alone can guess at loops over data.
 struct Work {
@@ -99,7 +99,7 @@ double working_set_of(const Json::List& stages) {
   for (const Json& stage : stages) most_share = std::max(most_share, stage["share"].number());
   double bytes = NAN;
   for (const Json& stage : stages) {
-    if (stage.has("working_set_bytes") && stage["share"].number() >= kLeastShare * most_share)
+    if (stage.has("working_set_bytes") && stage["share"].number() >= kLeastShareOfBusiest * most_share)
       bytes = std::fmax(bytes, stage["working_set_bytes"].number());
   }
   return bytes;
