@@ -1,6 +1,7 @@
 #include "tune/search.h"
 
 #include <algorithm>
+#include <ranges>
 #include <span>
 
 namespace plait {
@@ -62,13 +63,13 @@ std::optional<Candidate> Search::take(const Choices& choices) {
 
 // An odometer, in which turning one knob may change those after it.
 std::optional<Choices> Search::next_in_grid() {
-  const std::optional<Choices> current = grid_;
+  std::optional<Choices> current = grid_;
   if (!current) return std::nullopt;
   const std::span<const Knob> knobs = own_knobs(space_.at(*current));
-  for (auto knob = knobs.rbegin(); knob != knobs.rend(); ++knob) {
-    const size_t position = position_of(*knob, *current) + 1;
-    set_position(*knob, position, *grid_);
-    if (position < knob->values.size()) return current;
+  for (const Knob& knob : std::views::reverse(knobs)) {
+    const size_t position = position_of(knob, *current) + 1;
+    set_position(knob, position, *grid_);
+    if (position < knob.values.size()) return current;
   }
   grid_.reset();
   return current;
