@@ -126,8 +126,9 @@ class Checker {
   // Along an edge, through the block that may have been put on it.
   void follow(State state, int next, int wanted) {
     if (next >= before_.block_count()) {
-      for (const Instruction& instruction : after_.blocks[next].code)
-        require(run_added(state, instruction) || instruction.code == Opcode::Jump, "an edge does more than copy");
+      const std::vector<Instruction>& code = after_.blocks[next].code;
+      require(!code.empty() && code.back().code == Opcode::Jump, "an edge does not end in a jump");
+      for (size_t i = 0; i + 1 < code.size(); ++i) require(run_added(state, code[i]), "an edge does more than copy");
       next = after_.blocks[next].successors.at(0);
     }
     require(next == wanted, "an edge leads elsewhere");

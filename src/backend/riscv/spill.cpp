@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <cmath>
 #include <numeric>
-#include <ranges>
-#include <tuple>
 #include <utility>
 
 #include "backend/riscv/steps.h"
@@ -36,9 +34,8 @@ class Spiller {
 
  private:
   struct ValueState {
-    double cost = 0;   // the loads and stores that spilling it would execute
-    int64_t span = 0;  // the instructions from its definition to its last use
-    int64_t defined_at = 0;
+    double cost = 0;          // the loads and stores that spilling it would execute
+    int64_t defined_at = -1;  // in the block at hand, or -1 if before it
     std::optional<Instruction> constant;
     bool is_live = false;
     bool is_spilled = false;
@@ -50,17 +47,11 @@ class Spiller {
   }
 
   void weigh_values() {
-    int64_t position = 0;
     for (const Block& block : function_.blocks) {
       const double weight = weight_of(block);
-      for (const Phi& phi : block.phis) values_[phi.result].defined_at = position;
       for (const Instruction& instruction : block.code) {
-        for (const Value arg : instruction.args) {
-          values_[arg].cost += weight;
-          values_[arg].span = position - values_[arg].defined_at;
-        }
+        for (const Value arg : instruction.args) values_[arg].cost += weight;
         ValueState& made = values_[instruction.result];
-        made.defined_at = position++;
         if (is_constant(instruction.code) && fits_in(instruction.number, 32)) made.constant = instruction;
         made.cost += made.constant ? 0 : weight;
       }
@@ -84,10 +75,13 @@ class Spiller {
     for (const Value value : live_out) {
       if (!values_[value].is_spilled) enter(value);
     }
-    for (const Instruction& instruction : std::views::reverse(block.code)) {
-      make_room({&instruction.result, 1});
+    for (int64_t i = 0; i < std::ssize(block.code); ++i) values_[block.code[i].result].defined_at = i;
+    for (int64_t i = std::ssize(block.code) - 1; i >= 0; --i) {
+      const Instruction& instruction = block.code[i];
+      make_room({&instruction.result, 1}, i);
       leave(instruction.result);
-      make_room(instruction.args);
+      values_[instruction.result].defined_at = -1;
+      make_room(instruction.args, i);
       for (const Value arg : instruction.args) {
         if (values_[arg].is_spilled) leave(arg);
       }
@@ -108,10 +102,12 @@ class Spiller {
     if (std::exchange(values_[value].is_live, false)) std::erase(live_in_bank_of(value), value);
   }
 
-  void make_room(std::span<const Value> needed) {
+  // The cheapest value costs least for each instruction, still to be looked at, over which it would free a register.
+  void make_room(std::span<const Value> needed, int64_t position) {
     for (const Value value : needed) enter(value);
     const auto rank = [&](Value value) {
-      return std::tuple(std::ranges::count(needed, value) > 0, values_[value].cost, -values_[value].span);
+      const auto relief = static_cast<double>(position + 1 - values_[value].defined_at);
+      return std::pair(std::ranges::count(needed, value) > 0, values_[value].cost / relief);
     };
     for (const Bank bank : {Bank::Integer, Bank::Float}) {
       const std::vector<Value>& live = live_[static_cast<size_t>(bank)];
