@@ -5,14 +5,12 @@
 #include <ranges>
 
 #include "lang/checker.h"
+#include "lang/limits.h"
 
 namespace plait {
 namespace {
 
 using syntax::Term;
-
-constexpr size_t kMostTerms = 1000000;
-constexpr int kDeepestTerm = 2500;
 
 [[noreturn]] void type_error(const std::string& message, const Span& where, const std::string& hint = "") {
   throw Error(ErrorKind::Type, message, where, hint);
@@ -109,24 +107,30 @@ Value Checker::read(const Term& term, const Scope& scope) {
   return {.where = term.where, .expr = result};
 }
 
-Value Checker::value(const Term& term, const Scope& scope) {
-  if (++terms_seen_ > kMostTerms || depth_ > kDeepestTerm) {
-    throw Error(ErrorKind::Limit, "the kernel is too large once its functions and instances are inlined", term.where,
-                "name repeated parts with let");
+void Checker::count_term(const Span& where) { limits::kInlinedTerms.check(++terms_seen_, where); }
+
+Value Checker::binary(const Term& term, const Scope& scope) {
+  const Value left = value(term.operands[0], scope);
+  try {
+    return binary_operation(term.text, left, value(term.operands[1], scope), term.where, relaxed_);
+  } catch (Error& error) {
+    if (term.text == "//" && term.operands[1].is_bare_name())
+      error.notes.emplace_back("Here // divides. Comments start with #.");
+    throw;
   }
-  ++depth_;
+}
+
+Value Checker::value(const Term& term, const Scope& scope) {
+  count_term(term.where);
+  limits::kInlinedHeight.check(++depth_, term.where);
   Value result;
-  const auto operand = [&](size_t i) { return value(term.operands[i], scope); };
   switch (term.kind) {
     case Term::Kind::Literal: result = literal_value(term.literal, term.where); break;
     case Term::Kind::Name: result = read(term, scope); break;
     case Term::Kind::Call: result = call(term, scope); break;
     case Term::Kind::Reduction: result = nested_reduction(term, scope); break;
-    case Term::Kind::Unary: result = unary_operation(term.text, operand(0), term.where); break;
-    case Term::Kind::Binary:
-      result = operand(0);
-      result = binary_operation(term.text, result, operand(1), term.where, relaxed_);
-      break;
+    case Term::Kind::Unary: result = unary_operation(term.text, value(term.operands[0], scope), term.where); break;
+    case Term::Kind::Binary: result = binary(term, scope); break;
     default: type_error("this cannot stand in an expression", term.where);
   }
   --depth_;
@@ -219,12 +223,15 @@ Reduction Checker::reduction(const Term& term, const Scope& scope) {
                "the reductions are sum, prod, min, max, argmin and argmax");
   if (wants_position && term.ranges.size() != 1) type_error(term.text + " takes one range", term.where);
 
+  // Each reads its term twice, so the work doubles with every level.
+  if (wants_position) limits::kPositionDepth.check(++position_depth_, term.where);
   Reduction result{.combine = kind->second.first};
   Scope inner = scope.child();
   const size_t outside = open_dimensions_.size();
   for (const syntax::Range& range : term.ranges) {
     result.loops.push_back(open_range(range, inner));
     open_dimensions_.push_back(result.loops.back().var);
+    limits::kLoops.check(loops_.size() + open_dimensions_.size(), term.where);
   }
   std::optional<Scalar> type;
   result.step = accumulation(kind->second.second, term.operands[0], inner, type);
@@ -235,7 +242,10 @@ Reduction Checker::reduction(const Term& term, const Scope& scope) {
                term.operands[0].where, "cast the term, as in i32(x)");
   }
   result.start = identity_of(result.combine, scalar);
-  if (wants_position) find_position(term, result);
+  if (wants_position) {
+    find_position(term, result);
+    --position_depth_;
+  }
   return result;
 }
 

@@ -48,6 +48,8 @@ class Checker {
   Expr index(const syntax::Term& term, const Scope& scope, const std::string& role);
 
  protected:
+  // Counts a term, statement or directive each time that it is expanded.
+  void count_term(const Span& where);
   [[nodiscard]] const Meaning* find(const std::string& name, const Scope& scope) const;
   [[nodiscard]] const Meaning& resolve(const syntax::Term& name, const Scope& scope) const;
   [[nodiscard]] Exprs extents_of(const View& view) const;
@@ -87,6 +89,7 @@ class Checker {
 
  private:
   Value read(const syntax::Term& term, const Scope& scope);
+  Value binary(const syntax::Term& term, const Scope& scope);
   Value call(const syntax::Term& term, const Scope& scope);
   Value call_function(const syntax::Function& function, const syntax::Term& term, const Scope& scope);
   Value reinterpret(const syntax::Term& term, const Scope& scope);
@@ -98,7 +101,8 @@ class Checker {
   std::map<std::string, std::pair<Meaning, size_t>> constants_;
   size_t names_made_ = 0;
   size_t terms_seen_ = 0;
-  int depth_ = 0;
+  size_t depth_ = 0;
+  size_t position_depth_ = 0;
 };
 
 }  // namespace plait

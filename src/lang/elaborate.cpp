@@ -9,6 +9,7 @@
 #include "ir/index.h"
 #include "ir/print.h"
 #include "lang/checker.h"
+#include "lang/limits.h"
 
 namespace plait {
 namespace {
@@ -17,14 +18,21 @@ using syntax::Declaration;
 using syntax::Term;
 using Kind = syntax::Statement::Kind;
 
-constexpr size_t kMostInstances = 2000;
-constexpr size_t kDeepestInstance = 32;
-
 [[noreturn]] void type_error(const std::string& message, const Span& where, const std::string& hint = "") {
   throw Error(ErrorKind::Type, message, where, hint);
 }
 
 bool passes_by_value(const Declaration& input) { return input.extents.empty() && !input.inout; }
+
+// `outside` and `test`. In a chain of cases, i == 2 makes i != 0 and i != 1 needless, and each would double the proof.
+Expr narrowed(const Expr& outside, const Expr& test) {
+  Exprs parts = conjuncts(outside);
+  const auto is_implied = [&](const Expr& part) {
+    return part.is(Op::Not) && part[0].is(Op::IsZero) && constant_difference(part[0][0], test[0]).value_or(0) != 0;
+  };
+  const bool is_shorter = test.is(Op::IsZero) && is_affine(test) && std::erase_if(parts, is_implied) > 0;
+  return both(is_shorter ? all_of(parts) : outside, test);
+}
 
 class Elaborator : Checker {
  public:
@@ -73,6 +81,9 @@ class Elaborator : Checker {
   }
 
   void declare_parameters(const syntax::Kernel& kernel, Scope& scope) {
+    // A call tests each of them for overlap with every other array.
+    limits::kWrittenArguments.check(
+        kernel.outputs.size() + std::ranges::count(kernel.inputs, true, &Declaration::inout), kernel.where);
     for (const Declaration& input : kernel.inputs) {
       if (!input.scalar) add_size(input.name, input.name, -1, scope);
       if (input.scalar && passes_by_value(input))
@@ -135,6 +146,9 @@ class Elaborator : Checker {
       throw Error(ErrorKind::Input, sizes.empty() ? message : fmt::format("{} ({})", message, fmt::join(sizes, ", ")),
                   where);
     }
+    // A repeated one could never be the first to fail.
+    if (loops_.empty() && !required_.insert(needed).second) return;
+    limits::kRequirements.check(algorithm_.signature.requirements.size() + 1, where);
     algorithm_.signature.requirements.push_back({needed, message, where, loops_});
   }
 
@@ -169,6 +183,7 @@ class Elaborator : Checker {
   }
 
   void statement(const syntax::Statement& s, Scope& scope) {
+    count_term(s.where);
     const std::string& name = s.declared.name;
     switch (s.kind) {
       case Kind::Numerics: break;
@@ -213,6 +228,7 @@ class Elaborator : Checker {
     Scope inner = scope.child();
     const size_t outside = loops_.size();
     for (const syntax::Range& range : s.ranges) loops_.push_back(open_range(range, inner));
+    limits::kLoops.check(loops_.size(), s.where);
     block(s.body, inner);
     loops_.resize(outside);
   }
@@ -220,7 +236,7 @@ class Elaborator : Checker {
   void branch(const syntax::Statement& s, const Scope& scope) {
     const Expr outside = condition_;
     const Expr test = frozen(value(s.value, scope).as_condition(), s.value.where);
-    condition_ = both(outside, test);
+    condition_ = narrowed(outside, test);
     block(s.body, scope);
     condition_ = both(outside, negate(test));
     block(s.otherwise, scope);
@@ -377,12 +393,8 @@ class Elaborator : Checker {
                              kernel.outputs.size()),
                  s.where);
     }
-    if (algorithm_.instances.size() == kMostInstances || frame_.depth == kDeepestInstance) {
-      throw Error(
-          ErrorKind::Limit,
-          fmt::format("more than {} instances, or more than {} inside each other", kMostInstances, kDeepestInstance),
-          s.where);
-    }
+    limits::kInstances.check(algorithm_.instances.size(), s.where);
+    limits::kInstanceDepth.check(frame_.depth, s.where);
     const std::string name = stage_name(s);
     Scope inner{.rank = kernel.rank};
     std::vector<const Declaration*> arrays;
@@ -442,6 +454,7 @@ class Elaborator : Checker {
 
   SizeValues known_;
   Frame frame_;
+  ExprSet required_;
 };
 
 }  // namespace

@@ -2,25 +2,17 @@
 #include <fmt/format.h>
 
 #include "lang/checker.h"
+#include "lang/limits.h"
 
 namespace plait {
-namespace {
-
-constexpr size_t kMostStatements = 4000;
-constexpr size_t kMostLoops = 32;
-constexpr size_t kHighestRank = 32;
-
-}  // namespace
 
 Expr Checker::fresh_variable(const std::string& name) {
   return variable(fmt::format("{}#{}", plain_name(name), ++names_made_));
 }
 
 Buffer& Checker::add_buffer(Buffer buffer) {
-  if (buffer.rank() > kHighestRank) {
-    throw Error(ErrorKind::Limit, fmt::format("{} has more than {} dimensions", plain_name(buffer.name), kHighestRank),
-                buffer.where);
-  }
+  limits::kRank.check(buffer.rank(), buffer.where);
+  limits::kArrays.check(algorithm_.buffers.size() + 1, buffer.where);
   if (algorithm_.buffers.contains(buffer.name)) buffer.name += fmt::format("#{}", ++names_made_);
   for (size_t d = 0; d < buffer.dimensions.size(); ++d) {
     if (buffer.dimensions[d].empty()) buffer.dimensions[d] = fmt::format("d{}", d);
@@ -54,13 +46,8 @@ Statement Checker::statement_here(const std::string& stage, const Span& where, c
 }
 
 void Checker::emit(Statement statement) {
-  if (statement.loops.size() > kMostLoops) {
-    throw Error(ErrorKind::Limit, fmt::format("a statement stands in more than {} loops", kMostLoops), statement.where);
-  }
-  if (algorithm_.statements.size() == kMostStatements) {
-    throw Error(ErrorKind::Limit, fmt::format("the kernel has more than {} statements", kMostStatements),
-                statement.where, "write repeated statements as a loop, or split the kernel");
-  }
+  limits::kLoops.check(statement.loops.size(), statement.where);
+  limits::kStatements.check(algorithm_.statements.size() + 1, statement.where);
   statement.order = static_cast<double>(algorithm_.statements.size());
   if (statement.combine) {
     statement.reorderable = relaxed_ || !is_float(statement.value.scalar()) || statement.combine >= Op::Min;

@@ -4,6 +4,9 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
+
+#include "lang/limits.h"
 
 namespace plait {
 namespace {
@@ -18,7 +21,7 @@ struct Mistake {
   std::string_view fix;
 };
 
-constexpr std::array<Mistake, 16> kMistakes = {{
+constexpr std::array kMistakes = std::to_array<Mistake>({
     {"\u201c", "a curly quote", "use the straight quote \""},
     {"\u201d", "a curly quote", "use the straight quote \""},
     {"\u2018", "a curly quote", "use the straight quote \""},
@@ -29,18 +32,44 @@ constexpr std::array<Mistake, 16> kMistakes = {{
     {"\u00d7", "a multiplication sign", "use *"},
     {"\u2026", "an ellipsis", "a range is written 0..N"},
     {"\u00a0", "a no-break space", "use a plain space"},
+    {"\u202f", "a no-break space", "use a plain space"},
+    {"\u2009", "a thin space", "use a plain space"},
+    {"\u3000", "an ideographic space", "use a plain space"},
+    {"\u200b", "an invisible zero-width space", "delete it"},
+    {"\u2014", "a dash", "use -"},
+    {"\u00b7", "a multiplication dot", "use *"},
+    {"\u00f7", "a division sign", "use / for floats, and // for integers"},
+    {"\u2264", "the sign \u2264", "use <="},
+    {"\u2265", "the sign \u2265", "use >="},
+    {"\u2260", "the sign \u2260", "use !="},
+    {"\u2192", "an arrow", "use ->"},
     {"/*", "a C comment", "comments start with #"},
     {"&&", "'&&'", "write and"},
     {"||", "'||'", "write or"},
     {"**", "'**'", "write pow(x, y), or x * x"},
     {"!", "'!'", "write not"},
     {"?", "'?'", "write select(condition, a, b)"},
-}};
+});
+constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";
 
 bool is_digit(char c) { return c >= '0' && c <= '9'; }
 bool is_letter(char c) { return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || c == '_'; }
 bool is_hex_digit(char c) { return is_digit(c) || (c >= 'a' && c <= 'f') || (c >= 'A' && c <= 'F'); }
 bool is_word_part(char c) { return is_letter(c) || is_digit(c); }
+
+// The character that `text` starts with, by its number, since it may be invisible or look like another.
+std::string first_character(std::string_view text) {
+  const auto lead = static_cast<uint8_t>(text[0]);
+  if (lead > ' ' && lead < 0x7f) return fmt::format("'{}'", text[0]);
+  const size_t length = std::countl_one(lead);
+  bool is_utf8 = length != 1 && length <= std::min<size_t>(text.size(), 4);
+  uint32_t code = lead & (0x7f >> length);
+  for (size_t i = 1; is_utf8 && i < length; ++i) {
+    is_utf8 = (text[i] & 0xc0) == 0x80;
+    code = (code << 6) | (text[i] & 0x3f);
+  }
+  return is_utf8 ? fmt::format("character U+{:04X}", code) : fmt::format("byte 0x{:02x}, which is not UTF-8", lead);
+}
 
 class Lexer {
  public:
@@ -51,13 +80,14 @@ class Lexer {
         text_.substr(0, 2).find('\0') != std::string_view::npos) {
       throw Error(ErrorKind::Syntax, "the file is UTF-16, not UTF-8", {file_, 0, 0}, "save it as UTF-8");
     }
-    std::vector<Token> tokens;
     while (true) {
-      const bool starts_line = skip_blanks() || tokens.empty();
+      const bool starts_line = skip_blanks() || tokens_.empty();
       const size_t begin = at_;
       const Token::Kind kind = at_ == text_.size() ? Token::Kind::End : scan();
-      tokens.push_back({kind, text_.substr(begin, at_ - begin), begin, starts_line});
-      if (kind == Token::Kind::End) return tokens;
+      tokens_.push_back({kind, text_.substr(begin, at_ - begin), begin, starts_line});
+      if (kind == Token::Kind::End) return std::move(tokens_);
+      limits::kTokens.check(tokens_.size(), {file_, begin, at_});
+      if (kind == Token::Kind::Name) limits::kNameLength.check(at_ - begin, {file_, begin, at_});
     }
   }
 
@@ -77,6 +107,8 @@ class Lexer {
       } else if (std::string_view(" \t\r\n\f\v;").find(peek()) != std::string_view::npos) {
         newline = newline || peek() == '\n';
         ++at_;
+      } else if (text_.substr(at_).starts_with(kByteOrderMark)) {
+        at_ += kByteOrderMark.size();  // left where two files were joined
       } else {
         break;
       }
@@ -84,7 +116,22 @@ class Lexer {
     return newline;
   }
 
+  // A // earlier on the line that starts it, or that only words follow, was surely meant to start a comment.
+  void blame_comment(size_t fault) const {
+    const size_t line = text_.rfind('\n', fault) + 1;
+    const bool is_in_a_word = text_[fault] == '\'' || (text_[fault] & 0x80) != 0;
+    size_t words = 0;
+    bool has_only_words = true;
+    for (auto token = tokens_.rbegin(); token != tokens_.rend() && token->begin >= line; ++token) {
+      if (token->text == "//" && (token->starts_line || (has_only_words && (words > 1 || is_in_a_word))))
+        throw slashes_error({file_, token->begin, token->begin + 2});
+      words += token->kind == Token::Kind::Name ? 1 : 0;
+      has_only_words = has_only_words && (token->kind != Token::Kind::Symbol || token->text == ",");
+    }
+  }
+
   [[noreturn]] void fail(size_t begin, size_t end, const std::string& message, const std::string& hint) const {
+    blame_comment(begin);
     throw Error(ErrorKind::Syntax, message, {file_, begin, end}, hint);
   }
 
@@ -94,6 +141,7 @@ class Lexer {
       return Token::Kind::Name;
     }
     if (is_digit(peek())) return number();
+    if (peek() == '.' && is_digit(peek(1))) fail(at_, at_ + 2, "a number starts with a digit", "write 0.5, not .5");
     return peek() == '"' ? string() : symbol();
   }
 
@@ -114,6 +162,7 @@ class Lexer {
         skip_while(is_digit);
       }
     }
+    if (peek() == '_' && is_digit(peek(1))) fail(at_, at_ + 1, "a number has no separators", "write 1000, not 1_000");
     if (is_letter(peek())) {
       const std::string_view digits = text_.substr(begin, at_ - begin);
       skip_while(is_word_part);
@@ -144,11 +193,8 @@ class Lexer {
       }
     }
     if (kSingles.find(peek()) == std::string_view::npos) {
-      const bool printable = peek() > ' ' && peek() < 0x7f;
-      fail(at_, at_ + 1,
-           printable ? fmt::format("unexpected '{}'", peek())
-                     : fmt::format("unexpected byte 0x{:02x}", static_cast<uint8_t>(peek())),
-           "names are ASCII letters, digits and _; other characters belong in comments");
+      fail(at_, at_ + 1, "unexpected " + first_character(rest),
+           "names, numbers and operators are ASCII; other characters belong in comments and paths");
     }
     ++at_;
     return Token::Kind::Symbol;
@@ -157,9 +203,14 @@ class Lexer {
   std::shared_ptr<const SourceFile> file_;
   std::string_view text_;
   size_t at_ = 0;
+  std::vector<Token> tokens_;
 };
 
 }  // namespace
+
+Error slashes_error(const Span& slashes) {
+  return {ErrorKind::Syntax, "// divides; it does not start a comment", slashes, "comments start with #"};
+}
 
 std::vector<Token> tokenize(const std::shared_ptr<const SourceFile>& file) { return Lexer(file).run(); }
 

@@ -17,6 +17,9 @@ struct Token {
   bool starts_line = false;
 };
 
+// For a // that was meant to start a comment.
+Error slashes_error(const Span& slashes);
+
 // The last token is End. Comments and semicolons are dropped.
 std::vector<Token> tokenize(const std::shared_ptr<const SourceFile>& file);
 

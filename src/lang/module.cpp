@@ -7,14 +7,12 @@
 #include <set>
 
 #include "lang/extend.h"
+#include "lang/limits.h"
 #include "lang/parser.h"
 #include "support/files.h"
 
 namespace plait {
 namespace {
-
-constexpr size_t kLargestSourceBytes = 16 << 20;
-constexpr size_t kDeepestImport = 64;
 
 std::string identity_of(const std::string& path) {
   std::error_code failure;
@@ -40,6 +38,11 @@ class Loader {
  private:
   void add_file(std::string text, const std::string& path) {
     if (text.starts_with("\xef\xbb\xbf")) text.erase(0, 3);
+    limits::kSourceBytes.check(text.size(), {});
+    // A carriage return that stands alone ends a line too.
+    for (size_t at = text.find('\r'); at != std::string::npos; at = text.find('\r', at + 1)) {
+      if (text[at + 1] != '\n') text[at] = '\n';
+    }
     const auto file = std::make_shared<const SourceFile>(SourceFile{path, std::move(text)});
     module_.files.push_back(file);
     open_.push_back(path);
@@ -52,6 +55,7 @@ class Loader {
   }
 
   void add(const FileParser::Import& import) {
+    limits::kDefinitions.check(++imports_, import.where);
     const std::string path = (std::filesystem::path(open_.back()).parent_path() / import.path).string();
     const std::string identity = identity_of(path);
     if (std::ranges::find(open_, identity, identity_of) != open_.end()) {
@@ -59,12 +63,10 @@ class Loader {
                   import.where, "move what both files need into a third");
     }
     if (loaded_.contains(identity)) return;
-    if (open_.size() == kDeepestImport) {
-      throw Error(ErrorKind::Limit, fmt::format("imports nest more than {} deep", kDeepestImport), import.where);
-    }
+    limits::kImportDepth.check(open_.size() + 1, import.where);
     std::string text;
     try {
-      text = read_file(path, kLargestSourceBytes);
+      text = read_file(path, limits::kSourceBytes.most);
     } catch (const Error& error) {
       throw Error(error.kind, error.message, import.where, "an import's path is relative to the file that holds it");
     }
@@ -79,6 +81,7 @@ class Loader {
           fmt::format("{} is already defined, at {}:{}", name, earlier->second.file->path, earlier->second.line()),
           where, "give one of them another name");
     }
+    limits::kDefinitions.check(places_.size(), where);
     return places_.size();
   }
 
@@ -118,6 +121,7 @@ class Loader {
   std::vector<std::string> open_;
   std::set<std::string> loaded_;
   std::map<std::string, Span> places_;
+  size_t imports_ = 0;
 };
 
 }  // namespace
@@ -148,7 +152,7 @@ std::vector<std::string> Module::schedules_of(const std::string& kernel) const {
   return names;
 }
 
-Module load_module(const std::string& path) { return parse_module(read_file(path, kLargestSourceBytes), path); }
+Module load_module(const std::string& path) { return parse_module(read_file(path, limits::kSourceBytes.most), path); }
 
 Module parse_module(std::string text, const std::string& path) { return Loader().run(std::move(text), path); }
 

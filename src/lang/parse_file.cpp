@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <array>
 
+#include "lang/limits.h"
 #include "lang/parser.h"
 
 namespace plait {
@@ -54,6 +55,7 @@ std::vector<Declaration> FileParser::arguments() {
   expect("(");
   std::vector<Declaration> found;
   listed(")", [&] {
+    limits::kArguments.check(found.size() + 1, here());
     const bool inout = peek(1).text != ":" && skip("inout");
     found.push_back(declaration(!inout));
     found.back().inout = inout;
@@ -91,6 +93,7 @@ std::vector<Statement> FileParser::block() {
 }
 
 Statement FileParser::statement() {
+  limits::kFileItems.check(++items_, here());
   Statement result;
   const size_t begin = peek().begin;
   if (peek(1).kind == Token::Kind::Name && skip("numerics")) {
@@ -195,6 +198,7 @@ syntax::Schedule FileParser::schedule() {
 }
 
 void FileParser::schedule_item(std::vector<ScheduleItem>& items) {
+  limits::kFileItems.check(++items_, here());
   const size_t begin = peek().begin;
   if (peek(1).kind == Token::Kind::Name && skip("param")) {
     ScheduleItem& param = items.emplace_back(ScheduleItem{.kind = ScheduleItem::Kind::Param, .where = here()});
@@ -216,6 +220,7 @@ void FileParser::schedule_item(std::vector<ScheduleItem>& items) {
     if (peek().text != ".") expected("'.' and a directive, as in C.parallel(i)");
     while (peek().text == "." && peek(2).text == "." && skip(".")) stage += "." + name();
     while (skip(".")) {
+      limits::kDirectives.check(items.size() + 1, here());
       Term call = directive_call();
       items.push_back({.name = stage, .where = call.where, .value = std::move(call)});
     }
@@ -228,6 +233,7 @@ Term FileParser::directive_call() {
   expect("(");
   std::vector<Term> operands;
   listed(")", [&] {
+    limits::kOperands.check(operands.size() + 1, here());
     if (peek(1).text != "=") return operands.push_back(expression());
     const size_t from = peek().begin;
     std::string keyword = name();

@@ -5,6 +5,7 @@
 #include <charconv>
 #include <limits>
 
+#include "lang/limits.h"
 #include "lang/parser.h"
 
 namespace plait {
@@ -12,8 +13,6 @@ namespace {
 
 using syntax::Term;
 
-constexpr int kDeepestNesting = 200;
-constexpr int kTallestTerm = 1500;
 constexpr size_t kComparisonLevel = 2;
 
 // From the loosest binding to the tightest.
@@ -36,10 +35,23 @@ bool among(const List& list, std::string_view word) {
   return std::ranges::find(list, word) != list.end();
 }
 
+// An initializer list would copy.
+std::vector<Term> list_of(Term a) {
+  std::vector<Term> list;
+  list.push_back(std::move(a));
+  return list;
+}
+
+size_t count_terms(const Term& term) {
+  size_t count = 1;
+  for (const Term& operand : term.operands) count += count_terms(operand);
+  for (const syntax::Range& range : term.ranges) count += count_terms(range.lo) + count_terms(range.hi);
+  return count;
+}
+
 std::vector<Term> pair_of(Term a, Term b) {
-  std::vector<Term> both(2);
-  both[0] = std::move(a);
-  both[1] = std::move(b);
+  std::vector<Term> both = list_of(std::move(a));
+  both.push_back(std::move(b));
   return both;
 }
 
@@ -48,10 +60,7 @@ std::vector<Term> pair_of(Term a, Term b) {
 TermParser::TermParser(std::shared_ptr<const SourceFile> file) : file_(std::move(file)), tokens_(tokenize(file_)) {}
 
 TermParser::Nesting::Nesting(TermParser& parser) : depth_(parser.depth_) {
-  if (depth_ == kDeepestNesting) {
-    throw Error(ErrorKind::Limit, fmt::format("brackets and blocks nest more than {} deep", kDeepestNesting),
-                parser.here(), "name inner parts with let or fn");
-  }
+  limits::kNesting.check(depth_ + 1, parser.here());
   ++depth_;
 }
 
@@ -79,8 +88,7 @@ void TermParser::expected(const std::string& what) const {
     if (token.text == "//" &&
         (token.starts_line || back == 0 ||
          tokens_[at_ - back + 2 < tokens_.size() ? at_ - back + 2 : at_].kind == Token::Kind::Name)) {
-      throw Error(ErrorKind::Syntax, "// divides; it does not start a comment", {file_, token.begin, token.begin + 2},
-                  "comments start with #");
+      throw slashes_error({file_, token.begin, token.begin + 2});
     }
   }
   const std::string found = at_end() ? "the end of the file" : fmt::format("'{}'", peek().text);
@@ -107,10 +115,7 @@ void TermParser::listed(std::string_view close, const std::function<void()>& ite
 Term TermParser::node(Term::Kind kind, std::string text, size_t begin, std::vector<Term> operands) const {
   Term term{.kind = kind, .text = std::move(text), .where = since(begin), .operands = std::move(operands)};
   for (const Term& operand : term.operands) term.height = std::max(term.height, operand.height + 1);
-  if (term.height > kTallestTerm) {
-    throw Error(ErrorKind::Limit, fmt::format("an expression is more than {} operations deep", kTallestTerm), here(),
-                "write it as a sum over a range, or name parts of it with let");
-  }
+  limits::kTermHeight.check(term.height, here());
   return term;
 }
 
@@ -132,19 +137,25 @@ Term TermParser::comparison() {
   const size_t begin = peek().begin;
   if (skip("not")) {
     const Nesting nesting(*this);
-    return node(Term::Kind::Unary, "not", begin, {comparison()});
+    return node(Term::Kind::Unary, "not", begin, list_of(comparison()));
   }
-  Term result = binary(kComparisonLevel + 1);
-  if (!among(kLevels[kComparisonLevel], peek().text)) return result;
-  Term left = result;
+  Term left = binary(kComparisonLevel + 1);
+  if (!among(kLevels[kComparisonLevel], peek().text)) return left;
+  Term result;
   for (bool first = true; among(kLevels[kComparisonLevel], peek().text); first = false) {
     std::string op = take();
     Term right = binary(kComparisonLevel + 1);
+    // The middle of a < b < c stands in both links.
+    Term next;
+    if (among(kLevels[kComparisonLevel], peek().text)) {
+      limits::kRepeatedTerms.check(repeated_terms_ += count_terms(right), right.where);
+      next = right;
+    }
     const size_t from = left.where.begin;
-    Term link = node(Term::Kind::Binary, std::move(op), from, pair_of(std::move(left), right));
+    Term link = node(Term::Kind::Binary, std::move(op), from, pair_of(std::move(left), std::move(right)));
     result =
         first ? std::move(link) : node(Term::Kind::Binary, "and", begin, pair_of(std::move(result), std::move(link)));
-    left = std::move(right);
+    left = std::move(next);
   }
   return result;
 }
@@ -183,7 +194,7 @@ Term TermParser::atom() {
   if (peek().text == "-" || peek().text == "~") {
     const Nesting nesting(*this);
     std::string op = take();
-    return node(Term::Kind::Unary, std::move(op), begin, {atom()});
+    return node(Term::Kind::Unary, std::move(op), begin, list_of(atom()));
   }
   if (skip("(")) {
     const Nesting nesting(*this);
@@ -202,11 +213,14 @@ Term TermParser::call(std::string function, size_t begin) {
   std::vector<Term> operands;
   std::vector<syntax::Range> over;
   listed(")", [&] {
+    limits::kOperands.check(operands.size() + 1, here());
     operands.push_back(expression());
     if (operands.size() == 1 && skip("for")) over = ranges();
   });
   Term term =
       node(over.empty() ? Term::Kind::Call : Term::Kind::Reduction, std::move(function), begin, std::move(operands));
+  for (const syntax::Range& range : over)
+    term.height = std::max({term.height, range.lo.height + 1, range.hi.height + 1});
   term.ranges = std::move(over);
   return term;
 }
@@ -214,7 +228,10 @@ Term TermParser::call(std::string function, size_t begin) {
 std::vector<Term> TermParser::subscripts() {
   std::vector<Term> indices;
   if (!skip("[")) return indices;
-  listed("]", [&] { indices.push_back(expression()); });
+  listed("]", [&] {
+    limits::kRank.check(indices.size() + 1, here());
+    indices.push_back(expression());
+  });
   if (peek().text == "[")
     throw Error(ErrorKind::Syntax, "indices go in one pair of brackets", here(), "write A[i, j], not A[i][j]");
   return indices;
@@ -231,6 +248,7 @@ Term TermParser::table() {
 std::vector<syntax::Range> TermParser::ranges() {
   std::vector<syntax::Range> found;
   while (found.empty() || (skip(",") && peek().text != ")")) {
+    limits::kLoops.check(found.size() + 1, here());
     syntax::Range& range = found.emplace_back();
     range.name = name();
     expect("in");

@@ -30,7 +30,7 @@ class TermParser {
     Nesting& operator=(const Nesting&) = delete;
 
    private:
-    int& depth_;
+    size_t& depth_;
   };
 
   [[nodiscard]] const Token& peek(size_t ahead = 0) const;
@@ -62,7 +62,8 @@ class TermParser {
   std::shared_ptr<const SourceFile> file_;
   std::vector<Token> tokens_;
   size_t at_ = 0;
-  int depth_ = 0;
+  size_t depth_ = 0;
+  size_t repeated_terms_ = 0;
 };
 
 // Reads the definitions of a file, one at a time.
@@ -98,6 +99,8 @@ class FileParser : public TermParser {
   void let(syntax::Statement& statement);
   void branch(syntax::Statement& statement);
   void assignment(syntax::Statement& statement);
+
+  size_t items_ = 0;  // statements and directives
 };
 
 }  // namespace plait

@@ -6,6 +6,7 @@
 #include <limits>
 
 #include "lang/checker.h"
+#include "lang/limits.h"
 
 namespace plait {
 namespace {
@@ -13,9 +14,6 @@ namespace {
 using syntax::ScheduleItem;
 using syntax::Term;
 using Params = std::map<std::string, int64_t>;
-
-constexpr size_t kMostVariants = 64;
-constexpr size_t kMostDirectives = 20000;
 
 [[noreturn]] void schedule_error(const std::string& message, const Span& where, const std::string& hint = "") {
   throw Error(ErrorKind::Schedule, message, where, hint);
@@ -148,12 +146,7 @@ class Binder : Checker {
   // Every way of taking one of `first` and then one of `second`.
   static std::vector<Variant> followed_by(std::vector<Variant> first, const std::vector<Variant>& second,
                                           const Span& where) {
-    if (first.size() * second.size() > kMostVariants || first[0].directives.size() > kMostDirectives) {
-      throw Error(
-          ErrorKind::Limit,
-          fmt::format("a schedule has more than {} specializations or {} directives", kMostVariants, kMostDirectives),
-          where);
-    }
+    limits::kVariants.check(first.size() * second.size(), where);
     std::vector<Variant> result;
     for (Variant& head : first) {
       result.insert(result.end(), second.size() - 1, head);
@@ -163,6 +156,7 @@ class Binder : Checker {
       const Variant& tail = second[i % second.size()];
       result[i].condition = both(result[i].condition, tail.condition);
       result[i].directives.insert(result[i].directives.end(), tail.directives.begin(), tail.directives.end());
+      limits::kDirectives.check(result[i].directives.size(), where);
     }
     return result;
   }
@@ -173,10 +167,12 @@ class Binder : Checker {
     if (std::ranges::count(open_, &schedule) > 0)
       schedule_error(fmt::format("the schedule {} leads back to itself", name), where);
     open_.push_back(&schedule);
+    limits::kScheduleDepth.check(open_.size(), where);
     Scope scope{.parent = &facts_, .rank = std::numeric_limits<size_t>::max()};
     std::vector<Variant> special;
     std::vector<Variant> own(1);
     for (const ScheduleItem& item : schedule.items) {
+      count_term(item.where);
       if (item.kind == ScheduleItem::Kind::Param) {
         declare_param(item, instance, given, scope);
       } else if (item.kind == ScheduleItem::Kind::Require) {

@@ -13,6 +13,8 @@ using Wide = __int128;
 // Loop variables and sizes are taken to stay below this, so sums of a few of them cannot wrap.
 constexpr Wide kLargestIndex = Wide{1} << 52;
 constexpr Wide kLargestFactor = Wide{1} << 32;
+// Products of sums are multiplied out, and one with more terms than this stays opaque.
+constexpr size_t kMostProductTerms = 64;
 
 Expr as_bound(Wide value) {
   return value > -kLargestIndex && value < kLargestIndex ? Expr(static_cast<int64_t>(value)) : Expr();
@@ -136,11 +138,19 @@ Expr IndexMaker::of_sizes(const Expr& e) {
   if (e.is(Op::Const)) return as_bound(e->value);
   if (e->op < Op::Add || e->op > Op::Max) return {};
   const Expr a = of_sizes(e[0]);
-  return a ? on_bounds(e->op, a, of_sizes(e[1])) : a;
+  const Expr b = a ? of_sizes(e[1]) : a;
+  if (!b || (e.is(Op::Mul) && Linear(a).terms.size() * Linear(b).terms.size() > kMostProductTerms)) return {};
+  return apply(e->op, {a, b});
 }
 
 Expr IndexMaker::index(const Expr& e) {
   if (e.scalar() == Scalar::Index) return e;
+  Expr& known = indices_[e];
+  if (!known) known = make_index(e);
+  return known;
+}
+
+Expr IndexMaker::make_index(const Expr& e) {
   if (e.scalar() == Scalar::I64 && e->height < 12 && mentions_only_sizes(e)) {
     if (Expr size = of_sizes(e)) return size;
   }

@@ -31,10 +31,12 @@ class IndexMaker {
   ValueRange range(const Expr& e);
   ValueRange unwrapped_range(const Expr& e);
   Expr of_sizes(const Expr& e);
+  Expr make_index(const Expr& e);
 
   ExprSet sizes_;
   std::map<std::string, ValueRange> cells_;
   ExprMap<ValueRange> known_;
+  ExprMap<Expr> indices_;
 };
 
 }  // namespace plait

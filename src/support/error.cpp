@@ -5,11 +5,13 @@
 #include <algorithm>
 #include <array>
 #include <numeric>
+#include <span>
 
 namespace plait {
 namespace {
 
 constexpr size_t kLongestQuotedLine = 240;
+constexpr size_t kMostListed = 60;
 
 size_t count_characters(std::string_view text) {
   return std::ranges::count_if(text, [](char byte) { return (byte & 0xC0) != 0x80; });
@@ -24,9 +26,9 @@ std::string quote_line(const Span& span, bool colour) {
   const std::string_view text = span.file->text;
   const size_t start = line_start(span);
   const size_t stop = std::min(text.find_first_of("\r\n", span.begin), text.size());
-  if (stop - start > kLongestQuotedLine) return "";
+  if (stop - start > kLongestQuotedLine || text.substr(start, stop - start).find('\0') != std::string::npos) return "";
   std::string line(text.substr(start, stop - start));
-  std::ranges::replace_if(line, [](char c) { return c >= 0 && c < ' '; }, ' ');
+  std::ranges::replace_if(line, [](char c) { return (c >= 0 && c < ' ') || c == 0x7f; }, ' ');
   const size_t width = count_characters(text.substr(span.begin, std::min(span.end, stop) - span.begin));
   return fmt::format("  {}\n  {}{}{}{}\n", line, std::string(span.column() - 1, ' '), colour ? "\033[1;32m" : "",
                      std::string(std::max<size_t>(width, 1), '^'), colour ? "\033[0m" : "");
@@ -92,7 +94,9 @@ std::string suggest(std::string_view word, const std::vector<std::string>& candi
   const auto distance = [word](const std::string& candidate) { return edit_distance(word, candidate); };
   const std::string& closest = *std::ranges::min_element(candidates, {}, distance);
   if (word.size() > 2 && distance(closest) <= (word.size() + 2) / 3) return fmt::format("did you mean {}?", closest);
-  return list_intro.empty() ? "" : fmt::format("{} {}", list_intro, fmt::join(candidates, ", "));
+  if (list_intro.empty()) return "";
+  const std::span listed(candidates.data(), std::min(candidates.size(), kMostListed));
+  return fmt::format("{} {}{}", list_intro, fmt::join(listed, ", "), listed.size() < candidates.size() ? ", ..." : "");
 }
 
 }  // namespace plait

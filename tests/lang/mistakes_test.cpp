@@ -35,6 +35,12 @@ TEST(Mistakes, HabitsFromOtherLanguagesAreNamed) {
   expect_mistake(in_kernel("o[i] = m[i]@[i]"), Syntax, "write A[i, j], not A[i][j]");
   expect_mistake(in_kernel("@// copies a\n  o[i] = a[i]"), Syntax, "comments start with #");
   expect_mistake(in_kernel("o[i] = a[i]\n  @// copies the input\n"), Syntax, "comments start with #");
+  expect_mistake(in_kernel("o[i] = a[i] @// it's a copy"), Syntax, "comments start with #");
+  expect_mistake(in_kernel("@// Gr\u00f6\u00dfe: 2"), Syntax, "comments start with #");
+  expect_mistake(in_kernel("o[i] = a[i] // @copy"), Type, "Comments start with #");
+  expect_mistake(in_kernel("o[i] = f32(i // N) + @1.0f"), Syntax, "write 1.0:");
+  expect_mistake(in_kernel("o[i] = a[i] * @.5"), Syntax, "write 0.5");
+  expect_mistake(in_kernel("o[i] = a[i] * 1@_000"), Syntax, "write 1000");
   expect_mistake(in_kernel("@/* copies */ o[i] = a[i]"), Syntax, "comments start with #");
   expect_mistake(in_kernel("o[i] = a[i] @** 2"), Syntax, "pow(x, y)");
   expect_mistake(in_kernel("o[i] = select(i > 0 @&& i < 3, 1, 2)"), Syntax, "write and");
@@ -46,7 +52,10 @@ TEST(Mistakes, PastedTypographyIsNamed) {
   expect_mistake("import @\u201cother.plait\u201d", Syntax, "a curly quote");
   expect_mistake(in_kernel("o[i] = a[i] @\u2212 1"), Syntax, "a typographic minus sign");
   expect_mistake(in_kernel("o[i] =@\u00a0a[i]"), Syntax, "a no-break space");
-  expect_mistake(in_kernel("o[i] = @\xc3\xa9"), Syntax, "unexpected byte 0xc3");
+  expect_mistake(in_kernel("o[i] = @\xc3\xa9"), Syntax, "unexpected character U+00E9");
+  expect_mistake(in_kernel("o[i] = @\xe9 + 1"), Syntax, "byte 0xe9, which is not UTF-8");
+  expect_mistake(in_kernel("o[i] =@\u200b a[i]"), Syntax, "zero-width space");
+  expect_mistake(in_kernel("o[i] = f32(a[i] @\u2264 1)"), Syntax, "use <=");
   expect_mistake("@\xff\xfek", Syntax, "UTF-16");
 }
 
@@ -95,25 +104,106 @@ TEST(Mistakes, Instances) {
   expect_mistake(copy + in_kernel("o[i] = 0; @c: o = copy(o)"), Type, "copy one of them into a var");
 }
 
-TEST(Mistakes, LimitsAreErrorsAndNotCrashes) {
-  const auto expect_limit = [](const std::string& text, const std::string& cause) {
-    const Error error = error_of(text);
-    EXPECT_EQ(error.kind, Limit) << error.message;
-    EXPECT_THAT(error.message, HasSubstr(cause));
-  };
-  expect_limit(in_kernel("o[i] = " + repeated("(", 100000) + "1" + repeated(")", 100000)), "nest more than");
-  expect_limit(in_kernel("o[i] = " + repeated("-", 100000) + "1"), "more than");
-  expect_limit(in_kernel("o[i] = select(" + repeated("not ", 100000) + "true, 1, 2)"), "more than");
-  expect_limit(in_kernel("o[i] = a[i]" + repeated(" + a[i]", 100000)), "operations deep");
-  expect_limit(in_kernel("if N == 0 {}" + repeated(" else if N == 1 {}", 100000)), "more than");
-  expect_limit(in_kernel(repeated("o[i] = 0\n", 5000)), "more than 4000 statements");
-  expect_limit(in_kernel(repeated("for k in 0..2 {", 40) + "o[i] = 0" + repeated("}", 40)), "more than 32 loops");
-  std::string doubling = "fn g0(x: f32) -> f32 = x + 1\n";
-  for (int i = 1; i <= 40; ++i) {
-    const std::string inner = "g" + std::to_string(i - 1);
-    doubling += "fn g" + std::to_string(i) + "(x: f32) -> f32 = " + inner + "(x + 1) * " + inner + "(x + 2)\n";
+// `pattern` once for each number from 1, with the number in place of each $ and the one before it in place of each %.
+std::string numbered(const std::string& pattern, int count) {
+  std::string all;
+  for (int i = 1; i <= count; ++i) {
+    for (const char c : pattern)
+      all += c == '$' ? std::to_string(i) : c == '%' ? std::to_string(i - 1) : std::string(1, c);
   }
-  expect_limit(doubling + in_kernel("o[i] = g40(a[i])"), "too large once its functions");
+  return all;
+}
+
+std::string nested(const std::string& before, const std::string& middle, const std::string& after, int depth) {
+  return repeated(before, depth) + middle + repeated(after, depth);
+}
+
+void expect_limit(const std::string& text, const std::string& cause) {
+  const Error error = error_of(text);
+  EXPECT_EQ(error.kind, Limit) << error.message;
+  EXPECT_THAT(error.message, HasSubstr(cause));
+  EXPECT_NE(error.hint, "");
+}
+
+TEST(Limits, OfTheText) {
+  expect_limit(repeated(std::string(1 << 20, ' '), 17), "more than 16777216 bytes");
+  expect_limit(repeated("1,", 800000), "more than 1500000 tokens");
+  expect_limit(in_kernel("o[i] = " + repeated("x", 256)), "more than 255 characters");
+  expect_limit(in_kernel(repeated("numerics exact ", 100001)), "more than 100000 statements and directives");
+  expect_limit(numbered("const c$ = 1 ", 10001), "more than 10000 definitions");
+  expect_limit(in_kernel("o[i] = " + nested("(", "1", ")", 200000)), "nest more than 200 deep");
+  expect_limit(in_kernel("o[i] = " + repeated("-", 100000) + "1"), "nest more than");
+  expect_limit(in_kernel("o[i] = select(" + repeated("not ", 100000) + "true, 1, 2)"), "nest more than");
+  expect_limit(in_kernel("if N == 0 {}" + repeated(" else if N == 1 {}", 1000)), "nest more than");
+  expect_limit(in_kernel("o[i] = a[i]" + repeated(" + a[i]", 2000)), "more than 1500 operations deep");
+  expect_limit(in_kernel("o[i] = " + nested("sum(1 for k in 0..", "1", ")" + repeated(" + 1", 1000), 2)),
+               "1500 operations");
+  expect_limit(in_kernel("o[i] = min(" + repeated("i, ", 257) + ")"), "more than 256 operands");
+  expect_limit("kernel f(" + numbered("a$: f32, ", 129) + ") {}", "more than 128 arguments");
+  expect_limit("kernel f(" + numbered("inout a$: f32, ", 65) + ") {}", "writes more than 64 arguments");
+  expect_limit("kernel f(a: f32[" + repeated("1, ", 33) + "]) {}", "more than 32 dimensions");
+  expect_limit(in_kernel("o[i] = " + nested("f32(1 < ", "a[i]", " < 2)", 60)), "chained comparisons");
+}
+
+TEST(Limits, OfWhatTheTextExpandsTo) {
+  expect_limit(in_kernel(repeated("o[i] = 0\n", 4001)), "more than 4000 statements");
+  expect_limit(in_kernel(numbered("var v$: f32 ", 5000)), "more than 5000 arrays");
+  expect_limit(in_kernel(numbered("require N != $ ", 1001)), "more than 1000 different requirements");
+  expect_limit(in_kernel(nested("for k in 0..2 {", "", "}", 33)), "more than 32 loops");
+  expect_limit(in_kernel("o[i] = " + nested("sum(", "a[i]", " for k in 0..2)", 32)), "more than 32 loops");
+  expect_limit(in_kernel("o[i] = f32(" + nested("argmin(", "a[i]", " for k in 0..2)", 5) + ")"),
+               "nest more than 4 deep");
+  const std::string first = "fn g0(x: f32) -> f32 = x + 1 ";
+  expect_limit(first + numbered("fn g$(x: f32) -> f32 = g%(x + 1) * g%(x + 2) ", 40) + in_kernel("o[i] = g40(a[i])"),
+               "more than 1000000 terms");
+  expect_limit(first + numbered("fn g$(x: f32) -> f32 = g%(x) ", 2500) + in_kernel("o[i] = g2500(a[i])"),
+               "more than 2500 operations deep");
+  expect_limit("kernel k0() {}" + numbered("kernel k$() { p: k%() q: k%() }", 20), "more than 2000 instances");
+  expect_limit("kernel k0() {}" + numbered("kernel k$() { p: k%() }", 33), "instances nest more than 32");
+}
+
+TEST(Limits, OfSchedules) {
+  const auto scheduled = [](const std::string& items, const std::string& others = "") {
+    return in_kernel("o[i] = a[i]") + "schedule s0 for f {}" + others + "schedule s for f {" + items + "}";
+  };
+  expect_limit(scheduled("o.unroll(i, 1000000000)"), "more than 4096 copies");
+  expect_limit(scheduled("o" + repeated(".reverse(i)", 20001)), "more than 20000 directives");
+  expect_limit(scheduled(numbered("specialize(N == $, s0)", 65)), "more than 64 specializations");
+  expect_limit(scheduled("specialize(N > 0, s5000)", numbered("schedule s$ for f { specialize(N > 0, s%) }", 5000)),
+               "nest more than 100 deep");
+  // This one makes no directives at all.
+  expect_limit("kernel k0() {} schedule s for k0 {}" +
+                   numbered("kernel k$() { p: k%() } schedule s for k$ { p.use(s).use(s).use(s) }", 20),
+               "more than 1000000 terms");
+}
+
+TEST(Limits, AreNotReachedByWhatIsSharedOrRepeated) {
+  const std::string doubled = "fn twice(x: i64) -> i64 = x + x ";
+  const Proved sums(doubled + in_kernel("require N > 0 o[i] = a[" + nested("twice(", "i64(b[i] & 0)", ")", 60) + "]"));
+  EXPECT_EQ(sums.difference(*sums.compiled(), {{"N", 3}}), "");
+  EXPECT_EQ(Proved(in_kernel(repeated("require N > 2 ", 2000) + "o[i] = 0")).algorithm.signature.requirements.size(),
+            2);
+}
+
+TEST(Limits, AreNotReachedByALongChainOfCases) {
+  const Proved cases(in_kernel("for i in 0..N {" + numbered("if i == $ { o[i] = a[%] } else ", 40) + "{ o[i] = 0 } }"));
+  EXPECT_EQ(cases.difference(*cases.compiled(), {{"N", 50}}), "");
+}
+
+TEST(Text, AsItIsSavedGivesTheSameKernel) {
+  const std::string plain = "kernel f(a: f32[N]) -> (o: f32[N]) {\n  # \u5199\u3059\n  o[i] = a[i]\n  o[i] += q\n}\n";
+  const auto replaced = [&](char from, const std::string& to) {
+    std::string text;
+    for (const char c : plain) text += c == from ? to : std::string(1, c);
+    return text;
+  };
+  for (const std::string& text : {"\ufeff" + plain, replaced('\n', "\r\n"), replaced('\n', "\r"), replaced(' ', "\t"),
+                                  replaced('{', "\ufeff{"), plain.substr(0, plain.size() - 1)}) {
+    const Error error = error_of(text);
+    EXPECT_EQ(error.message, "q is not defined here");
+    EXPECT_EQ(error.where.line(), 4);
+    EXPECT_EQ(error.where.column(), 11);
+  }
 }
 
 }  // namespace
