@@ -5,9 +5,11 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <atomic>
 #include <cmath>
 #include <cstdlib>
 #include <cstring>
+#include <fstream>
 
 #include "support/error.h"
 
@@ -25,10 +27,19 @@ std::string name_type(Scalar scalar, const Shape& shape) {
   return fmt::format("{}[{}]", to_string(scalar), fmt::join(shape, ", "));
 }
 
+// The system would promise more pages than it has, and end the process once they were used.
 std::shared_ptr<std::byte> map_pages(size_t bytes, int protection) {
-  void* start = ::mmap(nullptr, bytes, protection, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-  if (start == MAP_FAILED) return nullptr;
-  return {static_cast<std::byte*>(start), [bytes](std::byte* pages) { ::munmap(pages, bytes); }};
+  static std::atomic<size_t> in_use = 0;
+  const bool fits = (in_use += bytes) <= physical_memory();
+  void* start = fits ? ::mmap(nullptr, bytes, protection, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0) : MAP_FAILED;
+  if (start == MAP_FAILED) {
+    in_use -= bytes;
+    return nullptr;
+  }
+  return {static_cast<std::byte*>(start), [bytes](std::byte* pages) {
+            ::munmap(pages, bytes);
+            in_use -= bytes;
+          }};
 }
 
 std::shared_ptr<std::byte> allocate_small(size_t bytes) {
@@ -105,7 +116,11 @@ double reordering_tolerance(const Array& wanted) {
 }  // namespace
 
 size_t physical_memory() {
-  static const size_t bytes = ::sysconf(_SC_PHYS_PAGES) * page_size();
+  static const size_t bytes = [] {
+    const size_t installed = ::sysconf(_SC_PHYS_PAGES) * page_size();
+    size_t allowed = 0;  // by a container; the file says "max" if there is no limit
+    return std::ifstream("/sys/fs/cgroup/memory.max") >> allowed ? std::min(installed, allowed) : installed;
+  }();
   return bytes;
 }
 

@@ -24,6 +24,8 @@ namespace fs = std::filesystem;
 constexpr int kMostLinks = 40;
 constexpr size_t kSmallestRead = size_t{1} << 16;
 
+thread_local FileBatch* open_batch = nullptr;
+
 class Descriptor {
  public:
   explicit Descriptor(int number) : number_(number) {}
@@ -136,15 +138,30 @@ void write_file(const std::string& path, const std::vector<std::string_view>& pi
   }
   // A rename would ignore that the file is read-only.
   if (exists && ::access(target.c_str(), W_OK) != 0) fail("write", path, errno);
+  FileBatch own;
   fs::path temporary;
   Descriptor file(create_beside(target, temporary));
   if (!file.is_open()) fail("write", path, errno);
+  own.prepared_.push_back({temporary, target});
   // A file system that has no modes refuses this, and then there is none to keep.
   if (exists) ::fchmod(file.number(), status.st_mode & 07777);
-  if (!write_all(file.number(), pieces) || !file.close() || ::rename(temporary.c_str(), target.c_str()) != 0) {
-    const int code = errno;
-    ::unlink(temporary.c_str());
-    fail("write", path, code);
+  if (!write_all(file.number(), pieces) || !file.close()) fail("write", path, errno);
+  if (own.outer_ == nullptr) return own.commit();
+  own.outer_->prepared_.push_back(own.prepared_[0]);
+  own.prepared_.clear();
+}
+
+FileBatch::FileBatch() : outer_(std::exchange(open_batch, this)) {}
+
+FileBatch::~FileBatch() {
+  open_batch = outer_;
+  for (const Prepared& file : prepared_) ::unlink(file.temporary.c_str());
+}
+
+void FileBatch::commit() {
+  for (; !prepared_.empty(); prepared_.erase(prepared_.begin())) {
+    const auto& [temporary, target] = prepared_[0];
+    if (::rename(temporary.c_str(), target.c_str()) != 0) fail("write", target, errno);
   }
 }
 

@@ -14,4 +14,26 @@ std::string read_file(const std::string& path, size_t most_bytes);
 // Writes the pieces end to end. Readers see the old file or the new one, never a part; on an io error the old stays.
 void write_file(const std::string& path, const std::vector<std::string_view>& pieces);
 
+// While one lives, write_file() on its thread only prepares each new file, and commit() puts them all in place. So a
+// command that fails at its second output leaves the first as it was.
+class FileBatch {
+ public:
+  FileBatch();
+  ~FileBatch();
+  FileBatch(const FileBatch&) = delete;
+  FileBatch& operator=(const FileBatch&) = delete;
+
+  void commit();
+
+ private:
+  friend void write_file(const std::string& path, const std::vector<std::string_view>& pieces);
+  struct Prepared {
+    std::string temporary;
+    std::string target;
+  };
+
+  std::vector<Prepared> prepared_;
+  FileBatch* outer_;
+};
+
 }  // namespace plait

@@ -114,5 +114,13 @@ TEST(Array, DescribesTheFirstDifference) {
   EXPECT_EQ(describe_difference(Array(Scalar::U8, {2}), Array(Scalar::U8, {3}), true), "the type is u8[2], not u8[3]");
 }
 
+TEST(Array, ThoseAliveAtOnceMustFitInMemoryTogether) {
+  const Shape most = {static_cast<int64_t>(physical_memory() / 5 * 3)};
+  for (int round = 0; round < 2; ++round) {
+    const Array first(Scalar::U8, most);
+    EXPECT_THAT([&] { Array(Scalar::U8, most); }, fails_with(ErrorKind::Limit, "out of memory"));
+  }
+}
+
 }  // namespace
 }  // namespace plait

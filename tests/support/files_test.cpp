@@ -42,6 +42,21 @@ TEST_F(Files, ErrorsNameTheCause) {
   EXPECT_THAT([&] { write_file(folder / "loop", {}); }, fails_with(ErrorKind::Io, "symbolic links"));
 }
 
+TEST_F(Files, ABatchReplacesAllOfItsFilesOrNone) {
+  const auto write_both = [&](const std::string& second) {
+    FileBatch batch;
+    write_file(path, {"new"});
+    write_file(second, {"new"});
+    batch.commit();
+  };
+  write_file(path, {"old"});
+  EXPECT_THAT([&] { write_both(folder / "none/file"); }, fails_with(ErrorKind::Io, "create its folder"));
+  EXPECT_EQ(read_file(path, 3), "old");
+  EXPECT_EQ(std::distance(fs::directory_iterator(folder.path()), {}), 1);
+  write_both(folder / "second");
+  EXPECT_EQ(read_file(path, 3) + read_file(folder / "second", 3), "newnew");
+}
+
 TEST_F(Files, AFailedWriteLeavesOnlyTheOldFile) {
   write_file(path, {"old"});
   rlimit usual{};
