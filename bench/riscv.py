@@ -1,4 +1,4 @@
-"""The direct RISC-V back end beside LLVM at -O2, on the same nests: instructions executed, and time to make the code."""
+"""The direct RISC-V back end beside LLVM at -O2 on the same nests: instructions run, and time to make the code."""
 
 from __future__ import annotations
 
