@@ -12,10 +12,6 @@ namespace {
 
 using syntax::Term;
 
-[[noreturn]] void type_error(const std::string& message, const Span& where, const std::string& hint = "") {
-  throw Error(ErrorKind::Type, message, where, hint);
-}
-
 std::string counted(size_t count, const std::string& one, const std::string& many) {
   return fmt::format("{} {}", count, count == 1 ? one : many);
 }

@@ -18,10 +18,6 @@ using syntax::Declaration;
 using syntax::Term;
 using Kind = syntax::Statement::Kind;
 
-[[noreturn]] void type_error(const std::string& message, const Span& where, const std::string& hint = "") {
-  throw Error(ErrorKind::Type, message, where, hint);
-}
-
 bool passes_by_value(const Declaration& input) { return input.extents.empty() && !input.inout; }
 
 // `outside` and `test`. In a chain of cases, i == 2 makes i != 0 and i != 1 needless, and each would double the proof.

@@ -8,7 +8,6 @@ namespace plait {
 
 using syntax::Declaration;
 using syntax::ScheduleItem;
-using syntax::Statement;
 using syntax::Term;
 
 FileParser::Definition FileParser::definition() {
@@ -84,34 +83,34 @@ Declaration FileParser::declaration(bool may_be_size) {
   return declared;
 }
 
-std::vector<Statement> FileParser::block() {
+std::vector<syntax::Statement> FileParser::block() {
   const Nesting nesting(*this);
   expect("{");
-  std::vector<Statement> statements;
+  std::vector<syntax::Statement> statements;
   while (!skip("}")) statements.push_back(statement());
   return statements;
 }
 
-Statement FileParser::statement() {
+syntax::Statement FileParser::statement() {
   limits::kFileItems.check(++items_, here());
-  Statement result;
+  syntax::Statement result;
   const size_t begin = peek().begin;
   if (peek(1).kind == Token::Kind::Name && skip("numerics")) {
     if (peek().text != "exact" && peek().text != "relaxed") expected("exact or relaxed");
-    result.kind = Statement::Kind::Numerics;
+    result.kind = syntax::Statement::Kind::Numerics;
     result.text = take();
   } else if (skip("require")) {
-    result.kind = Statement::Kind::Require;
+    result.kind = syntax::Statement::Kind::Require;
     result.value = expression();
   } else if (skip("const")) {
     constant(result);
   } else if (skip("let")) {
     let(result);
   } else if (skip("var")) {
-    result.kind = Statement::Kind::Var;
+    result.kind = syntax::Statement::Kind::Var;
     result.declared = declaration(false);
   } else if (skip("for")) {
-    result.kind = Statement::Kind::For;
+    result.kind = syntax::Statement::Kind::For;
     result.ranges = ranges();
     result.body = block();
   } else if (skip("if")) {
@@ -123,8 +122,8 @@ Statement FileParser::statement() {
   return result;
 }
 
-void FileParser::constant(Statement& statement) {
-  statement.kind = Statement::Kind::Const;
+void FileParser::constant(syntax::Statement& statement) {
+  statement.kind = syntax::Statement::Kind::Const;
   if (peek(1).text == ":") {
     statement.declared = declaration(false);
   } else {
@@ -135,8 +134,8 @@ void FileParser::constant(Statement& statement) {
   statement.value = table();
 }
 
-void FileParser::let(Statement& statement) {
-  statement.kind = Statement::Kind::Let;
+void FileParser::let(syntax::Statement& statement) {
+  statement.kind = syntax::Statement::Kind::Let;
   statement.declared.where = here();
   statement.declared.name = name();
   statement.targets = subscripts();
@@ -150,8 +149,8 @@ void FileParser::let(Statement& statement) {
   statement.value = expression();
 }
 
-void FileParser::branch(Statement& statement) {
-  statement.kind = Statement::Kind::If;
+void FileParser::branch(syntax::Statement& statement) {
+  statement.kind = syntax::Statement::Kind::If;
   statement.value = expression();
   statement.body = block();
   if (!skip("else")) return;
@@ -163,7 +162,7 @@ void FileParser::branch(Statement& statement) {
   }
 }
 
-void FileParser::assignment(Statement& statement) {
+void FileParser::assignment(syntax::Statement& statement) {
   static constexpr std::array<std::string_view, 5> kOperators = {"=", "+=", "-=", "*=", "/="};
   if (peek().kind != Token::Kind::Name) expected("a statement or '}'");
   if (peek(1).text == ":") {
@@ -171,7 +170,7 @@ void FileParser::assignment(Statement& statement) {
     take();
   }
   if (peek(1).text == "(") {
-    statement.kind = Statement::Kind::Instance;
+    statement.kind = syntax::Statement::Kind::Instance;
     statement.value = atom();
     return;
   }

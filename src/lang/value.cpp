@@ -17,10 +17,6 @@ using syntax::Literal;
 constexpr double kHeaviestAffineWeight = 1 << 24;
 constexpr int64_t kLargestAffineConstant = int64_t{1} << 56;
 
-[[noreturn]] void type_error(const std::string& message, const Span& where, const std::string& hint = "") {
-  throw Error(ErrorKind::Type, message, where, hint);
-}
-
 double as_double(const Literal& literal) {
   return std::visit([](auto held) { return static_cast<double>(held); }, literal);
 }

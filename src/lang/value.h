@@ -11,6 +11,10 @@
 
 namespace plait {
 
+[[noreturn]] inline void type_error(const std::string& message, const Span& where, const std::string& hint = "") {
+  throw Error(ErrorKind::Type, message, where, hint);
+}
+
 // Exactly one of `expr`, `literal` and `build` is set.
 struct Value {
   Span where;
