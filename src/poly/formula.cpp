@@ -105,6 +105,18 @@ void Linearizer::add_choice(const Exprs& alternatives, Formula& formula) {
   formula.choices.push_back(std::move(choice));
 }
 
+Expr Linearizer::with_outer_extremes_named(const Expr& test) {
+  ExprMap<Expr> names;
+  visit(test, [&](const Expr& e) {
+    if (e.is(Op::Opaque) || e.is(Op::Checked) || e.is(Op::Load)) return false;
+    if ((!e.is(Op::Min) && !e.is(Op::Max)) || mentions_any(e, quantified_)) return true;
+    names[e] = variable("#" + std::to_string(outer_->column(e)));
+    return false;
+  });
+  has_named_extremes = has_named_extremes || !names.empty();
+  return substitute(test, names);
+}
+
 void Linearizer::add(const Expr& condition, Formula& formula) {
   for (const Expr& part : conjuncts(condition)) {
     if (part.is(Op::Or)) {
@@ -113,6 +125,12 @@ void Linearizer::add(const Expr& condition, Formula& formula) {
       formula.rows.push_back({.offset = -1});
     } else if (part.is(Op::NonNeg)) {
       const Expr expanded = expand_extremes(part);
+      if (keeps_outer_extremes && contains(expanded, Op::Or)) {
+        if (const Expr named = with_outer_extremes_named(part); named != part) {
+          add(named, formula);
+          continue;
+        }
+      }
       const bool is_plainer =
           expanded != part && (!contains(expanded, Op::Or) || count_tests(expanded) <= kMostExpandedTests);
       is_plainer ? add(expanded, formula) : add_row(without_division(part[0]), false, formula);

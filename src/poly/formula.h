@@ -38,7 +38,13 @@ class Linearizer {
   [[nodiscard]] const Exprs& atoms() const { return atoms_; }
   [[nodiscard]] const Formula& definitions() const { return definitions_; }
 
+  // Inside a quantifier, a min or max of outer variables can stay one column, where its cases would multiply the
+  // pieces.
+  bool keeps_outer_extremes = false;
+  bool has_named_extremes = false;
+
  private:
+  Expr with_outer_extremes_named(const Expr& test);
   void add_row(const Expr& e, bool is_equality, Formula& formula);
   void add_choice(const Exprs& alternatives, Formula& formula);
   void define(const Expr& atom, const Expr& stand_in);

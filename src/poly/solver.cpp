@@ -10,6 +10,8 @@
 #include <isl/val.h>
 
 #include <algorithm>
+#include <condition_variable>
+#include <thread>
 
 #include "ir/index.h"
 #include "poly/formula.h"
@@ -22,12 +24,32 @@ namespace {
 
 constexpr unsigned long kOperationsPerQuestion = 4000000;  // NOLINT(google-runtime-int): isl's type
 constexpr int kMostCases = 20000;
+constexpr int kMostPieces = 400;
+constexpr std::chrono::seconds kLongestQuestion(10);
 constexpr uint64_t kMostRefutingWork = 1000000000;  // a second or two
 
 [[noreturn]] void out_of_budget() {
   throw Error(ErrorKind::Limit, "the proof needs more work than the solver's budget allows", {},
               "give the sizes with --size, or use fewer splits that do not divide each other");
 }
+
+// isl's quota counts operations, and removing a quantifier can make each one slow without end. This is the backstop.
+class Deadline {
+ public:
+  explicit Deadline(isl_ctx* isl) {
+    watcher_ = std::jthread([isl](const std::stop_token& stop) {
+      std::mutex mutex;
+      std::unique_lock lock(mutex);
+      // Counting short waits leaves out any time for which the process was suspended.
+      for (auto left = kLongestQuestion; left.count() > 0 && !stop.stop_requested(); --left)
+        std::condition_variable_any().wait_for(lock, stop, std::chrono::seconds(1), [] { return false; });
+      if (!stop.stop_requested()) isl_ctx_abort(isl);
+    });
+  }
+
+ private:
+  std::jthread watcher_;
+};
 
 // Owns an isl object. Every failure inside isl, the quota included, shows as a null result.
 template <typename T, T* (*Free)(T*)>
@@ -145,8 +167,9 @@ struct Solver::Context {
 
 class Solver::Query {
  public:
-  Query(const Solver& solver, const Question& question) : isl_(solver.context_->isl) {
+  Query(const Solver& solver, const Question& question, bool keeps_extremes = true) : isl_(solver.context_->isl) {
     isl_ctx_reset_error(isl_);
+    isl_ctx_resume(isl_);
     if (!solver.context_->shares_budget) isl_ctx_reset_operations(isl_);
     for (const Expr& size : solver.sizes_) outer_.column(size);
     outer_.add(solver.given_, formula_);
@@ -155,7 +178,9 @@ class Solver::Query {
       const Exists rest = solved(exists, false);
       if (is_false(rest.condition)) continue;
       auto& [inner, formula] = exceptions_.emplace_back(Linearizer(&outer_, rest.vars), Formula());
+      inner.keeps_outer_extremes = keeps_extremes;
       inner.add(rest.condition, formula);
+      checks_early_ = checks_early_ || inner.has_named_extremes;
     }
   }
 
@@ -163,16 +188,24 @@ class Solver::Query {
   std::optional<Set> search(bool keep_points) {
     std::optional<Set> found;
     std::optional<Set> excluded;
-    for_each_piece(outer_.atoms().size(), {&formula_, &outer_.definitions()}, [&](BasicSet piece) {
+    std::optional<Deadline> deadline;
+    const auto is_excluded = [&](const Set& points) {
+      if (!deadline) deadline.emplace(isl_);
+      if (!excluded) excluded = all_exceptions();
+      return truth(isl_set_is_subset(points.get(), excluded->get()));
+    };
+    const Visitor visitor = [&](BasicSet piece) {
       Set points = isl_set_from_basic_set(piece.take());
       if (!exceptions_.empty()) {
-        if (!excluded) excluded = all_exceptions();
-        if (truth(isl_set_is_subset(points.get(), excluded->get()))) return true;
+        if (is_excluded(points)) return true;
         if (keep_points) points = isl_set_subtract(points.take(), excluded->take());
       }
       found = std::move(points);
       return false;
-    });
+    };
+    const Visitor is_settled = [&](BasicSet piece) { return is_excluded(isl_set_from_basic_set(piece.take())); };
+    for_each_piece(outer_.atoms().size(), {&formula_, &outer_.definitions()}, visitor,
+                   checks_early_ ? is_settled : Visitor());
     return found;
   }
 
@@ -249,17 +282,19 @@ class Solver::Query {
                                                   isl_dim_cst, isl_dim_param, isl_dim_set, isl_dim_div);
   }
 
-  // Visits the convex pieces that are not empty, until the visitor returns false.
-  void for_each_piece(size_t width, const Formulas& formulas, const Visitor& visitor) const {
+  // Visits the convex pieces that are not empty, until the visitor returns false. What `is_settled` is not cut further.
+  void for_each_piece(size_t width, const Formulas& formulas, const Visitor& visitor,
+                      const Visitor& is_settled = {}) const {
     Choices choices;
     for (const Formula* formula : formulas) {
       for (const auto& choice : formula->choices) choices.push_back(&choice);
     }
     std::ranges::reverse(choices);
-    descend(width, formulas, choices, visitor);
+    descend(width, formulas, choices, visitor, is_settled);
   }
 
-  bool descend(size_t width, const Formulas& taken, Choices open, const Visitor& visitor) const {
+  bool descend(size_t width, const Formulas& taken, Choices open, const Visitor& visitor,
+               const Visitor& is_settled) const {
     if (++cases_ > kMostCases || work_ > kMostRefutingWork) out_of_budget();
     if (is_refuted(taken, width, [this](size_t column) { return position(column); }, work_)) return true;
     if (open.empty()) {
@@ -268,6 +303,10 @@ class Solver::Query {
         missed_ = truth(isl_basic_set_is_empty(piece.get()));
         return missed_ || visitor(std::move(piece));
       });
+    }
+    if (is_settled && in_isl([&] { return is_settled(rows_as_set(width, taken)); })) {
+      missed_ = false;
+      return true;
     }
     // Choices that have led to dead ends go first, so that those which do not matter are seldom split on.
     const auto next =
@@ -280,7 +319,7 @@ class Solver::Query {
       for (const auto& inner : alternative.choices) more.push_back(&inner);
       Formulas longer = taken;
       longer.push_back(&alternative);
-      if (!descend(width, longer, std::move(more), visitor)) return false;
+      if (!descend(width, longer, std::move(more), visitor, is_settled)) return false;
       // What the quick test missed below, it may have missed here already.
       missed_ = missed_ && in_isl([&] { return truth(isl_basic_set_is_empty(rows_as_set(width, taken).get())); });
       if (missed_) break;
@@ -295,6 +334,7 @@ class Solver::Query {
     for (const auto& [inner, formula] : exceptions_) {
       const size_t bound = inner.atoms().size();
       for_each_piece(free + bound, {&formula, &inner.definitions()}, [&](BasicSet piece) {
+        if (isl_set_n_basic_set(all.get()) > kMostPieces) out_of_budget();
         all = isl_set_union(all.take(),
                             isl_set_from_basic_set(isl_basic_set_project_out(piece.take(), isl_dim_set, free, bound)));
         return true;
@@ -304,6 +344,7 @@ class Solver::Query {
   }
 
   isl_ctx* isl_;
+  bool checks_early_ = false;
   mutable int cases_ = 0;
   mutable uint64_t work_ = 0;
   mutable std::unordered_map<const std::vector<Formula>*, int> dead_ends_;  // when each choice last was one
@@ -354,7 +395,7 @@ std::optional<Point> Solver::example(const Question& question) const {
 }
 
 Expr Solver::eliminate(const Exists& exists) const {
-  return in_isl([&] { return Query(*this, {boolean(true), {exists}}).exceptions_as_condition(); });
+  return in_isl([&] { return Query(*this, {boolean(true), {exists}}, false).exceptions_as_condition(); });
 }
 
 }  // namespace plait
