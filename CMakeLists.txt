@@ -28,7 +28,8 @@ set_target_properties(plait_core PROPERTIES POSITION_INDEPENDENT_CODE ON)
 target_include_directories(plait_core PUBLIC include src)
 target_include_directories(plait_core SYSTEM PRIVATE ${LLVM_INCLUDE_DIRS})
 target_compile_definitions(plait_core PUBLIC PLAIT_VERSION="${PROJECT_VERSION}")
-target_link_libraries(plait_core PUBLIC fmt::fmt PRIVATE LLVM PkgConfig::isl PkgConfig::hwloc PNG::PNG JPEG::JPEG gomp
+# isl comes before LLVM, which exports a copy of its own.
+target_link_libraries(plait_core PUBLIC fmt::fmt PRIVATE PkgConfig::isl LLVM PkgConfig::hwloc PNG::PNG JPEG::JPEG gomp
                       ${CMAKE_DL_LIBS})
 
 # Generated headers and C files carry the kernel ABI within them.
@@ -61,6 +62,11 @@ target_link_options(plait_library PRIVATE LINKER:--version-script=${PROJECT_SOUR
 set_target_properties(plait_library PROPERTIES OUTPUT_NAME plait EXPORT_NAME plait VERSION ${PROJECT_VERSION} SOVERSION 0)
 add_library(Plait::plait ALIAS plait_library)
 include(cmake/PlaitAddKernel.cmake)
+
+include(cmake/Folders.cmake)
+plait_compile_by_folder(plait_core)
+plait_compile_by_folder(plait_interface)
+plait_compile_by_folder(plait)
 
 if(PLAIT_PYTHON)
   add_subdirectory(python)

@@ -5,7 +5,7 @@ export PLAIT_CACHE_MB = 0
 export PLAIT_RECORDS = off
 CTEST = ctest -j $(JOBS) --output-on-failure --no-tests=error
 
-.PHONY: all bench test test-long sanitize demo lint format clean configure configure-python
+.PHONY: all bench test test-long sanitize fuzz demo lint format clean configure configure-python
 .NOTPARALLEL:
 
 all: configure
@@ -20,13 +20,17 @@ SEED ?= 1000
 COUNT ?= 3500
 test-long: configure
 	cmake --build build -j $(JOBS) --target plait_random
-	PLAIT_RANDOM_SEED=$(SEED) PLAIT_RANDOM_COUNT=$(COUNT) $(CTEST) --test-dir build --verbose -R '^random'
+	PLAIT_RANDOM_SEED=$(SEED) PLAIT_RANDOM_COUNT=$(COUNT) $(CTEST) --test-dir build --verbose -R '^random\.(code|auto|proof)'
 
 sanitize:
 	@scripts/install-packages build test sanitize
 	cmake --preset sanitize --log-level=WARNING
 	cmake --build build-sanitize -j $(JOBS)
 	$(CTEST) --test-dir build-sanitize
+
+fuzz: all
+	@scripts/install-packages sanitize
+	for parser in plait npy report records; do scripts/fuzz $$parser || exit; done
 
 demo: all
 	scripts/demo
@@ -55,10 +59,10 @@ configure-python:
 
 # OpenBLAS picks slower kernels when these two are set.
 BENCH = env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE build/bench-venv/bin/python
-FAMILIES ?= matmul gemm operators polybench pipelines borders compile_time
+FAMILIES ?= matmul gemm operators polybench pipelines borders compile_time reports riscv
 
 bench: all
-	@scripts/install-packages bench
+	@scripts/install-packages bench test
 	cmake --build build -j $(JOBS) --target plait_bridge
 	test -d build/bench-venv || python3 -m venv build/bench-venv
 	build/bench-venv/bin/pip install --quiet --disable-pip-version-check -r bench/requirements.txt

@@ -1,5 +1,7 @@
 find_package(GTest REQUIRED)
 include(GoogleTest)
+# GoogleTest's templates take far longer to optimise than to run.
+add_compile_options(-O0)
 
 file(GLOB_RECURSE test_sources CONFIGURE_DEPENDS *.cpp)
 list(FILTER test_sources EXCLUDE REGEX "/tests/(api|random)/[a-z_]*\\.cpp$|main\\.cpp$")
@@ -8,6 +10,7 @@ if(test_sources)
   target_include_directories(plait_tests PRIVATE .)
   target_compile_definitions(plait_tests PRIVATE PLAIT_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
   target_link_libraries(plait_tests PRIVATE plait_core GTest::gmock GTest::gtest_main PNG::PNG JPEG::JPEG)
+  plait_compile_by_folder(plait_tests)
   gtest_discover_tests(plait_tests DISCOVERY_MODE PRE_TEST)
 endif()
 

@@ -9,7 +9,7 @@ namespace plait {
 namespace {
 
 // With fewer steps, a tile does not pay for loading and storing it.
-constexpr double kFewestSteps = 10;
+constexpr double kFewestTileSteps = 10;
 // Moving a cell across the rows costs about as much as this many vector multiply-adds of it.
 constexpr double kCostOfTurning = 40;
 
@@ -29,7 +29,7 @@ std::optional<ContractionShape> shape_along(const Sketch& sketch, size_t from, s
   }
   const auto is_long = [&](size_t i) { return sketch.loops[i].trips > 1; };
   const auto rows = std::find_if(shape.more_rows.rbegin(), shape.more_rows.rend(), is_long);
-  if (shape.panels.empty() || rows == shape.more_rows.rend() || trips_of(sketch, shape.steps) < kFewestSteps)
+  if (shape.panels.empty() || rows == shape.more_rows.rend() || trips_of(sketch, shape.steps) < kFewestTileSteps)
     return std::nullopt;
   shape.rows = *rows;
   std::erase(shape.more_rows, shape.rows);

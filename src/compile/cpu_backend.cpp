@@ -9,15 +9,16 @@
 namespace plait {
 namespace {
 
-constexpr const char* kSymbol = "plait_kernel";
+constexpr const char* kEntrySymbol = "plait_kernel";
 
 template <typename Code>
 class NativeExecutable final : public Executable {
  public:
   NativeExecutable(const std::string& object, bool counts)
       : code_(object),
-        entry_(reinterpret_cast<Entry>(code_.address_of(std::string(kSymbol) + "_packed"))),
-        counters_(counts ? static_cast<int64_t*>(code_.address_of(std::string(kSymbol) + "_counters")) : nullptr) {}
+        entry_(reinterpret_cast<Entry>(code_.address_of(std::string(kEntrySymbol) + "_packed"))),
+        counters_(counts ? static_cast<int64_t*>(code_.address_of(std::string(kEntrySymbol) + "_counters")) : nullptr) {
+  }
 
   int call(void* const* arguments, plait_error* error) const override { return entry_(arguments, error); }
   [[nodiscard]] int64_t* counters() const override { return counters_; }
@@ -38,7 +39,7 @@ class CpuBackend final : public Backend {
                   "use --target host");
     const Nest lowered = lower(std::move(nests), target, options, times);
     if (is_c(target)) {
-      const std::string source = generate_c(lowered, kSymbol) + packed_entry_in_c(lowered.signature, kSymbol);
+      const std::string source = generate_c(lowered, kEntrySymbol) + packed_entry_in_c(lowered.signature, kEntrySymbol);
       const std::string library = times.measure("c compiler", [&] {
         return run_c_compiler(target, "kernel.c", source,
                               {"-O2", "-march=native", "-fopenmp", "-fPIC", "-shared", "-lm"});
@@ -46,7 +47,7 @@ class CpuBackend final : public Backend {
       return std::make_unique<NativeExecutable<LoadedLibrary>>(library, false);
     }
     const bool counts = any_statement(lowered.body, [](const Stmt& stmt) { return stmt.as<Count>() != nullptr; });
-    const std::string object = generate_code(lowered, target, kSymbol, CodeFormat::Object, times);
+    const std::string object = generate_code(lowered, target, kEntrySymbol, CodeFormat::Object, times);
     return times.measure("load", [&] { return std::make_unique<NativeExecutable<LoadedCode>>(object, counts); });
   }
 
@@ -68,7 +69,8 @@ class CpuBackend final : public Backend {
 bool is_native(const Target& target) { return target.family == Family::Cpu && !is_c(target) && target.runs_here(); }
 
 std::string native_object(ProvedNests nests, const Target& target, const LowerOptions& options, PassTimes& times) {
-  return generate_code(lower(std::move(nests), target, options, times), target, kSymbol, CodeFormat::Object, times);
+  return generate_code(lower(std::move(nests), target, options, times), target, kEntrySymbol, CodeFormat::Object,
+                       times);
 }
 
 std::unique_ptr<Executable> load_native(const std::string& object, PassTimes& times) {

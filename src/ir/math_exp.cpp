@@ -30,7 +30,7 @@ constexpr std::array kTanh64 = {
     1.000000000000001,    0.666666666666665,     0.33333333333259424,  0.13333333333388156,    0.04444444458277863,
     0.012698412650293613, 0.0031745926101198908, 0.000705468564294692, 0.00014144615298847745, 2.566852048693903e-05};
 
-struct Reduced {
+struct ReducedExponent {
   Expr n;
   Expr r;  // exact, but taken with a rounded ln 2
   // 2^n as two factors, since n may lie outside the exponent's range. The last product overflows or underflows.
@@ -38,7 +38,7 @@ struct Reduced {
   Expr second_factor;
 };
 
-Reduced reduce(const Expr& unbounded) {
+ReducedExponent reduce(const Expr& unbounded) {
   const Format f(unbounded);
   const Expr x = f.is_single() ? clamp(unbounded, -105, 89) : clamp(unbounded, -746, 710);
   const Rounded n = round_product(x, log2e, 2 * f.bias());
@@ -51,7 +51,7 @@ Reduced reduce(const Expr& unbounded) {
 
 Expr exp(const Expr& x) {
   const Format f(x);
-  const Reduced parts = reduce(x);
+  const ReducedExponent parts = reduce(x);
   const Expr r = fma(parts.n, f(f.is_single() ? -kLn2Rest32 : -kLn2Rest64), parts.r);
   const Expr slope = f.is_single() ? polynomial(r, kExp32) : fma(polynomial(r, kExp64), r, f(1));
   return fma(r * parts.first_factor, slope, parts.first_factor) * parts.second_factor;
@@ -68,7 +68,7 @@ Expr short_exp(const Expr& unbounded) {
 
 Expr wide_exp(const Wide& x) {
   const Format f(x.high);
-  const Reduced parts = reduce(x.high);
+  const ReducedExponent parts = reduce(x.high);
   // Beyond the clamp, the low part may be huge or NaN.
   const Expr low = fma(parts.n, f(-kLn2Rest64), select(lt(abs(x.high), f(746)), x.low, f(0)));
   const Wide r = wide_sum(parts.r, low);

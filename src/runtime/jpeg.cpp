@@ -87,7 +87,7 @@ struct StringDestination : jpeg_destination_mgr {
   std::string bytes;
 };
 
-JSAMPROW row_of(const Array& pixels, int64_t y) {
+JSAMPROW jpeg_row_of(const Array& pixels, int64_t y) {
   return reinterpret_cast<JSAMPROW>(pixels.data()) + (y * pixels.shape()[1] * pixels.shape()[2]);
 }
 
@@ -108,7 +108,7 @@ Array decode_jpeg(std::string_view bytes) {
   jpeg.run([&] {
     jpeg_start_decompress(&state);
     while (state.output_scanline < state.output_height) {
-      JSAMPROW row = row_of(pixels, state.output_scanline);
+      JSAMPROW row = jpeg_row_of(pixels, state.output_scanline);
       jpeg_read_scanlines(&state, &row, 1);
     }
     jpeg_finish_decompress(&state);
@@ -136,7 +136,7 @@ std::string encode_jpeg(const Array& pixels) {
     jpeg_set_quality(&state, kQuality, TRUE);
     jpeg_start_compress(&state, TRUE);
     while (state.next_scanline < state.image_height) {
-      JSAMPROW row = row_of(pixels, state.next_scanline);
+      JSAMPROW row = jpeg_row_of(pixels, state.next_scanline);
       jpeg_write_scanlines(&state, &row, 1);
     }
     jpeg_finish_compress(&state);
