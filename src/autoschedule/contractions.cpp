@@ -85,9 +85,10 @@ class Contraction {
     const std::string& result = sketch_.statement->buffer;
     if (with_copies && block_steps_ > 0 && !streams_ && !sketch_.is_let && !is_turned() && plain_name(result) == result)
       draft_.add(stage, "prefetch", {result, tile_, 1});
+    if (with_copies && !streams_) prefetch_rows(row_tile);
     draft_.add(stage, "vectorize", {lanes_.name});
     draft_.add(stage, "unroll", {rows_.name});
-    const int64_t copies = last_step_.trips >= 16.0 * group_ ? (group_ > 1 ? 2 : 4) : 1;
+    const int64_t copies = last_step_.trips >= 16.0 * group_ ? (group_ > 1 ? 2 : is_skinny_ && streams_ ? 8 : 4) : 1;
     const int64_t unrolled = draft_.choose(stage + ".unroll", {copies, 1, 2, 4, 8});
     if (unrolled > 1) draft_.add(stage, "unroll", {last_step_.name, unrolled});
     if (!parallel.empty()) draft_.add(stage, "parallel", {parallel});
@@ -181,7 +182,9 @@ class Contraction {
             std::max({static_cast<double>((rows + held - panels) * vectors) / static_cast<double>(target_.fma_units),
                       loads / 2, kLatency * 1.15}) +
             (loads / 40);
-        tiles.emplace_back(step * std::ceil(rows_.trips / static_cast<double>(rows)) *
+        // Groups are packed quickest in whole registers of bytes.
+        const double packing = group_ > 1 && vectors == 3 ? 1.1 : 1;
+        tiles.emplace_back(step * packing * std::ceil(rows_.trips / static_cast<double>(rows)) *
                                std::ceil(lanes_.trips / static_cast<double>(vectors * vector_)),
                            (rows * 10) + vectors);
       }
@@ -285,6 +288,20 @@ class Contraction {
     order_packing(copy, lanes, others, last, grouped);
   }
 
+  // Each tile starts on new rows, which come from memory if their matrix is large.
+  void prefetch_rows(const std::string& level) {
+    for (const Expr& read : sketch_.loads) {
+      const double bytes = rows_.trips * product_of(shape_.steps) * bytes_of(read.scalar());
+      const auto is_same_source = [&](const Expr& other) { return other->name == read->name; };
+      if (mentions(read, lanes_.var) || stride_along(read, last_step_.var) != Stride::Unit ||
+          plain_name(read->name) != read->name || std::ranges::count_if(sketch_.loads, is_same_source) > 1 ||
+          bytes <= static_cast<double>(target_.l2_bytes))
+        continue;
+      if (draft_.choose(sketch_.name + ".prefetch_rows", {0, 1}) != 0)
+        draft_.add(sketch_.name, "prefetch", {read->name, level, 1});
+    }
+  }
+
   // Rows that lie side by side put each step on a cache line of its own, and those lines evict each other.
   void pack_rows(const std::string& level) {
     for (const Expr& read : sketch_.loads) {
@@ -311,7 +328,8 @@ class Contraction {
                      const std::string& grouped) {
     const int64_t square = std::min<int64_t>(vector_, kLargestSquare);
     if (lanes == last) {
-      draft_.add(copy, "vectorize", {lanes, tile_vectors_ * vector_});
+      draft_.add(copy, "vectorize",
+                 {lanes, (grouped.empty() ? tile_vectors_ : tile_vectors_ & -tile_vectors_) * vector_});
       if (grouped.empty()) return;
       draft_.add(copy, "unroll", {grouped, group_});
       order.insert(order.end(), {lanes, grouped + "_copy", lanes + "_lane"});

@@ -215,6 +215,13 @@ Resolver::Region Resolver::at_level(Stage& stage, Resolved& resolved) {
   }
   Facts facts = plan_.algorithm.signature.facts();
   for (const Range& loop : region.context) facts.bind(loop.var, loop.lo, loop.hi);
+  // Panels count from the corner, which must therefore move with the tiles that read them.
+  const Buffer& buffer = plan_.buffers.at(stage.result);
+  const bool may_grow = stage.is_copy() && is_bounded && !stored && plan_.buffers.at(buffer.source).is_timeless();
+  for (const StoredDimension& dimension : plan_.storage[stage.result].layout) {
+    Range& range = region.box[buffer.leading.size() + dimension.dimension];
+    if (may_grow && dimension.size > 0) range.lo = steady_corner(range, facts);
+  }
   clip(stage, region, facts);
   if (is_ahead) buffer_ahead(stage, region, resolved);
   return region;
