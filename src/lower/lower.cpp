@@ -41,6 +41,16 @@ void run_passes(Nest& nest, const Target& target, const LowerOptions& options, s
   names_made = lowering.names_made;
 }
 
+// Tests on sizes stand outside the passes, and yet may use any operation.
+Body lowered_tests(Body tests, const Target& target, const LowerOptions& options) {
+  Nest nest{.body = std::move(tests)};
+  Lowering lowering{nest, target, options};
+  expand_arithmetic(lowering);
+  expand_half_floats(lowering);
+  reveal_indices(lowering);
+  return std::move(nest.body);
+}
+
 }  // namespace
 
 std::string Lowering::add_temporary(const std::string& base, Scalar scalar, const Exprs& extents) {
@@ -65,12 +75,13 @@ Nest lower(std::vector<std::pair<Expr, Nest>> variants, const Target& target, co
       result = std::move(nest);
       continue;
     }
-    result.body = only(If{condition, std::move(nest.body), std::move(result.body)});
+    const Expr test = lowered_tests(only(If{condition}), target, options)[0].as<If>()->condition;
+    result.body = only(If{test, std::move(nest.body), std::move(result.body)});
     result.buffers.merge(nest.buffers);
     result.storage.merge(nest.storage);
   }
   if (options.stop_after.empty() || options.stop_after == kPasses.back().name)
-    result.entry = entry_of(result.signature, result.buffers);
+    result.entry = lowered_tests(entry_of(result.signature, result.buffers), target, options);
   return result;
 }
 

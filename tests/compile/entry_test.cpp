@@ -128,5 +128,14 @@ TEST_F(Entry, IsReentrant) {
   for (size_t i = 0; i < results.size(); ++i) EXPECT_EQ(results[i][14], (source_[i + 14] * 2) + 1);
 }
 
+TEST(TestsOnSizes, MayUseAnyOperation) {
+  const Proved kernel(R"(kernel k(a: f32[N]) -> (b: f32[N | 1], c: f32[1 << N]) {
+    require log(f32(N)) > 1 and f16(N) * 2 > 1
+    b[i] = 1; c[i] = 2
+  }
+  schedule s for k { specialize(exp(f32(N)) > 99, naive) })");
+  for (const int64_t n : {4, 5}) EXPECT_EQ(kernel.difference(*kernel.compiled(), {{"N", n}}), "");
+}
+
 }  // namespace
 }  // namespace plait

@@ -117,8 +117,9 @@ void Emitter::finish(const std::function<void(Value*)>& leave) {
   b_.CreateBr(exit_);
   b_.SetInsertPoint(exit_);
   fence_streams();
+  // Volatile keeps the pointers in memory. As values, each would need a phi with an entry for every way out.
   for (const Workspace& workspace : workspaces_)
-    call("free", b_.getVoidTy(), {b_.CreateLoad(b_.getPtrTy(), workspace.pointer)});
+    call("free", b_.getVoidTy(), {b_.CreateLoad(b_.getPtrTy(), workspace.pointer, /*isVolatile=*/true)});
   leave(b_.CreateLoad(b_.getInt32Ty(), status_));
 }
 
