@@ -54,6 +54,39 @@ TEST(SteadyLoop, InterleavesChannels) {
                      1);
 }
 
+TEST(SteadyLoop, StoresAnUnrolledSumOnce) {
+  expect_steady_loop(R"(
+    kernel f(a: f32[N]) -> (o: f32[N - 4]) { o[i] = sum(a[i + r] for r in 0..5) }
+    schedule s for f { o.vectorize(i, 8).reorder(r, i_lane).unroll(r) })",
+                     1);
+}
+
+size_t count_in_code(const std::string& text, const std::string& target, const std::string& word) {
+  const std::string code = to_string(Proved(text).lowered(target));
+  size_t count = 0;
+  for (size_t at = code.find(word); at != std::string::npos; at = code.find(word, at + 1)) ++count;
+  return count;
+}
+
+TEST(SteadyLoop, ShufflesTheMiddleTapsOfWideVectors) {
+  const std::string text = R"(kernel f(a: f32[34]) -> (o: f32[32]) { o[i] = a[i] + a[i + 1] + a[i + 2] }
+    schedule s for f { o.vectorize(i, 16) })";
+  EXPECT_EQ(count_in_code(text, "x86-64-v4", "shuffle("), 1);
+  EXPECT_EQ(count_in_code(text, "aarch64", "shuffle("), 0);
+}
+
+TEST(Border, MasksAnOddWidthAndAClampWithoutGathers) {
+  const std::string odd = "kernel f(a: f32[14]) -> (o: f32[14]) { o[i] = a[i] } schedule s for f { o.vectorize(i) }";
+  EXPECT_EQ(count_in_code(odd, "x86-64-v4", "] = "), 1);
+  EXPECT_EQ(count_in_code(along_a_row("a[clamp(i - 3, 0, N - 1)]"), "x86-64-v4", "gather"), 0);
+}
+
+TEST(SteadyLoop, SpreadsALongPrefetch) {
+  const Proved proved(R"(kernel f(a: f32[H, 4096]) -> (o: f32[H, 4096]) { o[y, x] = a[y, x] }
+    schedule s for f { o.vectorize(x, 16).prefetch(a, y, 1) })");
+  EXPECT_NE(to_string(proved.nest()).find("prefetch a[y + 1, 16 * x]"), std::string::npos) << to_string(proved.nest());
+}
+
 TEST(SteadyLoop, KeepsARegisterTileWhole) {
   expect_steady_loop(R"(
     kernel f(A: f32[M, K], B: f32[K, N]) -> (C: f32[M, N]) { C[i, j] = sum(A[i, k] * B[k, j] for k in 0..K) }
