@@ -1,5 +1,7 @@
 #include "argument.h"
 
+#include <nanobind/stl/vector.h>
+
 #include <algorithm>
 #include <bit>
 #include <cmath>
@@ -35,6 +37,12 @@ uint16_t half_bits(double value, int fraction_bits) {
   return static_cast<uint16_t>(size) | (std::signbit(value) ? 0x8000 : 0);
 }
 
+// PyTorch, if this is one of its tensors, and otherwise None.
+nb::object library_of(nb::handle tensor) {
+  const nb::object torch = nb::module_::import_("sys").attr("modules").attr("get")("torch");
+  return !torch.is_none() && nb::isinstance(tensor, torch.attr("Tensor")) ? torch : nb::none();
+}
+
 }  // namespace
 
 void refuse(const plait_parameter& parameter, const std::string& fault) {
@@ -53,13 +61,39 @@ std::string type_name(const plait_parameter& parameter) {
   }
 }
 
-const void* Argument::bind(nb::handle value, const plait_parameter& parameter) {
+Stream::Stream(nb::handle given) {
+  if (given.is_none()) return;
+  if (!nb::try_cast(nb::getattr(given, "cuda_stream", given), handle_.emplace()))
+    throw Error("input", "error: stream must be a torch.cuda.Stream, or a stream's handle as an integer");
+}
+
+nb::object Stream::admit(nb::handle value) {
+  if (!nb::hasattr(value, "__dlpack_device__")) return nb::borrow(value);
+  const nb::int_ type(value.attr("__dlpack_device__")()[0]);
+  const bool is_cuda = type.equal(nb::int_(nb::device::cuda::value));
+  if (!is_cuda && !type.equal(nb::int_(nb::device::rocm::value))) return nb::borrow(value);
+  if (!first_.is_valid()) first_ = nb::borrow(value);
+  if (const nb::object torch = library_of(value); !handle_ && !torch.is_none())
+    handle_ = nb::cast<uintptr_t>(torch.attr("cuda").attr("current_stream")(value.attr("device")).attr("cuda_stream"));
+  handle_ = handle_.value_or(0);
+  // DLPack's number for CUDA's default stream is 1.
+  return value.attr("__dlpack__")(nb::arg("stream") = is_cuda ? std::max<uintptr_t>(*handle_, 1) : *handle_);
+}
+
+nb::object Stream::allocate(const plait_parameter& parameter, const std::vector<int64_t>& shape) const {
+  if (!first_.is_valid()) return nb::none();
+  const nb::object torch = library_of(first_);
+  if (torch.is_none()) refuse(parameter, "can be made on the device only by PyTorch\n  hint: pass an array in out=");
+  return first_.attr("new_empty")(shape, nb::arg("dtype") = torch.attr(type_name(parameter).c_str()));
+}
+
+const void* Argument::bind(nb::handle value, const plait_parameter& parameter, Stream& stream) {
   parameter_ = &parameter;
   if (parameter.role == PLAIT_SCALAR) {
     bind_scalar(value);
     return &scalar_;
   }
-  if (!bind_buffer(value)) bind_tensor(value);
+  if (!bind_buffer(value)) bind_tensor(value, stream);
   settle_layout();
   return &array_;
 }
@@ -107,13 +141,14 @@ bool Argument::bind_buffer(nb::handle value) {
   return true;
 }
 
-void Argument::bind_tensor(nb::handle value) {
+void Argument::bind_tensor(nb::handle value, Stream& stream) {
   nb::ndarray<> writable;
   if (nb::getattr(value, "requires_grad", nb::none()).is(Py_True))
     refuse(*parameter_, "requires a gradient, which a kernel does not record\n  hint: pass tensor.detach()");
-  if (is_written() && nb::try_cast(value, writable, false)) {
+  const nb::object ready = stream.admit(value);
+  if (is_written() && nb::try_cast(ready, writable, false)) {
     tensor_ = nb::ndarray<nb::ro>(writable);
-  } else if (value.is_none() || !nb::try_cast(value, tensor_, false)) {
+  } else if (value.is_none() || !nb::try_cast(ready, tensor_, false)) {
     refuse(*parameter_, std::string("must be an array of ") + type_name(*parameter_) + ", not " +
                             nb::inst_name(value).c_str() + "\n  hint: numpy.asarray makes one");
   } else if (is_written()) {
@@ -122,7 +157,7 @@ void Argument::bind_tensor(nb::handle value) {
   const nb::dlpack::dtype type = tensor_.dtype();
   array_ = {const_cast<void*>(tensor_.data()),
             tensor_.device_type(),
-            0,
+            tensor_.device_id(),
             static_cast<int32_t>(tensor_.ndim()),
             type.code,
             type.bits,
@@ -134,6 +169,8 @@ void Argument::bind_tensor(nb::handle value) {
 
 void Argument::settle_layout() {
   const int32_t rank = array_.rank;
+  // A device's memory cannot be copied here, so the kernel judges its strides as they are.
+  if (array_.device_type != PLAIT_CPU && rank > 0) array_.strides = tensor_.stride_ptr();
   // The kernel reports these.
   if (array_.device_type != PLAIT_CPU || array_.type_code != parameter_->type_code ||
       array_.type_bits != parameter_->type_bits || rank != parameter_->rank)

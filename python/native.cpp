@@ -23,12 +23,13 @@ class Callable {
     }
   }
 
-  [[nodiscard]] nb::object call(const nb::args& given, nb::handle out) const {
+  [[nodiscard]] nb::object call(const nb::args& given, nb::handle out, nb::handle on) const {
     const size_t inputs = parameters_.size() - output_types_.size();
     if (given.size() != inputs) miscounted("the arguments", 0, inputs, given.size());
+    Stream stream(on);
     std::vector<Argument> arguments(parameters_.size());
     std::vector<const void*> pointers(parameters_.size());
-    for (size_t i = 0; i < inputs; ++i) pointers[i] = arguments[i].bind(given[i], *parameters_[i]);
+    for (size_t i = 0; i < inputs; ++i) pointers[i] = arguments[i].bind(given[i], *parameters_[i], stream);
 
     const bool is_tuple = nb::isinstance<nb::tuple>(out);
     if (const size_t count = is_tuple ? nb::len(out) : 1; !out.is_none() && count != output_types_.size())
@@ -37,14 +38,15 @@ class Callable {
     if (!results.is_valid()) throw nb::python_error();
     for (size_t i = inputs; i < parameters_.size(); ++i) {
       nb::object result = is_tuple ? nb::object(out[i - inputs]) : nb::borrow(out);
-      if (result.is_none()) result = allocate(pointers, i, output_types_[i - inputs]);
-      pointers[i] = arguments[i].bind(result, *parameters_[i]);
+      if (result.is_none()) result = allocate(pointers, i, output_types_[i - inputs], stream);
+      pointers[i] = arguments[i].bind(result, *parameters_[i], stream);
       PyTuple_SET_ITEM(results.ptr(), i - inputs, result.release().ptr());
     }
     {
       const nb::gil_scoped_release unlocked;
       Argument::check_copies_apart(arguments);
       for (Argument& argument : arguments) argument.copy_in();
+      plait_set_stream(stream.handle());
       detail::checked(plait_kernel_call, kernel_.get(), pointers.data(), pointers.size());
       for (Argument& argument : arguments) argument.copy_out();
     }
@@ -58,7 +60,7 @@ class Callable {
       const nb::gil_scoped_release unlocked;
       bytes = kernel_.emit(form);
     }
-    if (form == "o" || form == "a" || form == "so") return nb::bytes(bytes.data(), bytes.size());
+    if (form == "o" || form == "a" || form == "so" || form == "hsaco") return nb::bytes(bytes.data(), bytes.size());
     return nb::str(bytes.data(), bytes.size());
   }
 
@@ -70,11 +72,13 @@ class Callable {
                              "\n  hint: outputs go in out=, as a tuple if there are several");
   }
 
-  [[nodiscard]] nb::object allocate(const std::vector<const void*>& pointers, size_t index, nb::handle type) const {
+  [[nodiscard]] nb::object allocate(const std::vector<const void*>& pointers, size_t index, nb::handle type,
+                                    const Stream& stream) const {
     const plait_parameter& parameter = *parameters_[index];
-    if (type.is_none()) refuse(parameter, "holds bf16, which NumPy lacks\n  hint: pass a PyTorch tensor in out=");
     std::vector<int64_t> shape(parameter.rank);
     detail::checked(plait_kernel_shape, kernel_.get(), pointers.data(), pointers.size(), index, shape.data());
+    if (nb::object tensor = stream.allocate(parameter, shape); !tensor.is_none()) return tensor;
+    if (type.is_none()) refuse(parameter, "holds bf16, which NumPy lacks\n  hint: pass a PyTorch tensor in out=");
     return empty_(shape, type);
   }
 
@@ -123,7 +127,8 @@ NB_MODULE(_native, module) {  // NOLINT(performance-unnecessary-value-param): th
 
   nb::class_<Callable>(module, "Kernel", nb::is_final(),
                        "A compiled kernel, which any number of threads may call at once.")
-      .def("__call__", &Callable::call, nb::arg("arguments"), nb::arg("out").none() = nb::none())
+      .def("__call__", &Callable::call, nb::arg("arguments"), nb::arg("out").none() = nb::none(),
+           nb::arg("stream").none() = nb::none())
       .def("emit", &Callable::emit, nb::arg("form"));
   nb::class_<Module>(module, "Module", nb::is_final())
       .def_static("load", [](const nb::bytes& path) { return Module::load({path.c_str(), path.size()}); })

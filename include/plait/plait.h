@@ -74,6 +74,8 @@ const plait_parameter* plait_kernel_parameter(const plait_kernel* kernel, size_t
 /* `arguments` has `count` pointers, one for each parameter: to its plait_array, or to a scalar of its type. */
 int plait_kernel_call(const plait_kernel* kernel, const void* const* arguments, size_t count,
                       plait_diagnostic** diagnostic);
+/* The CUDA or HIP stream on which this thread's later calls queue their work. Null is the default stream. */
+void plait_set_stream(void* stream);
 /* Writes the extents that the output `index` must have in such a call. The outputs among `arguments` are not read. */
 int plait_kernel_shape(const plait_kernel* kernel, const void* const* arguments, size_t count, size_t index,
                        int64_t* shape, plait_diagnostic** diagnostic);

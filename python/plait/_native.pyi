@@ -7,13 +7,13 @@ __version__: str
 class Kernel:
     """A compiled kernel, which any number of threads may call at once."""
 
-    def __call__(self, *arguments: Any, out: Any = None) -> Any:
+    def __call__(self, *arguments: Any, out: Any = None, stream: Any = None) -> Any:
         """Takes the arguments as declared. Returns the output, a tuple of several, or None."""
 
     @overload
-    def emit(self, form: Literal["nest", "schedule", "report", "notes", "h", "c"]) -> str: ...
+    def emit(self, form: Literal["nest", "schedule", "report", "notes", "h", "c", "ptx", "cl"]) -> str: ...
     @overload
-    def emit(self, form: Literal["o", "a", "so"]) -> bytes: ...
+    def emit(self, form: Literal["o", "a", "so", "hsaco"]) -> bytes: ...
 
 @final
 class Module:

@@ -8,6 +8,7 @@
 #include "api/fork.h"
 #include "compile/native.h"
 #include "ir/index.h"
+#include "runtime/device.h"
 #include "runtime/threads.h"
 #include "tune/reuse.h"
 
@@ -169,6 +170,8 @@ plait_kernel* plait_compile(const plait_context* context, const plait_module* mo
 const plait_parameter* plait_kernel_parameter(const plait_kernel* kernel, size_t index) {
   return kernel != nullptr && index < kernel->parameters.size() ? &kernel->parameters[index] : nullptr;
 }
+
+void plait_set_stream(void* stream) { plait::set_device_stream(stream); }
 
 int plait_kernel_call(const plait_kernel* kernel, const void* const* arguments, size_t count,
                       plait_diagnostic** diagnostic) {

@@ -7,8 +7,6 @@
 namespace plait {
 namespace {
 
-// Past this many selects for each register, shared memory is the cheaper way.
-constexpr int64_t kMostSelects = 16;
 constexpr int kShuffleBytes = 4;
 
 constexpr uint64_t bit(size_t position) { return uint64_t{1} << position; }
@@ -46,8 +44,9 @@ class Planner {
     }
     if (std::ranges::max(plan.partner.joined(plan.partner_by_lane).columns) >= kWarpLanes) return std::nullopt;
     if (wanted.rank() > 0 && !take_turns(plan, wanted)) return std::nullopt;
-    const int64_t selects = (int64_t{1} << plan.offered_by_lane.rank()) + (int64_t{1} << plan.turn.rank()) - 2;
-    if (selects > kMostSelects) return std::nullopt;
+    // Each bit of a lane that chooses between registers costs a select for each of them.
+    const int64_t selects = std::ranges::count_if(plan.offered_by_lane.joined(plan.turn).columns,
+                                                  [](uint64_t column) { return column != 0; });
     const bool stays = plan.partner.rank() == 0 && plan.partner_by_lane == LinearMap::identity(kLaneBits);
     plan.kind = stays ? Conversion::Kind::Moves : Conversion::Kind::Shuffles;
     plan.bytes = stays ? 0 : held_bytes(to_);

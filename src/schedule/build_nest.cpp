@@ -129,7 +129,7 @@ class TreeBuilder {
 
   void check_memory(const Allocation& allocation) {
     const StoragePlan& wishes = plan_.storage[allocation.name];
-    if ((wishes.memory != Memory::Register && wishes.memory != Memory::Stack) || wishes.is_conversion) return;
+    if (wishes.memory != Memory::Register && wishes.memory != Memory::Stack) return;
     const bool in_registers = wishes.memory == Memory::Register;
     double bytes = bytes_of(plan_.buffers.at(allocation.name).scalar);
     for (const Expr& extent : allocation.storage.extents) {
@@ -140,7 +140,8 @@ class TreeBuilder {
       }
       bytes *= static_cast<double>(extent->value);
     }
-    const bool is_spread = std::ranges::any_of(order_[allocation.first]->path, [&](const Range& loop) {
+    // A GPU's threads divide a tile among them, and lowering judges what each one gets.
+    const bool is_spread = std::ranges::any_of(order_[allocation.last]->path, [&](const Range& loop) {
       return plan_.marks[loop.var].binding != Binding::None;
     });
     if (!is_spread && bytes > static_cast<double>(in_registers ? kLargestRegisterTile : kLargestStackBytes)) {

@@ -79,8 +79,10 @@ std::vector<Collapse> expand_fusions(Plan& plan, Part& part, const Facts& facts,
     };
     const bool inside_another = pieces && std::ranges::any_of(*pieces, is_member);
     if (pieces && (inside_another ? pieces->size() > 1 : (*pieces)[0].kind >= LoopKind::Vector)) pieces.reset();
-    // Threads that divide their own number by a constant stay within the proof's sight.
-    if (pieces && width && !inside_another && is_thread((*pieces)[0].binding)) pieces.reset();
+    // Threads that divide their own number by constants can be told apart later. Many divisions slow the proof.
+    if (pieces && width && !inside_another && part.fusions.size() < 2 && collapses.empty() &&
+        is_thread((*pieces)[0].binding))
+      pieces.reset();
     if (pieces && (pieces->size() == 1 || !width)) {
       collapse(plan, part, fusion, *pieces, collapses);
     } else if (width) {

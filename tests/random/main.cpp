@@ -2,6 +2,7 @@
 //
 //   plait_random code    compiles each accepted schedule and compares it with the interpreter, bit for bit
 //   plait_random auto    does the same for the automatic schedule
+//   plait_random gpu     does both for simt, or for the target that PLAIT_RANDOM_TARGET names
 //   plait_random proof   walks each nest by brute force and compares the verdict with the proof's
 //
 // PLAIT_RANDOM_SEED is the first seed and PLAIT_RANDOM_COUNT the number of programs. A trial that takes more than
@@ -55,14 +56,18 @@ void start_watch() {
 
 Conditions draw_conditions(Dice& dice, const std::string& mode, uint64_t seed) {
   const bool walks = mode == "proof";
+  const char* gpu = std::getenv("PLAIT_RANDOM_TARGET");
   return {.walks = walks,
           .fixes_sizes = walks || dice.percent(55),
           .sanitizes = dice.percent(20),
-          .is_automatic = mode == "auto",
+          .is_automatic = mode == "auto" || (mode == "gpu" && seed % 4 == 0),
           .is_narrow = dice.percent(25),
           .height = dice.between(dice.percent(90) ? 2 : 0, walks ? 4 : 9),
           .width = dice.between(dice.percent(90) ? 3 : 0, walks ? 6 : 20),
-          .seed = seed};
+          .seed = seed,
+          .gpu = mode != "gpu"    ? nullptr
+                 : gpu != nullptr ? gpu
+                                  : "simt"};
 }
 
 // The program with the schedule `drawn`. Each directive has a line, so that it can be cut out alone.
@@ -113,9 +118,10 @@ void try_program(const std::string& mode, uint64_t seed, Progress& progress) {
     }
     return true;
   };
-  std::vector<Variant> variants = {{lt(variable("W"), 8), random_schedule(dice, algorithm, base, accepts)}};
+  std::vector<Variant> variants = {
+      {lt(variable("W"), 8), random_schedule(dice, algorithm, base, mode == "gpu", accepts)}};
   if (conditions.fixes_sizes || !dice.percent(15)) return;
-  variants.push_back({.directives = random_schedule(dice, algorithm, base, accepts)});
+  variants.push_back({.directives = random_schedule(dice, algorithm, base, mode == "gpu", accepts)});
   keep(progress.text, with_schedule(program, variants));
   compare_with_interpreter(algorithm, prove_schedule(algorithm, variants, times), conditions);
 }
@@ -188,7 +194,7 @@ int run(const std::string& mode) {
   }
   fmt::print("seeds {} to {}: {} accepted, {} refused, {} faults\n", first, end - 1, progress.accepted,
              progress.refused, faults);
-  for (size_t row = 0; mode == "code" && row < directive_table().size(); ++row)
+  for (size_t row = 0; (mode == "code" || mode == "gpu") && row < directive_table().size(); ++row)
     fmt::print("{}={}{}", directive_table()[row].name, progress.uses.at(row),
                row + 1 < directive_table().size() ? " " : "\n");
   return faults == 0 && progress.accepted > 0 ? 0 : 1;
@@ -199,7 +205,7 @@ int run(const std::string& mode) {
 
 int main(int argc, char** argv) {
   const std::string mode = argc == 2 ? argv[1] : "";
-  if (mode == "code" || mode == "auto" || mode == "proof") return plait::run(mode);
-  fmt::print(stderr, "usage: plait_random code|auto|proof\n");
+  if (mode == "code" || mode == "auto" || mode == "gpu" || mode == "proof") return plait::run(mode);
+  fmt::print(stderr, "usage: plait_random code|auto|gpu|proof\n");
   return 2;
 }

@@ -19,7 +19,8 @@ Names loops_of(const Stage& stage) {
 // One step of a schedule: a directive, and often others that are known to interact with it.
 class Move {
  public:
-  Move(Dice& dice, Plan& plan, Directives& directives) : dice_(dice), plan_(plan), directives_(directives) {}
+  Move(Dice& dice, Plan& plan, Directives& directives, bool for_gpu)
+      : dice_(dice), plan_(plan), directives_(directives), for_gpu_(for_gpu) {}
 
   // Returns whether it added anything.
   bool make() {
@@ -36,6 +37,8 @@ class Move {
       place();
     } else if (plan_.buffers.at(stage_->buffer()).is_internal() && choice >= 82) {
       lay_out(stage_->name, plan_.storage[stage_->buffer()].layout);
+    } else if (for_gpu_ && !loops_.empty() && dice_.percent(45)) {
+      bind();
     } else if (!loops_.empty()) {
       static constexpr std::array kMoves = {
           &Move::split,     &Move::split,     &Move::tile,       &Move::sink,        &Move::fuse,     &Move::reorder,
@@ -55,6 +58,8 @@ class Move {
   }
 
   void add_to(const std::string& stage, const std::string& name, const std::vector<Directive::Value>& values = {}) {
+    if (for_gpu_ && name == "parallel")
+      return add_to(stage, "bind", {values[0], dice_.percent(40) ? block() : thread()});
     Directive& directive = directives_.emplace_back(Directive{.stage = stage, .name = name});
     for (const Directive::Value& value : values) directive.arguments.push_back({value});
   }
@@ -66,6 +71,8 @@ class Move {
   std::string inner_loop() { return dice_.percent(75) ? loops_.back() : loop(); }
   int64_t factor() { return dice_.pick({1, 2, 2, 3, 3, 4, 4, 5, 8}); }
   int64_t lanes() { return dice_.pick({2, 3, 4, 4, 4, 8, 8, 16}); }
+  std::string block() { return dice_.pick({"block_x", "block_x", "block_y", "block_z"}); }
+  std::string thread() { return dice_.pick({"thread_x", "thread_x", "thread_y", "thread_z", "threads", "threads"}); }
   std::string tail() { return dice_.pick({"guard", "guard", "guard", "shift_inwards", "shift_inwards", "round_up"}); }
 
   // The stages that read `producer`, directly or through inlined lets.
@@ -167,6 +174,25 @@ class Move {
   void unroll() { dice_.percent(70) ? add("unroll", {loop(), int64_t{dice_.between(2, 3)}}) : add("unroll", {loop()}); }
   void parallel() { add("parallel", {dice_.percent(60) ? loops_[0] : loop()}); }
 
+  void bind() {
+    if (stage_->compute || dice_.percent(30)) return add("bind", {inner_loop(), thread()});
+    const std::string whole = loop();
+    const std::string outer = fresh("o");
+    add("split", {whole, outer, whole, int64_t{dice_.pick({2, 3, 4, 8, 32, 40, 96})}});
+    if (dice_.percent(75)) add("bind", {outer, block()});
+    if (dice_.percent(25)) add("vectorize", {whole, int64_t{dice_.pick({2, 4})}});
+    add("bind", {whole, thread()});
+  }
+
+  // Sometimes a block's threads fill a stage together.
+  void share(const std::string& name, const std::string& along) {
+    if (!for_gpu_ || dice_.percent(30)) return;
+    if (dice_.percent(60)) add_to(name, "store_in", {dice_.pick({"shared", "shared", "shared", "register"})});
+    if (dice_.percent(15)) add_to(name, "swizzle_storage", {int64_t{dice_.pick({1, 2, 4})}});
+    if (dice_.percent(25)) add_to(name, "vectorize", {along, int64_t{dice_.pick({2, 4})}});
+    add_to(name, "bind", {along, thread()});
+  }
+
   void pipeline() {
     const std::string along = loop();
     if (dice_.percent(50)) cache_read_at(along);
@@ -192,6 +218,7 @@ class Move {
     if (dice_.percent(15)) directives_.back().arguments.push_back({loop()});
     if (level != loops_[0] && dice_.percent(15)) add_to(name, "store_at", {stage_->name, loops_[0]});
     dress_copy(name, array->dimensions.size());
+    if (!array->dimensions.empty()) share(name, "d" + std::to_string(array->dimensions.size() - 1));
   }
   void cache_read() { cache_read_at(loop()); }
 
@@ -246,6 +273,7 @@ class Move {
     if (!slides && depth > 0 && dice_.percent(40))
       add_to(name, "hoist_storage", {host->name, levels[dice_.below(depth)]});
     if (dice_.percent(35)) lay_out(name, plan_.storage[stage_->buffer()].layout);
+    if (!loops_.empty()) share(name, loops_.back());
     if (!loops_.empty() && dice_.percent(30)) add_to(name, "vectorize", {inner_loop(), lanes()});
   }
 
@@ -267,20 +295,21 @@ class Move {
   Dice& dice_;
   Plan& plan_;
   Directives& directives_;
+  bool for_gpu_;
   const Stage* stage_ = nullptr;
   Names loops_;
 };
 
 }  // namespace
 
-Directives random_schedule(Dice& dice, const Algorithm& algorithm, Directives directives,
+Directives random_schedule(Dice& dice, const Algorithm& algorithm, Directives directives, bool for_gpu,
                            const std::function<bool(const Directives&)>& accepts) {
   int moves = dice.between(4, 8);
   for (int tries = 0; moves > 0 && tries < 20; ++tries) {
     Plan plan(algorithm, directives);
     for (const Directive& directive : directives) apply_directive(plan, directive);
     Directives longer = directives;
-    if (!Move(dice, plan, longer).make() || !accepts(longer)) continue;
+    if (!Move(dice, plan, longer, for_gpu).make() || !accepts(longer)) continue;
     directives = std::move(longer);
     --moves;
   }

@@ -10,7 +10,7 @@
 namespace plait {
 
 // Adds to `directives`, keeping each addition that `accepts` allows.
-Directives random_schedule(Dice& dice, const Algorithm& algorithm, Directives directives,
+Directives random_schedule(Dice& dice, const Algorithm& algorithm, Directives directives, bool for_gpu,
                            const std::function<bool(const Directives&)>& accepts);
 
 }  // namespace plait

@@ -8,6 +8,7 @@
 #include "autoschedule/choose.h"
 #include "compile/calls.h"
 #include "ir/interpreter.h"
+#include "lower/gpu/lower.h"
 #include "poly/proof.h"
 #include "random/dice.h"
 #include "random/walk.h"
@@ -101,6 +102,7 @@ SizeValues Conditions::known() const { return fixes_sizes ? SizeValues{{"H", hei
 Target Conditions::target() const {
   static const Target host = target_named("host", 2);
   static const Target narrow = target_named("x86-64-v3", 2);
+  if (gpu != nullptr) return target_named(gpu);
   return is_narrow && narrow.runs_here() ? narrow : host;
 }
 
@@ -110,6 +112,7 @@ std::optional<Nest> accepted_nest(const Algorithm& algorithm, const Directives& 
     PassTimes times;
     if (conditions.walks) return walked_and_proved_nest(algorithm, directives, conditions);
     Nest nest = proved_nest(algorithm, directives, times);
+    check_fit(nest, conditions.target());
     return copies_in(nest.body) <= kMostCopies ? std::optional(std::move(nest)) : std::nullopt;
   } catch (const Error& error) {
     if (error.kind != ErrorKind::Schedule && error.kind != ErrorKind::Illegal && error.kind != ErrorKind::Limit) throw;
@@ -130,6 +133,10 @@ void compare_with_interpreter(const Algorithm& algorithm, ProvedNests nests, con
     try {
       PackedArguments(algorithm.signature, got).call(*executable);
     } catch (const Error& error) {
+      // A launch may be too large for the sizes of one call.
+      if (conditions.gpu != nullptr && !conditions.is_automatic && error.kind == ErrorKind::Input &&
+          (error.message.starts_with("the extent of") || error.message.starts_with("the number of threads")))
+        continue;
       fault("the call fails: " + error.message);
     }
     if (const std::string difference = describe_difference(algorithm, got, wanted); !difference.empty())

@@ -20,6 +20,7 @@ struct Conditions {
   int64_t height = 0;
   int64_t width = 0;
   uint64_t seed = 0;
+  const char* gpu = nullptr;  // the target, if it is one
 
   [[nodiscard]] SizeValues known() const;
   [[nodiscard]] Target target() const;

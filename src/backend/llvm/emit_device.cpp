@@ -9,6 +9,7 @@
 #include "backend/llvm/device_code.h"
 #include "backend/llvm/emitter.h"
 #include "ir/index.h"
+#include "lower/gpu/passes.h"
 #include "runtime/device.h"
 
 namespace plait {
@@ -119,7 +120,15 @@ class DeviceEmitter final : public Emitter {
 
   // Every buffer has a first cell, which stands in where the predicate is false.
   Value* load(const Expr& e) override {
-    if (is_true(e[1])) return Emitter::load(e);
+    if (is_true(e[1])) {
+      Value* cell = Emitter::load(e);
+      // LLVM joins neighbouring reads of shared memory if it knows that the first is aligned.
+      auto* read = llvm::dyn_cast<llvm::LoadInst>(cell);
+      uint64_t bytes = read != nullptr && read->getPointerAddressSpace() == kSharedSpace ? kWidestAccess : 0;
+      while (bytes > 0 && !is_multiple(e[0], static_cast<int64_t>(bytes) / bytes_of(e.scalar()))) bytes /= 2;
+      if (bytes > 0) read->setAlignment(llvm::Align(bytes));
+      return cell;
+    }
     const bool is_own = llvm::isa<llvm::AllocaInst>(names_.at(e->name).value) && e[0].is(Op::Const);
     return value(plait::load(e->name, e.scalar(), {is_own ? e[0] : select(e[1], e[0], 0)}));
   }

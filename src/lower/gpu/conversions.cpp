@@ -116,14 +116,12 @@ class Converter {
   }
 
   // value(base ^ by_lane(lane)), with no register chosen by an address.
-  [[nodiscard]] Expr picked(const std::function<Expr(uint64_t)>& value, uint64_t base, const LinearMap& by_lane) const {
-    std::set<uint64_t> changes;
-    for (uint64_t lane = 0; lane < kWarpLanes; ++lane) changes.insert(by_lane(lane));
-    changes.erase(0);
-    Expr result = value(base);
-    for (const uint64_t change : changes)
-      result = select(eq(mapped(by_lane, lane_), static_cast<int64_t>(change)), value(base ^ change), result);
-    return result;
+  [[nodiscard]] Expr picked(const std::function<Expr(uint64_t)>& value, uint64_t base, LinearMap by_lane) const {
+    if (by_lane.rank() == 0) return value(base);
+    const uint64_t change = by_lane.columns.back();
+    by_lane.columns.pop_back();
+    return select(eq(lane_ / (int64_t{1} << by_lane.bits()) % 2, 0), picked(value, base, by_lane),
+                  picked(value, base ^ change, by_lane));
   }
 
   Body within_warps(const Conversion& plan) {

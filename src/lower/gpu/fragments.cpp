@@ -26,7 +26,11 @@ struct Tile {
   std::array<Expr, 3> extents;  // constant bounds, but perhaps for the steps
   Exprs tests;
   Store store;
+  Facts outside;
+  bool is_padded = false;  // cells beyond its ends can be touched harmlessly
 };
+
+using Allocations = std::map<std::string, std::pair<Memory, Exprs>>;
 
 int64_t side_of(const Layout& layout, size_t dimension) { return int64_t{1} << layout.dimension_bits[dimension]; }
 int64_t registers_of(const Layout& layout) { return int64_t{1} << layout.registers.bits(); }
@@ -39,9 +43,9 @@ Expr coordinate(const Layout& layout, const LinearMap& map, size_t dimension, co
 
 class FragmentPlacer {
  public:
-  FragmentPlacer(GpuLowering& lowering, const std::set<std::string>& shared, const For& top)
+  FragmentPlacer(GpuLowering& lowering, const Allocations& allocations, const For& top)
       : lowering_(lowering),
-        shared_(shared),
+        allocations_(allocations),
         where_(lowering.place_of(top.var->name)),
         fragments_(fragments_of(lowering.target.gpu.matrix_unit)),
         lane_(variable(lowering.fresh_name("mma"))) {
@@ -52,7 +56,7 @@ class FragmentPlacer {
     if (lowering_.target.gpu.matrix_unit == Gpu::MatrixUnit::None)
       refuse(lowering_.target.name + " has no matrix unit", "bind the loops to threads instead");
     Body result;
-    gather(std::move(top), {}, facts, result);
+    gather(std::move(top), {.outside = facts}, facts, result);
     return result;
   }
 
@@ -115,8 +119,11 @@ class FragmentPlacer {
     return only(counted_loop(far, int64_t{1} << rest.bits(), LoopKind::Unrolled, std::move(body)));
   }
 
+  [[nodiscard]] int64_t side_along(size_t which) const {
+    return which == kSteps ? side_of(fragments_.a, 1) : side_of(fragments_.sums, which);
+  }
   [[nodiscard]] int64_t count_of(const Tile& tile, size_t which) const {
-    return divide_up(tile.extents.at(which), side_of(fragments_.sums, which))->value;
+    return divide_up(tile.extents.at(which), side_along(which))->value;
   }
 
   Body for_each_fragment(const Tile& tile, const std::function<Body(const Expr& row, const Expr& column)>& make) {
@@ -168,10 +175,32 @@ class FragmentPlacer {
     return {factors[0][0], factors[1][0]};
   }
 
+  [[nodiscard]] bool is_in(const Expr& cell, Memory memory) const {
+    const auto found = allocations_.find(cell->name);
+    return cell.is(Op::Load) && is_true(cell->args.back()) && found != allocations_.end() &&
+           found->second.first == memory;
+  }
+
+  // Whether `cell` stays inside its allocation all over a tile that is not cut short.
+  [[nodiscard]] bool has_room(const Tile& tile, const Expr& cell) const {
+    Facts facts = tile.outside;
+    for (const size_t which : {kRows, kColumns, kSteps}) {
+      if (!is_multiple(tile.extents.at(which), side_along(which))) return false;
+      facts.bind(tile.vars.at(which), 0, tile.extents.at(which));
+    }
+    const Exprs& extents = allocations_.at(cell->name).second;
+    for (size_t d = 0; d < extents.size(); ++d) {
+      const bool is_ring = lowering_.nest.storage.at(cell->name).folds[d] != 0;
+      if (!is_ring && mentions_any(cell[d], {tile.vars.begin(), tile.vars.end()}) &&
+          !facts.proves(within(cell[d], 0, extents[d])))
+        return false;
+    }
+    return true;
+  }
+
   // Whether the rows that ldmatrix reads run across the steps, if it can read this operand at all.
   std::optional<bool> transposition_of(const Expr& operand, const Expr& outer, const Expr& step) {
-    if (lowering_.target.gpu.matrix_unit != Gpu::MatrixUnit::Mma || !operand.is(Op::Load) ||
-        !shared_.contains(operand->name) || !is_true(operand->args.back()))
+    if (lowering_.target.gpu.matrix_unit != Gpu::MatrixUnit::Mma || !is_in(operand, Memory::Shared))
       return std::nullopt;
     Storage& storage = lowering_.nest.storage.at(operand->name);
     StoredDimension& last = storage.layout.back();
@@ -194,7 +223,10 @@ class FragmentPlacer {
     const Expr fragment = counter("fragment");
     const std::array<Expr, 2> corner = {fragment * side_of(layout, 0), first};
     Body body;
-    if (const auto transposed = is_true(test) ? transposition_of(operand, vars[0], vars[1]) : std::nullopt) {
+    const bool reads_all = is_true(test) || tile.is_padded;
+    Expr value = operand;
+    const auto transposed = reads_all ? transposition_of(operand, vars[0], vars[1]) : std::nullopt;
+    if (transposed) {
       // Eight lanes give the rows of each pair of registers.
       const LinearMap pairs{{layout.registers.columns.begin() + 1, layout.registers.columns.end()}};
       const Expr pair = lane_ / kMatrixSide % (int64_t{1} << pairs.bits());
@@ -206,13 +238,16 @@ class FragmentPlacer {
                              registers(name, layout, {fragment}),
                              {substitute(operand, row)},
                              *transposed ? 1 : 0});
-    } else {
-      const Expr safe = rewrite(operand, [&](const Expr& e) {
+    } else if (!reads_all) {
+      value = rewrite(operand, [&](const Expr& e) {
         return e.is(Op::Load) ? load(e->name, e.scalar(), indices_of(e), both(test, e->args.back())) : e;
       });
-      body = for_each_register(layout, vars, corner, [&](const Expr& number) {
-        return only(Store{name, {fragment, number}, select(test, safe, constant(operand.scalar(), 0))});
-      });
+    }
+    if (!transposed || !is_true(test)) {
+      append(body, for_each_register(layout, vars, corner, [&](const Expr& number) {
+               const Expr held = transposed ? load(name, operand.scalar(), {fragment, number}) : value;
+               return only(Store{name, {fragment, number}, select(test, held, constant(operand.scalar(), 0))});
+             }));
     }
     return only(counted_loop(fragment, count_of(tile, which), LoopKind::Unrolled, std::move(body)));
   }
@@ -229,7 +264,9 @@ class FragmentPlacer {
 
   // The whole product, for cells that pass `test`.
   Body product(const Tile& tile, const std::array<Expr, 2>& operands, const Expr& target, const Expr& test) {
-    const auto without = [&](size_t which) { return substitute(test, tile.vars.at(which), 0); };
+    const auto without = [&](size_t which) {
+      return tile.is_padded && which == kSteps ? boolean(true) : substitute(test, tile.vars.at(which), 0);
+    };
     const auto in_registers = [&](const char* base, Scalar scalar, const Exprs& extents, const auto& use) {
       return only(lowering_.temporary(base, scalar, Memory::Register, extents, use));
     };
@@ -237,7 +274,7 @@ class FragmentPlacer {
     const int64_t rows = count_of(tile, kRows);
     const int64_t columns = count_of(tile, kColumns);
     const Expr step = counter("steps");
-    const Expr first = step * side_of(fragments_.a, 1);
+    const Expr first = step * side_along(kSteps);
     return in_registers(
         "sums", Scalar::F32, {rows, columns, registers_of(fragments_.sums)}, [&](const std::string& sums) {
           Body each = in_registers("a", half, {rows, registers_of(fragments_.a)}, [&](const std::string& a) {
@@ -256,7 +293,7 @@ class FragmentPlacer {
           Body body = for_each_sum(tile, [&](const Exprs& place) {
             return only(Store{sums, place, load(target->name, Scalar::F32, indices_of(target), without(kSteps))});
           });
-          const Expr count = divide_up(tile.extents[kSteps], side_of(fragments_.a, 1));
+          const Expr count = divide_up(tile.extents[kSteps], side_along(kSteps));
           body.push_back(count.integer().value_or(kUnbounded) <= kMostUnrolledSteps
                              ? counted_loop(step, count->value, LoopKind::Unrolled, std::move(each))
                              : For{step, 0, count, LoopKind::Serial, std::move(each)});
@@ -268,43 +305,46 @@ class FragmentPlacer {
         });
   }
 
-  // A whole tile takes no tests. In a partial one, what lies beyond the ends counts as zero.
-  Body multiply(const Tile& tile) {
+  // A whole tile takes no tests. In a partial one, what lies beyond the ends counts as zero; rubbish in a row or column
+  // that is not there reaches only sums that are not there either, so with padding only the steps need a test.
+  Body multiply(Tile tile) {
     const Expr target = load(tile.store.buffer, Scalar::F32, tile.store.indices);
     const std::array<Expr, 2> operands = operands_of(tile, target);
     ExprMap<Expr> first;
     ExprMap<Expr> last;
     for (const size_t which : {kRows, kColumns, kSteps}) {
-      const int64_t side = which == kSteps ? side_of(fragments_.a, 1) : side_of(fragments_.sums, which);
       first[tile.vars.at(which)] = 0;
-      last[tile.vars.at(which)] = divide_up(tile.extents.at(which), side) * side - 1;
+      last[tile.vars.at(which)] = divide_up(tile.extents.at(which), side_along(which)) * side_along(which) - 1;
     }
+    const Expr runs = substitute(all_of(tile.tests), first);
+    tile.is_padded =
+        is_in(target, Memory::Register) && has_room(tile, target) &&
+        std::ranges::all_of(operands, [&](const Expr& e) { return is_in(e, Memory::Shared) && has_room(tile, e); });
+    std::erase_if(tile.tests, [&](const Expr& test) { return tile.is_padded && !mentions(test, tile.vars[kSteps]); });
     const Expr test = all_of(tile.tests);
-    return guarded(substitute(test, first),
-                   only(If{substitute(test, last), product(tile, operands, target, boolean(true)),
-                           product(tile, operands, target, test)}));
+    return guarded(runs, only(If{substitute(test, last), product(tile, operands, target, boolean(true)),
+                                 product(tile, operands, target, test)}));
   }
 
   GpuLowering& lowering_;
-  const std::set<std::string>& shared_;
+  const Allocations& allocations_;
   Span where_;
   const Fragments& fragments_;
   Expr lane_;
 };
 
-void place_in(GpuLowering& lowering, Body& body, Facts facts, std::set<std::string>& shared) {
+void place_in(GpuLowering& lowering, Body& body, Facts facts, Allocations& allocations) {
   Body result;
   for (Stmt& stmt : body) {
     if (const auto* loop = stmt.as<For>(); loop != nullptr && is_matrix(loop->binding)) {
-      FragmentPlacer placer(lowering, shared, *loop);
+      FragmentPlacer placer(lowering, allocations, *loop);
       append(result, placer.run(std::move(stmt), facts));
       continue;
     }
-    if (const auto* allocate = stmt.as<Allocate>(); allocate != nullptr && allocate->memory == Memory::Shared)
-      shared.insert(allocate->name);
+    if (const auto* allocate = stmt.as<Allocate>()) allocations[allocate->name] = {allocate->memory, allocate->extents};
     Facts inside = facts;
     learn(stmt.as<Let>() != nullptr ? facts : inside, stmt);
-    for_each_body(stmt, [&](Body& inner) { place_in(lowering, inner, inside, shared); });
+    for_each_body(stmt, [&](Body& inner) { place_in(lowering, inner, inside, allocations); });
     result.push_back(std::move(stmt));
   }
   body = std::move(result);
@@ -313,8 +353,8 @@ void place_in(GpuLowering& lowering, Body& body, Facts facts, std::set<std::stri
 }  // namespace
 
 void place_fragments(GpuLowering& lowering) {
-  std::set<std::string> shared;
-  place_in(lowering, lowering.nest.body, lowering.nest.signature.facts(), shared);
+  Allocations allocations;
+  place_in(lowering, lowering.nest.body, lowering.nest.signature.facts(), allocations);
 }
 
 }  // namespace plait

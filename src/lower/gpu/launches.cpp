@@ -55,7 +55,7 @@ class LaunchBuilder {
         refuse("a GPU cannot prefetch " + plain_name(hint->buffer), {}, "pipeline reads ahead");
       if (const auto* let = stmt.as<Let>()) {
         learn(scope.facts, stmt);
-        scope.loops.push_back({let->var, let->value[1], let->value[2] + 1});
+        scope.loops.push_back(range_of(*let));
       }
       Scope inner = scope;
       inner.is_root = scope.is_root && stmt.as<Allocate>() != nullptr;

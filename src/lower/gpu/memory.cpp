@@ -82,7 +82,7 @@ class Placer {
     for (Stmt& stmt : body) {
       if (const auto* let = stmt.as<Let>()) {
         position = position.within(stmt);
-        loops.push_back({let->var, let->value[1], let->value[2] + 1});
+        loops.push_back(range_of(*let));
       }
       auto* allocate = stmt.as<Allocate>();
       const bool stays = allocate == nullptr || place(stmt, position, loops);

@@ -45,6 +45,11 @@ bool is_step(const Stmt& stmt, DeviceStep::Kind kind) {
   return stmt.as<DeviceStep>() != nullptr && stmt.as<DeviceStep>()->kind == kind;
 }
 
+Range range_of(const Let& let) {
+  const bool is_opaque = let.value.is(Op::Opaque);
+  return {let.var, is_opaque ? let.value[1] : let.value, (is_opaque ? let.value[2] : let.value) + 1};
+}
+
 Stmt bound_loop(const Expr& var, const Expr& extent, Binding binding, Body body) {
   return For{
       .var = var, .lo = 0, .hi = extent, .kind = LoopKind::Parallel, .body = std::move(body), .binding = binding};

@@ -83,6 +83,7 @@ bool spans(const Stmt& stmt, Axes axes);
 bool holds(const Stmt& stmt, const std::function<bool(const Stmt&)>& test);
 bool is_launch(const Stmt& stmt);
 bool is_step(const Stmt& stmt, DeviceStep::Kind kind);
+Range range_of(const Let& let);
 Stmt bound_loop(const Expr& var, const Expr& extent, Binding binding, Body body);
 Stmt counted_loop(const Expr& var, int64_t count, LoopKind kind, Body body);
 // Changes the indices of every access to `buffer`.

@@ -65,7 +65,7 @@ class Leveller {
         continue;
       }
       flush();
-      if (let != nullptr && varies(let->value)) varying_.push_back({let->var, let->value[1], let->value[2] + 1});
+      if (let != nullptr && varies(let->value)) varying_.push_back(range_of(*let));
       if (auto* allocate = stmt.as<Allocate>()) allocate->body = run(std::move(allocate->body), tests);
       if (auto* loop = stmt.as<For>()) level(*loop, tests);
       append(result, stmt.as<If>() != nullptr ? levelled(std::move(*stmt.as<If>()), tests) : only(std::move(stmt)));

@@ -1,0 +1,222 @@
+"""The GPU targets through the command: the examples, the vendors' tools, a fake driver and the documented figures."""
+
+import ctypes.util
+import itertools
+import json
+import os
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+ROOT = Path(__file__).resolve().parents[2]
+sys.path.insert(0, str(ROOT / "bench/gpu"))
+import prepare  # noqa: E402
+import read_ahead  # noqa: E402
+
+EXAMPLES = ROOT / "examples/gpu"
+LONG = "PLAIT_GPU_LONG" in os.environ
+# These leave partial tiles.
+SMALL = {
+    "axpy": "N=1100",
+    "blur": "H=37,W=70",
+    "layouts": "T=2",
+    "matmul": "M=18,N=20,K=36",
+    "row_sums": "L=9,R=3",
+    "softmax": "R=2,C=300",
+    "tensor_cores": "M=20,N=40,K=40",
+}
+OWN = [(path, schedule) for path, schedule in prepare.cases() if schedule != "auto"]
+
+
+def named(cases):
+    return pytest.mark.parametrize(("path", "schedule"), cases, ids=[f"{path.stem}.{name}" for path, name in cases])
+
+
+def needs(tool):
+    return pytest.mark.skipif(not shutil.which(tool), reason=f"{tool} is not installed")
+
+
+def run(*words, before=(), **variables):
+    command = [*before, prepare.PLAIT, *map(str, words), "--json"]
+    done = subprocess.run(command, capture_output=True, text=True, env=os.environ | variables)
+    return json.loads(done.stdout) | {"stderr": done.stderr}
+
+
+def succeed(*words, **options):
+    reply = run(*words, **options)
+    assert reply["ok"], reply
+    return reply
+
+
+def checked(path, schedule, target, sizes, *words, **options):
+    return succeed("run", path, "--schedule", schedule, "--target", target, "--size", sizes, "--check", *words, **options)
+
+
+def figures(tmp_path, path, schedule, *words):
+    report = tmp_path / "report.json"
+    succeed("compile", path, "--schedule", schedule, *words, "--report", report)
+    return json.loads(report.read_text())["targets"][0]["backend"]
+
+
+@named(OWN)
+def test_examples_agree_with_the_interpreter(path, schedule):
+    checked(path, schedule, "simt", SMALL[path.stem], "--dynamic")
+    if path.stem in ("tensor_cores", "softmax"):
+        checked(path, schedule, "simt:gfx1151", SMALL[path.stem])
+
+
+@pytest.mark.parametrize(("path", "schedule"), [case for case in prepare.cases() if case[1] == "auto"])
+def test_auto_binds_every_example(path, schedule):
+    sizes = prepare.SIZES.get(path.stem, prepare.IMAGE)[0]
+    assert "bind(" in succeed("show", path, "--target", "simt", "--size", sizes, "--schedule-text")["text"]
+    if LONG or path.stem in ("histogram_equalise", "jacobi", "layer_norm"):
+        checked(path, schedule, "simt", sizes)
+
+
+@named([case for case in OWN if case[1] in ("staged", "rows") or (LONG and case[0].stem != "tensor_cores")])
+def test_examples_run_on_opencl(path, schedule):
+    checked(path, schedule, "opencl", SMALL[path.stem])
+
+
+@needs("oclgrind")
+@named([case for case in OWN if case[0].stem != "tensor_cores"])
+def test_oclgrind_finds_no_race(path, schedule):
+    assert checked(path, schedule, "opencl", SMALL[path.stem], before=["oclgrind", "--data-races"])["stderr"] == ""
+
+
+@needs("oclgrind")
+def test_oclgrind_catches_a_removed_barrier():
+    command = ["oclgrind", "--data-races", os.environ["PLAIT_TESTS"], "--gtest_also_run_disabled_tests"]
+    done = subprocess.run([*command, "--gtest_filter=Gpu.DISABLED_*"], capture_output=True, text=True)
+    assert "data race at local memory" in done.stderr
+
+
+@needs("ptxas")
+@named(prepare.cases())
+def test_ptx_assembles(path, schedule, tmp_path):
+    sizes = prepare.SIZES.get(path.stem, prepare.IMAGE)[1]
+    for processor in ("sm_80", "sm_90") if LONG else ("sm_90",):
+        ptx = tmp_path / "kernel.ptx"
+        succeed("compile", path, "--schedule", schedule, "--size", sizes, "--target", f"cuda:{processor}", "-o", ptx)
+        subprocess.run(["ptxas", f"-arch={processor}", "-O3" if LONG else "-O0", ptx, "-o", os.devnull], check=True)
+
+
+@needs("ptxas")
+def test_tensor_cores_do_not_spill(tmp_path):
+    words = ["--target", "cuda:sm_80", "-o", tmp_path / "kernel.ptx"]
+    found = figures(tmp_path, EXAMPLES / "tensor_cores.plait", "warp_tiles", *words)
+    assert (found["spills"], found["private_bytes"], found["shared_bytes"]) == (0, 0, 3 * 2 * 128 * 32 * 2)
+    assert found["vector_registers"] > 64
+    for instruction in ("mma.sync.aligned.m16n8k16", "ldmatrix", "cp.async.cg", "cp.async.wait_group \t1"):
+        assert instruction in words[-1].read_text()
+
+
+def test_tensor_cores_have_no_bank_conflicts_until_the_swizzle_goes(tmp_path):
+    plain = tmp_path / "plain.plait"
+    plain.write_text((EXAMPLES / "tensor_cores.plait").read_text().replace(".swizzle_storage(8)", ""))
+    words = ["--schedule", "warp_tiles", "--target", "simt", "--size", "M=128,N=128,K=96"]
+    counts = succeed("run", EXAMPLES / "tensor_cores.plait", *words)["emulated"]
+    assert (counts["bank_conflicts"], counts["matrix_instructions"]) == (0, 128 * 128 * 96 // (16 * 8 * 16))
+    assert succeed("run", plain, *words)["emulated"]["bank_conflicts"] > 1000
+
+
+def test_amd_code_uses_wmma_and_links_repeatably(tmp_path):
+    words = [EXAMPLES / "tensor_cores.plait", "--schedule", "warp_tiles", "--target", "amdgpu:gfx1151"]
+    assert "v_wmma_f32_16x16x16_f16" in succeed("show", *words, "--size", "M=128,N=128,K=64", "--asm")["text"]
+    for name in "ab":
+        succeed("compile", EXAMPLES / "axpy.plait", *words[3:], "-o", tmp_path / f"{name}.hsaco")
+    assert (tmp_path / "a.hsaco").read_bytes() == (tmp_path / "b.hsaco").read_bytes()
+    assert (tmp_path / "a.hsaco").read_bytes()[:4] == b"\x7fELF"
+
+
+def test_the_manual_compares_the_two_layouts():
+    page = (ROOT / "docs/gpu.md").read_text()
+    for schedule in ("one_layout", "converted"):
+        counts = checked(EXAMPLES / "layouts.plait", schedule, "simt", "T=1")["emulated"]
+        assert f"| `{schedule}` | {counts['global_transactions']} | {counts['shuffles']} |" in page
+
+
+def test_the_walk_through_has_the_reports_figures():
+    table = read_ahead.table()
+    # The assembler's choices change with LLVM's version, so only the rows are compared.
+    rows = [re.findall(r"^\| (\d+, \d) \| (\d+, \d) \|", text, re.M) for text in (table, WALK_THROUGH.read_text())]
+    assert rows[0] == rows[1] != []
+    registers = [int(line.split("|")[5]) for line in table.splitlines()[-3:]]
+    assert registers[0] < registers[1] < registers[2]
+
+
+WALK_THROUGH = ROOT / "docs/gpu-read-ahead.md"
+ROW_COUNTS = [(0, 0), (0, 64), (64, 0), (1, 2), (3, 4), (5, 0), (7, 9), (15, 17), (31, 33), (64, 63), (130, 1)]
+
+
+@pytest.mark.parametrize("binding", read_ahead.BINDINGS if LONG else [(4, 4, 1, 1), (32, 4, 32, 4)], ids=str)
+def test_row_sums_have_their_closed_forms(binding, tmp_path):
+    lanes = np.arange(32)
+    for counts in ROW_COUNTS:
+        words = []
+        for name, result, count, sign in zip("ab", "xy", counts, (1, -1), strict=True):
+            n, lane, v = np.indices((count, 32, 4))
+            np.save(tmp_path / name, (sign * (3 * n + lane + v)).astype(np.float32))
+            words += ["--in", f"{name}={tmp_path / name}.npy", "--out", f"{result}={tmp_path / result}.npy"]
+        example = [read_ahead.EXAMPLE, "--schedule", "paired", "--target", "simt:gfx1151", "--dynamic"]
+        assert succeed("run", *example, *read_ahead.settings(binding), *words)["emulated"]["launches"] == 1
+        for result, count, sign in zip("xy", counts, (1, -1), strict=True):
+            assert (np.load(tmp_path / f"{result}.npy") == sign * count * (6 * count + 4 * lanes)).all(), counts
+
+
+@pytest.fixture(scope="module")
+def driver(tmp_path_factory):
+    library = tmp_path_factory.mktemp("driver") / "libcuda.so.1"
+    headers = [f"-I{Path(tool).resolve().parents[1]}/include" for tool in [shutil.which("ptxas")] if tool]
+    subprocess.run(["cc", "-shared", "-fPIC", *headers, Path(__file__).with_name("fake_driver.c"), "-o", library], check=True)
+    library.with_name("libamdhip64.so").symlink_to(library)
+    return {"LD_LIBRARY_PATH": str(library.parent)}
+
+
+AXPY = ["run", EXAMPLES / "axpy.plait", "--schedule", "wide", "--size", "N=3000", "--in", "a=1", "--target"]
+
+
+@pytest.mark.parametrize(("target", "image"), [("cuda:sm_90", "text"), ("amdgpu:gfx1151", "elf")])
+def test_the_driver_gets_its_calls_in_order(driver, target, image):
+    calls = succeed(*AXPY, target, **driver)["stderr"].splitlines()
+    copy_in = ["allocate 12000", "write 12000", "wait"]
+    launch = "launch 3 1 1, 256 1 1, 0 shared, stream 0, first 0x3f800000"
+    wanted = ["init 0", "select 0", *copy_in * 2, "allocate 12000", f"load {image}", launch, "read 12000", "wait"]
+    assert calls[: len(wanted)] == wanted
+    assert (calls.count("free"), calls.count("unload")) == (3, 1)
+
+
+def test_much_shared_memory_is_asked_for(driver):
+    words = ["--schedule", "warp_tiles", "--set", "BUFFERS=4", "--size", "M=128,N=128,K=256", "--target", "cuda:sm_80"]
+    calls = succeed("run", EXAMPLES / "tensor_cores.plait", *words, **driver)["stderr"]
+    assert "attribute 8 65536\nlaunch 1 1 1, 32 4 2, 65536 shared" in calls
+
+
+def test_a_drivers_failures_are_errors(driver):
+    error = run(*AXPY, "cuda:sm_90", **driver, NO_DEVICE="1")["error"]
+    assert (error["kind"], error["message"]) == ("target", "cuInit failed: no device is detected (100)")
+    error = run(*AXPY, "cuda:sm_90", **driver, NO_MEMORY="1")["error"]
+    assert (error["kind"], error["message"]) == ("limit", "there is not enough memory on the device")
+
+
+@pytest.mark.parametrize(("target", "library"), [("cuda:sm_90", "cuda"), ("amdgpu:gfx1151", "amdhip64")])
+def test_a_missing_driver_is_a_target_error(target, library):
+    if ctypes.util.find_library(library):
+        pytest.skip("the driver is installed")
+    error = run(*AXPY, target)["error"]
+    assert error["kind"] == "target"
+    assert f"cannot load the driver lib{library}" in error["message"]
+
+
+def test_the_benchmark_folder_has_all_that_it_names(tmp_path):
+    subprocess.run([sys.executable, "-B", prepare.__file__, tmp_path, "--only", "jacobi"], check=True)
+    (case,) = json.loads((tmp_path / "cases.json").read_text())["cases"]
+    for program, launches in ((case["checked"], 6), (case["timed"], 40)):
+        assert len(program["launches"]) == launches
+        assert all(f".entry {each['kernel']}(" in (tmp_path / program["ptx"]).read_text() for each in program["launches"])
+    assert all((tmp_path / f"jacobi.auto.{name}.{way}").exists() for name, way in itertools.product("AB", ("in", "out")))
