@@ -75,7 +75,9 @@ def add_data(folder: Path, name: str, path: Path, sizes: str, parameters: list[d
             if "shape" not in each and each["type"] in TYPES:
                 words += ["--in", f"{each['name']}={SCALAR}"]
             if each.get("read"):
-                values = random.uniform(0, 256 if each["type"] == "u8" else 1, each["shape"]).astype(TYPES[each["type"]])
+                values = random.uniform(0, 256 if each["type"] == "u8" else 1, each["shape"]).astype(
+                    TYPES[each["type"]]
+                )
                 values.tofile(folder / f"{name}.{each['name']}.in")
                 np.save(f"{stem}.in.npy", values)
                 words += ["--in", f"{each['name']}={stem}.in.npy"]

@@ -28,10 +28,10 @@ def settings(binding: tuple[int, ...]) -> list[str]:
     return [word for name, value in zip(PARAMS, binding, strict=True) for word in ("--set", f"{name}={value}")]
 
 
-def table() -> str:
+def table(bindings: list[tuple[int, ...]]) -> str:
     rows = [["Left depth, unroll", "Right depth, unroll", *COLUMNS.values()], ["---"] * (2 + len(COLUMNS))]
     with tempfile.TemporaryDirectory() as folder:
-        for binding in BINDINGS:
+        for binding in bindings:
             command = [PLAIT, "compile", str(EXAMPLE), "--schedule", "paired", "--target", "amdgpu:gfx1151"]
             files = ["-o", f"{folder}/sums.hsaco", "--report", f"{folder}/sums.json"]
             subprocess.run([*command, *settings(binding), *files], check=True, stdout=subprocess.DEVNULL)
@@ -42,4 +42,4 @@ def table() -> str:
 
 
 if __name__ == "__main__":
-    print(table(), end="")
+    print(table(BINDINGS), end="")

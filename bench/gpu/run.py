@@ -143,7 +143,12 @@ def main() -> int:
     for case in listed["cases"]:
         rows.append(row := measured(case, listed["scalar"]))
         of_peer = f"{row['of_peer']:.2f}" if row["of_peer"] else ""
-        cells = ["right" if row["right"] else "WRONG", f"{row['seconds'] * 1e3:.3f} ms", f"{row['of_copy']:.2f}", of_peer]
+        cells = [
+            "right" if row["right"] else "WRONG",
+            f"{row['seconds'] * 1e3:.3f} ms",
+            f"{row['of_copy']:.2f}",
+            of_peer,
+        ]
         print("| " + " | ".join([row["name"], row["sizes"], *cells]) + " |", flush=True)
     (HERE / "results.json").write_text(json.dumps({"version": 1, "device": torch.cuda.get_device_name(), "rows": rows}))
     return 0 if all(row["right"] for row in rows) else 1

@@ -39,6 +39,8 @@ class Executable {
   [[nodiscard]] virtual int64_t* counters() const { return nullptr; }
   // What an emulator counted in the last call.
   [[nodiscard]] virtual Figures emulated_counts() const { return {}; }
+  // How long a device worked in the last call on host arrays, apart from copying those.
+  [[nodiscard]] virtual std::optional<double> device_seconds() const { return std::nullopt; }
 };
 
 std::unique_ptr<Executable> make_executable(ProvedNests nests, const Target& target, const LowerOptions& options,

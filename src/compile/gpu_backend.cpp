@@ -1,6 +1,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <atomic>
 #include <sstream>
 
 #include "backend/gpu/host.h"
@@ -43,7 +44,7 @@ class GpuExecutable final : public Executable {
   GpuExecutable(GpuProgram program, const Target& target, PassTimes& times) : program_(std::move(program)) {
     const Driver driver = target.gpu.driver;
     if (driver == Driver::Emulator) {
-      code_ = std::make_unique<EmulatedCode>(program_, target);
+      code_ = std::make_unique<simt::EmulatedCode>(program_, target);
       return;
     }
     const auto load = driver == Driver::Cuda ? cuda_code : driver == Driver::Hip ? hip_code : opencl_code;
@@ -51,17 +52,23 @@ class GpuExecutable final : public Executable {
   }
 
   int call(void* const* arguments, plait_error* error) const override {
-    return run_on_device(program_, *code_, arguments, error);
+    double seconds = 0;
+    const int status = run_on_device(program_, *code_, arguments, error, seconds);
+    seconds_ = seconds;
+    return status;
   }
 
+  [[nodiscard]] std::optional<double> device_seconds() const override { return seconds_.load(); }
+
   [[nodiscard]] Figures emulated_counts() const override {
-    const auto* emulated = dynamic_cast<const EmulatedCode*>(code_.get());
+    const auto* emulated = dynamic_cast<const simt::EmulatedCode*>(code_.get());
     return emulated != nullptr ? emulated->counts() : Figures();
   }
 
  private:
   GpuProgram program_;
   std::unique_ptr<DeviceCode> code_;
+  mutable std::atomic<double> seconds_ = 0;
 };
 
 std::string layouts_text(const GpuProgram& program) {

@@ -194,9 +194,9 @@ class Stream final : public Device {
                  pointers.data(), static_cast<void**>(nullptr));
   }
 
- private:
-  void wait() const { driver_.call("cuStreamSynchronize", "hipStreamSynchronize", stream_); }
+  void wait() override { driver_.call("cuStreamSynchronize", "hipStreamSynchronize", stream_); }
 
+ private:
   const Driver& driver_;
   const Module& module_;
   int number_;

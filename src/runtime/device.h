@@ -41,6 +41,8 @@ class Device {
   virtual void write(uint64_t buffer, const void* from, int64_t bytes) = 0;
   virtual void read(uint64_t buffer, int64_t offset, void* to, int64_t bytes) = 0;
   virtual void launch(const DeviceLaunch& launch) = 0;
+  // Returns when all the work so far is done.
+  virtual void wait() {}
 };
 
 // A module of kernels. No driver is loaded until it is first opened, which any number of threads may do at once.

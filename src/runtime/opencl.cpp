@@ -1,4 +1,4 @@
-// OpenCL 1.2, on the first GPU that keeps the language's arithmetic, or else the first device of any kind that does.
+// OpenCL 1.2, on the first GPU that keeps subnormals, or else the first device of any kind that does.
 #define CL_TARGET_OPENCL_VERSION 120
 #include <CL/cl.h>
 #include <fmt/format.h>
@@ -27,6 +27,12 @@ void check(cl_int status, const char* action) {
   if (status != CL_SUCCESS) throw Error(ErrorKind::Target, fmt::format("OpenCL cannot {} (error {})", action, status));
 }
 
+bool can(cl_device_id device, cl_device_fp_config ability) {
+  cl_device_fp_config abilities = 0;
+  PLAIT_CL(clGetDeviceInfo)(device, CL_DEVICE_SINGLE_FP_CONFIG, sizeof abilities, &abilities, nullptr);
+  return (abilities & ability) != 0;
+}
+
 cl_device_id choose_device() {
   std::array<cl_platform_id, kMostListed> platforms{};
   cl_uint platform_count = 0;
@@ -37,17 +43,12 @@ cl_device_id choose_device() {
       cl_uint count = 0;
       PLAIT_CL(clGetDeviceIDs)(platforms.at(p), type, kMostListed, devices.data(), &count);
       for (cl_uint d = 0; d < std::min(count, kMostListed); ++d) {
-        cl_device_fp_config floats = 0;
-        PLAIT_CL(clGetDeviceInfo)(devices.at(d), CL_DEVICE_SINGLE_FP_CONFIG, sizeof floats, &floats, nullptr);
-        constexpr cl_device_fp_config kNeeded = CL_FP_DENORM | CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT;
-        if ((floats & kNeeded) == kNeeded) return devices.at(d);
+        if (can(devices.at(d), CL_FP_DENORM)) return devices.at(d);
       }
     }
   }
   throw Error(ErrorKind::Target,
-              platform_count == 0 ? "there is no OpenCL platform"
-                                  : "no OpenCL device keeps subnormals and rounds divisions correctly",
-              {}, kHint);
+              platform_count == 0 ? "there is no OpenCL platform" : "no OpenCL device keeps subnormals", {}, kHint);
 }
 
 struct Context {
@@ -98,6 +99,8 @@ class Queue final : public Device {
     check(PLAIT_CL(clEnqueueReadBuffer)(queue_, memory(buffer), CL_TRUE, offset, bytes, to, 0, nullptr, nullptr),
           "copy from the device");
   }
+
+  void wait() override { check(PLAIT_CL(clFinish)(queue_), "finish its work"); }
 
   void launch(const DeviceLaunch& launch) override {
     cl_int status = CL_SUCCESS;
@@ -152,7 +155,9 @@ class Program final : public DeviceCode {
     cl_int status = CL_SUCCESS;
     cl_program program = PLAIT_CL(clCreateProgramWithSource)(context.context, 1, &text, nullptr, &status);
     check(status, "take a program");
-    const char* flags = "-cl-std=CL1.2 -cl-fp32-correctly-rounded-divide-sqrt -w";
+    const char* flags = can(context.device, CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT)
+                            ? "-cl-std=CL1.2 -w -cl-fp32-correctly-rounded-divide-sqrt -D EXACT_DIVISION"
+                            : "-cl-std=CL1.2 -w";
     if (PLAIT_CL(clBuildProgram)(program, 1, &context.device, flags, nullptr, nullptr) == CL_SUCCESS) return program;
     size_t size = 0;
     PLAIT_CL(clGetProgramBuildInfo)(program, context.device, CL_PROGRAM_BUILD_LOG, 0, nullptr, &size);

@@ -7,6 +7,7 @@ import types
 import numpy as np
 import plait
 import pytest
+
 from support import ROOT, run
 
 AXPY = plait.load(ROOT / "examples/gpu/axpy.plait")

@@ -54,7 +54,9 @@ def succeed(*words, **options):
 
 
 def checked(path, schedule, target, sizes, *words, **options):
-    return succeed("run", path, "--schedule", schedule, "--target", target, "--size", sizes, "--check", *words, **options)
+    return succeed(
+        "run", path, "--schedule", schedule, "--target", target, "--size", sizes, "--check", *words, **options
+    )
 
 
 def figures(tmp_path, path, schedule, *words):
@@ -141,16 +143,19 @@ def test_the_manual_compares_the_two_layouts():
         assert f"| `{schedule}` | {counts['global_transactions']} | {counts['shuffles']} |" in page
 
 
-def test_the_walk_through_has_the_reports_figures():
-    table = read_ahead.table()
-    # The assembler's choices change with LLVM's version, so only the rows are compared.
-    rows = [re.findall(r"^\| (\d+, \d) \| (\d+, \d) \|", text, re.M) for text in (table, WALK_THROUGH.read_text())]
-    assert rows[0] == rows[1] != []
-    registers = [int(line.split("|")[5]) for line in table.splitlines()[-3:]]
-    assert registers[0] < registers[1] < registers[2]
+def test_the_walk_through_agrees_with_real_reports():
+    def column(table, number):
+        return [int(line.split("|")[number]) for line in table.splitlines() if re.match(r"\| \d+, \d \|", line)]
+
+    page = (ROOT / "docs/gpu-read-ahead.md").read_text()
+    table = read_ahead.table(read_ahead.BINDINGS if LONG else read_ahead.BINDINGS[-3:])
+    assert len(column(page, 3)) == len(read_ahead.BINDINGS)
+    # Bytes, vector registers and waves. They move a little with LLVM's version.
+    for number in (3, 5, 6):
+        measured = column(table, number)
+        assert measured == pytest.approx(column(page, number)[-len(measured) :], rel=0.3)
 
 
-WALK_THROUGH = ROOT / "docs/gpu-read-ahead.md"
 ROW_COUNTS = [(0, 0), (0, 64), (64, 0), (1, 2), (3, 4), (5, 0), (7, 9), (15, 17), (31, 33), (64, 63), (130, 1)]
 
 
@@ -173,7 +178,9 @@ def test_row_sums_have_their_closed_forms(binding, tmp_path):
 def driver(tmp_path_factory):
     library = tmp_path_factory.mktemp("driver") / "libcuda.so.1"
     headers = [f"-I{Path(tool).resolve().parents[1]}/include" for tool in [shutil.which("ptxas")] if tool]
-    subprocess.run(["cc", "-shared", "-fPIC", *headers, Path(__file__).with_name("fake_driver.c"), "-o", library], check=True)
+    subprocess.run(
+        ["cc", "-shared", "-fPIC", *headers, Path(__file__).with_name("fake_driver.c"), "-o", library], check=True
+    )
     library.with_name("libamdhip64.so").symlink_to(library)
     return {"LD_LIBRARY_PATH": str(library.parent)}
 
@@ -186,7 +193,17 @@ def test_the_driver_gets_its_calls_in_order(driver, target, image):
     calls = succeed(*AXPY, target, **driver)["stderr"].splitlines()
     copy_in = ["allocate 12000", "write 12000", "wait"]
     launch = "launch 3 1 1, 256 1 1, 0 shared, stream 0, first 0x3f800000"
-    wanted = ["init 0", "select 0", *copy_in * 2, "allocate 12000", f"load {image}", launch, "read 12000", "wait"]
+    wanted = [
+        "init 0",
+        "select 0",
+        *copy_in * 2,
+        "allocate 12000",
+        f"load {image}",
+        launch,
+        "wait",
+        "read 12000",
+        "wait",
+    ]
     assert calls[: len(wanted)] == wanted
     assert (calls.count("free"), calls.count("unload")) == (3, 1)
 
@@ -218,5 +235,9 @@ def test_the_benchmark_folder_has_all_that_it_names(tmp_path):
     (case,) = json.loads((tmp_path / "cases.json").read_text())["cases"]
     for program, launches in ((case["checked"], 6), (case["timed"], 40)):
         assert len(program["launches"]) == launches
-        assert all(f".entry {each['kernel']}(" in (tmp_path / program["ptx"]).read_text() for each in program["launches"])
-    assert all((tmp_path / f"jacobi.auto.{name}.{way}").exists() for name, way in itertools.product("AB", ("in", "out")))
+        assert all(
+            f".entry {each['kernel']}(" in (tmp_path / program["ptx"]).read_text() for each in program["launches"]
+        )
+    assert all(
+        (tmp_path / f"jacobi.auto.{name}.{way}").exists() for name, way in itertools.product("AB", ("in", "out"))
+    )

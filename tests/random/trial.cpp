@@ -123,6 +123,8 @@ std::optional<Nest> accepted_nest(const Algorithm& algorithm, const Directives& 
 void compare_with_interpreter(const Algorithm& algorithm, ProvedNests nests, const Conditions& conditions) {
   PassTimes times;
   const auto executable = make_executable(std::move(nests), conditions.target(), {conditions.sanitizes}, times);
+  // Code for a real GPU is only compiled.
+  if (conditions.gpu != nullptr && !conditions.target().cpu.empty()) return;
   std::vector<SizeValues> calls = {{{"H", conditions.height}, {"W", conditions.width}}};
   if (!conditions.fixes_sizes)
     calls.insert(calls.end(), {{{"H", 0}, {"W", 0}}, {{"H", 1}, {"W", 2}}, {{"H", 6}, {"W", 15}}});

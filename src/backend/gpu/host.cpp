@@ -100,7 +100,8 @@ class Call {
     }
   }
 
-  void run() {
+  // Returns how long the work took, or only its queueing if no result is copied back.
+  double run() {
     const int32_t number = device_number();
     run(program_.host.entry);
     device_ = code_.open(number);
@@ -116,8 +117,12 @@ class Call {
       if (declared.kind != BufferKind::Output) copy.copy(true);
       if (declared.is_mutable()) written.push_back(&copy);
     }
+    const Stopwatch watch;
     run(program_.host.body);
+    if (!written.empty()) device_->wait();
+    const double seconds = watch.seconds();
     for (StagedArray* copy : written) copy->copy(false);
+    return seconds;
   }
 
  private:
@@ -257,9 +262,10 @@ class Call {
 
 }  // namespace
 
-int run_on_device(const GpuProgram& program, const DeviceCode& code, void* const* arguments, plait_error* error) {
+int run_on_device(const GpuProgram& program, const DeviceCode& code, void* const* arguments, plait_error* error,
+                  double& seconds) {
   try {
-    Call(program, code, arguments).run();
+    seconds = Call(program, code, arguments).run();
     return PLAIT_OK;
   } catch (const Failure& failure) {
     if (error != nullptr) *error = failure.error;

@@ -8,8 +8,9 @@
 namespace plait {
 
 // A call with the kernel ABI's packed arguments. Arrays in host memory are copied to the device and back. If all are on
-// the device, it returns once the work is queued.
-int run_on_device(const GpuProgram& program, const DeviceCode& code, void* const* arguments, plait_error* error);
+// the device, it returns once the work is queued; otherwise `seconds` gets the time between the copies.
+int run_on_device(const GpuProgram& program, const DeviceCode& code, void* const* arguments, plait_error* error,
+                  double& seconds);
 
 // What a call on dense, aligned arrays allocates and launches, as JSON. The sizes must be known.
 std::string launch_list(const GpuProgram& program, const std::string& symbol);

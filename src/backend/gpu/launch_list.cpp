@@ -127,7 +127,8 @@ std::string launch_list(const GpuProgram& program, const std::string& symbol) {
     parameters.emplace_back(described);
   }
   Record record{program, symbol};
-  if (plait_error error{}; run_on_device(program, RecordedCode(record), arguments.data(), &error) != PLAIT_OK)
+  double seconds = 0;
+  if (plait_error error{}; run_on_device(program, RecordedCode(record), arguments.data(), &error, seconds) != PLAIT_OK)
     refuse(error.message);
   return json_text(Json::Object{{"version", kFormatVersion},
                                 {"parameters", parameters},

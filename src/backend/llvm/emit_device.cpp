@@ -93,7 +93,7 @@ class DeviceEmitter final : public Emitter {
     auto* memory = new llvm::GlobalVariable(shared_.module, llvm::ArrayType::get(b_.getInt8Ty(), 0), false,
                                             llvm::GlobalValue::ExternalLinkage, nullptr, kName, nullptr,
                                             llvm::GlobalValue::NotThreadLocal, kSharedSpace);
-    memory->setAlignment(llvm::Align(kWidestAccess));
+    memory->setAlignment(llvm::Align(kSharedAlignment));
     return memory;
   }
 

@@ -8,7 +8,7 @@
 
 #include "backend/simt/warp.h"
 
-namespace plait {
+namespace plait::simt {
 namespace {
 
 using Space = Routine::Buffer::Space;
@@ -126,4 +126,4 @@ NamedValues EmulatedCode::counts() const {
   return counts_;
 }
 
-}  // namespace plait
+}  // namespace plait::simt

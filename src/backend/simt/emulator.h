@@ -9,7 +9,7 @@
 #include "lower/gpu/lower.h"
 #include "runtime/device.h"
 
-namespace plait {
+namespace plait::simt {
 
 struct Routine;
 
@@ -30,4 +30,4 @@ class EmulatedCode final : public DeviceCode {
   mutable NamedValues counts_;
 };
 
-}  // namespace plait
+}  // namespace plait::simt

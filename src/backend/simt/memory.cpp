@@ -8,7 +8,7 @@
 #include "ir/interval.h"
 #include "support/error.h"
 
-namespace plait {
+namespace plait::simt {
 namespace {
 
 // As a float of any width, this is a NaN.
@@ -70,4 +70,4 @@ void WatchedMemory::note(int64_t cell, int thread, const Moment& moment, Use use
     last = {moment.now, by_other_thread(last) ? kSeveral : static_cast<int16_t>(thread), use == Use::Atomic};
 }
 
-}  // namespace plait
+}  // namespace plait::simt

@@ -7,7 +7,7 @@
 
 #include "support/scalar.h"
 
-namespace plait {
+namespace plait::simt {
 
 // Time counts the stretches between barriers. Two blocks never share a stretch.
 struct Moment {
@@ -53,4 +53,4 @@ class WatchedMemory {
   std::vector<History> histories_;
 };
 
-}  // namespace plait
+}  // namespace plait::simt

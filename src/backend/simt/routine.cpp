@@ -2,7 +2,7 @@
 
 #include "ir/index.h"
 
-namespace plait {
+namespace plait::simt {
 namespace {
 
 using Kind = Instruction::Kind;
@@ -183,4 +183,4 @@ Routine routine_of(const GpuKernel& kernel, const Buffers& buffers, const Target
   return routine;
 }
 
-}  // namespace plait
+}  // namespace plait::simt

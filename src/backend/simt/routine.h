@@ -3,7 +3,7 @@
 
 #include "lower/gpu/lower.h"
 
-namespace plait {
+namespace plait::simt {
 
 // A cell of one of the routine's buffers.
 struct Place {
@@ -62,4 +62,4 @@ struct Routine {
 
 Routine routine_of(const GpuKernel& kernel, const Buffers& buffers, const Target& target);
 
-}  // namespace plait
+}  // namespace plait::simt

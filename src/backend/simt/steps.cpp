@@ -4,7 +4,7 @@
 
 #include "backend/simt/warp.h"
 
-namespace plait {
+namespace plait::simt {
 namespace {
 
 using Step = DeviceStep::Kind;
@@ -133,4 +133,4 @@ void Warp::multiply(const Instruction& instruction) {
   });
 }
 
-}  // namespace plait
+}  // namespace plait::simt

@@ -7,7 +7,7 @@
 
 #include "ir/evaluate.h"
 
-namespace plait {
+namespace plait::simt {
 namespace {
 
 using Kind = Instruction::Kind;
@@ -172,4 +172,4 @@ void Warp::count_access(const Place& place, int64_t cells, uint32_t lanes) {
   counts.global_transactions += std::ranges::unique(addresses).begin() - addresses.begin() - (addresses[0] < 0 ? 1 : 0);
 }
 
-}  // namespace plait
+}  // namespace plait::simt

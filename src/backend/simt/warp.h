@@ -7,7 +7,7 @@
 #include "backend/simt/memory.h"
 #include "backend/simt/routine.h"
 
-namespace plait {
+namespace plait::simt {
 
 // Each is for whole warps, but the barriers, which are for blocks.
 struct Counts {
@@ -80,4 +80,4 @@ class Warp {
   std::array<std::deque<Group>, kWarpLanes> copies_;  // the last group is still open
 };
 
-}  // namespace plait
+}  // namespace plait::simt

@@ -58,7 +58,7 @@ class CWriter {
   std::string named(const Expr& e);
   Operand operand(const Expr& e) { return {value(e), ValueType::of(e)}; }
   CellAccess access(const std::string& buffer, const Expr& index, const Expr& offsets, const Expr& predicate);
-  std::string compute(const Expr& e);
+  virtual std::string compute(const Expr& e);
   std::string sum(const Expr& e);
   std::string load(const Expr& e);
   std::string shuffle(const Expr& e);

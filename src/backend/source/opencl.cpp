@@ -14,7 +14,13 @@ namespace {
 
 // The operations are written once, for C. This gives OpenCL the names that they use.
 constexpr const char* kPrelude =
-    R"(/* Build with -cl-fp32-correctly-rounded-divide-sqrt, on a device that keeps subnormals. */
+    R"(/* The device must keep subnormals. Where it can, build with -cl-fp32-correctly-rounded-divide-sqrt -D EXACT_DIVISION.
+   Otherwise divisions and square roots go through f64, which gives the same bits. */
+#ifdef EXACT_DIVISION
+#define plait_divisible float
+#else
+#define plait_divisible double
+#endif
 #pragma OPENCL FP_CONTRACT OFF
 #ifdef cl_khr_fp64
 #pragma OPENCL EXTENSION cl_khr_fp64 : enable
@@ -72,6 +78,13 @@ class OpenClWriter final : public CWriter {
   // OpenCL takes many plain words for itself, and none that ends in an underscore.
   std::string declare(const std::string& name) override {
     return scope_.names[name] = CWriter::declare(plain_name(name) + "_#" + name);
+  }
+
+  std::string compute(const Expr& e) override {
+    if (e.scalar() != Scalar::F32 || (!e.is(Op::Div) && !e.is(Op::Sqrt))) return CWriter::compute(e);
+    const std::string first = "(plait_divisible)" + value(e[0]);
+    return e.is(Op::Div) ? fmt::format("((float)({} / {}))", first, value(e[1]))
+                         : fmt::format("((float)sqrt({}))", first);
   }
 
   // Infinities and NaNs can be given only as bits.

@@ -61,7 +61,7 @@ class Separator {
   }
 
   [[nodiscard]] Touches common(Touches touches) const {
-    std::erase_if(touches, [&](const Touch& touch) { return lowering_.private_buffers.contains(touch.buffer); });
+    std::erase_if(touches, [&](const CellTouch& touch) { return lowering_.private_buffers.contains(touch.buffer); });
     return touches;
   }
 
@@ -93,7 +93,7 @@ class Separator {
     walk(body, [&](const Stmt& stmt) {
       const auto* allocate = stmt.as<Allocate>();
       if (allocate != nullptr && axes_ == kBlockAxes)
-        std::erase_if(touches, [&](const Touch& touch) { return touch.buffer == allocate->name; });
+        std::erase_if(touches, [&](const CellTouch& touch) { return touch.buffer == allocate->name; });
     });
     return touches;
   }

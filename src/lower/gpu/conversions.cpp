@@ -44,7 +44,7 @@ class Converter {
     const Touches made = touches_of(lowering_.nest, *source_.allocate, source_.position);
     const Touches used = touches_of(lowering_.nest, *result_.allocate, result_.position);
     if (made.empty() || used.empty()) return replace_copy({});
-    if (std::ranges::any_of(used, [&](const Touch& touch) { return touch.cell != used[0].cell; }))
+    if (std::ranges::any_of(used, [&](const CellTouch& touch) { return touch.cell != used[0].cell; }))
       refuse("is read at several places, and each would need a layout of its own", "store it in shared instead");
     from_ = linear(made[0], source_);
     to_ = linear(used[0], result_);
@@ -75,7 +75,7 @@ class Converter {
                 lowering_.place_of(result_.allocate->name), hint);
   }
 
-  [[nodiscard]] Spread linear(const Touch& touch, const Placed& placed) const {
+  [[nodiscard]] Spread linear(const CellTouch& touch, const Placed& placed) const {
     const auto spread = spread_of(touch, placed.position, launch_);
     if (!spread)
       refuse(fmt::format("needs a linear layout, and {} has none", name_of(placed)),

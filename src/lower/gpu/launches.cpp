@@ -35,6 +35,8 @@ class LaunchBuilder {
              places_[kThreadX], "bind no more than 32 to thread_x, or bind the loop to threads");
     }
     count_from_zero(body, {}, launch_.facts);
+    // The host's loops stay as they are, since the launch's sizes may mention them.
+    simplify(body, launch_.facts);
     const Expr name = variable(lowering_.fresh_name("launch"));
     lowering_.launches[name->name] = launch_;
     result.push_back(bound_loop(name, 1, Binding::Launch, std::move(body)));

@@ -31,7 +31,7 @@ constexpr std::array kPasses = std::to_array<Pass>({
     {"collapse", common<collapse_loops>},
     {"widths", common<fix_widths>},
     {"fragments", place_fragments},
-    {"launches", form_launches, true},
+    {"launches", form_launches},
     {"reductions", reduce_across_threads},
     {"conversions", convert_layouts},
     {"memory", place_buffers},

@@ -46,7 +46,7 @@ OwnPart own_part(const Allocate& allocate, const Touches& touches, const Positio
     int64_t lo = kUnbounded;
     int64_t hi = -kUnbounded;
     bool is_steady = start != 0 && !contains(start, Op::Load);
-    for (const Touch& touch : touches) {
+    for (const CellTouch& touch : touches) {
       for (const Expr& var : std::span(touch.position.vars).subspan(position.vars.size()))
         is_steady = is_steady && (thread_terms(var) != 0 || !mentions(start, var));
       is_steady = is_steady && thread_terms(touch.cell[d]) == start;
@@ -130,7 +130,7 @@ class Placer {
 
   void make_private(Allocate& allocate, const OwnPart& part, const Touches& touches, const Position& position) {
     Storage& storage = nest_.storage.at(allocate.name);
-    const auto write = std::ranges::find_if(touches, &Touch::writes);
+    const auto write = std::ranges::find_if(touches, &CellTouch::writes);
     if (!storage.owners && write != touches.end() && allocate.name == plain_name(allocate.name)) {
       if (const auto spread = spread_of(*write, position, launch_))
         storage.owners = std::make_shared<Layout>(spread->layout);

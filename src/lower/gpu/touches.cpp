@@ -82,18 +82,18 @@ Touches own_touches(const Nest& nest, const Stmt& stmt, const Position& position
   Touches touches;
   const auto* store = stmt.as<Store>();
   const auto* step = stmt.as<DeviceStep>();
-  const auto add = [&](const std::string& buffer, Exprs cell, const Expr& predicate) -> Touch& {
+  const auto add = [&](const std::string& buffer, Exprs cell, const Expr& predicate) -> CellTouch& {
     const auto storage = nest.storage.find(buffer);
     for (size_t d = 0; storage != nest.storage.end() && d < cell.size(); ++d) {
       if (storage->second.folds[d] != 0) cell[d] = position.facts.simplify(cell[d] % storage->second.folds[d]);
     }
-    Touch& touch = touches.emplace_back(Touch{position, buffer, std::move(cell)});
+    CellTouch& touch = touches.emplace_back(CellTouch{position, buffer, std::move(cell)});
     touch.position.reached = both(position.reached, affine_part(predicate));
     return touch;
   };
   Expr target;
   if (store != nullptr) {
-    Touch& write = add(store->buffer, store->indices, boolean(true));
+    CellTouch& write = add(store->buffer, store->indices, boolean(true));
     write.writes = true;
     if (store->atomic) write.atomic = store->origin->statement.combine;
     target = load(store->buffer, store->value.scalar(), store->indices);
@@ -102,7 +102,7 @@ Touches own_touches(const Nest& nest, const Stmt& stmt, const Position& position
     visit(whole, [&](const Expr& e) {
       const BufferKind kind = e.is(Op::Load) ? nest.buffers.at(e->name).kind : BufferKind::Input;
       if (kind == BufferKind::Input || kind == BufferKind::Table || e == target) return contains(e, Op::Load);
-      Touch& touch = add(e->name, indices_of(e), e->args.back());
+      CellTouch& touch = add(e->name, indices_of(e), e->args.back());
       touch.writes = step != nullptr && std::ranges::count(step->results, e) > 0;
       touch.by_all = stmt.as<Let>() != nullptr || spans(stmt, kBlockAxes | kThreadAxes);
       if (is_step(stmt, DeviceStep::Kind::LoadMatrices) && !touch.writes) {
@@ -125,7 +125,7 @@ Touches touches_in(const Nest& nest, const Stmt& stmt, const Position& position)
 Touches touches_of(const Nest& nest, const Allocate& allocate, const Position& position) {
   Touches touches;
   collect(nest, allocate.body, position, touches);
-  std::erase_if(touches, [&](const Touch& touch) { return touch.buffer != allocate.name; });
+  std::erase_if(touches, [&](const CellTouch& touch) { return touch.buffer != allocate.name; });
   return touches;
 }
 
@@ -134,8 +134,8 @@ Meetings::Meetings(const Nest& nest, const Launch& launch)
 
 std::optional<Meetings::Meeting> Meetings::find(const Touches& first, const Touches& second, const Position& scope,
                                                 Axes axes, bool later) const {
-  for (const Touch& a : first) {
-    for (const Touch& b : second) {
+  for (const CellTouch& a : first) {
+    for (const CellTouch& b : second) {
       if (a.buffer != b.buffer || (!a.writes && !b.writes) || (a.atomic && a.atomic == b.atomic && later)) continue;
       if (auto meeting = find(a, b, scope, axes & launch_.used() & ~scope.entered, later)) return meeting;
     }
@@ -143,8 +143,8 @@ std::optional<Meetings::Meeting> Meetings::find(const Touches& first, const Touc
   return std::nullopt;
 }
 
-std::optional<Meetings::Meeting> Meetings::find(const Touch& a, const Touch& b, const Position& scope, Axes axes,
-                                                bool later) const {
+std::optional<Meetings::Meeting> Meetings::find(const CellTouch& a, const CellTouch& b, const Position& scope,
+                                                Axes axes, bool later) const {
   const size_t depth = scope.vars.size();
   ExprMap<Expr> names;
   for (const Expr& var : std::span(b.position.vars).subspan(depth)) names[var] = variable(var->name + "'");
@@ -191,7 +191,7 @@ Error Meetings::error(const Meeting& meeting, Axes axes, ErrorKind kind, const s
     }
   }
   witness.dependence = !meeting.first->writes ? "anti" : meeting.second->writes ? "output" : "flow";
-  const auto verb = [](const Touch* touch) { return touch->writes ? "writes" : "reads"; };
+  const auto verb = [](const CellTouch* touch) { return touch->writes ? "writes" : "reads"; };
   result.notes.push_back(fmt::format("Here {} {} {}{}, which {} {}{}.", describe(witness.iterations[0]),
                                      verb(meeting.first), describe_cell(witness),
                                      buffer.is_internal() ? " of its tile" : "",
@@ -204,7 +204,7 @@ Exprs Spread::cell_of(uint64_t register_number) const {
   return substitute(cell, values_at(registers, register_number));
 }
 
-std::optional<Spread> spread_of(const Touch& touch, const Position& scope, const Launch& launch) {
+std::optional<Spread> spread_of(const CellTouch& touch, const Position& scope, const Launch& launch) {
   Spread spread{.cell = touch.cell};
   Layout& layout = spread.layout;
   const int rank = static_cast<int>(touch.cell.size());

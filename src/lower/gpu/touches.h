@@ -18,7 +18,7 @@ struct Position {
   [[nodiscard]] Position within(const Stmt& stmt) const;
 };
 
-struct Touch {
+struct CellTouch {
   Position position;
   std::string buffer;
   Exprs cell;  // within its rings
@@ -26,7 +26,7 @@ struct Touch {
   std::optional<Op> atomic;
   bool by_all = false;  // every thread that gets here does it, or one does it for the others
 };
-using Touches = std::vector<Touch>;
+using Touches = std::vector<CellTouch>;
 
 // Visits every statement, parents first.
 void walk(Body& body, Position position, const std::function<void(Stmt&, const Position&)>& action);
@@ -41,8 +41,8 @@ class Meetings {
   Meetings(const Nest& nest, const Launch& launch);
 
   struct Meeting {
-    const Touch* first;
-    const Touch* second;
+    const CellTouch* first;
+    const CellTouch* second;
     Point point;
     std::array<Expr, kAxes> first_ids;
     std::array<Expr, kAxes> second_ids;
@@ -56,7 +56,7 @@ class Meetings {
                             const Span& where, const std::string& hint) const;
 
  private:
-  [[nodiscard]] std::optional<Meeting> find(const Touch& a, const Touch& b, const Position& scope, Axes axes,
+  [[nodiscard]] std::optional<Meeting> find(const CellTouch& a, const CellTouch& b, const Position& scope, Axes axes,
                                             bool later) const;
 
   const Nest& nest_;
@@ -72,7 +72,7 @@ struct Spread {
 
   [[nodiscard]] Exprs cell_of(uint64_t register_number) const;
 };
-std::optional<Spread> spread_of(const Touch& touch, const Position& scope, const Launch& launch);
+std::optional<Spread> spread_of(const CellTouch& touch, const Position& scope, const Launch& launch);
 
 // Throws an illegal error unless each cell of a buffer stays with one thread.
 void require_one_owner(const GpuLowering& lowering, const Launch& launch, const Allocate& allocate,
