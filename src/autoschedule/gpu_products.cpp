@@ -114,7 +114,9 @@ class StagedProduct {
     draft_.add(stage, "bind", {i.name, "thread_y"});
     draft_.add(stage, "bind", {x, "thread_x"});
     draft_.add(stage, "vectorize", {j.name});
-    if (!k.empty()) draft_.add(stage, "unroll", {k});
+    // Some OpenCL compilers take minutes over so long a body.
+    const int64_t unrolls = draft_.target.gpu.driver == Gpu::Driver::OpenCl ? 0 : 1;
+    if (!k.empty() && draft_.choose(stage_ + ".unroll", {unrolls, 1 - unrolls}) != 0) draft_.add(stage, "unroll", {k});
   }
 
   void stage_panel(const Expr& read, const std::string& turn) {

@@ -134,7 +134,8 @@ class LaunchBuilder {
       auto* loop = stmt.as<For>();
       const auto axis = axis_of(stmt);
       if (axis) {
-        substitute(loop->body, {{loop->var, loop->lo + axis_variable(*axis)}});
+        const bool is_single = facts.proves(le(loop->hi, loop->lo + 1));
+        substitute(loop->body, {{loop->var, is_single ? loop->lo : loop->lo + axis_variable(*axis)}});
         loop->var = axis_variable(*axis);
         loop->hi = lift_extremes(loop->hi - std::exchange(loop->lo, 0));
       }

@@ -15,6 +15,11 @@ using Kind = DeviceStep::Kind;
 
 bool needs_whole_block(const Stmt& stmt) { return is_step(stmt, Kind::Barrier) || is_step(stmt, Kind::Exchange); }
 
+bool has_range_from_data(const Stmt& stmt) {
+  const auto* loop = stmt.as<For>();
+  return loop != nullptr && (contains(loop->lo, Op::Load) || contains(loop->hi, Op::Load));
+}
+
 // A bound loop becomes a test, and so does the absence of one.
 Body as_tests(Body body, const Launch& launch, Axes entered) {
   Exprs is_first;
@@ -46,7 +51,7 @@ Body as_tests(Body body, const Launch& launch, Axes entered) {
 // Moves the tests that only some threads pass to either side of each step that needs them all.
 class Leveller {
  public:
-  explicit Leveller(const Launch& launch) : launch_(launch) {
+  Leveller(const Launch& launch, bool avoids_branches) : launch_(launch), avoids_branches_(avoids_branches) {
     for (size_t axis = kThreadX; axis < kAxes; ++axis)
       varying_.push_back({axis_variable(axis), 0, launch.extents.at(axis)});
   }
@@ -84,13 +89,17 @@ class Leveller {
   Body levelled(If branch, const Exprs& outer) {
     Exprs common;
     Exprs own;
-    for (const Expr& test : conjuncts(branch.condition)) (is_common(test, outer) ? common : own).push_back(test);
+    const bool is_lifted = avoids_branches_ && !any_statement(branch.body, has_range_from_data);
+    for (const Expr& test : conjuncts(branch.condition))
+      (is_common(test, outer) && !is_lifted ? common : own).push_back(test);
     const auto under = [&](Body body, const Expr& test) {
       Exprs tests = outer;
       if (!is_true(test)) tests.push_back(test);
       return run(std::move(body), tests);
     };
-    Body result = guarded(all_of(common), under(std::move(branch.body), all_of(own)));
+    Body result = under(std::move(branch.body), all_of(own));
+    if (avoids_branches_ && !common.empty()) result.emplace_back(DeviceStep{});
+    result = guarded(all_of(common), std::move(result));
     append(result, under(std::move(branch.otherwise), negate(branch.condition)));
     return result;
   }
@@ -116,6 +125,9 @@ class Leveller {
   }
 
   const Launch& launch_;
+  // PoCL sends every thread the first one's way after a barrier in a branch. So barriers leave all the branches that
+  // they can, and the others end with one.
+  bool avoids_branches_;
   std::vector<Range> varying_;
 };
 
@@ -166,7 +178,8 @@ void spread_over_threads(GpuLowering& lowering) {
       if (!launch.used()[axis]) unused[axis_variable(axis)] = 0;
     }
     substitute(body, unused);
-    body = launch.over(launch.used(), Leveller(launch).run(std::move(body), {}));
+    body = launch.over(launch.used(),
+                       Leveller(launch, lowering.target.gpu.driver == Gpu::Driver::OpenCl).run(std::move(body), {}));
   });
 }
 

@@ -64,13 +64,31 @@ class Widener {
       if (auto* store = stmt.as<Store>()) {
         append(result, widened(std::move(*store)));
       } else if (varies) {
-        append(result, unrolled(only(std::move(stmt))));
+        append(result, where_whole(std::move(stmt)));
       } else {
         for_each_body(stmt, [this](Body& inner) { inner = widened(std::move(inner)); });
         result.push_back(std::move(stmt));
       }
     }
     return result;
+  }
+
+  // A test that cuts the lanes at one end is passed by all of them if the first and the last pass it.
+  Body where_whole(Stmt stmt) {
+    const auto* branch = stmt.as<If>();
+    const auto is_linear = [&](const Expr& test) {
+      return !mentions(test, lane_) || (test.is(Op::NonNeg) && factor_of(test[0], lane_));
+    };
+    const bool is_tail =
+        branch != nullptr && branch->otherwise.empty() && std::ranges::all_of(conjuncts(branch->condition), is_linear);
+    Body wide = is_tail ? widened(branch->body) : Body();
+    const auto is_worth_a_branch = [&](const Stmt& inner) {
+      const auto* step = inner.as<DeviceStep>();
+      return step != nullptr && (step->kind != Kind::LoadWide || !allocated_.contains(step->operands[0]->name));
+    };
+    if (!any_statement(wide, is_worth_a_branch)) return unrolled(only(std::move(stmt)));
+    const Expr is_whole = both(at(branch->condition, 0), at(branch->condition, width_ - 1));
+    return only(If{is_whole, std::move(wide), unrolled(only(std::move(stmt)))});
   }
 
   // How many of its lanes an access can move at once.
