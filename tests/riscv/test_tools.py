@@ -59,5 +59,6 @@ def test_the_manual_lists_every_step_and_each_prints():
     page = (ROOT / "docs/riscv-steps.md").read_text()
     assert len(steps) > 10
     assert [step for step in steps if f"| `{step}` |" not in page] == []
-    words = ("show", "examples/softmax.plait", "--target", "riscv", "--registers", "4", "--ir")
-    assert len({output_of(PLAIT, *words, step) for step in steps}) == len(steps)
+    words = ("show", "examples/softmax.plait", "--target", "riscv", "--ir")
+    few = ("--registers", "4")
+    assert len({output_of(PLAIT, *words, step, *few * (step == "spill")) for step in steps}) == len(steps)
