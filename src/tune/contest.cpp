@@ -63,8 +63,8 @@ Contest::Contest(Venue& venue, const SizeValues& sizes)
       compiled_(checked_algorithm(venue.module, request_.kernel, constants_, request_.bindings, times_)),
       sized_(request_.dynamic ? checked_algorithm(venue.module, request_.kernel, sizes, request_.bindings, times_)
                               : compiled_),
-      subject_(subject()),
-      space_(subject_, request_.schedule) {
+      workload_(workload()),
+      space_(workload_, request_.schedule) {
   const Target& target = venue.target;
   const Algorithm declared =
       elaborate(venue.module, venue.module.kernel(request_.kernel), constants_, request_.bindings);
@@ -81,12 +81,12 @@ Contest::Contest(Venue& venue, const SizeValues& sizes)
             .registers = target.registers,
             .machine = key_.target,
             .compiler = key_.compiler,
-            .baseline = schedule_text(subject_.automatic, kTuned, compiled_.signature.name),
+            .baseline = schedule_text(workload_.automatic, kTuned, compiled_.signature.name),
             .limits = request_.limits};
   setup_line_ = to_line(setup_);
 }
 
-Subject Contest::subject() {
+Workload Contest::workload() {
   return {venue_.module, request_.bindings,
           venue_.target, compiled_,
           sized_,        schedule_automatically(compiled_, venue_.target, times_).variants};

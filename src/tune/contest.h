@@ -43,7 +43,7 @@ class Contest {
     double all_seconds = 0;
   };
 
-  [[nodiscard]] Subject subject();
+  [[nodiscard]] Workload workload();
   // The final that suits a tuning of this length.
   [[nodiscard]] Final final_for(double seconds) const;
   void resume();
@@ -67,7 +67,7 @@ class Contest {
   PassTimes times_;
   Algorithm compiled_;
   Algorithm sized_;
-  Subject subject_;
+  Workload workload_;
   Key key_;
   Key winner_key_;
   Setup setup_;

@@ -163,18 +163,17 @@ std::shared_ptr<Executable> Track::compile(const std::string& schedule, Trial& t
   const bool is_baseline = schedule == setup_.baseline;
   if (is_baseline && setup_.limits.empty()) return baseline_;
   PassTimes times;
-  std::shared_ptr<Executable> executable;
+  std::shared_ptr<Executable> executable = baseline_;
   trial.outcome = Outcome::Refused;
   try {
-    ProvedNests nests = prove(schedule);
+    const ProvedNests nests = prove(schedule);
     trial.outcome = Outcome::Pruned;
     if (!setup_.limits.empty()) {
       const Figures figures = resources_of(nests, target_, times);
       trial.figures = {figures.begin(), figures.end()};
     }
-    executable = is_baseline ? baseline_
-                 : loader_   ? loader_(schedule, nests, target_)
-                             : make_executable(std::move(nests), target_, {}, times);
+    if (!is_baseline)
+      executable = loader_ ? loader_(schedule, nests, target_) : make_executable(nests, target_, {}, times);
   } catch (const Error& error) {
     if (error.kind == ErrorKind::Internal || error.kind == ErrorKind::Io) trial.outcome = Outcome::Failed;
     trial.detail = error.message;

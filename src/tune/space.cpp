@@ -39,22 +39,22 @@ void reject(Candidate& candidate, Outcome outcome, const Error& error) {
 
 }  // namespace
 
-Space::Space(const Subject& subject, std::string name) : subject_(subject), name_(std::move(name)) {
-  automatic_model_ = model_for(subject.automatic);
+Space::Space(const Workload& workload, std::string name) : workload_(workload), name_(std::move(name)) {
+  automatic_model_ = model_for(workload.automatic);
   PassTimes times;
   if (name_ != "auto") {
     // A mistake in the text is reported as such; another choice of params may mend a refusal.
     const BoundSchedule bound =
-        bind_schedule(subject.module, subject.compiled, name_, subject.bindings, subject.target.facts());
-    if (bound.params.empty()) prove_schedule(subject.compiled, bound.variants, times);
+        bind_schedule(workload.module, workload.compiled, name_, workload.bindings, workload.target.facts());
+    if (bound.params.empty()) prove_schedule(workload.compiled, bound.variants, times);
     return;
   }
   // The rules choose best from the calls' own sizes, if what they then write holds for the sizes that are compiled.
   for (caution_ = 0; caution_ <= kMostCaution; ++caution_) {
-    for (const Algorithm* algorithm : {&subject.sized, &subject.compiled}) {
+    for (const Algorithm* algorithm : {&workload.sized, &workload.compiled}) {
       try {
-        proofs_for_each_ = problem_.emplace(*algorithm, subject.target, kTypicalSize).proofs_left;
-        prove_schedule(subject.compiled, from_rules({}).variants, times, false);
+        proofs_for_each_ = problem_.emplace(*algorithm, workload.target, kTypicalSize).proofs_left;
+        prove_schedule(workload.compiled, from_rules({}).variants, times, false);
         return;
       } catch (const Error&) {
         problem_.reset();
@@ -68,7 +68,7 @@ const Candidate& Space::at(const Choices& choices) {
   Candidate candidate;
   try {
     candidate = name_ == "auto" ? from_rules(choices) : from_params(choices);
-    candidate.trial.schedule = schedule_text(candidate.variants, kTuned, subject_.compiled.signature.name);
+    candidate.trial.schedule = schedule_text(candidate.variants, kTuned, workload_.compiled.signature.name);
   } catch (const Error& error) {
     if (choices.empty()) throw;
     candidate = {.knobs = at({}).knobs, .edits = at({}).edits};
@@ -100,7 +100,7 @@ Choices Space::admitted(const Choices& choices) {
 }
 
 Candidate Space::from_rules(const Choices& choices) {
-  if (!problem_) return {.variants = subject_.automatic};
+  if (!problem_) return {.variants = workload_.automatic};
   problem_->proofs_left = proofs_for_each_;
   auto [directives, knobs] = propose(*problem_, choices, caution_);
   const std::vector<Knob> edits = apply_edits(directives, *problem_, choices);
@@ -109,15 +109,15 @@ Candidate Space::from_rules(const Choices& choices) {
 }
 
 Candidate Space::from_params(const Choices& choices) {
-  Bindings bindings = subject_.bindings;
+  Bindings bindings = workload_.bindings;
   for (const auto& [name, value] : choices) {
     if (value != kDefault) bindings.emplace(name, std::to_string(value));
   }
-  const auto facts = subject_.target.facts();
-  BoundSchedule bound = bind_schedule(subject_.module, subject_.compiled, name_, bindings, facts);
+  const auto facts = workload_.target.facts();
+  BoundSchedule bound = bind_schedule(workload_.module, workload_.compiled, name_, bindings, facts);
   Candidate candidate{.variants = std::move(bound.variants)};
   for (auto& [name, values] : bound.choices) {
-    if (subject_.bindings.contains(name)) continue;
+    if (workload_.bindings.contains(name)) continue;
     values.insert(values.begin(), kDefault);
     candidate.knobs.push_back({name, std::move(values)});
   }
@@ -127,17 +127,17 @@ Candidate Space::from_params(const Choices& choices) {
 // Of the variant that the calls take.
 Model Space::model_for(const std::vector<Variant>& variants) const {
   ExprMap<Expr> sizes;
-  for (const Size& size : subject_.sized.signature.sizes) sizes[variable(size.name)] = size.value;
+  for (const Size& size : workload_.sized.signature.sizes) sizes[variable(size.name)] = size.value;
   const auto taken = std::ranges::find_if(
       variants, [&](const Variant& variant) { return is_true(substitute(variant.condition, sizes)); });
-  return model_of(build_nest(subject_.sized, taken->directives), subject_.target);
+  return model_of(build_nest(workload_.sized, taken->directives), workload_.target);
 }
 
 void Space::describe(Candidate& candidate) const {
   if (!candidate.is_viable()) return;
   try {
     const Model model = model_for(candidate.variants);
-    candidate.trial.features = features_of(candidate, model, automatic_model_, subject_.target);
+    candidate.trial.features = features_of(candidate, model, automatic_model_, workload_.target);
     if (name_ == "auto") candidate.effect = effect_of(candidate.variants.back().directives, model);
   } catch (const Error& error) {
     reject(candidate, error.kind == ErrorKind::Internal ? Outcome::Failed : Outcome::Refused, error);

@@ -29,7 +29,7 @@ struct Candidate {
 };
 
 // What is being tuned.
-struct Subject {
+struct Workload {
   const Module& module;
   const Bindings& bindings;
   const Target& target;
@@ -41,7 +41,7 @@ struct Subject {
 class Space {
  public:
   // The params of a schedule, or with "auto" the knobs of the rules. Throws if the schedule's defaults make no sense.
-  Space(const Subject& subject, std::string name);
+  Space(const Workload& workload, std::string name);
 
   [[nodiscard]] const std::string& name() const { return name_; }
   [[nodiscard]] double roofline_seconds() const { return automatic_model_.roofline_seconds; }
@@ -58,7 +58,7 @@ class Space {
   Candidate from_params(const Choices& choices);
   [[nodiscard]] Model model_for(const std::vector<Variant>& variants) const;
 
-  const Subject& subject_;
+  const Workload& workload_;
   std::string name_;
   std::optional<Problem> problem_;
   int proofs_for_each_ = 0;

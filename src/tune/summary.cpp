@@ -24,7 +24,7 @@ std::vector<std::pair<std::string, int64_t>> outcomes_of(const TunedShape& shape
   return counts;
 }
 
-std::string label_of(const Trial& trial) {
+std::string caption_of(const Trial& trial) {
   if (trial.seconds == trial.auto_seconds) return "auto";
   if (trial.space.empty()) return "an earlier winner";
   const std::string choices = trial.choices.empty() ? "its defaults" : numbers_text(trial.choices);
@@ -48,7 +48,7 @@ std::string shape_text(const Tuning& tuning, const TunedShape& shape) {
     text += fmt::format("None could be timed. Of the first: {}\n", shape.trials[0].detail);
   Rows rows = {{"  finalist", "time", "speedup"}};
   for (const Trial& trial : shape.finalists)
-    rows.push_back({"  " + label_of(trial), duration_text(trial.seconds), fmt::format("{:.2f}x", trial.speedup())});
+    rows.push_back({"  " + caption_of(trial), duration_text(trial.seconds), fmt::format("{:.2f}x", trial.speedup())});
   text += table(rows);
   if (shape.auto_won)
     return text + "Nothing clearly beat auto, which is the winner; the tuning never pays for itself.\n";
