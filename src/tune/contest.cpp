@@ -39,6 +39,16 @@ Trial with_results(Trial trial, const Trial& results) {
   return trial;
 }
 
+// As against a param, which a candidate's directives have already used.
+bool is_constant(const Module& module, const std::string& name) {
+  try {
+    check_bindings(with_schedules(module, ""), {{name, ""}});
+    return true;
+  } catch (const Error&) {
+    return false;
+  }
+}
+
 void sort_by_speedup(std::vector<Trial>& trials) { std::ranges::stable_sort(trials, std::greater(), &Trial::speedup); }
 
 }  // namespace
@@ -243,8 +253,7 @@ void Contest::raise_alarm(const Trial& trial) {
                                     setup_.kernel, kTuned, setup_.target, setup_.threads);
   for (const auto& [name, size] : result_.sizes) command += fmt::format(" --size {}={}", name, size);
   for (const auto& [name, value] : request_.bindings) {
-    if (name.find('.') == std::string::npos && setup_.source.find(name) != std::string::npos)
-      command += fmt::format(" --set {}={}", name, value);
+    if (is_constant(venue_.module, name)) command += fmt::format(" --set {}={}", name, value);
   }
   if (request_.dynamic) command += " --dynamic";
   const std::string text = fmt::format("# {}, for {}: {}\n# {}\n{}\n{}", key_.compiler, key_.target, trial.detail,

@@ -212,7 +212,7 @@ double Track::sample(const Executable& executable, int64_t calls) {
   const double start = clock_for(target_);
   for (int64_t i = 0; i < calls; ++i) packed.call(executable);
   const double seconds = (clock_for(target_) - start) / static_cast<double>(calls);
-  return std::max(emulated_seconds(executable, target_).value_or(seconds), 1e-12);
+  return std::max(emulated_seconds(executable, target_).value_or(executable.device_seconds().value_or(seconds)), 1e-12);
 }
 
 void Track::time_in_turns(std::vector<Runner>& runners, const Heat& heat) {
