@@ -12,7 +12,13 @@ bool may_collide(const Access& a, const Access& b, size_t depth) {
   if (!a.accumulates_freely() || !b.accumulates_freely() || a.statement->combine != b.statement->combine) return false;
   if (a.site->store->atomic && b.site->store->atomic) return true;
   const For& loop = *a.site->loops[depth];
-  const auto varies = [&](const Expr& index) { return mentions(index, loop.var); };
+  // The lanes of a fused loop run across all of its members.
+  Exprs counters = {loop.var};
+  for (size_t first = 0; first <= depth; ++first) {
+    const size_t end = first + a.site->loops[first]->members;
+    for (size_t member = first; end > depth && member < end; ++member) counters.push_back(a.site->loops[member]->var);
+  }
+  const auto varies = [&](const Expr& index) { return mentions_any(index, counters); };
   return (loop.kind == LoopKind::Vector || is_thread(loop.binding)) && &a == &b && std::ranges::none_of(a.cell, varies);
 }
 
