@@ -59,7 +59,7 @@ configure-python:
 
 # OpenBLAS picks slower kernels when these two are set.
 BENCH = env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE build/bench-venv/bin/python
-FAMILIES ?= matmul gemm operators polybench pipelines borders compile_time reports riscv
+FAMILIES ?= matmul gemm operators polybench pipelines borders compile_time reports riscv growth
 
 bench: all
 	@scripts/install-packages bench test

@@ -58,10 +58,12 @@ Reply compile_command(Job& job) {
   }
   if (!options.depfile.empty()) files.emplace_back(options.depfile, make_rule(options.output, job.module));
   std::vector<std::string> paths;
+  FileBatch batch;
   for (const auto& [file, contents] : files) {
     write_file(file, {contents});
     paths.push_back(file);
   }
+  batch.commit();
   return {
       fmt::format("{} under {} for {}: wrote {}\n", job.kernel, job.schedule_name(), targets, fmt::join(paths, ", ")),
       {{"schedule", job.schedule_name()}, {"files", Json::list(paths)}}};

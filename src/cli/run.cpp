@@ -2,6 +2,7 @@
 
 #include "cli/job.h"
 #include "ir/interpreter.h"
+#include "support/files.h"
 
 namespace plait {
 namespace {
@@ -70,8 +71,10 @@ Reply run_command(Job& job) {
   }
   // Images are written by the declared shape, in which a size is not mistaken for a number of channels.
   const Algorithm declared = elaborate(job.module, job.module.kernel(job.kernel), {}, job.bindings);
+  FileBatch batch;
   for (const auto& [name, path] : outputs)
     Job::write_output(declared.buffers.at(name), arguments.arrays.at(name), path);
+  batch.commit();
   for (const auto& [name, array] : arguments.arrays) {
     const auto saved = std::ranges::find(outputs, name, &std::pair<std::string, std::string>::first);
     if (algorithm.buffers.at(name).is_mutable())

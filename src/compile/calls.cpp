@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <tuple>
+
 #include "ir/index.h"
 #include "ir/print.h"
 
@@ -84,17 +86,24 @@ Arguments complete_arguments(const Algorithm& algorithm, Arguments given, const 
   check_sizes(algorithm.signature, sizes);
   given.scalars.insert(sizes.begin(), sizes.end());
   uint64_t seed = how.seed * 1000;
+  // Filling is slow, so it waits until every array is known to fit.
+  std::vector<std::tuple<const Parameter*, Array, uint64_t>> missing;
   for (const Parameter& parameter : algorithm.signature.parameters) {
     ++seed;
     if (given.arrays.contains(parameter.name) || given.scalars.contains(parameter.name)) continue;
     const bool is_array = parameter.kind == Parameter::Kind::Array;
     const Shape shape = is_array ? shape_for(algorithm.buffers.at(parameter.name), sizes).value_or(Shape()) : Shape();
-    Array made = how.guarded ? Array::guarded(parameter.scalar, shape) : Array(parameter.scalar, shape);
-    is_array&& algorithm.buffers.at(parameter.name).kind == BufferKind::Output ? poison(made) : fill_random(made, seed);
+    missing.emplace_back(&parameter,
+                         how.guarded ? Array::guarded(parameter.scalar, shape) : Array(parameter.scalar, shape), seed);
+  }
+  for (auto& [parameter, made, own_seed] : missing) {
+    const bool is_array = parameter->kind == Parameter::Kind::Array;
+    const bool is_output = is_array && algorithm.buffers.at(parameter->name).kind == BufferKind::Output;
+    is_output ? poison(made) : fill_random(made, own_seed);
     if (is_array) {
-      given.arrays.emplace(parameter.name, std::move(made));
+      given.arrays.emplace(parameter->name, std::move(made));
     } else {
-      given.scalars[parameter.name] = made.get(0);
+      given.scalars[parameter->name] = made.get(0);
     }
   }
   return given;

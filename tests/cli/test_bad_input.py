@@ -1,0 +1,37 @@
+"""What a command costs, and leaves behind, when it cannot finish."""
+
+import json
+import os
+import resource
+import subprocess
+
+import pytest
+
+KERNEL = "kernel k(a: f32[N]) -> (b: f32[N], c: bf16[N]) { b[i] = a[i]; c[i] = bf16(a[i]) }"
+
+
+def error_of(folder, command, *words):
+    (folder / "k.plait").write_text(KERNEL)
+    done = subprocess.run([os.environ["PLAIT"], command, "k.plait", "--json", *words], cwd=folder, capture_output=True)
+    assert done.returncode == 1
+    return json.loads(done.stdout)["error"]
+
+
+@pytest.mark.parametrize(
+    ("old", "words", "cause"),
+    [
+        ("b.npy", ["run", "--size", "N=3", "--out", "b=b.npy", "--out", "c=c.npy"], "cannot hold bf16"),
+        ("k.o", ["compile", "-o", "k.o", "--report", "none/report.json"], "No such file"),
+    ],
+)
+def test_a_failure_at_a_later_output_leaves_the_earlier(tmp_path, old, words, cause):
+    (tmp_path / old).write_text("old")
+    assert cause in error_of(tmp_path, *words)["message"]
+    assert (tmp_path / old).read_text() == "old"
+    assert {path.name for path in tmp_path.iterdir()} == {old, "k.plait"}
+
+
+def test_arrays_that_do_not_fit_together_are_never_touched(tmp_path):
+    memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGESIZE")
+    assert error_of(tmp_path, "run", "--size", f"N={memory // 7}")["kind"] == "limit"
+    assert resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss * 1024 < memory // 4
