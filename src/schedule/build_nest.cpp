@@ -325,6 +325,23 @@ class TreeBuilder {
   std::map<std::string, size_t> lifetimes_;
 };
 
+// A fused loop runs as one, so there is no place between its members for storage or another statement.
+void check_fusions(Plan& plan, const Body& body) {
+  walk(body, [&](const Stmt& stmt) {
+    const For* fused = stmt.as<For>();
+    const For* member = fused;
+    for (size_t left = fused == nullptr ? 1 : fused->members; left > 1; --left) {
+      const Body* inside = &member->body;
+      while (inside->size() == 1 && (*inside)[0].as<If>() != nullptr) inside = &(*inside)[0].as<If>()->body;
+      member = inside->size() == 1 ? (*inside)[0].as<For>() : nullptr;
+      if (member != nullptr) continue;
+      schedule_error(
+          fmt::format("something must stand between the loops that {} fuses", plain_name(fused->pieces[0].var->name)),
+          plan.marks[fused->pieces[0].var].where, "a pipeline or a slide along the inner loop needs the two apart");
+    }
+  });
+}
+
 }  // namespace
 
 Nest build_nest(const Algorithm& algorithm, const Directives& directives, bool may_slide) {
@@ -335,6 +352,7 @@ Nest build_nest(const Algorithm& algorithm, const Directives& directives, bool m
   const PlacedList order = Sequencer(plan, resolver).run();
   const std::vector<Allocation> allocations = plan_allocations(plan, resolver, order);
   nest.body = TreeBuilder(plan, order, allocations).run();
+  check_fusions(plan, nest.body);
   for (const Allocation& allocation : allocations) nest.storage[allocation.name] = allocation.storage;
   add_gpu_details(plan, nest);
   nest.buffers = std::move(plan.buffers);

@@ -200,7 +200,7 @@ void fuse(const Call& call) {
   check_new_names(call, {0, 1}, {2});
   check_perfectly_nested(call, outer, inner);
   const Expr var = call.plan.new_loop(call.word(2), outer.var);
-  call.plan.marks[inner.var].where = call.where;
+  call.plan.marks[inner.var].where = call.plan.marks[var].where = call.where;
   const Fusion fusion{hull_of(call, outer, depth), hull_of(call, inner, depth), var, variable(var->name + ".extent")};
   // When one of the two is a reduction's, the start keeps the other as a loop of its own.
   for (const auto& [held, missing] : {std::pair(outer, inner), std::pair(inner, outer)}) {
