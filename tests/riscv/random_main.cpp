@@ -47,7 +47,7 @@ int main() {
   const char* seed_text = std::getenv("PLAIT_RANDOM_SEED");
   const char* count_text = std::getenv("PLAIT_RANDOM_COUNT");
   const uint64_t first = seed_text == nullptr ? 1 : std::stoull(seed_text);
-  const uint64_t count = count_text == nullptr ? 6 : std::stoull(count_text);
+  const uint64_t count = count_text == nullptr ? 25 : std::stoull(count_text);
   int agreed = 0;
   int faults = 0;
   for (uint64_t seed = first; seed < first + count; ++seed) {
