@@ -85,6 +85,14 @@ def test_examples_run_on_opencl(path, schedule):
     checked(path, schedule, "opencl", SMALL[path.stem])
 
 
+def test_an_epilogue_stays_in_registers_when_sizes_are_open(tmp_path):
+    path = tmp_path / "dense.plait"
+    path.write_text("""kernel dense(A: f32[M, K], B: f32[K, N]) -> (out: f32[M, N]) {
+      let sums[i, j] = sum(A[i, k] * B[k, j] for k in 0..K)
+      out[i, j] = max(sums[i, j], 0) }""")
+    assert "float sums_[64]" in succeed("show", path, "--target", "opencl", "--asm")["text"]
+
+
 @needs("oclgrind")
 @named([case for case in OWN if case[0].stem != "tensor_cores"])
 def test_oclgrind_finds_no_race(path, schedule):

@@ -12,6 +12,10 @@
 namespace plait {
 namespace {
 
+// A runtime on a CPU keeps a whole block's private memory on one stack, and crashes if that overflows.
+constexpr int64_t kMostPrivateBytes = 4 << 20;
+constexpr int64_t kMostThreads = Gpu().most_threads;
+
 // The operations are written once, for C. This gives OpenCL the names that they use.
 constexpr const char* kPrelude =
     R"(/* The device must keep subnormals. Where it can, build with -cl-fp32-correctly-rounded-divide-sqrt -D EXACT_DIVISION.
@@ -122,6 +126,7 @@ class OpenClWriter final : public CWriter {
       lines.push_back(fmt::format("const long {} = get_{}_id({});", declare(axis_variable(axis)->name),
                                   axis < kThreadX ? "group" : "local", axis % kThreadX));
     }
+    threads_ = kernel.threads().value_or(kMostThreads);
     code_ += fmt::format("__kernel void {}({}) {{\n", name, fmt::join(parameters, ", "));
     for (const std::string& each : lines) line(each);
     CWriter::write(kernel.body);
@@ -129,6 +134,13 @@ class OpenClWriter final : public CWriter {
   }
 
   void write(const Allocate& allocate) override {
+    if (const int64_t bytes = allocate.elements->value * bytes_of(allocate.scalar);
+        bytes * threads_ > kMostPrivateBytes) {
+      throw Error(ErrorKind::Limit,
+                  fmt::format("{} takes {} private bytes in each thread, too many for OpenCL",
+                              plain_name(allocate.name), bytes),
+                  {}, "use a smaller tile, or store it in shared or on the heap");
+    }
     const Scope outer = scope_;
     line("{");
     line(
@@ -189,6 +201,7 @@ class OpenClWriter final : public CWriter {
 
   const GpuProgram& program_;
   std::map<std::string, std::string> spaces_;
+  int64_t threads_ = 1;
 };
 
 }  // namespace

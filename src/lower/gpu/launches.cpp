@@ -128,12 +128,23 @@ class LaunchBuilder {
     return checks;
   }
 
+  // Where the block is wide enough, a start that a border moves becomes a test, so that cells keep their threads.
+  static void steady_start(For& loop, const Expr& threads, const Facts& facts) {
+    const auto lo = facts.lowest(loop.lo);
+    const auto hi = facts.highest(loop.hi);
+    if (loop.lo.is(Op::Const) || !lo || !hi || threads.integer() < *hi - *lo) return;
+    loop.body = guarded(expand_extremes(le(loop.lo, loop.var)), std::move(loop.body));
+    loop.lo = *lo;
+  }
+
   void count_from_zero(Body& body, Axes entered, Facts facts) {
     Body result;
     for (Stmt& stmt : body) {
+      for_each_expr(stmt, [&](Expr& e) { e = facts.simplify(e); });
       auto* loop = stmt.as<For>();
       const auto axis = axis_of(stmt);
       if (axis) {
+        if (*axis >= kThreadX) steady_start(*loop, launch_.extents.at(*axis), facts);
         const bool is_single = facts.proves(le(loop->hi, loop->lo + 1));
         substitute(loop->body, {{loop->var, is_single ? loop->lo : loop->lo + axis_variable(*axis)}});
         loop->var = axis_variable(*axis);
@@ -145,6 +156,9 @@ class LaunchBuilder {
       }
       Facts inside = facts;
       learn(stmt.as<Let>() != nullptr ? facts : inside, stmt);
+      // Knowing that no loop here is empty removes the clamps that would hide a tile's constant places.
+      if (loop != nullptr) inside.assume(lt(loop->lo, loop->hi));
+      if (const auto* let = stmt.as<Let>()) facts.assume(lt(range_of(*let).lo, range_of(*let).hi));
       for_each_body(stmt,
                     [&](Body& inner) { count_from_zero(inner, axis ? Axes(entered).set(*axis) : entered, inside); });
       result.push_back(std::move(stmt));
