@@ -118,6 +118,12 @@ TEST(Gpu, ThreadsCombineReductions) {
   EXPECT_GT(shuffles("b.split(c, co, c, 64).reorder(co, r, c).atomic().bind(co, block_x).bind(c, thread_x)"), 0);
 }
 
+TEST(Gpu, ThreadsMayMeetAtCellsThatATriangleMoves) {
+  const char* kernel = "kernel k(a: i32[N], inout b: i32[N]) { for i in 0..N { for j in i..N { b[j] += a[i] } } }";
+  for (const char* inner : {"bind(j, thread_x)", "bind(j, threads)", "vectorize(j, 4)"})
+    Lowered(kernel, fmt::format("b.bind(i, thread_y).{}", inner)).run({{"N", 9}});
+}
+
 TEST(Gpu, TheHostRunsTheLoopsAroundBlocks) {
   const char* sweeps = R"(kernel k(T: size, inout a: f32[N], inout b: f32[N]) {
     for t in 0..T { for i in 1..N { up: b[i] = a[i - 1] }; for i in 1..N { down: a[i] = b[i - 1] + b[i] } } })";

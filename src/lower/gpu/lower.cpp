@@ -26,6 +26,7 @@ void common(GpuLowering& lowering) {
 
 constexpr const char* kLastToRefuse = "limits";
 constexpr std::array kPasses = std::to_array<Pass>({
+    {"atomics", guard_moving_reductions},
     {"clamp", clamp_checked_indices},
     {"expand", common<expand_expressions>},
     {"collapse", common<collapse_loops>},

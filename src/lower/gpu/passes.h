@@ -45,6 +45,8 @@ struct GpuLowering : Lowering {
                  const std::function<Body(const std::string&)>& use);
 };
 
+// Makes a reduction atomic where threads meet at cells that an inner loop's start moves from thread to thread.
+void guard_moving_reductions(GpuLowering& lowering);
 // Clamps each index that is checked as the kernel runs: a thread that finds a bad one reports it and carries on.
 void clamp_checked_indices(GpuLowering& lowering);
 // Spreads each matrix tile over a warp's lanes, and turns its steps into matrix instructions.

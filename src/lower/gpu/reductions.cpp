@@ -173,7 +173,33 @@ class Reducer {
   ExprMap<Expr> lets_;
 };
 
+// `loops` are those around `body`, and `depths` has the number of them around each allocation.
+void guard_moving_reductions(Body& body, std::vector<const For*>& loops, std::map<std::string, size_t>& depths) {
+  for (Stmt& stmt : body) {
+    if (auto* store = stmt.as<Store>(); store != nullptr && store->origin->statement.reorderable) {
+      const Expr cell = load(store->buffer, store->value.scalar(), store->indices);
+      Expr from_starts = cell;
+      for (size_t depth = loops.size(); depth-- > depths[store->buffer];) {
+        const For& loop = *loops[depth];
+        if (is_thread(loop.binding) && !mentions(cell, loop.var) && mentions(from_starts, loop.var))
+          store->atomic = true;
+        from_starts = substitute(from_starts, loop.var, loop.lo + loop.var);
+      }
+    }
+    if (const auto* allocate = stmt.as<Allocate>()) depths[allocate->name] = loops.size();
+    if (const auto* loop = stmt.as<For>()) loops.push_back(loop);
+    for_each_body(stmt, [&](Body& inner) { guard_moving_reductions(inner, loops, depths); });
+    if (stmt.as<For>() != nullptr) loops.pop_back();
+  }
+}
+
 }  // namespace
+
+void guard_moving_reductions(GpuLowering& lowering) {
+  std::vector<const For*> loops;
+  std::map<std::string, size_t> depths;
+  guard_moving_reductions(lowering.nest.body, loops, depths);
+}
 
 void reduce_across_threads(GpuLowering& lowering) {
   lowering.for_each_launch([&](Body& body, const Launch& launch) {
