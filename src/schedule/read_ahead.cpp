@@ -162,9 +162,8 @@ void Resolver::buffer_ahead(Stage& cache, const Region& region, Resolved& resolv
 void Resolver::add_prefetches(Stage& stage, Resolved& resolved) {
   const Placed& body = *resolved.body;
   for (const PrefetchRequest& request : stage.prefetches) {
-    Expr var = axis_named(stage, request.level.loop, request.level.where).var;
-    while (plan_.stand_ins.contains(var)) var = plan_.stand_ins.at(var);
-    size_t depth = std::ranges::find(body.path, var, &Range::var) - body.path.begin() + 1;
+    size_t depth = depth_inside(stage, body, request.level);
+    const Expr& var = body.path[depth - 1].var;
     // The reads may have gone to a copy or a queue since; the hint is about the array itself.
     const auto stands_in = [&](const std::string& copy) { return plan_.buffers.at(copy).source == request.buffer; };
     const auto copy = std::ranges::find_if(stage.copies, stands_in);

@@ -163,9 +163,16 @@ Exprs Resolver::loops_of(const Level& level, const Placed* inner) {
   Stage& host = host_of(level);
   const std::optional<Placed>& body = resolve(host).body;
   if (!body) schedule_error(host.name + " has nothing to do, so it has no loops", level.where);
-  Expr var = axis_named(host, level.loop, level.where).var;
-  while (plan_.stand_ins.contains(var)) var = plan_.stand_ins.at(var);
-  return variables_to(*body, std::ranges::find(body->path, var, &Range::var) - body->path.begin() + 1);
+  return variables_to(*body, depth_inside(host, *body, level));
+}
+
+size_t Resolver::depth_inside(const Stage& host, const Placed& body, const Level& level) const {
+  // A fused loop that runs as its members ends at the innermost of them.
+  for (Expr var = axis_named(host, level.loop, level.where).var;; var = plan_.stand_ins.at(var)) {
+    const auto loop = std::ranges::find(body.path, var, &Range::var);
+    if (loop != body.path.end()) return loop - body.path.begin() + 1;
+    if (!plan_.stand_ins.contains(var)) internal_error("a placed stage has lost a loop");
+  }
 }
 
 Resolver::Region Resolver::in_place(Stage& stage) {

@@ -66,6 +66,7 @@ class Resolver {
   void read_ahead(Stage& stage, Resolved& resolved, Placed ahead);
   void buffer_ahead(Stage& cache, const Region& region, Resolved& resolved);
   [[nodiscard]] bool is_local(const std::string& buffer, const Stage& reader, const Exprs& loops);
+  [[nodiscard]] size_t depth_inside(const Stage& host, const Placed& body, const Level& level) const;
   void add_prefetches(Stage& stage, Resolved& resolved);
 
   Plan& plan_;
