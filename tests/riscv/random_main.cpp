@@ -32,7 +32,7 @@ int try_program(uint64_t seed) {
   };
   compare(schedule_kernel(module, algorithm, "auto", {}, target, times).nests);
   const Directives base = bind_schedule(module, algorithm, "base", {}, {}).variants[0].directives;
-  random_schedule(dice, algorithm, base, [&](const Directives& directives) {
+  random_schedule(dice, algorithm, base, false, [&](const Directives& directives) {
     const std::optional<Nest> nest = accepted_nest(algorithm, directives, conditions);
     if (nest) compare({{boolean(true), *nest}});
     return nest.has_value();
