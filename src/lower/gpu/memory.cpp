@@ -88,7 +88,11 @@ class Placer {
       const bool stays = allocate == nullptr || place(stmt, position, loops);
       std::vector<Range> inner = loops;
       if (const auto* loop = stmt.as<For>()) inner.push_back({loop->var, loop->lo, loop->hi});
+      const size_t before = hoisted_.size();
       for_each_body(stmt, [&](Body& each) { place_in(each, position.within(stmt), inner); });
+      // Lanes that use one allocation must take turns.
+      if (auto* loop = stmt.as<For>(); loop != nullptr && loop->kind == LoopKind::Vector && hoisted_.size() > before)
+        loop->kind = LoopKind::Unrolled;
       append(result, stays ? only(std::move(stmt)) : std::exchange(allocate->body, {}));
       if (!stays) hoisted_.push_back(std::move(*allocate));
     }
