@@ -1,8 +1,5 @@
-# The random programs and schedules are plait_random's own, without its main.
-add_executable(plait_random_riscv riscv/random_main.cpp "$<FILTER:$<TARGET_OBJECTS:plait_random>,EXCLUDE,main\\.cpp>")
-add_dependencies(plait_random_riscv plait_random)
-target_include_directories(plait_random_riscv PRIVATE .)
-target_link_libraries(plait_random_riscv PRIVATE plait_core)
+add_executable(plait_random_riscv riscv/random_main.cpp)
+target_link_libraries(plait_random_riscv PRIVATE plait_random_trials)
 add_test(NAME random.riscv COMMAND plait_random_riscv)
 
 add_test(NAME riscv.tools COMMAND /usr/bin/python3 -B -m pytest -q -p no:cacheprovider ${CMAKE_CURRENT_LIST_DIR})
