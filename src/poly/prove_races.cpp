@@ -57,7 +57,8 @@ void prove_pair(const Proof& proof, const Access& first, const Access& second, s
   if (&first == &second && first.site->role() == Role::Compute && first.statement->combine &&
       !first.statement->reorderable) {
     hint = "float sums and products keep their order under exact numerics; numerics relaxed lets it change";
-  } else if (proof.nest.buffers.at(first.buffer).kind >= BufferKind::Let && !first.statement->combine) {
+  } else if (proof.nest.buffers.at(first.buffer).kind >= BufferKind::Let &&
+             (first.statement == nullptr || !first.statement->combine)) {
     hint = fmt::format("storage inside {} is private to each iteration; see store_at", plain_name(loop.var->name));
   }
   throw refusal(lanes ? "would make lanes collide" : "would make threads race", std::move(notes), std::move(witness),
