@@ -145,6 +145,7 @@ std::string Build::machine_code(const std::vector<std::pair<Target, Nest>>& nest
 }
 
 std::vector<std::string> Build::libraries() const {
+  if (versions[0].target.family == Family::Gpu) return {};
   const auto is_parallel = [](const Stmt& stmt) {
     const For* loop = stmt.as<For>();
     return loop != nullptr && (loop->kind == LoopKind::Parallel ||

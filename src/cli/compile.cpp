@@ -50,8 +50,10 @@ Reply compile_command(Job& job) {
 
   // Nothing is written until everything has been made.
   std::vector<std::pair<std::string, std::string>> files = {
-      {options.output, build.emit(extension.substr(1), job.times)},
-      {path.replace_extension(".h").string(), build.emit("h", job.times)}};
+      {options.output, build.emit(extension.substr(1), job.times)}};
+  // A GPU's code holds no C function to declare.
+  if (chosen.back().family != Family::Gpu)
+    files.emplace_back(path.replace_extension(".h").string(), build.emit("h", job.times));
   if (!options.report.empty()) {
     std::string report = build.report({options.report_detail, extension.substr(1), files[0].second, &job.times});
     files.emplace_back(options.report, std::move(report));

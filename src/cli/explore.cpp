@@ -28,7 +28,10 @@ Json::Object checked_choices(Options options) {
     throw Error(ErrorKind::Schedule, fmt::format("{} has no schedule called {}", job.kernel, schedule), {},
                 suggest(schedule, names, "its schedules are"));
   }
-  return {{"kernel", job.kernel}, {"schedule", schedule}, {"sizes", Json::object(job.sizes)}, {"bindings", Json::object(job.bindings)}};
+  return {{"kernel", job.kernel},
+          {"schedule", schedule},
+          {"sizes", Json::object(job.sizes)},
+          {"bindings", Json::object(job.bindings)}};
 }
 
 }  // namespace
@@ -39,7 +42,8 @@ Reply explore_command(const Options& options) {
     settings.opening = checked_choices(options);
   } catch (const Error& error) {
     // A mistake in the text can be mended in the page.
-    const bool has_choices = !options.kernel.empty() || options.schedules.size() + options.sizes.size() + options.settings.size() > 0;
+    const bool has_choices =
+        !options.kernel.empty() || options.schedules.size() + options.sizes.size() + options.settings.size() > 0;
     if (!error.where.file || has_choices) throw;
   }
   settings.opening.emplace_back("target", options.target);

@@ -130,9 +130,16 @@ class Promoter {
   bool promote(Stmt& top, const Facts& facts) {
     const Chain chain = chain_from(top);
     if (chain.store == nullptr || !chain.store->origin || !chain.store->origin->statement.combine) return false;
-    // A bound loop whose range is data has become a test, and beyond that range the cell may not exist.
-    const auto is_range = [](const Expr& test) { return test.is(Op::NonNeg) && contains(test, Op::Opaque); };
-    if (lowering_.target.family == Family::Gpu && std::ranges::any_of(chain.tests, is_range)) return false;
+    // A loop over cells whose range is data has become a test, and beyond that range the cell may not exist.
+    const auto is_range = [&](const Expr& test) {
+      const auto chooses_cell = [&](const For* loop) {
+        return mentions(test, loop->var) &&
+               std::ranges::any_of(chain.store->indices, [&](const Expr& index) { return mentions(index, loop->var); });
+      };
+      return test.is(Op::NonNeg) && contains(test, Op::Opaque) &&
+             (lowering_.target.family == Family::Gpu || std::ranges::any_of(chain.loops, chooses_cell));
+    };
+    if (std::ranges::any_of(chain.tests, is_range)) return false;
     const Store original = *chain.store;
     const auto roles = roles_in(chain);
     const bool from_identity = roles && (!roles->partial.empty() || original.atomic);

@@ -26,8 +26,12 @@ class Ring {
       }
     }
     const Stopwatch watch;
-    for (int64_t i = 0; i < calls; ++i) packed_[next_++ % packed_.size()].call(executable);
-    return watch.seconds();
+    double on_device = 0;
+    for (int64_t i = 0; i < calls; ++i) {
+      packed_[next_++ % packed_.size()].call(executable);
+      on_device += executable.device_seconds().value_or(0);
+    }
+    return executable.device_seconds() ? on_device : watch.seconds();
   }
 
  private:

@@ -208,7 +208,9 @@ def test_a_gpu_report_has_traffic_and_no_times():
     assert "shared_bytes" in plait("report", "show", "r.json").stdout
 
 
-def test_a_run_reports_its_cache_hits():
+def test_a_run_reports_its_cache_hits(monkeypatch, tmp_path):
+    monkeypatch.delenv("PLAIT_CACHE_MB", raising=False)
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
     for counted in ("cache_misses", "cache_hits"):
         reply("run", "k.plait", "--kernel", "scale", "--schedule", "along", "--size", "M=4,N=8", "--report", "r.json")
         assert reply("report", "show", "r.json")["report"]["compiler"]["counts"] == {counted: 1}

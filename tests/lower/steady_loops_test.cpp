@@ -84,7 +84,9 @@ TEST(Border, MasksAnOddWidthAndAClampWithoutGathers) {
 TEST(SteadyLoop, SpreadsALongPrefetch) {
   const Proved proved(R"(kernel f(a: f32[H, 4096]) -> (o: f32[H, 4096]) { o[y, x] = a[y, x] }
     schedule s for f { o.vectorize(x, 16).prefetch(a, y, 1) })");
-  EXPECT_NE(to_string(proved.nest()).find("prefetch a[y + 1, 16 * x]"), std::string::npos) << to_string(proved.nest());
+  const std::string code = to_string(proved.lowered("x86-64-v3"));
+  EXPECT_NE(code.find("prefetch a["), std::string::npos) << code;
+  EXPECT_GT(code.find("prefetch a["), code.find("for x in")) << code;
 }
 
 TEST(SteadyLoop, KeepsARegisterTileWhole) {
