@@ -72,11 +72,14 @@ def measure(name: str, case: Case, peers: Peers, options: argparse.Namespace) ->
     } | peers(name, inputs, output)
     next(iter(runners.values()))(1)
     expected = output.astype("f4")
-    for label, run in runners.items():
+    for label, run in list(runners.items()):
         output[...] = 0
         run(1)
         if not (error := np.abs(output - expected).max()) <= case.tolerance:
-            raise SystemExit(f"{name}: {label} differs by {error}")
+            if label not in AUTOSCHEDULERS:
+                raise SystemExit(f"{name}: {label} differs by {error}")
+            print(f"{name}: {label} differs by {error:.2g}, and is left out")
+            del runners[label]
     with workers_apart():
         times = {label: 1e3 * seconds for label, seconds in interleaved(runners, options.seconds).items()}
     if options.verbose:

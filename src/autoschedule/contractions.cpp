@@ -23,7 +23,15 @@ double rounded_up(double value, double unit) { return std::ceil(value / unit) * 
 // The size of even blocks of whole units, no larger than about `most`, whose number is a multiple of `multiple`.
 int64_t block_size(double extent, double unit, double most, double multiple) {
   const double blocks = rounded_up(std::max(extent / std::max(most, unit), 1.0), multiple);
-  return static_cast<int64_t>(rounded_up(extent / blocks, unit));
+  const double even = rounded_up(extent / blocks, unit);
+  // Rounding up to whole units can lose a block, and leave a thread idle at the end.
+  const auto longest_share = [&](double size) { return std::ceil(std::ceil(extent / size) / multiple) * size; };
+  for (const double size : {even + unit, even - unit}) {
+    if (multiple > 1 && size > 0 && size <= 1.4 * most && size >= most / 2 &&
+        longest_share(size) < 0.95 * longest_share(even))
+      return static_cast<int64_t>(size);
+  }
+  return static_cast<int64_t>(even);
 }
 
 class Contraction {
@@ -385,8 +393,10 @@ bool schedule_contraction(Draft& draft, Sketch& sketch) {
     const auto shapes = contraction_shapes(sketch, from, draft.target);
     if (shapes.empty()) return false;
     const bool is_second = shapes.size() > 1 && draft.choose(sketch.name + ".other_lanes", {0, 1}) != 0;
-    // The model counts a multiply-add as work and loads; in a tile it is one instruction.
-    const bool may_thread = draft.is_worth_threads(sketch.points(from) * 1.6) && !draft.is_threaded(sketch);
+    // A vector multiply-add in a tile takes about as long as this many scalar steps elsewhere.
+    const double vectors =
+        sketch.points(from) * bytes_of(sketch.value.scalar()) / static_cast<double>(draft.target.vector_bytes);
+    const bool may_thread = draft.is_worth_threads(vectors * 12.8) && !draft.is_threaded(sketch);
     Contraction contraction(draft, sketch, shapes[is_second ? 1 : 0], may_thread);
     for (const bool with_copies : {draft.caution < 2, false}) {
       if (!draft.attempt_on(sketch, from, [&] { contraction.write(with_copies); })) continue;

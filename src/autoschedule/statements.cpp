@@ -61,9 +61,38 @@ int64_t width_for(const Draft& draft, const Sketch& sketch, const LoopSketch& lo
                           : width;
 }
 
+// An ordered sum along rows can still have a row in each lane, if squares of its matrix are turned on the way.
+bool turn_rows(Draft& draft, const Sketch& sketch, Names order, const std::string& step_name) {
+  const LoopSketch& row = *std::ranges::find(sketch.loops, order.back(), &LoopSketch::name);
+  const LoopSketch& step = *std::ranges::find(sketch.loops, step_name, &LoopSketch::name);
+  const auto moves = [&](const Expr& read) { return mentions(read, row.var); };
+  if (draft.caution > 0 || draft.target.vector_bytes < 32 || row.trips < kChains || step.trips < 8 * kChains ||
+      std::ranges::count_if(sketch.loads, moves) != 1 || bytes_of(sketch.value.scalar()) != 4)
+    return false;
+  const Expr& matrix = *std::ranges::find_if(sketch.loads, moves);
+  const Buffer& source = draft.problem.algorithm.buffers.at(matrix->name);
+  const size_t rank = source.rank();
+  if (source.kind != BufferKind::Input || rank < 2 || bytes_of(source.scalar) != 4 || matrix[rank - 2] != row.var ||
+      matrix[rank - 1] != step.var || !std::ranges::all_of(indices_of(matrix), is_affine) ||
+      draft.choose(sketch.name + ".turn", {1, 0}) == 0)
+    return false;
+  const std::string copy = draft.fresh(source.name + "_square");
+  const std::string rows = "d" + std::to_string(rank - 2);
+  const std::string columns = "d" + std::to_string(rank - 1);
+  draft.add(sketch.name, "vectorize", {row.name, kChains});
+  draft.add(sketch.name, "unroll", {step.name, kChains});
+  order.insert(order.end(), {step.name, step.name + "_copy", row.name + "_lane"});
+  draft.reorder(sketch.name, order);
+  draft.add(sketch.name, "cache_read", {source.name, copy, step.name, row.name});
+  draft.add(copy, "reorder_storage", {columns, rows});
+  draft.add(copy, "vectorize", {columns});
+  draft.add(copy, "unroll", {rows});
+  return true;
+}
+
 // Several rows of an ordered reduction advance together, so that none waits for its own last step.
 void jam_rows(Draft& draft, const Sketch& sketch, const Names& pure, const Names& steps) {
-  if (pure.empty() || steps.empty()) return;
+  if (pure.empty() || steps.empty() || (steps.size() == 1 && turn_rows(draft, sketch, pure, steps[0]))) return;
   draft.add(sketch.name, "unroll", {pure.back(), draft.choose(sketch.name + ".chains", {kChains, 4, 12})});
   Names order = pure;
   order.insert(order.end(), steps.begin(), steps.end());

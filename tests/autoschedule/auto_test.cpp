@@ -158,6 +158,14 @@ TEST(Auto, SharesOutAFreeSumAndPacksRowsThatLieAcross) {
   expect_right_at(turned, "", large, {{"M", 101}, {"N", 20}, {"K", 19}});
 }
 
+TEST(Auto, PutsTheRowsOfAnOrderedSumInLanes) {
+  const std::string text =
+      "kernel apply(A: f32[M, K], x: f32[K]) -> (y: f32[M]) { y[i] = sum(A[i, k] * x[k] for k in 0..K) }";
+  const SizeValues large = {{"M", 1000}, {"K", 1000}};
+  EXPECT_THAT(Automatic(text, "", large).directives(), HasSubstr("A_square.reorder_storage(d1, d0)"));
+  expect_right_at(text, "", large, {{"M", 83}, {"K", 37}});
+}
+
 TEST(Auto, PrintsTextThatGivesTheSameNest) {
   Automatic chosen(kLayer, "", {});
   const Module edited =

@@ -292,7 +292,7 @@ std::vector<int64_t> awkward_values(Scalar scalar) {
 class RiscvArithmetic : public testing::TestWithParam<std::string> {};
 
 TEST_P(RiscvArithmetic, AgreesWithTheInterpreterOnEveryPairOfAwkwardValues) {
-  const std::string type = GetParam();
+  const std::string& type = GetParam();
   const Scalar scalar = *scalar_named(type);
   std::vector<std::pair<std::string, std::string>> results;
   const std::vector<std::string> for_floats = {"x / y",   "floor(x)",     "ceil(x)",      "round(x)",

@@ -27,6 +27,7 @@ class LoopStepper {
   void run(size_t most_pointers) {
     std::map<Value, Value> pointers;  // for each address
     for (int b = header_; b <= last_; ++b) {
+      // NOLINTNEXTLINE(modernize-loop-convert): adding a pointer can grow this block
       for (size_t i = 0; i < function_.blocks[b].code.size(); ++i) {
         const Instruction access = function_.blocks[b].code[i];
         if (!is_load(access.code) && !is_store(access.code)) continue;

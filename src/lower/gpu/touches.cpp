@@ -230,7 +230,8 @@ std::optional<Spread> spread_of(const CellTouch& touch, const Position& scope, c
   for (const Expr& var : std::views::reverse(std::span(touch.position.vars).subspan(scope.vars.size()))) {
     const auto moves = [&](const Expr& index) { return mentions(index, var); };
     if (std::ranges::count(ids, var) > 0 || std::ranges::none_of(touch.cell, moves)) continue;
-    if ((register_bits += bits_of_loop(var)) > kMostRegisterBits) return std::nullopt;
+    register_bits += bits_of_loop(var);
+    if (register_bits > kMostRegisterBits) return std::nullopt;
     spread.registers.push_back({var, 0, int64_t{1} << bits_of_loop(var)});
   }
   // The thread's part and the register's must add up to the cell, and share no bit.
