@@ -51,6 +51,18 @@ std::map<std::string, Statement> inline_lets(Plan& plan) {
     definition.loops.resize(definition.pure);
   }
   plan.stages.remove_if([](const Stage& stage) { return stage.inlined.has_value(); });
+  // A let that no region can be found for was put in its readers before any schedule.
+  std::set<std::string> on_the_spot;
+  for (const Statement& statement : plan.algorithm.statements) {
+    for (const StatementRead& read : reads_in(statement)) {
+      if (read.inlined) on_the_spot.insert(read.inlined->name);
+    }
+  }
+  for (const Statement& statement : plan.algorithm.statements) {
+    if (statement.is_start || !on_the_spot.contains(statement.buffer)) continue;
+    Statement& definition = definitions.try_emplace(statement.buffer, statement).first->second;
+    definition.loops.resize(definition.pure);
+  }
   return definitions;
 }
 

@@ -12,7 +12,7 @@ namespace {
 
 struct InstructionHash {
   size_t operator()(const Instruction& instruction) const {
-    size_t hash = (instruction.number * 67 * 131) + (static_cast<size_t>(instruction.code) * 67) +
+    size_t hash = (static_cast<size_t>(instruction.number) * 67 * 131) + (static_cast<size_t>(instruction.code) * 67) +
                   static_cast<size_t>(instruction.op);
     for (const Value arg : instruction.args) hash = (hash * 0x9e3779b1) + arg;
     return hash;
