@@ -228,7 +228,10 @@ void Emitter::parallel_loop(const For& loop, Value* lo, Value* hi) {
   for (const Size& size : shared_.nest.signature.sizes) used.insert(size.name);
   walk(loop.body, [&](const Stmt& stmt) {
     if (const auto* let = stmt.as<Let>()) used.erase(let->var->name);
+    if (const auto* inner = stmt.as<For>()) used.erase(inner->var->name);
   });
+  // Another variant may have left a value under the name of one of these counters.
+  used.erase(loop.var->name);
   for (const std::string& name : used) {
     if (!names_.contains(name)) continue;
     captured.push_back(name);
