@@ -1,6 +1,7 @@
 // Most iterations of a loop take every test and clamp the same way. This finds which way, by trying a typical
 // iteration, and gives the iterations that agree a copy of the loop with none of them.
 #include <algorithm>
+#include <set>
 
 #include "ir/index.h"
 #include "lower/passes.h"
@@ -143,6 +144,8 @@ class Peeler {
       const bool is_leaf = !holds_any(stmt, is_real_loop);
       auto* loop = stmt.as<For>();
       typical.enter(stmt);
+      if (const auto* allocate = stmt.as<Allocate>(); allocate != nullptr && allocate->memory == Memory::Register)
+        registers_.insert(allocate->name);
       if (is_leaf && loop != nullptr && loop->kind == LoopKind::Serial) {
         append(result, peeled(std::move(*loop), typical, facts));
       } else if (is_leaf && loop != nullptr && loop->kind >= LoopKind::Vector &&
@@ -167,6 +170,32 @@ class Peeler {
                : only(If{all_of(assumptions.conditions()), std::move(steady), std::move(body)});
   }
 
+  // What is left of `unroll(i, n)` after its whole rounds runs once, and is not worth n copies.
+  void roll_remainder(For& loop) const {
+    auto* copies = loop.body.size() == 1 ? loop.body[0].as<For>() : nullptr;
+    if (copies == nullptr || copies->kind != LoopKind::Unrolled || copies->body.size() != 1) return;
+    auto* guard = copies->body[0].as<If>();
+    if (guard == nullptr || !guard->condition.is(Op::NonNeg) || !guard->otherwise.empty()) return;
+    const Expr room = guard->condition[0];
+    const auto picks_register = [&](const std::string& buffer, const Expr& index) {
+      return registers_.contains(buffer) && mentions(index, copies->var);
+    };
+    const auto needs_copies = [&](const Stmt& stmt) {
+      const auto* store = stmt.as<Store>();
+      bool found =
+          stmt.as<Allocate>() != nullptr || (store != nullptr && picks_register(store->buffer, store->indices[0]));
+      for_each_expr(stmt, [&](const Expr& whole) {
+        visit(whole,
+              [&](const Expr& e) { return !(found = found || (e.is(Op::Load) && picks_register(e->name, e[0]))); });
+      });
+      return found;
+    };
+    if (factor_of(room, copies->var) != -1 || factor_of(room, loop.var) != -copies->width || !is_affine(room) ||
+        any_statement(guard->body, needs_copies))
+      return;
+    *copies = {copies->var, 0, min(room + copies->var + 1, copies->width), LoopKind::Serial, std::move(guard->body)};
+  }
+
   Body peeled(For loop, const Typical& typical, const Facts& facts) {
     Assumptions assumptions(loop.var, typical);
     For steady{loop.var, loop.lo, loop.hi, LoopKind::Serial, assumptions.applied_to(loop.body)};
@@ -186,6 +215,7 @@ class Peeler {
     }
     const Expr first = steady.lo == loop.lo ? loop.lo : facts.simplify(max(min(steady.lo, loop.hi), loop.lo));
     const Expr stop = facts.simplify(select(enabled, max(steady.hi, first), first));
+    if (is_true(enabled) && !stop.is(Op::Const)) roll_remainder(loop);
     const auto part = [&](const Expr& lo, const Expr& hi) {
       return For{loop.var, lo, hi, LoopKind::Serial, loop.body};
     };
@@ -204,6 +234,7 @@ class Peeler {
   }
 
   Lowering& lowering_;
+  std::set<std::string> registers_;
 };
 
 }  // namespace

@@ -116,7 +116,7 @@ def test_static_counts_agree_with_the_object_file(target, rows, register, multip
     assert counts["vector_registers"] == len({number for _, text in code for number in re.findall(register, text)})
 
     # The hot loop is the shortest backward jump around a multiply-add.
-    jumps = [(int(m[1], 16), i) for i, (_, text) in enumerate(code) if (m := re.match(r"(?:j|b\.|cb).*0x(\w+)", text))]
+    jumps = [(int(m[1], 16), i) for i, (_, text) in enumerate(code) if (m := re.match(r"(?:j|b\.|cb).*?0x(\w+)", text))]
     bodies = [[each for each in code[: end + 1] if each[0] >= start] for start, end in jumps]
     body = min((each for each in bodies if any(multiply_add in text for _, text in each)), key=len)
     texts = [text for _, text in body]

@@ -19,6 +19,8 @@ constexpr int kPiecesPerThread = 8;
 // The fields that come before the captured values in a parallel loop's closure.
 enum ClosureField : uint8_t { kNext, kEnd, kLength, kStatus, kError, kFirstCaptured };
 
+}  // namespace
+
 llvm::StructType* error_type(llvm::IRBuilder<>& b) {
   return llvm::StructType::get(b.getPtrTy(), b.getInt32Ty(), b.getInt64Ty(), b.getInt64Ty());
 }
@@ -45,43 +47,6 @@ llvm::Function* new_function(llvm::Module& module, llvm::FunctionType* type, con
   function->addFnAttr("min-legal-vector-width", "512");
   function->addFnAttr("probe-stack", "inline-asm");
   return function;
-}
-
-void emit_packed_entry(llvm::Function* kernel, const Signature& signature) {
-  llvm::IRBuilder<> b(kernel->getContext());
-  auto* type = llvm::FunctionType::get(b.getInt32Ty(), {b.getPtrTy(), b.getPtrTy()}, false);
-  llvm::Function* packed =
-      new_function(*kernel->getParent(), type, kernel->getName().str() + "_packed", llvm::Function::ExternalLinkage);
-  b.SetInsertPoint(llvm::BasicBlock::Create(b.getContext(), "", packed));
-  std::vector<llvm::Value*> arguments;
-  for (const Parameter& parameter : signature.parameters) {
-    llvm::Value* pointer =
-        b.CreateLoad(b.getPtrTy(), b.CreateConstGEP1_64(b.getPtrTy(), packed->getArg(0), arguments.size()));
-    arguments.push_back(parameter.kind == Parameter::Kind::Array
-                            ? pointer
-                            : b.CreateLoad(kernel->getArg(arguments.size())->getType(), pointer));
-  }
-  arguments.push_back(packed->getArg(1));
-  b.CreateRet(b.CreateCall(kernel, arguments));
-}
-
-}  // namespace
-
-void emit_kernel(llvm::Module& module, const Nest& nest, const Target& target, const std::string& symbol) {
-  llvm::IRBuilder<> b(module.getContext());
-  std::vector<llvm::Type*> types;
-  for (const Parameter& parameter : nest.signature.parameters) {
-    llvm::Type* scalar = parameter.scalar == Scalar::F32   ? b.getFloatTy()
-                         : parameter.scalar == Scalar::F64 ? b.getDoubleTy()
-                                                           : b.getIntNTy(bits_of(parameter.scalar));
-    types.push_back(parameter.kind == Parameter::Kind::Array ? b.getPtrTy() : scalar);
-  }
-  types.push_back(b.getPtrTy());
-  llvm::Function* kernel = new_function(module, llvm::FunctionType::get(b.getInt32Ty(), types, false), symbol,
-                                        llvm::Function::ExternalLinkage);
-  Emitter::Shared shared{module, nest, target, symbol};
-  Emitter(shared, kernel).kernel();
-  emit_packed_entry(kernel, nest.signature);
 }
 
 Emitter::Emitter(Shared& shared, llvm::Function* function)
@@ -133,27 +98,15 @@ llvm::Value* Emitter::table(const Buffer& buffer, unsigned address_space) {
                                   llvm::GlobalValue::NotThreadLocal, address_space);
 }
 
-void Emitter::kernel() {
+void Emitter::body(const std::vector<std::string>& arguments) {
   const Nest& nest = shared_.nest;
-  unsigned position = 0;
-  for (const Parameter& parameter : nest.signature.parameters) {
-    Value* argument = function_->getArg(position++);
-    if (parameter.kind == Parameter::Kind::Array) {
-      descriptors_[parameter.name] = argument;
-    } else {
-      names_[parameter.name] = {from_memory(argument, parameter.scalar)};
-    }
-  }
-  for (const Stmt& stmt : nest.entry)
-    std::visit([this](const auto& node) { emit(node); }, static_cast<const Stmt::variant&>(stmt));
+  for (unsigned i = 0; i < arguments.size(); ++i) names_[arguments[i]] = {function_->getArg(i)};
   for (const auto& [name, buffer] : nest.buffers) {
-    if (buffer.is_argument())
-      names_[name] = {field(seal({.op = Op::Field, .value = static_cast<int64_t>(ArrayField::Address), .name = name}))};
     if (buffer.kind == BufferKind::Table) names_[name] = {table(buffer)};
   }
   emit(nest.body);
   finish([&](Value* status) {
-    Value* out = function_->getArg(position);
+    Value* out = function_->getArg(arguments.size());
     llvm::BasicBlock* report = block("report");
     llvm::BasicBlock* done = block("done");
     b_.CreateCondBr(b_.CreateAnd(b_.CreateIsNotNull(status), b_.CreateIsNotNull(out)), report, done);

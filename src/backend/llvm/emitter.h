@@ -5,6 +5,7 @@
 #include <llvm/IR/Module.h>
 
 #include <map>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -15,7 +16,13 @@ namespace plait {
 
 void emit_kernel(llvm::Module& module, const Nest& nest, const Target& target, const std::string& symbol);
 
-// Writes one function: a kernel, or the body of one of its parallel loops.
+llvm::Function* new_function(llvm::Module& module, llvm::FunctionType* type, const std::string& name,
+                             llvm::GlobalValue::LinkageTypes linkage);
+// Laid out as plait_error.
+llvm::StructType* error_type(llvm::IRBuilder<>& b);
+std::set<std::string> names_used_in(const Body& body);
+
+// Writes one function: a kernel's entry, its body, or the body of one of its parallel loops.
 class Emitter {
  public:
   struct Shared {
@@ -30,7 +37,8 @@ class Emitter {
   virtual ~Emitter() = default;
   Emitter(const Emitter&) = delete;
   Emitter& operator=(const Emitter&) = delete;
-  void kernel();
+  // The nest's body, as a function of these names and then the error.
+  void body(const std::vector<std::string>& arguments);
 
  protected:
   using Value = llvm::Value;

@@ -13,6 +13,7 @@
 #include "backend/llvm/dispatch.h"
 #include "backend/llvm/emitter.h"
 #include "backend/llvm/llvm_backend.h"
+#include "backend/llvm/loop_inputs.h"
 #include "backend/llvm/single_lane_stores.h"
 #include "backend/llvm/standalone.h"
 
@@ -21,8 +22,7 @@ namespace {
 
 // The nest already has its vectors, tiles and peeled loops. What is left is to keep values in registers.
 constexpr const char* kPipeline =
-    "function(sroa,early-cse<memssa>,simplifycfg,instcombine<no-verify-fixpoint>,loop-mssa(licm),early-cse<memssa>,"
-    "simplifycfg)";
+    "sroa,early-cse<memssa>,simplifycfg,instcombine<no-verify-fixpoint>,loop-mssa(licm),early-cse<memssa>,simplifycfg";
 
 std::unique_ptr<llvm::TargetMachine> machine_for(const Target& target) {
   const bool is_host = target.cpu == "host";
@@ -48,7 +48,7 @@ std::unique_ptr<llvm::TargetMachine> machine_for(const Target& target) {
                                    llvm::Reloc::PIC_, llvm::CodeModel::Small, llvm::CodeGenOptLevel::Default));
 }
 
-void optimise(llvm::Module& module, llvm::TargetMachine& machine) {
+void optimise(llvm::Module& module, const Target& target, llvm::TargetMachine& machine) {
   llvm::LoopAnalysisManager loops;
   llvm::FunctionAnalysisManager functions;
   llvm::CGSCCAnalysisManager components;
@@ -59,9 +59,14 @@ void optimise(llvm::Module& module, llvm::TargetMachine& machine) {
   builder.registerFunctionAnalyses(functions);
   builder.registerLoopAnalyses(loops);
   builder.crossRegisterProxies(loops, functions, components, modules);
-  llvm::ModulePassManager passes;
+  llvm::FunctionPassManager passes;
   if (auto error = builder.parsePassPipeline(passes, kPipeline)) internal_error(llvm::toString(std::move(error)));
-  passes.run(module, modules);
+  for (llvm::Function& function : module) {
+    if (function.isDeclaration() || function.hasOptNone()) continue;
+    passes.run(function, functions);
+    // A GPU's back end simplifies addresses in ways of its own, for which it must see them whole.
+    if (target.family == Family::Cpu) hide_loop_inputs(function);
+  }
   scalarise_single_lane_stores(module);
 }
 
@@ -100,7 +105,7 @@ std::string compile_module(const std::string& name, const Target& target, CodeFo
     if (llvm::verifyModule(module, &stream)) internal_error("LLVM rejects the generated code: " + text);
   });
   times.note_size("llvm emit", [&] { return module.getInstructionCount(); });
-  times.measure("llvm optimise", [&] { optimise(module, *machine); });
+  times.measure("llvm optimise", [&] { optimise(module, target, *machine); });
   times.note_size("llvm optimise", [&] { return module.getInstructionCount(); });
   if (format != CodeFormat::LlvmIr)
     return times.measure("llvm codegen", [&] { return machine_code(module, *machine, format); });
@@ -121,8 +126,15 @@ void start_llvm() {
 
 std::string generate_code(const Nest& nest, const Target& target, const std::string& symbol, CodeFormat format,
                           PassTimes& times) {
-  return compile_module(nest.signature.name, target, format, times,
-                        [&](llvm::Module& module) { emit_kernel(module, nest, target, symbol); });
+  return compile_module(nest.signature.name, target, format, times, [&](llvm::Module& module) {
+    emit_kernel(module, nest, target, symbol);
+    if (target.family != Family::Cpu) return;
+    // Optimising the checks of the arguments takes milliseconds, and saves each call nanoseconds.
+    for (const std::string& name : {symbol, symbol + "_packed"}) {
+      module.getFunction(name)->addFnAttr(llvm::Attribute::NoInline);
+      module.getFunction(name)->addFnAttr(llvm::Attribute::OptimizeNone);
+    }
+  });
 }
 
 std::string generate_standalone(const std::vector<std::pair<Target, Nest>>& versions, const std::string& symbol,
