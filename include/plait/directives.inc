@@ -8,7 +8,7 @@ Stage& split(const Term& i, const Term& outer, const Term& inner, const Term& n)
 Stage& split(const Term& i, const Term& outer, const Term& inner, const Term& n, const Term& tail) {
   return add("split", {i, outer, inner, n, tail});
 }
-// Two splits, ordered io, jo, ii, ji.
+// Split two loops, and order them io, jo, ii, ji.
 Stage& tile(const Term& i, const Term& j, const Term& io, const Term& jo, const Term& ii, const Term& ji, const Term& ni, const Term& nj) {
   return add("tile", {i, j, io, jo, ii, ji, ni, nj});
 }
@@ -19,11 +19,11 @@ Stage& tile(const Term& i, const Term& j, const Term& io, const Term& jo, const 
 Stage& fuse(const Term& outer, const Term& inner, const Term& fused) {
   return add("fuse", {outer, inner, fused});
 }
-// The named loops take the places that they hold, in this order.
+// Put the named loops in this order, outermost first.
 Stage& reorder(const auto&... loop) {
   return add("reorder", {Term(loop)...});
 }
-// J counts j + n * i.
+// Make j count j + n * i.
 Stage& skew(const Term& j, const Term& i, const Term& n) {
   return add("skew", {j, i, n});
 }
@@ -43,13 +43,13 @@ Stage& fission(const Term& i) {
 Stage& compute_with(const Term& stage, const Term& i) {
   return add("compute_with", {stage, i});
 }
-// Move into a neighbour's loop i, as one more iteration after its last or before its first.
-Stage& sink(const Term& stage, const Term& i) {
-  return add("sink", {stage, i});
-}
 // Run this stage alone n iterations later.
 Stage& shift(const Term& i, const Term& n) {
   return add("shift", {i, n});
+}
+// Move into a neighbour's loop i, as one more iteration after its last or before its first.
+Stage& sink(const Term& stage, const Term& i) {
+  return add("sink", {stage, i});
 }
 // Run a loop, or tiles of n of it, in SIMD lanes.
 Stage& vectorize(const Term& i) {
@@ -65,26 +65,15 @@ Stage& unroll(const Term& i) {
 Stage& unroll(const Term& i, const Term& n) {
   return add("unroll", {i, n});
 }
-// Run a loop on threads.
+// Run a loop on a CPU's threads.
 Stage& parallel(const Term& i) {
   return add("parallel", {i});
-}
-// Run a loop on a GPU's block_x to thread_z, or on all of a block's threads.
-Stage& bind(const Term& i, const Term& axis) {
-  return add("bind", {i, axis});
-}
-// Run a tile on a warp's matrix unit; without k, only spread it as the unit does.
-Stage& mma(const Term& i, const Term& j) {
-  return add("mma", {i, j});
-}
-Stage& mma(const Term& i, const Term& j, const Term& k) {
-  return add("mma", {i, j, k});
 }
 // Read depth - 1 iterations ahead.
 Stage& pipeline(const Term& i, const Term& depth) {
   return add("pipeline", {i, depth});
 }
-// Hint at what a later iteration reads.
+// Hint to a CPU at what a later iteration touches.
 Stage& prefetch(const Term& array, const Term& i, const Term& distance) {
   return add("prefetch", {array, i, distance});
 }
@@ -112,29 +101,25 @@ Stage& store_at(const Term& stage, const Term& i) {
 Stage& hoist_storage(const Term& stage, const Term& i) {
   return add("hoist_storage", {stage, i});
 }
+// Keep it in register, stack, heap or, on a GPU, shared.
+Stage& store_in(const Term& memory) {
+  return add("store_in", {memory});
+}
 // Keep a ring of n along a dimension.
 Stage& fold_storage(const Term& dim, const Term& n) {
   return add("fold_storage", {dim, n});
-}
-// Keep it in register, stack, heap or shared.
-Stage& store_in(const Term& memory) {
-  return add("store_in", {memory});
 }
 // Store a dimension in tiles of n.
 Stage& split_storage(const Term& dim, const Term& outer, const Term& inner, const Term& n) {
   return add("split_storage", {dim, outer, inner, n});
 }
-// The named dimensions take the places that they hold, in this order.
+// Store the named dimensions in this order, outermost first.
 Stage& reorder_storage(const auto&... dim) {
   return add("reorder_storage", {Term(dim)...});
 }
 // Round an extent up to a multiple of n.
 Stage& align_storage(const Term& dim, const Term& n) {
   return add("align_storage", {dim, n});
-}
-// Permute each row of shared memory in groups of n, to avoid bank conflicts.
-Stage& swizzle_storage(const Term& n) {
-  return add("swizzle_storage", {n});
 }
 // Copy what one iteration of i reads, or only the reads that move along a loop.
 Stage& cache_read(const Term& array, const Term& name, const Term& i) {
@@ -147,10 +132,6 @@ Stage& cache_read(const Term& array, const Term& name, const Term& i, const Term
 Stage& cache_write(const Term& name, const Term& i) {
   return add("cache_write", {name, i});
 }
-// In each iteration of i, move registers to the threads that read them.
-Stage& convert_layout(const Term& array, const Term& name, const Term& i) {
-  return add("convert_layout", {array, name, i});
-}
 // Give a reader its own copy of this let.
 Stage& clone_in(const Term& stage, const Term& name) {
   return add("clone_in", {stage, name});
@@ -162,4 +143,23 @@ Stage& rfactor(const Term& k, const Term& name) {
 // Update cells atomically.
 Stage& atomic() {
   return add("atomic", {});
+}
+// Run a loop on a GPU's block_x to thread_z, or on all of a block's threads.
+Stage& bind(const Term& i, const Term& axis) {
+  return add("bind", {i, axis});
+}
+// Run a tile on a warp's matrix unit; without k, only spread it as the unit does.
+Stage& mma(const Term& i, const Term& j) {
+  return add("mma", {i, j});
+}
+Stage& mma(const Term& i, const Term& j, const Term& k) {
+  return add("mma", {i, j, k});
+}
+// Permute each row of shared memory in groups of n, to avoid bank conflicts.
+Stage& swizzle_storage(const Term& n) {
+  return add("swizzle_storage", {n});
+}
+// In each iteration of i, move registers to the threads that read them.
+Stage& convert_layout(const Term& array, const Term& name, const Term& i) {
+  return add("convert_layout", {array, name, i});
 }

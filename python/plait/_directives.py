@@ -15,7 +15,7 @@ class Directives(ABC):
     def tile(
         self, i: str, j: str, io: str, jo: str, ii: str, ji: str, ni: int, nj: int, tail: str | None = None
     ) -> Self:
-        """Two splits, ordered io, jo, ii, ji."""
+        """Split two loops, and order them io, jo, ii, ji."""
         return self._add("tile", i, j, io, jo, ii, ji, ni, nj, tail)
 
     def fuse(self, outer: str, inner: str, fused: str) -> Self:
@@ -23,11 +23,11 @@ class Directives(ABC):
         return self._add("fuse", outer, inner, fused)
 
     def reorder(self, *loop: str) -> Self:
-        """The named loops take the places that they hold, in this order."""
+        """Put the named loops in this order, outermost first."""
         return self._add("reorder", *loop)
 
     def skew(self, j: str, i: str, n: int) -> Self:
-        """J counts j + n * i."""
+        """Make j count j + n * i."""
         return self._add("skew", j, i, n)
 
     def reverse(self, i: str) -> Self:
@@ -46,13 +46,13 @@ class Directives(ABC):
         """Join the loops of an earlier stage, down to its loop i."""
         return self._add("compute_with", stage, i)
 
-    def sink(self, stage: str, i: str) -> Self:
-        """Move into a neighbour's loop i, as one more iteration after its last or before its first."""
-        return self._add("sink", stage, i)
-
     def shift(self, i: str, n: int) -> Self:
         """Run this stage alone n iterations later."""
         return self._add("shift", i, n)
+
+    def sink(self, stage: str, i: str) -> Self:
+        """Move into a neighbour's loop i, as one more iteration after its last or before its first."""
+        return self._add("sink", stage, i)
 
     def vectorize(self, i: str, n: int | None = None) -> Self:
         """Run a loop, or tiles of n of it, in SIMD lanes."""
@@ -63,23 +63,15 @@ class Directives(ABC):
         return self._add("unroll", i, n)
 
     def parallel(self, i: str) -> Self:
-        """Run a loop on threads."""
+        """Run a loop on a CPU's threads."""
         return self._add("parallel", i)
-
-    def bind(self, i: str, axis: str) -> Self:
-        """Run a loop on a GPU's block_x to thread_z, or on all of a block's threads."""
-        return self._add("bind", i, axis)
-
-    def mma(self, i: str, j: str, k: str | None = None) -> Self:
-        """Run a tile on a warp's matrix unit; without k, only spread it as the unit does."""
-        return self._add("mma", i, j, k)
 
     def pipeline(self, i: str, depth: int) -> Self:
         """Read depth - 1 iterations ahead."""
         return self._add("pipeline", i, depth)
 
     def prefetch(self, array: str, i: str, distance: int) -> Self:
-        """Hint at what a later iteration reads."""
+        """Hint to a CPU at what a later iteration touches."""
         return self._add("prefetch", array, i, distance)
 
     def inline(self) -> Self:
@@ -106,29 +98,25 @@ class Directives(ABC):
         """Allocate once inside this loop, without sliding."""
         return self._add("hoist_storage", stage, i)
 
+    def store_in(self, memory: str) -> Self:
+        """Keep it in register, stack, heap or, on a GPU, shared."""
+        return self._add("store_in", memory)
+
     def fold_storage(self, dim: str, n: int) -> Self:
         """Keep a ring of n along a dimension."""
         return self._add("fold_storage", dim, n)
-
-    def store_in(self, memory: str) -> Self:
-        """Keep it in register, stack, heap or shared."""
-        return self._add("store_in", memory)
 
     def split_storage(self, dim: str, outer: str, inner: str, n: int) -> Self:
         """Store a dimension in tiles of n."""
         return self._add("split_storage", dim, outer, inner, n)
 
     def reorder_storage(self, *dim: str) -> Self:
-        """The named dimensions take the places that they hold, in this order."""
+        """Store the named dimensions in this order, outermost first."""
         return self._add("reorder_storage", *dim)
 
     def align_storage(self, dim: str, n: int) -> Self:
         """Round an extent up to a multiple of n."""
         return self._add("align_storage", dim, n)
-
-    def swizzle_storage(self, n: int) -> Self:
-        """Permute each row of shared memory in groups of n, to avoid bank conflicts."""
-        return self._add("swizzle_storage", n)
 
     def cache_read(self, array: str, name: str, i: str, along: str | None = None) -> Self:
         """Copy what one iteration of i reads, or only the reads that move along a loop."""
@@ -137,10 +125,6 @@ class Directives(ABC):
     def cache_write(self, name: str, i: str) -> Self:
         """Build what one iteration of i writes in a copy."""
         return self._add("cache_write", name, i)
-
-    def convert_layout(self, array: str, name: str, i: str) -> Self:
-        """In each iteration of i, move registers to the threads that read them."""
-        return self._add("convert_layout", array, name, i)
 
     def clone_in(self, stage: str, name: str) -> Self:
         """Give a reader its own copy of this let."""
@@ -153,3 +137,19 @@ class Directives(ABC):
     def atomic(self) -> Self:
         """Update cells atomically."""
         return self._add("atomic")
+
+    def bind(self, i: str, axis: str) -> Self:
+        """Run a loop on a GPU's block_x to thread_z, or on all of a block's threads."""
+        return self._add("bind", i, axis)
+
+    def mma(self, i: str, j: str, k: str | None = None) -> Self:
+        """Run a tile on a warp's matrix unit; without k, only spread it as the unit does."""
+        return self._add("mma", i, j, k)
+
+    def swizzle_storage(self, n: int) -> Self:
+        """Permute each row of shared memory in groups of n, to avoid bank conflicts."""
+        return self._add("swizzle_storage", n)
+
+    def convert_layout(self, array: str, name: str, i: str) -> Self:
+        """In each iteration of i, move registers to the threads that read them."""
+        return self._add("convert_layout", array, name, i)

@@ -12,28 +12,31 @@ namespace {
 
 namespace d = directives;
 
+// scripts/generate-directives reads this table, and makes each comment in it a heading of the sheet.
 constexpr std::array kTable = std::to_array<DirectiveInfo>({
+    // Loops
     {"split", "i, outer, inner, n, tail?", "cut a loop into tiles of n; tail is guard, shift_inwards or round_up",
      d::split},
-    {"tile", "i, j, io, jo, ii, ji, ni, nj, tail?", "two splits, ordered io, jo, ii, ji", d::tile},
+    {"tile", "i, j, io, jo, ii, ji, ni, nj, tail?", "split two loops, and order them io, jo, ii, ji", d::tile},
     {"fuse", "outer, inner, fused", "make two adjacent loops one", d::fuse},
-    {"reorder", "loop...", "the named loops take the places that they hold, in this order", d::reorder},
-    {"skew", "j, i, n", "j counts j + n * i", d::skew},
+    {"reorder", "loop...", "put the named loops in this order, outermost first", d::reorder},
+    {"skew", "j, i, n", "make j count j + n * i", d::skew},
     {"reverse", "i", "run a loop backwards", d::reverse},
     {"isolate", "i, at, side", "run i in three parts, counted by side: below the outer loop at, equal to it, and above",
      d::isolate},
+    // Statements
     {"fission", "i", "give the stage its own copy of loop i and those inside it", d::fission},
     {"compute_with", "stage, i", "join the loops of an earlier stage, down to its loop i", d::compute_with},
+    {"shift", "i, n", "run this stage alone n iterations later", d::shift},
     {"sink", "stage, i", "move into a neighbour's loop i, as one more iteration after its last or before its first",
      d::sink},
-    {"shift", "i, n", "run this stage alone n iterations later", d::shift},
+    // Execution
     {"vectorize", "i, n?", "run a loop, or tiles of n of it, in SIMD lanes", d::vectorize},
     {"unroll", "i, n?", "copy the body of a loop, or of tiles of n of it", d::unroll},
-    {"parallel", "i", "run a loop on threads", d::parallel},
-    {"bind", "i, axis", "run a loop on a GPU's block_x to thread_z, or on all of a block's threads", d::bind},
-    {"mma", "i, j, k?", "run a tile on a warp's matrix unit; without k, only spread it as the unit does", d::mma},
+    {"parallel", "i", "run a loop on a CPU's threads", d::parallel},
     {"pipeline", "i, depth", "read depth - 1 iterations ahead", d::pipeline},
-    {"prefetch", "array, i, distance", "hint at what a later iteration reads", d::prefetch},
+    {"prefetch", "array, i, distance", "hint to a CPU at what a later iteration touches", d::prefetch},
+    // Placement
     {"inline", "", "compute a let wherever it is read", d::inline_let},
     {"compute_root", "", "compute a let outside all loops", d::compute_root},
     {"compute_at", "stage, i", "compute a let inside a reader's loop, or an epilogue inside its producer's",
@@ -41,23 +44,38 @@ constexpr std::array kTable = std::to_array<DirectiveInfo>({
     {"store_root", "", "store a let or var outside all loops", d::store_root},
     {"store_at", "stage, i", "store a let or var inside a loop; outside its compute level, it slides", d::store_at},
     {"hoist_storage", "stage, i", "allocate once inside this loop, without sliding", d::hoist_storage},
+    // Storage
+    {"store_in", "memory", "keep it in register, stack, heap or, on a GPU, shared", d::store_in},
     {"fold_storage", "dim, n", "keep a ring of n along a dimension", d::fold_storage},
-    {"store_in", "memory", "keep it in register, stack, heap or shared", d::store_in},
     {"split_storage", "dim, outer, inner, n", "store a dimension in tiles of n", d::split_storage},
-    {"reorder_storage", "dim...", "the named dimensions take the places that they hold, in this order",
-     d::reorder_storage},
+    {"reorder_storage", "dim...", "store the named dimensions in this order, outermost first", d::reorder_storage},
     {"align_storage", "dim, n", "round an extent up to a multiple of n", d::align_storage},
-    {"swizzle_storage", "n", "permute each row of shared memory in groups of n, to avoid bank conflicts",
-     d::swizzle_storage},
+    // Copies
     {"cache_read", "array, name, i, along?",
      "copy what one iteration of i reads, or only the reads that move along a loop", d::cache_read},
     {"cache_write", "name, i", "build what one iteration of i writes in a copy", d::cache_write},
-    {"convert_layout", "array, name, i", "in each iteration of i, move registers to the threads that read them",
-     d::convert_layout},
     {"clone_in", "stage, name", "give a reader its own copy of this let", d::clone_in},
+    // Reductions
     {"rfactor", "k, name", "keep one partial result for each k in a new stage", d::rfactor},
     {"atomic", "", "update cells atomically", d::atomic},
+    // GPUs
+    {"bind", "i, axis", "run a loop on a GPU's block_x to thread_z, or on all of a block's threads", d::bind},
+    {"mma", "i, j, k?", "run a tile on a warp's matrix unit; without k, only spread it as the unit does", d::mma},
+    {"swizzle_storage", "n", "permute each row of shared memory in groups of n, to avoid bank conflicts",
+     d::swizzle_storage},
+    {"convert_layout", "array, name, i", "in each iteration of i, move registers to the threads that read them",
+     d::convert_layout},
 });
+
+// Such as compute_inline, a name from another system often holds ours.
+std::string hint_for_unknown(const std::string& name) {
+  std::vector<std::string> names;
+  for (const DirectiveInfo& info : kTable) {
+    if (name.ends_with(fmt::format("_{}", info.name))) return fmt::format("did you mean {}?", info.name);
+    names.emplace_back(info.name);
+  }
+  return suggest(name, names, "the directives are");
+}
 
 std::vector<std::string> formals_of(const DirectiveInfo& info) {
   std::vector<std::string> formals;
@@ -132,12 +150,8 @@ std::span<const DirectiveInfo> directive_table() { return kTable; }
 
 void apply_directive(Plan& plan, const Directive& directive) {
   const auto* info = std::ranges::find(kTable, directive.name, &DirectiveInfo::name);
-  if (info == kTable.end()) {
-    std::vector<std::string> names;
-    for (const DirectiveInfo& other : kTable) names.emplace_back(other.name);
-    schedule_error("there is no directive called " + directive.name, directive.where,
-                   suggest(directive.name, names, "the directives are"));
-  }
+  if (info == kTable.end())
+    schedule_error("there is no directive called " + directive.name, directive.where, hint_for_unknown(directive.name));
   check_arguments(*info, directive);
   info->apply(Call(plan, directive));
 
