@@ -94,7 +94,7 @@ def pace() -> Iterator[list[str]]:
         assert all(run["cached"] and run["schedule"] == "tuned" for run in later)
         timed = shape["outcomes"]["measured"] + shape["outcomes"]["slow"]
         load = statistics.median(run["compile_s"] for run in later)
-        yield [name, f"{timed / shape['tuning_seconds']:.1f}", f"{first['compile_s'] * 1e3:.0f}", f"{load * 1e3:.1f}"]
+        yield [name, f"{timed / shape['tuning_s']:.1f}", f"{first['compile_s'] * 1e3:.0f}", f"{load * 1e3:.1f}"]
 
 
 def main() -> None:

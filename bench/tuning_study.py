@@ -72,7 +72,7 @@ def rows(results: list[Any]) -> Iterator[list[str]]:
                 "" if path == "all" else f"{statistics.median(run['tuned'] for run in runs) * 1e6:.1f}",
                 f"{geometric_mean(gains):.3f}",
                 "" if path == "all" else f"{statistics.stdev(gains):.3f}",
-                f"{statistics.median(run['tuning_seconds'] for run in runs):.1f}",
+                f"{statistics.median(run['tuning_s'] for run in runs):.1f}",
                 str(sum(run["outcomes"][outcome] for run in runs for outcome in FAILURES)),
                 correlation(runs, "model"),
                 correlation(runs, "ranker"),

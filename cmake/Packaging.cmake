@@ -3,7 +3,7 @@ include(GNUInstallDirs)
 include(CMakePackageConfigHelpers)
 
 set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/Plait)
-write_basic_package_version_file(PlaitConfigVersion.cmake COMPATIBILITY SameMinorVersion)
+write_basic_package_version_file(PlaitConfigVersion.cmake COMPATIBILITY AnyNewerVersion)
 install(TARGETS plait plait_library EXPORT PlaitTargets INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
 install(DIRECTORY include/plait TYPE INCLUDE)
 install(EXPORT PlaitTargets NAMESPACE Plait:: DESTINATION ${package_folder})

@@ -64,6 +64,18 @@ class Callable {
     return nb::str(bytes.data(), bytes.size());
   }
 
+  [[nodiscard]] std::string description() const {
+    std::array<std::string, 2> sides;
+    for (const plait_parameter* parameter : parameters_) {
+      std::string& side = sides[parameter->role == PLAIT_OUTPUT ? 1 : 0];
+      side += (side.empty() ? "" : ", ") + std::string(parameter->role == PLAIT_INOUT ? "inout " : "") +
+              parameter->name + ": " + type_name(*parameter);
+      for (int32_t d = 0; d < parameter->rank; ++d) side += d == 0 ? "[:" : ", :";
+      if (parameter->rank > 0) side += "]";
+    }
+    return "<plait.Kernel (" + sides[0] + ") -> (" + sides[1] + ")>";
+  }
+
  private:
   [[noreturn]] void miscounted(const std::string& what, size_t first, size_t end, size_t count) const {
     std::string names;
@@ -107,10 +119,10 @@ std::vector<std::string> kernels_of(const Module& module) {
 
 Callable compile(const Module& module, const std::string& kernel, const std::string& schedule,
                  const std::string& target, int threads, const decltype(Options::sizes)& sizes,
-                 const decltype(Options::bindings)& bindings, const std::string& symbol) {
+                 const decltype(Options::bindings)& bindings, const std::string& symbol, int specialize) {
   return Callable([&] {
     const nb::gil_scoped_release unlocked;
-    return module.compile({kernel, schedule, target, threads, sizes, bindings, symbol});
+    return module.compile({kernel, schedule, target, threads, sizes, bindings, symbol, specialize});
   }());
 }
 
@@ -129,11 +141,12 @@ NB_MODULE(_native, module) {  // NOLINT(performance-unnecessary-value-param): th
                        "A compiled kernel, which any number of threads may call at once.")
       .def("__call__", &Callable::call, nb::arg("arguments"), nb::arg("out").none() = nb::none(),
            nb::arg("stream").none() = nb::none())
+      .def("__repr__", &Callable::description)
       .def("emit", &Callable::emit, nb::arg("form"));
   nb::class_<Module>(module, "Module", nb::is_final())
       .def_static("load", [](const nb::bytes& path) { return Module::load({path.c_str(), path.size()}); })
       .def_static("parse", &Module::parse)
-      .def("extended", &Module::with)
+      .def("extended", &Module::extended)
       .def("kernels", plait::python::kernels_of)
       .def("compile", plait::python::compile);
   plait::python::add_tuning(module);

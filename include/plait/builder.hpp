@@ -30,6 +30,13 @@ std::string joined(const Items& items) {
   return text;
 }
 
+// ", T = 8, U = 4"
+inline std::string bound(const std::map<std::string, int64_t>& params) {
+  std::string text;
+  for (const auto& [param, value] : params) text += ", " + name(param) + " = " + std::to_string(value);
+  return text;
+}
+
 }  // namespace detail
 
 class Range;
@@ -133,6 +140,25 @@ class Algorithm {
     return name;
   }
 
+  // A literal that a binding can override.
+  Term constant(const std::string& name, const Term& value) {
+    add("const " + detail::name(name) + " = " + value.text());
+    return name;
+  }
+  // Of one dimension.
+  Term table(const std::string& name, const std::string& type, const std::vector<Term>& values) {
+    declare(body_, indent_ + "const ", name, type, {Term(values.size())});
+    body_ += " = [" + detail::joined(values) + "]";
+    return name;
+  }
+  // Runs a kernel that is defined earlier in the module.
+  Term instance(const std::string& label, const std::vector<Term>& outputs, const std::string& kernel,
+                const std::vector<Term>& arguments) {
+    add(detail::name(label) + ": " + detail::joined(outputs) + (outputs.empty() ? "" : " = ") +
+        Term::call(kernel, arguments).text());
+    return label;
+  }
+
   void require(const Term& condition) { add("require " + condition.text()); }
   void relax_numerics() { add("numerics relaxed"); }
   void assign(const Term& place, const Term& value, const std::string& label = "") { update(place, 0, value, label); }
@@ -188,9 +214,7 @@ class Stage {
 
   // On an instance: that schedule of its kernel, with bindings of its own.
   Stage& use(const Term& schedule, const std::map<std::string, int64_t>& params = {}) {
-    std::string arguments = schedule.text();
-    for (const auto& [param, value] : params) arguments += ", " + detail::name(param) + " = " + std::to_string(value);
-    return add_text("use", arguments);
+    return add_text("use", schedule.text() + detail::bound(params));
   }
 
  private:
@@ -212,6 +236,15 @@ class Schedule {
  public:
   Schedule(const std::string& name, const std::string& kernel)
       : lines_("schedule " + detail::name(name) + " for " + detail::name(kernel) + " {\n") {}
+
+  Term param(const std::string& name, const std::vector<Term>& choices, const Term& usual) {
+    lines_ += "  param " + detail::name(name) + " in {" + detail::joined(choices) + "} = " + usual.text() + "\n";
+    return name;
+  }
+  void require(const Term& condition) { lines_ += "  require " + condition.text() + "\n"; }
+  void specialize(const Term& condition, const Term& schedule, const std::map<std::string, int64_t>& params = {}) {
+    lines_ += "  specialize(" + condition.text() + ", " + schedule.text() + detail::bound(params) + ")\n";
+  }
 
   Stage operator[](const Term& stage) { return {lines_, stage}; }
   [[nodiscard]] std::string text() const { return lines_ + "}\n"; }

@@ -44,8 +44,9 @@ void plait_module_free(plait_module* module);
  * that tuning stored or else auto. */
 typedef struct plait_config plait_config;
 plait_config* plait_config_create(plait_diagnostic** diagnostic);
-/* `option` is "kernel", "schedule" or "symbol". For plait_tune it is also "budget", "strategy", "seed" or "dynamic",
- * or adds a "shape", "input", "at_most" or "at_least". */
+/* `option` is "kernel", "schedule" or "symbol"; or "specialize", the number of shapes that get code of their own at
+ * their first call. For plait_tune it is also "budget", "strategy", "seed" or "dynamic", or adds a "shape", "input",
+ * "at_most" or "at_least". */
 int plait_config_set(plait_config* config, const char* option, const char* value, plait_diagnostic** diagnostic);
 int plait_config_size(plait_config* config, const char* name, int64_t value, plait_diagnostic** diagnostic);
 /* These bind a param or override a const. */
@@ -57,6 +58,7 @@ void plait_config_free(plait_config* config);
 /* Values of plait_parameter.role. A size is a PLAIT_SCALAR of 64 bits. */
 enum { PLAIT_INPUT = 0, PLAIT_OUTPUT = 1, PLAIT_INOUT = 2, PLAIT_SCALAR = 3 };
 
+/* The library owns these, and a later one may add fields at the end. */
 typedef struct plait_parameter {
   const char* name;
   int32_t role;
@@ -79,13 +81,13 @@ void plait_set_stream(void* stream);
 /* Writes the extents that the output `index` must have in such a call. The outputs among `arguments` are not read. */
 int plait_kernel_shape(const plait_kernel* kernel, const void* const* arguments, size_t count, size_t index,
                        int64_t* shape, plait_diagnostic** diagnostic);
-/* The text of "nest", "schedule", "report" or "notes", or the file with the extension "h", "c", "o", "a" or "so". It
- * lives as long as the kernel, and a zero byte follows it. `size` may be null. */
+/* The text of "nest", "schedule", "report" or "notes", or the file with the extension "h", "c", "o", "a", "so",
+ * "ptx", "hsaco" or "cl". It lives as long as the kernel, and a zero byte follows it. `size` may be null. */
 const char* plait_kernel_emit(const plait_kernel* kernel, const char* form, size_t* size,
                               plait_diagnostic** diagnostic);
 void plait_kernel_free(plait_kernel* kernel);
 
-/* How a caller watches a search, and may measure elsewhere. Either function may be null. */
+/* How a caller watches a search, and may measure elsewhere. Either function may be null. It will never grow. */
 typedef struct plait_hooks {
   void* user;
   /* Is told the part of the budget that is spent, the trials so far and the best speedup. 0 ends the search. */

@@ -1,6 +1,10 @@
 // The compiler from C++: load, compile, inspect and call. docs/cpp.md describes it.
 #pragma once
 
+#if __cplusplus < 202002L
+#error "Plait's C++ headers need C++20: compile with -std=c++20, or include plait/plait.h"
+#endif
+
 #include <array>
 #include <cstdint>
 #include <map>
@@ -152,6 +156,7 @@ struct Options {
   std::map<std::string, int64_t> sizes = {};
   std::map<std::string, std::variant<int64_t, double, bool>> bindings = {};
   std::string symbol = {};  // of emitted code; empty for the kernel's name
+  int specialize = 0;       // how many shapes get code of their own, at their first call
 };
 
 // What Module::tune needs beyond the options, whose schedule names the params to search.
@@ -183,7 +188,7 @@ class Module {
   }
 
   // This module with more definitions, such as a schedule.
-  [[nodiscard]] Module with(const std::string& text) const {
+  [[nodiscard]] Module extended(const std::string& text) const {
     Module larger(detail::checked(plait_module_clone, get()));
     detail::checked(plait_module_add, larger.handle_.get(), detail::c_text(text));
     return larger;
@@ -233,6 +238,7 @@ class Module {
     checked(plait_config_set, config.get(), "kernel", c_text(options.kernel));
     checked(plait_config_set, config.get(), "schedule", c_text(options.schedule));
     checked(plait_config_set, config.get(), "symbol", c_text(options.symbol));
+    checked(plait_config_set, config.get(), "specialize", std::to_string(options.specialize).c_str());
     for (const auto& [name, size] : options.sizes) checked(plait_config_size, config.get(), c_text(name), size);
     for (const auto& [name, value] : options.bindings) {
       if (const auto* whole = std::get_if<int64_t>(&value))

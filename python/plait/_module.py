@@ -15,6 +15,7 @@ from plait._schedule import Schedule
 from plait._tuning import Tuning, progress_bar, saved, tuning_from
 
 _BUILT = "built_in_python"
+_SHAPES_OF_AN_ATTRIBUTE = 8
 
 
 def _typed(name: str, value: object) -> int | float | bool:
@@ -42,10 +43,14 @@ def _bound(bindings: Mapping[str, int | float | bool] | None) -> dict[str, int |
 
 
 class Module:
-    """What `load` and `parse` return. Each kernel is an attribute, compiled for all sizes when it is first used."""
+    """What `load` and `parse` return. Each kernel is an attribute, which compiles for the shapes of its calls."""
 
     def __init__(self, parsed: _native.Module) -> None:
         self._parsed = parsed
+
+    def extended(self, text: str) -> Module:
+        """This module with more definitions, such as a schedule that tuning found."""
+        return Module(self._parsed.extended(text))
 
     def compile(
         self,
@@ -57,10 +62,12 @@ class Module:
         target: str = "host",
         threads: int = 0,
         symbol: str = "",
+        specialize: int = 0,
     ) -> _native.Kernel:
         """Compiles a kernel, by default the last, under the winner that tuning stored or else auto.
 
-        `sizes` become constants; `bindings` set params and consts.
+        `sizes` become constants, and `bindings` set params and consts. The first `specialize` shapes that the kernel is
+        called with get code of their own.
         """
         parsed = self._parsed
         if isinstance(schedule, Schedule):
@@ -70,7 +77,8 @@ class Module:
             if owner in kernels:
                 parsed = parsed.extended(f"schedule {_BUILT} for {owner} {{\n{schedule}}}\n")
             schedule = _BUILT
-        return parsed.compile(kernel, schedule, target, threads, _wholes(sizes), _bound(bindings), symbol)
+        threads, specialize = _whole("threads", threads), _whole("specialize", specialize)
+        return parsed.compile(kernel, schedule, target, threads, _wholes(sizes), _bound(bindings), symbol, specialize)
 
     def tune(
         self,
@@ -115,8 +123,11 @@ class Module:
         kernels = self._parsed.kernels() if name != "_parsed" else []
         if name not in kernels:
             raise AttributeError(f"there is no kernel called {name}; the kernels are {', '.join(kernels)}")
-        kernel = self.__dict__[name] = self.compile(name)
+        kernel = self.__dict__[name] = self.compile(name, specialize=_SHAPES_OF_AN_ATTRIBUTE)
         return kernel
+
+    def __repr__(self) -> str:
+        return f"<plait.Module with {', '.join(self._parsed.kernels())}>"
 
     def __dir__(self) -> list[str]:
         return sorted({*super().__dir__(), *self._parsed.kernels()})

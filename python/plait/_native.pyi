@@ -32,6 +32,7 @@ class Module:
         sizes: dict[str, int],
         bindings: dict[str, int | float | bool],
         symbol: str,
+        specialize: int,
         /,
     ) -> Kernel: ...
 

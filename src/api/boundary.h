@@ -19,6 +19,7 @@ struct plait_module {
 
 struct plait_config {
   plait::BuildRequest request{.schedule = ""};
+  size_t most_shapes = 0;
   plait::TuneRequest search;
   std::map<std::string, std::string> input_files;
 };

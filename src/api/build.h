@@ -43,7 +43,7 @@ class Build {
   // Of a kernel that is scheduled already.
   Build(const Module& module, BuildRequest request, Algorithm algorithm, Version version);
 
-  // The text of "nest", "schedule" or "report", or the file with the extension "h", "c", "o", "a" or "so".
+  // The text of "nest", "schedule" or "report", or the file with the extension `form`.
   [[nodiscard]] std::string emit(const std::string& form, PassTimes& times) const;
   // The form of the plainest file that holds the target's code, and that file. Both are empty for an emulator with no
   // files.

@@ -14,6 +14,7 @@ using plait::present;
 namespace {
 
 constexpr int kMostThreads = 4096;
+constexpr size_t kMostShapes = 64;
 constexpr const char* kNameOfText = "<text>";
 
 std::string& binding(plait_config* config, const char* name) {
@@ -74,6 +75,12 @@ int plait_config_set(plait_config* config, const char* option, const char* value
     const std::string text = present(value, "value");
     if (name == "kernel" || name == "schedule" || name == "symbol") {
       (name == "kernel" ? request.kernel : name == "schedule" ? request.schedule : request.symbol) = text;
+    } else if (name == "specialize") {
+      const auto count = plait::number_from<size_t>(text);
+      if (!count || *count > kMostShapes)
+        throw Error(ErrorKind::Input,
+                    fmt::format("specialize is a number of shapes from 0 to {}, not {}", kMostShapes, text));
+      config->most_shapes = *count;
     } else if (name == "shape") {
       config->search.shapes.push_back(plait::numbers_in(text));
     } else if (name == "dynamic") {
@@ -85,7 +92,8 @@ int plait_config_set(plait_config* config, const char* option, const char* value
       config->input_files[text.substr(0, equals)] = text.substr(equals + 1);
     } else if (!config->search.set(name, text)) {
       throw Error(ErrorKind::Input, "there is no option called " + name, {},
-                  "the options are kernel, schedule, symbol and, for tuning, budget, strategy, seed, shape, dynamic, "
+                  "the options are kernel, schedule, symbol, specialize and, for tuning, budget, strategy, seed, "
+                  "shape, dynamic, "
                   "input, at_most, at_least");
     }
   });

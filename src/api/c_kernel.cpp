@@ -1,28 +1,19 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <mutex>
 #include <span>
 
 #include "api/boundary.h"
 #include "api/fork.h"
-#include "compile/native.h"
+#include "api/versions.h"
 #include "ir/index.h"
 #include "runtime/device.h"
 #include "runtime/threads.h"
-#include "tune/reuse.h"
 
 struct plait_kernel {
-  plait::Module module;
-  plait::BuildRequest request;
-  std::vector<plait::Target> targets;
+  mutable plait::Versions versions;
   int threads = 0;
-  plait::Algorithm algorithm;  // only its signature and buffers count
-  std::unique_ptr<plait::Executable> executable;
   std::vector<plait_parameter> parameters;
-  mutable std::mutex emitting;
-  mutable std::optional<plait::Build> build;  // for cached code, not made until something is emitted
-  mutable std::map<std::string, std::string> emitted;
 };
 
 namespace plait {
@@ -42,34 +33,16 @@ plait_parameter describe(const Parameter& parameter, const Buffers& buffers) {
   return result;
 }
 
-void compile(plait_kernel& kernel, const Module& module, const std::string& schedule, PassTimes& times) {
-  kernel.module = module;
-  kernel.request.schedule = schedule;
-  kernel.build.reset();
-  const BuildRequest& request = kernel.request;
-  const auto build = [&]() -> Build& { return kernel.build.emplace(module, request, kernel.targets, times); };
-  if (kernel.targets.size() > 1 || !is_native(kernel.targets[0])) {
-    kernel.executable = build().load(times);
-    kernel.algorithm = kernel.build->algorithm;
-    return;
-  }
-  Loaded loaded = load_cached({module, request.kernel, schedule, request.sizes, request.bindings, kernel.targets[0]},
-                              {}, times, [&] { return build().versions[0].scheduled.nests; });
-  kernel.executable = std::move(loaded.executable);
-  kernel.algorithm = std::move(loaded.declared);
-}
-
 // The kernel itself checks its arrays.
 Pointers checked(const plait_kernel& kernel, const void* const* arguments, size_t count) {
-  if (!kernel.executable)
-    throw Error(ErrorKind::Target, fmt::format("this machine cannot run code for {}", kernel.targets[0].name), {},
-                "compile for the target host");
+  kernel.versions.require_runnable();
   if (count != kernel.parameters.size()) {
     std::vector<std::string> names;
     for (const plait_parameter& parameter : kernel.parameters) names.emplace_back(parameter.name);
-    throw Error(ErrorKind::Input,
-                fmt::format("{} takes {} arguments, not {}", kernel.algorithm.signature.name, names.size(), count), {},
-                fmt::format("they are {}", fmt::join(names, ", ")));
+    throw Error(
+        ErrorKind::Input,
+        fmt::format("{} takes {} arguments, not {}", kernel.versions.algorithm().signature.name, names.size(), count),
+        {}, fmt::format("they are {}", fmt::join(names, ", ")));
   }
   for (size_t i = 0; i < count; ++i) {
     const void* argument = present(arguments, "arguments")[i];
@@ -78,13 +51,59 @@ Pointers checked(const plait_kernel& kernel, const void* const* arguments, size_
   return {arguments, count};
 }
 
-void call(const plait_kernel& kernel, Pointers arguments) {
+// The kernel's own message is a constant, and cannot name the type that it was given.
+std::string hint_on_types(const plait_kernel& kernel, Pointers arguments, std::string_view message) {
+  static const std::map<int, std::string> kPrefixes = {
+      {PLAIT_INT, "i"}, {PLAIT_UINT, "u"}, {PLAIT_FLOAT, "f"}, {PLAIT_BFLOAT, "bf"}};
+  for (size_t i = 0; i < arguments.size(); ++i) {
+    const plait_parameter& wanted = kernel.parameters[i];
+    if (wanted.role == PLAIT_SCALAR || arguments[i] == nullptr || !message.starts_with(std::string(wanted.name) + " "))
+      continue;
+    const auto& given = *static_cast<const plait_array*>(arguments[i]);
+    if (given.type_code == wanted.type_code && given.type_bits == wanted.type_bits) continue;
+    const std::string type = kPrefixes.contains(given.type_code)
+                                 ? kPrefixes.at(given.type_code) + std::to_string(given.type_bits)
+                             : given.type_code == PLAIT_BOOL ? "bool"
+                                                             : "another type";
+    return fmt::format("it holds {}; convert it first, as a call converts nothing", type);
+  }
+  return "";
+}
+
+// Negative if the call gives no valid one.
+int64_t value_of(const plait_kernel& kernel, Pointers arguments, const Size& size) {
+  const std::vector<Parameter>& parameters = kernel.versions.algorithm().signature.parameters;
+  const auto index = std::ranges::find(parameters, size.parameter, &Parameter::name) - parameters.begin();
+  const auto* array = static_cast<const plait_array*>(arguments[index]);
+  if (size.dimension >= 0 &&
+      (array == nullptr || array->rank != kernel.parameters[index].rank || array->shape == nullptr))
+    return -1;
+  const int64_t value =
+      size.dimension >= 0 ? array->shape[size.dimension] : *static_cast<const int64_t*>(arguments[index]);
+  return value > kLargestSize ? -1 : value;
+}
+
+// Empty for the code that takes all sizes.
+std::vector<int64_t> shape_of(const plait_kernel& kernel, Pointers arguments) {
+  std::vector<int64_t> values;
+  values.reserve(kernel.versions.varying().size());
+  for (const Size* size : kernel.versions.varying()) {
+    if (values.emplace_back(value_of(kernel, arguments, *size)) < 0) return {};
+  }
+  return values;
+}
+
+void call(const plait_kernel& kernel, Pointers arguments, const std::vector<int64_t>& shape = {}) {
+  const Executable& code = kernel.versions.code_for(shape);
   const int usual = kernel.threads > 0 ? thread_count() : 0;
   if (usual != kernel.threads) set_thread_count(kernel.threads);
   plait_error error{};
-  const int status = kernel.executable->call(const_cast<void* const*>(arguments.data()), &error);
+  const int status = code.call(const_cast<void* const*>(arguments.data()), &error);
   if (usual != kernel.threads) set_thread_count(usual);
-  if (status != PLAIT_OK) throw kernel_error(status, error);
+  if (status == PLAIT_OK) return;
+  Error failure = kernel_error(status, error);
+  if (failure.hint.empty()) failure.hint = hint_on_types(kernel, arguments, failure.message);
+  throw std::move(failure);
 }
 
 // The kernel knows best what is wrong with its inputs. Given outputs that cannot be right, it says so and runs nothing.
@@ -105,17 +124,9 @@ void call(const plait_kernel& kernel, Pointers arguments) {
 }
 
 int64_t size_in(const plait_kernel& kernel, Pointers arguments, const std::string& name) {
-  const Signature& signature = kernel.algorithm.signature;
-  const Size& size = *std::ranges::find(signature.sizes, name, &Size::name);
-  const auto index =
-      std::ranges::find(signature.parameters, size.parameter, &Parameter::name) - signature.parameters.begin();
-  const auto* array = static_cast<const plait_array*>(arguments[index]);
-  if (size.dimension >= 0 &&
-      (array == nullptr || array->rank != kernel.parameters[index].rank || array->shape == nullptr))
-    explain_inputs(kernel, arguments);
-  const int64_t value =
-      size.dimension >= 0 ? array->shape[size.dimension] : *static_cast<const int64_t*>(arguments[index]);
-  if (value < 0 || value > kLargestSize) explain_inputs(kernel, arguments);
+  const std::vector<Size>& sizes = kernel.versions.algorithm().signature.sizes;
+  const int64_t value = value_of(kernel, arguments, *std::ranges::find(sizes, name, &Size::name));
+  if (value < 0) explain_inputs(kernel, arguments);
   return value;
 }
 
@@ -135,6 +146,30 @@ int64_t extent_in(const plait_kernel& kernel, Pointers arguments, const Expr& e)
   return folded.integer().value_or(-1);
 }
 
+bool has_wrong_extent(const plait_kernel& kernel, Pointers arguments) {
+  for (size_t i = 0; i < arguments.size(); ++i) {
+    const plait_parameter& parameter = kernel.parameters[i];
+    const auto* array = static_cast<const plait_array*>(arguments[i]);
+    if (parameter.rank == 0 || array == nullptr || array->rank != parameter.rank || array->shape == nullptr) continue;
+    const Exprs& extents = kernel.versions.algorithm().buffers.at(parameter.name).extents;
+    for (size_t d = 0; d < extents.size(); ++d) {
+      if (array->shape[d] != extent_in(kernel, arguments, extents[d])) return true;
+    }
+  }
+  return false;
+}
+
+void call_for_shape(const plait_kernel& kernel, Pointers arguments) {
+  const std::vector<int64_t> shape = shape_of(kernel, arguments);
+  try {
+    call(kernel, arguments, shape);
+  } catch (const Error&) {
+    // Only the code for all sizes can say which size an extent should be. It too refuses before it writes.
+    if (!shape.empty() && has_wrong_extent(kernel, arguments)) call(kernel, arguments);
+    throw;
+  }
+}
+
 }  // namespace
 }  // namespace plait
 
@@ -144,23 +179,12 @@ using plait::present;
 plait_kernel* plait_compile(const plait_context* context, const plait_module* module, const plait_config* config,
                             plait_diagnostic** diagnostic) {
   return at_boundary(diagnostic, [&] {
-    const auto no_fork = plait::hold_off_fork();
-    plait::PassTimes times;
-    std::unique_ptr<plait_kernel> kernel(
-        new plait_kernel{.request = config == nullptr ? plait_config().request : config->request,
-                         .targets = present(context, "context")->targets,
-                         .threads = context->threads});
-    const plait::BuildRequest& request = kernel->request;
-    // One machine's winner is no answer for a library of several levels.
-    const std::string schedule = request.schedule.empty() && kernel->targets.size() > 1 ? "auto" : request.schedule;
-    const plait::Chosen chosen = plait::choose_schedule(
-        {present(module, "module")->module, request.kernel, schedule, request.sizes, request.bindings,
-         kernel->targets.back()},
-        times,
-        [&](const plait::Module& holder, const std::string& name) { plait::compile(*kernel, holder, name, times); });
-    std::string& notes = kernel->emitted["notes"];
-    for (const std::string& note : chosen.notes) notes += note + "\n";
-    const plait::Algorithm& algorithm = kernel->algorithm;
+    const plait_config usual;
+    const plait_config& chosen = config == nullptr ? usual : *config;
+    std::unique_ptr<plait_kernel> kernel(new plait_kernel{
+        {present(module, "module")->module, chosen.request, present(context, "context")->targets, chosen.most_shapes},
+        context->threads});
+    const plait::Algorithm& algorithm = kernel->versions.algorithm();
     for (const plait::Parameter& parameter : algorithm.signature.parameters)
       kernel->parameters.push_back(plait::describe(parameter, algorithm.buffers));
     return kernel.release();
@@ -177,7 +201,7 @@ int plait_kernel_call(const plait_kernel* kernel, const void* const* arguments, 
                       plait_diagnostic** diagnostic) {
   return at_boundary(diagnostic, [&] {
     const plait::Pointers pointers = plait::checked(*present(kernel, "kernel"), arguments, count);
-    plait::call(*kernel, pointers);
+    plait::call_for_shape(*kernel, pointers);
   });
 }
 
@@ -187,7 +211,7 @@ int plait_kernel_shape(const plait_kernel* kernel, const void* const* arguments,
     const plait::Pointers pointers = plait::checked(*present(kernel, "kernel"), arguments, count);
     if (index >= count || kernel->parameters[index].role != PLAIT_OUTPUT)
       throw plait::Error(plait::ErrorKind::Input, fmt::format("parameter {} is not an output", index));
-    const plait::Exprs& extents = kernel->algorithm.buffers.at(kernel->parameters[index].name).extents;
+    const plait::Exprs& extents = kernel->versions.algorithm().buffers.at(kernel->parameters[index].name).extents;
     for (size_t d = 0; d < extents.size(); ++d) {
       present(shape, "shape")[d] = plait::extent_in(*kernel, pointers, extents[d]);
       if (shape[d] < 0) plait::explain_inputs(*kernel, pointers);
@@ -198,14 +222,7 @@ int plait_kernel_shape(const plait_kernel* kernel, const void* const* arguments,
 const char* plait_kernel_emit(const plait_kernel* kernel, const char* form, size_t* size,
                               plait_diagnostic** diagnostic) {
   return at_boundary(diagnostic, [&] {
-    const auto no_fork = plait::hold_off_fork();
-    const std::scoped_lock lock(present(kernel, "kernel")->emitting);
-    plait::PassTimes times;
-    if (!kernel->emitted.contains(present(form, "form"))) {
-      if (!kernel->build) kernel->build.emplace(kernel->module, kernel->request, kernel->targets, times);
-      kernel->emitted.emplace(form, kernel->build->emit(form, times));
-    }
-    const std::string& bytes = kernel->emitted.at(form);
+    const std::string& bytes = present(kernel, "kernel")->versions.emit(present(form, "form"));
     if (size != nullptr) *size = bytes.size();
     return bytes.c_str();
   });

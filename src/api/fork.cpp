@@ -5,12 +5,10 @@
 #include <memory>
 #include <mutex>
 
-extern "C" int omp_pause_resource_all(int kind);
+#include "runtime/threads.h"
 
 namespace plait {
 namespace {
-
-constexpr int kSoftPause = 1;
 
 std::shared_mutex compiling;
 // A waiting fork holds this, so that a stream of compilations cannot keep it out.
@@ -19,7 +17,7 @@ std::mutex entrance;
 void before_fork() {
   entrance.lock();
   compiling.lock();
-  omp_pause_resource_all(kSoftPause);
+  end_worker_threads();
 }
 
 void in_parent() {

@@ -55,7 +55,7 @@ void add_results(const std::vector<Candidate>& candidates, const std::vector<Sam
     const Samples& taken = samples[i];
     const double gflops = flops / taken.median() / 1e9;
     rows.push_back({candidate.name, duration_text(taken.median()), duration_text(taken.quantile(0)),
-                    fmt::format("{:.1f}%", 100 * taken.spread()), fmt::format("{:.2f}", gflops),
+                    fmt::format("{:.1f}%", 100 * taken.spread()), flops > 0 ? fmt::format("{:.2f}", gflops) : "-",
                     std::to_string(taken.seconds.size()), std::to_string(taken.batch),
                     duration_text(candidate.compile_seconds)});
     Json::Object fields = {{"schedule", candidate.name}, {"median_s", taken.median()},
@@ -95,7 +95,7 @@ Reply bench_command(Job& job) {
   const std::string reference = flops <= kMostNaiveFlops ? "naive" : "auto";
   const auto results_of = [&](const Executable& executable) {
     Arguments copy = arguments.clone();
-    PackedArguments(algorithm.signature, copy).call(executable);
+    job.call(PackedArguments(algorithm.signature, copy), executable);
     return copy;
   };
   const Arguments wanted = results_of(*job.compile(algorithm, reference));
@@ -104,7 +104,10 @@ Reply bench_command(Job& job) {
   std::vector<const Executable*> kernels;
   for (const std::string& name : job.schedule_names()) {
     const Stopwatch watch;
-    Candidate& candidate = candidates.emplace_back(Candidate{name, job.compile(job.algorithm(), name)});
+    std::optional<Scheduled> scheduled = job.schedule_if_suited(job.algorithm(), name);
+    if (!scheduled) continue;
+    Candidate& candidate =
+        candidates.emplace_back(name, make_executable(std::move(scheduled->nests), job.target, {}, job.times));
     candidate.compile_seconds = watch.seconds();
     const std::string difference = describe_difference(algorithm, results_of(*candidate.executable), wanted);
     if (!difference.empty())
@@ -122,6 +125,7 @@ Reply bench_command(Job& job) {
               reply);
   reply.text += algorithm.exact ? "All give the same bits as " + reference + ".\n"
                                 : "All agree with " + reference + ", as far as relaxed numerics promise.\n";
+  job.add_skipped(reply);
   if (!bundle) return reply;
   keep(job, candidates, reply, *bundle);
   reply.text += "Kept in " + options.bundle + ".\n";

@@ -12,7 +12,7 @@ CLI::App* add_command(CLI::App& app, Options& options, const std::string& name, 
                       const std::string& example);
 void add_inputs(CLI::App* command, Options& options);
 
-// tune and cache.
+// tune, cache and records.
 void add_tuning_commands(CLI::App& app, Options& options);
 
 }  // namespace plait

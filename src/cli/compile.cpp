@@ -24,6 +24,17 @@ std::string make_rule(const std::string& output, const Module& module) {
   return rule + "\n";
 }
 
+// The user names only the code, so a header of their own could be lost unasked.
+void refuse_own_header(const std::string& path) {
+  constexpr size_t kLargestHeader = size_t{1} << 28;
+  std::error_code ignored;
+  if (!std::filesystem::is_regular_file(path, ignored)) return;
+  const std::string text = read_file(path, kLargestHeader);
+  if (!text.empty() && text.find("PLAIT_GENERATED_") == std::string::npos)
+    throw Error(ErrorKind::Io, "the header would replace " + path + ", which Plait did not write", {},
+                "give -o another name, or remove that file");
+}
+
 }  // namespace
 
 Reply compile_command(Job& job) {
@@ -52,23 +63,24 @@ Reply compile_command(Job& job) {
   std::vector<std::pair<std::string, std::string>> files = {
       {options.output, build.emit(extension.substr(1), job.times)}};
   // A GPU's code holds no C function to declare.
-  if (chosen.back().family != Family::Gpu)
-    files.emplace_back(path.replace_extension(".h").string(), build.emit("h", job.times));
+  if (chosen.back().family != Family::Gpu) {
+    refuse_own_header(path.replace_extension(".h"));
+    files.emplace_back(path, build.emit("h", job.times));
+  }
   if (!options.report.empty()) {
     std::string report = build.report({options.report_detail, extension.substr(1), files[0].second, &job.times});
     files.emplace_back(options.report, std::move(report));
   }
   if (!options.depfile.empty()) files.emplace_back(options.depfile, make_rule(options.output, job.module));
   std::vector<std::string> paths;
+  for (const auto& [file, contents] : files) paths.push_back(file);
+  job.check_destinations(paths);
   FileBatch batch;
-  for (const auto& [file, contents] : files) {
-    write_file(file, {contents});
-    paths.push_back(file);
-  }
+  for (const auto& [file, contents] : files) write_file(file, {contents});
   batch.commit();
-  return {
-      fmt::format("{} under {} for {}: wrote {}\n", job.kernel, job.schedule_name(), targets, fmt::join(paths, ", ")),
-      {{"schedule", job.schedule_name()}, {"files", Json::list(paths)}}};
+  return {fmt::format("{} under {} for {}: wrote {}\n{}", job.kernel, job.schedule_name(), targets,
+                      fmt::join(paths, ", "), job.note_on_schedules()),
+          {{"schedule", job.schedule_name()}, {"files", Json::list(paths)}}};
 }
 
 }  // namespace plait

@@ -7,6 +7,8 @@
 #include "compile/backend.h"
 #include "ir/print.h"
 #include "poly/proof.h"
+#include "report/describe.h"
+#include "report/report.h"
 
 namespace plait {
 namespace {
@@ -47,6 +49,15 @@ void add_dependences(const ProvedNests& nests, Reply& reply) {
   reply.fields.emplace_back("dependences", all);
 }
 
+// The model needs the sizes, even where the code is for all of them.
+void add_model(Job& job, Reply& reply) {
+  const Algorithm algorithm = job.algorithm(job.sizes);
+  const Nest nest = job.schedule(algorithm, job.schedule_name()).nests.back().second;
+  const Json model = describe_model(algorithm, nest, job.target, true);
+  reply.text += model_text(model);
+  reply.fields.emplace_back("model", model);
+}
+
 std::string code_text(Job& job, Scheduled scheduled) {
   const Options& options = job.options;
   if (options.schedule_text) return schedule_text(scheduled.variants, "edited", job.kernel);
@@ -79,6 +90,7 @@ Reply check_command(Job& job) {
     if (error.kind != ErrorKind::Limit) throw;
     reply.text += "Its dependences are too intricate to list.\n";
   }
+  reply.text += job.note_on_schedules();
   return reply;
 }
 
@@ -90,7 +102,7 @@ Reply show_command(Job& job) {
   for (const std::string& note : is_foreign ? std::vector<std::string>() : scheduled.notes)
     reply.text += "# " + note + "\n";
   if (job.options.dependences) add_dependences(scheduled.nests, reply);
-  if (job.options.model) add_model(job, job.schedule_name(), reply);
+  if (job.options.model) add_model(job, reply);
   if (job.options.dependences || job.options.model) return reply;
   const std::string code = code_text(job, std::move(scheduled));
   reply.text += !is_foreign && wants_colour(STDOUT_FILENO) ? highlighted(code) : code;

@@ -3,12 +3,13 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <charconv>
 #include <filesystem>
 
 #include "runtime/image.h"
 #include "runtime/npy.h"
 #include "runtime/threads.h"
+#include "tune/numbers.h"
+#include "tune/schedule_source.h"
 
 namespace plait {
 namespace {
@@ -25,22 +26,15 @@ std::vector<std::pair<std::string, std::string>> pairs_of(const std::vector<std:
   return pairs;
 }
 
-template <typename Number>
-std::optional<Number> parsed(std::string_view text) {
-  if (text.starts_with('+')) text.remove_prefix(1);
-  Number number{};
-  const auto [end, status] = std::from_chars(text.data(), text.data() + text.size(), number);
-  return status == std::errc() && end == text.data() + text.size() ? std::optional(number) : std::nullopt;
-}
-
 int64_t parse_scalar(const Parameter& parameter, const std::string& text) {
   const Scalar scalar = parameter.scalar;
   if (scalar == Scalar::Bool && (text == "true" || text == "True")) return 1;
   if (scalar == Scalar::Bool && (text == "false" || text == "False")) return 0;
-  if (const auto real = parsed<float>(text); real && scalar == Scalar::F32) return encode_float(scalar, *real);
-  if (const auto real = parsed<double>(text); real && is_float(scalar)) return encode_float(scalar, *real);
-  if (const auto large = parsed<uint64_t>(text); large && scalar == Scalar::U64) return static_cast<int64_t>(*large);
-  if (const auto whole = parsed<int64_t>(text);
+  if (const auto real = number_from<float>(text); real && scalar == Scalar::F32) return encode_float(scalar, *real);
+  if (const auto real = number_from<double>(text); real && is_float(scalar)) return encode_float(scalar, *real);
+  if (const auto large = number_from<uint64_t>(text); large && scalar == Scalar::U64)
+    return static_cast<int64_t>(*large);
+  if (const auto whole = number_from<int64_t>(text);
       whole && !is_float(scalar) && *whole >= lowest_of(scalar) && *whole <= highest_of(scalar))
     return *whole;
   throw Error(ErrorKind::Input,
@@ -92,13 +86,21 @@ Job::Job(const Options& options) : options(options), target(target_named(options
     throw UsageError{"--registers needs --target riscv"};
   target.registers = options.registers;
   for (const auto& [name, value] : pairs_of(options.settings, "--set")) bindings[name] = value;
-  for (const auto& [name, value] : pairs_of(options.sizes, "--size")) {
-    const auto size = parsed<int64_t>(value);
-    if (!size) throw UsageError{fmt::format("--size takes whole numbers, not '{}'", value)};
-    sizes[name] = *size;
+  for (const std::string& word : options.sizes) {
+    try {
+      for (const auto& [name, size] : numbers_in(word)) sizes[name] = size;
+    } catch (const Error&) {
+      throw UsageError{fmt::format("--size takes names and whole numbers, as in M=64,N=32, not '{}'", word)};
+    }
   }
   module = times.measure("parse", [&] { return load_module(options.file); });
   kernel = module.kernel(options.kernel).name;
+  for (const auto& [name, value] : bindings) {
+    const auto& arguments = module.kernel(kernel).inputs;
+    if (std::ranges::count(arguments, name, &syntax::Declaration::name) > 0 && !is_bindable(module, name))
+      throw Error(ErrorKind::Input, fmt::format("{} is an argument of {}, and not a param or const", name, kernel), {},
+                  "--in gives an input, and --size a size");
+  }
   if (options.threads > 0) set_thread_count(options.threads);
 }
 
@@ -120,8 +122,25 @@ Wanted Job::wanted(const Module& holder, const std::string& schedule) const {
   return {holder, kernel, schedule, options.dynamic ? SizeValues() : sizes, bindings, target};
 }
 
-std::unique_ptr<Executable> Job::compile(const Algorithm& algorithm, const std::string& name, const LowerOptions& how) {
-  return make_executable(schedule(algorithm, name).nests, target, how, times);
+std::optional<Scheduled> Job::schedule_if_suited(const Algorithm& algorithm, const std::string& name) {
+  try {
+    return schedule(algorithm, name);
+  } catch (const Error& refusal) {
+    if (refusal.kind != ErrorKind::Schedule || !options.schedules.empty() || name == "auto" || name == "naive") throw;
+    try {
+      PassTimes ignored;
+      const Target other = target_named(target.family == Family::Gpu ? "host" : "simt");
+      schedule_kernel(module, algorithm, name, bindings, other, ignored);
+    } catch (const Error&) {
+      throw refusal;
+    }
+    skipped_.push_back(name);
+    return std::nullopt;
+  }
+}
+
+std::unique_ptr<Executable> Job::compile(const Algorithm& algorithm, const std::string& name) {
+  return make_executable(schedule(algorithm, name).nests, target, {}, times);
 }
 
 std::vector<std::string> Job::schedule_names() const {
@@ -130,6 +149,20 @@ std::vector<std::string> Job::schedule_names() const {
   if (has_stored_winner(wanted(module, ""))) names.emplace_back("tuned");
   names.emplace_back("auto");
   return names;
+}
+
+std::string Job::note_on_schedules() const {
+  const std::vector<std::string> own = module.schedules_of(kernel);
+  if (own.empty() || !options.schedules.empty()) return "";
+  return fmt::format("note: the file's schedules ({}) apply only if --schedule names one\n", fmt::join(own, ", "));
+}
+
+void Job::add_skipped(Reply& reply) const {
+  if (!skipped_.empty()) {
+    reply.text += fmt::format("Skipped, as they are for {}: {}\n", target.family == Family::Gpu ? "CPUs" : "GPUs",
+                              fmt::join(skipped_, ", "));
+  }
+  reply.fields.emplace_back("skipped", Json::list(skipped_));
 }
 
 Arguments Job::read_inputs() {
@@ -159,19 +192,57 @@ Arguments Job::read_inputs() {
     }
   }
   infer_sizes(declared, given, sizes);
+  for (const auto& [name, kind, scalar] : declared.signature.parameters) {
+    const bool is_random = kind == Parameter::Kind::Array
+                               ? declared.buffers.at(name).kind != BufferKind::Output && !given.arrays.contains(name)
+                               : kind != Parameter::Kind::Size && !given.scalars.contains(name);
+    if (is_random) random_inputs.push_back(name);
+  }
   return given;
+}
+
+void Job::call(const PackedArguments& arguments, const Executable& executable) const {
+  try {
+    arguments.call(executable);
+  } catch (Error& error) {
+    if (error.kind == ErrorKind::Input && error.hint.empty() && !random_inputs.empty())
+      error.hint = fmt::format("these inputs are random unless --in gives them: {}", fmt::join(random_inputs, ", "));
+    throw;
+  }
+}
+
+void Job::check_destinations(const std::vector<std::string>& paths) const {
+  std::error_code ignored;
+  const auto place_of = [&](const std::string& path) {
+    return std::filesystem::weakly_canonical(std::filesystem::absolute(path, ignored), ignored);
+  };
+  std::map<std::filesystem::path, std::string> taken;
+  for (const auto& file : module.files) taken.emplace(place_of(file->path), "the kernel's source");
+  for (const std::string& path : paths) {
+    // A device or a pipe can take any number of files.
+    if (std::filesystem::is_other(path, ignored)) continue;
+    const auto [other, is_new] = taken.emplace(place_of(path), "another of this command's outputs");
+    if (!is_new && !other->first.empty())
+      throw UsageError{fmt::format("{} is {}", path, other->second), "give the output a name of its own"};
+  }
 }
 
 std::vector<std::pair<std::string, std::string>> Job::outputs(const Algorithm& algorithm) const {
   auto pairs = pairs_of(options.outputs, "--out");
+  std::vector<std::string> paths;
+  if (!options.report.empty()) paths.push_back(options.report);
   for (const auto& [name, path] : pairs) {
     parameter_named(algorithm, name, true);
+    paths.push_back(path);
+    if (std::filesystem::path(path).has_extension() && !path.ends_with(".npy") && !is_image_path(path))
+      throw UsageError{fmt::format("--out writes .npy, .png and .jpg files, not '{}'", path)};
     const std::filesystem::path folder = std::filesystem::path(path).parent_path();
     std::error_code ignored;
     if (!folder.empty() && !std::filesystem::is_directory(folder, ignored))
       throw Error(ErrorKind::Io, fmt::format("{}: there is no folder {}", name, folder.string()), {},
                   "create it first");
   }
+  check_destinations(paths);
   return pairs;
 }
 
@@ -179,12 +250,6 @@ void Job::write_output(const Buffer& declared, const Array& array, const std::st
   naming_the_argument(declared.name, [&] {
     is_image_path(path) ? write_image(path, array, is_planar(declared)) : write_npy(path, array);
   });
-}
-
-std::string sizes_text(const SizeValues& sizes) {
-  std::vector<std::string> parts;
-  for (const auto& [name, size] : sizes) parts.push_back(fmt::format("{}={}", name, size));
-  return fmt::format("{}", fmt::join(parts, ", "));
 }
 
 }  // namespace plait

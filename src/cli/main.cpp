@@ -5,7 +5,7 @@
 #include <map>
 #include <span>
 
-#include "cli/report.h"
+#include "cli/job.h"
 #include "report/describe.h"
 #include "report/report.h"
 
@@ -29,7 +29,6 @@ Reply perform(const Options& options) {
     for (const PassTimes::Entry& entry : job.times.entries()) seconds.emplace_back(entry.pass, entry.seconds);
     reply.fields.insert(reply.fields.end(), {{"passes_s", seconds}, {"compiler", compiler}});
   }
-  if (options.command == "run" && !options.report.empty()) write_run_report(job, reply);
   return reply;
 }
 
@@ -51,11 +50,8 @@ int run(int count, const char* const* words) {
     if (print(stdout, json ? success_json(reply) : reply.text)) return kDone;
     return fail({ErrorKind::Io, "standard output cannot be written"}, "io", false, kFault);
   } catch (const UsageError& error) {
-    return fail({ErrorKind::Input,
-                 error.message,
-                 {},
-                 "plait --help lists the commands, and plait COMMAND --help their options"},
-                "usage", json, kWrongUsage);
+    const std::string hint = error.hint.empty() ? "plait COMMAND --help lists the options" : error.hint;
+    return fail({ErrorKind::Input, error.message, {}, hint}, "usage", json, kWrongUsage);
   } catch (const Error& error) {
     return fail(error, to_string(error.kind), json, kFault);
   } catch (const std::bad_alloc&) {

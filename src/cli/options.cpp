@@ -61,6 +61,45 @@ void add_explorer_commands(CLI::App& app, Options& options) {
   child->callback([&options] { options.perform = explore_child_command; })->add_flag("--json", options.json);
 }
 
+// CLI11 says only that something is missing or left over.
+UsageError explained(const CLI::App& app, const CLI::ParseError& error) {
+  const CLI::App* command = &app;
+  std::string path = "plait";
+  while (!command->get_subcommands().empty() && !command->get_subcommands()[0]->get_name().empty()) {
+    command = command->get_subcommands()[0];
+    path += " " + command->get_name();
+  }
+  std::vector<std::string> commands;
+  std::vector<std::string> flags;
+  const auto add_flags = [&](const CLI::App* holder) {
+    for (const CLI::Option* option : holder->get_options()) {
+      for (const std::string& name : option->get_lnames()) flags.push_back("--" + name);
+    }
+  };
+  add_flags(command);
+  for (const CLI::App* inner : command->get_subcommands({})) {
+    if (inner->get_name().empty()) add_flags(inner);
+    if (!inner->get_name().empty() && !inner->get_group().empty()) commands.push_back(inner->get_name());
+  }
+  std::vector<std::string> left = command->remaining();
+  std::erase(left, "--json");
+  const std::string help = path + " --help lists the options";
+  if (!commands.empty() && (left.empty() || left[0].starts_with('-')))
+    return {path + " needs a command", fmt::format("the commands are {}", fmt::join(commands, ", "))};
+  if (!commands.empty())
+    return {fmt::format("{} has no command {}", path, left[0]), suggest(left[0], commands, "the commands are")};
+  if (left.empty()) return {error.what(), help};
+  if (left[0].starts_with('-')) {
+    const std::string flag = left[0].substr(0, left[0].find('='));
+    const std::string nearest = suggest(flag, flags, "");
+    return {fmt::format("{} has no option {}", path, flag), nearest.empty() ? help : nearest};
+  }
+  return {fmt::format("{} does not expect '{}'", path, left[0]),
+          left[0].find('=') == std::string::npos
+              ? help
+              : "write --size M=64,N=32 as one word, and repeat --in, --out or --set for each name"};
+}
+
 }  // namespace
 
 CLI::App* add_command(CLI::App& app, Options& options, const std::string& name, const std::string& summary,
@@ -71,8 +110,10 @@ CLI::App* add_command(CLI::App& app, Options& options, const std::string& name, 
   const bool takes_several = name == "bench" || name == "test";
   command
       ->add_option("--schedule", options.schedules,
-                   takes_several ? "A schedule; repeat for several (default: all of the kernel's, and auto)"
-                                 : "The schedule: one of the file's, naive or auto (default: auto)")
+                   takes_several ? "A schedule; repeat for several (default: all that suit the target)"
+                   : name == "compile"
+                       ? "One of the file's, naive, auto, or tuned for the stored winner (default: auto)"
+                       : "One of the file's, naive, auto or tuned (default: the stored winner, or else auto)")
       ->type_name("NAME")
       ->allow_extra_args(false);
   command->add_option("--set", options.settings, "Bind a param or override a const")
@@ -82,7 +123,7 @@ CLI::App* add_command(CLI::App& app, Options& options, const std::string& name, 
       ->type_name("M=64,N=32")
       ->delimiter(',')
       ->allow_extra_args(false);
-  command->add_flag("--dynamic", options.dynamic, "Leave all sizes to run time");
+  command->add_flag("--dynamic", options.dynamic, "Compile for all sizes; those given are only for the calls");
   command
       ->add_option("--target", name == "compile" ? options.targets : options.target,
                    fmt::format("One of {}{} (default: host)", fmt::join(target_names(), ", "),
@@ -190,7 +231,7 @@ std::optional<Options> parse_options(int count, const char* const* words) {
   try {
     app.parse(count, words);
   } catch (const CLI::ParseError& error) {
-    if (error.get_exit_code() != 0) throw UsageError{error.what()};
+    if (error.get_exit_code() != 0) throw explained(app, error);
     app.exit(error);
     return std::nullopt;
   }

@@ -67,6 +67,7 @@ struct Options {
 // A command line that makes no sense, whatever the files hold.
 struct UsageError {
   std::string message;
+  std::string hint;  // empty for the way to the help
 };
 
 // Nothing if the command line asked only for help or the version, which is then printed.

@@ -13,11 +13,9 @@ using PerStage = std::map<std::string, double>;
 
 // The nest that these sizes choose.
 ProvedNests chosen_nest(Job& job, const Algorithm& algorithm, const std::string& schedule) {
-  ExprMap<Expr> values;
-  for (const auto& [name, size] : job.sizes) values[variable(name)] = size;
   ProvedNests nests = job.schedule(algorithm, schedule).nests;
   const auto chosen =
-      std::ranges::find_if(nests, [&](const auto& variant) { return is_true(substitute(variant.first, values)); });
+      std::ranges::find_if(nests, [&](const auto& variant) { return is_true(with_sizes(variant.first, job.sizes)); });
   return {{boolean(true), std::move(chosen->second)}};
 }
 

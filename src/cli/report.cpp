@@ -1,7 +1,6 @@
 #include "cli/report.h"
 
 #include "report/report.h"
-#include "support/files.h"
 
 namespace plait {
 
@@ -37,15 +36,15 @@ Evidence evidence_for(const Job& job, const Algorithm& algorithm, const std::str
   return evidence;
 }
 
-void write_run_report(Job& job, const Reply& reply) {
+std::string run_report(Job& job, const Figures& emulated) {
   const PassTimes times = job.times;
-  ReportRequest wanted{.detailed = job.options.report_detail, .times = &times};
-  const Json fields = reply.fields;
-  for (const auto& [name, count] : fields["emulated"].fields())
-    wanted.emulated.emplace_back(name, std::get<int64_t>(count.value));
   const Algorithm algorithm = job.algorithm();
   const std::string name = job.schedule_name();
-  write_file(job.options.report, {evidence_for(job, algorithm, name, job.schedule(algorithm, name), wanted).report});
+  Evidence evidence = evidence_for(job, algorithm, name, job.schedule(algorithm, name),
+                                   {.detailed = job.options.report_detail, .times = &times, .emulated = emulated});
+  // Describing the code is no part of compiling it.
+  job.times = times;
+  return std::move(evidence.report);
 }
 
 }  // namespace plait

@@ -19,7 +19,7 @@ struct Evidence {
 Evidence evidence_for(const Job& job, const Algorithm& algorithm, const std::string& schedule, Scheduled scheduled,
                       ReportRequest wanted);
 
-// `reply` is run's.
-void write_run_report(Job& job, const Reply& reply);
+// Of the code that run has called.
+std::string run_report(Job& job, const Figures& emulated);
 
 }  // namespace plait

@@ -1,6 +1,6 @@
 #include <fmt/format.h>
 
-#include "cli/job.h"
+#include "cli/report.h"
 #include "ir/interpreter.h"
 #include "support/files.h"
 
@@ -41,7 +41,7 @@ Reply run_command(Job& job) {
 
   const PackedArguments packed(algorithm.signature, arguments);
   const Stopwatch running;
-  packed.call(*executable);
+  job.call(packed, *executable);
   const double run_seconds = running.seconds();
 
   Reply reply{fmt::format("{} under {}: {} in {}, ran in {}\n", job.kernel, job.schedule_name(),
@@ -52,9 +52,13 @@ Reply run_command(Job& job) {
                {"compile_s", compile_seconds},
                {"run_s", run_seconds},
                {"cached", loaded.was_cached},
+               {"random_inputs", Json::list(job.random_inputs)},
                {"notes", Json::list(chosen.notes)}}};
   for (const std::string& note : chosen.notes) reply.text += "note: " + note + "\n";
-  if (const Figures counts = executable->emulated_counts(); !counts.empty()) {
+  reply.text += job.note_on_schedules();
+  if (!job.random_inputs.empty()) reply.text += fmt::format("Random inputs: {}\n", fmt::join(job.random_inputs, ", "));
+  const Figures counts = executable->emulated_counts();
+  if (!counts.empty()) {
     std::vector<std::vector<std::string>> rows;
     for (const auto& [name, count] : counts) rows.push_back({"  " + name, std::to_string(count)});
     reply.text += "The emulator counted:\n" + table(rows);
@@ -71,7 +75,9 @@ Reply run_command(Job& job) {
   }
   // Images are written by the declared shape, in which a size is not mistaken for a number of channels.
   const Algorithm declared = elaborate(job.module, job.module.kernel(job.kernel), {}, job.bindings);
+  const std::string report = options.report.empty() ? "" : run_report(job, counts);
   FileBatch batch;
+  if (!options.report.empty()) write_file(options.report, {report});
   for (const auto& [name, path] : outputs)
     Job::write_output(declared.buffers.at(name), arguments.arrays.at(name), path);
   batch.commit();

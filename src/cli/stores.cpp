@@ -2,6 +2,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <filesystem>
 
 #include "cli/tuning.h"
 #include "compile/code_cache.h"
@@ -76,6 +77,8 @@ Reply records_command(const std::string& action, const std::string& file) {
   }
   const std::string text = records.export_text();
   if (file.empty()) return {text, {{"text", text}}};
+  if (std::error_code ignored; std::filesystem::equivalent(file, path, ignored))
+    throw UsageError{file + " is the database itself", "give the export a name of its own"};
   write_file(file, {text});
   const int64_t count = std::ranges::count(text, '\n') - 1;
   return {fmt::format("Wrote {} records to {}.\n", count, file), {{"records", count}}};

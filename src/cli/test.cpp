@@ -36,14 +36,12 @@ std::vector<SizeValues> size_sets(const Algorithm& algorithm, const SizeValues& 
   std::vector<SizeValues> sets;
   for (size_t attempt = 0; attempt < 400 * kSizeSets && sets.size() < kSizeSets; ++attempt) {
     SizeValues sizes = fixed;
-    ExprMap<Expr> constants;
     double product = 1;
     for (const Size& size : algorithm.signature.sizes) {
       const int64_t value = attempt < 2 ? static_cast<int64_t>(attempt) : values[random() % values.size()];
       if (sizes.emplace(size.name, value).second) product *= static_cast<double>(std::max<int64_t>(value, 1));
-      constants[variable(size.name)] = sizes.at(size.name);
     }
-    const bool is_valid = is_true(substitute(algorithm.signature.preconditions(), constants));
+    const bool is_valid = is_true(with_sizes(algorithm.signature.preconditions(), sizes));
     if (is_valid && product <= kLargestProduct && std::ranges::count(sets, sizes) == 0) sets.push_back(sizes);
   }
   if (sets.empty())
@@ -85,12 +83,13 @@ Reply test_command(Job& job) {
   const Algorithm general = job.algorithm();
   std::vector<std::string> names = job.schedule_names();
   if (job.options.schedules.empty()) names.insert(names.begin(), "naive");
-  Reply reply;
+  Reply reply{job.module.kernels.size() > 1 ? "The kernel " + job.kernel + ":\n" : ""};
   Json::List results;
   for (const std::string& name : names) {
-    Scheduled scheduled = job.schedule(general, name);
-    const std::vector<SizeValues> sets = size_sets(general, job.sizes, boundaries_of(scheduled.variants));
-    const auto executable = make_executable(std::move(scheduled.nests), job.target, {}, job.times);
+    std::optional<Scheduled> scheduled = job.schedule_if_suited(general, name);
+    if (!scheduled) continue;
+    const std::vector<SizeValues> sets = size_sets(general, job.sizes, boundaries_of(scheduled->variants));
+    const auto executable = make_executable(std::move(scheduled->nests), job.target, {}, job.times);
     int64_t valid = 0;
     for (size_t i = 0; i < sets.size(); ++i) {
       const SizeValues& sizes = sets[i];
@@ -106,6 +105,7 @@ Reply test_command(Job& job) {
     results.emplace_back(Json::Object{{"schedule", name}, {"agreed", valid}, {"bad_inputs", refused}});
   }
   reply.fields.emplace_back("results", results);
+  job.add_skipped(reply);
   return reply;
 }
 

@@ -32,9 +32,10 @@ void catch_one_interrupt() {
 std::vector<SizeValues> shapes_of(const Job& job) {
   std::vector<SizeValues> shapes(1);
   for (const std::string& word : job.options.sizes) {
-    const std::string name = word.substr(0, word.find('='));
-    if (shapes.back().contains(name)) shapes.emplace_back();
-    shapes.back()[name] = std::stoll(word.substr(name.size() + 1));
+    for (const auto& [name, size] : numbers_in(word)) {
+      if (shapes.back().contains(name)) shapes.emplace_back();
+      shapes.back()[name] = size;
+    }
   }
   for (size_t i = 0; i < shapes.size(); ++i) {
     const SizeValues& earlier = i == 0 ? job.sizes : shapes[i - 1];
@@ -103,7 +104,10 @@ Reply tune_command(const Options& options, const TuneFlags& flags) {
   hooks.alarm = [&](const std::string& text) { display.say(text + "\n"); };
   catch_one_interrupt();
   const Tuning tuning = tune(job.module, request, job.target, Records::user_path(), hooks);
-  if (!options.json) display.say(summary_text(tuning));
+  const char* use = tuning.is_stored
+                        ? "It is stored, for run and the libraries to take. To ship it, paste it into the file.\n"
+                        : "It is not stored. To use it, paste it into the file.\n";
+  if (!options.json) display.say(summary_text(tuning) + use);
   return {tuning.schedule, summary_fields(tuning)};
 }
 

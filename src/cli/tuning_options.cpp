@@ -12,6 +12,7 @@ void add_tune(CLI::App& app, Options& options) {
                                "plait tune examples/matmul.plait --size M=512,N=512,K=512 --budget 30s");
   tune->get_option("--schedule")->description("The schedule whose params to search (default: the space behind auto)");
   tune->get_option("--size")->description("Give sizes; a name that comes again starts another shape");
+  tune->remove_option(tune->get_option("--time-passes"));
   add_inputs(tune, options);
   tune->add_option("--budget", flags->budget, "A time such as 30s or 2m, or a number of trials (default: 60s)")
       ->type_name("BUDGET");

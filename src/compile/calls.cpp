@@ -10,12 +10,6 @@
 namespace plait {
 namespace {
 
-Expr with_sizes(const Expr& e, const SizeValues& sizes) {
-  ExprMap<Expr> values;
-  for (const auto& [name, size] : sizes) values[variable(name)] = size;
-  return substitute(e, values);
-}
-
 std::string declared_type(const Buffer& array) {
   std::vector<std::string> extents;
   for (const Expr& extent : array.extents) extents.push_back(to_string(extent));
@@ -23,11 +17,7 @@ std::string declared_type(const Buffer& array) {
                          : fmt::format("{}[{}]", to_string(array.scalar), fmt::join(extents, ", "));
 }
 
-std::string listed(const SizeValues& sizes) {
-  std::vector<std::string> parts;
-  for (const auto& [name, size] : sizes) parts.push_back(fmt::format("{}={}", name, size));
-  return parts.empty() ? "" : fmt::format(" ({})", fmt::join(parts, ", "));
-}
+std::string listed(const SizeValues& sizes) { return sizes.empty() ? "" : " (" + sizes_text(sizes) + ")"; }
 
 Error mismatch(const Buffer& declared, const Array& given, const std::string& detail, const std::string& hint) {
   return {ErrorKind::Input,
@@ -38,15 +28,35 @@ Error mismatch(const Buffer& declared, const Array& given, const std::string& de
 
 }  // namespace
 
+Expr with_sizes(const Expr& e, const SizeValues& sizes) {
+  ExprMap<Expr> values;
+  for (const auto& [name, size] : sizes) values[variable(name)] = size;
+  return substitute(e, values);
+}
+
+std::string sizes_text(const SizeValues& sizes) {
+  std::vector<std::string> parts;
+  for (const auto& [name, size] : sizes) parts.push_back(fmt::format("{}={}", name, size));
+  return fmt::format("{}", fmt::join(parts, ", "));
+}
+
 void check_sizes(const Signature& signature, const SizeValues& sizes) {
+  std::vector<std::string> missing;
   for (const Size& size : signature.sizes) {
     const auto given = sizes.find(size.name);
-    if (given == sizes.end())
-      throw Error(ErrorKind::Input, fmt::format("the size {} is not given", size.name), {},
-                  fmt::format("add --size {}=...", size.name));
-    if (given->second < 0 || given->second > kLargestSize)
+    if (given == sizes.end()) {
+      missing.push_back(size.name);
+    } else if (given->second < 0 || given->second > kLargestSize) {
       throw Error(ErrorKind::Input,
                   fmt::format("the size {} is {}; sizes run from 0 to 2^48", size.name, given->second));
+    }
+  }
+  if (!missing.empty()) {
+    const bool is_one = missing.size() == 1;
+    throw Error(
+        ErrorKind::Input,
+        fmt::format("the size{} {} {} not given", is_one ? "" : "s", fmt::join(missing, ", "), is_one ? "is" : "are"),
+        {}, fmt::format("give {}, as with --size {}=64", is_one ? "it" : "them", fmt::join(missing, "=64,")));
   }
   for (const Requirement& requirement : signature.requirements) {
     if (is_false(with_sizes(requirement.condition, sizes)))

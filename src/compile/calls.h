@@ -10,6 +10,11 @@
 
 namespace plait {
 
+// `e` with these sizes as constants.
+Expr with_sizes(const Expr& e, const SizeValues& sizes);
+// "M=64, N=32"
+std::string sizes_text(const SizeValues& sizes);
+
 // Throws an input error if a size is missing or out of range, or if a requirement fails.
 void check_sizes(const Signature& signature, const SizeValues& sizes);
 

@@ -6,6 +6,7 @@
 #include "explore/explorer.h"
 #include "lang/parser.h"
 #include "schedule/build_nest.h"
+#include "tune/schedule_source.h"
 
 namespace plait {
 namespace {
@@ -39,15 +40,6 @@ Module confined_module(const std::string& file, const std::string& text) {
                   import.where, "add the import to the file itself");
   }
   return parse_module(text, path);
-}
-
-bool is_bindable(const Module& module, const std::string& name) {
-  try {
-    check_bindings(module, {{name, ""}});
-    return true;
-  } catch (const Error&) {
-    return false;
-  }
 }
 
 int64_t default_size(const Algorithm& declared) {

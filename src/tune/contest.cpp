@@ -39,16 +39,6 @@ Trial with_results(Trial trial, const Trial& results) {
   return trial;
 }
 
-// As against a param, which a candidate's directives have already used.
-bool is_constant(const Module& module, const std::string& name) {
-  try {
-    check_bindings(with_schedules(module, ""), {{name, ""}});
-    return true;
-  } catch (const Error&) {
-    return false;
-  }
-}
-
 void sort_by_speedup(std::vector<Trial>& trials) { std::ranges::stable_sort(trials, std::greater(), &Trial::speedup); }
 
 }  // namespace
@@ -252,8 +242,10 @@ void Contest::raise_alarm(const Trial& trial) {
   std::string command = fmt::format("plait run FILE --kernel {} --schedule {} --target {} --threads {} --check",
                                     setup_.kernel, kTuned, setup_.target, setup_.threads);
   for (const auto& [name, size] : result_.sizes) command += fmt::format(" --size {}={}", name, size);
+  // A candidate's directives have already used the params.
+  const Module unscheduled = with_schedules(venue_.module, "");
   for (const auto& [name, value] : request_.bindings) {
-    if (is_constant(venue_.module, name)) command += fmt::format(" --set {}={}", name, value);
+    if (is_bindable(unscheduled, name)) command += fmt::format(" --set {}={}", name, value);
   }
   if (request_.dynamic) command += " --dynamic";
   const std::string text = fmt::format("# {}, for {}: {}\n# {}\n{}\n{}", key_.compiler, key_.target, trial.detail,

@@ -69,10 +69,15 @@ Records::Records(std::string path) : path_(std::move(path)) {
   std::string version;
   run("PRAGMA user_version", {}, [&](std::string_view value) { version = value; });
   if (version == "0") {
+    run("SELECT name FROM sqlite_master WHERE tbl_name != 'records'", {}, [&](std::string_view /*name*/) {
+      throw Error(ErrorKind::Io, path_ + " is another program's database", {}, "set PLAIT_RECORDS to another file");
+    });
     run(kTable);
     run(fmt::format("PRAGMA user_version = {}", kRecordsVersion));
   } else if (version != std::to_string(kRecordsVersion)) {
-    throw Error(ErrorKind::Io, fmt::format("the records in {} have format {}, not {}", path_, version, kRecordsVersion),
+    throw Error(ErrorKind::Io,
+                fmt::format("the records in {} are of version {}, and this Plait reads version {}", path_, version,
+                            kRecordsVersion),
                 {}, "use a newer Plait, or set PLAIT_RECORDS to another file");
   }
 }

@@ -2,8 +2,6 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <charconv>
-#include <optional>
 
 #include "tune/tuner.h"
 
@@ -11,14 +9,6 @@ namespace plait {
 namespace {
 
 constexpr double kLongestBudget = 1e7;
-
-template <typename Number>
-std::optional<Number> number_from(std::string_view text) {
-  Number number{};
-  const char* end = text.data() + text.size();
-  const auto result = std::from_chars(text.data(), end, number);
-  return result.ptr == end && result.ec == std::errc() ? std::optional(number) : std::nullopt;
-}
 
 Budget budget_from(const std::string& text) {
   if (const auto trials = number_from<int32_t>(text); trials > 0) return {0, *trials};
@@ -39,26 +29,6 @@ Strategy strategy_from(const std::string& text) {
 }
 
 }  // namespace
-
-Numbers numbers_in(const std::string& text) {
-  Numbers numbers;
-  for (size_t begin = 0; begin < text.size();) {
-    const std::string pair = text.substr(begin, text.find(',', begin) - begin);
-    const size_t equals = pair.find('=');
-    const auto number = number_from<int64_t>(pair.substr(equals + 1));
-    if (!number || equals == 0 || equals == std::string::npos)
-      throw Error(ErrorKind::Input, fmt::format("'{}' is not a name, = and a whole number", pair));
-    numbers[pair.substr(0, equals)] = *number;
-    begin += pair.size() + 1;
-  }
-  return numbers;
-}
-
-std::string numbers_text(const Numbers& numbers) {
-  std::string text;
-  for (const auto& [name, number] : numbers) text += fmt::format("{}{}={}", text.empty() ? "" : ", ", name, number);
-  return text;
-}
 
 bool TuneRequest::set(const std::string& option, const std::string& value) {
   if (option == "budget") {

@@ -3,6 +3,7 @@
 #include <filesystem>
 
 #include "lang/parser.h"
+#include "lang/schedule_text.h"
 
 namespace plait {
 namespace {
@@ -43,6 +44,15 @@ Module with_schedules(Module module, const std::string& text) {
     module.schedules.push_back(std::move(*schedule));
   }
   return module;
+}
+
+bool is_bindable(const Module& module, const std::string& name) {
+  try {
+    check_bindings(module, {{name, ""}});
+    return true;
+  } catch (const Error&) {
+    return false;
+  }
 }
 
 std::string flattened(const Module& module) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "compile/calls.h"
 #include "support/readable.h"
 #include "tune/tuner.h"
 #include "tune/wire.h"
@@ -27,7 +28,7 @@ std::vector<std::pair<std::string, int64_t>> outcomes_of(const TunedShape& shape
 std::string caption_of(const Trial& trial) {
   if (trial.seconds == trial.auto_seconds) return "auto";
   if (trial.space.empty()) return "an earlier winner";
-  const std::string choices = trial.choices.empty() ? "its defaults" : numbers_text(trial.choices);
+  const std::string choices = trial.choices.empty() ? "its defaults" : sizes_text(trial.choices);
   const std::string text = fmt::format("{} with {}", trial.space, choices);
   return text.size() > kWidestChoices ? text.substr(0, kWidestChoices - 3) + "..." : text;
 }
@@ -39,7 +40,7 @@ std::string shape_text(const Tuning& tuning, const TunedShape& shape) {
     if (count > 0) counts.push_back(fmt::format("{} {}", count, name));
   }
   std::string text = fmt::format("{}{}{}: {} candidates in {}", tuning.kernel, shape.sizes.empty() ? "" : " at ",
-                                 numbers_text(shape.sizes), shape.trials.size(), duration_text(shape.seconds));
+                                 sizes_text(shape.sizes), shape.trials.size(), duration_text(shape.seconds));
   if (!counts.empty()) text += fmt::format(" ({})", fmt::join(counts, ", "));
   if (shape.resumed > 0) text += fmt::format(", after {} from earlier runs", shape.resumed);
   text += shape.is_exhausted ? ". The strategy has nothing left to try.\n" : "\n";
@@ -67,12 +68,12 @@ Json shape_json(const TunedShape& shape) {
   const auto calls = calls_to_pay_back(shape);
   return Json::Object{
       {"sizes", Json::object(shape.sizes)},
-      {"seconds", shape.winner.seconds},
-      {"auto_seconds", shape.winner.auto_seconds},
+      {"time_s", shape.winner.seconds},
+      {"auto_time_s", shape.winner.auto_seconds},
       {"speedup", shape.winner.speedup()},
-      {"roofline_seconds", shape.roofline_seconds},
+      {"roofline_s", shape.roofline_seconds},
       {"choices", Json::object(shape.winner.choices)},
-      {"tuning_seconds", shape.seconds},
+      {"tuning_s", shape.seconds},
       {"pays_back_after", calls ? Json(*calls) : Json(nullptr)},
       {"resumed", shape.resumed},
       {"exhausted", shape.is_exhausted},
@@ -100,6 +101,7 @@ Json::Object summary_fields(const Tuning& tuning) {
           {"space", tuning.space},
           {"text", tuning.schedule},
           {"stopped", tuning.was_stopped},
+          {"stored", tuning.is_stored},
           {"notes", Json::list(tuning.notes)},
           {"alarms", Json::list(tuning.alarms)},
           {"shapes", shapes}};

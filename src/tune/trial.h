@@ -3,10 +3,11 @@
 
 #include <array>
 #include <cstdint>
-#include <map>
 #include <string>
 #include <string_view>
 #include <vector>
+
+#include "tune/numbers.h"
 
 namespace plait {
 
@@ -17,8 +18,6 @@ enum class Outcome : uint8_t { Measured, Slow, Pruned, Refused, Failed, Wrong, C
 constexpr std::array<std::string_view, 8> kOutcomeNames = {"measured",          "slow",  "pruned",  "refused",
                                                            "failed_to_compile", "wrong", "crashed", "timed_out"};
 inline std::string_view to_string(Outcome outcome) { return kOutcomeNames.at(static_cast<size_t>(outcome)); }
-
-using Numbers = std::map<std::string, int64_t>;
 
 struct Trial {
   std::string schedule;  // .plait text that defines kTuned; it is the candidate's identity

@@ -31,14 +31,10 @@ std::string combined(const Venue& venue) {
   std::vector<Variant> variants;
   for (const TunedShape& shape : venue.tuning.shapes) {
     Exprs tests;
-    ExprMap<Expr> values;
-    for (const auto& [name, size] : shape.sizes) {
-      tests.push_back(eq(variable(name), size));
-      values[variable(name)] = size;
-    }
+    for (const auto& [name, size] : shape.sizes) tests.push_back(eq(variable(name), size));
     const Module holder = with_schedules(venue.module, shape.winner.schedule);
     for (const Variant& variant : bind_schedule(holder, general, kTuned, {}, venue.target.facts()).variants) {
-      if (!is_true(substitute(variant.condition, values))) continue;
+      if (!is_true(with_sizes(variant.condition, shape.sizes))) continue;
       variants.push_back({all_of(tests), variant.directives});
       break;
     }
@@ -91,6 +87,7 @@ Tuning tune(const Module& module, const TuneRequest& request, const Target& targ
   }
   if (request.dynamic) store({}, winner);
   tuning.schedule = winner.schedule;
+  tuning.is_stored = !venue.records_path.empty();
   return tuning;
 }
 

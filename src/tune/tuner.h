@@ -39,10 +39,6 @@ struct TuneRequest {
   bool set(const std::string& option, const std::string& value);
 };
 
-// "M=64,N=32". Throws an input error.
-Numbers numbers_in(const std::string& text);
-std::string numbers_text(const Numbers& numbers);
-
 struct TuneHooks {
   // Is told the part of the budget that is spent, the trials so far and the best speedup. Returning false ends the
   // search.
@@ -77,6 +73,7 @@ struct Tuning {
   std::vector<std::string> notes;
   std::vector<std::string> alarms;  // candidates that were wrong or crashed, which are bugs in Plait
   bool was_stopped = false;
+  bool is_stored = false;
 };
 
 // `records_path` may be empty, and then nothing is kept.

@@ -9,7 +9,7 @@
 namespace plait {
 namespace {
 
-constexpr const char* kHeadingField = "plait_records";
+constexpr const char* kRecordsFormat = "plait-records";
 constexpr double kLargestNumber = 1e9;
 
 [[noreturn]] void unsound(const std::string& what) { throw Error(ErrorKind::Input, what); }
@@ -63,12 +63,18 @@ Trial trial_from(const Json& json) {
               .choices = map_in<int64_t>(json, "choices"),
               .outcome = static_cast<Outcome>(named - kOutcomeNames.begin()),
               .detail = field<std::string>(json, "detail"),
-              .seconds = bounded(json["seconds"], "seconds", 0),
-              .auto_seconds = bounded(json["auto_seconds"], "auto_seconds", 0),
+              .seconds = bounded(json["time_s"], "time_s", 0),
+              .auto_seconds = bounded(json["auto_time_s"], "auto_time_s", 0),
               .figures = map_in<int64_t>(json, "figures")};
   for (const Json& feature : field<Json::List>(json, "features"))
     trial.features.push_back(static_cast<float>(bounded(feature, "a feature", -kLargestNumber)));
   return trial;
+}
+
+Record record_in(const Json& json) {
+  Record record{.is_winner = field<bool>(json, "winner"), .trial = trial_from(json)};
+  for (const auto& [name, part] : kKeyParts) record.key.*part = field<std::string>(json, name);
+  return record;
 }
 
 Json described(const Array& array) {
@@ -94,8 +100,8 @@ Array array_from(const Json& json) {
 Json::Object fields_of(const Trial& trial) {
   return {{"outcome", std::string(to_string(trial.outcome))},
           {"detail", trial.detail},
-          {"seconds", trial.seconds},
-          {"auto_seconds", trial.auto_seconds},
+          {"time_s", trial.seconds},
+          {"auto_time_s", trial.auto_seconds},
           {"figures", Json::object(trial.figures)},
           {"choices", Json::object(trial.choices)}};
 }
@@ -107,12 +113,7 @@ std::string to_line(const Record& record) {
   return json_text(fields);
 }
 
-Record record_from(std::string_view line) {
-  const Json json = parse_json(line);
-  Record record{.is_winner = field<bool>(json, "winner"), .trial = trial_from(json)};
-  for (const auto& [name, part] : kKeyParts) record.key.*part = field<std::string>(json, name);
-  return record;
-}
+Record record_from(std::string_view line) { return record_in(parse_json(line)); }
 
 std::string to_line(const Setup& setup) {
   Json::Object arrays;
@@ -177,7 +178,9 @@ std::vector<Trial> trials_from(std::string_view line) {
   return trials;
 }
 
-std::string records_heading() { return json_text(Json::Object{{kHeadingField, int64_t{kRecordsVersion}}}); }
+std::string records_heading() {
+  return json_text(Json::Object{{"format", kRecordsFormat}, {"version", int64_t{kRecordsVersion}}});
+}
 
 std::vector<Record> records_from(const std::string& text, const std::string& origin) {
   std::vector<Record> records;
@@ -185,20 +188,30 @@ std::vector<Record> records_from(const std::string& text, const std::string& ori
   for (size_t begin = 0; begin == 0 || begin < text.size();) {
     const size_t end = std::min(text.find('\n', begin), text.size());
     const std::string_view line = std::string_view(text).substr(begin, end - begin);
+    begin = end + 1;
+    if (++number > 1 && line.find_first_not_of(" \t\r") == std::string_view::npos) continue;
+    int64_t version = kRecordsVersion;
     try {
+      const Json json = parse_json(line);
       // Files that are joined end to end have a heading each.
-      if (++number == 1 || line.starts_with(fmt::format("{{\"{}\"", kHeadingField))) {
-        if (field<int64_t>(parse_json(line), kHeadingField) != kRecordsVersion)
-          unsound(fmt::format("this Plait reads only format {}", kRecordsVersion));
-      } else if (line.find_first_not_of(" \t\r") != std::string_view::npos) {
-        records.push_back(record_from(line));
+      if (number > 1 && !json.has("format")) {
+        records.push_back(record_in(json));
+      } else if (json["format"].text() == kRecordsFormat) {
+        version = field<int64_t>(json, "version");
+      } else {
+        unsound("the heading " + records_heading() + " is missing");
       }
     } catch (const Error& error) {
       throw Error(ErrorKind::Input,
                   fmt::format("{}:{}: this is not a tuning record: {}", origin, number, error.message), {},
                   "nothing was imported; plait records export writes such files");
     }
-    begin = end + 1;
+    if (version != kRecordsVersion) {
+      throw Error(ErrorKind::Input,
+                  fmt::format("{}:{}: the records are of version {}, and this Plait reads version {}", origin, number,
+                              version, kRecordsVersion),
+                  {}, "nothing was imported; use a newer Plait");
+    }
   }
   return records;
 }

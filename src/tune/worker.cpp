@@ -14,14 +14,12 @@
 #include <cstring>
 #include <optional>
 
+#include "runtime/threads.h"
 #include "tune/wire.h"
-
-extern "C" int omp_pause_resource_all(int kind);
 
 namespace plait {
 namespace {
 
-constexpr int kSoftPause = 1;
 constexpr int kChildSocket = 3;
 constexpr int kTickMs = 50;
 constexpr size_t kLargestMessage = size_t{1} << 28;
@@ -115,8 +113,7 @@ Worker::Worker(std::string setup, CandidateLoader loader) : setup_(std::move(set
 
 void Worker::start() {
   std::array<int, 2> ends = {-1, -1};
-  // The child would wait forever for OpenMP workers that it does not have.
-  omp_pause_resource_all(kSoftPause);
+  end_worker_threads();
   if (::socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) == 0) process_ = ::fork();
   if (process_ == 0) {
     ::close(ends[0]);

@@ -16,7 +16,8 @@ TEST(CppInterface, TunesAndCompilesTheWinner) {
   const plait::Options options = {.schedule = "rows", .sizes = {{"M", 2}, {"K", 3}, {"N", 2}}};
   const plait::Tuning tuning = module.tune(options, {.strategy = "grid"});
   EXPECT_THAT(tuning.summary, testing::HasSubstr("2 candidates"));
-  EXPECT_EQ(product_by(module.with(tuning.schedule).compile({.schedule = "tuned", .sizes = options.sizes})), kProduct);
+  EXPECT_EQ(product_by(module.extended(tuning.schedule).compile({.schedule = "tuned", .sizes = options.sizes})),
+            kProduct);
   EXPECT_THAT(error_of([&] { return module.tune(options, {.budget = "soon"}); }),
               testing::HasSubstr("input: error: a budget is"));
 }
@@ -76,9 +77,35 @@ TEST(Builder, ARefusalQuotesTheDirective) {
   plait::Schedule schedule("racing", "matmul");
   schedule["C"].split("j", "jo", "ji", 4, "guard").parallel("k");
   const std::string error =
-      error_of([&] { (void)Module::parse(kMatmul).with(schedule.text()).compile({.schedule = "racing"}); });
+      error_of([&] { (void)Module::parse(kMatmul).extended(schedule.text()).compile({.schedule = "racing"}); });
   EXPECT_THAT(error, StartsWith("illegal: "));
   EXPECT_THAT(error, HasSubstr("C.parallel(k)"));
+}
+
+TEST(Builder, HasTablesInstancesParamsAndSpecializations) {
+  const Term i = "i";
+  const Term n = "N";
+  plait::Algorithm weigh("weigh");
+  const Term taps = weigh.table("TAPS", "i32", {1, -2, 3});
+  weigh.assign(weigh.output("o", "i32", {n})(i),
+               weigh.input("a", "i32", {n})(i) * taps(i % 3) + weigh.constant("BIAS", 0));
+  plait::Schedule lanes("lanes", "weigh");
+  const Term width = lanes.param("W", {2, 4}, 4);
+  lanes.require(width > 1);
+  lanes["o"].vectorize(i, width);
+  plait::Algorithm outer("outer");
+  const Term inner = outer.instance("inner", {outer.output("y", "i32", {n})}, "weigh", {outer.input("x", "i32", {n})});
+  plait::Schedule wide("wide", "outer");
+  wide[inner].use("lanes", {{"W", 2}});
+  plait::Schedule by_size("by_size", "outer");
+  by_size.specialize(n >= 4, "wide");
+  const plait::Kernel kernel = Module::parse(weigh.text() + lanes.text() + outer.text() + wide.text() + by_size.text())
+                                   .compile({.schedule = "by_size", .bindings = {{"BIAS", 10}}});
+  const std::vector<int32_t> x = {1, 2, 3, 4};
+  std::vector<int32_t> y(4);
+  kernel(View(x.data(), {4}), View(y.data(), {4}));
+  EXPECT_THAT(y, ElementsAre(11, 6, 19, 14));
+  EXPECT_THAT(std::string(kernel.emit("schedule")), HasSubstr("vectorize(i, 2)"));
 }
 
 TEST(Builder, ANameCannotCarryCode) {

@@ -13,8 +13,9 @@ KERNEL = "kernel k(a: f32[N]) -> (b: f32[N], c: bf16[N]) { b[i] = a[i]; c[i] = b
 def error_of(folder, command, *words):
     (folder / "k.plait").write_text(KERNEL)
     done = subprocess.run([os.environ["PLAIT"], command, "k.plait", "--json", *words], cwd=folder, capture_output=True)
-    assert done.returncode == 1
-    return json.loads(done.stdout)["error"]
+    error = json.loads(done.stdout)["error"]
+    assert done.returncode == (2 if error["kind"] == "usage" else 1)
+    return error
 
 
 @pytest.mark.parametrize(
@@ -22,12 +23,20 @@ def error_of(folder, command, *words):
     [
         ("b.npy", ["run", "--size", "N=3", "--out", "b=b.npy", "--out", "c=c.npy"], "cannot hold bf16"),
         ("k.o", ["compile", "-o", "k.o", "--report", "none/report.json"], "No such file"),
+        ("b.npy", ["run", "--size", "N=3", "--out", "b=b.npy", "--report", "none/report.json"], "No such file"),
+        ("r.json", ["run", "--size", "N=3", "--out", "c=c.npy", "--report", "r.json"], "cannot hold bf16"),
+        ("b.npy", ["run", "--size", "N=3", "--out", "b=b.npy", "--out", "c=./b.npy"], "another of this command's"),
+        ("k.o", ["compile", "-o", "k.o", "--depfile", "none/k.d"], "No such file"),
+        ("k.o", ["compile", "-o", "k.o", "--report", "k.plait"], "the kernel's source"),
+        ("k.h", ["compile", "-o", "k.o"], "which Plait did not write"),
+        ("kept", ["bench", "--size", "N=3", "--bundle", "kept"], "replaces nothing"),
     ],
 )
-def test_a_failure_at_a_later_output_leaves_the_earlier(tmp_path, old, words, cause):
+def test_a_failed_command_leaves_the_files_that_were_there(tmp_path, old, words, cause):
     (tmp_path / old).write_text("old")
     assert cause in error_of(tmp_path, *words)["message"]
     assert (tmp_path / old).read_text() == "old"
+    assert (tmp_path / "k.plait").read_text() == KERNEL
     assert {path.name for path in tmp_path.iterdir()} == {old, "k.plait"}
 
 

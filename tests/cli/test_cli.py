@@ -69,6 +69,13 @@ def test_help_lists_each_command_with_an_example(command):
         (("run", "k.plait", "--in", "a.npy"), "NAME=VALUE"),
         (("run", "k.plait", "--threads", "0"), "--threads"),
         (("check", "k.plait", "--schedule", "naive", "--schedule", "auto"), "one schedule"),
+        ((), "the commands are check, show"),
+        (("chek", "k.plait"), "did you mean check?"),
+        (("cache", "empty"), "list, verify, clear"),
+        (("show", "k.plait", "--dep"), "did you mean --deps?"),
+        (("run", "k.plait", "--sizes=H=1"), "did you mean --size?"),
+        (("run", "k.plait", "--size", "H=4", "W=4"), "as one word"),
+        (("run", "k.plait", "--size", "H=4, W=4", "--out", "o=o.bmp"), ".npy, .png and .jpg"),
     ],
 )
 def test_wrong_usage(words, cause):
@@ -86,11 +93,13 @@ def test_wrong_usage(words, cause):
         ("schedule", "rows", ("check", *BLUR, "--schedule", "row")),
         ("target", "x86-64-v3", ("check", *BLUR, "--target", "x86-64-v9")),
         ("input", "no size called Q", ("check", *BLUR, "--size", "Q=1")),
-        ("input", "the size H is not given", ("run", *BLUR)),
+        ("input", "--size H=64,W=64", ("run", *BLUR)),
         ("input", "H - 2", ("run", *BLUR, "--size", "H=1,W=1")),
         ("input", "no input called b", ("run", *BLUR, *SIZE, "--in", "b=1")),
         ("input", "gain takes a value of type f32", ("run", *BLUR, *SIZE, "--in", "gain=loud")),
         ("input", "no output called a", ("run", *BLUR, *SIZE, "--out", "a=a.npy")),
+        ("input", "--in gives an input", ("run", *BLUR, *SIZE, "--set", "gain=2")),
+        ("input", "random unless --in gives them: a, at", ("run", "k.plait", "--kernel", "pick", "--size", "N=1,M=9")),
         ("io", "a: ", ("run", *BLUR, "--in", "a=absent.npy")),
         ("io", "o: there is no folder", ("run", *BLUR, *SIZE, "--out", "o=absent/o.npy")),
         ("limit", "memory", ("run", *BLUR, "--schedule", "naive", "--size", "H=10000000,W=10000000")),
@@ -199,6 +208,27 @@ def test_test_tries_every_schedule():
     assert [each["schedule"] for each in results] == ["naive", "rows", "auto"]
     assert all(each["agreed"] >= 8 for each in results)
     failure("illegal", "reorder(j, i)", "test", "k.plait", "--kernel", "shear")
+
+
+@pytest.mark.parametrize(("target", "kept", "skipped"), [("host", "rows", "grid"), ("simt", "grid", "rows")])
+def test_schedules_for_the_other_family_are_skipped_unless_named(target, kept, skipped):
+    Path("k.plait").write_text(SOURCE + "schedule grid for blur { p.inline(); o.bind(y, block_x) }")
+    words = (*BLUR, *SIZE, "--target", target)
+    for answer in (reply("test", *words), reply("bench", *words, "--seconds", "0")):
+        assert [each["schedule"] for each in answer["results"]][-2:] == [kept, "auto"]
+        assert answer["skipped"] == [skipped]
+    failure("schedule", "GPU", "test", *words, "--schedule", skipped)
+
+
+def test_a_broken_schedule_is_not_skipped():
+    Path("k.plait").write_text(SOURCE + "schedule other for blur { p.compute_inline() }")
+    failure("schedule", "did you mean inline?", "test", *BLUR, *SIZE)
+
+
+def test_run_says_what_it_was_not_given():
+    printed = plait("run", *BLUR, *SIZE, "--in", "gain=2").stdout
+    assert "Random inputs: a\n" in printed
+    assert "schedules (rows) apply only if --schedule names one" in printed
 
 
 def test_bench_compares_schedules():

@@ -1,3 +1,4 @@
+import json
 import mmap
 import os
 import pickle
@@ -5,13 +6,14 @@ import signal
 import sys
 import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
 import plait
 import pytest
 
-from support import MATMUL
+from support import COMMAND, MATMUL, run
 
 MODULE = plait.load(MATMUL)
 RANDOM = np.random.default_rng(1)
@@ -229,3 +231,38 @@ def test_a_forked_child_can_call_and_compile():
     assert os.waitpid(child, 0)[1] == 0
     busy.join()
     assert np.array_equal(kernel(a, a), wanted)
+
+
+def test_a_wrong_type_is_told_what_it_holds():
+    with pytest.raises(plait.Error, match=r"B must hold f32\n  hint: it holds f64"):
+        MODULE.matmul(whole(2, 2), np.ones((2, 2)))
+
+
+def test_modules_and_kernels_show_what_they_take():
+    module = MODULE.extended("kernel add(inout a: i8[N], by: i8) { a[i] += by }")
+    assert (repr(MODULE), repr(module)) == ("<plait.Module with matmul>", "<plait.Module with matmul, add>")
+    assert repr(module.add) == "<plait.Kernel (inout a: int8[:], by: int8) -> ()>"
+
+
+def test_an_attribute_compiles_for_eight_shapes_and_then_for_all(tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+    monkeypatch.setenv("XDG_DATA_HOME", str(tmp_path / "data"))
+    monkeypatch.delenv("PLAIT_CACHE_MB", raising=False)
+    twice = plait.parse("kernel twice(x: f32[N]) -> (y: f32[N]) { y[i] = 2 * x[i] }").twice
+    arrays = [whole(n) for n in (1, 1, 2, 1, 3, 4, 5, 6, 7, 8, 9, 10, 2)]
+    assert all(np.array_equal(twice(x), 2 * x) for x in arrays)
+    entries = json.loads(run(COMMAND, "cache", "list", "--json"))["entries"]
+    assert sorted(entry["label"].split(" at ")[1] for entry in entries) == [f"N={n}" for n in range(1, 9)] + [
+        "any size"
+    ]
+
+
+def test_threads_share_the_versions_of_a_kernel():
+    kernel = plait.parse("kernel k(x: f32[N]) -> (y: f32[N]) { require N > 1; y[i] = x[i] + f32(N) }").compile(
+        specialize=3
+    )
+    with pytest.raises(plait.Error, match="N > 1"):
+        kernel(whole(1))
+    with ThreadPoolExecutor(4) as pool:
+        sizes = [2, 2, 3, 3, 4, 4, 5, 2]
+        assert [y[0] for y in pool.map(kernel, (np.zeros(n, np.float32) for n in sizes))] == sizes

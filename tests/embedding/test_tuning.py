@@ -1,11 +1,14 @@
 """Tuning from Python, here and on Ray."""
 
+import json
 import os
 import signal
 
 import numpy as np
 import plait
 import pytest
+
+from support import COMMAND, run
 
 TEXT = """
 kernel pick(a: f32[N], at: i32[M], gain: f32) -> (o: f32[M]) { o[i] = a[at[i]] * gain }
@@ -36,6 +39,13 @@ def test_later_compilations_take_the_winner_and_the_cache(module, tmp_path):
         assert np.array_equal(kernel(np.ones(999, np.float32)), np.full(999, 2))
     assert (tmp_path / "cache/plait/counts").read_text().split()[1:3] == ["1", "1"]
     assert module.compile(schedule="auto").emit("notes") == ""
+
+
+def test_an_attribute_takes_a_winner_for_all_sizes_before_auto(module):
+    module.tune(sizes={"N": 8}, dynamic=True, budget=1)
+    module.twice(np.ones(5, np.float32))
+    entries = json.loads(run(COMMAND, "cache", "list", "--json"))["entries"]
+    assert [entry["label"] for entry in entries] == ["twice under tuned for host at any size"]
 
 
 def test_inputs_are_used_and_mistakes_named(module):

@@ -149,7 +149,8 @@ TEST(Records, TextGoesOutAndComesBackWholeOrNotAtAll) {
   Records second(":memory:");
   EXPECT_THAT([&] { second.import_text(text.substr(0, text.size() - 9), "cut"); },
               fails_with(ErrorKind::Input, "cut:3:"));
-  EXPECT_THAT([&] { second.import_text(R"({"plait_records": 2})"); }, fails_with(ErrorKind::Input, "only format 1"));
+  EXPECT_THAT([&] { second.import_text(R"({"format": "plait-records", "version": 2})"); },
+              fails_with(ErrorKind::Input, "reads version 1"));
   EXPECT_THAT([&] { second.import_text(text + R"({"winner": 1})"); },
               fails_with(ErrorKind::Input, "winner is missing"));
   EXPECT_THAT([&] { second.import_text(""); }, fails_with(ErrorKind::Input, ":1: this is not a tuning record"));

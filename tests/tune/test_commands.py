@@ -33,7 +33,8 @@ kernel chain(a: f32[N]) -> (o: f32[N]) {
   first: middle = scale(a)
   second: o = scale(middle)
 }
-schedule both for chain { first.use(lanes); second.use(lanes) }
+# With reverse, no candidate is auto's own choice.
+schedule both for chain { first.use(lanes); second.use(lanes); second.b.reverse(i) }
 schedule many for scale {
   param P in {2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16, 17, 18, 19, 20, 21, 22, 23, 24, 25} = 2
   param Q in {2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16, 17, 18, 19, 20, 21, 22, 23, 24, 25} = 2
@@ -161,7 +162,7 @@ def test_a_stored_winner_is_not_believed():
         assert ran["schedule"] == "auto"
         assert cause in ran["notes"][0]
     old = "schedule tuned for shear { A.unroll(j, 7) }"
-    replace_winner(schedule=old, compiler="plait 0.0.1", auto_seconds=100)
+    replace_winner(schedule=old, compiler="plait 0.0.1", auto_time_s=100)
     ran = reply("check", *shear)
     assert ran["schedule"] == "auto"
     (shape,) = reply("tune", *shear, "--strategy", "heuristic")["shapes"]
@@ -261,3 +262,17 @@ def test_the_switches_leave_the_home_alone(monkeypatch):
     assert sorted(os.listdir()) == ["k.plait", "parts.plait"]
     monkeypatch.setenv("PLAIT_CACHE_MB", "lots")
     assert "input: PLAIT_CACHE_MB is 'lots'" in failure("run", *SCALE)
+
+
+def test_records_leave_other_databases_and_their_own_alone(monkeypatch):
+    reply("tune", *SCALE, "--budget", "1")
+    before = RECORDS.read_bytes()
+    assert "the database itself" in plait("records", "export", str(RECORDS)).stderr
+    assert RECORDS.read_bytes() == before
+    with contextlib.closing(sqlite3.connect("other.sqlite")) as other:
+        other.execute("CREATE TABLE orders (item)")
+    before = Path("other.sqlite").read_bytes()
+    Path("old.jsonl").write_text("old")
+    monkeypatch.setenv("PLAIT_RECORDS", "other.sqlite")
+    assert "another program's database" in failure("records", "export", "old.jsonl")
+    assert (Path("other.sqlite").read_bytes(), Path("old.jsonl").read_text()) == (before, "old")

@@ -1,0 +1,126 @@
+#include "api/versions.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "api/fork.h"
+#include "compile/native.h"
+#include "lang/schedule_text.h"
+#include "tune/reuse.h"
+
+namespace plait {
+
+Versions::Versions(Module module, BuildRequest request, std::vector<Target> targets, size_t most_shapes)
+    : module_(std::move(module)), request_(std::move(request)), targets_(std::move(targets)) {
+  const auto no_fork = hold_off_fork();
+  // One machine's winner is no answer for a library of several levels.
+  if (request_.schedule.empty() && targets_.size() > 1) request_.schedule = "auto";
+  if (most_shapes > 0 && std::ranges::any_of(targets_, &Target::runs_here)) shaped_.resize(most_shapes);
+  if (shaped_.empty() || (!request_.schedule.empty() && request_.schedule != "auto")) {
+    algorithm_ = std::move(general().algorithm);
+  } else {
+    PassTimes times;
+    check_bindings(module_, request_.bindings);
+    algorithm_ = checked_algorithm(module_, request_.kernel, request_.sizes, request_.bindings, times);
+  }
+  for (const Size& size : algorithm_.signature.sizes) {
+    if (!shaped_.empty() && !request_.sizes.contains(size.name)) varying_.push_back(&size);
+  }
+}
+
+Versions::Version Versions::compile(const SizeValues& sizes) const {
+  Version version{.request = request_};
+  BuildRequest& request = version.request;
+  request.sizes = sizes;
+  PassTimes times;
+  const auto use = [&](const Module& holder, const std::string& schedule) {
+    version.module = holder;
+    request.schedule = schedule;
+    version.build.reset();
+    const auto build = [&]() -> Build& { return version.build.emplace(holder, request, targets_, times); };
+    if (targets_.size() > 1 || !is_native(targets_[0])) {
+      version.executable = build().load(times);
+      version.algorithm = version.build->algorithm;
+      return;
+    }
+    Loaded loaded = load_cached({holder, request.kernel, schedule, sizes, request.bindings, targets_[0]}, {}, times,
+                                [&] { return build().versions[0].scheduled.nests; });
+    version.executable = std::move(loaded.executable);
+    version.algorithm = std::move(loaded.declared);
+  };
+  const Chosen chosen = choose_schedule(
+      {module_, request_.kernel, request_.schedule, sizes, request_.bindings, targets_.back()}, times, use);
+  std::string& notes = version.emitted["notes"];
+  for (const std::string& note : chosen.notes) notes += note + "\n";
+  return version;
+}
+
+Versions::Version& Versions::general() {
+  if (general_) return *general_;
+  Version& version = general_.emplace(compile(request_.sizes));
+  general_code_ = version.executable.get();
+  return version;
+}
+
+void Versions::require_runnable() const {
+  if (shaped_.empty() && general_code_ == nullptr)
+    throw Error(ErrorKind::Target, fmt::format("this machine cannot run code for {}", targets_[0].name), {},
+                "compile for the target host");
+}
+
+const Versions::Shaped* Versions::find(const std::vector<int64_t>& values) const {
+  for (size_t i = 0, count = shapes_; i < count; ++i) {
+    if (shaped_[i].values == values) return &shaped_[i];
+  }
+  return nullptr;
+}
+
+const Versions::Shaped* Versions::add(const std::vector<int64_t>& values) {
+  if (const Shaped* known = find(values); known != nullptr || shapes_ == shaped_.size()) return known;
+  Shaped& shaped = shaped_[shapes_];
+  shaped.values = values;
+  SizeValues sizes = request_.sizes;
+  for (size_t i = 0; i < values.size(); ++i) sizes[varying_[i]->name] = values[i];
+  try {
+    // What tuning found for all sizes comes before auto's choice for these.
+    const auto is_tuned = [&](const SizeValues& known) {
+      return request_.schedule.empty() &&
+             has_stored_winner({module_, request_.kernel, "", known, request_.bindings, targets_[0]});
+    };
+    if (!is_tuned(request_.sizes) || is_tuned(sizes)) shaped.executable = compile(sizes).executable;
+  } catch (const Error& error) {
+    // The version for all sizes serves these, or says what is wrong with them.
+    if (error.kind == ErrorKind::Internal) throw;
+  }
+  ++shapes_;
+  return &shaped;
+}
+
+const Executable& Versions::code_for(const std::vector<int64_t>& values) {
+  const Shaped* shaped = values.empty() ? nullptr : find(values);
+  if (shaped == nullptr && !values.empty() && shapes_ < shaped_.size()) {
+    const auto no_fork = hold_off_fork();
+    const std::scoped_lock lock(compiling_);
+    shaped = add(values);
+  }
+  if (shaped != nullptr && shaped->executable) return *shaped->executable;
+  if (const Executable* code = general_code_) return *code;
+  const auto no_fork = hold_off_fork();
+  const std::scoped_lock lock(compiling_);
+  return *general().executable;
+}
+
+const std::string& Versions::emit(const std::string& form) {
+  const auto no_fork = hold_off_fork();
+  const std::scoped_lock lock(compiling_);
+  Version& version = general();
+  if (!version.emitted.contains(form)) {
+    PassTimes times;
+    if (!version.build) version.build.emplace(version.module, version.request, targets_, times);
+    version.emitted.emplace(form, version.build->emit(form, times));
+  }
+  return version.emitted.at(form);
+}
+
+}  // namespace plait

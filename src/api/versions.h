@@ -1,0 +1,65 @@
+// The code behind one kernel of the C interface: a version for all sizes, and others for the shapes that calls bring.
+#pragma once
+
+#include <atomic>
+#include <map>
+#include <mutex>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "api/build.h"
+
+namespace plait {
+
+// Any number of threads may share one. A call that finds its code takes no lock.
+class Versions {
+ public:
+  // With `most_shapes` above 0, a schedule that is Plait's own choice is not compiled until something needs it.
+  Versions(Module module, BuildRequest request, std::vector<Target> targets, size_t most_shapes);
+
+  // Only its signature and buffers count.
+  [[nodiscard]] const Algorithm& algorithm() const { return algorithm_; }
+  // The sizes that a call gives. Empty unless shapes get versions of their own.
+  [[nodiscard]] const std::vector<const Size*>& varying() const { return varying_; }
+  // Throws if this machine cannot run the code.
+  void require_runnable() const;
+
+  // `values` are those of varying(). Without them, the code is for all sizes.
+  [[nodiscard]] const Executable& code_for(const std::vector<int64_t>& values);
+  // Of the version for all sizes.
+  [[nodiscard]] const std::string& emit(const std::string& form);
+
+ private:
+  struct Version {
+    Module module;  // it holds the schedule, which may be a stored winner
+    BuildRequest request;
+    Algorithm algorithm;
+    std::unique_ptr<Executable> executable;
+    std::optional<Build> build;  // for cached code, not made until something is emitted
+    std::map<std::string, std::string> emitted;
+  };
+  struct Shaped {
+    std::vector<int64_t> values;
+    std::unique_ptr<Executable> executable;  // null if the version for all sizes serves
+  };
+
+  [[nodiscard]] Version compile(const SizeValues& sizes) const;
+  [[nodiscard]] const Shaped* find(const std::vector<int64_t>& values) const;
+  // These two need the lock.
+  const Shaped* add(const std::vector<int64_t>& values);
+  Version& general();
+
+  Module module_;
+  BuildRequest request_;
+  std::vector<Target> targets_;
+  Algorithm algorithm_;
+  std::vector<const Size*> varying_;
+  std::mutex compiling_;
+  std::optional<Version> general_;
+  std::atomic<const Executable*> general_code_ = nullptr;
+  std::vector<Shaped> shaped_;  // never resized; the first `shapes_` are filled in
+  std::atomic<size_t> shapes_ = 0;
+};
+
+}  // namespace plait
