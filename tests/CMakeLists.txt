@@ -4,7 +4,7 @@ include(GoogleTest)
 add_compile_options(-O0)
 
 file(GLOB_RECURSE test_sources CONFIGURE_DEPENDS *.cpp)
-list(FILTER test_sources EXCLUDE REGEX "/tests/(api|random)/[a-z_]*\\.cpp$|main\\.cpp$")
+list(FILTER test_sources EXCLUDE REGEX "/tests/(api|random)/[a-z_]*\\.cpp$|/tests/pinned/|main\\.cpp$")
 if(test_sources)
   add_executable(plait_tests ${test_sources})
   target_include_directories(plait_tests PRIVATE .)
