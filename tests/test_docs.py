@@ -4,6 +4,7 @@ import os
 import re
 import shlex
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -58,13 +59,18 @@ def test_kernels_agree_with_the_interpreter_and_commands_print_what_is_shown(pag
             assert done.returncode == 0, done.stdout
 
 
-def test_the_sheet_has_every_directive():
-    names = re.findall(r'\{"(\w{2,})",\s+"', (ROOT / "src/schedule/directives.cpp").read_text())
-    sheet = (ROOT / "docs/schedules.md").read_text()
-    assert len(names) > 25
-    assert [name for name in names if f"`{name}(" not in sheet] == []
+def test_the_sheet_and_the_directive_methods_follow_the_table():
+    subprocess.run([sys.executable, ROOT / "scripts/generate-directives", "--check"], check=True)
+
+
+def leads_somewhere(page, path, anchor):
+    target = page.parent / path if path else page
+    if not anchor or not target.is_file():
+        return target.exists()
+    headings = re.findall(r"^#+ (.*)", target.read_text(), re.M)
+    return anchor in [re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings]
 
 
 def test_links_lead_somewhere():
-    links = [(page, link) for page in PAGES for link in re.findall(r"\]\(([\w./-]+)[#)]", page.read_text())]
-    assert [link for page, link in links if not (page.parent / link).exists()] == []
+    links = [(page, *link) for page in PAGES for link in re.findall(r"\]\(([\w./-]*)#?([\w-]*)\)", page.read_text())]
+    assert [link for link in links if not leads_somewhere(*link)] == []

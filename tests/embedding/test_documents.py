@@ -66,7 +66,4 @@ def test_the_library(project, prefix, page, language):
 
 def test_python(project):
     run(sys.executable, "-c", "\n".join(blocks("python.md", "python")), cwd=project)
-
-
-def test_the_directive_methods_follow_the_table():
-    run(sys.executable, ROOT / "scripts" / "generate-directives", "--check")
+    run(sys.executable, "-c", blocks("../README.md", "python")[0] + "assert c[0, 0] == 512", cwd=ROOT)
