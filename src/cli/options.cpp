@@ -219,7 +219,10 @@ std::optional<Options> parse_options(int count, const char* const* words) {
   compile->add_option("-o,--output", options.output, "A .o, .a, .so, .c, .ptx, .hsaco or .cl file")
       ->required()
       ->type_name("FILE");
-  compile->add_option("--symbol", options.symbol, "The function's name (default: the kernel's)")->type_name("NAME");
+  compile
+      ->add_option("--symbol", options.symbol,
+                   "The function's name (default: the kernel's); if a kernel has it, that is the default kernel")
+      ->type_name("NAME");
   add_report_options(compile, options);
   compile->add_option("--depfile", options.depfile, "Also list the files that were read, for Make or Ninja")
       ->type_name("FILE");

@@ -99,9 +99,11 @@ Reply test_command(Job& job) {
       compare(special, *job.compile(special, name), sizes, name);
     }
     const int64_t refused = std::ssize(sets) - valid;
-    reply.text +=
-        fmt::format("{}: agrees with the interpreter at {} sets of sizes{}\n", name, valid,
-                    refused == 0 ? "" : fmt::format("; at {} more, the random data held a bad index", refused));
+    reply.text += fmt::format(
+        "{}: agrees with the interpreter at {} sets of sizes{}\n", name, valid,
+        refused == 0
+            ? ""
+            : fmt::format("; at {} more, the random data held a bad index (run --check takes yours)", refused));
     results.emplace_back(Json::Object{{"schedule", name}, {"agreed", valid}, {"bad_inputs", refused}});
   }
   reply.fields.emplace_back("results", results);

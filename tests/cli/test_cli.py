@@ -225,6 +225,12 @@ def test_a_broken_schedule_is_not_skipped():
     failure("schedule", "did you mean inline?", "test", *BLUR, *SIZE)
 
 
+@pytest.mark.parametrize(("words", "kernel"), [((), "pick"), (("--kernel", "shear"), "shear")])
+def test_a_symbol_that_names_a_kernel_makes_it_the_default(words, kernel):
+    assert reply("compile", "k.plait", "--symbol", "pick", "-o", "k.o", *words)["kernel"] == kernel
+    assert f"The kernel {kernel}," in Path("k.h").read_text()
+
+
 def test_run_says_what_it_was_not_given():
     printed = plait("run", *BLUR, *SIZE, "--in", "gain=2").stdout
     assert "Random inputs: a\n" in printed
