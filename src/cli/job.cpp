@@ -3,81 +3,12 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <filesystem>
 
-#include "runtime/image.h"
-#include "runtime/npy.h"
 #include "runtime/threads.h"
 #include "tune/numbers.h"
 #include "tune/schedule_source.h"
 
 namespace plait {
-namespace {
-
-std::vector<std::pair<std::string, std::string>> pairs_of(const std::vector<std::string>& words,
-                                                          const std::string& flag) {
-  std::vector<std::pair<std::string, std::string>> pairs;
-  for (const std::string& word : words) {
-    const size_t equals = word.find('=');
-    if (equals == 0 || equals >= word.size() - 1)
-      throw UsageError{fmt::format("{} takes NAME=VALUE, not '{}'", flag, word)};
-    pairs.emplace_back(word.substr(0, equals), word.substr(equals + 1));
-  }
-  return pairs;
-}
-
-int64_t parse_scalar(const Parameter& parameter, const std::string& text) {
-  const Scalar scalar = parameter.scalar;
-  if (scalar == Scalar::Bool && (text == "true" || text == "True")) return 1;
-  if (scalar == Scalar::Bool && (text == "false" || text == "False")) return 0;
-  if (const auto real = number_from<float>(text); real && scalar == Scalar::F32) return encode_float(scalar, *real);
-  if (const auto real = number_from<double>(text); real && is_float(scalar)) return encode_float(scalar, *real);
-  if (const auto large = number_from<uint64_t>(text); large && scalar == Scalar::U64)
-    return static_cast<int64_t>(*large);
-  if (const auto whole = number_from<int64_t>(text);
-      whole && !is_float(scalar) && *whole >= lowest_of(scalar) && *whole <= highest_of(scalar))
-    return *whole;
-  throw Error(ErrorKind::Input,
-              fmt::format("{} takes a value of type {}, not '{}'", parameter.name, to_string(scalar), text));
-}
-
-const Parameter& parameter_named(const Algorithm& algorithm, const std::string& name, bool written) {
-  std::vector<std::string> names;
-  for (const Parameter& parameter : algorithm.signature.parameters) {
-    const BufferKind kind =
-        parameter.kind == Parameter::Kind::Array ? algorithm.buffers.at(parameter.name).kind : BufferKind::Input;
-    if (kind == (written ? BufferKind::Input : BufferKind::Output)) continue;
-    if (parameter.name == name) return parameter;
-    names.push_back(parameter.name);
-  }
-  const std::string role = written ? "output" : "input";
-  throw Error(ErrorKind::Input, fmt::format("{} has no {} called {}", algorithm.signature.name, role, name), {},
-              suggest(name, names, "its " + role + "s are"));
-}
-
-// An image's channels come last, unless only the first extent is a constant that can count them.
-bool is_planar(const Buffer& array) {
-  const auto counts_channels = [](const Expr& extent) { return extent.integer().value_or(5) <= 4; };
-  return array.rank() == 3 && counts_channels(array.extents[0]) && !counts_channels(array.extents[2]);
-}
-
-Array read_array(const Buffer& declared, const std::string& path) {
-  if (!is_image_path(path)) return read_npy(path);
-  const auto channels = declared.rank() == 3 ? declared.extents[is_planar(declared) ? 0 : 2].integer() : std::nullopt;
-  return read_image(path, declared.scalar, static_cast<int>(declared.rank()), channels, is_planar(declared));
-}
-
-template <typename Action>
-auto naming_the_argument(const std::string& name, const Action& action) {
-  try {
-    return action();
-  } catch (Error& error) {
-    error.message = name + ": " + error.message;
-    throw;
-  }
-}
-
-}  // namespace
 
 Job::Job(const Options& options) : options(options), target(target_named(options.target, options.threads)) {
   times.detailed = options.time_passes || options.report_detail;
@@ -122,18 +53,24 @@ Wanted Job::wanted(const Module& holder, const std::string& schedule) const {
   return {holder, kernel, schedule, options.dynamic ? SizeValues() : sizes, bindings, target};
 }
 
+bool Job::suits_other_family(const Algorithm& algorithm, const std::string& name) const {
+  if (std::ranges::count(module.schedules_of(kernel), name) == 0) return false;
+  try {
+    PassTimes ignored;
+    const Target other = target_named(target.family == Family::Gpu ? "host" : "simt");
+    schedule_kernel(module, algorithm, name, bindings, other, ignored);
+    return true;
+  } catch (const Error&) {
+    return false;
+  }
+}
+
 std::optional<Scheduled> Job::schedule_if_suited(const Algorithm& algorithm, const std::string& name) {
   try {
     return schedule(algorithm, name);
   } catch (const Error& refusal) {
-    if (refusal.kind != ErrorKind::Schedule || !options.schedules.empty() || name == "auto" || name == "naive") throw;
-    try {
-      PassTimes ignored;
-      const Target other = target_named(target.family == Family::Gpu ? "host" : "simt");
-      schedule_kernel(module, algorithm, name, bindings, other, ignored);
-    } catch (const Error&) {
-      throw refusal;
-    }
+    if (refusal.kind != ErrorKind::Schedule || !options.schedules.empty() || !suits_other_family(algorithm, name))
+      throw;
     skipped_.push_back(name);
     return std::nullopt;
   }
@@ -163,93 +100,6 @@ void Job::add_skipped(Reply& reply) const {
                               fmt::join(skipped_, ", "));
   }
   reply.fields.emplace_back("skipped", Json::list(skipped_));
-}
-
-Arguments Job::read_inputs() {
-  const Algorithm declared = elaborate(module, module.kernel(kernel), {}, bindings);
-  for (const auto& [name, size] : sizes) declared.signature.require_size(name);
-  Arguments given;
-  for (const auto& [name, text] : pairs_of(options.inputs, "--in")) {
-    const Parameter& parameter = parameter_named(declared, name, false);
-    const bool is_array = parameter.kind == Parameter::Kind::Array;
-    if (text.ends_with(".npy") || (is_array && declared.buffers.at(name).rank() > 0)) {
-      const Array array = naming_the_argument(
-          name, [&] { return is_array ? read_array(declared.buffers.at(name), text) : read_npy(text); });
-      if (is_array) {
-        given.arrays.insert_or_assign(name, array);
-        continue;
-      }
-      if (!array.shape().empty() || array.scalar() != parameter.scalar) {
-        throw Error(ErrorKind::Input, fmt::format("{} is {}, but the kernel takes one {}", name, array.type_name(),
-                                                  to_string(parameter.scalar)));
-      }
-      (parameter.kind == Parameter::Kind::Size ? sizes : given.scalars)[name] = array.get(0);
-    } else if (is_array) {
-      given.arrays.insert_or_assign(name, Array(parameter.scalar, {}))
-          .first->second.set(0, parse_scalar(parameter, text));
-    } else {
-      (parameter.kind == Parameter::Kind::Size ? sizes : given.scalars)[name] = parse_scalar(parameter, text);
-    }
-  }
-  infer_sizes(declared, given, sizes);
-  for (const auto& [name, kind, scalar] : declared.signature.parameters) {
-    const bool is_random = kind == Parameter::Kind::Array
-                               ? declared.buffers.at(name).kind != BufferKind::Output && !given.arrays.contains(name)
-                               : kind != Parameter::Kind::Size && !given.scalars.contains(name);
-    if (is_random) random_inputs.push_back(name);
-  }
-  return given;
-}
-
-void Job::call(const PackedArguments& arguments, const Executable& executable) const {
-  try {
-    arguments.call(executable);
-  } catch (Error& error) {
-    if (error.kind == ErrorKind::Input && error.hint.empty() && !random_inputs.empty())
-      error.hint = fmt::format("these inputs are random unless --in gives them: {}", fmt::join(random_inputs, ", "));
-    throw;
-  }
-}
-
-void Job::check_destinations(const std::vector<std::string>& paths) const {
-  std::error_code ignored;
-  const auto place_of = [&](const std::string& path) {
-    return std::filesystem::weakly_canonical(std::filesystem::absolute(path, ignored), ignored);
-  };
-  std::map<std::filesystem::path, std::string> taken;
-  for (const auto& file : module.files) taken.emplace(place_of(file->path), "the kernel's source");
-  for (const std::string& path : paths) {
-    // A device or a pipe can take any number of files.
-    if (std::filesystem::is_other(path, ignored)) continue;
-    const auto [other, is_new] = taken.emplace(place_of(path), "another of this command's outputs");
-    if (!is_new && !other->first.empty())
-      throw UsageError{fmt::format("{} is {}", path, other->second), "give the output a name of its own"};
-  }
-}
-
-std::vector<std::pair<std::string, std::string>> Job::outputs(const Algorithm& algorithm) const {
-  auto pairs = pairs_of(options.outputs, "--out");
-  std::vector<std::string> paths;
-  if (!options.report.empty()) paths.push_back(options.report);
-  for (const auto& [name, path] : pairs) {
-    parameter_named(algorithm, name, true);
-    paths.push_back(path);
-    if (std::filesystem::path(path).has_extension() && !path.ends_with(".npy") && !is_image_path(path))
-      throw UsageError{fmt::format("--out writes .npy, .png and .jpg files, not '{}'", path)};
-    const std::filesystem::path folder = std::filesystem::path(path).parent_path();
-    std::error_code ignored;
-    if (!folder.empty() && !std::filesystem::is_directory(folder, ignored))
-      throw Error(ErrorKind::Io, fmt::format("{}: there is no folder {}", name, folder.string()), {},
-                  "create it first");
-  }
-  check_destinations(paths);
-  return pairs;
-}
-
-void Job::write_output(const Buffer& declared, const Array& array, const std::string& path) {
-  naming_the_argument(declared.name, [&] {
-    is_image_path(path) ? write_image(path, array, is_planar(declared)) : write_npy(path, array);
-  });
 }
 
 }  // namespace plait

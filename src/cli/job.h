@@ -55,6 +55,8 @@ class Job {
   PassTimes times;
 
  private:
+  [[nodiscard]] bool suits_other_family(const Algorithm& algorithm, const std::string& name) const;
+
   Chosen chosen_;
   std::vector<std::string> skipped_;
 };

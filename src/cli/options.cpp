@@ -154,6 +154,18 @@ void add_inputs(CLI::App* command, Options& options) {
       ->allow_extra_args(false);
 }
 
+std::vector<std::pair<std::string, std::string>> pairs_of(const std::vector<std::string>& words,
+                                                          const std::string& flag) {
+  std::vector<std::pair<std::string, std::string>> pairs;
+  for (const std::string& word : words) {
+    const size_t equals = word.find('=');
+    if (equals == 0 || equals >= word.size() - 1)
+      throw UsageError{fmt::format("{} takes NAME=VALUE, not '{}'", flag, word)};
+    pairs.emplace_back(word.substr(0, equals), word.substr(equals + 1));
+  }
+  return pairs;
+}
+
 std::optional<Options> parse_options(int count, const char* const* words) {
   Options options;
   CLI::App app("Plait compiles array programs under loop schedules that are proved not to change the answer.", "plait");

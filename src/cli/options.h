@@ -70,6 +70,10 @@ struct UsageError {
   std::string hint;  // empty for the way to the help
 };
 
+// The NAME=VALUE words of a flag. Throws a UsageError.
+std::vector<std::pair<std::string, std::string>> pairs_of(const std::vector<std::string>& words,
+                                                          const std::string& flag);
+
 // Nothing if the command line asked only for help or the version, which is then printed.
 std::optional<Options> parse_options(int count, const char* const* words);
 
