@@ -59,11 +59,12 @@ configure-python:
 
 # OpenBLAS picks slower kernels when these two are set.
 BENCH = env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE build/bench-venv/bin/python
-FAMILIES ?= matmul gemm operators polybench pipelines borders compile_time reports riscv growth
+# The scoreboard comes first. The others time the compiler and its tools, and only print.
+BENCHES ?= scoreboard compile_time borders reports riscv growth
 
 bench: all
 	@scripts/install-packages bench test
 	cmake --build build -j $(JOBS) --target plait_bridge
 	test -d build/bench-venv || python3 -m venv build/bench-venv
 	build/bench-venv/bin/pip install --quiet --disable-pip-version-check -r bench/requirements.txt
-	for family in $(FAMILIES); do $(BENCH) bench/$$family.py || exit; done
+	for name in $(BENCHES); do $(BENCH) bench/$$name.py || exit; done

@@ -3,7 +3,9 @@
 #include <string>
 
 #include "autoschedule/choose.h"
+#include "model/work.h"
 #include "runtime/threads.h"
+#include "schedule/build_nest.h"
 
 namespace {
 
@@ -12,7 +14,7 @@ using namespace plait;  // NOLINT(google-build-using-namespace)
 struct Kernel {
   std::unique_ptr<Executable> executable;
   std::string parameters;  // "name:type" or "name:array", with spaces between
-  double choose_seconds = 0;
+  Algorithm algorithm;
 };
 
 }  // namespace
@@ -29,9 +31,8 @@ extern "C" void* bridge_compile(const char* path, const char* kernel, const char
     const Module module = load_module(path);
     const Target target = target_named("host", threads);
     const Algorithm algorithm = checked_algorithm(module, kernel, known, bindings, times);
-    const Stopwatch choosing;
     Scheduled scheduled = schedule_kernel(module, algorithm, schedule, bindings, target, times);
-    auto result = std::make_unique<Kernel>(Kernel{.choose_seconds = choosing.seconds()});
+    auto result = std::make_unique<Kernel>(Kernel{.algorithm = algorithm});
     result->executable = make_executable(std::move(scheduled.nests), target, {}, times);
     for (const Parameter& parameter : algorithm.signature.parameters) {
       const bool is_array = parameter.kind == Parameter::Kind::Array;
@@ -48,8 +49,9 @@ extern "C" const char* bridge_parameters(const void* kernel) {
   return static_cast<const Kernel*>(kernel)->parameters.c_str();
 }
 
-extern "C" double bridge_choose_seconds(const void* kernel) {
-  return static_cast<const Kernel*>(kernel)->choose_seconds;
+// Of the program as written, whose sizes must be known.
+extern "C" double bridge_flops(const void* kernel) {
+  return count_flops(build_nest(static_cast<const Kernel*>(kernel)->algorithm, {}));
 }
 
 // Returns null, or what went wrong.

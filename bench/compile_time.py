@@ -1,11 +1,15 @@
-"""How long kernels take from text to callable code: Harris, and chains of stencils of growing length."""
+"""How long kernels take from text to callable code: the fast matmul, Harris, and chains of stencils of growing length."""
 
 from __future__ import annotations
 
+import json
+import os
+import statistics
+import subprocess
 import tempfile
 from pathlib import Path
 
-from harness import Kernel, print_table
+from harness import BUILD, ROOT, Kernel, print_table
 
 REPEATS = 3
 SIZES = {"H": 1540, "W": 2564}
@@ -35,6 +39,17 @@ def row(label: str, path: Path | str, stages: int) -> list[str]:
     return [label, f"{given:.0f}", f"{given / stages:.1f}", f"{any_size:.0f}", f"{any_size / stages:.1f}"]
 
 
+def fast_matmul() -> tuple[float, int]:
+    """The seconds from text to callable code in a new process, and its peak memory in bytes."""
+    words = [str(BUILD / "bin/plait"), "run", str(ROOT / "examples/matmul.plait"), "--schedule", "fast"]
+    words += ["--size", "M=1,N=1,K=1", "--dynamic", "--time-passes", "--json"]
+    with subprocess.Popen(words, stdout=subprocess.PIPE) as process:
+        assert process.stdout
+        answer = json.load(process.stdout)
+        usage = os.wait4(process.pid, 0)[2]
+    return answer["compile_s"] + answer["passes_s"]["parse"], usage.ru_maxrss * 1024
+
+
 def main() -> None:
     rows = [row("harris", "examples/harris.plait", 11)]
     with tempfile.TemporaryDirectory() as folder:
@@ -44,6 +59,8 @@ def main() -> None:
             rows.append(row(f"chain of {stages}", path, stages))
     header = ("kernel", "sizes given, ms", "per stage", "any size, ms", "per stage")
     print_table("Compile time, with the proof", header, rows)
+    seconds, peaks = zip(*(fast_matmul() for _ in range(11)), strict=True)
+    print(f"\nThe fast matmul: {1e3 * statistics.median(seconds):.0f} ms, {max(peaks) / 1e6:.0f} MB at most.")
 
 
 if __name__ == "__main__":

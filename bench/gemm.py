@@ -1,25 +1,15 @@
-"""Matrix products under auto, beside OpenBLAS and oneDNN. Arguments such as f32 or 64x64x64 choose rows."""
+"""Matrix products beside OpenBLAS and oneDNN: under auto, and under the written schedule `fast`."""
 
 from __future__ import annotations
 
 import ctypes
 import functools
-import sys
+import itertools
 from collections.abc import Iterator
 
 import numpy as np
-from harness import (
-    ROOT,
-    Array,
-    Kernel,
-    Runner,
-    aligned,
-    compile_c,
-    geometric_mean,
-    interleaved,
-    print_table,
-    workers_apart,
-)
+from harness import ROOT, Array, Kernel, Runner, aligned, compile_c
+from score import Row, Wanted, Work, contest
 
 Shape = tuple[int, int, int]  # M, N, K
 
@@ -34,6 +24,8 @@ SHAPES: list[Shape] = [
     (1, 4096, 4096),
     (4096, 1, 4096),
 ]
+FAST_SHAPES: list[Shape] = [(1024, 1024, 1024), (2048, 2048, 2048), (1000, 1001, 997)]
+CHECKED_ROWS = 16
 TYPES = {"f32": "f4", "f64": "f8"}
 PEERS = {"f32": ("OpenBLAS", "oneDNN"), "f64": ("OpenBLAS",)}
 
@@ -50,45 +42,42 @@ def peer_runner(name: str, scalar: str, shape: Shape, arrays: list[Array], threa
     return lambda calls: function(*shape, *pointers, calls)
 
 
-def compare(kernel: Kernel, scalar: str, shape: Shape, threads: int) -> tuple[dict[str, float], list[Array]]:
-    """Each contender's billions of operations a second, and Plait's arguments."""
+def compare(family: str, name: str, kernel: Kernel, scalar: str, shape: Shape, threads: int) -> tuple[Row, list[Array]]:
+    """Also gives Plait's arguments."""
     m, n, k = shape
     dtype = TYPES[scalar]
     a, b, c = aligned((m, k), dtype, 1), aligned((k, n), dtype, 2), aligned((m, n), dtype)
-    outputs = {name: aligned((m, n), dtype) for name in PEERS[scalar]}
-    runners = {name: peer_runner(name, scalar, shape, [a, b, output], threads) for name, output in outputs.items()}
+    outputs = {peer: aligned((m, n), dtype) for peer in PEERS[scalar]}
+    runners = {peer: peer_runner(peer, scalar, shape, [a, b, output], threads) for peer, output in outputs.items()}
     runners = {"Plait": kernel.bind(a, b, c), **runners}
     for run in runners.values():
-        run(1)  # starts its threads
-    with workers_apart():
-        seconds = interleaved(runners, seconds=0.2, rounds=7)
+        run(1)
     for output in outputs.values():
         np.testing.assert_allclose(c, output, atol=1e-3 if scalar == "f32" else 1e-10)
-    return {name: 2e-9 * m * n * k / time for name, time in seconds.items()}, [a, b, c]
+    timings = contest(runners, Work(2 * m * n * k, scalar, a.nbytes + b.nbytes, c.nbytes, threads))
+    return timings.row(family, name, kernel, "Plait", {peer: peer for peer in outputs}), [a, b, c]
 
 
-def cells(speeds: dict[str, float], ratios: list[float]) -> list[str]:
-    ratios.append(speeds["Plait"] / max(speed for name, speed in speeds.items() if name != "Plait"))
-    return [*(f"{speed:.1f}" for speed in speeds.values()), f"{ratios[-1]:.2f}"]
+def written_rows(wanted: Wanted) -> Iterator[Row]:
+    source = "examples/matmul.plait"
+    for threads, shape in itertools.product((1, 2), FAST_SHAPES):
+        name = f"fast {'x'.join(map(str, shape))}{', one thread' if threads == 1 else ''}"
+        if not wanted(name):
+            continue
+        row, (a, b, c) = compare("written matmul", name, Kernel(source, "fast", threads=threads), "f32", shape, threads)
+        # The triple loop is too slow for all rows; these include the last.
+        step = shape[0] // CHECKED_ROWS
+        plain = aligned(c[::-step].shape, c.dtype)
+        Kernel(source, "naive").bind(a[::-step], b, plain)(1)
+        np.testing.assert_array_equal(c[::-step].view("u4"), plain.view("u4"))
+        yield row
 
 
-def rows(scalar: str, shapes: list[Shape]) -> Iterator[list[str]]:
-    ratios: list[float] = []
-    for shape in shapes:
-        kernel = Kernel(
-            "bench/kernels/gemm.plait", "auto", dict(zip("MNK", shape, strict=True)), kernel=f"gemm_{scalar}"
-        )
-        speeds, _ = compare(kernel, scalar, shape, 2)
-        yield ["x".join(map(str, shape)), *cells(speeds, ratios), f"{1e3 * kernel.choose_s:.0f}"]
-    yield ["geometric mean", *[""] * (len(PEERS[scalar]) + 1), f"{geometric_mean(ratios):.2f}", ""]
-
-
-def main() -> None:
-    shapes = [(int(m), int(n), int(k)) for m, n, k in (word.split("x") for word in sys.argv[1:] if "x" in word)]
-    for scalar in [word for word in sys.argv[1:] if word in TYPES] or TYPES:
-        header = ["M x N x K", "Plait", *PEERS[scalar], "ratio", "choosing, ms"]
-        print_table(f"{scalar}, billions of operations a second", header, rows(scalar, shapes or SHAPES))
-
-
-if __name__ == "__main__":
-    main()
+def rows(wanted: Wanted) -> Iterator[Row]:
+    yield from written_rows(wanted)
+    for scalar, shape in itertools.product(TYPES, SHAPES):
+        name = f"{scalar} {'x'.join(map(str, shape))}"
+        if wanted(name):
+            sizes = dict(zip("MNK", shape, strict=True))
+            kernel = Kernel("bench/kernels/gemm.plait", "auto", sizes, kernel=f"gemm_{scalar}")
+            yield compare(f"{scalar} products", name, kernel, scalar, shape, 2)[0]

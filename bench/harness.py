@@ -47,7 +47,7 @@ def _bridge() -> ctypes.CDLL:
     library = ctypes.CDLL(str(BUILD / "bench" / "libplait_bridge.so"))
     library.bridge_compile.restype = ctypes.c_void_p
     library.bridge_parameters.restype = library.bridge_call.restype = ctypes.c_char_p
-    library.bridge_choose_seconds.restype = ctypes.c_double
+    library.bridge_flops.restype = ctypes.c_double
     return library
 
 
@@ -82,8 +82,11 @@ class Kernel:
         if not self._handle:
             raise RuntimeError(f"{path} does not compile under {schedule}")
         self.compile_s = time.perf_counter() - start
-        self.choose_s: float = _bridge().bridge_choose_seconds(self._handle)
         self._threads = threads
+
+    def flops(self) -> float:
+        """Of the program as written, at the given sizes."""
+        return float(_bridge().bridge_flops(self._handle))
 
     def bind(self, *arguments: Array | float) -> Runner:
         """Arguments as declared, then the outputs."""

@@ -1,10 +1,10 @@
-"""Neural-network operators under auto, beside oneDNN and PyTorch. Arguments choose the rows that contain them."""
+"""Neural-network operators under auto, beside oneDNN and PyTorch."""
 
 from __future__ import annotations
 
 import ctypes
 import functools
-import sys
+import itertools
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -13,7 +13,8 @@ import gemm
 import numpy as np
 import onednn_peer
 import torch
-from harness import Array, Kernel, Runner, aligned, geometric_mean, interleaved, print_table, repeated, workers_apart
+from harness import Array, Kernel, Runner, aligned, repeated
+from score import Row, Wanted, Work, contest
 
 functional = torch.nn.functional
 
@@ -89,8 +90,7 @@ ROWS: list[tuple[Callable[..., Operator], tuple[str, ...], list[Any]]] = [
 ]
 
 
-def speeds(operator: Operator) -> list[float]:
-    """Billions of operations a second for Plait, oneDNN and PyTorch, once all of them agree."""
+def compare(name: str, operator: Operator) -> Row:
     kernel = Kernel("bench/kernels/operators.plait", "auto", operator.sizes, kernel=operator.kernel)
     runners = {"Plait": kernel.bind(*operator.inputs, operator.output)}
     runners["Plait"](1)
@@ -101,29 +101,18 @@ def speeds(operator: Operator) -> list[float]:
         np.testing.assert_allclose(ours, operator.output, atol=2e-3)
     for call in operator.pytorch.values():
         np.testing.assert_allclose(ours, call().numpy(), atol=2e-3)
-    runners |= operator.onednn | {name: repeated(call) for name, call in operator.pytorch.items()}
-    with workers_apart():
-        seconds = interleaved(runners, seconds=0.15, rounds=7)
-    groups = (["Plait"], operator.onednn, operator.pytorch)
-    return [max((1e-9 * operator.operations / seconds[name] for name in group), default=0) for group in groups]
+    runners |= operator.onednn | {label: repeated(call) for label, call in operator.pytorch.items()}
+    read = sum(np.asarray(value).nbytes for value in operator.inputs)
+    work = Work(operator.operations, "f32" if ours.dtype.kind == "f" else "i8", read, ours.nbytes)
+    peers = dict.fromkeys(operator.onednn, "oneDNN") | dict.fromkeys(operator.pytorch, "PyTorch")
+    return contest(runners, work, seconds=0.15).row("operators", name, kernel, "Plait", peers)
 
 
-def rows(wanted: list[str]) -> Iterator[list[str]]:
-    ratios = []
-    for make, kernels, shapes in ROWS:
-        for kernel, shape in ((kernel, shape) for kernel in kernels for shape in shapes):
-            name = f"{kernel} {'x'.join(map(str, shape))}"
-            if wanted and not any(word in name for word in wanted):
-                continue
-            ours, *peers = speeds(make(kernel, *shape))
-            ratios.append(ours / max(peers))
-            yield [name, *(f"{speed:.0f}" if speed else "" for speed in (ours, *peers)), f"{ratios[-1]:.2f}"]
-    yield ["geometric mean", "", "", "", f"{geometric_mean(ratios):.2f}"]
-
-
-if __name__ == "__main__":
+def rows(wanted: Wanted) -> Iterator[Row]:
     torch.set_num_threads(2)
     gemm.peers().use_threads(2)
-    with torch.inference_mode():
-        header = ["operator", "Plait", "oneDNN", "PyTorch", "ratio"]
-        print_table("Operators, billions of operations a second", header, rows(sys.argv[1:]))
+    for make, kernels, shapes in ROWS:
+        for kernel, shape in itertools.product(kernels, shapes):
+            if wanted(name := f"{kernel} {'x'.join(map(str, shape))}"):
+                with torch.inference_mode():
+                    yield compare(name, make(kernel, *shape))

@@ -1,15 +1,14 @@
-"""PolyBench kernels under auto and exact numerics, beside plain C loops. Arguments choose kernels."""
+"""PolyBench kernels under auto and exact numerics, beside plain C loops."""
 
 from __future__ import annotations
 
 import ctypes
-import os
-import sys
 import time
 from collections.abc import Iterator
 
 import numpy as np
-from harness import ROOT, Array, Kernel, Runner, aligned, compile_c, geometric_mean, interleaved, print_table, repeated
+from harness import ROOT, Array, Kernel, Runner, aligned, compile_c, repeated
+from score import Row, Wanted, Work, contest
 
 # Each kernel's sizes, and its arrays' shapes. They are LARGE, but MEDIUM for the two whose peers then take over 10 s.
 KERNELS: dict[str, tuple[dict[str, int], str]] = {
@@ -31,6 +30,7 @@ KERNELS: dict[str, tuple[dict[str, int], str]] = {
     "floyd_warshall": ({"N": 500}, "NN"),
 }
 NEED_A_HEAVY_DIAGONAL = ("lu", "cholesky", "trisolv")
+READ_A_TRIANGLE = ("cholesky", "trisolv")
 OPTIONS = ["-O3", "-march=native", "-fno-math-errno"]
 POLLY = ["-polly", "-polly-parallel", "-polly-vectorizer=stripmine"]
 COMPILERS = {
@@ -61,8 +61,16 @@ def peer_runner(compiler: str, name: str, arrays: list[Array]) -> Runner:
     return repeated(lambda: getattr(library, name)(*pointers))
 
 
-def measure(name: str, kernel: Kernel) -> dict[str, float]:
+def work_of(name: str, kernel: Kernel, arrays: list[Array]) -> Work:
+    """An array that is updated counts once, as read."""
+    operations = 2 * len(arrays[0]) ** 3 if name == "floyd_warshall" else kernel.flops()
+    read = sum(array.nbytes for array in arrays) // (2 if name in READ_A_TRIANGLE else 1)
+    return Work(operations, "f64" if arrays[0].dtype.kind == "f" else "i32", read, 0)
+
+
+def compare(name: str) -> Row:
     sizes, originals, arrays = KERNELS[name][0], inputs(name), inputs(name)
+    kernel = Kernel("bench/kernels/polybench.plait", "auto", sizes, kernel=name)
 
     def reset() -> None:
         for array, original in zip(arrays, originals, strict=True):
@@ -81,24 +89,11 @@ def measure(name: str, kernel: Kernel) -> dict[str, float]:
         for array, result in zip(arrays, results, strict=True):
             assert np.abs(array - result).max() <= 1e-9 * np.abs(result).max(), f"{name} differs under {contender}"
     best = min(first[compiler] for compiler in COMPILERS)
-    again = {contender: run for contender, run in runners.items() if first[contender] <= max(HOPELESS * best, 0.05)}
-    return first | interleaved(
-        again | {"Plait": runners["Plait"]}, seconds=0.1, rounds=1 if best > 0.2 else 5, reset=reset
-    )
+    rivals = {compiler: compiler for compiler in COMPILERS if first[compiler] <= max(HOPELESS * best, 0.05)}
+    again = {contender: runners[contender] for contender in ("Plait", *rivals)}
+    timings = contest(again, work_of(name, kernel, arrays), 0.1, 1 if best > 0.2 else 5, reset)
+    return timings.row("PolyBench", name, kernel, "Plait", rivals)
 
 
-def rows(names: list[str]) -> Iterator[list[str]]:
-    ratios = []
-    for name in names:
-        kernel = Kernel("bench/kernels/polybench.plait", "auto", KERNELS[name][0], kernel=name)
-        seconds = measure(name, kernel)
-        ratios.append(min(seconds[compiler] for compiler in COMPILERS) / seconds["Plait"])
-        yield [name, *(f"{1e3 * s:.4g}" for s in seconds.values()), f"{ratios[-1]:.2f}", f"{1e3 * kernel.choose_s:.0f}"]
-    yield ["geometric mean", *[""] * (len(COMPILERS) + 1), f"{geometric_mean(ratios):.2f}", ""]
-
-
-if __name__ == "__main__":
-    os.environ["OMP_NUM_THREADS"] = "2"
-    print_table(
-        "PolyBench, ms", ["kernel", "Plait", *COMPILERS, "ratio", "choosing"], rows(sys.argv[1:] or list(KERNELS))
-    )
+def rows(wanted: Wanted) -> Iterator[Row]:
+    return map(compare, filter(wanted, KERNELS))
