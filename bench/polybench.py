@@ -31,6 +31,13 @@ KERNELS: dict[str, tuple[dict[str, int], str]] = {
 }
 NEED_A_HEAVY_DIAGONAL = ("lu", "cholesky", "trisolv")
 READ_A_TRIANGLE = ("cholesky", "trisolv")
+# Where the text's own count will not do: a constant can leave its loop, and paths are integers.
+OPERATIONS = {
+    "gemm": 2 * 1000 * 1100 * 1200,
+    "two_mm": 2 * 800 * 900 * (1100 + 1200),
+    "syrk": 1200 * 1201 * 1000,
+    "floyd_warshall": 2 * 500**3,
+}
 OPTIONS = ["-O3", "-march=native", "-fno-math-errno"]
 POLLY = ["-polly", "-polly-parallel", "-polly-vectorizer=stripmine"]
 COMPILERS = {
@@ -63,7 +70,7 @@ def peer_runner(compiler: str, name: str, arrays: list[Array]) -> Runner:
 
 def work_of(name: str, kernel: Kernel, arrays: list[Array]) -> Work:
     """An array that is updated counts once, as read."""
-    operations = 2 * len(arrays[0]) ** 3 if name == "floyd_warshall" else kernel.flops()
+    operations = OPERATIONS.get(name) or kernel.flops()
     read = sum(array.nbytes for array in arrays) // (2 if name in READ_A_TRIANGLE else 1)
     return Work(operations, "f64" if arrays[0].dtype.kind == "f" else "i32", read, 0)
 

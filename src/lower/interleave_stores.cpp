@@ -6,6 +6,7 @@
 #include "ir/index.h"
 #include "lower/lanes.h"
 #include "lower/passes.h"
+#include "lower/transpose.h"
 
 namespace plait {
 namespace {
@@ -58,11 +59,14 @@ Expr row_step(const Stmt& stmt, int64_t length) {
   return is_stride ? step[0][0] : Expr();
 }
 
-// How many statements from the first store neighbouring columns of one tile: a power of two that divides the lanes.
+// How many statements from the first store neighbouring columns of one tile: a power of two that divides the lanes, or
+// that they divide if they fill whole pieces.
 int64_t columns_in_tile(std::span<const Stmt> body, int64_t vector_bytes) {
   const auto* first = body[0].as<Store>();
   if (first == nullptr || !first->offsets) return 0;
-  const int64_t most = std::gcd<int64_t>(first->value.lanes(), vector_bytes / bytes_of(first->value.scalar()));
+  const int64_t bytes = bytes_of(first->value.scalar());
+  const int64_t lanes = first->value.lanes();
+  const int64_t most = lanes * bytes % kPieceBytes == 0 ? vector_bytes / bytes : std::gcd(lanes, vector_bytes / bytes);
   int64_t count = 0;
   for (; count < std::min(most, std::ssize(body)) && row_step(body[count], count + 1); ++count) {
     const Store& store = *body[count].as<Store>();
@@ -73,43 +77,19 @@ int64_t columns_in_tile(std::span<const Stmt> body, int64_t vector_bytes) {
   return static_cast<int64_t>(std::bit_floor(static_cast<uint64_t>(count)));
 }
 
-Expr slice(const Expr& vector, int64_t first, int64_t count) {
-  std::vector<int64_t> picks(count);
-  std::iota(picks.begin(), picks.end(), first);
-  return shuffle({vector}, picks);
-}
-
-// Swaps ever larger blocks across the diagonal.
-Exprs transposed(Exprs square) {
-  const int64_t n = std::ssize(square);
-  for (int64_t block = 1; block < n; block *= 2) {
-    const Exprs before = square;
-    for (int64_t row = 0; row < n; ++row) {
-      std::vector<int64_t> picks;
-      for (int64_t i = 0; i < n; ++i) picks.push_back(((i & block) != 0 ? n : 0) + (i & ~block) + (row & block));
-      square[row] = shuffle({before[row & ~block], before[row | block]}, picks);
-    }
-  }
-  return square;
-}
-
 // A dense store for each row, in place of a scatter for each column.
 Body by_rows(std::span<const Stmt> columns, Lowering& lowering) {
   const Store& first = *columns[0].as<Store>();
   const int64_t n = std::ssize(columns);
   Body result;
   Exprs values;
-  for (const Stmt& column : columns) {
-    values.push_back(variable(lowering.fresh_name("column"), first.value.scalar(), first.value.lanes()));
-    result.emplace_back(Let{values.back(), column.as<Store>()->value});
-  }
-  for (int64_t top = 0; top < first.value.lanes(); top += n) {
-    Exprs square;
-    for (const Expr& value : values) square.push_back(slice(value, top, n));
-    square = transposed(std::move(square));
-    for (int64_t row = 0; row < n; ++row)
-      result.emplace_back(Store{first.buffer, {first.indices[0] + row_step(columns[0], n) * (top + row)}, square[row]});
-  }
+  for (const Stmt& column : columns) values.push_back(column.as<Store>()->value);
+  const Exprs rows = transposed(std::move(values), [&](const Expr& value) {
+    result.emplace_back(Let{variable(lowering.fresh_name("turning"), value.scalar(), value.lanes()), value});
+    return result.back().as<Let>()->var;
+  });
+  for (int64_t row = 0; row < std::ssize(rows); ++row)
+    result.emplace_back(Store{first.buffer, {first.indices[0] + row_step(columns[0], n) * row}, rows[row]});
   return result;
 }
 
@@ -117,11 +97,14 @@ void interleave_in(Body& body, Lowering& lowering) {
   Body result;
   for (size_t i = 0; i < body.size();) {
     const int64_t stride = stride_of_store(body[i]);
-    const bool may_join = stride > 1 && stride <= kWidestInterleave && i + stride <= body.size();
+    const int64_t n = columns_in_tile(std::span(body).subspan(i), lowering.target.vector_bytes);
+    const bool fills_vectors =
+        n > 1 && stride % n == 0 && n * bytes_of(body[i].as<Store>()->value.scalar()) > kPieceBytes;
+    const bool may_join = stride > 1 && stride <= kWidestInterleave && i + stride <= body.size() && !fills_vectors;
     if (auto dense = may_join ? joined(std::span(body).subspan(i, stride)) : std::nullopt) {
       result.emplace_back(*std::move(dense));
       i += stride;
-    } else if (const int64_t n = columns_in_tile(std::span(body).subspan(i), lowering.target.vector_bytes); n > 1) {
+    } else if (n > 1) {
       append(result, by_rows(std::span(body).subspan(i, n), lowering));
       i += n;
     } else {

@@ -25,6 +25,8 @@ struct Lowering {
 void instrument(Lowering& lowering);
 // Makes statements of reductions, checks and conditions, and predicates the loads that lazy operators guard.
 void expand_expressions(Lowering& lowering);
+// Scales or widens a copy's cells as it is filled, where reductions would do so at every read.
+void convert_in_copies(Lowering& lowering);
 // Turns the members of a fused loop into the loop itself.
 void collapse_loops(Lowering& lowering);
 // Makes every vector and unrolled loop run from 0 to a constant, with a guard inside.
@@ -47,6 +49,8 @@ bool may_share_lanes(const For& outer);
 void form_dot_products(Lowering& lowering);
 // Makes one store of a run of updates to one cell.
 void chain_updates(Lowering& lowering);
+// Moves the vectors of a long loop so that their stores are aligned.
+void align_stores(Lowering& lowering);
 // Spells out transcendental functions, and reads tables at constant indices.
 void expand_arithmetic(Lowering& lowering);
 void vectorize_loops(Lowering& lowering);

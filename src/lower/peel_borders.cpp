@@ -24,6 +24,17 @@ bool holds_any(const Stmt& stmt, bool (*test)(const Stmt&)) {
   return found;
 }
 
+// When a vector loop around other loops needs no mask; absent if it never has one.
+Expr is_full(const Stmt& stmt) {
+  const For* loop = is_vector_loop(stmt) ? stmt.as<For>() : nullptr;
+  const If* guard = loop != nullptr && loop->body.size() == 1 ? loop->body[0].as<If>() : nullptr;
+  if (guard == nullptr || !guard->otherwise.empty()) return {};
+  for (const Expr& test : conjuncts(guard->condition)) {
+    if (!test.is(Op::NonNeg) || !is_affine(test) || !factor_of(test[0], loop->var)) return {};
+  }
+  return both(substitute(guard->condition, loop->var, 0), substitute(guard->condition, loop->var, loop->width - 1));
+}
+
 class Typical {
  public:
   [[nodiscard]] std::optional<int64_t> of(const Expr& e) const {
@@ -151,6 +162,12 @@ class Peeler {
       } else if (is_leaf && loop != nullptr && loop->kind >= LoopKind::Vector &&
                  (is_vector_loop(stmt) || holds_any(stmt, is_vector_loop) || lowering_.target.family == Family::Gpu)) {
         append(result, branched(only(std::move(stmt)), typical));
+      } else if (const Expr full = is_leaf ? Expr() : is_full(stmt)) {
+        For whole = *loop;
+        whole.body = loop->body[0].as<If>()->body;
+        If choice{full, only(std::move(whole)), only(std::move(stmt))};
+        run(choice.body, typical, facts);
+        result.emplace_back(std::move(choice));
       } else {
         Facts inside = facts;
         learn(stmt.as<Let>() != nullptr ? facts : inside, stmt);

@@ -10,7 +10,7 @@ namespace plait {
 namespace {
 
 constexpr int64_t kCacheLineBytes = 64;
-constexpr double kLongestBurst = 64;
+constexpr double kLongestBurst = 16;
 constexpr int64_t kMostUnrolledHints = 16;
 
 // The depths of the outermost and the innermost loop that the pipelined counter has been split into.
@@ -188,19 +188,34 @@ void Resolver::add_prefetches(Stage& stage, Resolved& resolved) {
         lines *= static_cast<double>(outside.highest(range.hi - range.lo).value_or(kUnbounded));
       return lines > kLongestBurst;
     };
+    const auto moves = [&](const Range& loop) {
+      return std::ranges::any_of(box, [&](const Range& range) { return mentions(range.lo, loop.var); });
+    };
+    const size_t requested = depth;
     while (depth < body.path.size() && plan_.marks[body.path[depth].var].kind == LoopKind::Serial &&
            body.collapses.empty() && !contains(body.store.value, Op::Opaque) && is_affine(inside(body.path)) &&
            is_burst()) {
       ++depth;
       box = touched();
     }
+    for (; depth > requested && !moves(body.path[depth - 1]); box = touched()) --depth;
     Facts facts = plan_.algorithm.signature.facts();
     Placed hint{
         .stage = &stage, .store = {request.buffer}, .path = common_loops({&body}, depth, facts), .attached = depth};
     Prefetch prefetch{request.buffer};
     std::vector<For> loops;
-    for (const Range& range : simplified(box, facts)) {
+    // The iterations of a loop that reads the same region again take some of its rows each.
+    const auto spread = std::span(hint.path).subspan(requested);
+    auto sharing = std::ranges::find_if_not(spread, moves);
+    for (Range range : simplified(box, facts)) {
       const int64_t step = prefetch.indices.size() + 1 == box.size() ? per_line : 1;
+      const int64_t rows = step == 1 && sharing != spread.end() ? facts.highest(range.hi - range.lo).value_or(0) : 0;
+      if (const auto turns = rows > 1 ? facts.highest(sharing->hi - sharing->lo) : std::nullopt; turns > 1) {
+        const int64_t each = (rows + *turns - 1) / *turns;
+        range.lo = range.lo + min((sharing->var - sharing->lo) * each, rows - each);
+        range.hi = range.lo + each;
+        sharing = spread.end();
+      }
       const Expr extent = divide_up(range.hi - range.lo, step);
       const auto most = facts.highest(extent);
       const LoopKind kind = most.value_or(kUnbounded) <= kMostUnrolledHints ? LoopKind::Unrolled : LoopKind::Serial;

@@ -89,6 +89,21 @@ TEST(SteadyLoop, SpreadsALongPrefetch) {
   EXPECT_GT(code.find("prefetch a["), code.find("for x in")) << code;
 }
 
+TEST(SteadyLoop, SharesAPrefetchAmongTheTilesThatReadTheSameRows) {
+  const Proved proved(R"(
+    kernel f(A: f32[M, 512], B: f32[512, 64]) -> (C: f32[M, 64]) { C[i, j] = sum(A[i, k] * B[k, j] for k in 0..512) }
+    schedule s for f {
+      C.tile(i, j, io, jo, ii, ji, 4, 16).reorder(k, ii, ji).unroll(ii).vectorize(ji).unroll(k, 16).prefetch(A, io, 1)
+    })");
+  std::vector<std::string> hints;
+  walk(proved.lowered("x86-64-v3").body, [&](const Stmt& stmt) {
+    if (const auto* hint = stmt.as<Prefetch>()) hints.push_back(to_string(hint->indices[0]));
+  });
+  ASSERT_FALSE(hints.empty());
+  EXPECT_LT(hints.size(), 4);
+  EXPECT_NE(hints[0].find("jo"), std::string::npos) << hints[0];
+}
+
 TEST(SteadyLoop, KeepsARegisterTileWhole) {
   expect_steady_loop(R"(
     kernel f(A: f32[M, K], B: f32[K, N]) -> (C: f32[M, N]) { C[i, j] = sum(A[i, k] * B[k, j] for k in 0..K) }

@@ -196,6 +196,8 @@ llvm::Value* Emitter::shuffle(const Expr& e) {
 }
 
 llvm::Value* Emitter::field(const Expr& e) {
+  if (static_cast<ArrayField>(e->value) == ArrayField::Address && names_.contains(e->name))
+    return names_.at(e->name).value;
   Value* array = descriptors_.at(e->name);
   const auto read = [&](llvm::Type* type, size_t offset) {
     return b_.CreateLoad(type, b_.CreateConstGEP1_64(b_.getInt8Ty(), array, offset));

@@ -1,3 +1,4 @@
+#include <llvm/IR/InlineAsm.h>
 #include <llvm/IR/MDBuilder.h>
 #include <llvm/TargetParser/Triple.h>
 
@@ -5,6 +6,7 @@
 #include <set>
 
 #include "backend/llvm/emitter.h"
+#include "backend/llvm/reloads.h"
 #include "plait/runtime.h"
 
 namespace plait {
@@ -120,7 +122,10 @@ void Emitter::body(const std::vector<std::string>& arguments) {
 
 void Emitter::emit(const Body& body) {
   const size_t outside = pure_order_.size();
+  const std::set<const Stmt*> reloads = places_to_reload(body, shared_.target);
   for (const Stmt& stmt : body) {
+    if (reloads.contains(&stmt))
+      b_.CreateCall(llvm::InlineAsm::get(llvm::FunctionType::get(b_.getVoidTy(), false), "", "~{memory}", true));
     current_.clear();
     std::visit([this](const auto& node) { emit(node); }, static_cast<const Stmt::variant&>(stmt));
   }
@@ -129,6 +134,13 @@ void Emitter::emit(const Body& body) {
 
 void Emitter::emit(const Let& let) {
   Value* result = value(let.value);
+  // LLVM would merge the steps of a transpose, and then find far worse ones.
+  if (const int bytes = let.value.lanes() * bytes_of(let.value.scalar());
+      let.value.is(Op::Shuffle) && let.value.scalar() != Scalar::Bool && bytes % 16 == 0 &&
+      bytes <= shared_.target.vector_bytes && llvm::Triple(shared_.module.getTargetTriple()).isX86()) {
+    llvm::Type* floats = type_of(Scalar::F32, bytes / 4);
+    result = b_.CreateBitCast(b_.CreateArithmeticFence(b_.CreateBitCast(result, floats), floats), result->getType());
+  }
   // Unrolling repeats a name, and what was worked out from its last value is then stale.
   if (names_.contains(let.var->name))
     std::erase_if(pure_, [&](const auto& entry) { return mentions(entry.first, let.var); });

@@ -7,13 +7,12 @@
 
 #include "backend/llvm/emitter.h"
 #include "ir/index.h"
+#include "lower/large_outputs.h"
 
 namespace plait {
 namespace {
 
 constexpr int64_t kShortestRunBytes = 1024;
-// An output is large if this many would fill the last cache.
-constexpr int64_t kLargeOutputsInCache = 4;
 
 bool is_read(const Body& body, const std::string& buffer) {
   return any_statement(body, [&](const Stmt& stmt) {
@@ -54,9 +53,7 @@ void Emitter::find_streams(const For& loop, Value* lo, Value* hi) {
   for (const auto& [name, stores] : outputs) {
     const int64_t step = cells_in_step(stores, loop.var, target.vector_bytes);
     const int64_t cell_bytes = bytes_of(stores[0]->value.scalar());
-    Expr bytes = cell_bytes;
-    for (const Expr& extent : shared_.nest.buffers.at(name).extents) bytes = bytes * extent;
-    const Expr is_large = le(target.l3_bytes / kLargeOutputsInCache, bytes);
+    const Expr is_large = is_large_output(shared_.nest.buffers.at(name), target);
     if (step == 0 || is_false(is_large) || is_read(shared_.nest.body, name)) continue;
     Value* is_long = b_.CreateICmpSGE(b_.CreateSub(hi, lo), b_.getInt64(kShortestRunBytes / (step * cell_bytes)));
     Value* forbidden =

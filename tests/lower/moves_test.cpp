@@ -1,0 +1,58 @@
+// Passes that change how cells travel: turned in registers, converted as they are copied, or aligned.
+#include <fmt/format.h>
+#include <gmock/gmock.h>
+
+#include "ir/print.h"
+#include "testing/kernels.h"
+
+namespace plait {
+namespace {
+
+using testing::HasSubstr;
+
+TEST(Transpose, TurnsTilesOfEveryShapeAndType) {
+  for (const char* type : {"u8", "i16", "f32", "f64"}) {
+    for (const auto& [lanes, columns] : {std::pair(4, 8), {8, 2}, {16, 16}}) {
+      const char* value = lanes == 8 ? "a[j, i] + a[j, 0]" : "a[j, i]";
+      const Proved proved(fmt::format(R"(kernel f(a: {0}[H, W]) -> (o: {0}[W, H]) {{ o[i, j] = {1} }}
+        schedule s for f {{ o.vectorize(i, {2}).unroll(j, {3}).reorder(j, j_copy, i_lane) }})",
+                                      type, value, lanes, columns));
+      EXPECT_THAT(to_string(proved.lowered("x86-64-v3")), HasSubstr("turning")) << type << lanes;
+      EXPECT_EQ(proved.difference(*proved.compiled(), {{"H", 35}, {"W", 37}}), "") << type << lanes;
+    }
+  }
+}
+
+std::string with_a_copy(const std::string& term) {
+  return "kernel f(a: f16[N], b: f32[M], c: f32) -> (o: f32[M]) { o[j] = sum(" + term +
+         " for i in 0..N) } schedule s for f { o.split(i, io, i, 8).reorder(io, j).cache_read(a, copy, io) }";
+}
+
+TEST(Copy, HoldsWhatAllItsReadersMakeOfACell) {
+  const Proved proved(with_a_copy("(f32(a[i]) * c + 1) * b[j]"));
+  EXPECT_THAT(to_string(proved.lowered("x86-64-v3")), HasSubstr("copy: f32"));
+  EXPECT_EQ(proved.difference(*proved.compiled(), {{"N", 21}, {"M", 5}}), "");
+}
+
+TEST(Copy, StaysAsItIsWhenItsReadersDiffer) {
+  const Proved proved(with_a_copy("(f32(a[i]) * c + b[j]) * f32(a[i // 2 * 2])"));
+  EXPECT_THAT(to_string(proved.lowered("x86-64-v3")), HasSubstr("copy: f16"));
+  EXPECT_EQ(proved.difference(*proved.compiled(), {{"N", 21}, {"M", 5}}), "");
+}
+
+TEST(Align, MovesOnlyLoopsThatMayRepeatTheirWork) {
+  const auto with_value = [](const std::string& value) {
+    return Proved("kernel f(a: f32[H, W], inout o: f32[H, W]) { for y in 0..H, x in 1..W - 1 { o[y, x] = " + value +
+                  " } } schedule s for f { o.vectorize(x, 16) }");
+  };
+  const Proved stencil = with_value("a[y, x - 1] + a[y, x + 1] * f32(x)");
+  EXPECT_THAT(to_string(stencil.lowered("x86-64-v3")), HasSubstr("excess"));
+  // Rows of an odd length start at every offset.
+  const auto executable = stencil.compiled();
+  for (const int64_t width : {1, 257, 259, 333})
+    EXPECT_EQ(stencil.difference(*executable, {{"H", 17}, {"W", width}}), "") << width;
+  EXPECT_THAT(to_string(with_value("o[y, x] + a[y, x]").lowered("x86-64-v3")), testing::Not(HasSubstr("excess")));
+}
+
+}  // namespace
+}  // namespace plait
