@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 
 #include "autoschedule/gpu_rules.h"
 #include "autoschedule/rules.h"
@@ -78,6 +79,29 @@ void add_variant(Scheduled& result, const Algorithm& algorithm, const Expr& cond
   }
 }
 
+bool has_threads(const Scheduled& scheduled) {
+  return std::ranges::count(scheduled.variants[0].directives, "parallel", &Directive::name) > 0;
+}
+
+double typical_work(const Algorithm& algorithm, const Target& target) {
+  double work = 0;
+  for (const Sketch& sketch : Problem(algorithm, target, kTypicalSize).sketches) work += sketch.work();
+  return work;
+}
+
+// `small` takes the calls with no size above `limit`.
+Scheduled by_size(const Algorithm& algorithm, Scheduled small, int64_t limit, Scheduled large) {
+  Exprs is_small;
+  for (const Size& size : algorithm.signature.sizes) {
+    if (size.value.is(Op::Var)) is_small.push_back(le(size.value, limit));
+  }
+  small.variants[0].condition = small.nests[0].first = all_of(is_small);
+  small.variants.push_back(std::move(large.variants[0]));
+  small.nests.push_back(std::move(large.nests[0]));
+  small.notes.insert(small.notes.end(), large.notes.begin(), large.notes.end());
+  return small;
+}
+
 }  // namespace
 
 void write_schedule(Draft& draft) {
@@ -104,20 +128,22 @@ Proposal propose(Problem& problem, const Choices& choices, int caution) {
 }
 
 Scheduled schedule_automatically(const Algorithm& algorithm, const Target& target, PassTimes& times) {
-  Scheduled large;
-  add_variant(large, algorithm, boolean(true), target, kTypicalSize, times);
-  Exprs is_small;
-  for (const Size& size : algorithm.signature.sizes) {
-    if (size.value.is(Op::Var)) is_small.push_back(le(size.value, kSmallSize));
-  }
-  if (is_small.empty() || std::ranges::count(large.variants[0].directives, "parallel", &Directive::name) == 0)
-    return large;
-  Scheduled both;
-  add_variant(both, algorithm, all_of(is_small), target, kSmallSize / 2, times);
-  both.variants.push_back(std::move(large.variants[0]));
-  both.nests.push_back(std::move(large.nests[0]));
-  both.notes.insert(both.notes.end(), large.notes.begin(), large.notes.end());
-  return both;
+  const auto schedule_for = [&](int64_t typical_size) {
+    Scheduled result;
+    add_variant(result, algorithm, boolean(true), target, typical_size, times);
+    return result;
+  };
+  Scheduled usual = schedule_for(kTypicalSize);
+  const auto is_open = [](const Size& size) { return size.value.is(Op::Var); };
+  if (target.family == Family::Gpu || std::ranges::none_of(algorithm.signature.sizes, is_open)) return usual;
+  if (has_threads(usual)) return by_size(algorithm, schedule_for(kSmallSize / 2), kSmallSize, std::move(usual));
+  if (target.threads == 1 || !usual.notes.empty()) return usual;
+  // Long vectors deserve threads, though those of the typical size do not.
+  const double shortfall = kLeastParallelInstructions / typical_work(algorithm, target);
+  if (shortfall <= 1 || shortfall > kTypicalSize * kTypicalSize) return usual;
+  const auto limit = static_cast<int64_t>(std::bit_ceil(static_cast<uint64_t>(kTypicalSize * shortfall)));
+  Scheduled large = schedule_for(4 * limit);
+  return has_threads(large) ? by_size(algorithm, std::move(usual), limit, std::move(large)) : std::move(usual);
 }
 
 }  // namespace plait

@@ -56,12 +56,6 @@ double slowness(const Sketch& sketch, const ContractionShape& shape, const Targe
 
 }  // namespace
 
-std::optional<size_t> dimension_along(const Expr& load, const Expr& var) {
-  const Exprs cell = indices_of(load);
-  const auto along = std::ranges::find_if(cell, [&](const Expr& e) { return constant_difference(e, var).has_value(); });
-  return along == cell.end() ? std::nullopt : std::optional<size_t>(along - cell.begin());
-}
-
 double trips_of(const Sketch& sketch, std::span<const size_t> loops) {
   double product = 1;
   for (const size_t i : loops) product *= sketch.loops[i].trips;

@@ -22,8 +22,6 @@ struct ContractionShape {
 // The ways to see the loops from `from` inwards as a contraction, the most promising first.
 std::vector<ContractionShape> contraction_shapes(const Sketch& sketch, size_t from, const Target& target);
 
-// The dimension of `load` that `var` alone runs along.
-std::optional<size_t> dimension_along(const Expr& load, const Expr& var);
 double trips_of(const Sketch& sketch, std::span<const size_t> loops);
 
 }  // namespace plait

@@ -15,8 +15,6 @@ namespace {
 
 // A count, not a clock, so that one kernel always gets one schedule.
 constexpr int kProofsOfASmallKernel = 120;
-// About ten microseconds of vector work: a few times what starting the threads costs.
-constexpr double kLeastParallelInstructions = 400000;
 
 // Every loop as long as it typically is, whichever tests stand around it.
 std::map<double, std::vector<LoopSketch>> measured_loops(const Algorithm& algorithm, int64_t typical_size) {
@@ -83,6 +81,12 @@ Stride stride_along(const Expr& load, const Expr& var) {
   // A clamp or a halving keeps neighbours together.
   const int64_t step = std::abs(factor_of(*moving, var).value_or(1));
   return step == 1 ? Stride::Unit : step <= 4 ? Stride::Short : Stride::Long;
+}
+
+std::optional<size_t> dimension_along(const Expr& load, const Expr& var) {
+  const Exprs cell = indices_of(load);
+  const auto along = std::ranges::find_if(cell, [&](const Expr& e) { return constant_difference(e, var).has_value(); });
+  return along == cell.end() ? std::nullopt : std::optional<size_t>(along - cell.begin());
 }
 
 Problem::Problem(const Algorithm& algorithm, const Target& target, int64_t typical_size)
@@ -195,6 +199,15 @@ std::vector<Sketch*> Draft::readers_of(const Sketch& producer) {
     if (std::ranges::any_of(reads_in(statement), is_of_producer)) readers.push_back(&sketch);
   }
   return readers;
+}
+
+std::optional<std::string> Draft::copy_dimension(const Expr& read, const Expr& var) const {
+  const Buffer& source = problem.algorithm.buffers.at(read->name);
+  const auto found = dimension_along(read, var);
+  if (!found || *found < source.leading.size() || plain_name(source.name) != source.name ||
+      !std::ranges::all_of(indices_of(read), is_affine))
+    return std::nullopt;
+  return "d" + std::to_string(*found - source.leading.size());
 }
 
 // One vector of the narrowest element in memory, and no more than four of the widest value.

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <map>
+#include <optional>
 #include <set>
 #include <string>
 #include <vector>
@@ -11,6 +12,9 @@
 #include "target/target.h"
 
 namespace plait {
+
+// About ten microseconds of vector work: a few times what starting the threads costs.
+constexpr double kLeastParallelInstructions = 400000;
 
 // One decision of a rule. The first value is the rule's own choice.
 struct Knob {
@@ -52,6 +56,8 @@ struct Sketch {
 // How an access moves as a loop does.
 enum class Stride : uint8_t { None, Unit, Short, Long };
 Stride stride_along(const Expr& load, const Expr& var);
+// The dimension of `load` that `var` alone runs along.
+std::optional<size_t> dimension_along(const Expr& load, const Expr& var);
 
 // What does not change from one draft of a kernel to the next.
 struct Problem {
@@ -99,6 +105,8 @@ class Draft {
   // Whether a loop around it is parallel already.
   [[nodiscard]] bool is_threaded(const Sketch& sketch) const;
   [[nodiscard]] std::vector<Sketch*> readers_of(const Sketch& producer);
+  // The dimension that `var` alone would run along in a copy of what `read` reads, if a schedule can make one.
+  [[nodiscard]] std::optional<std::string> copy_dimension(const Expr& read, const Expr& var) const;
   [[nodiscard]] int64_t lanes(const Sketch& sketch) const;
   [[nodiscard]] bool is_worth_threads(double instructions);
 

@@ -1,10 +1,12 @@
 // Products whose results feed row-wise stages and further products, as in attention, run a block of rows at a time. The
-// matrices between them then never leave the cache.
+// matrices between them then never leave the cache. So do stages around an ordered sum, which needs several rows at
+// once.
 #include <algorithm>
 #include <cmath>
 #include <ranges>
 
 #include "autoschedule/contraction_shape.h"
+#include "autoschedule/ordered_sums.h"
 #include "autoschedule/rules.h"
 
 namespace plait {
@@ -12,6 +14,7 @@ namespace {
 
 // Blocks are whole register tiles of the usual heights.
 constexpr int64_t kRowUnit = 24;
+constexpr int64_t kSummedRows = 8;
 
 class RowBlocks {
  public:
@@ -19,8 +22,8 @@ class RowBlocks {
 
   void run() {
     const auto cell = std::span(root_.statement->indices);
-    if (cell.size() < 2 || cell.size() != root_.statement->pure) return;
-    keys_[&root_] = {cell.begin(), cell.end() - 1};
+    if (cell.empty() || cell.size() != root_.statement->pure) return;
+    keys_[&root_] = {cell.begin(), cell.end() - (cell.size() > 1 ? 1 : 0)};
     for (Sketch& let : std::views::reverse(draft_.sketches)) {
       if (&let != &root_ && is_open(let) && let.is_let && !is_rewritten_later(draft_, let)) join(let);
     }
@@ -69,18 +72,20 @@ class RowBlocks {
 
   // The key along which every product reuses its panels.
   [[nodiscard]] std::optional<ptrdiff_t> row_key() const {
+    std::map<const Sketch*, Expr> product_rows;
+    for (const auto& [member, keys] : keys_) {
+      const auto is_loop = [&](const Expr& var) {
+        return std::ranges::count(member->loops, var, &LoopSketch::var) == 1;
+      };
+      if (!std::ranges::all_of(keys, is_loop)) return std::nullopt;
+      const auto shapes = contraction_shapes(*member, 0, draft_.target);
+      if (!shapes.empty()) product_rows[member] = member->loops[shapes[0].rows].var;
+    }
     for (size_t key = keys_.at(&root_).size(); key-- > 0;) {
       const auto reuses = [&](const auto& entry) {
-        const auto shapes = contraction_shapes(*entry.first, 0, draft_.target);
-        return std::ranges::count(entry.first->loops, entry.second[key], &LoopSketch::var) == 1 &&
-               (shapes.empty() || entry.first->loops[shapes[0].rows].var == entry.second[key]);
+        return !product_rows.contains(entry.first) || product_rows.at(entry.first) == entry.second[key];
       };
-      const auto has_loops = [](const auto& entry) {
-        return std::ranges::all_of(entry.second, [&](const Expr& var) {
-          return std::ranges::count(entry.first->loops, var, &LoopSketch::var) == 1;
-        });
-      };
-      if (std::ranges::all_of(keys_, has_loops) && std::ranges::all_of(keys_, reuses)) return key;
+      if (std::ranges::all_of(keys_, reuses)) return key;
     }
     return std::nullopt;
   }
@@ -93,17 +98,21 @@ class RowBlocks {
     double panel_bytes = 0;
     int reductions = 0;
     bool has_inner_product = false;
+    bool has_ordered_sum = false;
     for (const Sketch* member : members()) {
       const auto bytes = static_cast<double>(bytes_of(member->value.scalar()));
       const bool is_product = !contraction_shapes(*member, 0, draft_.target).empty();
       reductions += member->is_reduction() ? 1 : 0;
       has_inner_product = has_inner_product || (is_product && member != &root_);
+      has_products_ = has_products_ || is_product;
+      has_ordered_sum = has_ordered_sum || (member != &root_ && as_row_sums(draft_, *member, 0));
       if (is_product) panel_bytes += bytes * member->points() / all_rows;
       double cells = 1;
       for (const LoopSketch& loop : member->loops) cells *= loop.is_pure ? loop.trips : 1;
       if (member != &root_) row_bytes_ += bytes * cells / all_rows;
       work_ += member->work();
     }
+    if (!has_products_) return has_ordered_sum && root_.loops.size() + keys_.size() > 3;
     return has_inner_product && reductions >= 2 && rows >= kRowUnit &&
            panel_bytes <= 4 * static_cast<double>(draft_.target.l2_bytes);
   }
@@ -125,7 +134,10 @@ class RowBlocks {
     const LoopSketch& rows = loop_of(root_, keys.back());
     const double fitting = static_cast<double>(draft_.target.l2_bytes) / 2 / row_bytes_;
     const auto units = static_cast<int64_t>(std::clamp(std::min(fitting, rows.trips / 4) / kRowUnit, 1.0, 4.0));
-    const int64_t height = draft_.choose(root_.name + ".block_rows", {units * kRowUnit, kRowUnit, 4 * kRowUnit});
+    const bool fits_l1 = 4 * kSummedRows * row_bytes_ <= static_cast<double>(draft_.target.l1_bytes);
+    const int64_t height =
+        has_products_ ? draft_.choose(root_.name + ".block_rows", {units * kRowUnit, kRowUnit, 4 * kRowUnit})
+                      : draft_.choose(root_.name + ".block_rows", {kSummedRows * (fits_l1 ? 2 : 1), 8, 16, 32});
     const std::string block = draft_.fresh(rows.name + "b");
     const Place packing{root_.name, row == 0 ? "" : loop_of(root_, keys[row - 1]).name};
     for (Sketch* member : members()) {
@@ -140,6 +152,9 @@ class RowBlocks {
       }
       if (!schedule_contraction_in_block(draft_, sketch, row, packing)) schedule_statement(draft_, sketch, row, false);
     }
+    Sketch& heaviest = *std::ranges::max(members(), {}, [](const Sketch* member) { return member->work(); });
+    if (!has_products_ && !heaviest.is_reduction())
+      prefetch_rows(draft_, heaviest, loop_of(heaviest, keys_.at(&heaviest).back()), height);
     if (!draft_.is_worth_threads(work_)) return;
     const auto threads = static_cast<double>(draft_.target.threads);
     const auto shares_evenly = [&](const Expr& key) {
@@ -155,6 +170,7 @@ class RowBlocks {
   std::map<Sketch*, Exprs> keys_;  // each member's loops that follow the root's; once the row is found, it is last
   double row_bytes_ = 0;
   double work_ = 0;
+  bool has_products_ = false;
 };
 
 }  // namespace

@@ -50,6 +50,7 @@ class RowFusion {
                              : draft_.add(name, "store_at", {root_.name, window_loop_});
       schedule_rows(member);
     }
+    prefetch_next_row();
     if (!has_pairs_ && draft_.choose(root_.name + ".share_loops", {1, 0}) != 0)
       draft_.attempt([this] { share_loops(); });
   }
@@ -74,6 +75,17 @@ class RowFusion {
     single.loops[row].is_constant = true;
     if (&sketch != &root_) bring_rows_out(member);
     vectorize_statement(draft_, single, inner);
+  }
+
+  // The first pass over a row waits for memory and the others do not, unless one of them asks for the next row.
+  void prefetch_next_row() {
+    const auto is_reduction = [](const RowMember& member) { return member.sketch->is_reduction(); };
+    const auto slides = [](const RowMember& member) { return member.rows.slides; };
+    if (std::ranges::none_of(group_, is_reduction) || std::ranges::any_of(group_, slides)) return;
+    const RowMember heaviest =
+        std::ranges::max(group_, {}, [](const RowMember& member) { return member.sketch->work(); });
+    const Sketch& sketch = *heaviest.sketch;
+    prefetch_rows(draft_, sketch, sketch.loops[heaviest.rows.loop], 1);
   }
 
   void bring_rows_out(const RowMember& member) {

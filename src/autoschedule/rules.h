@@ -25,7 +25,7 @@ void schedule_shared_loops(Draft& draft);
 // row_blocks.cpp: products and the row-wise stages between them share blocks of rows.
 void fuse_by_row_blocks(Draft& draft);
 
-// contractions.cpp: a reduction in which loads are reused along two of its cell's loops gets a register tile, cache
+// contraction.cpp: a reduction in which loads are reused along two of its cell's loops gets a register tile, cache
 // blocks, packing and its epilogue.
 bool schedule_contraction(Draft& draft, Sketch& sketch);
 // The same inside a block of rows. Panels are packed at `packing`, or at the root if it names no loop.
@@ -40,6 +40,8 @@ void fuse_by_rows(Draft& draft);
 
 // statements.cpp: order, lanes and threads for one statement's loops from `from` inwards.
 void schedule_statement(Draft& draft, Sketch& sketch, size_t from, bool may_thread);
+// Hints at the rows `distance` further on, for each large input that `sketch` reads row by row.
+void prefetch_rows(Draft& draft, const Sketch& sketch, const LoopSketch& rows, int64_t distance);
 // The loop that should get a statement's lanes, among those from `from` inwards.
 std::optional<size_t> lane_loop(const Sketch& sketch, size_t from);
 // Only the order and lanes, of the loops `inner`.

@@ -3,7 +3,9 @@
 #include <cmath>
 #include <numeric>
 
+#include "autoschedule/ordered_sums.h"
 #include "autoschedule/rules.h"
+#include "autoschedule/transposes.h"
 #include "ir/index.h"
 #include "model/model.h"
 
@@ -18,7 +20,6 @@ constexpr double kMostUnrolledSteps = 25;
 constexpr double kLargestWindow = 1024;
 // Enough independent chains to hide the latency of a multiply-add.
 constexpr int64_t kChains = 8;
-constexpr int64_t kTransposeTile = 32;
 
 bool is_short(const LoopSketch& loop) { return loop.is_constant && loop.trips <= kShortLoop; }
 
@@ -56,43 +57,19 @@ bool only_gathers(const Sketch& sketch, size_t position) {
 
 int64_t width_for(const Draft& draft, const Sketch& sketch, const LoopSketch& loop) {
   int64_t width = draft.lanes(sketch);
+  // A short row of little arithmetic needs no loop.
+  if (const auto whole = static_cast<int64_t>(loop.trips);
+      loop.is_constant && loop.is_pure && !sketch.is_reduction() && std::has_single_bit(static_cast<uint64_t>(whole)) &&
+      whole <= kChains * width && whole <= 256 && operations_in(sketch.value) <= 4)
+    return whole;
   if (loop.trips >= 16.0 * static_cast<double>(width) && width <= 16 && operations_in(sketch.value) <= 24) width *= 2;
   return loop.is_constant ? std::min(width, static_cast<int64_t>(std::bit_ceil(static_cast<uint64_t>(loop.trips))))
                           : width;
 }
 
-// An ordered sum along rows can still have a row in each lane, if squares of its matrix are turned on the way.
-bool turn_rows(Draft& draft, const Sketch& sketch, Names order, const std::string& step_name) {
-  const LoopSketch& row = *std::ranges::find(sketch.loops, order.back(), &LoopSketch::name);
-  const LoopSketch& step = *std::ranges::find(sketch.loops, step_name, &LoopSketch::name);
-  const auto moves = [&](const Expr& read) { return mentions(read, row.var); };
-  if (draft.caution > 0 || draft.target.vector_bytes < 32 || row.trips < kChains || step.trips < 8 * kChains ||
-      std::ranges::count_if(sketch.loads, moves) != 1 || bytes_of(sketch.value.scalar()) != 4)
-    return false;
-  const Expr& matrix = *std::ranges::find_if(sketch.loads, moves);
-  const Buffer& source = draft.problem.algorithm.buffers.at(matrix->name);
-  const size_t rank = source.rank();
-  if (source.kind != BufferKind::Input || rank < 2 || bytes_of(source.scalar) != 4 || matrix[rank - 2] != row.var ||
-      matrix[rank - 1] != step.var || !std::ranges::all_of(indices_of(matrix), is_affine) ||
-      draft.choose(sketch.name + ".turn", {1, 0}) == 0)
-    return false;
-  const std::string copy = draft.fresh(source.name + "_square");
-  const std::string rows = "d" + std::to_string(rank - 2);
-  const std::string columns = "d" + std::to_string(rank - 1);
-  draft.add(sketch.name, "vectorize", {row.name, kChains});
-  draft.add(sketch.name, "unroll", {step.name, kChains});
-  order.insert(order.end(), {step.name, step.name + "_copy", row.name + "_lane"});
-  draft.reorder(sketch.name, order);
-  draft.add(sketch.name, "cache_read", {source.name, copy, step.name, row.name});
-  draft.add(copy, "reorder_storage", {columns, rows});
-  draft.add(copy, "vectorize", {columns});
-  draft.add(copy, "unroll", {rows});
-  return true;
-}
-
 // Several rows of an ordered reduction advance together, so that none waits for its own last step.
 void jam_rows(Draft& draft, const Sketch& sketch, const Names& pure, const Names& steps) {
-  if (pure.empty() || steps.empty() || (steps.size() == 1 && turn_rows(draft, sketch, pure, steps[0]))) return;
+  if (pure.empty() || steps.empty()) return;
   draft.add(sketch.name, "unroll", {pure.back(), draft.choose(sketch.name + ".chains", {kChains, 4, 12})});
   Names order = pure;
   order.insert(order.end(), steps.begin(), steps.end());
@@ -127,31 +104,6 @@ bool has_window(const Sketch& sketch, const LoopSketch& lanes) {
   return std::ranges::any_of(sketch.loads, [&](const Expr& read) {
     return mentions(read, lanes.var) && std::ranges::any_of(indices_of(read), is_shifted);
   });
-}
-
-// The loop called `name`, if some load is dense along it and jumps along `lanes`.
-const LoopSketch* loop_read_across(const Sketch& sketch, const LoopSketch& lanes, const std::string& name) {
-  const LoopSketch& other = *std::ranges::find(sketch.loops, name, &LoopSketch::name);
-  const auto is_across = [&](const Expr& read) {
-    return stride_along(read, lanes.var) == Stride::Long && stride_along(read, other.var) == Stride::Unit;
-  };
-  return other.trips >= kTransposeTile && std::ranges::any_of(sketch.loads, is_across) ? &other : nullptr;
-}
-
-// If every load is dense along `rows`, the lanes go there, and neighbouring columns are turned as they are stored.
-bool turn_in_registers(Draft& draft, const Sketch& sketch, Names order, const LoopSketch& rows,
-                       const LoopSketch& columns) {
-  const auto is_dense = [&](const Expr& read) { return stride_along(read, rows.var) <= Stride::Unit; };
-  if (sketch.updates || operations_in(sketch.value) > 8 || columns.trips < kTransposeTile ||
-      !std::ranges::all_of(sketch.loads, is_dense))
-    return false;
-  const int64_t line = std::min<int64_t>(draft.target.cache_line_bytes / bytes_of(sketch.value.scalar()), 16);
-  draft.add(sketch.name, "vectorize",
-            {rows.name, draft.choose(sketch.name + ".square", {std::min<int64_t>(draft.lanes(sketch), 8), 4, 16})});
-  draft.add(sketch.name, "unroll", {columns.name, line});
-  order.insert(order.end(), {columns.name, columns.name + "_copy", rows.name + "_lane"});
-  draft.reorder(sketch.name, order);
-  return true;
 }
 
 // The cells are too few to share out, or data chooses them, so each thread sums into a copy of its own.
@@ -192,7 +144,7 @@ void add_threads(Draft& draft, const Sketch& sketch, size_t from, size_t positio
   // Rows that are cut should stay long, and pieces of a reduction hold whole groups of rows.
   const double pieces = position == from && !(has_lanes && sketch.is_reduction()) ? 8 * threads : threads;
   const auto unit = static_cast<double>(has_lanes                             ? 2 * draft.lanes(sketch)
-                                        : loop.trips >= 8 * kChains * threads ? kChains
+                                        : loop.trips >= 8 * kChains * threads ? 2 * kChains
                                                                               : 1);
   const std::string outer = draft.fresh(loop.name + "o");
   draft.add(sketch.name, "split",
@@ -204,6 +156,18 @@ void add_threads(Draft& draft, const Sketch& sketch, size_t from, size_t positio
 }
 
 }  // namespace
+
+void prefetch_rows(Draft& draft, const Sketch& sketch, const LoopSketch& rows, int64_t distance) {
+  for (const Expr& read : sketch.loads) {
+    const double bytes = sketch.points() * bytes_of(read.scalar());
+    if (draft.problem.algorithm.buffers.at(read->name).is_argument() && draft.copy_dimension(read, rows.var) &&
+        stride_along(read, sketch.loops.back().var) == Stride::Unit && &rows != &sketch.loops.back() &&
+        bytes > 4 * static_cast<double>(draft.target.l2_bytes) &&
+        bytes / rows.trips <= static_cast<double>(draft.target.l1_bytes) &&
+        draft.choose(sketch.name + ".prefetch_rows", {1, 0}) != 0)
+      draft.add(sketch.name, "prefetch", {read->name, rows.name, distance});
+  }
+}
 
 std::optional<size_t> lane_loop(const Sketch& sketch, size_t from) {
   std::optional<size_t> best;
@@ -310,7 +274,9 @@ void vectorize_statement(Draft& draft, const Sketch& sketch, const std::vector<s
 void schedule_statement(Draft& draft, Sketch& sketch, size_t from, bool may_thread) {
   sketch.is_scheduled = true;
   if (from >= sketch.loops.size()) return;
-  const std::optional<size_t> lanes = lane_loop(sketch, from);
+  auto sums = as_row_sums(draft, sketch, from);
+  if (sums && draft.choose(sketch.name + ".turn", {1, 0}) == 0) sums.reset();
+  const std::optional<size_t> lanes = sums ? std::nullopt : lane_loop(sketch, from);
   const bool scatters = !std::ranges::all_of(sketch.statement->indices, is_affine);
   if (may_thread && draft.is_worth_threads(sketch.work(from) * (scatters ? 8 : 1))) {
     bool is_threaded = false;
@@ -321,11 +287,12 @@ void schedule_statement(Draft& draft, Sketch& sketch, size_t from, bool may_thre
       const bool has_lanes = i == lanes && !only_gathers(sketch, i);
       const bool is_even = loop.trips >= 8.0 * static_cast<double>(draft.target.threads) ||
                            std::fmod(loop.trips, draft.target.threads) == 0;
-      if (is_direct && is_even)
+      if (is_direct && is_even && !(sums && std::ranges::count(sums->few, i) > 0))
         is_threaded = draft.attempt_on(sketch, from, [&] { add_threads(draft, sketch, from, i, has_lanes); });
     }
     if (!is_threaded && factor_for_threads(draft, sketch, from, scatters)) return;
   }
+  if (sums && draft.attempt_on(sketch, from, [&] { turn_rows(draft, sketch, *sums); })) return;
   // If all of its loops cannot be reordered, the inner ones may still take lanes.
   for (size_t first = from; first < sketch.loops.size(); ++first) {
     std::vector<size_t> inner(sketch.loops.size() - first);

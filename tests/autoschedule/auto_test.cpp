@@ -164,6 +164,79 @@ TEST(Auto, PutsTheRowsOfAnOrderedSumInLanes) {
   const SizeValues large = {{"M", 1000}, {"K", 1000}};
   EXPECT_THAT(Automatic(text, "", large).directives(), HasSubstr("A_square.reorder_storage(d1, d0)"));
   expect_right_at(text, "", large, {{"M", 83}, {"K", 37}});
+  expect_right_at(polybench(), "atax", {{"M", 1900}, {"N", 2100}}, {{"M", 45}, {"N", 37}});
+}
+
+TEST(Auto, TurnsEachSquareOnceForAFewRows) {
+  const SizeValues large = {{"M", 3}, {"N", 4096}, {"K", 1024}};
+  EXPECT_THAT(Automatic(kLayer, "", large).directives(),
+              AllOf(HasSubstr("cache_read(w, w_square"), HasSubstr("unroll(i)"), HasSubstr("parallel(jo)")));
+  expect_right_at(kLayer, "", large, {{"M", 3}, {"N", 531}, {"K", 21}});
+}
+
+TEST(Auto, FusesTheStagesAroundAnOrderedSumByBlocksOfRows) {
+  const std::string text = R"(kernel shares(x: f32[R, C]) -> (y: f32[R, C]) {
+    let e[i, j] = exp(x[i, j])
+    let total[i] = sum(e[i, j] for j in 0..C)
+    y[i, j] = e[i, j] / total[i]
+  })";
+  const SizeValues large = {{"R", 4096}, {"C", 1024}};
+  EXPECT_THAT(Automatic(text, "", large).directives(),
+              AllOf(HasSubstr("e.compute_at(y, ib)"), HasSubstr("cache_read(e, e_square")));
+  expect_right_at(text, "", large, {{"R", 19}, {"C", 43}});
+}
+
+TEST(Auto, ConvertsOperandsAsItCopiesThem) {
+  const std::string text = R"(kernel scaled(A: f16[M, K], B: i8[K, N], scale: f32) -> (C: f32[M, N]) {
+    C[i, j] = sum(f32(A[i, k]) * (f32(B[k, j]) * scale) for k in 0..K) })";
+  const SizeValues large = {{"M", 512}, {"N", 512}, {"K", 512}};
+  Automatic chosen(text, "", large);
+  EXPECT_THAT(to_string(lower(chosen.scheduled.nests, target_named("x86-64-v3"), {}, chosen.times)),
+              AllOf(HasSubstr("A_rows: f32"), HasSubstr("B_packed: f32")));
+  expect_right_at(text, "", large, {{"M", 13}, {"N", 70}, {"K", 39}});
+  expect_right_at(polybench(), "gemm", {{"M", 1000}, {"N", 1000}, {"K", 1000}}, {{"M", 13}, {"N", 70}, {"K", 39}});
+}
+
+TEST(Auto, StagesALargeTranspose) {
+  const std::string text = "kernel turn(x: f32[H, W]) -> (o: f32[W, H]) { o[i, j] = 2 * x[j, i] }";
+  const SizeValues large = {{"H", 2048}, {"W", 2048}};
+  EXPECT_THAT(Automatic(text, "", large).directives(), HasSubstr("cache_read(x, x_turned"));
+  expect_right_at(text, "", large, {{"H", 275}, {"W", 301}});
+}
+
+TEST(Auto, TilesTimeAroundABorderRow) {
+  const std::string text = R"(kernel waves(source: f32[T], inout e: f32[X, Y], inout h: f32[X, Y]) {
+    require X >= 1
+    for t in 0..T {
+      for j in 0..Y { border: e[0, j] = source[t] }
+      for i in 1..X, j in 0..Y { e[i, j] -= 0.5 * (h[i, j] - h[i - 1, j]) }
+      for i in 0..X - 1, j in 0..Y { h[i, j] -= 0.7 * (e[i + 1, j] - e[i, j]) }
+    }
+  })";
+  const SizeValues large = {{"T", 100}, {"X", 2000}, {"Y", 1000}};
+  EXPECT_THAT(Automatic(text, "", large).directives(), AllOf(HasSubstr("border.sink(e, i)"), HasSubstr("skew")));
+  expect_right_at(text, "", large, {{"T", 19}, {"X", 150}, {"Y", 21}});
+}
+
+TEST(Auto, GivesLanesToALoopAroundOthers) {
+  const std::string text = R"(kernel symmetric(A: f64[M, M], B: f64[M, N], inout C: f64[M, N]) {
+    for i in 0..M, j in 0..N {
+      var t: f64
+      t = 0
+      for k in 0..i { above: C[k, j] += B[i, j] * A[i, k]  below: t += B[k, j] * A[i, k] }
+      last: C[i, j] += t
+    }
+  })";
+  const SizeValues large = {{"M", 500}, {"N", 600}};
+  EXPECT_THAT(Automatic(text, "", large).directives(), HasSubstr("vectorize(j, 16)"));
+  expect_right_at(text, "", large, {{"M", 9}, {"N", 37}});
+}
+
+TEST(Auto, SharesOutALongVectorWhoseLengthIsNotKnown) {
+  const Automatic general("kernel twice(x: f32[N]) -> (y: f32[N]) { y[i] = 2 * x[i] }", "", {});
+  ASSERT_EQ(general.scheduled.variants.size(), 2);
+  EXPECT_THAT(to_string(general.scheduled.variants[0].directives), Not(HasSubstr("parallel")));
+  EXPECT_THAT(general.directives(), HasSubstr("parallel"));
 }
 
 TEST(Auto, PrintsTextThatGivesTheSameNest) {

@@ -1,0 +1,125 @@
+// How large a contraction's register tile and cache blocks are.
+#include <algorithm>
+#include <cmath>
+
+#include "autoschedule/contraction.h"
+
+namespace plait {
+namespace {
+
+constexpr double kLatency = 4;
+// Up to this many rows, packing would cost about as much as the arithmetic.
+constexpr double kFewRows = 8;
+constexpr double kLongestWindow = 7;
+
+double rounded_up(double value, double unit) { return std::ceil(value / unit) * unit; }
+
+// The size of even blocks of whole units, no larger than about `most`, whose number is a multiple of `multiple`.
+int64_t block_size(double extent, double unit, double most, double multiple) {
+  const double blocks = rounded_up(std::max(extent / std::max(most, unit), 1.0), multiple);
+  const double even = rounded_up(extent / blocks, unit);
+  // Rounding up to whole units can lose a block, and leave a thread idle at the end.
+  const auto longest_share = [&](double size) { return std::ceil(std::ceil(extent / size) / multiple) * size; };
+  for (const double size : {even + unit, even - unit}) {
+    if (multiple > 1 && size > 0 && size <= 1.4 * most && size >= most / 2 &&
+        longest_share(size) < 0.95 * longest_share(even))
+      return static_cast<int64_t>(size);
+  }
+  return static_cast<int64_t>(even);
+}
+
+}  // namespace
+
+// With no instruction for bytes, they are widened as they are packed, and go in pairs.
+int Contraction::group_of_products() const {
+  if (!product_ || last_step_.trips < product_->group()) return 1;
+  const bool is_reused = rows_.trips * product_of(shape_.more_rows) > 4 * kFewRows && lanes_.trips >= 32;
+  return has_byte_dots(target_) || !is_reused ? product_->group() : 2;
+}
+
+// A loop over a filter's window is too short to pay for itself.
+bool Contraction::has_window() const {
+  return group_ == 1 && shape_.steps.size() > 1 && last_step_.is_constant && last_step_.trips > 1 &&
+         last_step_.trips <= kLongestWindow;
+}
+
+// The tile that takes the fewest cycles over the whole result, counting the padding of partial tiles.
+void Contraction::choose_tile() {
+  std::vector<std::pair<double, int64_t>> tiles;
+  const auto panels = static_cast<int64_t>(shape_.panels.size());
+  // Bytes that no one instruction can multiply need registers for their halves, or for the sum of one sign.
+  const bool has_one_instruction =
+      group_ < 4 || (has_byte_dots(target_) && product_->left.scalar() != product_->right.scalar());
+  const int64_t held = panels + (has_one_instruction ? 0 : 1);
+  const int64_t spare = group_ > 1 && !has_byte_dots(target_) ? group_ : has_one_instruction ? 1 : 2;
+  // Rows that are a run-time stride apart each take an address register.
+  const bool has_strides = std::ranges::any_of(sketch_.loads, [&](const Expr& read) {
+    return draft_.problem.algorithm.buffers.at(read->name).is_argument() &&
+           stride_along(read, rows_.var) == Stride::Long;
+  });
+  const int64_t most_rows = has_strides ? 10 : 14;
+  for (int64_t vectors = 1; vectors <= 4; ++vectors) {
+    for (int64_t rows = 1; ((rows + held) * vectors) + spare <= target_.vector_registers && rows <= most_rows; ++rows) {
+      const auto loads = static_cast<double>(rows + (vectors * panels));
+      const double step =
+          std::max({static_cast<double>((rows + held - panels) * vectors) / static_cast<double>(target_.fma_units),
+                    loads / 2, kLatency * 1.15}) +
+          (loads / 40);
+      // Groups are packed quickest in whole registers of bytes.
+      const double packing = group_ > 1 && vectors == 3 ? 1.1 : 1;
+      tiles.emplace_back(step * packing * std::ceil(rows_.trips / static_cast<double>(rows)) *
+                             std::ceil(lanes_.trips / static_cast<double>(vectors * vector_)),
+                         (rows * 10) + vectors);
+    }
+  }
+  std::ranges::sort(tiles);
+  std::vector<int64_t> best;
+  for (const auto& [cycles, tile] : std::span(tiles).first(8)) best.push_back(tile);
+  const int64_t chosen = draft_.choose(sketch_.name + ".tile", best);
+  tile_rows_ = chosen / 10;
+  tile_vectors_ = chosen % 10;
+}
+
+// A block of the panels fills half of L2, and the rows of one tile stay in L1 while it is swept.
+void Contraction::choose_blocks() {
+  const double bytes = copied_bytes(shape_.panels[0]);
+  const double all_rows = rows_.trips * product_of(shape_.more_rows);
+  const double inner_steps = product_of(std::span(shape_.steps).subspan(1));
+  const LoopSketch& first = sketch_.loops[shape_.steps[0]];
+  const bool is_dense = std::ranges::all_of(
+      shape_.panels, [&](const Expr& read) { return stride_along(read, lanes_.var) == Stride::Unit; });
+  const double panel_bytes = first.trips * inner_steps * lanes_.trips * bytes;
+  const bool is_small = panel_bytes <= static_cast<double>(target_.l1_bytes) && lanes_.is_constant && first.is_constant;
+  // A block of rows reads narrow panels as they lie.
+  const bool is_reused =
+      outer_ ? lanes_.trips > 8.0 * static_cast<double>(vector_) : all_rows > kFewRows && (!is_small || group_ > 1);
+  packs_ = draft_.choose(sketch_.name + ".pack", {!is_dense || is_reused ? 1 : 0, 0, 1}) != 0;
+  // With few rows the panels come from memory once, and should be read along their length.
+  const bool is_skinny =
+      !outer_ && all_rows <= 4 * kFewRows && is_dense && panel_bytes > static_cast<double>(target_.l2_bytes);
+  streams_ = draft_.choose(sketch_.name + ".stream", {outer_ || (is_skinny && !packs_) ? 1 : 0, 0, 1}) != 0;
+  is_skinny_ = is_skinny;
+  const double deep = static_cast<double>(target_.l1_bytes) / 16 / (group_ > 1 ? bytes : std::max(bytes, 4.0));
+  const auto most_steps = static_cast<double>(
+      draft_.choose(sketch_.name + ".depth",
+                    {static_cast<int64_t>(is_skinny ? (packs_ ? deep / 2 : 8) : deep), 64, 128, 256, 512, 1024}));
+  const bool fits = first.is_constant && first.trips * inner_steps <= most_steps * 1.4;
+  block_steps_ = fits ? 0 : block_size(first.trips, inner_steps > 1 ? 1 : 4, most_steps / inner_steps, 1);
+  const double depth = (fits ? first.trips : static_cast<double>(block_steps_)) * inner_steps;
+  const double room = static_cast<double>(target_.l2_bytes) /
+                      static_cast<double>(draft_.choose(sketch_.name + ".l2_parts", {2, 4, 1})) / (depth * bytes);
+  const auto tile = static_cast<double>(tile_vectors_ * vector_);
+  // Threads take blocks of lanes, each packing its own, unless there are too few to share out evenly.
+  const bool has_batches =
+      product_of(shape_.batches) >= 4 * threads_ || std::fmod(product_of(shape_.batches), threads_) == 0;
+  threads_take_blocks_ =
+      !has_batches &&
+      (std::ceil(lanes_.trips / tile) >= 4 * threads_ || std::fmod(std::ceil(lanes_.trips / tile), threads_) == 0) &&
+      (lanes_.trips * 8 >= all_rows || lanes_.trips >= room * threads_);
+  if (threads_ > 1)
+    threads_take_blocks_ = draft_.choose(sketch_.name + ".share_lanes", {threads_take_blocks_ ? 1 : 0, 0, 1}) != 0;
+  block_lanes_ =
+      block_size(lanes_.trips, tile, streams_ ? std::min(room, 2048.0) : room, threads_take_blocks_ ? threads_ : 1);
+}
+
+}  // namespace plait

@@ -1,0 +1,37 @@
+// What the rules for nests that carry dependences share. Each returns whether it scheduled its statements.
+#pragma once
+
+#include "autoschedule/draft.h"
+
+namespace plait {
+
+// The statements inside one outermost loop of the text, in order.
+using Group = std::vector<Sketch*>;
+
+constexpr int64_t kJammedRows = 8;
+
+Sketch& hottest(const Group& group);
+// Tiles along `outer` and `inner` depend only on earlier ones, so those on one diagonal can run at once.
+void add_wavefront(Draft& draft, const std::string& stage, const std::string& outer, const std::string& inner,
+                   int64_t slope);
+
+// sweeps.cpp
+
+// Sweeps follow each other a few rows apart, for several time steps, so that rows are reused while they are in L2.
+// Where the rows are whole planes, those are cut into slabs in the same way.
+bool tile_time(Draft& draft, const Group& all);
+// Whether it reads a cell of its own row that it has just written.
+bool waits_along_rows(const Sketch& sketch);
+// A sweep in place waits for the cell before. Several rows, each a little behind the one above, do not wait for each
+// other.
+bool jam_sweep(Draft& draft, Sketch& sketch);
+
+// eliminations.cpp
+
+// Each step of the outer loop reads one row and column of what it updates, as shortest paths do. The cells on either
+// side of those do not depend on each other.
+bool isolate_pivots(Draft& draft, Sketch& sketch);
+// A factorisation or a solve is sunk into one nest, which is then tiled or run several rows at once.
+bool schedule_solver(Draft& draft, const Group& group);
+
+}  // namespace plait
