@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <bit>
 #include <cmath>
+#include <functional>
 #include <numeric>
 
 #include "autoschedule/ordered_sums.h"
@@ -227,6 +228,9 @@ void vectorize_statement(Draft& draft, const Sketch& sketch, const std::vector<s
       draft.add(sketch.name, "unroll", {loop.name, draft.choose(sketch.name + ".partials", {4, 2, 8})});
     return draft.reorder(sketch.name, order);
   }
+  const auto is_across = [&](const std::string& name) { return loop_read_across(sketch, loop, name) != nullptr; };
+  if (steps.empty()) std::ranges::stable_partition(pure, std::not_fn(is_across));
+  order = pure;
   const LoopSketch* across = pure.empty() ? nullptr : loop_read_across(sketch, loop, pure.back());
   if (across != nullptr && steps.empty() && channels.empty() && turn_in_registers(draft, sketch, pure, *across, loop))
     return;

@@ -10,6 +10,8 @@ namespace {
 
 using SmallBuffers = std::map<std::string, int64_t>;
 
+constexpr int64_t kTailLanes = 16;
+
 // Turns the body of one vector loop into vector statements.
 class Vectorizer {
  public:
@@ -227,7 +229,16 @@ Body vectorized(Lowering& lowering, For loop, const Facts& outside, const SmallB
   Vectorizer full(lowering, loop, small);
   result = is_false(is_full) ? Body() : full.run(guard->body, facts, boolean(true));
   if (result.empty() || full.has_slow_masks()) return one_lane_at_a_time(std::move(loop));
-  return only(If{is_full, std::move(result), one_lane_at_a_time(std::move(loop))});
+  if (loop.width < 4 * kTailLanes || loop.width % kTailLanes != 0)
+    return only(If{is_full, std::move(result), one_lane_at_a_time(std::move(loop))});
+  // Most of a long one still fills short vectors.
+  For parts{variable(lowering.fresh_name("part")), 0, loop.width / kTailLanes};
+  substitute(loop.body, {{loop.var, parts.var * kTailLanes + loop.var}});
+  loop.hi = loop.width = kTailLanes;
+  Facts inside = outside;
+  inside.bind(parts.var, parts.lo, parts.hi);
+  parts.body = vectorized(lowering, std::move(loop), inside, small);
+  return only(If{is_full, std::move(result), only(std::move(parts))});
 }
 
 void vectorize_in(Lowering& lowering, Body& body, Facts facts, SmallBuffers small) {

@@ -202,6 +202,10 @@ TEST(Auto, StagesALargeTranspose) {
   const SizeValues large = {{"H", 2048}, {"W", 2048}};
   EXPECT_THAT(Automatic(text, "", large).directives(), HasSubstr("cache_read(x, x_turned"));
   expect_right_at(text, "", large, {{"H", 275}, {"W", 301}});
+  const std::string planes = "kernel planes(x: f32[H, W, C]) -> (o: f32[C, H, W]) { o[c, y, u] = x[y, u, c] }";
+  const SizeValues image = {{"H", 56}, {"W", 56}, {"C", 64}};
+  EXPECT_THAT(Automatic(planes, "", image).directives(), HasSubstr("vectorize(c, 8)"));
+  expect_right_at(planes, "", image, {{"H", 3}, {"W", 37}, {"C", 19}});
 }
 
 TEST(Auto, TilesTimeAroundABorderRow) {

@@ -40,6 +40,15 @@ TEST(Copy, StaysAsItIsWhenItsReadersDiffer) {
   EXPECT_EQ(proved.difference(*proved.compiled(), {{"N", 21}, {"M", 5}}), "");
 }
 
+TEST(Tail, OfManyBytesRunsInShortVectors) {
+  const Proved proved(R"(kernel f(a: u8[N]) -> (o: u8[N - 2]) { o[i] = max(a[i + s] for s in 0..3) }
+    schedule s for f { o.vectorize(i, 128).reorder(s, i_lane) })");
+  EXPECT_THAT(to_string(proved.lowered("x86-64-v3")), HasSubstr("..+16]"));
+  const auto executable = proved.compiled();
+  for (const int64_t length : {2, 17, 18, 130, 247})
+    EXPECT_EQ(proved.difference(*executable, {{"N", length}}), "") << length;
+}
+
 TEST(Align, MovesOnlyLoopsThatMayRepeatTheirWork) {
   const auto with_value = [](const std::string& value) {
     return Proved("kernel f(a: f32[H, W], inout o: f32[H, W]) { for y in 0..H, x in 1..W - 1 { o[y, x] = " + value +
