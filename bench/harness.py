@@ -130,7 +130,10 @@ def aligned(shape: Sequence[int], dtype: Any, seed: int | None = None) -> Array:
 def interleaved(
     runners: Mapping[str, Runner], seconds: float = 0.25, rounds: int = 3, reset: Callable[[], object] | None = None
 ) -> dict[str, float]:
-    """The median seconds for a call of each. They take turns for about `seconds` each, and at least `rounds` times.
+    """The seconds for a call of each. They take turns for about `seconds` each, and at least `rounds` times.
+
+    The first runner's time is its median. A shared machine changes speed from one second to the next, so another's is
+    that times the median of their ratios, turn by turn.
 
     `reset` runs before every sample, outside the timing. A sample that is not one long call follows an untimed call,
     which wakes the runner's threads.
@@ -163,7 +166,11 @@ def interleaved(
                 timed(runners[name], 1)
             samples[name].append(timed(runners[name], calls[name]) / calls[name])
         order.reverse()
-    return {name: statistics.median(values) for name, values in samples.items()}
+    base = next(iter(samples.values()))
+    return {
+        name: statistics.median(base) * statistics.median(own / other for own, other in zip(values, base, strict=False))
+        for name, values in samples.items()
+    }
 
 
 @contextlib.contextmanager

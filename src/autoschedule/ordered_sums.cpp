@@ -32,10 +32,11 @@ std::optional<RowSums> sums_over(const Draft& draft, const Sketch& sketch, size_
   }
   for (size_t i = from; i < sketch.loops.size(); ++i) {
     const LoopSketch& loop = sketch.loops[i];
-    const bool moves = std::ranges::any_of(sums.matrices, [&](const Expr& read) { return mentions(read, loop.var); });
+    const auto moved = std::ranges::count_if(sums.matrices, [&](const Expr& read) { return mentions(read, loop.var); });
+    const bool is_batch = moved == std::ssize(sums.matrices) || (loop.is_constant && loop.trips == 1);
     if (i == rows || i == step) continue;
-    if (!loop.is_pure || (!moves && !loop.is_constant)) return std::nullopt;
-    (moves || loop.trips == 1 ? sums.batches : sums.few).push_back(i);
+    if (!loop.is_pure || (!is_batch && (moved > 0 || !loop.is_constant))) return std::nullopt;
+    (is_batch ? sums.batches : sums.few).push_back(i);
   }
   const double reuses = trips_of(sketch, sums.few);
   // A sum that may be reordered is better off with lanes along its row.

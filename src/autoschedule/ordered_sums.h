@@ -13,7 +13,7 @@ namespace plait {
 struct RowSums {
   size_t rows = 0;
   size_t step = 0;
-  std::vector<size_t> batches;  // other loops that move a matrix
+  std::vector<size_t> batches;  // other loops that move every matrix
   std::vector<size_t> few;      // short loops that use each square again
   Exprs matrices;
 };

@@ -237,7 +237,7 @@ void vectorize_statement(Draft& draft, const Sketch& sketch, const std::vector<s
   const int64_t vector = draft.lanes(sketch);
   // A filter's window stays in the cache, so its sums can stay in registers for all the steps.
   const bool is_window =
-      steps_are_constant && !steps.empty() && step_count <= kLargestWindow && has_window(sketch, loop);
+      !steps.empty() && (!steps_are_constant || step_count <= kLargestWindow) && has_window(sketch, loop);
   const int64_t chains =
       std::min<int64_t>(steps_are_few ? 4 : kChains,
                         static_cast<int64_t>(std::bit_floor(static_cast<uint64_t>(loop.trips / 4))) / vector);
@@ -250,7 +250,8 @@ void vectorize_statement(Draft& draft, const Sketch& sketch, const std::vector<s
     return draft.add(sketch.name, "vectorize", {channels[0]});
   Names unrolled = channels;
   if (is_window && !steps_are_few) {
-    if (sketch.loops.back().trips <= kMostUnrolledSteps) unrolled.push_back(steps.back());
+    if (sketch.loops.back().is_constant && sketch.loops.back().trips <= kMostUnrolledSteps)
+      unrolled.push_back(steps.back());
   } else if (!steps_are_few) {
     // A few steps at a time keep the cells in registers while the loads stay on a few rows.
     draft.add(sketch.name, "unroll", {steps.back(), draft.choose(sketch.name + ".steps", {kChains, 4, 16})});

@@ -5,6 +5,7 @@
 
 #include "ir/index.h"
 #include "lower/passes.h"
+#include "lower/small_sizes.h"
 
 namespace plait {
 namespace {
@@ -37,6 +38,10 @@ Expr is_full(const Stmt& stmt) {
 
 class Typical {
  public:
+  explicit Typical(const Nest& nest) {
+    for (const auto& [size, value] : small_sizes(nest)) values_[size] = value;
+  }
+
   [[nodiscard]] std::optional<int64_t> of(const Expr& e) const {
     const auto sizes = [](const Expr& node) {
       return node.is(Op::Var) && node.scalar() == Scalar::Index ? Expr(kTypicalSize) : node;
@@ -256,6 +261,8 @@ class Peeler {
 
 }  // namespace
 
-void peel_borders(Lowering& lowering) { Peeler(lowering).run(lowering.nest.body, {}, lowering.nest.signature.facts()); }
+void peel_borders(Lowering& lowering) {
+  Peeler(lowering).run(lowering.nest.body, Typical(lowering.nest), lowering.nest.signature.facts());
+}
 
 }  // namespace plait

@@ -5,6 +5,7 @@
 
 #include "ir/evaluate.h"
 #include "ir/index.h"
+#include "lower/small_sizes.h"
 
 namespace plait {
 namespace {
@@ -16,7 +17,7 @@ constexpr int64_t kTypicalDataRange = 256;
 
 class Surveyor : Iteration {
  public:
-  Surveyor(const Nest& nest, int64_t typical_size) : Iteration{typical_size}, nest_(nest) {}
+  Surveyor(const Nest& nest, int64_t typical_size) : Iteration{typical_size, small_sizes(nest)}, nest_(nest) {}
 
   Survey run() {
     scan(nest_.body);

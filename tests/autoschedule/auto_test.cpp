@@ -174,6 +174,12 @@ TEST(Auto, TurnsEachSquareOnceForAFewRows) {
   expect_right_at(kLayer, "", large, {{"M", 3}, {"N", 531}, {"K", 21}});
 }
 
+TEST(Auto, DoesNotMistakeABatchOfProductsForRowSums) {
+  const std::string text = R"(kernel scores(Q: f32[H, L, D], K: f32[H, L, D]) -> (S: f32[H, L, L]) {
+    S[h, i, j] = sum(Q[h, i, d] * K[h, j, d] for d in 0..D) })";
+  EXPECT_THAT(Automatic(text, "", {{"H", 16}, {"L", 128}, {"D", 64}}).directives(), HasSubstr("K_packed"));
+}
+
 TEST(Auto, FusesTheStagesAroundAnOrderedSumByBlocksOfRows) {
   const std::string text = R"(kernel shares(x: f32[R, C]) -> (y: f32[R, C]) {
     let e[i, j] = exp(x[i, j])
@@ -234,6 +240,15 @@ TEST(Auto, GivesLanesToALoopAroundOthers) {
   const SizeValues large = {{"M", 500}, {"N", 600}};
   EXPECT_THAT(Automatic(text, "", large).directives(), HasSubstr("vectorize(j, 16)"));
   expect_right_at(text, "", large, {{"M", 9}, {"N", 37}});
+}
+
+TEST(Auto, TakesAWindowOfUnknownSizeToBeSmall) {
+  const std::string text =
+      "kernel fir(x: f32[L], w: f32[R]) -> (o: f32[L - R + 1]) { o[t] = sum(x[t + r] * w[r] for r in 0..R) }";
+  Automatic chosen(text, "", {});
+  EXPECT_THAT(chosen.directives(), HasSubstr("vectorize(t, 64)"));
+  EXPECT_THAT(to_string(lower(chosen.scheduled.nests, target_named("x86-64-v3"), {}, chosen.times)),
+              HasSubstr("..+64], "));
 }
 
 TEST(Auto, SharesOutALongVectorWhoseLengthIsNotKnown) {
