@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
 #include "ir/index.h"
 #include "lower/gpu/lower.h"
@@ -31,9 +32,14 @@ std::map<double, std::vector<LoopSketch>> measured_loops(const Algorithm& algori
       const auto length = constant_difference(stated.lo ? stated.hi : loop.hi, stated.lo ? stated.lo : loop.lo);
       const bool is_pure =
           std::ranges::any_of(statement.indices, [&](const Expr& index) { return mentions(index, var); });
-      loops[statement.order].push_back({var, plain_name(var->name),
-                                        std::max(length ? static_cast<double>(*length) : store.loops[i].trips, 1.0),
-                                        length.has_value(), is_pure});
+      const auto moves_bounds = [&](const SurveyedLoop& outer) {
+        return mentions(loop.lo + loop.hi * 2, outer.loop->var);
+      };
+      const bool is_fixed =
+          store.store->origin->iterators[i] == loop.var && std::ranges::none_of(store.loops, moves_bounds);
+      loops[statement.order].push_back(
+          {var, plain_name(var->name), std::max(length ? static_cast<double>(*length) : store.loops[i].trips, 1.0),
+           length.has_value(), is_pure, is_fixed ? Range{var, loop.lo, loop.hi} : Range{var}});
     }
     loops.try_emplace(statement.order);
   }
@@ -148,10 +154,22 @@ bool Draft::attempt(const std::function<void()>& edit) {
   const size_t before = directives.size();
   const std::set<std::string> names = names_;
   edit();
-  if (directives.size() == before || problem.accepts(directives)) return true;
+  if (directives.size() == before || is_trusting_ || problem.accepts(directives)) return true;
   directives.resize(before);
   names_ = names;
   return false;
+}
+
+bool Draft::attempt_together(const std::function<bool()>& edit) {
+  const std::vector<Sketch> before = sketches;
+  if (attempt([&] {
+        const bool was_trusting = std::exchange(is_trusting_, true);
+        edit();
+        is_trusting_ = was_trusting;
+      }))
+    return true;
+  for (size_t i = 0; i < sketches.size(); ++i) sketches[i].is_scheduled = before[i].is_scheduled;
+  return edit();
 }
 
 bool Draft::attempt_on(const Sketch& sketch, size_t from, const std::function<void()>& edit) {

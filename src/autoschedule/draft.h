@@ -30,6 +30,7 @@ struct LoopSketch {
   double trips = 0;
   bool is_constant = false;  // it runs exactly `trips` times
   bool is_pure = false;      // it chooses the cell
+  Range range;               // as the program stands, if that depends on sizes alone
 };
 
 // A statement as the rules see it, with the lets that will be inlined already inside.
@@ -94,6 +95,8 @@ class Draft {
   void reorder(const std::string& stage, const std::vector<std::string>& loops);
   // Keeps what `edit` adds only if the proof then accepts the draft.
   bool attempt(const std::function<void()>& edit);
+  // The same with one proof for all the attempts that `edit` makes, or failing that, with a proof for each.
+  bool attempt_together(const std::function<bool()>& edit);
   // The same, but a statement whose loops the text does not order needs no proof.
   bool attempt_on(const Sketch& sketch, size_t from, const std::function<void()>& edit);
   int64_t choose(const std::string& knob, std::vector<int64_t> values, bool is_modelled = false);
@@ -113,6 +116,7 @@ class Draft {
  private:
   const Choices& choices_;
   std::set<std::string> names_;
+  bool is_trusting_ = false;
 };
 
 }  // namespace plait

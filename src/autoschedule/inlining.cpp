@@ -2,6 +2,7 @@
 
 #include "autoschedule/contraction_shape.h"
 #include "autoschedule/rules.h"
+#include "ir/facts.h"
 #include "ir/index.h"
 #include "model/model.h"
 
@@ -28,18 +29,28 @@ double evaluations_per_point(const Sketch& let, const std::vector<Sketch*>& read
   return evaluations / let.points();
 }
 
+// A let may turn out to be another name for an array, as padding does when nothing reads the border.
+void see_through(const Draft& draft, Sketch& let) {
+  if (!let.value.is(Op::Select)) return;
+  Facts facts = draft.problem.algorithm.signature.facts();
+  for (const LoopSketch& loop : let.loops) facts.bind(loop.var, loop.range.lo, loop.range.hi);
+  if (const Expr value = facts.simplify(let.value); value.is(Op::Load)) let.set_value(value);
+}
+
 bool should_inline(Draft& draft, const Sketch& let, const std::vector<Sketch*>& readers, bool is_last_look) {
   if (!let.is_let || !let.is_named || let.start != nullptr || readers.empty() || is_rewritten_later(draft, let))
     return false;
+  const bool is_view = let.value.is(Op::Load) && std::ranges::equal(indices_of(let.value), let.statement->indices);
   const auto is_unfit = [&](const Sketch* reader) {
     Statement rest = *reader->statement;
     rest.value = rest.target();
     const bool reads_elsewhere =
         std::ranges::any_of(reads_in(rest), [&](const Read& read) { return read.load->name == let.statement->buffer; });
-    return reads_elsewhere || !contraction_shapes(*reader, 0, draft.target).empty() ||
+    return reads_elsewhere || (!is_view && !contraction_shapes(*reader, 0, draft.target).empty()) ||
            operations_in(reader->value) > kMostInlinedOperations;
   };
   if (std::ranges::any_of(readers, is_unfit)) return false;
+  if (is_view) return true;
   const double times = evaluations_per_point(let, readers);
   // A table or a value for a whole row is looked up for less than any arithmetic.
   const double cost = operations_in(let.value) + static_cast<double>(let.loads.size()) - 1;
@@ -55,6 +66,7 @@ bool should_inline(Draft& draft, const Sketch& let, const std::vector<Sketch*>& 
 void inline_each(Draft& draft, bool is_last_look) {
   for (Sketch& let : draft.sketches) {
     if (!let.is_let || let.is_inlined) continue;
+    see_through(draft, let);
     const std::vector<Sketch*> readers = draft.readers_of(let);
     if (!should_inline(draft, let, readers, is_last_look)) continue;
     let.is_inlined = true;

@@ -67,7 +67,7 @@ bool tile_time(Draft& draft, const Group& all) {
   const std::string time = first.loops[0].name;
   const std::string row = first.loops[1].name;
   const std::string tiled = first.loops[cut].name;
-  const bool is_tiled = draft.attempt([&] {
+  const auto join_and_tile = [&] {
     for (const Sketch* border : all) {
       const auto next = std::ranges::upper_bound(group, border);
       const Sketch& sweep = next == group.end() ? *group.back() : **next;
@@ -90,10 +90,13 @@ bool tile_time(Draft& draft, const Group& all) {
     draft.reorder(first.name, {times, tiles, row, time});
     if (draft.is_worth_threads(first.work())) add_wavefront(draft, first.name, times, tiles, 1);
     for (size_t i = 1; has_slabs && i < group.size(); ++i) draft.add(group[i]->name, "fission", {tiled});
+  };
+  return draft.attempt_together([&] {
+    if (!draft.attempt(join_and_tile)) return false;
+    for (Sketch* sketch : all)
+      schedule_statement(draft, *sketch, std::ranges::count(group, sketch) > 0 ? cut + 1 : 1, false);
+    return true;
   });
-  for (Sketch* sketch : is_tiled ? all : Group())
-    schedule_statement(draft, *sketch, std::ranges::count(group, sketch) > 0 ? cut + 1 : 1, false);
-  return is_tiled;
 }
 
 bool waits_along_rows(const Sketch& sketch) {

@@ -113,6 +113,15 @@ TEST(Auto, TurnsTheTileOfAPlanarConvolution) {
   expect_right_at(text, "conv_nchw", large, {{"N", 1}, {"H", 2}, {"W", 9}, {"C", 70}, {"F", 35}, {"R", 3}, {"S", 1}});
 }
 
+TEST(Auto, DropsPaddingThatNothingReads) {
+  const std::string text = source_of("bench/kernels/operators");
+  const SizeValues large = {{"N", 1}, {"H", 56}, {"W", 56}, {"C", 64}, {"F", 256}, {"R", 1}, {"S", 1}};
+  for (const char* kernel : {"conv_nchw", "conv_nhwc"}) {
+    EXPECT_THAT(Automatic(text, kernel, large).directives(), HasSubstr("padded.inline()"));
+    expect_right_at(text, kernel, large, {{"N", 1}, {"H", 2}, {"W", 9}, {"C", 19}, {"F", 35}, {"R", 1}, {"S", 1}});
+  }
+}
+
 TEST(Auto, RunsAttentionInBlocksOfRows) {
   const std::string text = source_of("bench/kernels/operators");
   const SizeValues large = {{"H", 4}, {"L", 512}, {"D", 64}};
