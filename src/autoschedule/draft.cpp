@@ -76,6 +76,10 @@ void Sketch::set_value(const Expr& e) {
       loads.push_back(read.load);
     }
   }
+  Statement whole = *statement;
+  whole.value = e;
+  sources.clear();
+  for (const Read& read : reads_in(whole)) sources.insert(read.load->name);
 }
 
 Stride stride_along(const Expr& load, const Expr& var) {
@@ -211,10 +215,7 @@ std::vector<Sketch*> Draft::readers_of(const Sketch& producer) {
   std::vector<Sketch*> readers;
   for (Sketch& sketch : sketches) {
     if (&sketch == &producer || sketch.is_inlined || sketch.statement->order < producer.statement->order) continue;
-    Statement statement = *sketch.statement;
-    statement.value = sketch.value;
-    const auto is_of_producer = [&](const Read& read) { return read.load->name == producer.statement->buffer; };
-    if (std::ranges::any_of(reads_in(statement), is_of_producer)) readers.push_back(&sketch);
+    if (sketch.sources.contains(producer.statement->buffer)) readers.push_back(&sketch);
   }
   return readers;
 }

@@ -40,7 +40,8 @@ struct Sketch {
   std::string name;
   std::vector<LoopSketch> loops;
   Expr value;
-  Exprs loads;  // but for that of its own cell
+  Exprs loads;                    // but for that of its own cell
+  std::set<std::string> sources;  // every buffer that it reads, in its bounds and indices too
   bool is_let = false;
   bool is_named = true;  // a schedule can name it and each of its loops
   bool is_inlined = false;

@@ -50,7 +50,7 @@ Expr shortcut_logic(Op op, const Expr& a, const Expr& b) {
 
 Expr shortcut_not(const Expr& a) {
   if (a.is(Op::Not)) return a[0];
-  if (a.is(Op::NonNeg)) return non_negative(-1 - a[0]);
+  if (a.is(Op::NonNeg)) return lt(a[0], 0);
   if (a.is(Op::And)) return either(negate(a[0]), negate(a[1]));
   if (a.is(Op::Or)) return both(negate(a[0]), negate(a[1]));
   return {};
@@ -82,6 +82,17 @@ void flatten(const Expr& e, Op op, Exprs& out) {
   }
 }
 
+// The most usual are made once.
+Expr index_constant(int64_t value) {
+  constexpr int64_t kReach = 16;
+  static const Exprs kSmall = [] {
+    Exprs small;
+    for (int64_t each = -kReach; each <= kReach; ++each) small.push_back(constant(Scalar::Index, each));
+    return small;
+  }();
+  return value >= -kReach && value <= kReach ? kSmall[value + kReach] : constant(Scalar::Index, value);
+}
+
 // A balanced tree, so that long lists stay shallow.
 Expr join(Op op, std::span<const Expr> parts) {
   if (parts.empty()) return boolean(op == Op::And);
@@ -92,7 +103,7 @@ Expr join(Op op, std::span<const Expr> parts) {
 
 }  // namespace
 
-Expr::Expr(int64_t index) : Expr(constant(Scalar::Index, index)) {}
+Expr::Expr(int64_t index) : Expr(index_constant(index)) {}
 
 Expr seal(Node node) {
   Hasher hasher;
@@ -129,7 +140,11 @@ Expr float_constant(Scalar scalar, double value, int lanes) {
   return constant(scalar, encode_float(scalar, value), lanes);
 }
 
-Expr boolean(bool value, int lanes) { return constant(Scalar::Bool, value ? 1 : 0, lanes); }
+Expr boolean(bool value, int lanes) {
+  static const Expr kFalse = constant(Scalar::Bool, 0);
+  static const Expr kTrue = constant(Scalar::Bool, 1);
+  return lanes > 1 ? constant(Scalar::Bool, value ? 1 : 0, lanes) : value ? kTrue : kFalse;
+}
 
 Expr variable(std::string name, Scalar scalar, int lanes) {
   return seal({.op = Op::Var, .scalar = scalar, .lanes = lanes, .name = std::move(name)});

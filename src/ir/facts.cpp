@@ -83,8 +83,14 @@ class Facts::Search {
   int64_t by_definition(const Linear& sum, size_t position, int64_t enough) {
     const auto& [atom, factor] = sum.terms[position];
     const bool rising = factor > 0;
-    if (atom.is(Op::Min) || atom.is(Op::Max))
-      return by_cases(sum, position, atom->args, atom.is(Op::Min) == rising, enough);
+    if (atom.is(Op::Min) || atom.is(Op::Max)) {
+      // An extreme whose every case must be covered goes first, so that each can meet its own case of this one.
+      const auto needs_all = [](const Linear::Term& term) { return term.atom.is(term.factor > 0 ? Op::Min : Op::Max); };
+      if (needs_all(sum.terms[position])) return by_cases(sum, position, atom->args, true, enough);
+      const auto other = std::ranges::find_if(sum.terms, needs_all);
+      return other == sum.terms.end() ? by_cases(sum, position, atom->args, false, enough)
+                                      : by_cases(sum, other - sum.terms.begin(), other->atom->args, true, enough);
+    }
     if (atom.is(Op::Select)) return by_cases(sum, position, {atom[1], atom[2]}, true, enough);
     if (atom.is(Op::Opaque)) return replaced(sum, position, stated_bound(atom, !rising), enough);
     if (atom.is(Op::Mul) && rising && lowest(Linear(atom[0]), 0) >= 0 && lowest(Linear(atom[1]), 0) >= 0) {
@@ -234,7 +240,10 @@ Expr Facts::simplify_extreme(const Expr& e) const {
   std::ranges::stable_sort(kept, std::greater{}, [](const Expr& arg) { return arg->height; });
   for (size_t i = 0; i < kept.size();) {
     const auto beats = [&](const Expr& other) {
-      return other != kept[i] && at_least(e.is(Op::Min) ? kept[i] - other : other - kept[i], 0);
+      if (other == kept[i]) return false;
+      Linear margin(e.is(Op::Min) ? kept[i] : other);
+      margin.add(e.is(Op::Min) ? other : kept[i], -1);
+      return Search(*this).lowest(std::move(margin), 0) >= 0;
     };
     if (std::ranges::any_of(kept, beats)) {
       kept.erase(kept.begin() + static_cast<ptrdiff_t>(i));

@@ -33,7 +33,11 @@ Expr combine(const Expr& a, const Expr& b, int64_t factor_of_b) {
   return sum.expr();
 }
 
-Expr scaled(const Expr& e, int64_t factor) { return combine(0, e, factor); }
+Expr scaled(const Expr& e, int64_t factor) {
+  Linear sum;
+  sum.add(e, factor);
+  return sum.expr();
+}
 
 int64_t common_factor(const Linear& sum, int64_t start = 0) {
   for (const auto& term : sum.terms) start = std::gcd(start, term.factor);
@@ -48,6 +52,7 @@ void divide_through(Linear& sum, int64_t divisor) {
 
 // Multiplies out, so that neighbouring addresses share their row's product.
 Expr product(const Expr& a, const Expr& b) {
+  if (a.is(Op::Const) || b.is(Op::Const)) return a.is(Op::Const) ? scaled(b, a->value) : scaled(a, b->value);
   const Linear left(a);
   const Linear right(b);
   Linear result;
@@ -127,12 +132,15 @@ Expr extreme(Op op, const Exprs& args) {
   return kept.size() == 1 ? kept[0] : raw(op, std::move(kept));
 }
 
-Expr comparison(Op op, const Expr& e) {
-  Linear sum(e);
+// Of b - a + offset with zero.
+Expr comparison(Op op, const Expr& a, const Expr& b, int64_t offset = 0) {
+  Linear sum(b);
+  sum.add(a, -1);
+  sum.offset = multiply_add(sum.offset, 1, offset);
   if (sum.terms.empty()) return boolean(op == Op::NonNeg ? sum.offset >= 0 : sum.offset == 0);
   const int64_t common = common_factor(sum);
   if (op == Op::IsZero && sum.offset % common != 0) return boolean(false);
-  divide_through(sum, common);
+  if (common > 1) divide_through(sum, common);
   if (op == Op::IsZero && sum.terms[0].factor < 0) sum.scale(-1);
   return raw(op, {sum.expr()}, Scalar::Bool);
 }
@@ -206,14 +214,12 @@ void Linear::add(const Expr& e, int64_t factor) {
     for (size_t i = 0; i < e->args.size(); ++i) add(e[i], multiply_add(e->numbers[i], factor, 0));
     return;
   }
+  if (terms.empty()) terms.reserve(6);
+  // A sum's atoms come in order.
+  if (terms.empty() || by_hash(terms.back().atom, e)) return terms.push_back({e, factor});
   const auto place = std::ranges::lower_bound(terms, e, by_hash, &Term::atom);
-  if (place == terms.end() || place->atom != e) {
-    if (terms.empty()) {
-      terms.reserve(6);
-      terms.push_back({e, factor});
-    } else {
-      terms.insert(place, {e, factor});
-    }
+  if (place->atom != e) {
+    terms.insert(place, {e, factor});
     return;
   }
   place->factor = multiply_add(place->factor, 1, factor);
@@ -257,11 +263,11 @@ Expr apply_to_indices(Op op, Exprs args) {
     case Op::Min:
     case Op::Max: return extreme(op, args);
     case Op::Abs: return extreme(Op::Max, {a, -a});
-    case Op::Eq: return comparison(Op::IsZero, b - a);
-    case Op::Le: return comparison(Op::NonNeg, b - a);
-    case Op::Lt: return comparison(Op::NonNeg, b - a - 1);
+    case Op::Eq: return comparison(Op::IsZero, a, b);
+    case Op::Le: return comparison(Op::NonNeg, a, b);
+    case Op::Lt: return comparison(Op::NonNeg, a, b, -1);
     case Op::NonNeg:
-    case Op::IsZero: return comparison(op, a);
+    case Op::IsZero: return comparison(op, 0, a);
     default: internal_error("an operation that indices do not have");
   }
 }
@@ -282,9 +288,14 @@ std::optional<int64_t> factor_of(const Expr& e, const Expr& var) {
 
 std::optional<int64_t> constant_difference(const Expr& a, const Expr& b) {
   if (a->variables != b->variables) return std::nullopt;
-  Linear gap(a);
-  gap.add(b, -1);
-  return gap.terms.empty() ? std::optional(gap.offset) : std::nullopt;
+  const auto offset_of = [](const Expr& e) { return e.is(Op::Const) || e.is(Op::Sum) ? e->value : 0; };
+  const auto is_atom_and_offset = [](const Expr& sum, const Expr& atom) {
+    return sum.is(Op::Sum) && sum->args.size() == 1 && sum->numbers[0] == 1 && sum[0] == atom;
+  };
+  const bool is_constant = a->op == b->op && (a.is(Op::Const) || a.is(Op::Sum))
+                               ? a->args == b->args && a->numbers == b->numbers
+                               : a == b || is_atom_and_offset(a, b) || is_atom_and_offset(b, a);
+  return is_constant ? std::optional(multiply_add(offset_of(b), -1, offset_of(a))) : std::nullopt;
 }
 
 Expr opaque(const Expr& value, const Expr& lo, const Expr& hi) {

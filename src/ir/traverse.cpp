@@ -1,5 +1,7 @@
 // Walking and rewriting expressions; declared in ir/expr.h.
 #include <algorithm>
+#include <array>
+#include <memory_resource>
 
 #include "ir/expr.h"
 
@@ -9,18 +11,42 @@ namespace {
 // Below this height, walking a node again is cheaper than remembering it.
 constexpr int kWorthRemembering = 3;
 
-void visit_once(const Expr& e, const std::function<bool(const Expr&)>& visitor, ExprSet& seen) {
-  if (!seen.insert(e).second || !visitor(e)) return;
+// What one traversal remembers. Most are short, and then it never reaches the heap.
+template <typename Table>
+class Memo {
+ public:
+  Table* operator->() { return &table_; }
+
+ private:
+  std::array<std::byte, 1024> room_;
+  std::pmr::monotonic_buffer_resource memory_{room_.data(), room_.size(), std::pmr::new_delete_resource()};
+  Table table_{&memory_};
+};
+using Seen = Memo<std::pmr::unordered_set<Expr, ExprHash>>;
+using Done = Memo<std::pmr::unordered_map<Expr, Expr, ExprHash>>;
+
+void visit_once(const Expr& e, const std::function<bool(const Expr&)>& visitor, Seen& seen) {
+  if (!seen->insert(e).second || !visitor(e)) return;
   for (const Expr& arg : e->args) visit_once(arg, visitor, seen);
 }
 
-Expr rewrite_once(const Expr& e, const std::function<Expr(const Expr&)>& rule, ExprMap<Expr>& done) {
-  if (e->args.empty()) return rule(e);
-  if (const auto found = done.find(e); found != done.end()) return found->second;
+// `e` with `change` applied to its operands. Most stay as they are, so the list is copied only when one does not.
+template <typename Change>
+Expr with_operands(const Expr& e, const Change& change) {
   Exprs args;
-  args.reserve(e->args.size());
-  for (const Expr& arg : e->args) args.push_back(rewrite_once(arg, rule, done));
-  return done[e] = rule(rebuild(e, std::move(args)));
+  for (size_t i = 0; i < e->args.size(); ++i) {
+    Expr arg = change(e[i]);
+    if (args.empty() && arg != e[i]) args = e->args;
+    if (!args.empty()) args[i] = std::move(arg);
+  }
+  return args.empty() ? e : rebuild(e, std::move(args));
+}
+
+Expr rewrite_once(const Expr& e, const std::function<Expr(const Expr&)>& rule, Done& done) {
+  if (e->args.empty()) return rule(e);
+  if (const auto found = done->find(e); found != done->end()) return found->second;
+  const Expr rebuilt = with_operands(e, [&](const Expr& arg) { return rewrite_once(arg, rule, done); });
+  return done->emplace(e, rule(rebuilt)).first->second;
 }
 
 class Substitution {
@@ -38,10 +64,7 @@ class Substitution {
     if (e->args.empty()) return e;
     const bool remember = e->height >= kWorthRemembering;
     if (const auto found = remember ? done_.find(e) : done_.end(); found != done_.end()) return found->second;
-    Exprs args;
-    args.reserve(e->args.size());
-    for (const Expr& arg : e->args) args.push_back((*this)(arg));
-    Expr result = rebuild(e, std::move(args));
+    Expr result = with_operands(e, [this](const Expr& arg) { return (*this)(arg); });
     if (remember) done_[e] = result;
     return result;
   }
@@ -63,12 +86,12 @@ bool search(const Expr& e, const Expr& var, ExprSet& seen) {
 }  // namespace
 
 void visit(const Expr& e, const std::function<bool(const Expr&)>& visitor) {
-  ExprSet seen;
+  Seen seen;
   visit_once(e, visitor, seen);
 }
 
 Expr rewrite(const Expr& e, const std::function<Expr(const Expr&)>& rule) {
-  ExprMap<Expr> done;
+  Done done;
   return rewrite_once(e, rule, done);
 }
 

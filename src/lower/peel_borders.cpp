@@ -193,8 +193,7 @@ class Peeler {
   }
 
   // What is left of `unroll(i, n)` after its whole rounds runs once, and is not worth n copies.
-  void roll_remainder(For& loop) const {
-    auto* copies = loop.body.size() == 1 ? loop.body[0].as<For>() : nullptr;
+  void roll_remainder(For* copies, const Expr& round) const {
     if (copies == nullptr || copies->kind != LoopKind::Unrolled || copies->body.size() != 1) return;
     auto* guard = copies->body[0].as<If>();
     if (guard == nullptr || !guard->condition.is(Op::NonNeg) || !guard->otherwise.empty()) return;
@@ -212,7 +211,7 @@ class Peeler {
       });
       return found;
     };
-    if (factor_of(room, copies->var) != -1 || factor_of(room, loop.var) != -copies->width || !is_affine(room) ||
+    if (factor_of(room, copies->var) != -1 || factor_of(room, round) != -copies->width || !is_affine(room) ||
         any_statement(guard->body, needs_copies))
       return;
     *copies = {copies->var, 0, min(room + copies->var + 1, copies->width), LoopKind::Serial, std::move(guard->body)};
@@ -237,7 +236,9 @@ class Peeler {
     }
     const Expr first = steady.lo == loop.lo ? loop.lo : facts.simplify(max(min(steady.lo, loop.hi), loop.lo));
     const Expr stop = facts.simplify(select(enabled, max(steady.hi, first), first));
-    if (is_true(enabled) && !stop.is(Op::Const)) roll_remainder(loop);
+    if (is_true(enabled) && !stop.is(Op::Const)) {
+      for (Stmt& stmt : loop.body) roll_remainder(stmt.as<For>(), loop.var);
+    }
     const auto part = [&](const Expr& lo, const Expr& hi) {
       return For{loop.var, lo, hi, LoopKind::Serial, loop.body};
     };

@@ -91,7 +91,10 @@ class StorageProof {
         const size_t common = common_depth(*candidate->site, *access.site);
         if (common < window) return refusal("cannot be proved", {}, {});
         const size_t shared = nearest && !storage_.slides ? common : window;
-        is_general = is_general && shared == window;
+        // An update is never the first to write its cell, and its reduction's loops would have to be quantified.
+        const bool is_skipped = nearest && candidate->reads;
+        is_general = is_general && shared == window && !is_skipped;
+        if (is_skipped) continue;
         const Event write = event(*candidate, shared);
         question.unless.push_back(
             {write.vars, all_of({all_equal(write.cell, read.cell), write.happens, runs_before(write, read)})});

@@ -185,7 +185,7 @@ def test_detail_adds_the_passes():
     assert 0 < sum(each["peak_growth_bytes"] for each in passes.values()) < compiler["peak_bytes"]
     assert sum(compiler["parts_s"].values()) == pytest.approx(compiler["time_s"])
     assert re.search(r"llvm optimise +[\d.]+ ms", plait("report", "show", "r.json").stdout)
-    proved = reply("check", ROOT / "examples/row_sums.plait", "--schedule", "expert", "--time-passes")
+    proved = reply("check", ROOT / "examples/matmul.plait", "--schedule", "fast", "--time-passes")
     assert proved["compiler"]["parts_s"].keys() == {"plait", "isl"}
 
 
