@@ -102,7 +102,7 @@ std::string Build::emit(const std::string& form, PassTimes& times) const {
     throw Error(ErrorKind::Input, "there is no form called " + form, {}, suggest(form, kForms, "the forms are"));
   const auto& [target, scheduled] = versions.back();
   if (form == "nest") return nests_text(scheduled.nests);
-  if (form == "schedule") return schedule_text(scheduled.variants, "edited", request.kernel);
+  if (form == "schedule") return schedule_text(scheduled.variants, "edited", algorithm);
   if (form == "report") return report({.form = code_form(), .artifact = code(times)});
   check_symbol(request.symbol);
   if (form == "h") return generate_header(algorithm.signature, algorithm.buffers, request.symbol);

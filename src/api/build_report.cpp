@@ -99,7 +99,7 @@ std::string Build::report(const ReportRequest& wanted) const {
     if (is_llvms) fields.emplace_back("cpu", nests[i].first.cpu);
     fields.insert(fields.end(),
                   {{"facts", Json::object(facts)},
-                   {"schedule_text", schedule_text(scheduled.variants, "edited", request.kernel)},
+                   {"schedule_text", schedule_text(scheduled.variants, "edited", algorithm)},
                    {"notes", Json::list(scheduled.notes)},
                    {"nests", describe_nests(algorithm, versions[i], params_[i],
                                             nests.empty() ? nullptr : &nests[i].second, wanted.detailed, models)}});

@@ -7,27 +7,35 @@
 #include "autoschedule/auto.h"
 #include "ir/print.h"
 #include "lower/gpu/lower.h"
-#include "schedule/directives.h"
 
 namespace plait {
 namespace {
 
-// An instance's own schedule names stages and arrays as its kernel does; the caller's text must name them in full.
-std::string body_text(Directives directives) {
-  for (Directive& directive : directives) {
-    const auto info = std::ranges::find(directive_table(), directive.name, &DirectiveInfo::name);
-    if (info == directive_table().end()) continue;
-    std::string_view formals = info->arguments;
-    for (Directive::Argument& argument : directive.arguments) {
-      auto* word = std::get_if<std::string>(&argument.value);
-      if (word != nullptr &&
-          (formals.starts_with("stage") || formals.starts_with("name") || formals.starts_with("array")))
-        *word = qualified(directive.instance, *word);
-      formals.remove_prefix(std::min(formals.find(' '), formals.size() - 1) + 1);
-      if (formals.empty()) break;
+std::string definition(const std::string& name, const std::string& kernel, const std::string& body) {
+  return fmt::format("schedule {} for {} {{\n{}}}\n", name, kernel, body);
+}
+
+// What came from an instance's own schedule goes back into one, in `parts`: its names and its root are the instance's.
+std::string body_text(const Directives& directives, const std::string& name, const Algorithm& algorithm,
+                      std::string& parts) {
+  std::string body;
+  size_t count = 0;
+  for (auto first = directives.begin(); first != directives.end();) {
+    const std::string& instance = first->instance;
+    Directives run(
+        first, std::find_if(first, directives.end(), [&](const Directive& next) { return next.instance != instance; }));
+    first += std::ssize(run);
+    if (!instance.empty()) {
+      const std::string part = fmt::format("{}_part{}", name, ++count);
+      for (Directive& directive : run) directive.instance.clear();
+      parts +=
+          definition(part, std::ranges::find(algorithm.instances, instance, &Instance::name)->kernel, to_string(run)) +
+          "\n";
+      run = {{.stage = instance, .name = "use", .arguments = {{part}}}};
     }
+    body += to_string(run);
   }
-  return to_string(directives);
+  return body;
 }
 
 }  // namespace
@@ -42,15 +50,17 @@ Scheduled schedule_kernel(const Module& module, const Algorithm& algorithm, cons
   return result;
 }
 
-std::string schedule_text(const std::vector<Variant>& variants, const std::string& name, const std::string& kernel) {
+std::string schedule_text(const std::vector<Variant>& variants, const std::string& name, const Algorithm& algorithm) {
   std::string text;
   std::string choices;
-  for (size_t i = 0; i + 1 < variants.size(); ++i) {
-    text += fmt::format("schedule {}_{} for {} {{\n{}}}\n\n", name, i + 1, kernel, body_text(variants[i].directives));
-    choices += fmt::format("  specialize({}, {}_{})\n", to_string(variants[i].condition), name, i + 1);
+  for (const Variant& variant : variants) {
+    const bool is_last = &variant == &variants.back();
+    const std::string own = is_last ? name : fmt::format("{}_{}", name, &variant - variants.data() + 1);
+    const std::string body = body_text(variant.directives, own, algorithm, text);
+    text += definition(own, algorithm.signature.name, is_last ? choices + body : body) + (is_last ? "" : "\n");
+    choices += fmt::format("  specialize({}, {})\n", to_string(variant.condition), own);
   }
-  return text +
-         fmt::format("schedule {} for {} {{\n{}{}}}\n", name, kernel, choices, body_text(variants.back().directives));
+  return text;
 }
 
 }  // namespace plait

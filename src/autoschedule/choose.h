@@ -19,6 +19,6 @@ Scheduled schedule_kernel(const Module& module, const Algorithm& algorithm, cons
                           const Bindings& bindings, const Target& target, PassTimes& times);
 
 // Text that, added to the kernel's file, defines `name` as exactly this schedule.
-std::string schedule_text(const std::vector<Variant>& variants, const std::string& name, const std::string& kernel);
+std::string schedule_text(const std::vector<Variant>& variants, const std::string& name, const Algorithm& algorithm);
 
 }  // namespace plait

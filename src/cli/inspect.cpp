@@ -58,9 +58,9 @@ void add_model(Job& job, Reply& reply) {
   reply.fields.emplace_back("model", model);
 }
 
-std::string code_text(Job& job, Scheduled scheduled) {
+std::string code_text(Job& job, const Algorithm& algorithm, Scheduled scheduled) {
   const Options& options = job.options;
-  if (options.schedule_text) return schedule_text(scheduled.variants, "edited", job.kernel);
+  if (options.schedule_text) return schedule_text(scheduled.variants, "edited", algorithm);
   const std::string view = options.assembly ? "asm" : options.layouts ? "layouts" : options.ir;
   if (view.empty()) return nests_text(scheduled.nests);
   return backend_for(job.target).show(std::move(scheduled.nests), job.target, view, job.kernel, job.times);
@@ -104,7 +104,7 @@ Reply show_command(Job& job) {
   if (job.options.dependences) add_dependences(scheduled.nests, reply);
   if (job.options.model) add_model(job, reply);
   if (job.options.dependences || job.options.model) return reply;
-  const std::string code = code_text(job, std::move(scheduled));
+  const std::string code = code_text(job, algorithm, std::move(scheduled));
   reply.text += !is_foreign && wants_colour(STDOUT_FILENO) ? highlighted(code) : code;
   reply.fields.emplace_back("text", code);
   return reply;

@@ -24,7 +24,7 @@ Json model_for(const Subject& subject, const Nest& nest) {
 Json::Object view(Subject& subject) {
   const Scheduled scheduled = subject.scheduled();
   return {{"nest", nests_text(scheduled.nests)},
-          {"directives", schedule_text(scheduled.variants, "edited", subject.kernel)},
+          {"directives", schedule_text(scheduled.variants, "edited", subject.algorithm)},
           {"notes", Json::list(scheduled.notes)},
           {"model", model_for(subject, scheduled.nests.back().second)}};
 }

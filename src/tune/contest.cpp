@@ -81,7 +81,7 @@ Contest::Contest(Venue& venue, const SizeValues& sizes)
             .registers = target.registers,
             .machine = key_.target,
             .compiler = key_.compiler,
-            .baseline = schedule_text(workload_.automatic, kTuned, compiled_.signature.name),
+            .baseline = schedule_text(workload_.automatic, kTuned, compiled_),
             .limits = request_.limits};
   setup_line_ = to_line(setup_);
 }

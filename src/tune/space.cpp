@@ -68,7 +68,7 @@ const Candidate& Space::at(const Choices& choices) {
   Candidate candidate;
   try {
     candidate = name_ == "auto" ? from_rules(choices) : from_params(choices);
-    candidate.trial.schedule = schedule_text(candidate.variants, kTuned, workload_.compiled.signature.name);
+    candidate.trial.schedule = schedule_text(candidate.variants, kTuned, workload_.compiled);
   } catch (const Error& error) {
     if (choices.empty()) throw;
     candidate = {.knobs = at({}).knobs, .edits = at({}).edits};

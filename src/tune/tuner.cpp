@@ -46,7 +46,7 @@ std::string combined(const Venue& venue) {
     venue.tuning.notes.emplace_back(
         "this schedule needs its sizes as constants; tune with --dynamic for one that does not");
   }
-  return schedule_text(variants, kTuned, general.signature.name);
+  return schedule_text(variants, kTuned, general);
 }
 
 }  // namespace

@@ -270,7 +270,7 @@ TEST(Auto, SharesOutALongVectorWhoseLengthIsNotKnown) {
 TEST(Auto, PrintsTextThatGivesTheSameNest) {
   Automatic chosen(kLayer, "", {});
   const Module edited =
-      parse_module(std::string(kLayer) + "\n" + schedule_text(chosen.scheduled.variants, "edited", "layer"));
+      parse_module(std::string(kLayer) + "\n" + schedule_text(chosen.scheduled.variants, "edited", chosen.algorithm));
   const Scheduled again =
       schedule_kernel(edited, chosen.algorithm, "edited", {}, target_named("x86-64-v3", 2), chosen.times);
   ASSERT_EQ(again.variants.size(), chosen.scheduled.variants.size());
