@@ -12,6 +12,15 @@ namespace {
 // An extent that is bounded by no more than this is allocated at its bound, which makes strides constants.
 constexpr int64_t kLargestRoundedExtent = 1 << 16;
 
+// An extent that holds `range` in every iteration of `loops`; absent if there is none.
+Expr room_for(const Range& range, std::span<const Range> loops, const Facts& facts) {
+  const Expr extent = facts.simplify(range.hi) - facts.simplify(range.lo);
+  const Expr by_cases = facts.simplify(lift_extremes(extent));
+  if (const auto most = facts.highest(by_cases); most && *most <= kLargestRoundedExtent) return *most;
+  // As a plain difference, it shows the proof that the storage ends where the range does.
+  return loops.empty() && is_affine(extent) ? extent : extreme_over(by_cases, loops, Side::Highest);
+}
+
 class Allocator {
  public:
   Allocator(Plan& plan, Resolver& resolver, const Buffer& buffer, PlacedList users)
@@ -114,24 +123,6 @@ class Allocator {
     return {{}, 0, extreme_over(buffer_.extents[own], iterations, Side::Highest)};
   }
 
-  // Bounding the writes loop by loop can multiply the cases of a region. If the loops keep to it, it serves as it is.
-  void use_region_if_plainer(Range& range, size_t d, size_t lifetime) const {
-    if (resolved_ == nullptr || producer_->is_partial() || buffer_.kind == BufferKind::WriteCopy ||
-        d >= resolved_->box.size() || !resolved_->body)
-      return;
-    const Range& region = resolved_->box[d];
-    if (!region.lo || !region.hi || !range.lo || !range.hi || !contains(range.hi, Op::Max) ||
-        !contains(range.hi, Op::Min))
-      return;
-    const Exprs inner = variables_of(std::span(resolved_->body->path).subspan(lifetime));
-    const Expr& index = resolved_->body->store.indices[d];
-    const Exprs& constraints = producer_->body.constraints;
-    if (!mentions_any(region.lo, inner) && !mentions_any(region.hi, inner) && is_affine(region.hi - region.lo) &&
-        std::ranges::count(constraints, lt(index, region.hi)) > 0 &&
-        std::ranges::count(constraints, le(region.lo, index)) > 0)
-      range = region;
-  }
-
   void add_shape(Storage& storage, size_t depth) const {
     Facts facts = plan_.algorithm.signature.facts();
     const std::vector<Range> loops = common_loops(users_, storage.lifetime, facts);
@@ -142,20 +133,12 @@ class Allocator {
     box.resize(buffer_.rank(), {{}, 0, 0});
     for (size_t d = 0; d < box.size(); ++d) {
       Range range = box[d];
-      use_region_if_plainer(range, d, storage.lifetime);
       if (d >= buffer_.leading.size() && !buffer_.extents.empty() && (!wishes_.level || !range.lo || !range.hi))
         range = declared(d - buffer_.leading.size(), box);
       if (storage.folds[d] != 0) range = {{}, 0, storage.folds[d]};
       if (buffer_.kind == BufferKind::WriteCopy && range.lo && range.hi)
         range.lo = steady_corner({{}, facts.simplify(range.lo), range.hi}, facts);
-      Expr extent = range.lo && range.hi ? facts.simplify(lift_extremes(range.hi - range.lo)) : Expr();
-      const auto most = extent ? facts.highest(extent) : std::nullopt;
-      if (most && *most <= kLargestRoundedExtent) extent = *most;
-      // Multiplied out, a difference of minima and maxima hides from the proof that it ends where the box does.
-      const bool is_tangled = extent && depth == loops.size() && contains(extent, Op::Min) &&
-                              contains(extent, Op::Max) && is_affine(range.hi - range.lo);
-      if (is_tangled) extent = facts.simplify(range.hi) - facts.simplify(range.lo);
-      if (extent && !is_tangled) extent = extreme_over(extent, std::span(loops).subspan(depth), Side::Highest);
+      const Expr extent = range.lo && range.hi ? room_for(range, std::span(loops).subspan(depth), facts) : Expr();
       if (!extent)
         schedule_error(fmt::format("the size of {} there depends on data", plain_name(buffer_.name)), wishes_.where,
                        "store it inside the loop whose range is data");

@@ -39,6 +39,31 @@ void add_tap(std::vector<Taps>& groups, const Expr& index, std::span<const Range
   groups.push_back({index, index, {loops.begin(), loops.end()}, condition});
 }
 
+// Each user's range leaves out what its own outer loops imply, and the shared ones may be wider. This gives `hull`, a
+// bound on the loop at `depth`, those of one user's limits that hold for all.
+Expr tightened(Expr hull, Side side, std::span<const Placed* const> users, size_t depth, const Facts& outside) {
+  const bool upper = side == Side::Highest;
+  const Op tighter = upper ? Op::Min : Op::Max;
+  const auto bound_of = [&](const Placed* user) { return upper ? user->path[depth].hi : user->path[depth].lo; };
+  const auto keeps_to = [&](const Expr& bound, const Expr& limit) {
+    return upper ? le(bound, limit) : le(limit, bound);
+  };
+  ExprSet tried;
+  for (const Placed* source : users) {
+    const Expr own = bound_of(source);
+    for (const Expr& limit : own.is(tighter) ? own->args : Exprs{own}) {
+      if (!tried.insert(limit).second || !is_affine(limit) || outside.proves(keeps_to(hull, limit))) continue;
+      const auto holds_for = [&](const Placed* user) {
+        Facts facts = outside;
+        facts.assume(inside(std::span(user->path).first(depth)));
+        return facts.proves(keeps_to(bound_of(user), limit));
+      };
+      if (std::ranges::all_of(users, holds_for)) hull = apply(tighter, {hull, limit});
+    }
+  }
+  return hull;
+}
+
 }  // namespace
 
 void Placed::for_each_read(const std::string& buffer, const ReadAction& action) const {
@@ -85,6 +110,7 @@ Box box_of(const std::string& buffer, const PlacedList& users, size_t depth, Tou
     for (size_t d = 0; d < cell.size(); ++d) add_tap(dimensions[d], cell[d], loops, condition);
   };
   for (const Placed* user : users) {
+    if (user->unsplit && depth <= user->attached) user = user->unsplit.get();
     if (touch != Touch::Writes) user->for_each_read(buffer, include);
     if (touch != Touch::Reads && user->store.buffer == buffer && user->store.value)
       include(user->store.indices, user->path, all_of(user->guards));
@@ -120,17 +146,23 @@ Expr steady_corner(const Range& range, const Facts& facts) {
   return range.lo;
 }
 
+Range common_loop(std::span<const Placed* const> users, size_t depth, const Facts& outside) {
+  Range hull = users[0]->path[depth];
+  bool differs = false;
+  for (const Placed* user : users) {
+    differs = differs || user->path[depth].lo != hull.lo || user->path[depth].hi != hull.hi;
+    hull.lo = min(hull.lo, user->path[depth].lo);
+    hull.hi = max(hull.hi, user->path[depth].hi);
+  }
+  if (!differs) return hull;
+  return {hull.var, tightened(outside.simplify(hull.lo), Side::Lowest, users, depth, outside),
+          tightened(outside.simplify(hull.hi), Side::Highest, users, depth, outside)};
+}
+
 std::vector<Range> common_loops(const PlacedList& users, size_t depth, Facts& facts) {
   std::vector<Range> loops;
   for (size_t i = 0; i < depth; ++i) {
-    Range loop = users[0]->path[i];
-    bool differs = false;
-    for (const Placed* user : users) {
-      differs = differs || user->path[i].lo != loop.lo || user->path[i].hi != loop.hi;
-      loop.lo = min(loop.lo, user->path[i].lo);
-      loop.hi = max(loop.hi, user->path[i].hi);
-    }
-    if (differs) loop = {loop.var, facts.simplify(loop.lo), facts.simplify(loop.hi)};
+    const Range loop = common_loop(users, i, facts);
     facts.bind(loop.var, loop.lo, loop.hi);
     loops.push_back(loop);
   }

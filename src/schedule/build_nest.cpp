@@ -250,14 +250,8 @@ class TreeBuilder {
 
   For loop(size_t first, size_t last, Context context) {
     const size_t depth = context.depth++;
-    const Range& own = order_[first]->path[depth];
-    For result{own.var, own.lo, own.hi, plan_.marks[own.var].kind};
-    for (size_t i = first; i < last; ++i) {
-      result.lo = min(result.lo, order_[i]->path[depth].lo);
-      result.hi = max(result.hi, order_[i]->path[depth].hi);
-    }
-    result.lo = context.facts.simplify(result.lo);
-    result.hi = context.facts.simplify(result.hi);
+    const Range own = common_loop(std::span(order_).first(last).subspan(first), depth, context.facts);
+    For result{own.var, context.facts.simplify(own.lo), context.facts.simplify(own.hi), plan_.marks[own.var].kind};
     if (const auto collapse = collapses_.find(own.var); collapse == collapses_.end()) {
       result.binding = plan_.marks[own.var].binding;
       check_kind(result, context);

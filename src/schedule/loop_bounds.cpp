@@ -14,6 +14,14 @@ namespace {
 constexpr size_t kMostConstraints = 400;
 constexpr int64_t kWidestDataRange = 1 << 24;
 
+// Whether a stage that joined the loop counts it in a way of its own, and so cannot share the fusion's members.
+bool is_shared_unfused(Plan& plan, const Expr& loop, const Fusion& fusion) {
+  return std::ranges::any_of(plan.stages_in(loop), [&](const Stage* stage) {
+    return std::ranges::none_of(stage->body.fusions,
+                                [&](const Fusion& own) { return own.inner.var == fusion.inner.var; });
+  });
+}
+
 // The loops of a fusion, if they count through it in order and nothing is placed between them.
 std::optional<std::vector<FusedPiece>> orderly_pieces(Plan& plan, const Part& part, const Fusion& fusion,
                                                       const ExprSet& levels) {
@@ -27,7 +35,9 @@ std::optional<std::vector<FusedPiece>> orderly_pieces(Plan& plan, const Part& pa
         pieces.empty() ||
         (part.axes[i - 1].var == pieces.back().var && !levels.contains(pieces.back().var) && stride > 0 &&
          pieces.back().stride % stride == 0 && part.axes[i].hi == pieces.back().stride / stride);
-    if (stride < 1 || !follows || (part.pipelined && mentions(part.pipelined, var))) return std::nullopt;
+    if (stride < 1 || !follows || (part.pipelined && mentions(part.pipelined, var)) ||
+        is_shared_unfused(plan, var, fusion))
+      return std::nullopt;
     pieces.push_back({var, stride, plan.marks[var].kind, plan.marks[var].binding});
     rebuilt = rebuilt + var * stride;
   }
@@ -95,7 +105,7 @@ std::vector<Collapse> expand_fusions(Plan& plan, Part& part, const Facts& facts,
           fmt::format("{} fuses loops whose extents are known only at run time, so it must keep its order", name),
           plan.marks[fusion.inner.var].where,
           "split it only by factors that divide each other, keep the parts adjacent, and place nothing between them; "
-          "or give the sizes");
+          "join stages with compute_with before the fuse; or give the sizes");
     }
   }
   return collapses;

@@ -38,6 +38,7 @@ Expr tiled_counter(Part& part, const Axis& old, const Expr& origin, const Axis& 
   if (tail == Tail::Guard) return tile_start + inner.var;
   std::erase(part.constraints, lt(old.var, old.hi));
   part.constraints.insert(part.constraints.end(), {lt(tile_start, old.hi), le(outer.lo, outer.var)});
+  part.overruns = part.overruns || tail == Tail::RoundUp;
   if (tail == Tail::RoundUp) return tile_start + inner.var;
   if (old.lo != origin) return min(tile_start, old.hi - inner.hi) + inner.var;
   std::erase(part.constraints, le(old.lo, old.var));

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <functional>
+#include <memory>
 #include <span>
 #include <vector>
 
@@ -26,6 +27,9 @@ struct Placed {
   size_t attached = 0;  // how many loops of the path belong to its compute level
   double rank = 0;
   Expr pipelined;
+  // The same instances in plain loops over its region, if it runs just those. Bounding an index through split loops
+  // loses the link between a tile's start and its end, and multiplies out their cases; through these it does not.
+  std::shared_ptr<const Placed> unsplit;
 
   // Calls `action` with each cell of `buffer` that it reads, the loops around the read, and what else holds there.
   using ReadAction = std::function<void(const Exprs& cell, std::span<const Range> loops, const Expr& condition)>;
@@ -45,7 +49,9 @@ Box simplified(Box box, const Facts& facts);
 // A start for `range` that makes it no longer at its longest, and leaves out a clamp: the corner of the tile that a
 // triangle cuts. Cells then keep their places in it.
 Expr steady_corner(const Range& range, const Facts& facts);
-// The first `depth` loops, each wide enough for all of `users`. They are added to `facts`.
+// The loop at `depth`, wide enough for all of `users`. `outside` is what the loops around it give.
+Range common_loop(std::span<const Placed* const> users, size_t depth, const Facts& outside);
+// The first `depth` of those. They are added to `facts`.
 std::vector<Range> common_loops(const PlacedList& users, size_t depth, Facts& facts);
 // How many loops they all share.
 size_t shared_depth(const PlacedList& users);

@@ -92,7 +92,7 @@ const Axis& axis_named(const Stage& stage, const std::string& name, const Span& 
 }
 
 Part projection(const Part& part, const std::vector<size_t>& kept) {
-  Part result{.statement = part.statement};
+  Part result{.statement = part.statement, .overruns = part.overruns};
   result.statement.loops.clear();
   result.statement.derived.clear();
   for (const size_t i : kept) {

@@ -39,7 +39,8 @@ struct Part {
   Exprs iterators;  // the statement's loop variables, then its derived ones, in terms of the axes
   Exprs constraints;
   std::vector<Fusion> fusions;
-  Expr pipelined;  // the counter that a pipeline reads ahead along
+  Expr pipelined;         // the counter that a pipeline reads ahead along
+  bool overruns = false;  // a tail runs past the end of its loop
 
   void transform(const std::function<Expr(const Expr&)>& change);
   void substitute(const ExprMap<Expr>& replacements);

@@ -28,6 +28,21 @@ void order_like_body(Part& start, const Part& body) {
   for (size_t i = 0; i < keys.size(); ++i) start.axes[i] = before[keys[i].second];
 }
 
+// Gives `placed` its unsplit form, if `part` runs every point of `box` and no other.
+void add_unsplit(Placed& placed, const Part& part, const Box& box) {
+  const Statement& statement = part.statement;
+  const Exprs vars = variables_of(statement.loops);
+  const auto is_fixed = [&](const Expr& bound) { return !bound || (is_affine(bound) && !mentions_any(bound, vars)); };
+  if (part.overruns || !is_true(statement.condition) || !statement.derived.empty() ||
+      !std::ranges::all_of(statement.loops, [&](const Range& loop) { return is_fixed(loop.lo) && is_fixed(loop.hi); }))
+    return;
+  Placed plain{.store = {statement.buffer, statement.indices, statement.value}, .path = placed.path};
+  plain.path.resize(placed.attached);
+  for (size_t d = 0; d < vars.size(); ++d)
+    plain.path.push_back(d < statement.pure ? Range{vars[d], box[d].lo, box[d].hi} : statement.loops[d]);
+  placed.unsplit = std::make_shared<const Placed>(std::move(plain));
+}
+
 }  // namespace
 
 size_t private_depth(const Buffer& buffer, const PlacedList& users, const Exprs& leading_cell) {
@@ -474,12 +489,17 @@ const Resolver::Resolved& Resolver::resolve(Stage& stage) {
   }
   if (!is_false(all_of(region.conditions)) || !is_write_copy) {
     apply_region(stage, region);
-    resolved.box = region.box;
     if (stage.start) {
       order_like_body(*stage.start, stage.body);
       resolved.start = place(plan_, stage, *stage.start, region.context, levels_);
     }
     resolved.body = place(plan_, stage, stage.body, region.context, levels_);
+    const auto is_inferred = [](const Range& symbols) { return bool(symbols.lo); };
+    if (region.conditions.empty() && !stage.ahead && !stage.is_partial() &&
+        std::ranges::all_of(stage.region, is_inferred) && region.box.size() == stage.body.statement.pure) {
+      if (stage.start) add_unsplit(*resolved.start, *stage.start, region.box);
+      add_unsplit(*resolved.body, stage.body, region.box);
+    }
     if (stage.ahead) read_ahead(stage, resolved, place(plan_, stage, *stage.ahead, region.context, levels_));
     if (resolved.slide && resolved.slide->dimension) fold_window(stage, region, resolved);
     add_prefetches(stage, resolved);

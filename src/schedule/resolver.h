@@ -14,9 +14,7 @@ class Resolver {
 
   struct Resolved {
     std::optional<Placed> start;
-    std::optional<Placed> body;
-    Box box;  // the region that it computes in one iteration of its level   // absent for a copy's fill that is not
-              // needed
+    std::optional<Placed> body;   // absent for a copy's fill that is not needed
     std::optional<Placed> ahead;  // the body's iterations, early; it does not run itself
     std::vector<Placed> early;    // what runs first in an iteration: reads for later ones, and prefetches
     Exprs level;                  // the loops that it is computed in

@@ -2,7 +2,9 @@
 #include <fmt/format.h>
 #include <gmock/gmock.h>
 
+#include "autoschedule/choose.h"
 #include "ir/index.h"
+#include "ir/print.h"
 #include "testing/kernels.h"
 
 namespace plait {
@@ -127,6 +129,89 @@ TEST(Pipeline, IsRightForEveryTripCount) {
         EXPECT_EQ(proved.difference(*executable, {{"M", 2}, {"N", 5}, {"K", trips}}), "") << schedule << trips;
     }
   }
+}
+
+TEST(Placement, AChainSlidesInTilesTallerThanItsStencil) {
+  constexpr int kStages = 12;
+  std::string lets;
+  std::string schedule = "o.split(y, yo, yi, 64).split(yi, yi, row, 4)";
+  for (int n = 1; n < kStages; ++n) {
+    lets += fmt::format("let s{0}[y] = s{1}[y] + s{1}[y + 2]\n", n, n - 1);
+    schedule += fmt::format("\ns{}.store_at(o, yo).compute_at(o, yi).unroll(y, 4)", n);
+  }
+  const Proved proved(fmt::format(
+      "kernel f(s0: i32[H]) -> (o: i32[H - {0}]) {{ {1} o[y] = s{2}[y] + s{2}[y + 2] }} schedule s for f {{ {3} }}",
+      2 * kStages, lets, kStages - 1, schedule));
+  for (const auto& [name, storage] : proved.nest().storage) EXPECT_THAT(storage.folds, ElementsAre(8)) << name;
+  EXPECT_EQ(proved.difference(*proved.compiled({.sanitize = true}), {{"H", 163}}), "");
+}
+
+TEST(Placement, EachLevelOfAPyramidSlidesWhateverItsSize) {
+  const Proved proved(R"(
+    kernel f(a: i32[H]) -> (o: i32[H]) {
+      require H >= 1
+      let coarse[y] = a[clamp(4 * y, 0, H - 1)] * 3
+      let middle[y] = coarse[y // 2] + coarse[y // 2 + 2 * (y % 2) - 1]
+      o[y] = middle[y // 2] + middle[y // 2 + 2 * (y % 2) - 1]
+    }
+    schedule s for f {
+      o.split(y, yo, yi, 8)
+      middle.store_root().compute_at(o, yo)
+      coarse.store_root().compute_at(o, yo)
+    })");
+  EXPECT_TRUE(proved.nest().storage.at("coarse").slides);
+  EXPECT_EQ(proved.difference(*proved.compiled({.sanitize = true}), {{"H", 37}}), "");
+}
+
+TEST(ComputeWith, JoinsAFusedLoopOrSaysWhyNot) {
+  const std::string kernel =
+      "kernel f(a: f32[H, W], b: f32[N]) -> (p: f32[N], q: f32[H, W]) { p[i] = b[i] + 1  q[y, x] = a[y, x] * 2 }"
+      "schedule s for f { q.fuse(y, x, yx).compute_with(p, i) }";
+  const SizeValues sizes = {{"H", 3}, {"W", 5}, {"N", 11}};
+  const Proved proved(kernel, sizes);
+  EXPECT_EQ(loops_around_stores(proved, "p").at(0), loops_around_stores(proved, "q").at(0));
+  EXPECT_EQ(proved.difference(*proved.compiled(), sizes), "");
+  const Error error = error_of(kernel);
+  EXPECT_EQ(error.kind, ErrorKind::Schedule);
+  EXPECT_THAT(error.hint, testing::HasSubstr("compute_with before the fuse"));
+}
+
+TEST(Sink, ASharedLoopKeepsTheBoundsOfItsSplit) {
+  const Proved proved(R"(
+    kernel f(L: f64[N, N], inout b: f64[N]) {
+      for i in 0..N { for k in 0..i { up: b[i] -= L[i, k] * b[k] }  last: b[i] /= L[i, i] }
+    }
+    schedule s for f { last.sink(up, k)  up.split(k, ko, ki, 16).reorder(ko, i) })");
+  const For& inner = *loops_around_stores(proved, "b").at(0).back();
+  EXPECT_TRUE(Facts().proves(le(inner.hi, 16))) << to_string(inner.hi);
+  EXPECT_EQ(proved.difference(*proved.compiled(), {{"N", 41}}), "");
+}
+
+TEST(ScheduleText, KeepsTheRootOfAnInstanceInsideItsLoop) {
+  const std::string kernels = R"(
+    kernel rows(a: f32[H, W]) -> (o: f32[H, W]) { for y in 0..H { let p[x] = a[y, x] * 3  o[y, x] = p[x] + 1 } }
+    schedule whole for rows { p.compute_root() }
+    kernel f(a: f32[G, H, W]) -> (o: f32[G, H, W]) { for g in 0..G { each: o[g] = rows(a[g]) } }
+  )";
+  const std::string text = kernels + "schedule s for f { each.use(whole) }";
+  const Proved used(text);
+  PassTimes times;
+  const Scheduled scheduled = schedule_kernel(parse_module(text), used.algorithm, "s", {}, target_named("host"), times);
+  const Proved pasted(kernels + schedule_text(scheduled.variants, "s", used.algorithm));
+  EXPECT_EQ(allocation_depth(pasted), 1);
+  EXPECT_EQ(to_string(pasted.nest()), to_string(used.nest()));
+}
+
+TEST(Unroll, ItsRemainderIsOneCopyOfTheBody) {
+  const Proved proved = matmul("C.unroll(k, 8)");
+  int products = 0;
+  walk(proved.lowered("host", "unroll").body, [&](const Stmt& stmt) {
+    products += stmt.as<Store>() != nullptr && contains(stmt.as<Store>()->value, Op::Fma) ? 1 : 0;
+  });
+  EXPECT_EQ(products, 8 + 1);
+  const auto executable = proved.compiled();
+  for (const int64_t trips : {0, 1, 7, 8, 23})
+    EXPECT_EQ(proved.difference(*executable, {{"M", 2}, {"N", 3}, {"K", trips}}), "");
 }
 
 TEST(Prefetch, ReachesTheLoweredCode) {
