@@ -4,7 +4,7 @@
 #include <cmath>
 
 #include "api/boundary.h"
-#include "lang/extend.h"
+#include "lang/module.h"
 
 using plait::at_boundary;
 using plait::Error;

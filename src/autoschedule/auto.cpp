@@ -12,6 +12,7 @@
 #include "model/model.h"
 #include "schedule/build_nest.h"
 #include "schedule/judge.h"
+#include "support/budget.h"
 
 namespace plait {
 namespace {
@@ -60,6 +61,7 @@ void add_variant(Scheduled& result, const Algorithm& algorithm, const Expr& cond
   std::optional<Problem> problem;
   for (size_t caution = 0;; ++caution) {
     try {
+      const WorkBudget budget(steps_for_phase(algorithm.statements.size()));
       const Directives directives = caution == kFallbacks.size() ? Directives() : times.measure("auto", [&] {
         if (!problem) problem.emplace(algorithm, target, typical_size);
         return best_modelled(*problem, static_cast<int>(caution));

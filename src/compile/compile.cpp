@@ -60,9 +60,10 @@ void PackedArguments::call(const Executable& executable) const {
 
 Error kernel_error(int status, const plait_error& error) {
   const bool is_range = std::string_view(error.message).find("out of range") != std::string_view::npos;
+  const char* side = error.found < error.expected ? "at least " : "no more than ";
   const std::string values = error.has_values == 0 ? ""
                                                    : fmt::format(" (found {}, expected {}{})", error.found,
-                                                                 is_range ? "no more than " : "", error.expected);
+                                                                 is_range ? side : "", error.expected);
   const bool is_our_fault = std::string_view(error.message).starts_with("sanitizer");
   return {status == PLAIT_OUT_OF_MEMORY ? ErrorKind::Limit
           : is_our_fault                ? ErrorKind::Internal

@@ -4,6 +4,8 @@
 #include <limits>
 #include <ranges>
 
+#include "support/budget.h"
+
 namespace plait {
 namespace {
 
@@ -18,6 +20,7 @@ class ReadFinder {
  private:
   void walk(const Expr& e, const Read& context, ExprSet& seen) {
     if (!contains(e, Op::Load) || !seen.insert(e).second) return;
+    WorkBudget::spend();
     if (e.is(Op::Select) || e.is(Op::And) || e.is(Op::Or)) {
       walk(e[0], context, seen);
       walk_if(e.is(Op::Or) ? negate(e[0]) : e[0], e[1], context, seen);

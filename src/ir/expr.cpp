@@ -5,6 +5,7 @@
 
 #include "ir/evaluate.h"
 #include "ir/index.h"
+#include "support/budget.h"
 #include "support/error.h"
 
 namespace plait {
@@ -75,6 +76,7 @@ Expr shortcut(Op op, const Exprs& args) {
 }
 
 void flatten(const Expr& e, Op op, Exprs& out) {
+  WorkBudget::spend();
   if (e.is(op)) {
     for (const Expr& arg : e->args) flatten(arg, op, out);
   } else if (!e.is(Op::Const) || is_true(e) == (op == Op::Or)) {
@@ -106,6 +108,7 @@ Expr join(Op op, std::span<const Expr> parts) {
 Expr::Expr(int64_t index) : Expr(index_constant(index)) {}
 
 Expr seal(Node node) {
+  WorkBudget::spend();
   Hasher hasher;
   hasher.add(static_cast<uint64_t>(node.op) | (static_cast<uint64_t>(node.scalar) << 8) |
              (static_cast<uint64_t>(node.lanes) << 16) | (node.args.size() << 40));

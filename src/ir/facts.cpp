@@ -4,6 +4,7 @@
 #include <numeric>
 
 #include "ir/evaluate.h"
+#include "support/budget.h"
 
 namespace plait {
 namespace {
@@ -35,6 +36,7 @@ class Facts::Search {
 
   int64_t lowest(Linear sum, int64_t enough) {
     if (sum.terms.empty()) return sum.offset;
+    WorkBudget::spend(2);
     if (--steps_ < 0 || !has_room(sum, 1)) return kNone;
     int64_t common = 0;
     for (const auto& term : sum.terms) common = std::gcd(common, term.factor);

@@ -4,6 +4,7 @@
 #include <memory_resource>
 
 #include "ir/expr.h"
+#include "support/budget.h"
 
 namespace plait {
 namespace {
@@ -26,6 +27,7 @@ using Seen = Memo<std::pmr::unordered_set<Expr, ExprHash>>;
 using Done = Memo<std::pmr::unordered_map<Expr, Expr, ExprHash>>;
 
 void visit_once(const Expr& e, const std::function<bool(const Expr&)>& visitor, Seen& seen) {
+  WorkBudget::spend();
   if (!seen->insert(e).second || !visitor(e)) return;
   for (const Expr& arg : e->args) visit_once(arg, visitor, seen);
 }
@@ -80,6 +82,7 @@ bool search(const Expr& e, const Expr& var, ExprSet& seen) {
   if ((e->variables & var->variables) == 0) return false;
   if (e == var) return true;
   if (e->height > 2 * kWorthRemembering && !seen.insert(e).second) return false;
+  WorkBudget::spend();
   return std::ranges::any_of(e->args, [&](const Expr& arg) { return search(arg, var, seen); });
 }
 

@@ -51,15 +51,16 @@ const Meaning* Checker::find(const std::string& name, const Scope& scope) const 
   return found != constants_.end() && found->second.second < scope.rank ? &found->second.first : nullptr;
 }
 
-const Meaning& Checker::resolve(const Term& name, const Scope& scope) const {
+const Meaning& Checker::resolve(const Term& name, const Scope& scope, const std::string& hint) const {
   if (const Meaning* meaning = find(name.text, scope)) return *meaning;
   std::vector<std::string> visible;
   for (const Scope* level = &scope; level != nullptr; level = level->parent) {
     for (const auto& [other, meaning] : level->names) visible.push_back(other);
   }
-  const std::string closest = suggest(name.text, visible, "");
-  type_error(name.text + " is not defined here", name.where,
-             closest.empty() ? "a name is defined before it is used, and a let cannot refer to itself" : closest);
+  std::string advice = suggest(name.text, visible, "");
+  if (advice.empty()) advice = hint;
+  if (advice.empty()) advice = "a name is defined before it is used, and a let cannot refer to itself";
+  type_error(name.text + " is not defined here", name.where, advice);
 }
 
 Exprs Checker::extents_of(const View& view) const {
@@ -82,10 +83,14 @@ Exprs Checker::cell(const View& view, const Term& place, const Scope& scope) {
   if (place.operands.size() != rank) {
     type_error(fmt::format("{} has {}, but {} given", place.text, counted(rank, "dimension", "dimensions"),
                            counted(place.operands.size(), "index is", "indices are")),
-               place.where);
+               place.where, place.operands.empty() ? "operations work on cells, as in o[i] = a[i] * 2" : "");
   }
   Exprs indices = view.prefix;
-  for (const Term& operand : place.operands) indices.push_back(index(operand, scope, "an index"));
+  for (const Term& operand : place.operands) {
+    if (operand.is_bare_name() && find(operand.text, scope) == nullptr)
+      resolve(operand, scope, fmt::format("to add over it, write sum(... for {} in 0..N)", operand.text));
+    indices.push_back(index(operand, scope, "an index"));
+  }
   return indices;
 }
 
@@ -158,8 +163,13 @@ Value Checker::call(const Term& term, const Scope& scope) {
     type_error(term.text + " needs a range", term.where, fmt::format("write {}(a[k] for k in 0..K)", term.text));
   }
   for (const auto& [name, other] : module_.functions) names.push_back(name);
-  type_error(fmt::format("no function called {} is defined before this", term.text), term.where,
-             suggest(term.text, names, ""));
+  // The nearest name may well be another function, as sqrt is to rsqrt.
+  Error error(ErrorKind::Type, fmt::format("no function called {} is defined before this", term.text), term.where,
+              "define it before the kernel, as in fn relu(x: f32) -> f32 = max(x, 0)");
+  error.notes = {fmt::format("The built-in functions are {}.", fmt::join(built_in_functions(), ", "))};
+  if (const std::string closest = suggest(term.text, names, ""); !closest.empty())
+    error.hint = closest + " If not, " + error.hint;
+  throw std::move(error);
 }
 
 Value Checker::call_function(const syntax::Function& function, const Term& term, const Scope& scope) {

@@ -51,7 +51,8 @@ class Checker {
   // Counts a term, statement or directive each time that it is expanded.
   void count_term(const Span& where);
   [[nodiscard]] const Meaning* find(const std::string& name, const Scope& scope) const;
-  [[nodiscard]] const Meaning& resolve(const syntax::Term& name, const Scope& scope) const;
+  // `hint` is for a name that is not defined, and is close to none that is.
+  const Meaning& resolve(const syntax::Term& name, const Scope& scope, const std::string& hint = "") const;
   [[nodiscard]] Exprs extents_of(const View& view) const;
   [[nodiscard]] bool reads_mutable(const Expr& e) const;
   Exprs cell(const View& view, const syntax::Term& place, const Scope& scope);

@@ -10,6 +10,7 @@
 #include "ir/print.h"
 #include "lang/checker.h"
 #include "lang/limits.h"
+#include "support/budget.h"
 
 namespace plait {
 namespace {
@@ -126,6 +127,7 @@ class Elaborator : Checker {
   }
 
   Expr extent(const Term& term, const Scope& scope, bool may_use_loops) {
+    if (term.is_bare_name()) resolve(term, scope, fmt::format("add {}: size to the kernel's arguments", term.text));
     const Expr result = index(term, scope, "an extent");
     if (!indices_.mentions_only_sizes(result) && !(may_use_loops && is_affine(result))) {
       type_error("an extent is an expression of sizes", term.where, "declare the argument as a size");
@@ -174,7 +176,7 @@ class Elaborator : Checker {
       if (!top_level && (each.kind == Kind::Numerics || each.kind == Kind::Require)) {
         type_error("this belongs at the kernel's top level", each.where, "move it out of the loop or branch");
       }
-      statement(each, scope);
+      placing_errors(each.where, [&] { statement(each, scope); });
     }
   }
 
@@ -240,7 +242,8 @@ class Elaborator : Checker {
   }
 
   View writable(const Term& place, const Scope& scope) const {
-    const auto* view = std::get_if<View>(&resolve(place, scope));
+    const std::string hint = "a new stage starts with let, and scratch storage is declared with var";
+    const auto* view = std::get_if<View>(&resolve(place, scope, hint));
     if (view == nullptr || !view->writable) {
       type_error(place.text + " cannot be written", place.where, "only outputs, vars and arguments marked inout can");
     }
@@ -457,6 +460,7 @@ class Elaborator : Checker {
 
 Algorithm elaborate(const Module& module, const syntax::Kernel& kernel, const SizeValues& known,
                     const Bindings& bindings) {
+  const WorkBudget budget(steps_for_phase(0));
   return Elaborator(module, bindings).run(kernel, known);
 }
 

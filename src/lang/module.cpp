@@ -6,7 +6,6 @@
 #include <filesystem>
 #include <set>
 
-#include "lang/extend.h"
 #include "lang/limits.h"
 #include "lang/parser.h"
 #include "support/files.h"

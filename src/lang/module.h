@@ -30,6 +30,8 @@ struct Module {
 Module load_module(const std::string& path);
 // Imports are found relative to `path`, which also names the text in errors.
 Module parse_module(std::string text, const std::string& path = "<text>");
+// `module` with the definitions in `text` after its own.
+Module extend_module(Module module, std::string text, const std::string& path);
 // One expression, such as the value of a --set.
 syntax::Term parse_term(const std::string& text, const std::string& origin);
 

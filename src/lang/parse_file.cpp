@@ -45,7 +45,10 @@ syntax::Kernel FileParser::kernel() {
   syntax::Kernel result{.where = here()};
   result.name = name();
   result.inputs = arguments();
-  if (skip("->")) result.outputs = arguments();
+  if (skip("->")) {
+    if (peek().text != "(") expected("'('", "outputs have names and stand in brackets, as in -> (o: f32[N])");
+    result.outputs = arguments();
+  }
   result.body = block();
   return result;
 }
@@ -187,7 +190,7 @@ void FileParser::assignment(syntax::Statement& statement) {
 syntax::Schedule FileParser::schedule() {
   syntax::Schedule result{.where = here()};
   result.name = name();
-  expect("for");
+  if (!skip("for")) expected("'for'", "a schedule names its kernel, as in schedule " + result.name + " for matmul");
   result.kernel = name();
   expect("{");
   in_schedule_ = true;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <charconv>
+#include <cstdlib>
 #include <limits>
 
 #include "lang/limits.h"
@@ -55,6 +56,15 @@ std::vector<Term> pair_of(Term a, Term b) {
   return both;
 }
 
+// For a decimal that is far from one.
+bool is_below_one(std::string_view text) {
+  const size_t end = std::min(text.find_first_of("eE"), text.size());
+  auto magnitude =
+      static_cast<double>(std::min(text.find('.'), end)) - static_cast<double>(text.find_first_not_of("0."));
+  if (end < text.size()) magnitude += std::strtod(std::string(text.substr(end + 1)).c_str(), nullptr);
+  return magnitude < 0;
+}
+
 }  // namespace
 
 TermParser::TermParser(std::shared_ptr<const SourceFile> file) : file_(std::move(file)), tokens_(tokenize(file_)) {}
@@ -81,7 +91,7 @@ bool TermParser::skip(std::string_view text) {
   return true;
 }
 
-void TermParser::expected(const std::string& what) const {
+void TermParser::expected(const std::string& what, std::string hint) const {
   // The words of a // comment parse as a division, and fail a token or two later.
   for (size_t back = 0; back <= std::min<size_t>(at_, 3); ++back) {
     const Token& token = tokens_[at_ - back];
@@ -92,7 +102,9 @@ void TermParser::expected(const std::string& what) const {
     }
   }
   const std::string found = at_end() ? "the end of the file" : fmt::format("'{}'", peek().text);
-  throw Error(ErrorKind::Syntax, fmt::format("expected {}, found {}", what, found), here());
+  if (hint.empty() && (peek().text == "if" || peek().text == "else"))
+    hint = "to choose between two values, write select(condition, a, b)";
+  throw Error(ErrorKind::Syntax, fmt::format("expected {}, found {}", what, found), here(), hint);
 }
 
 void TermParser::expect(std::string_view text) {
@@ -167,8 +179,8 @@ Term TermParser::number() {
   if (!hex && text.find_first_of(".eE") != std::string::npos) {
     double value = 0;
     const auto status = std::from_chars(text.data(), text.data() + text.size(), value).ec;
-    const bool tiny = text.find('-') != std::string::npos;
-    if (status == std::errc::result_out_of_range) value = tiny ? 0 : std::numeric_limits<double>::infinity();
+    if (status == std::errc::result_out_of_range)
+      value = is_below_one(text) ? 0 : std::numeric_limits<double>::infinity();
     term.literal = value;
     return term;
   }
@@ -255,6 +267,8 @@ std::vector<syntax::Range> TermParser::ranges() {
     range.reversed = peek().text == "reversed" && peek(1).text == "(";
     if (range.reversed) at_ += 2;
     range.lo = expression();
+    if (range.lo.kind == Term::Kind::Call && range.lo.text == "range" && peek().text != "..")
+      throw Error(ErrorKind::Syntax, "there is no range function", range.lo.where, "write the range as 0..N");
     if (!skip("..")) expected("'..', as in 0..N");
     range.hi = expression();
     if (range.reversed) expect(")");

@@ -18,7 +18,7 @@ class TermParser {
 
   syntax::Term expression();
   [[nodiscard]] bool at_end() const { return peek().kind == Token::Kind::End; }
-  [[noreturn]] void expected(const std::string& what) const;
+  [[noreturn]] void expected(const std::string& what, std::string hint = "") const;
 
  protected:
   // Counts one level of brackets or blocks while it lives.

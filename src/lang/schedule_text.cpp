@@ -231,7 +231,8 @@ void check_bindings(const Module& module, const Bindings& bindings) {
   for (const auto& [name, value] : bindings) {
     if (std::ranges::count(names, name.substr(name.rfind('.') + 1)) == 0) {
       schedule_error("there is no param or const called " + name, {},
-                     suggest(name, names, "those that can be set are"));
+                     names.empty() ? "the file has none; sizes are given with --size"
+                                   : suggest(name, names, "those that can be set are"));
     }
   }
 }

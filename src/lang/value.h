@@ -37,8 +37,8 @@ Value literal_value(const syntax::Literal& literal, const Span& where);
 // Turns an Index into a plain i64, and leaves any other expression as it is.
 Expr plain(const Expr& e);
 
-// With `fuse`, a product and a sum become one fma.
 Value unary_operation(const std::string& op, const Value& a, const Span& where);
+// With `fuse`, a product and a sum become one fma.
 Value binary_operation(const std::string& op, const Value& a, const Value& b, const Span& where, bool fuse = false);
 Value conversion(Scalar to, const Value& a, const Span& where);
 // The built-in functions but bitcast, casts and reductions.

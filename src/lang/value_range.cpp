@@ -10,7 +10,8 @@ namespace {
 
 using Wide = __int128;
 
-// Loop variables and sizes are taken to stay below this, so sums of a few of them cannot wrap.
+// Loop variables and sizes are taken to stay below the first. No index is taken to stay below less than the second.
+constexpr Wide kLargestCounter = Wide{1} << 39;
 constexpr Wide kLargestIndex = Wide{1} << 52;
 constexpr Wide kLargestFactor = Wide{1} << 32;
 // Products of sums are multiplied out, and one with more terms than this stays opaque.
@@ -112,6 +113,20 @@ ValueRange IndexMaker::range(const Expr& e) {
   return known_[e] = fits(exact, e.scalar()) ? exact : whole_type(e.scalar());
 }
 
+// How far from zero an Index can be.
+Wide IndexMaker::reach_of(const Expr& e) {
+  if (e.is(Op::Var)) return kLargestCounter;
+  if (const auto found = reaches_.find(e); found != reaches_.end()) return found->second;
+  const auto magnitude = [](Wide value) { return std::max(value, -value); };
+  const Wide most = highest_of(Scalar::I64);
+  Wide reach = magnitude(e->value);
+  for (size_t i = e.is(Op::Select) ? 1 : 0; i < e->args.size(); ++i) {
+    const Wide part = reach_of(e[i]);
+    reach = std::min(e.is(Op::Sum) ? reach + (magnitude(e->numbers[i]) * part) : std::max(reach, part), most);
+  }
+  return reaches_[e] = reach;
+}
+
 // The range that `e` would have if its own operation could not wrap.
 ValueRange IndexMaker::unwrapped_range(const Expr& e) {
   if (e.is(Op::Const)) {
@@ -120,7 +135,8 @@ ValueRange IndexMaker::unwrapped_range(const Expr& e) {
   }
   if (e.scalar() == Scalar::Index) {
     if (e.is(Op::Mod) && e[1].is(Op::Const)) return {0, e[1]->value - 1, e, e};
-    return {sizes_.contains(e) ? 0 : -kLargestIndex, kLargestIndex, e, e};
+    const Wide reach = std::max(reach_of(e), kLargestIndex);
+    return {sizes_.contains(e) ? 0 : -reach, reach, e, e};
   }
   if (e.scalar() == Scalar::Bool) return whole_type(Scalar::Bool);
   if (e.is(Op::Load) && cells_.contains(e->name)) return cells_.at(e->name);

@@ -30,12 +30,14 @@ class IndexMaker {
  private:
   ValueRange range(const Expr& e);
   ValueRange unwrapped_range(const Expr& e);
+  __int128 reach_of(const Expr& e);
   Expr of_sizes(const Expr& e);
   Expr make_index(const Expr& e);
 
   ExprSet sizes_;
   std::map<std::string, ValueRange> cells_;
   ExprMap<ValueRange> known_;
+  ExprMap<__int128> reaches_;
   ExprMap<Expr> indices_;
 };
 

@@ -33,6 +33,7 @@ class Expander {
       const Expr predicate = std::exchange(store->predicate, boolean(true));
       return Expander(lowering_).statement(If{predicate, statement(std::move(stmt))});
     }
+    is_test_ = stmt.as<If>() != nullptr || stmt.as<For>() != nullptr;
     ExprMap<Expr> done;
     for_each_expr(stmt, [&](Expr& e) { e = expand(e, boolean(true), done); });
     if (store != nullptr) store->indices = from_corner(store->buffer, store->indices);
@@ -77,8 +78,8 @@ class Expander {
     const bool is_lazy = e.is(Op::Select) || e.is(Op::And) || e.is(Op::Or);
     for (size_t i = 0; i < args.size(); ++i) {
       const Expr taken = !is_lazy || i == 0 ? boolean(true) : i == 2 || e.is(Op::Or) ? negate(args[0]) : args[0];
-      // The bounds proof relies only on affine tests, so a test on data matters only to a run-time check.
-      const Expr needed = contains(e[i], Op::Checked) ? taken : affine_part(taken);
+      // In a value the proof relies only on affine tests, so a test on data matters only to a run-time check.
+      const Expr needed = is_test_ || contains(e[i], Op::Checked) ? taken : affine_part(taken);
       ExprMap<Expr> apart;
       args[i] = is_true(needed) || done.contains(e[i]) ? expand(e[i], active, done)
                                                        : expand(e[i], both(active, needed), apart);
@@ -96,7 +97,9 @@ class Expander {
     const Expr hi = stated_bound(e, true);
     const Expr fits = both(lo ? le(cast(Scalar::I64, lo), value) : boolean(true),
                            hi ? le(value, cast(Scalar::I64, hi)) : boolean(true));
-    before_.emplace_back(Assert{either(negate(active), fits), e->name, value, hi ? cast(Scalar::I64, hi) : value});
+    Expr broken = hi ? cast(Scalar::I64, hi) : value;
+    if (lo) broken = select(lt(value, cast(Scalar::I64, lo)), cast(Scalar::I64, lo), broken);
+    before_.emplace_back(Assert{either(negate(active), fits), e->name, value, broken});
     if (index.is(Op::Opaque) && index[0].scalar() == Scalar::I64) return as_polynomial(index[0]);
     // Later passes may read every cell in an opaque index's range, and here only the check keeps it inside the array.
     if (index.is(Op::Opaque))
@@ -146,6 +149,7 @@ class Expander {
   Body before_;
   std::vector<std::string> temporaries_;
   int64_t written_out_ = 1;
+  bool is_test_ = false;  // a condition or a loop's bound
 };
 
 }  // namespace

@@ -6,6 +6,7 @@
 
 #include "ir/size.h"
 #include "lower/passes.h"
+#include "support/budget.h"
 
 namespace plait {
 namespace {
@@ -41,6 +42,7 @@ constexpr std::array kPasses = std::to_array<Pass>({
 });
 
 void run_passes(Nest& nest, const Target& target, const LowerOptions& options, size_t& names_made, PassTimes& times) {
+  const WorkBudget budget(2 * steps_for_phase(nest.buffers.size()));
   Lowering lowering{nest, target, options, names_made};
   for (const Pass& pass : kPasses) {
     times.measure(pass.name, [&] { pass.run(lowering); });

@@ -3,21 +3,17 @@
 #include <algorithm>
 
 #include "ir/index.h"
-#include "poly/witness.h"
+#include "poly/order.h"
+#include "support/budget.h"
 
 namespace plait {
-namespace {
-
-Exprs first(const Exprs& list, size_t count) { return {list.begin(), list.begin() + static_cast<ptrdiff_t>(count)}; }
-
-}  // namespace
 
 size_t common_depth(const Site& a, const Site& b) {
   return std::ranges::mismatch(a.loops, b.loops).in1 - a.loops.begin();
 }
 
 Expr runs_before(const Event& a, const Event& b) {
-  return lexically_before(first(a.time, common_depth(*a.site, *b.site)), b.time, a.site->position < b.site->position);
+  return lexically_before(a.outer_time(common_depth(*a.site, *b.site)), b.time, a.site->position < b.site->position);
 }
 
 Expr meant_before(const Event& a, const Event& b, const Buffer& buffer) {
@@ -76,7 +72,7 @@ void Accesses::add_site(Site site, const Exprs& evaluated, const ExprMap<Expr>& 
   if (std::ranges::none_of(evaluated, [](const Expr& e) { return contains(e, Op::Load); })) return;
   site.position = sites_.size();
   sites_.push_back(std::move(site));
-  for (const Expr& e : evaluated) add_reads(sites_.back(), substitute(e, single), boolean(true), nullptr);
+  for (const Expr& e : evaluated) add_reads_of_test(sites_.back(), substitute(e, single), boolean(true), nullptr);
 }
 
 void Accesses::add_store(Site site, const Store& store, const ExprMap<Expr>& single) {
@@ -84,21 +80,34 @@ void Accesses::add_store(Site site, const Store& store, const ExprMap<Expr>& sin
   site.position = sites_.size();
   const Site& kept = sites_.emplace_back(std::move(site));
   const Expr predicate = substitute(store.predicate, single);
-  Access& write = all_.emplace_back(
-      Access{.site = &kept,
-             .buffer = store.buffer,
-             .cell = substitute(store.indices, single),
-             .condition = predicate,
-             .writes = true,
-             .statement = &store.origin->statement,
-             .iterators = substitute(first(store.origin->iterators, store.origin->statement.loops.size()), single)});
+  Exprs iterators = store.origin->iterators;
+  iterators.resize(store.origin->statement.loops.size());
+  Access& write = all_.emplace_back(Access{.site = &kept,
+                                           .buffer = store.buffer,
+                                           .cell = substitute(store.indices, single),
+                                           .condition = predicate,
+                                           .writes = true,
+                                           .statement = &store.origin->statement,
+                                           .iterators = substitute(iterators, single)});
   physical_[store.buffer].push_back(&write);
   const Expr value = substitute(store.value, single);
   const Expr target = load(store.buffer, value.scalar(), write.cell);
   write.reads = std::ranges::count(reads_in(value), target, &Read::load) > 0;
-  add_reads(kept, predicate, boolean(true), &write);
+  add_reads_of_test(kept, predicate, boolean(true), &write);
   for (const Expr& index : write.cell) add_reads(kept, index, predicate, &write);
   add_reads(kept, value, predicate, &write);
+}
+
+// A test or a bound can read a let that only an earlier part of it says was computed, so here tests on data count too.
+// Lowering keeps to them.
+void Accesses::add_reads_of_test(const Site& site, const Expr& e, const Expr& guard, const Access* write) {
+  if (!contains(e, Op::Load)) return;
+  if (e.is(Op::Load) || e.is(Op::Fold) || e.is(Op::Inlined)) return add_reads(site, e, guard, write);
+  WorkBudget::spend();
+  for (size_t i = 0; i < e->args.size(); ++i) {
+    const bool is_lazy = i > 0 && (e.is(Op::Select) || e.is(Op::And) || e.is(Op::Or));
+    add_reads_of_test(site, e[i], is_lazy ? both(guard, i == 2 || e.is(Op::Or) ? negate(e[0]) : e[0]) : guard, write);
+  }
 }
 
 void Accesses::add_reads(const Site& site, const Expr& e, const Expr& guard, const Access* write) {
@@ -156,16 +165,12 @@ Event Accesses::event(const Access& access, size_t shared) const {
   }
   for (const Expr& var : own)
     event.vars.push_back(event.names[var] = variable(var->name + "@" + std::to_string(number)));
-  // Two reads of one changing cell are different unknowns.
-  const auto dated = [&](const Expr& e) {
-    if (!e.is(Op::Load) || nest_.buffers.at(e->name).is_timeless()) return e;
-    Node node = *e;
-    node.value = number;
-    return seal(std::move(node));
+  const auto with_date = [&](const Expr& e) {
+    return !e.is(Op::Load) || nest_.buffers.at(e->name).is_timeless() ? e : dated(e, number);
   };
   const auto renamed = [&](Exprs list) {
     list = substitute(list, event.names);
-    for (Expr& e : list) e = contains(e, Op::Load) ? rewrite(e, dated) : e;
+    for (Expr& e : list) e = contains(e, Op::Load) ? rewrite(e, with_date) : e;
     return list;
   };
   event.time = renamed(site.counters);
@@ -174,11 +179,12 @@ Event Accesses::event(const Access& access, size_t shared) const {
   event.cell = renamed(access.cell);
   event.iterators = renamed(access.iterators);
   for (const Access* carrier : access.carriers) {
-    // The value may have come from any earlier copying of this cell into the same storage.
+    // The value may have come from any earlier copying of this cell, within the loops that it is not known to outlive.
     const Event copy = this->event(*carrier);
     const std::string& filled = copy.site->store->buffer;
     const Exprs cell = substitute((*std::ranges::find_if(physical_.at(filled), &Access::writes))->cell, copy.names);
-    const Expr same_storage = all_equal(first(event.time, nest_.storage.at(filled).lifetime), copy.time);
+    const size_t window = fresh_within.contains(filled) ? fresh_within.at(filled) : nest_.storage.at(filled).lifetime;
+    const Expr same_storage = all_equal(event.outer_time(window), copy.time);
     event.happens =
         all_of({event.happens, copy.happens, all_equal(event.cell, cell), same_storage, runs_before(copy, event)});
     event.vars.insert(event.vars.end(), copy.vars.begin(), copy.vars.end());

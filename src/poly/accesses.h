@@ -56,6 +56,8 @@ struct Event {
   Exprs iterators;
   Exprs vars;
   ExprMap<Expr> names;
+
+  [[nodiscard]] std::span<const Expr> outer_time(size_t depth) const { return std::span(time).first(depth); }
 };
 
 size_t common_depth(const Site& a, const Site& b);
@@ -83,10 +85,14 @@ class Accesses {
   // The first `shared` counters keep their names, and so are equal in all events made that way.
   [[nodiscard]] Event event(const Access& access, size_t shared = 0) const;
 
+  // For a read copy, once proved: what is read from it was copied in the same iteration of this many loops.
+  std::map<std::string, size_t> fresh_within;
+
  private:
   void scan(const Body& body, const Site& around, const ExprMap<Expr>& single);
   void add_site(Site site, const Exprs& evaluated, const ExprMap<Expr>& single);
   void add_store(Site site, const Store& store, const ExprMap<Expr>& single);
+  void add_reads_of_test(const Site& site, const Expr& e, const Expr& guard, const Access* write);
   void add_reads(const Site& site, const Expr& e, const Expr& guard, const Access* write);
   void add_logical(const Access& access, const std::string& buffer);
 

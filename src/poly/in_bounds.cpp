@@ -6,7 +6,9 @@
 #include "ir/index.h"
 #include "ir/print.h"
 #include "poly/check_algorithm.h"
+#include "poly/snapshots.h"
 #include "poly/witness.h"
+#include "support/budget.h"
 
 namespace plait {
 namespace {
@@ -30,20 +32,26 @@ void add_clause(Exprs& clauses, const Expr& clause) {
 class BoundsProof {
  public:
   explicit BoundsProof(Algorithm& algorithm)
-      : algorithm_(algorithm), solver_(solver_for(algorithm.signature)), given_(algorithm.signature.facts()) {}
+      : algorithm_(algorithm),
+        solver_(algorithm.signature),
+        given_(algorithm.signature.facts()),
+        snapshots_(algorithm) {}
 
   void run() {
-    for (Statement& statement : algorithm_.statements) {
-      while (guard_data_indices(statement)) {
-      }
-      const bool is_let = buffer(statement.buffer).kind == BufferKind::Let;
-      for (const StatementRead& access : accesses(statement))
-        is_let ? restrict_let(statement, access) : prove(statement, access);
-      if (is_let) definitions_[statement.buffer] = &statement;
-    }
+    for (Statement& statement : algorithm_.statements) placing_errors(statement.where, [&] { check(statement); });
+    snapshots_.finish();
   }
 
  private:
+  void check(Statement& statement) {
+    while (guard_data_indices(statement)) {
+    }
+    const bool is_let = buffer(statement.buffer).kind == BufferKind::Let;
+    for (const StatementRead& access : accesses(statement))
+      is_let ? restrict_let(statement, access) : prove(statement, access);
+    if (is_let) definitions_[statement.buffer] = &statement;
+  }
+
   [[nodiscard]] const Buffer& buffer(const std::string& name) const { return algorithm_.buffers.at(name); }
 
   [[nodiscard]] std::vector<StatementRead> accesses(const Statement& statement) const {
@@ -103,11 +111,11 @@ class BoundsProof {
   [[nodiscard]] Expr checked(const Expr& index, const Expr& lo, const Expr& hi, const Expr& read,
                              size_t dimension) const {
     const auto place = algorithm_.places.find(read);
-    const std::string where = place == algorithm_.places.end()
-                                  ? ""
-                                  : fmt::format(" in {} on line {}", place->second.text(), place->second.line());
+    const std::string access = place == algorithm_.places.end()
+                                   ? "an index of " + plain_name(read->name)
+                                   : fmt::format("{} on line {}", place->second.text(), place->second.line());
     return seal({.op = Op::Checked,
-                 .name = fmt::format("index {} of {} is out of range{}", dimension, plain_name(read->name), where),
+                 .name = fmt::format("{} is out of range in dimension {}", access, dimension),
                  .args = {index, lo ? lo : Expr(-kUnbounded), hi ? hi : Expr(kUnbounded)}});
   }
 
@@ -138,7 +146,9 @@ class BoundsProof {
   }
 
   // The read with run-time checks where they are needed. A let that cannot be given a region is evaluated on the spot.
-  [[nodiscard]] Expr secured(const Expr& read, const std::vector<Range>& loops, const Expr& condition) {
+  [[nodiscard]] Expr secured(const Statement& statement, const StatementRead& access, const std::vector<Range>& loops) {
+    const Expr& read = access.load;
+    const Expr& condition = access.condition;
     const Buffer& source = buffer(read->name);
     const bool is_let = source.kind == BufferKind::Let;
     Exprs cell = indices_of(read);
@@ -158,13 +168,14 @@ class BoundsProof {
         return !is_opaque(clause, loops) || holds(clause, loops, condition);
       });
     }
-    return computable ? result : inlined(read);
+    return computable ? result : inlined(statement, access);
   }
 
-  Expr inlined(const Expr& read) {
-    const Statement* update = definitions_.at(read->name);
-    return inline_read(read, update->combine ? update - 1 : nullptr, *update, algorithm_.buffers,
-                       "'" + std::to_string(++copies_));
+  Expr inlined(const Statement& reader, const StatementRead& access) {
+    const Statement* let = definitions_.at(access.load->name);
+    return inline_read(access.load, let->combine ? let - 1 : nullptr,
+                       snapshots_.are_needed(*let, reader, access) ? snapshots_.redirected(*let) : *let,
+                       algorithm_.buffers, "'" + std::to_string(++copies_));
   }
 
   // Returns whether anything changed. Inner reads come first, and a change hides the reads around it until next time.
@@ -177,7 +188,7 @@ class BoundsProof {
       // A change to a loop's bound must reach the indices that are judged by it.
       waits = waits || substitute(inside(loops), changes) != inside(loops);
       if (waits) continue;
-      const Expr result = secured(access.load, loops, access.condition);
+      const Expr result = secured(statement, access, loops);
       if (result == access.load) continue;
       changes[access.load] = result;
       if (const auto place = algorithm_.places.find(access.load); place != algorithm_.places.end())
@@ -263,13 +274,14 @@ class BoundsProof {
   Algorithm& algorithm_;
   Solver solver_;
   Facts given_;
+  Snapshots snapshots_;
   std::map<std::string, const Statement*> definitions_;
   size_t copies_ = 0;
 };
 
 // A requirement inside loops becomes one on the sizes for which those loops would break it.
 void lift_requirements(Signature& signature) {
-  const Solver solver = solver_for(signature);
+  const Solver solver(signature);
   for (Requirement& requirement : signature.requirements) {
     const std::vector<Range> loops = std::exchange(requirement.loops, {});
     if (!mentions_any(requirement.condition, variables_of(loops)) && !is_false(requirement.condition)) continue;
@@ -282,6 +294,7 @@ void lift_requirements(Signature& signature) {
 }  // namespace
 
 void prove_in_bounds(Algorithm& algorithm) {
+  const WorkBudget budget(steps_for_phase(algorithm.statements.size()));
   lift_requirements(algorithm.signature);
   BoundsProof(algorithm).run();
 }

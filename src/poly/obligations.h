@@ -5,12 +5,13 @@
 #include <string>
 
 #include "poly/accesses.h"
+#include "poly/order.h"
 #include "poly/witness.h"
 
 namespace plait {
 
 struct Proof {
-  explicit Proof(const Nest& nest) : nest(nest), accesses(nest), solver(solver_for(nest.signature)) {}
+  explicit Proof(const Nest& nest) : nest(nest), accesses(nest), solver(nest.signature) {}
 
   // The start of a refusal about one cell and the events that touch it.
   [[nodiscard]] Witness witness(const Point& point, const std::vector<const Event*>& events) const;
@@ -32,8 +33,9 @@ void prove_instances(const Proof& proof);
 void prove_bounds(const Proof& proof, const Buffer& buffer);
 // Every read finds the value that the algorithm's read found, and arguments end with their last values.
 void prove_values(const Proof& proof, const Buffer& buffer);
-// Storage holds each value from when it is made until it is used.
-void prove_storage(const Proof& proof, const Buffer& buffer);
+// Storage holds each value from when it is made until it is used. Returns in how many outer loops those two are sure to
+// be at one iteration.
+size_t prove_storage(const Proof& proof, const Buffer& buffer);
 // No two threads or lanes touch one cell, one of them writing it.
 void prove_no_races(const Proof& proof, const Buffer& buffer);
 

@@ -22,11 +22,8 @@ std::string Proof::narrate(Witness& witness, const Point& point, const Event& fi
   witness.dependence = flows ? "flow" : first.access->writes ? "output" : "anti";
   const Statement* early = first.access->statement;
   const Statement* late = second.access->statement;
-  for (size_t i = 0; early != nullptr && late != nullptr && i < std::min(early->loops.size(), late->loops.size());
-       ++i) {
-    if (early->loops[i].var != late->loops[i].var) break;
-    witness.distance.push_back(point(second.iterators[i]) - point(first.iterators[i]));
-  }
+  const size_t shared = early != nullptr && late != nullptr ? loops_in_common(*early, *late) : 0;
+  for (size_t i = 0; i < shared; ++i) witness.distance.push_back(point(second.iterators[i] - first.iterators[i]));
   return fmt::format("{} {} {}, which {} then {}{}.", describe(witness.iterations[0]),
                      first.access->writes ? "writes" : "reads", describe_cell(witness), describe(witness.iterations[1]),
                      flows ? "reads" : "overwrites", describe_sizes(witness));
@@ -41,19 +38,26 @@ Error refusal(const std::string& message, std::vector<std::string> notes, Witnes
 
 namespace {
 
-void discharge(const Proof& proof) {
+void discharge(Proof& proof) {
   for (const auto& [name, buffer] : proof.nest.buffers) prove_bounds(proof, buffer);
   prove_instances(proof);
+  // How old a copy can be decides which values of its source are seen through it.
+  for (const auto& [name, buffer] : proof.nest.buffers) {
+    if (buffer.kind == BufferKind::ReadCopy) proof.accesses.fresh_within[name] = prove_storage(proof, buffer);
+  }
   for (const auto& [name, buffer] : proof.nest.buffers) {
     prove_no_races(proof, buffer);
     prove_values(proof, buffer);
-    prove_storage(proof, buffer);
+    if (buffer.kind != BufferKind::ReadCopy) prove_storage(proof, buffer);
   }
 }
 
 }  // namespace
 
-void prove(const Nest& nest) { discharge(Proof(nest)); }
+void prove(const Nest& nest) {
+  Proof proof(nest);
+  discharge(proof);
+}
 
 bool is_quickly_proved(const Nest& nest) {
   Proof proof(nest);

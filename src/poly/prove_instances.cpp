@@ -74,9 +74,14 @@ bool runs_at_its_digits(const Proof& proof, const Event& event, const Exprs& ite
   if (!ranges) return false;
   Exprs given = {wanted, ranges};
   Exprs claims = {event.happens};
-  for (size_t i = 0; i < iterators.size(); ++i)
-    (mentions_any(event.iterators[i], event.vars) ? given : claims).push_back(eq(iterators[i], event.iterators[i]));
-  return !proof.solver.possible({both(negate(all_of(claims)), all_of(given))});
+  // An iterator that is still the statement's own variable can be replaced. Tests on it then meet their own forms.
+  ExprMap<Expr> replaced;
+  for (size_t i = 0; i < iterators.size(); ++i) {
+    const bool is_solved = mentions_any(event.iterators[i], event.vars);
+    (is_solved ? given : claims).push_back(eq(iterators[i], event.iterators[i]));
+    if (is_solved && iterators[i] == event.access->statement->loops[i].var) replaced[iterators[i]] = event.iterators[i];
+  }
+  return !proof.solver.possible({substitute(both(negate(all_of(claims)), all_of(given)), replaced)});
 }
 
 // Wherever `wanted` holds, `write` runs the instance `iterators`, in the same iteration of `shared` loops.

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "ir/index.h"
 #include "poly/obligations.h"
 
 namespace plait {
@@ -34,6 +35,24 @@ Exprs place_of(const Proof& proof, const Event& event) {
     if (storage->second.folds[d] == 0) place[d] = place[d] - substitute(storage->second.corner[d], counters);
   }
   return place;
+}
+
+// Whether both have one index that the loop at `depth` moves, and that nothing inside it does.
+bool plainly_apart(const Proof& proof, const Access& a, const Access& b, size_t depth) {
+  if (proof.nest.storage.contains(a.buffer)) return false;
+  const Expr& var = a.site->loops[depth]->var;
+  const auto varies_inside = [&](const Access& access, const Expr& index) {
+    const auto moves = [&](const For* loop) { return mentions(index, loop->var); };
+    return mentions_any(index, access.folds) ||
+           std::ranges::any_of(std::span(access.site->loops).subspan(depth + 1), moves);
+  };
+  for (size_t d = 0; d < a.cell.size(); ++d) {
+    const Expr& index = a.cell[d];
+    if (index == b.cell[d] && !contains(index, Op::Load) && factor_of(index, var).value_or(0) != 0 &&
+        !varies_inside(a, index) && !varies_inside(b, index))
+      return true;
+  }
+  return false;
 }
 
 void prove_pair(const Proof& proof, const Access& first, const Access& second, size_t depth) {
@@ -76,7 +95,8 @@ void prove_no_races(const Proof& proof, const Buffer& buffer) {
       for (size_t depth = proof.accesses.allocation_depth(buffer.name); depth < common; ++depth) {
         const LoopKind kind = first->site->loops[depth]->kind;
         const bool at_once = kind == LoopKind::Parallel || kind == LoopKind::Vector;
-        if (at_once && !may_collide(*first, *second, depth)) prove_pair(proof, *first, *second, depth);
+        if (at_once && !may_collide(*first, *second, depth) && !plainly_apart(proof, *first, *second, depth))
+          prove_pair(proof, *first, *second, depth);
       }
     }
   }

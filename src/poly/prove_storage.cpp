@@ -59,8 +59,12 @@ class StorageProof {
         writes_(filtered(all_, &Access::writes)),
         reads_(filtered(all_, &Access::reads)) {}
 
-  void run() {
-    if (buffer_.kind == BufferKind::WriteCopy) prove_copy_is_transparent();
+  size_t run() {
+    // With these two, the nest does what it would if the copy's accesses went to its source.
+    if (buffer_.kind == BufferKind::WriteCopy) {
+      prove_changes_are_kept();
+      prove_source_is_left_alone();
+    }
     // A reduction's own start is the business of prove_instances.
     const bool is_var = buffer_.kind == BufferKind::Var;
     const List foreign = filtered(
@@ -76,6 +80,7 @@ class StorageProof {
     if (loss && !(buffer_.kind <= BufferKind::Let && all_ == proof_.accesses.logical(buffer_.name) &&
                   last_writers_agree(proof_, buffer_, all_)))
       throw *std::move(loss);
+    return window;
   }
 
  private:
@@ -117,8 +122,7 @@ class StorageProof {
       for (const Access* consumer : reads_) {
         const Event write = event(*producer, 0);
         const Event read = event(*consumer, 0);
-        const Expr later = lexically_before(
-            {write.time.begin(), write.time.begin() + static_cast<ptrdiff_t>(storage_.lifetime)}, read.time, false);
+        const Expr later = lexically_before(write.outer_time(storage_.lifetime), read.time, false);
         if (const auto point = proof_.solver.example(
                 {all_of({later, all_equal(write.cell, read.cell), write.happens, read.happens})})) {
           Witness witness = proof_.witness(*point, {&write, &read});
@@ -176,8 +180,8 @@ class StorageProof {
     throw refusal("would change the result", {note, reason}, std::move(witness));
   }
 
-  // With these, the nest does what it would if the copy's accesses went to its source.
-  void prove_copy_is_transparent() const {
+  // Each is stored back afterwards, and none is overwritten by the loading of the copy.
+  void prove_changes_are_kept() const {
     const List changes = filtered(writes_, [](const Access& write) { return write.site->role() != Role::CopyIn; });
     const List stores = filtered(reads_, [](const Access& read) { return read.site->role() == Role::CopyOut; });
     for (const Access* change : changes) {
@@ -195,20 +199,43 @@ class StorageProof {
         throw refusal("would lose a value", {note}, std::move(witness));
       }
     }
-    List users = changes_through_copies();
+    for (const Access* fill :
+         filtered(writes_, [](const Access& write) { return write.site->role() == Role::CopyIn; })) {
+      for (const Access* change : changes) {
+        if (!stands_before(*fill, *change)) forbid(*change, *fill, true, "The copy is loaded too late.");
+      }
+    }
+  }
+
+  // What comes earlier in the text can still run later, if the two share a loop within the storage's lifetime.
+  [[nodiscard]] bool stands_before(const Access& a, const Access& b) const {
+    return a.site->position < b.site->position && common_depth(*a.site, *b.site) <= storage_.lifetime;
+  }
+
+  // While the copy holds a cell, nothing else may change it in the source, or read there what the copy has changed.
+  void prove_source_is_left_alone() const {
+    const List changes = changes_through_copies();
+    List users = changes;
     users.insert(users.end(), all_.begin(), all_.end());
     const auto [first, last] =
         std::ranges::minmax(users, {}, [](const Access* access) { return access->site->position; });
-    for (const Access* other : proof_.accesses.physical(buffer_.source)) {
-      const bool is_own = std::ranges::count(all_, other->site, &Access::site) > 0 &&
-                          other->site->role() != Role::Compute && other->site->role() != Role::ReadAhead;
-      // What comes earlier in the text still runs later if it shares a loop with the copy's first user.
-      const bool is_before = other->site->position < first->site->position &&
-                             common_depth(*other->site, *first->site) <= storage_.lifetime;
-      if (is_own || is_before || other->site->position > last->site->position) continue;
-      const std::string reason = fmt::format("One of them uses the copy {}, and the other does not.", buffer_.name);
-      for (const Access* change : other->writes ? all_ : changes_through_copies())
-        forbid(*change, *other, !other->writes, reason);
+    const auto is_own = [&](const Access& access) {
+      const Role role = access.site->role();
+      return (role == Role::CopyIn || role == Role::CopyOut) &&
+             std::ranges::count(all_, access.site, &Access::site) > 0;
+    };
+    const List& of_source = proof_.accesses.physical(buffer_.source);
+    const List stores = filtered(of_source, [&](const Access& access) { return access.writes && is_own(access); });
+    const std::string reason = fmt::format("One of them uses the copy {}, and the other does not.", buffer_.name);
+    for (const Access* other : of_source) {
+      if (is_own(*other) || stands_before(*other, *first) || stands_before(*last, *other)) continue;
+      if (other->site->position > last->site->position && stores.size() == 1 && stores[0]->site == last->site &&
+          std::ranges::all_of(changes, [&](const Access* change) { return stands_before(*change, *other); })) {
+        // It shares loops with the storing back alone, and need only keep behind that.
+        forbid(*other, *stores[0], true, reason);
+        continue;
+      }
+      for (const Access* change : other->writes ? all_ : changes) forbid(*change, *other, !other->writes, reason);
     }
   }
 
@@ -244,10 +271,9 @@ Expr same_slot(const Proof& proof, const std::string& buffer, const Exprs& a, co
   return all_of(equal);
 }
 
-void prove_storage(const Proof& proof, const Buffer& buffer) {
-  if (const auto storage = proof.nest.storage.find(buffer.name); storage != proof.nest.storage.end()) {
-    StorageProof(proof, buffer, storage->second).run();
-  }
+size_t prove_storage(const Proof& proof, const Buffer& buffer) {
+  const auto storage = proof.nest.storage.find(buffer.name);
+  return storage == proof.nest.storage.end() ? 0 : StorageProof(proof, buffer, storage->second).run();
 }
 
 }  // namespace plait

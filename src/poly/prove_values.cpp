@@ -4,27 +4,45 @@
 
 #include "ir/index.h"
 #include "poly/obligations.h"
+#include "support/budget.h"
 
 namespace plait {
 namespace {
 
 // Most nests that fail the quick test are illegal, and their refusal should not wait long for the exact one.
-constexpr uint64_t kSecondOpinionBudget = 600000;
+constexpr int64_t kSecondOpinionSteps = 2500000;
 
 bool commute(const Access& a, const Access& b) {
   return a.accumulates_freely() && b.accumulates_freely() && a.statement->combine == b.statement->combine;
 }
 
+// Whether the form of the nest shows, with no question asked, that it cannot run `b` first where the algorithm runs `a`
+// first: `a` has loops of its own and stands earlier, or the loops that the two share are as the text has them.
+bool plainly_keeps_order(const Buffer& buffer, const Access& a, const Access& b) {
+  if (!a.carriers.empty() || !b.carriers.empty()) return false;
+  const size_t shared = common_depth(*a.site, *b.site);
+  if (shared == 0 && a.site->position < b.site->position) return true;
+  if (buffer.kind == BufferKind::Let && (!a.writes || !b.writes)) return !a.writes;
+  if (shared != loops_in_common(*a.statement, *b.statement) ||
+      (a.site->position <=> b.site->position) != (a.statement->order <=> b.statement->order))
+    return false;
+  for (size_t d = 0; d < shared; ++d) {
+    const Expr iterator = a.statement->loops[d].reversed ? -a.site->counters[d] : a.site->counters[d];
+    if (a.iterators[d] != iterator || b.iterators[d] != iterator) return false;
+  }
+  return true;
+}
+
 // That `second` runs before `first`, which the algorithm does first.
 std::optional<Error> find_reversal(const Proof& proof, const Buffer& buffer, const Access& first, const Access& second,
                                    size_t episode) {
-  if (commute(first, second) && &first != &second) return std::nullopt;
+  if ((commute(first, second) && &first != &second) || plainly_keeps_order(buffer, first, second)) return std::nullopt;
   const Event a = proof.accesses.event(first);
   const Event b = proof.accesses.event(second);
   if (common_depth(*a.site, *b.site) < episode) return std::nullopt;
   // A free reduction's steps may swap, but none may run twice.
   const Expr ordered = commute(first, second) ? all_equal(a.iterators, b.iterators) : meant_before(a, b, buffer);
-  const Expr together = all_equal({a.time.begin(), a.time.begin() + static_cast<ptrdiff_t>(episode)}, b.time);
+  const Expr together = all_equal(a.outer_time(episode), b.time);
   const Expr reversed = all_of({ordered, runs_before(b, a), together, all_equal(a.cell, b.cell)});
   // The order of skewed tiles seldom depends on their ragged edges, and those have many cases.
   const bool is_ragged = contains(a.happens, Op::Div) && contains(a.happens, Op::Max);
@@ -70,8 +88,7 @@ void forbid_changing_bounds(const Proof& proof, const Buffer& buffer) {
 class LastWriters {
  public:
   LastWriters(const Proof& proof, const Buffer& buffer, const Accesses::List& accesses)
-      : proof_(proof), buffer_(buffer), accesses_(accesses), solver_(solver_for(proof.nest.signature)) {
-    solver_.share_budget(kSecondOpinionBudget);
+      : proof_(proof), buffer_(buffer), accesses_(accesses) {
     const auto storage = proof.nest.storage.find(buffer.name);
     lifetime_ = storage == proof.nest.storage.end() ? 0 : storage->second.lifetime;
     std::ranges::copy_if(accesses, std::back_inserter(writes_), &Access::writes);
@@ -104,8 +121,7 @@ class LastWriters {
   }
 
   [[nodiscard]] Expr shares_slot(const Event& a, const Event& b) const {
-    const Exprs scope(a.time.begin(), a.time.begin() + static_cast<ptrdiff_t>(lifetime_));
-    return both(all_equal(scope, b.time), same_slot(proof_, buffer_.name, a.cell, b.cell));
+    return both(all_equal(a.outer_time(lifetime_), b.time), same_slot(proof_, buffer_.name, a.cell, b.cell));
   }
 
   // An instance does not precede itself here, though its read precedes its write.
@@ -128,14 +144,14 @@ class LastWriters {
 
   [[nodiscard]] bool finds_its_value(const Access& access) const {
     const Event read = proof_.accesses.event(access);
-    if (solver_.possible(
+    if (proof_.solver.possible(
             {both(read.happens, meant_between(nullptr, &read, read)), writes_between(nullptr, &read, read)}))
       return false;
     return std::ranges::none_of(writes_, [&](const Access* candidate) {
       const Event write = proof_.accesses.event(*candidate);
       const Expr wrong = any_of({negate(all_equal(write.cell, read.cell)), negate(meant_earlier(write, read)),
                                  meant_between(&write, &read, read)});
-      return solver_.possible(
+      return proof_.solver.possible(
           {all_of({read.happens, write.happens, shares_slot(write, read), runs_before(write, read), wrong}),
            writes_between(&write, &read, read)});
     });
@@ -143,14 +159,13 @@ class LastWriters {
 
   [[nodiscard]] bool is_last_if_it_stays(const Access& access) const {
     const Event write = proof_.accesses.event(access);
-    return !solver_.possible(
+    return !proof_.solver.possible(
         {both(write.happens, meant_between(&write, nullptr, write)), writes_between(&write, nullptr, write)});
   }
 
   const Proof& proof_;
   const Buffer& buffer_;
   const Accesses::List& accesses_;
-  Solver solver_;
   Accesses::List writes_;
   size_t lifetime_ = 0;
 };
@@ -161,6 +176,7 @@ bool last_writers_agree(const Proof& proof, const Buffer& buffer, const Accesses
   if (!proof.solver.finds_examples) return false;
   if (std::ranges::any_of(accesses, [](const Access* access) { return access->statement == nullptr; })) return false;
   try {
+    const WorkBudget budget(kSecondOpinionSteps);
     return LastWriters(proof, buffer, accesses).agree();
   } catch (const Error& error) {
     // The quick test's witness is a better answer than a spent budget.

@@ -8,48 +8,74 @@
 #include <isl/set.h>
 #include <isl/space.h>
 #include <isl/val.h>
+#include <pthread.h>
 
 #include <algorithm>
 #include <condition_variable>
+#include <ctime>
 #include <thread>
 
 #include "ir/index.h"
 #include "poly/formula.h"
 #include "poly/refute.h"
+#include "support/budget.h"
 #include "support/error.h"
 #include "support/profile.h"
 
 namespace plait {
 namespace {
 
-constexpr unsigned long kOperationsPerQuestion = 4000000;  // NOLINT(google-runtime-int): isl's type
+constexpr int64_t kStepsPerQuestion = 10000000;
+constexpr size_t kLongConjunction = 32;
+constexpr uint64_t kRefutedCellsPerStep = 64;
 constexpr int kMostCases = 20000;
 constexpr int kMostPieces = 400;
-constexpr std::chrono::seconds kLongestQuestion(10);
-constexpr uint64_t kMostRefutingWork = 1000000000;  // a second or two
+constexpr time_t kLongestQuestionSeconds = 5;
 
 [[noreturn]] void out_of_budget() {
   throw Error(ErrorKind::Limit, "the proof needs more work than the solver's budget allows", {},
               "give the sizes with --size, or use fewer splits that do not divide each other");
 }
 
-// isl's quota counts operations, and removing a quantifier can make each one slow without end. This is the backstop.
+// isl's quota counts operations, and removing a quantifier can make each one slow without end. This is the backstop. It
+// goes by the processor time of the thread that asks, so a busy machine changes nothing.
 class Deadline {
  public:
   explicit Deadline(isl_ctx* isl) {
-    watcher_ = std::jthread([isl](const std::stop_token& stop) {
-      std::mutex mutex;
-      std::unique_lock lock(mutex);
-      // Counting short waits leaves out any time for which the process was suspended.
-      for (auto left = kLongestQuestion; left.count() > 0 && !stop.stop_requested(); --left)
-        std::condition_variable_any().wait_for(lock, stop, std::chrono::seconds(1), [] { return false; });
-      if (!stop.stop_requested()) isl_ctx_abort(isl);
-    });
+    clockid_t clock{};
+    pthread_getcpuclockid(pthread_self(), &clock);
+    watcher_ =
+        std::jthread([isl, clock, end = seconds_of(clock) + kLongestQuestionSeconds](const std::stop_token& stop) {
+          std::mutex mutex;
+          std::unique_lock lock(mutex);
+          while (!stop.stop_requested() && seconds_of(clock) <= end)
+            std::condition_variable_any().wait_for(lock, stop, std::chrono::milliseconds(250), [] { return false; });
+          if (!stop.stop_requested()) isl_ctx_abort(isl);
+        });
   }
 
  private:
+  static time_t seconds_of(clockid_t clock) {
+    timespec now{};
+    clock_gettime(clock, &now);
+    return now.tv_sec;
+  }
+
   std::jthread watcher_;
 };
+
+// Roughly, and no more than the quota. isl keeps its count to itself, but an allocation fails once that is too high.
+int64_t operations_used(isl_ctx* isl) {
+  const uint64_t quota = isl_ctx_get_max_operations(isl);
+  for (uint64_t guess = 64; guess < quota; guess += guess / 2) {
+    isl_ctx_set_max_operations(isl, guess);
+    isl_val* probe = isl_val_zero(isl);
+    if (probe == nullptr) continue;
+    isl_val_free(probe);
+    return static_cast<int64_t>(guess);
+  }
+  return static_cast<int64_t>(quota);
+}
 
 // Owns an isl object. Every failure inside isl, the quota included, shows as a null result.
 template <typename T, T* (*Free)(T*)>
@@ -82,7 +108,11 @@ bool truth(isl_bool answer) {
   return answer == isl_bool_true;
 }
 
-int64_t integer(const Owned<isl_val, isl_val_free>& value) { return isl_val_get_num_si(value.get()); }
+int64_t integer(const Owned<isl_val, isl_val_free>& value) {
+  if (isl_val_cmp_si(value.get(), INT64_MAX) > 0 || isl_val_cmp_si(value.get(), -INT64_MAX) < 0)
+    throw Error(ErrorKind::Limit, "the proof needs numbers of more than 64 bits", {}, "use smaller sizes or factors");
+  return isl_val_get_num_si(value.get());
+}
 
 // The one value that `parts` leave for `var`: by an equality, or by bounds that are less than its factor apart.
 Expr only_value(const Expr& var, const Exprs& parts, bool by_division) {
@@ -114,17 +144,41 @@ Exists solved(Exists exists, bool by_division) {
   return exists;
 }
 
+// Strikes from each clause the alternatives that a plain test among the others denies, which may leave a plain test.
+// The search would branch on them: a chain of cases has a clause for each, which repeats the tests of those before it.
+Expr propagated(const Exprs& conditions) {
+  const Exprs clauses = conjuncts(all_of(conditions));
+  if (conditions.size() == 1 && clauses.size() < kLongConjunction) return conditions[0];
+  ExprSet denied;
+  for (const Expr& clause : clauses) {
+    if (!clause.is(Op::Or)) denied.insert(negate(clause));
+  }
+  Exprs kept;
+  for (const Expr& clause : clauses) {
+    Exprs open = disjuncts(clause);
+    std::erase_if(open, [&](const Expr& test) { return denied.contains(test); });
+    if (open.empty()) return boolean(false);
+    if (open.size() == 1) denied.insert(negate(open[0]));
+    kept.push_back(any_of(open));
+  }
+  // The search takes the choices in this order, and the exceptions are what usually settles it.
+  std::ranges::rotate(kept, kept.begin() + std::min(std::ssize(conjuncts(conditions[0])), std::ssize(kept)));
+  return all_of(kept);
+}
+
 // An exception with no quantifier left joins the condition, where the search need not list all of its pieces.
 Question with_fewer_exceptions(const Question& question) {
-  Question result{question.condition};
+  Question result;
+  Exprs conditions = {question.condition};
   for (const Exists& exists : question.unless) {
     const Exists rest = solved(exists, true);
     if (mentions_any(rest.condition, rest.vars)) {
       result.unless.push_back(exists);
     } else {
-      result.condition = both(negate(rest.condition), result.condition);
+      conditions.push_back(negate(rest.condition));
     }
   }
+  result.condition = propagated(conditions);
   return result;
 }
 
@@ -161,8 +215,15 @@ Expr as_condition(isl_basic_set* set, Exprs atoms) {
 }  // namespace
 
 struct Solver::Context {
+  Context() {
+    if (isl == nullptr) throw std::bad_alloc();
+    isl_options_set_on_error(isl, ISL_ON_ERROR_CONTINUE);
+  }
+  ~Context() { isl_ctx_free(isl); }
+  Context(const Context&) = delete;
+  Context& operator=(const Context&) = delete;
+
   isl_ctx* isl = isl_ctx_alloc();
-  bool shares_budget = false;
 };
 
 class Solver::Query {
@@ -170,7 +231,8 @@ class Solver::Query {
   Query(const Solver& solver, const Question& question, bool keeps_extremes = true) : isl_(solver.context_->isl) {
     isl_ctx_reset_error(isl_);
     isl_ctx_resume(isl_);
-    if (!solver.context_->shares_budget) isl_ctx_reset_operations(isl_);
+    isl_ctx_reset_operations(isl_);
+    size_t most_bound = 0;
     for (const Expr& size : solver.sizes_) outer_.column(size);
     outer_.add(solver.given_, formula_);
     outer_.add(question.condition, formula_);
@@ -181,6 +243,21 @@ class Solver::Query {
       inner.keeps_outer_extremes = keeps_extremes;
       inner.add(rest.condition, formula);
       checks_early_ = checks_early_ || inner.has_named_extremes;
+      most_bound = std::max(most_bound, inner.atoms().size());
+    }
+    // An operation is an allocation or a pivot, and a pivot is slower in more dimensions.
+    steps_per_operation_ = 1 + static_cast<int64_t>((outer_.atoms().size() + most_bound) / 5);
+    isl_ctx_set_max_operations(isl_, std::max<int64_t>(WorkBudget::left() / steps_per_operation_, 1));
+  }
+
+  Query(const Query&) = delete;
+  Query& operator=(const Query&) = delete;
+  // A question that met the deadline costs all that it had, so that a compilation cannot wait for many of them.
+  ~Query() {
+    if (isl_ctx_aborted(isl_) != 0) {
+      WorkBudget::charge(WorkBudget::left());
+    } else if (has_used_isl_) {
+      WorkBudget::charge(operations_used(isl_) * steps_per_operation_);
     }
   }
 
@@ -210,6 +287,7 @@ class Solver::Query {
   }
 
   Point smallest(const Set& points) const {
+    const Deadline deadline(isl_);
     const Exprs& atoms = outer_.atoms();
     Set chosen = isl_set_copy(points.get());
     for (int reach = 4; reach < 1 << 24; reach *= 4) {
@@ -233,6 +311,7 @@ class Solver::Query {
 
   // The exceptions as a condition, given the rest of the question.
   Expr exceptions_as_condition() {
+    const Deadline deadline(isl_);
     Formula convex{.rows = formula_.rows};
     convex.rows.insert(convex.rows.end(), outer_.definitions().rows.begin(), outer_.definitions().rows.end());
     isl_set* given = isl_set_from_basic_set(rows_as_set(outer_.atoms().size(), {&convex}).take());
@@ -255,6 +334,7 @@ class Solver::Query {
   }
 
   [[nodiscard]] BasicSet rows_as_set(size_t width, const Formulas& formulas) const {
+    has_used_isl_ = true;
     const auto matrix = [&](bool equalities) {
       std::vector<const Row*> rows;
       for (const Formula* formula : formulas) {
@@ -295,8 +375,11 @@ class Solver::Query {
 
   bool descend(size_t width, const Formulas& taken, Choices open, const Visitor& visitor,
                const Visitor& is_settled) const {
-    if (++cases_ > kMostCases || work_ > kMostRefutingWork) out_of_budget();
-    if (is_refuted(taken, width, [this](size_t column) { return position(column); }, work_)) return true;
+    if (++cases_ > kMostCases) out_of_budget();
+    uint64_t cells = 0;
+    const bool is_empty = is_refuted(taken, width, [this](size_t column) { return position(column); }, cells);
+    WorkBudget::spend(static_cast<int64_t>(cells / kRefutedCellsPerStep) + 1);
+    if (is_empty) return true;
     if (open.empty()) {
       return in_isl([&] {
         BasicSet piece = rows_as_set(width, taken);
@@ -343,10 +426,12 @@ class Solver::Query {
     return isl_set_compute_divs(all.take());
   }
 
+  WorkBudget budget_{kStepsPerQuestion};
   isl_ctx* isl_;
+  int64_t steps_per_operation_ = 1;
   bool checks_early_ = false;
   mutable int cases_ = 0;
-  mutable uint64_t work_ = 0;
+  mutable bool has_used_isl_ = false;
   mutable std::unordered_map<const std::vector<Formula>*, int> dead_ends_;  // when each choice last was one
   mutable bool missed_ = false;  // the last case was empty, and only isl saw it
   Linearizer outer_;
@@ -368,19 +453,13 @@ std::vector<int64_t> Point::operator()(const Exprs& indices) const {
   return values;
 }
 
-Solver::Solver(Expr given, Exprs sizes)
-    : context_(std::make_unique<Context>()), given_(std::move(given)), sizes_(std::move(sizes)) {
-  isl_options_set_on_error(context_->isl, ISL_ON_ERROR_CONTINUE);
-  isl_ctx_set_max_operations(context_->isl, kOperationsPerQuestion);
+Solver::Solver(const Signature& signature) : given_(signature.preconditions()), context_(std::make_unique<Context>()) {
+  for (const Size& size : signature.sizes) {
+    if (size.value.is(Op::Var)) sizes_.push_back(size.value);
+  }
 }
 
-Solver::~Solver() { isl_ctx_free(context_->isl); }
-
-void Solver::share_budget(uint64_t operations) {
-  context_->shares_budget = true;
-  isl_ctx_reset_operations(context_->isl);
-  isl_ctx_set_max_operations(context_->isl, operations);
-}
+Solver::~Solver() = default;
 
 bool Solver::possible(const Question& question) const {
   return !is_false(question.condition) && Query(*this, with_fewer_exceptions(question)).search(false).has_value();

@@ -5,7 +5,7 @@
 #include <optional>
 #include <vector>
 
-#include "ir/expr.h"
+#include "ir/algorithm.h"
 
 namespace plait {
 
@@ -33,17 +33,14 @@ class Point {
   ExprMap<Expr> values_;
 };
 
-// Each question has a budget of solver operations; past it, the answer is a limit error.
+// Each question has a budget of its own, and draws on the thread's too. Past either, the answer is a limit error.
 class Solver {
  public:
-  // `given` is part of every question. `sizes` are made as small as possible in examples.
-  Solver(Expr given, Exprs sizes);
+  // The preconditions are part of every question, and the sizes are made as small as possible in examples.
+  explicit Solver(const Signature& signature);
   ~Solver();
   Solver(const Solver&) = delete;
   Solver& operator=(const Solver&) = delete;
-
-  // From now on, all questions together have this budget.
-  void share_budget(uint64_t operations);
 
   [[nodiscard]] bool possible(const Question& question) const;
   // A small example, if the answer is yes.
@@ -57,9 +54,9 @@ class Solver {
  private:
   class Query;
   struct Context;
-  std::unique_ptr<Context> context_;
   Expr given_;
   Exprs sizes_;
+  std::unique_ptr<Context> context_;
 };
 
 }  // namespace plait

@@ -13,14 +13,6 @@ std::string listed(const NamedValues& values) {
 
 }  // namespace
 
-Solver solver_for(const Signature& signature, const Expr& also) {
-  Exprs sizes;
-  for (const Size& size : signature.sizes) {
-    if (size.value.is(Op::Var)) sizes.push_back(size.value);
-  }
-  return {both(signature.preconditions(), also), sizes};
-}
-
 Witness witness_at(const Point& point, const Signature& signature, const Buffer& buffer, const Exprs& cell) {
   Witness witness{.array = plain_name(buffer.name), .cell = point(cell)};
   witness.cell.erase(witness.cell.begin(),
@@ -47,34 +39,5 @@ std::string describe_cell(const Witness& witness) {
 }
 
 std::string describe_sizes(const Witness& witness) { return witness.sizes.empty() ? "" : " " + listed(witness.sizes); }
-
-Expr lexically_before(const Exprs& a, const Exprs& b, bool on_tie) {
-  Expr result = boolean(on_tie);
-  for (size_t i = a.size(); i-- > 0;) {
-    if (result.is(Op::Const)) {
-      result = is_true(result) ? le(a[i], b[i]) : lt(a[i], b[i]);
-    } else {
-      result = either(lt(a[i], b[i]), both(eq(a[i], b[i]), result));
-    }
-  }
-  return result;
-}
-
-Expr precedes(const Statement& first, const Exprs& a, const Statement& second, const Exprs& b, bool on_tie) {
-  Exprs early;
-  Exprs late;
-  for (size_t i = 0; i < std::min(first.loops.size(), second.loops.size()) && first.loops[i].var == second.loops[i].var;
-       ++i) {
-    early.push_back(first.loops[i].reversed ? b[i] : a[i]);
-    late.push_back(first.loops[i].reversed ? a[i] : b[i]);
-  }
-  return lexically_before(early, late, first.order == second.order ? on_tie : first.order < second.order);
-}
-
-Expr all_equal(const Exprs& a, const Exprs& b) {
-  Exprs equalities;
-  for (size_t i = 0; i < a.size(); ++i) equalities.push_back(eq(a[i], b[i]));
-  return all_of(equalities);
-}
 
 }  // namespace plait

@@ -3,7 +3,9 @@
 #include <algorithm>
 
 #include "poly/check_algorithm.h"
+#include "poly/order.h"
 #include "poly/witness.h"
+#include "support/budget.h"
 
 namespace plait {
 namespace {
@@ -12,7 +14,7 @@ constexpr size_t kMostDemandPaths = 2000;
 
 class WrittenProof {
  public:
-  explicit WrittenProof(const Algorithm& algorithm) : algorithm_(algorithm), solver_(solver_for(algorithm.signature)) {
+  explicit WrittenProof(const Algorithm& algorithm) : algorithm_(algorithm), solver_(algorithm.signature) {
     for (const Statement& statement : algorithm.statements) writers_[statement.buffer].push_back(&statement);
   }
 
@@ -21,11 +23,12 @@ class WrittenProof {
       for (const StatementRead& read : reads_in(statement)) {
         const BufferKind kind = algorithm_.buffers.at(read.load->name).kind;
         const bool follows_start = statement.pure < statement.loops.size() && read.load == statement.target();
-        if ((kind == BufferKind::Output || kind == BufferKind::Var) && !follows_start) check_read(statement, read);
+        if ((kind == BufferKind::Output || kind == BufferKind::Var) && !follows_start)
+          placing_errors(statement.where, [&] { check_read(statement, read); });
       }
     }
     for (const auto& [name, buffer] : algorithm_.buffers) {
-      if (buffer.kind == BufferKind::Output) check_output(buffer);
+      if (buffer.kind == BufferKind::Output) placing_errors(buffer.where, [&] { check_output(buffer); });
     }
   }
 
@@ -46,11 +49,41 @@ class WrittenProof {
       const Expr earlier =
           reader == nullptr ? boolean(true) : precedes(*writer, at, *reader, variables_of(reader->loops), false);
       const Expr runs = substitute(both(inside(writer->loops), writer->condition), names);
-      writes.push_back({at, all_of({all_equal(substitute(writer->indices, names), cell), runs, earlier})});
+      size_t shared = 0;
+      const Exprs written = substitute(dated_indices(*writer, reader, shared), names);
+      const Expr together =
+          shared == 0 ? boolean(true) : all_equal(std::span(at).first(shared), variables_of(reader->loops));
+      writes.push_back({at, all_of({all_equal(written, cell), runs, earlier, together})});
       // One write of the whole array, before the reader, spares the solver the rest.
       if (is_true(earlier) && is_true(writer->condition) && fills(*writer)) return {writes.back()};
     }
     return writes;
+  }
+
+  // In how many outer loops `writer` and `reader` must be at one iteration for `array` not to change between them.
+  // Nothing if it may change even then. With no reader, that is until the kernel ends.
+  std::optional<size_t> steady_within(const std::string& array, const Statement& writer, const Statement* reader) {
+    size_t depth = 0;
+    for (const Statement* change : writers_[array]) {
+      if (change->order >= writer.order && (reader == nullptr || change->order < reader->order)) return std::nullopt;
+      depth = std::max(
+          {depth, loops_in_common(*change, writer), reader != nullptr ? loops_in_common(*change, *reader) : 0});
+    }
+    return depth <= (reader != nullptr ? loops_in_common(writer, *reader) : 0) ? std::optional(depth) : std::nullopt;
+  }
+
+  // The writer's indices. What they read is the same unknown as the reader's only if it stays the same from the one to
+  // the other, within one iteration of `shared` loops.
+  Exprs dated_indices(const Statement& writer, const Statement* reader, size_t& shared) {
+    const auto with_date = [&](const Expr& e) {
+      if (!e.is(Op::Load) || !algorithm_.buffers.at(e->name).is_mutable()) return e;
+      const auto depth = steady_within(e->name, writer, reader);
+      shared = std::max(shared, depth.value_or(0));
+      return depth ? e : dated(e, static_cast<int64_t>(copies_));
+    };
+    Exprs indices = writer.indices;
+    for (Expr& index : indices) index = contains(index, Op::Load) ? rewrite(index, with_date) : index;
+    return indices;
   }
 
   [[nodiscard]] bool fills(const Statement& writer) const {
@@ -129,6 +162,9 @@ class WrittenProof {
 
 }  // namespace
 
-void prove_written(const Algorithm& algorithm) { WrittenProof(algorithm).run(); }
+void prove_written(const Algorithm& algorithm) {
+  const WorkBudget budget(steps_for_phase(algorithm.statements.size()));
+  WrittenProof(algorithm).run();
+}
 
 }  // namespace plait

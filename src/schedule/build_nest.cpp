@@ -258,6 +258,8 @@ class TreeBuilder {
     } else if (collapse->second->members[0] == own.var) {
       result.members = collapse->second->members.size();
       result.pieces = collapse->second->pieces;
+      if (result.pieces[0].kind == LoopKind::Parallel)
+        count_copies(LoopKind::Parallel, 0, result.pieces[0].var, context);
       for (size_t i = 1; i < result.pieces.size(); ++i)
         count_copies(result.pieces[i].kind, result.pieces[i - 1].stride / result.pieces[i].stride, result.pieces[i].var,
                      context);

@@ -8,6 +8,7 @@
 #include "poly/proof.h"
 #include "schedule/build_nest.h"
 #include "schedule/directives.h"
+#include "support/budget.h"
 
 namespace plait {
 namespace {
@@ -25,12 +26,15 @@ std::optional<ErrorKind> verdict(const Algorithm& algorithm, const Directives& d
 }
 
 // The directive after which the nest stays illegal. Prefixes that cannot even be built say nothing either way.
-size_t culprit(const Algorithm& algorithm, const Directives& directives) {
+// There is none if finding it takes too long.
+std::optional<size_t> culprit(const Algorithm& algorithm, const Directives& directives) {
+  const WorkBudget budget(steps_for_phase(algorithm.statements.size()));
   size_t blamed = directives.size() - 1;
   for (Directives prefix = directives; prefix.size() > 1;) {
     prefix.pop_back();
     const auto kind = verdict(algorithm, prefix);
     if (!kind) break;
+    if (WorkBudget::left() <= 0) return std::nullopt;
     if (kind == ErrorKind::Illegal) blamed = prefix.size() - 1;
   }
   return blamed;
@@ -99,6 +103,7 @@ std::vector<Mend> likely_mends(const Algorithm& algorithm, const Directives& dir
 }  // namespace
 
 Nest proved_nest(const Algorithm& algorithm, const Directives& directives, PassTimes& times) {
+  const WorkBudget budget(steps_for_phase(algorithm.statements.size()));
   const auto attempt = [&](bool may_slide) {
     Nest nest = times.measure("schedule", [&] { return build_nest(algorithm, directives, may_slide); });
     times.note_size("schedule", [&] { return size_of(nest.body); });
@@ -128,10 +133,18 @@ Error blame(Error refusal, const Algorithm& algorithm, const Directives& directi
     refusal.message = "the kernel as written " + refusal.message;
     return refusal;
   }
-  const size_t position = culprit(algorithm, directives);
+  const std::optional<size_t> found = culprit(algorithm, directives);
+  if (!found) {
+    refusal.message = "the schedule that ends here " + refusal.message;
+    refusal.where = directives.back().where;
+    return refusal;
+  }
+  const size_t position = *found;
   refusal.message = call_text(directives[position]) + " " + refusal.message;
   refusal.where = directives[position].where;
-  for (const Mend& mend : likely_mends(algorithm, directives, position)) {
+  const std::vector<Mend> mends = likely_mends(algorithm, directives, position);
+  const WorkBudget budget(steps_for_phase(algorithm.statements.size()) / 2);
+  for (const Mend& mend : mends) {
     if (verdict(algorithm, mend.schedule)) continue;
     refusal.hint = mend.hint;
     break;

@@ -6,6 +6,7 @@
 #include <ranges>
 
 #include "ir/index.h"
+#include "support/budget.h"
 
 namespace plait {
 namespace {
@@ -81,6 +82,7 @@ std::vector<Part*> Stage::parts() {
 }
 
 const Axis& axis_named(const Stage& stage, const std::string& name, const Span& where) {
+  WorkBudget::spend(std::ssize(stage.body.axes));
   std::vector<std::string> names;
   for (const Axis& axis : std::views::reverse(stage.body.axes)) {
     if (axis.name == name) return axis;

@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "ir/index.h"
+#include "poly/order.h"
 #include "poly/witness.h"
 #include "schedule/directives.h"
 
@@ -25,7 +26,7 @@ namespace {
       all_of({all_of(body.constraints), substitute(all_of(body.constraints), later), negate(eq(loop, later[loop])),
               all_equal(cell, substitute(cell, later)), precedes(statement, body.iterators, statement, next, false)});
   const Signature& signature = call.plan.algorithm.signature;
-  if (const auto point = solver_for(signature).example({pair})) {
+  if (const auto point = Solver(signature).example({pair})) {
     Witness& witness =
         error.witness.emplace(witness_at(*point, signature, call.plan.buffers.at(statement.buffer), cell));
     witness.iterations = {iteration_at(*point, statement, body.iterators), iteration_at(*point, statement, next)};

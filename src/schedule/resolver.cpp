@@ -7,7 +7,8 @@
 #include <utility>
 
 #include "ir/index.h"
-#include "poly/witness.h"
+#include "poly/order.h"
+#include "poly/solver.h"
 #include "schedule/directives.h"
 #include "schedule/gpu.h"
 
@@ -284,7 +285,7 @@ Resolver::Region Resolver::for_write_copy(Stage& stage, Resolved& resolved) {
     const Exists writes{variables_of(inner), all_of({all_equal(writer.store.indices, variables_of(cells)),
                                                      inside(writer.path), all_of(writer.guards)})};
     const bool fills = is_true(writer.store.predicate) &&
-                       !solver_for(plan_.algorithm.signature)
+                       !Solver(plan_.algorithm.signature)
                             .possible({all_of({skipped, inside(region.context), inside(cells)}), {writes}});
     if (fills) region.conditions.push_back(negate(skipped));
   }

@@ -1,6 +1,7 @@
 // Wrong text: the kind of each error, what it says, and where it points.
 #include <gmock/gmock.h>
 
+#include "support/budget.h"
 #include "testing/kernels.h"
 
 namespace plait {
@@ -46,6 +47,18 @@ TEST(Mistakes, HabitsFromOtherLanguagesAreNamed) {
   expect_mistake(in_kernel("o[i] = select(i > 0 @&& i < 3, 1, 2)"), Syntax, "write and");
   expect_mistake(in_kernel("o[i] = i > 0 @? 1 : 2"), Syntax, "write select");
   expect_mistake("kernel f(a: @float[N]) {}", Type, "no type called float");
+}
+
+TEST(Mistakes, HabitsFromNumPyAreNamed) {
+  expect_mistake("kernel f(a: f32[N]) -> @f32[N] {}", Syntax, "as in -> (o: f32[N])");
+  expect_mistake("kernel f(a: f32[N]) -> (o: f32[@M]) {}", Type, "add M: size");
+  expect_mistake(in_kernel("for i in @range(N) { o[i] = 0 }"), Syntax, "0..N");
+  expect_mistake(in_kernel("@o = a * 2"), Type, "operations work on cells");
+  expect_mistake(in_kernel("@t[i] = a[i]"), Type, "starts with let");
+  expect_mistake(in_kernel("o[i] = 1 if a[i] > 0 @else 0"), Syntax, "write select");
+  expect_mistake(in_kernel("o[i] = m[i, @k] * a[k]"), Type, "sum(... for k in");
+  expect_mistake(in_kernel("o[i] = @rsqrt(a[i])"), Type, "If not, define it");
+  expect_mistake(in_kernel("o[i] = 0") + "schedule s @{}", Syntax, "names its kernel");
 }
 
 TEST(Mistakes, PastedTypographyIsNamed) {
@@ -186,8 +199,19 @@ TEST(Limits, AreNotReachedByWhatIsSharedOrRepeated) {
 }
 
 TEST(Limits, AreNotReachedByALongChainOfCases) {
-  const Proved cases(in_kernel("for i in 0..N {" + numbered("if i == $ { o[i] = a[%] } else ", 40) + "{ o[i] = 0 } }"));
-  EXPECT_EQ(cases.difference(*cases.compiled(), {{"N", 50}}), "");
+  for (const std::string test : {"i == $", "i < 2 * $", "b[i] < $"}) {
+    const std::string chain = numbered("if " + test + " { o[i] = a[i] + % } else ", 40);
+    const Proved cases(in_kernel("for i in 0..N {" + chain + "{ o[i] = 0 } }"));
+    EXPECT_EQ(cases.difference(*cases.compiled(), {{"N", 90}}), "");
+  }
+}
+
+TEST(Limits, OfTheCompilersWork) {
+  // Each call doubles the number of conditions under which a is read.
+  const std::string doubling = "fn g(x: f32, i: i64) -> f32 = select(i > 3, x + 1, x * 2) ";
+  const std::string text = doubling + in_kernel("o[i] = " + repeated("g(", 40) + "a[i]" + numbered(", i - $)", 40));
+  const WorkBudget less_than_usual(100000);
+  expect_limit(text, "budget");
 }
 
 TEST(Text, AsItIsSavedGivesTheSameKernel) {

@@ -80,6 +80,8 @@ TEST(Values, FloatsFollowTheLanguage) {
   EXPECT_EQ(value_of("i8", "i8(f32(-3.9))"), -3);
   EXPECT_EQ(value_of("f32", "round(f32(2.5))"), 2);
   EXPECT_EQ(value_of("f32", "1 / 4"), 0.25);
+  EXPECT_EQ(value_of("f64", "0." + std::string(400, '0') + "1"), 0);
+  EXPECT_GT(value_of("f64", "1" + std::string(400, '0') + "e-1"), 1e308);
   EXPECT_EQ(value_of("f16", "f16(2048) + 1"), 2048);
   EXPECT_EQ(value_of("u32", "bitcast(u32, min(f32(0), -f32(0)))"), 0x80000000U);
 }

@@ -129,8 +129,7 @@ Touches touches_of(const Nest& nest, const Allocate& allocate, const Position& p
   return touches;
 }
 
-Meetings::Meetings(const Nest& nest, const Launch& launch)
-    : nest_(nest), launch_(launch), solver_(solver_for(nest.signature)) {}
+Meetings::Meetings(const Nest& nest, const Launch& launch) : nest_(nest), launch_(launch), solver_(nest.signature) {}
 
 std::optional<Meetings::Meeting> Meetings::find(const Touches& first, const Touches& second, const Position& scope,
                                                 Axes axes, bool later) const {
