@@ -63,13 +63,14 @@ std::string objection_to(const Algorithm& algorithm, const Directives& directive
   Arguments wanted = arguments_for(algorithm, conditions.known(), conditions);
   interpret(algorithm, wanted);
   Arguments got = arguments_for(algorithm, conditions.known(), conditions);
-  const Walked walked = walk_nest(nest, got);
+  Arguments spare = arguments_for(algorithm, conditions.known(), conditions);
+  const Nest as_written = build_nest(algorithm, {});
+  const Walked plain = walk_nest(as_written, spare);
+  const Walked walked = walk_nest(nest, got, &plain);
   if (!walked.offence.empty()) return walked.offence;
   if (std::string difference = describe_difference(algorithm, got, wanted); !difference.empty()) return difference;
 
   // A value that reaches no output must be right too.
-  Arguments spare = arguments_for(algorithm, conditions.known(), conditions);
-  const Walked plain = walk_nest(build_nest(algorithm, {}), spare);
   std::set<std::string> regrouped;
   for (const Directive& directive : directives) {
     if (directive.name == "rfactor") regrouped.insert(directive.stage);

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <numeric>
 #include <set>
+#include <utility>
 
 #include "ir/evaluate.h"
 
@@ -32,9 +33,19 @@ struct Team {
   std::map<Slot, std::set<Touch>> touches;
 };
 
+bool is_earlier(const Walked::Moment& a, const Walked::Moment& b) {
+  const std::vector<Range>& loops = a.statement->loops;
+  for (size_t d = 0; d < std::min(loops.size(), b.statement->loops.size()); ++d) {
+    if (loops[d].var != b.statement->loops[d].var) break;
+    if (a.iteration[d] != b.iteration[d]) return (a.iteration[d] < b.iteration[d]) != loops[d].reversed;
+  }
+  return a.statement->order < b.statement->order;
+}
+
 class Walker {
  public:
-  Walker(const Nest& nest, Arguments& arguments) : nest_(nest), arguments_(arguments) {
+  Walker(const Nest& nest, Arguments& arguments, const Walked* meant)
+      : nest_(nest), arguments_(arguments), meant_(meant) {
     for (const auto& [name, value] : arguments.scalars) variables_[name] = value;
     for (const auto& [name, buffer] : nest.buffers) allocations_[name] = ++allocations_made_;
   }
@@ -80,17 +91,21 @@ class Walker {
     const Statement& statement = store.origin->statement;
     const bool computes = store.origin->role == Role::Compute;
     accumulation_ = computes && statement.reorderable ? &store : nullptr;
+    const Walked::Moment now{&statement, values(store.origin->iterators)};
+    const Buffer& array = original(store.buffer);
+    if (computes && array.kind == BufferKind::Let) let_ = now;
     const auto result = static_cast<uint64_t>(value(store.value));
+    let_.reset();
     const Slot slot = touch(store.buffer, store.indices, true);
-    const Walked::Instance instance{statement.stage + (statement.is_start ? "#start" : ""),
-                                    values(store.origin->iterators)};
-    if (computes)
-      result_.values.emplace(
-          instance,
-          result - (accumulation_ == nullptr ? 0 : read(load(store.buffer, store.value.scalar(), store.indices))));
-    const Buffer* buffer = &nest_.buffers.at(store.buffer);
-    while (buffer->kind == BufferKind::WriteCopy) buffer = &nest_.buffers.at(buffer->source);
-    if (computes && buffer->is_mutable()) result_.assignments.insert(instance);
+    const Walked::Instance instance{statement.stage + (statement.is_start ? "#start" : ""), now.iteration};
+    const Walked::Cell cell{array.name, values(store.indices)};
+    if (computes && accumulation_ == nullptr) result_.values.emplace(instance, beginnings_[cell] = result);
+    if (accumulation_ != nullptr)
+      result_.values.emplace(instance, result - held(store.buffer, slot).value_or(0) + beginnings_[cell]);
+    if (computes && array.is_mutable()) {
+      result_.assignments.insert(instance);
+      result_.changes[cell].push_back({now, held(store.buffer, slot), static_cast<int64_t>(result)});
+    }
     accumulation_ = nullptr;
     if (nest_.buffers.at(store.buffer).is_internal()) {
       memory_[slot] = result;
@@ -139,13 +154,46 @@ class Walker {
     return slot;
   }
 
-  int64_t read(const Expr& load) {
-    const Buffer& buffer = nest_.buffers.at(load->name);
-    const Slot slot = touch(buffer.name, indices_of(load), false);
+  [[nodiscard]] const Buffer& original(const std::string& name) const {
+    const Buffer& buffer = nest_.buffers.at(name);
+    return buffer.kind == BufferKind::ReadCopy || buffer.kind == BufferKind::WriteCopy ? original(buffer.source)
+                                                                                       : buffer;
+  }
+
+  [[nodiscard]] std::optional<int64_t> held(const std::string& name, const Slot& slot) const {
+    const Buffer& buffer = nest_.buffers.at(name);
     if (buffer.kind == BufferKind::Table) return buffer.table[slot.second[0]];
     if (buffer.is_argument()) return arguments_.arrays.at(buffer.name).get(slot.second[0]);
-    if (const auto found = memory_.find(slot); found != memory_.end()) return found->second;
-    throw Offence{fmt::format("{}[{}] holds nothing yet", buffer.name, fmt::join(values(indices_of(load)), ", "))};
+    const auto found = memory_.find(slot);
+    return found != memory_.end() ? std::optional(found->second) : std::nullopt;
+  }
+
+  // What `cell` holds at `moment` in the program as written, if that program ever changes it.
+  [[nodiscard]] std::optional<int64_t> meant_value(const Walked::Cell& cell, const Walked::Moment& moment) const {
+    if (meant_ == nullptr || !meant_->changes.contains(cell)) return std::nullopt;
+    for (const Walked::Change& change : meant_->changes.at(cell)) {
+      if (!is_earlier(change.moment, moment)) return change.before;
+    }
+    return meant_->changes.at(cell).back().after;
+  }
+
+  int64_t read(const Expr& load) {
+    const Walked::Cell cell{original(load->name).name, values(indices_of(load))};
+    const auto found = held(load->name, touch(load->name, indices_of(load), false));
+    if (!found) throw Offence{fmt::format("{}[{}] holds nothing yet", load->name, fmt::join(cell.second, ", "))};
+    if (let_ && meant_value(cell, *let_).value_or(*found) != *found) {
+      throw Offence{fmt::format("{} reads {}[{}] at the wrong time", let_->statement->stage, cell.first,
+                                fmt::join(cell.second, ", "))};
+    }
+    return *found;
+  }
+
+  int64_t inlined(const Expr& e) {
+    const Walked::Moment moment{&nest_.inlined.at(e->name), values({e->args.begin() + 1, e->args.end()})};
+    const auto outer = std::exchange(let_, moment);
+    const int64_t result = value(e[0]);
+    let_ = outer;
+    return result;
   }
 
   int64_t fold(const Expr& e) {
@@ -176,8 +224,8 @@ class Walker {
       case Op::And: return value(e[0]) != 0 ? value(e[1]) : 0;
       case Op::Or: return value(e[0]) != 0 ? 1 : value(e[1]);
       case Op::Opaque:
-      case Op::Checked:
-      case Op::Inlined: return value(e[0]);
+      case Op::Checked: return value(e[0]);
+      case Op::Inlined: return inlined(e);
       default: break;
     }
     const Shape operands = values(e->args);
@@ -189,6 +237,9 @@ class Walker {
 
   const Nest& nest_;
   Arguments& arguments_;
+  const Walked* meant_;
+  std::optional<Walked::Moment> let_;            // the point of a let that is being worked out
+  std::map<Walked::Cell, uint64_t> beginnings_;  // the last value that was not a step of a sum
   std::unordered_map<std::string, int64_t> variables_;
   std::map<std::string, int64_t> allocations_;
   int64_t allocations_made_ = 0;
@@ -200,6 +251,8 @@ class Walker {
 
 }  // namespace
 
-Walked walk_nest(const Nest& nest, Arguments& arguments) { return Walker(nest, arguments).run(); }
+Walked walk_nest(const Nest& nest, Arguments& arguments, const Walked* meant) {
+  return Walker(nest, arguments, meant).run();
+}
 
 }  // namespace plait
