@@ -9,7 +9,8 @@ function(add_fuzzer name)
   target_link_libraries(fuzz_${name}_tested PUBLIC plait_core)
   add_executable(fuzz_${name} EXCLUDE_FROM_ALL fuzz/${name}_main.cpp)
   target_include_directories(fuzz_${name} PRIVATE .)
-  target_link_options(fuzz_${name} PRIVATE ${flags})
+  # The library has the tested sources too, each in one object with the rest of its folder. The first definition wins.
+  target_link_options(fuzz_${name} PRIVATE ${flags} LINKER:--allow-multiple-definition)
   target_link_libraries(fuzz_${name} PRIVATE fuzz_${name}_tested)
 endfunction()
 
