@@ -83,11 +83,11 @@ std::vector<Part*> Stage::parts() {
 
 const Axis& axis_named(const Stage& stage, const std::string& name, const Span& where) {
   WorkBudget::spend(std::ssize(stage.body.axes));
-  std::vector<std::string> names;
   for (const Axis& axis : std::views::reverse(stage.body.axes)) {
     if (axis.name == name) return axis;
-    names.insert(names.begin(), axis.name);
   }
+  std::vector<std::string> names;
+  for (const Axis& axis : stage.body.axes) names.push_back(axis.name);
   schedule_error(
       fmt::format("{} has no loop called {}", stage.name, name), where,
       names.empty() ? "it has no loops" : fmt::format("its loops, outermost first, are {}", fmt::join(names, ", ")));
