@@ -41,8 +41,38 @@ constexpr std::array kPasses = std::to_array<Pass>({
     {"final", reveal_indices},
 });
 
+size_t stores_in(const Body& body) {
+  size_t stores = 0;
+  walk(body, [&](const Stmt& stmt) { stores += stmt.as<Store>() != nullptr ? 1 : 0; });
+  return stores;
+}
+
+// A back end cannot be stopped once it has begun, and takes more than linear time. A value counts once for each
+// register that it fills.
+void limit_code_size(const Body& body, const Target& target, size_t statements) {
+  const size_t most = 100000 + (2000 * statements);
+  const int64_t register_bytes = std::max<int64_t>(target.vector_bytes, 16);
+  size_t operations = 0;
+  ExprSet seen;
+  const auto count = [&](const Expr& e) {
+    if (!seen.insert(e).second) return false;
+    operations += e.is(Op::Gather) ? e.lanes() : 1 + (((e.lanes() * bytes_of(e.scalar())) - 1) / register_bytes);
+    return true;
+  };
+  walk(body, [&](const Stmt& stmt) {
+    for_each_expr(stmt, [&](const Expr& e) {
+      if (e) visit(e, count);
+    });
+  });
+  if (operations > most) {
+    throw Error(ErrorKind::Limit, "the kernel's code would have more than " + std::to_string(most) + " operations", {},
+                "unroll, vectorize or inline less");
+  }
+}
+
 void run_passes(Nest& nest, const Target& target, const LowerOptions& options, size_t& names_made, PassTimes& times) {
-  const WorkBudget budget(2 * steps_for_phase(nest.buffers.size()));
+  const size_t statements = stores_in(nest.body);
+  const WorkBudget budget(2 * steps_for_phase(statements));
   Lowering lowering{nest, target, options, names_made};
   for (const Pass& pass : kPasses) {
     times.measure(pass.name, [&] { pass.run(lowering); });
@@ -51,6 +81,7 @@ void run_passes(Nest& nest, const Target& target, const LowerOptions& options, s
     times.measure("verify", [&] { verify(nest, pass.name, &pass == &kPasses.back()); });
     if (options.stop_after == pass.name) break;
   }
+  limit_code_size(nest.body, target, statements);
   names_made = lowering.names_made;
 }
 

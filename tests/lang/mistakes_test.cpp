@@ -2,6 +2,7 @@
 #include <gmock/gmock.h>
 
 #include "support/budget.h"
+#include "testing/errors.h"
 #include "testing/kernels.h"
 
 namespace plait {
@@ -204,6 +205,11 @@ TEST(Limits, AreNotReachedByALongChainOfCases) {
     const Proved cases(in_kernel("for i in 0..N {" + chain + "{ o[i] = 0 } }"));
     EXPECT_EQ(cases.difference(*cases.compiled(), {{"N", 90}}), "");
   }
+}
+
+TEST(Limits, OfTheCode) {
+  const Proved wide(in_kernel("o[i] = tanh(sin(a[i]))") + "schedule s for f { o.vectorize(i, 256).unroll(i, 128) }");
+  EXPECT_THAT([&] { std::ignore = wide.lowered("x86-64-v3"); }, fails_with(Limit, "operations"));
 }
 
 TEST(Limits, OfTheCompilersWork) {
