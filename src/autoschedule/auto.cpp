@@ -111,15 +111,12 @@ void write_schedule(Draft& draft) {
   if (draft.caution < 1) fuse_by_bands(draft);
   schedule_shared_loops(draft);
   if (draft.caution < 1) fuse_by_row_blocks(draft);
-  const auto is_open = [](const Sketch& sketch) {
-    return sketch.is_named && !sketch.is_inlined && !sketch.is_scheduled;
-  };
   for (Sketch& sketch : draft.sketches) {
-    if (is_open(sketch)) schedule_contraction(draft, sketch);
+    if (sketch.is_open()) schedule_contraction(draft, sketch);
   }
   if (draft.caution < 1) fuse_by_rows(draft);
   for (Sketch& sketch : draft.sketches) {
-    if (is_open(sketch)) schedule_statement(draft, sketch, draft.shared_depth(sketch), !draft.is_threaded(sketch));
+    if (sketch.is_open()) schedule_statement(draft, sketch, draft.shared_depth(sketch), !draft.is_threaded(sketch));
   }
 }
 

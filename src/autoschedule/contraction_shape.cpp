@@ -8,8 +8,9 @@
 namespace plait {
 namespace {
 
-// With fewer steps, a tile does not pay for loading and storing it.
+// With fewer steps, a tile does not pay for loading and storing it. It pays sooner if its panels need packing anyway.
 constexpr double kFewestTileSteps = 10;
+constexpr double kFewestPackedSteps = 5;
 // Moving a cell across the rows costs about as much as this many vector multiply-adds of it.
 constexpr double kCostOfTurning = 40;
 
@@ -29,7 +30,12 @@ std::optional<ContractionShape> shape_along(const Sketch& sketch, size_t from, s
   }
   const auto is_long = [&](size_t i) { return sketch.loops[i].trips > 1; };
   const auto rows = std::find_if(shape.more_rows.rbegin(), shape.more_rows.rend(), is_long);
-  if (shape.panels.empty() || rows == shape.more_rows.rend() || trips_of(sketch, shape.steps) < kFewestTileSteps)
+  const auto jumps = [&](const Expr& read) {
+    return dimension_along(read, lanes->var) && stride_along(read, lanes->var) == Stride::Long;
+  };
+  const bool needs_packing = dimension + 1 == sketch.statement->indices.size() && std::ranges::any_of(shape.panels, jumps);
+  if (shape.panels.empty() || rows == shape.more_rows.rend() ||
+      trips_of(sketch, shape.steps) < (needs_packing ? kFewestPackedSteps : kFewestTileSteps))
     return std::nullopt;
   shape.rows = *rows;
   std::erase(shape.more_rows, shape.rows);

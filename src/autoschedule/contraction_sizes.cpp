@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "autoschedule/contraction.h"
+#include "lower/pad_tiles.h"
 
 namespace plait {
 namespace {
@@ -57,17 +58,23 @@ void Contraction::choose_tile() {
     return draft_.problem.algorithm.buffers.at(read->name).is_argument() &&
            stride_along(read, rows_.var) == Stride::Long;
   });
-  const int64_t most_rows = has_strides ? 10 : 14;
+  // If the stride is a multiple of a page, they also share one set of L1.
+  const auto collides = [&](const Expr& read) { return draft_.rows_collide(read) && mentions(read, rows_.var); };
+  const int64_t most_rows = std::min<int64_t>(
+      has_strides ? 10 : 14, std::ranges::any_of(sketch_.loads, collides) ? std::max<int64_t>(target_.l1_bytes / kCacheWayBytes - 2, 6) : 14);
   for (int64_t vectors = 1; vectors <= 4; ++vectors) {
     for (int64_t rows = 1; ((rows + held) * vectors) + spare <= target_.vector_registers && rows <= most_rows; ++rows) {
-      const auto loads = static_cast<double>(rows + (vectors * panels));
-      const double step =
-          std::max({static_cast<double>((rows + held - panels) * vectors) / static_cast<double>(target_.fma_units),
-                    loads / 2, kLatency * 1.15}) +
-          (loads / 40);
+      const auto step = [&](int64_t height) {
+        const auto loads = static_cast<double>(height + (vectors * panels));
+        const auto products = static_cast<double>((height + held - panels) * vectors);
+        return std::max({products / static_cast<double>(target_.fma_units), loads / 2, kLatency * 1.15}) + (loads / 40);
+      };
+      const auto all_rows = static_cast<int64_t>(rows_.trips);
+      const int64_t tiles_down = (all_rows + rows - 1) / rows;
+      const int64_t last = rows_.is_constant && deserves_short_tile(all_rows, rows) ? all_rows % rows : rows;
       // Groups are packed quickest in whole registers of bytes.
       const double packing = group_ > 1 && vectors == 3 ? 1.1 : 1;
-      tiles.emplace_back(step * packing * std::ceil(rows_.trips / static_cast<double>(rows)) *
+      tiles.emplace_back(((static_cast<double>(tiles_down - 1) * step(rows)) + step(last)) * packing *
                              std::ceil(lanes_.trips / static_cast<double>(vectors * vector_)),
                          (rows * 10) + vectors);
     }
@@ -99,7 +106,11 @@ void Contraction::choose_blocks() {
       !outer_ && all_rows <= 4 * kFewRows && is_dense && panel_bytes > static_cast<double>(target_.l2_bytes);
   streams_ = draft_.choose(sketch_.name + ".stream", {outer_ || (is_skinny && !packs_) ? 1 : 0, 0, 1}) != 0;
   is_skinny_ = is_skinny;
-  const double deep = static_cast<double>(target_.l1_bytes) / 16 / (group_ > 1 ? bytes : std::max(bytes, 4.0));
+  const auto tile = static_cast<double>(tile_vectors_ * vector_);
+  // Rows that only a tile or two reads need not stay in L1, and a deeper block loads and stores its cells less often.
+  const double deep = lanes_.trips <= 2 * tile && !is_skinny
+                          ? static_cast<double>(target_.l2_bytes) / 2 / (rounded_up(lanes_.trips, tile) * bytes)
+                          : static_cast<double>(target_.l1_bytes) / 16 / (group_ > 1 ? bytes : std::max(bytes, 4.0));
   const auto most_steps = static_cast<double>(
       draft_.choose(sketch_.name + ".depth",
                     {static_cast<int64_t>(is_skinny ? (packs_ ? deep / 2 : 8) : deep), 64, 128, 256, 512, 1024}));
@@ -108,7 +119,6 @@ void Contraction::choose_blocks() {
   const double depth = (fits ? first.trips : static_cast<double>(block_steps_)) * inner_steps;
   const double room = static_cast<double>(target_.l2_bytes) /
                       static_cast<double>(draft_.choose(sketch_.name + ".l2_parts", {2, 4, 1})) / (depth * bytes);
-  const auto tile = static_cast<double>(tile_vectors_ * vector_);
   // Threads take blocks of lanes, each packing its own, unless there are too few to share out evenly.
   const bool has_batches =
       product_of(shape_.batches) >= 4 * threads_ || std::fmod(product_of(shape_.batches), threads_) == 0;

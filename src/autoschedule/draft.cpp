@@ -229,6 +229,12 @@ std::optional<std::string> Draft::copy_dimension(const Expr& read, const Expr& v
   return "d" + std::to_string(*found - source.leading.size());
 }
 
+bool Draft::rows_collide(const Expr& read) const {
+  const Buffer& array = problem.algorithm.buffers.at(read->name);
+  return array.is_argument() && array.rank() > 1 &&
+         array.extents.back().integer().value_or(problem.typical_size) * bytes_of(array.scalar) % kCacheWayBytes == 0;
+}
+
 // One vector of the narrowest element in memory, and no more than four of the widest value.
 int64_t Draft::lanes(const Sketch& sketch) const {
   int narrowest = bytes_of(sketch.value.scalar());

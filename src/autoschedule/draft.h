@@ -15,6 +15,7 @@ namespace plait {
 
 // About ten microseconds of vector work: a few times what starting the threads costs.
 constexpr double kLeastParallelInstructions = 400000;
+constexpr int64_t kCacheWayBytes = 4096;
 
 // One decision of a rule. The first value is the rule's own choice.
 struct Knob {
@@ -52,6 +53,8 @@ struct Sketch {
   // Instructions, roughly, in one run of the loops `from` inwards.
   [[nodiscard]] double work(size_t from = 0) const;
   [[nodiscard]] bool is_reduction() const;
+  // Whether a rule may still take it.
+  [[nodiscard]] bool is_open() const { return is_named && !is_inlined && !is_scheduled; }
   void set_value(const Expr& e);
 };
 
@@ -111,6 +114,8 @@ class Draft {
   [[nodiscard]] std::vector<Sketch*> readers_of(const Sketch& producer);
   // The dimension that `var` alone would run along in a copy of what `read` reads, if a schedule can make one.
   [[nodiscard]] std::optional<std::string> copy_dimension(const Expr& read, const Expr& var) const;
+  // Whether the rows of what `read` reads are likely to fall on the same sets of L1.
+  [[nodiscard]] bool rows_collide(const Expr& read) const;
   [[nodiscard]] int64_t lanes(const Sketch& sketch) const;
   [[nodiscard]] bool is_worth_threads(double instructions);
 

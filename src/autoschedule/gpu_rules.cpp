@@ -267,15 +267,12 @@ std::string bind_to_blocks(Draft& draft, const std::string& stage, const Loops& 
 
 void write_gpu_schedule(Draft& draft) {
   if (draft.caution < 2) inline_cheap_lets(draft);
-  const auto is_open = [](const Sketch& sketch) {
-    return sketch.is_named && !sketch.is_inlined && !sketch.is_scheduled;
-  };
   SharedLoops shared(draft);
   for (Sketch& sketch : std::views::reverse(draft.sketches)) {
-    if (is_open(sketch) && draft.caution < 1) fuse_rows(draft, sketch);
+    if (sketch.is_open() && draft.caution < 1) fuse_rows(draft, sketch);
   }
   for (Sketch& sketch : draft.sketches) {
-    if (is_open(sketch)) shared.run(sketch);
+    if (sketch.is_open()) shared.run(sketch);
   }
 }
 

@@ -3,7 +3,6 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <cmath>
 
 #include "autoschedule/contraction_shape.h"
 #include "ir/index.h"
@@ -14,8 +13,6 @@ namespace {
 constexpr int64_t kGroupRows = 8;
 constexpr double kFewestColumns = 16;
 constexpr double kMostReuses = 8;
-// Rows this far apart share one set of L1, which has room for one group of them.
-constexpr double kCacheWayBytes = 4096;
 
 std::optional<RowSums> sums_over(const Draft& draft, const Sketch& sketch, size_t from, size_t rows, size_t step) {
   RowSums sums{rows, step};
@@ -73,11 +70,9 @@ void turn_rows(Draft& draft, const Sketch& sketch, const RowSums& sums) {
   const int64_t matrix_bytes = bytes_of(sums.matrices[0].scalar());
   const int64_t lanes = std::min(kGroupRows, draft.target.vector_bytes / bytes);
   const double reuses = trips_of(sketch, sums.few);
-  // Each lane waits for its last step, so speed goes with the number of rows under way.
-  const bool collides =
-      draft.problem.algorithm.buffers.at(sums.matrices[0]->name).is_argument() &&
-      (!step.is_constant || std::fmod(step.trips * static_cast<double>(matrix_bytes), kCacheWayBytes) == 0);
-  const bool has_room = row.trips >= 2 * kGroupRows && sums.matrices.size() == 1 && !collides && bytes == 4;
+  // Each lane waits for its last step, so speed goes with the number of rows under way. One set of L1 has
+  // room for only one group of them.
+  const bool has_room = row.trips >= 2 * kGroupRows && sums.matrices.size() == 1 && !draft.rows_collide(sums.matrices[0]) && bytes == 4;
   const int64_t usual = reuses > 4 ? lanes : reuses < 4 && has_room ? 2 * kGroupRows : kGroupRows;
   const int64_t rows = draft.choose(sketch.name + ".chains", {usual, kGroupRows, 2 * kGroupRows});
   const int64_t columns =

@@ -25,7 +25,7 @@ class RowBlocks {
     if (cell.empty() || cell.size() != root_.statement->pure) return;
     keys_[&root_] = {cell.begin(), cell.end() - (cell.size() > 1 ? 1 : 0)};
     for (Sketch& let : std::views::reverse(draft_.sketches)) {
-      if (&let != &root_ && is_open(let) && let.is_let && !is_rewritten_later(draft_, let)) join(let);
+      if (&let != &root_ && stands_alone(let) && let.is_let && !is_rewritten_later(draft_, let)) join(let);
     }
     const auto row = row_key();
     if (!row) return;
@@ -35,8 +35,8 @@ class RowBlocks {
     for (Sketch* member : members()) member->is_scheduled = true;
   }
 
-  static bool is_open(const Sketch& sketch) {
-    return sketch.is_named && !sketch.is_inlined && !sketch.is_scheduled && sketch.statement->outer == 0;
+  static bool stands_alone(const Sketch& sketch) {
+    return sketch.is_open() && sketch.statement->outer == 0;
   }
 
  private:
@@ -177,7 +177,7 @@ class RowBlocks {
 
 void fuse_by_row_blocks(Draft& draft) {
   for (Sketch& sketch : std::views::reverse(draft.sketches)) {
-    if (RowBlocks::is_open(sketch)) RowBlocks(draft, sketch).run();
+    if (RowBlocks::stands_alone(sketch)) RowBlocks(draft, sketch).run();
   }
 }
 

@@ -77,7 +77,7 @@ class Grouper {
 
   std::vector<RowGroup> run() {
     for (Sketch& sketch : std::views::reverse(draft_.sketches)) {
-      if (!sketch.is_named || sketch.is_inlined || sketch.is_scheduled) continue;
+      if (!sketch.is_open()) continue;
       if (sketch.statement->outer > 0) {
         if (is_threaded_host(sketch)) start_group({&sketch});
       } else if (const auto row = join(sketch) ? std::nullopt : row_loop(sketch);

@@ -1,6 +1,7 @@
 // The passes that give fused, vector and unrolled loops their final shape.
 #include <algorithm>
 #include <bit>
+#include <numeric>
 #include <ranges>
 
 #include "ir/index.h"
@@ -75,6 +76,7 @@ bool has_lanes(const Stmt& stmt) { return stmt.as<For>() != nullptr && stmt.as<F
 int64_t rounded_width(const For& loop, const Lowering& lowering) {
   int64_t narrowest = kUnbounded;
   int64_t widest = 1;
+  int64_t panels = 0;  // a divisor of the widths that split storage has
   bool is_dense = loop.width > 4;
   const auto note = [&](const std::string& buffer, Scalar scalar, const Exprs& cell) {
     const auto storage = lowering.nest.storage.find(buffer);
@@ -83,7 +85,8 @@ int64_t rounded_width(const For& loop, const Lowering& lowering) {
     for (size_t d = 0; d < cell.size(); ++d) {
       if (!mentions(cell[d], loop.var)) continue;
       is_dense = is_dense && d == last && factor_of(cell[d], loop.var) == 1 &&
-                 (!is_own || (storage->second.layout.back().size == 0 && storage->second.folds[d] == 0));
+                 (!is_own || storage->second.folds[d] == 0);
+      if (is_own) panels = std::gcd(panels, storage->second.layout.back().size);
       narrowest = std::min<int64_t>(narrowest, bytes_of(scalar));
       widest = std::max<int64_t>(widest, bytes_of(scalar));
     }
@@ -102,7 +105,7 @@ int64_t rounded_width(const For& loop, const Lowering& lowering) {
   if (!is_dense || target.masked_bytes == 0 || narrowest < target.masked_bytes) return loop.width;
   const int64_t lanes =
       std::min(target.vector_bytes / widest, static_cast<int64_t>(std::bit_ceil(static_cast<uint64_t>(loop.width))));
-  return (loop.width + lanes - 1) / lanes * lanes;
+  return panels % lanes == 0 ? (loop.width + lanes - 1) / lanes * lanes : loop.width;
 }
 
 void fix_widths_in(Body& body, Lowering& lowering, ExprMap<Expr> shifts) {

@@ -35,6 +35,7 @@ constexpr std::array kPasses = std::to_array<Pass>({
     {"align", align_stores},
     {"arithmetic", expand_arithmetic},
     {"vectorize", vectorize_loops},
+    {"shadow", shadow_registers},
     {"interleave", interleave_stores},
     {"taps", share_loads},
     {"halves", expand_half_floats},

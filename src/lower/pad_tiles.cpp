@@ -1,5 +1,7 @@
 // A partial tile can run as a whole one if what it writes past its end is never used. Then one copy of a register
 // kernel serves every tile, with no test in its loop.
+#include "lower/pad_tiles.h"
+
 #include <algorithm>
 
 #include "ir/index.h"
@@ -9,6 +11,14 @@ namespace plait {
 namespace {
 
 constexpr int64_t kMostPadding = 256;
+
+// With a known number of rows, the copies that the last tile needs are known too.
+bool has_short_tile(const For& loop, const Expr& guard) {
+  const Linear room(guard[0]);
+  const auto steps_tiles = [&](const Linear::Term& term) { return term.atom.is(Op::Var) && term.factor == -loop.width; };
+  return loop.kind == LoopKind::Unrolled && room.terms.size() == 2 && std::ranges::any_of(room.terms, steps_tiles) &&
+         deserves_short_tile(room.offset + 1, loop.width);
+}
 
 class Padder {
  public:
@@ -40,7 +50,7 @@ class Padder {
     Exprs kept;
     for (const Expr& guard : conjuncts(inside.simplify(branch->condition))) {
       const bool is_tail = guard.is(Op::NonNeg) && factor_of(guard[0], loop.var) == -1 && is_affine(guard) &&
-                           outside.proves(substitute(guard, loop.var, 0));
+                           outside.proves(substitute(guard, loop.var, 0)) && !has_short_tile(loop, guard);
       Tile tile{loop, guard, inside, inside};
       tile.beyond.assume(negate(guard));
       Body unguarded = is_tail ? branch->body : Body();

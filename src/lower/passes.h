@@ -54,6 +54,8 @@ void align_stores(Lowering& lowering);
 // Spells out transcendental functions, and reads tables at constant indices.
 void expand_arithmetic(Lowering& lowering);
 void vectorize_loops(Lowering& lowering);
+// Gives a loop that picks registers by its counter a copy of them in memory.
+void shadow_registers(Lowering& lowering);
 // Joins strided stores that together fill a range of cells, or a tile that they transpose.
 void interleave_stores(Lowering& lowering);
 // Takes the middle taps of a stencil from the loads of its outer ones.
