@@ -67,6 +67,14 @@ TEST(Auto, TilesAndPacksAContractionWithItsEpilogue) {
   expect_right_at(kLayer, "", large, {{"M", 7}, {"N", 31}, {"K", 0}});
 }
 
+TEST(Auto, FitsItsTileToThinProducts) {
+  const std::string text = "kernel f(x: f32[M, K], w: f32[N, K]) -> (y: f32[M, N]) { y[i, j] = sum(x[i, k] * w[j, k] for k in 0..K) }";
+  for (const SizeValues& sizes : {SizeValues{{"M", 28}, {"N", 200}, {"K", 40}}, {{"M", 90}, {"N", 12}, {"K", 70}}, {{"M", 50}, {"N", 64}, {"K", 7}}}) {
+    EXPECT_THAT(Automatic(text, "", sizes).directives(), HasSubstr("store_in(register)"));
+    expect_right_at(text, "", sizes, sizes);
+  }
+}
+
 TEST(Auto, KeepsSmallProblemsOnOneThread) {
   EXPECT_THAT(Automatic(kLayer, "", {{"M", 16}, {"N", 16}, {"K", 16}}).directives(), Not(HasSubstr("parallel")));
   const Automatic general(kLayer, "", {});

@@ -49,6 +49,34 @@ TEST(Tail, OfManyBytesRunsInShortVectors) {
     EXPECT_EQ(proved.difference(*executable, {{"N", length}}), "") << length;
 }
 
+TEST(Tail, ThatPicksRegistersLaneByLaneGetsACopy) {
+  const Proved proved(R"(kernel f(a: f32[K, M], b: f32[K, N]) -> (o: f32[M, N]) { o[i, j] = sum(a[k, i] * b[k, j] for k in 0..K) }
+    schedule s for f {
+      o.tile(i, j, io, jo, i, j, 16, 4).reorder(k, j, i).cache_write(tile, jo).vectorize(i).unroll(j)
+      tile.store_in(register).reorder_storage(d1, d0)
+    })", {{"M", 28}, {"N", 8}, {"K", 5}});
+  EXPECT_THAT(to_string(proved.lowered("x86-64-v3")), HasSubstr("tile_shadow"));
+  EXPECT_EQ(proved.difference(*proved.compiled(), {{"M", 28}, {"N", 8}, {"K", 5}}), "");
+}
+
+TEST(Tail, OfKnownRowsIsShortOnlyWherePaddingWouldCostMuch) {
+  const std::string text = R"(kernel f(a: f32[M, K], b: f32[K, 8]) -> (o: f32[M, 8]) { o[i, j] = sum(a[i, k] * b[k, j] for k in 0..K) }
+    schedule s for f {
+      o.split(i, io, i, 6).reorder(k, i, j).cache_write(tile, io).vectorize(j).unroll(i)
+      tile.store_in(register)
+    })";
+  for (const auto& [rows, loops] : {std::pair(14, 2), {599, 1}}) {
+    const SizeValues sizes = {{"M", rows}, {"K", 9}};
+    const Proved proved(text, sizes);
+    int found = 0;
+    walk(proved.lowered("x86-64-v3").body, [&](const Stmt& stmt) {
+      found += stmt.as<For>() != nullptr && stmt.as<For>()->var->name.starts_with("k") ? 1 : 0;
+    });
+    EXPECT_EQ(found, loops) << rows;
+    EXPECT_EQ(proved.difference(*proved.compiled(), sizes), "") << rows;
+  }
+}
+
 TEST(Align, MovesOnlyLoopsThatMayRepeatTheirWork) {
   const auto with_value = [](const std::string& value) {
     return Proved("kernel f(a: f32[H, W], inout o: f32[H, W]) { for y in 0..H, x in 1..W - 1 { o[y, x] = " + value +
