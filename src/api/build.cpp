@@ -78,13 +78,7 @@ void Build::note_origins(const Module& module) {
         bind_schedule(module, algorithm, request.schedule, request.bindings, versions[i].target.facts()).params;
 }
 
-std::string Build::code_form() const {
-  const Target& target = versions.back().target;
-  if (target.family != Family::Gpu) return is_c(target) ? "c" : "o";
-  static const std::map<Gpu::Driver, std::string> kForms = {
-      {Gpu::Driver::Cuda, "ptx"}, {Gpu::Driver::Hip, "hsaco"}, {Gpu::Driver::OpenCl, "cl"}};
-  return kForms.contains(target.gpu.driver) ? kForms.at(target.gpu.driver) : "";
-}
+std::string Build::code_form() const { return plainest_form(versions.back().target); }
 
 std::string Build::code(PassTimes& times) const { return code_form().empty() ? "" : emit(code_form(), times); }
 

@@ -45,8 +45,7 @@ class Build {
 
   // The text of "nest", "schedule" or "report", or the file with the extension `form`.
   [[nodiscard]] std::string emit(const std::string& form, PassTimes& times) const;
-  // The form of the plainest file that holds the target's code, and that file. Both are empty for an emulator with no
-  // files.
+  // The best target's plainest_form(), and that file. Both are empty for an emulator with no files.
   [[nodiscard]] std::string code_form() const;
   [[nodiscard]] std::string code(PassTimes& times) const;
   [[nodiscard]] std::string report(const ReportRequest& wanted) const;

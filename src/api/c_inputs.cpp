@@ -93,8 +93,7 @@ int plait_config_set(plait_config* config, const char* option, const char* value
     } else if (!config->search.set(name, text)) {
       throw Error(ErrorKind::Input, "there is no option called " + name, {},
                   "the options are kernel, schedule, symbol, specialize and, for tuning, budget, strategy, seed, "
-                  "shape, dynamic, "
-                  "input, at_most, at_least");
+                  "shape, dynamic, input, at_most, at_least");
     }
   });
 }

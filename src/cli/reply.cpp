@@ -4,8 +4,10 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <cstdlib>
+#include <cctype>
 #include <map>
+
+#include "compile/home.h"
 
 namespace plait {
 namespace {
@@ -51,9 +53,7 @@ std::string failure_json(const Error& error, std::string_view kind) {
 }
 
 bool wants_colour(int descriptor) {
-  const char* terminal = std::getenv("TERM");                  // NOLINT(concurrency-mt-unsafe)
-  const bool is_refused = std::getenv("NO_COLOR") != nullptr;  // NOLINT(concurrency-mt-unsafe)
-  return isatty(descriptor) != 0 && !is_refused && (terminal == nullptr || std::string_view(terminal) != "dumb");
+  return isatty(descriptor) != 0 && environment_variable("NO_COLOR").empty() && environment_variable("TERM") != "dumb";
 }
 
 std::string highlighted(const std::string& code) {

@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include "backend/source/source_backend.h"
+
 namespace plait {
 
 std::string Backend::file(const ProvedNests& /*nests*/, const Target& target, const std::string& extension,
@@ -24,6 +26,13 @@ const Backend& backend_for(const Target& target) {
   return target.family == Family::Cpu     ? cpu_backend()
          : target.family == Family::Riscv ? riscv_backend()
                                           : gpu_backend();
+}
+
+std::string plainest_form(const Target& target) {
+  if (target.family != Family::Gpu) return is_c(target) ? "c" : "o";
+  using enum Gpu::Driver;
+  const Gpu::Driver driver = target.gpu.driver;
+  return driver == Cuda ? "ptx" : driver == Hip ? "hsaco" : driver == OpenCl ? "cl" : "";
 }
 
 }  // namespace plait

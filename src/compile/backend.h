@@ -28,6 +28,8 @@ class Backend {
 };
 
 const Backend& backend_for(const Target& target);
+// The extension of the plainest file that holds the target's code; empty for an emulator that has none.
+std::string plainest_form(const Target& target);
 
 const Backend& cpu_backend();
 const Backend& riscv_backend();

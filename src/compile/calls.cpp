@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <optional>
 #include <tuple>
 
 #include "ir/index.h"
@@ -24,6 +25,17 @@ Error mismatch(const Buffer& declared, const Array& given, const std::string& de
           fmt::format("{} is {}, but the kernel takes {}{}", declared.name, given.type_name(), declared_type(declared),
                       detail),
           declared.where, hint};
+}
+
+// Nothing if it depends on a size that is not in `sizes`.
+std::optional<Shape> shape_for(const Buffer& array, const SizeValues& sizes) {
+  Shape shape;
+  for (const Expr& extent : array.extents) {
+    const auto value = with_sizes(extent, sizes).integer();
+    if (!value) return std::nullopt;
+    shape.push_back(*value);
+  }
+  return shape;
 }
 
 }  // namespace
@@ -79,16 +91,6 @@ void infer_sizes(const Algorithm& algorithm, const Arguments& given, SizeValues&
     if (shape_for(declared, sizes).value_or(array.shape()) != array.shape())
       throw mismatch(declared, array, listed(sizes), "");
   }
-}
-
-std::optional<Shape> shape_for(const Buffer& array, const SizeValues& sizes) {
-  Shape shape;
-  for (const Expr& extent : array.extents) {
-    const auto value = with_sizes(extent, sizes).integer();
-    if (!value) return std::nullopt;
-    shape.push_back(*value);
-  }
-  return shape;
 }
 
 Arguments complete_arguments(const Algorithm& algorithm, Arguments given, const SizeValues& sizes,

@@ -1,7 +1,6 @@
 // Putting together the arguments of a call, and comparing the results of two.
 #pragma once
 
-#include <optional>
 #include <string>
 
 #include "ir/algorithm.h"
@@ -22,15 +21,12 @@ void check_sizes(const Signature& signature, const SizeValues& sizes);
 // the wrong type or rank or disagrees with a size.
 void infer_sizes(const Algorithm& algorithm, const Arguments& given, SizeValues& sizes);
 
-// The shape of an argument, or nothing if it depends on a size that is not in `sizes`.
-std::optional<Shape> shape_for(const Buffer& array, const SizeValues& sizes);
-
 struct Completion {
   uint64_t seed = 1;
   bool guarded = false;  // arrays that are made here end at a page that faults
 };
 
-// Checks the sizes and the given arrays against the kernel. Makes the missing inputs, at random, and poisoned outputs.
+// Checks the sizes against the kernel. Makes the missing inputs, at random, and poisoned outputs.
 Arguments complete_arguments(const Algorithm& algorithm, Arguments given, const SizeValues& sizes,
                              const Completion& how = {});
 

@@ -20,11 +20,6 @@ using Driver = Gpu::Driver;
 
 constexpr const char* kSymbol = "plait_kernel";
 
-std::string extension_for(const Target& target) {
-  const Driver driver = target.gpu.driver;
-  return driver == Driver::Cuda ? "ptx" : driver == Driver::Hip ? "hsaco" : driver == Driver::OpenCl ? "cl" : "";
-}
-
 // What the target's driver loads.
 std::string image_of(const GpuProgram& program, const Target& target, const std::string& symbol, PassTimes& times) {
   if (target.gpu.driver == Driver::Hip) {
@@ -103,7 +98,7 @@ class GpuBackend final : public Backend {
 
   std::string file(const ProvedNests& nests, const Target& target, const std::string& extension,
                    const std::string& symbol, PassTimes& times) const override {
-    if (extension != extension_for(target)) return Backend::file(nests, target, extension, symbol, times);
+    if (extension != plainest_form(target)) return Backend::file(nests, target, extension, symbol, times);
     return image_of(lower_for_gpu(nests, target, {}, times), target, symbol, times);
   }
 

@@ -68,6 +68,7 @@ constexpr const char* kReportShape = R"({
   }
 })";
 
+constexpr size_t kLargestReportBytes = 64 << 20;
 constexpr const char* kWriteAgain = "plait compile --report FILE writes one";
 // No machine has more, and this keeps the work of reading in proportion to the text.
 constexpr size_t kMostTargetsAndLevels = 16;
@@ -118,8 +119,6 @@ void check(const Json& value, const Json& shape, const std::string& path) {
 }  // namespace
 
 Json parse_report(std::string_view text) {
-  if (text.size() > kLargestReportBytes)
-    throw Error(ErrorKind::Limit, fmt::format("a report holds at most {} MiB", kLargestReportBytes >> 20));
   Json report;
   try {
     report = parse_json(text);

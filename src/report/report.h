@@ -10,11 +10,10 @@ namespace plait {
 
 constexpr const char* kReportFormat = "plait-report";
 constexpr int64_t kReportVersion = 1;
-constexpr size_t kLargestReportBytes = 64 << 20;
 
 // Throws an input error that names the field at fault, or a limit error. Fields that it does not know are kept.
 Json parse_report(std::string_view text);
-// The same, with the path in its errors.
+// The same, with a limit on the file's size, and the path in its errors.
 Json read_report(const std::string& path);
 
 // Experiments that are worth trying, the surest first: each has kind, confidence, finding, experiment and evidence.

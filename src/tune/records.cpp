@@ -26,9 +26,10 @@ std::vector<std::string> values_of(const Key& key) {
   return values;
 }
 
-}  // namespace
-
+// The processor and the target's description: what workers must share for their times to count.
 std::string machine_of(const Target& target) { return fingerprint_of(target) + " on " + host_processor(); }
+
+}  // namespace
 
 Key key_of(const Algorithm& declared, const Target& target, const SizeValues& measured_at) {
   std::vector<std::string> sizes;

@@ -15,8 +15,6 @@ struct sqlite3;
 
 namespace plait {
 
-// The processor and the target's description: what workers must share for their times to count.
-std::string machine_of(const Target& target);
 // `declared` is as it is elaborated. `measured_at` gives the sizes that it leaves to run time; a winner's key has none.
 Key key_of(const Algorithm& declared, const Target& target, const SizeValues& measured_at = {});
 

@@ -13,8 +13,7 @@ namespace plait {
 struct Wanted {
   const Module& module;
   std::string kernel;
-  // Empty for the stored winner if there is one, or else auto. "tuned" is the winner too, unless the module has its
-  // own.
+  // Empty for the stored winner, or else auto. "tuned" is the winner too, unless the module has its own.
   std::string schedule;
   SizeValues sizes;
   Bindings bindings;

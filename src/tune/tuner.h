@@ -1,7 +1,6 @@
 // Finds the fastest schedule that it can within a budget. docs/tuning.md describes it.
 #pragma once
 
-#include <array>
 #include <functional>
 #include <string>
 #include <vector>
