@@ -111,7 +111,7 @@ Reply bench_command(Job& job) {
     candidate.compile_seconds = watch.seconds();
     const std::string difference = describe_difference(algorithm, results_of(*candidate.executable), wanted);
     if (!difference.empty())
-      internal_error(fmt::format("the schedule {} disagrees with {}: {}", name, reference, difference));
+      report_difference(algorithm, fmt::format("the schedule {} disagrees with {}: {}", name, reference, difference));
     candidate.emulated = candidate.executable->emulated_counts();
     kernels.push_back(candidate.executable.get());
   }

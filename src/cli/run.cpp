@@ -68,7 +68,7 @@ Reply run_command(Job& job) {
   if (options.check) {
     interpret(algorithm, before);
     if (const std::string difference = describe_difference(algorithm, arguments, before); !difference.empty())
-      internal_error("the kernel disagrees with the interpreter: " + difference);
+      report_difference(algorithm, "the kernel disagrees with the interpreter: " + difference);
     reply.text += algorithm.exact ? "The interpreter gives the same bits.\n"
                                   : "The interpreter agrees, as far as relaxed numerics promise.\n";
     reply.fields.emplace_back("checked", true);

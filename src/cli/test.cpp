@@ -72,8 +72,8 @@ bool compare(const Algorithm& algorithm, const Executable& executable, const Siz
                                  : should_fail ? "it misses an index out of range"
                                                : describe_difference(algorithm, got, wanted);
   if (!difference.empty())
-    internal_error(fmt::format("the schedule {} disagrees with the interpreter at {}: {}", schedule, sizes_text(sizes),
-                               difference));
+    report_difference(algorithm, fmt::format("the schedule {} disagrees with the interpreter at {}: {}", schedule,
+                                             sizes_text(sizes), difference));
   return !fails;
 }
 

@@ -130,4 +130,11 @@ std::string describe_difference(const Algorithm& algorithm, const Arguments& got
   return "";
 }
 
+void report_difference(const Algorithm& algorithm, const std::string& message) {
+  if (algorithm.exact) internal_error(message);
+  throw Error(ErrorKind::Input, message, {},
+              "relaxed numerics change the rounding, which a result that cancels, or is compared or made an integer, "
+              "can magnify; check the schedule under numerics exact");
+}
+
 }  // namespace plait

@@ -32,5 +32,7 @@ Arguments complete_arguments(const Algorithm& algorithm, Arguments given, const 
 
 // How the arrays that the kernel writes first differ; empty if they do not.
 std::string describe_difference(const Algorithm& algorithm, const Arguments& got, const Arguments& wanted);
+// Throws for such a difference. It is a bug under exact numerics; under relaxed ones, rounding may explain it.
+[[noreturn]] void report_difference(const Algorithm& algorithm, const std::string& message);
 
 }  // namespace plait

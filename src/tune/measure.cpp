@@ -195,13 +195,19 @@ void Track::check(const Executable& executable, Trial& trial) {
     trial.detail = error.message;
     return;
   }
-  trial.detail = describe_difference(algorithm_, guarded_, wanted_);
   for (const auto& [name, array] : guarded_.arrays) {
-    if (!algorithm_.buffers.at(name).is_mutable() &&
-        std::memcmp(array.data(), original_.arrays.at(name).data(), array.bytes()) != 0)
-      trial.detail = fmt::format("the input {} was changed", name);
+    if (algorithm_.buffers.at(name).is_mutable() ||
+        std::memcmp(array.data(), original_.arrays.at(name).data(), array.bytes()) == 0)
+      continue;
+    trial.outcome = Outcome::Wrong;
+    trial.detail = fmt::format("the input {} was changed", name);
+    return;
   }
-  if (!trial.detail.empty()) trial.outcome = Outcome::Wrong;
+  const std::string difference = describe_difference(algorithm_, guarded_, wanted_);
+  if (difference.empty()) return;
+  // A kernel can magnify the rounding that relaxed numerics allow. Such a candidate cannot win, but shows no bug.
+  trial.outcome = algorithm_.exact ? Outcome::Wrong : Outcome::Pruned;
+  trial.detail = (algorithm_.exact ? "" : "relaxed numerics move the result too far to check: ") + difference;
 }
 
 // Seconds for one call.

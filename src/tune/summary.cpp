@@ -56,7 +56,7 @@ std::string shape_text(const Tuning& tuning, const TunedShape& shape) {
   text += fmt::format("The winner runs at {:.2f}x the speed of auto", shape.winner.speedup());
   const auto calls = calls_to_pay_back(shape);
   return text + (calls ? fmt::format(". The tuning has paid for itself after {} calls.\n", *calls)
-                       : ", which breaks the limits.\n");
+                       : ", which is ruled out.\n");
 }
 
 Json shape_json(const TunedShape& shape) {

@@ -220,6 +220,27 @@ def test_schedules_for_the_other_family_are_skipped_unless_named(target, kept, s
     failure("schedule", "GPU", "test", *words, "--schedule", skipped)
 
 
+@pytest.mark.parametrize(
+    ("kind", "words"),
+    [
+        ("input", ("run", "--check")),
+        ("input", ("test",)),
+        ("input", ("bench",)),
+        ("limit", ("tune", "--strategy=heuristic")),
+    ],
+)
+def test_rounding_that_a_relaxed_kernel_magnifies_is_not_called_a_bug(kind, words, monkeypatch):
+    monkeypatch.setenv("PLAIT_RECORDS", "off")
+    Path("k.plait").write_text("""
+        kernel k(a: f32[M, N]) -> (o: i32[M]) {
+          numerics relaxed
+          let total[y] = sum(a[y, x] for x in 0..N)
+          o[y] = bitcast(i32, total[y])
+        }""")
+    failure(kind, "relaxed numerics", *words, "k.plait", "--size", "M=20,N=1000")
+    assert [path.name for path in Path().iterdir()] == ["k.plait"]
+
+
 def test_a_broken_schedule_is_not_skipped():
     Path("k.plait").write_text(SOURCE + "schedule other for blur { p.compute_inline() }")
     failure("schedule", "did you mean inline?", "test", *BLUR, *SIZE)
