@@ -116,6 +116,13 @@ def test_ptx_assembles(path, schedule, tmp_path):
         subprocess.run(["ptxas", f"-arch={processor}", "-O3" if LONG else "-O0", ptx, "-o", os.devnull], check=True)
 
 
+def test_ptx_is_ascii_whatever_the_source_holds(tmp_path):
+    path = tmp_path / "lookup.plait"
+    path.write_text("kernel k(a: f32[N], at: i32[M]) -> (o: f32[M]) { o[i] = a[at[i] # \u00e9\n + 1] }", "utf-8")
+    succeed("compile", path, "--target", "cuda:sm_80", "-o", tmp_path / "k.ptx")
+    assert (tmp_path / "k.ptx").read_bytes().isascii()
+
+
 @needs("ptxas")
 def test_tensor_cores_do_not_spill(tmp_path):
     words = ["--target", "cuda:sm_80", "-o", tmp_path / "kernel.ptx"]

@@ -16,6 +16,7 @@ int run_on_device(const GpuProgram& program, const DeviceCode& code, void* const
 std::string launch_list(const GpuProgram& program, const std::string& symbol);
 
 // For whoever launches the kernels by other means: the host's code, and each kernel's sizes and parameters.
+// It is all ASCII.
 std::string describe_launches(const GpuProgram& program, const std::string& symbol);
 
 }  // namespace plait

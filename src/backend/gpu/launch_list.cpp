@@ -152,6 +152,8 @@ std::string describe_launches(const GpuProgram& program, const std::string& symb
                         fmt::join(std::span(extents).first(kThreadX), ", "),
                         fmt::join(std::span(extents).subspan(kThreadX), ", "), to_string(kernel.shared_bytes));
   }
+  // A check's message quotes the source, and NVIDIA's assembler refuses all but ASCII, even in a comment.
+  std::ranges::replace_if(text, [](unsigned char c) { return c != '\n' && (c < ' ' || c > '~'); }, '?');
   return text + "Every parameter has 64 bits. Strides count cells.\n";
 }
 
