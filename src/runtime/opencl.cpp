@@ -27,6 +27,9 @@ void check(cl_int status, const char* action) {
   if (status != CL_SUCCESS) throw Error(ErrorKind::Target, fmt::format("OpenCL cannot {} (error {})", action, status));
 }
 
+// A narrow cell is updated atomically as a part of its word, which must be there in full.
+size_t in_whole_words(int64_t bytes) { return (bytes + 3) / 4 * 4; }
+
 bool can(cl_device_id device, cl_device_fp_config ability) {
   cl_device_fp_config abilities = 0;
   PLAIT_CL(clGetDeviceInfo)(device, CL_DEVICE_SINGLE_FP_CONFIG, sizeof abilities, &abilities, nullptr);
@@ -81,7 +84,7 @@ class Queue final : public Device {
 
   uint64_t allocate(int64_t bytes) override {
     return reinterpret_cast<uint64_t>(
-        PLAIT_CL(clCreateBuffer)(shared_context().context, CL_MEM_READ_WRITE, bytes, nullptr, nullptr));
+        PLAIT_CL(clCreateBuffer)(shared_context().context, CL_MEM_READ_WRITE, in_whole_words(bytes), nullptr, nullptr));
   }
 
   // Not every runtime keeps a released buffer for the commands that still need it.
@@ -113,7 +116,8 @@ class Queue final : public Device {
       check(PLAIT_CL(clSetKernelArg)(kernel.get(), position++, sizeof argument.bits, &argument.bits),
             "pass an argument");
     for (const DeviceLaunch::Tile& tile : launch.tiles)
-      check(PLAIT_CL(clSetKernelArg)(kernel.get(), position++, tile.bytes, nullptr), "reserve local memory");
+      check(PLAIT_CL(clSetKernelArg)(kernel.get(), position++, in_whole_words(tile.bytes), nullptr),
+            "reserve local memory");
     std::array<size_t, 3> all{};
     std::array<size_t, 3> group{};
     for (size_t d = 0; d < all.size(); ++d) {

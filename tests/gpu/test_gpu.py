@@ -100,6 +100,20 @@ def test_oclgrind_finds_no_race(path, schedule):
 
 
 @needs("oclgrind")
+def test_an_atomic_byte_stays_inside_its_buffer(tmp_path):
+    path = tmp_path / "count.plait"
+    path.write_text("""kernel k(a: u8[N], inout h: u8[3]) { for i in 0..N { h[i64(a[i]) % 3] += 1 } }
+      schedule s for k { h.atomic().bind(i, threads) }""")
+    assert checked(path, "s", "opencl", "N=5", before=["oclgrind"])["stderr"] == ""
+
+
+def test_opencl_text_gives_each_tile_its_size_and_alignment():
+    text = succeed("show", EXAMPLES / "matmul.plait", "--schedule", "staged", "--target", "opencl", "--asm")["text"]
+    assert "the shared tile As has 1024 bytes" in text
+    assert "__local uint4* As_start_" in text
+
+
+@needs("oclgrind")
 def test_oclgrind_catches_a_removed_barrier():
     command = ["oclgrind", "--data-races", os.environ["PLAIT_TESTS"], "--gtest_also_run_disabled_tests"]
     done = subprocess.run([*command, "--gtest_filter=Gpu.DISABLED_*"], capture_output=True, text=True)

@@ -151,6 +151,8 @@ std::string describe_launches(const GpuProgram& program, const std::string& symb
                         kernel_name(symbol, &kernel - program.kernels.data()), fmt::join(names, ", "),
                         fmt::join(std::span(extents).first(kThreadX), ", "),
                         fmt::join(std::span(extents).subspan(kThreadX), ", "), to_string(kernel.shared_bytes));
+    for (const GpuKernel::SharedBuffer& tile : kernel.shared)
+      text += fmt::format("  the shared tile {} has {} bytes\n", plain_name(tile.name), to_string(tile.size));
   }
   // A check's message quotes the source, and NVIDIA's assembler refuses all but ASCII, even in a comment.
   std::ranges::replace_if(text, [](unsigned char c) { return c != '\n' && (c < ' ' || c > '~'); }, '?');

@@ -105,14 +105,11 @@ class OpenClWriter final : public CWriter {
   void write_kernel(const GpuKernel& kernel, const std::string& name) {
     std::vector<std::string> parameters;
     std::vector<std::string> lines;
-    const auto add_buffer = [&](const std::string& buffer, Scalar scalar, const char* space, bool is_written) {
-      spaces_[buffer] = space;
-      parameters.push_back(
-          fmt::format("{} {}{}* {}", space, is_written ? "" : "const ", c_type(scalar), declare(buffer)));
-    };
     for (const GpuKernel::Parameter& each : kernel.parameters) {
       if (each.is_buffer) {
-        add_buffer(each.name, each.scalar, "__global", each.is_written);
+        spaces_[each.name] = "__global";
+        parameters.push_back(
+            fmt::format("__global {}{}* {}", each.is_written ? "" : "const ", c_type(each.scalar), declare(each.name)));
         continue;
       }
       const std::string bits = declare(plain_name(each.name) + "_bits#");
@@ -120,7 +117,14 @@ class OpenClWriter final : public CWriter {
       lines.push_back(fmt::format("const {0} {1} = as_{0}(({2}){3});", native_type(each.scalar), declare(each.name),
                                   unsigned_type(each.scalar), bits));
     }
-    for (const GpuKernel::SharedBuffer& tile : kernel.shared) add_buffer(tile.name, tile.scalar, "__local", true);
+    // A runtime need align local memory only for the parameter's type, and wide accesses take 16 bytes.
+    for (const GpuKernel::SharedBuffer& tile : kernel.shared) {
+      spaces_[tile.name] = "__local";
+      const std::string start = declare(plain_name(tile.name) + "_start#");
+      parameters.push_back("__local uint4* " + start);
+      lines.push_back(
+          fmt::format("__local {0}* {1} = (__local {0}*){2};", c_type(tile.scalar), declare(tile.name), start));
+    }
     for (size_t axis = 0; axis < kAxes; ++axis) {
       if (kernel.extents.at(axis) == 1) continue;
       lines.push_back(fmt::format("const long {} = get_{}_id({});", declare(axis_variable(axis)->name),
