@@ -148,6 +148,14 @@ TEST(Gpu, LimitsNameTheLoop) {
               fails_with(ErrorKind::Input, "shared memory for f is out"));
 }
 
+TEST(Gpu, AThreadsPrivateBuffersMustFitTogether) {
+  const char* kernel = R"(kernel k(a: f32[30000], at: u8[M]) -> (o: f32[M]) { for m in 0..M {
+    var p: f32[30000]; var q: f32[30000]; p[i] = a[i] + f32(m); q[i] = a[i] * f32(m); o[m] = p[at[m]] + q[at[m]] } })";
+  const std::string one = "o.bind(m, block_x) p.store_in(stack) ";
+  Lowered(kernel, one, "amdgpu:gfx1151");
+  expect_refusal(kernel, one + "q.store_in(stack)", ErrorKind::Limit, "private memory to 240000", "amdgpu:gfx1151");
+}
+
 TEST(Gpu, WhatADeviceCannotDoIsRefused) {
   expect_refusal(kStencil, "o.parallel(x)", ErrorKind::Schedule, "bind(x, block_x)");
   expect_refusal(kStencil, kTiled, ErrorKind::Schedule, "host is not a GPU", "host");

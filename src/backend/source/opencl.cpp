@@ -13,7 +13,7 @@ namespace plait {
 namespace {
 
 // A runtime on a CPU keeps a whole block's private memory on one stack, and crashes if that overflows.
-constexpr int64_t kMostPrivateBytes = 4 << 20;
+constexpr int64_t kMostBlockStackBytes = 4 << 20;
 constexpr int64_t kMostThreads = Gpu().most_threads;
 
 // The operations are written once, for C. This gives OpenCL the names that they use.
@@ -139,7 +139,7 @@ class OpenClWriter final : public CWriter {
 
   void write(const Allocate& allocate) override {
     if (const int64_t bytes = allocate.elements->value * bytes_of(allocate.scalar);
-        bytes * threads_ > kMostPrivateBytes) {
+        bytes * threads_ > kMostBlockStackBytes) {
       throw Error(ErrorKind::Limit,
                   fmt::format("{} takes {} private bytes in each thread, too many for OpenCL",
                               plain_name(allocate.name), bytes),

@@ -16,8 +16,6 @@ namespace {
 // What the compiler takes without being asked.
 constexpr double kUsualPrivateBytes = 2 << 10;
 constexpr double kUsualSharedBytes = 32 << 10;
-// A thread's cells may be far apart in their tile. The gaps count here, and are dropped later.
-constexpr double kMostPrivateBytes = 128 << 10;
 
 double bytes_in(const Exprs& extents, Scalar scalar) {
   double bytes = bytes_of(scalar);
@@ -113,6 +111,7 @@ class Placer {
       const double bytes = bytes_in(part.extents, allocate.scalar);
       if (allocate.memory != Memory::Auto) {
         if (!is_known && is_spread) require_one_owner(lowering_, launch_, allocate, position);
+        // A thread's cells may be far apart in their tile. The gaps count here, and are dropped later.
         if (bytes > kMostPrivateBytes)
           refuse(allocate, fmt::format("would take {} bytes in each thread", bytes), "bind more of its loops");
       } else if (bytes <= kUsualPrivateBytes &&

@@ -17,6 +17,8 @@ constexpr Axes kBlockAxes = 0b000111;
 constexpr Axes kThreadAxes = 0b111000;
 // Tiles in shared memory start where the banks do.
 constexpr int64_t kSharedAlignment = 128;
+// For each thread. gfx1151 allows nearly twice this, which leaves room for spills.
+constexpr int64_t kMostPrivateBytes = 128 << 10;
 
 struct Launch {
   std::array<Expr, kAxes> extents = {1, 1, 1, 1, 1, 1};
@@ -70,7 +72,7 @@ void limit_shared_memory(GpuLowering& lowering);
 // Unrolls vector loops, with their loads and stores made wide where they are aligned.
 void widen_accesses(GpuLowering& lowering);
 void apply_swizzles(GpuLowering& lowering);
-// Drops the unused cells of private buffers.
+// Drops the unused cells of private buffers, and throws if a thread still has too many.
 void compact_registers(GpuLowering& lowering);
 // Has a kernel note the checks that fail, and the host report them.
 void relay_checks(GpuLowering& lowering);

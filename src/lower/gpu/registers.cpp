@@ -1,4 +1,6 @@
 // A thread's buffer can be in registers only if every index into it is a constant.
+#include <fmt/format.h>
+
 #include <algorithm>
 
 #include "ir/index.h"
@@ -66,6 +68,22 @@ void shift_queue(GpuLowering& lowering, Allocate& queue) {
   append(serial[0]->body, std::move(shift));
 }
 
+// A thread has only so much memory of its own, whatever the number of buffers in it.
+void limit_private_memory(const GpuLowering& lowering, const Body& kernel) {
+  std::set<std::string> counted;
+  int64_t bytes = 0;
+  walk(kernel, [&](const Stmt& stmt) {
+    const auto* allocate = stmt.as<Allocate>();
+    if (allocate == nullptr || !counted.insert(allocate->name).second) return;
+    bytes += allocate->elements->value * bytes_of(allocate->scalar);
+    if (bytes <= kMostPrivateBytes) return;
+    throw Error(ErrorKind::Limit,
+                fmt::format("{} brings a thread's private memory to {} bytes, and the most is {}",
+                            plain_name(allocate->name), bytes, kMostPrivateBytes),
+                lowering.place_of(allocate->name), "use smaller tiles, or store it on the heap");
+  });
+}
+
 }  // namespace
 
 void shift_queues(GpuLowering& lowering) {
@@ -93,6 +111,7 @@ void compact_registers(GpuLowering& lowering) {
     reindex(allocate->body, allocate->name, [&](const Exprs& cell) { return Exprs{slots.at(cell[0]->value)}; });
     allocate->elements = std::max<int64_t>(std::ssize(slots), 1);
   });
+  lowering.for_each_launch([&](const Body& body, const Launch& /*launch*/) { limit_private_memory(lowering, body); });
 }
 
 }  // namespace plait
