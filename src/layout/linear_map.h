@@ -24,7 +24,6 @@ struct LinearMap {
   // Some x with (*this)(x) == y. It uses no bit that lower ones can stand in for.
   [[nodiscard]] std::optional<uint64_t> solve(uint64_t y) const;
   [[nodiscard]] size_t rank() const;
-  [[nodiscard]] bool is_one_to_one() const { return rank() == bits(); }
   bool operator==(const LinearMap&) const = default;
 };
 

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <charconv>
-#include <numeric>
 
 #include "backend/llvm/device_code.h"
 #include "backend/source/source_backend.h"

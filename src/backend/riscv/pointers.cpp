@@ -1,6 +1,5 @@
 // Strength reduction. An address that grows by the same step in each iteration becomes a phi of its own, and the loop
 // then ends when one such pointer arrives, so that its counter is often left unused.
-#include <algorithm>
 #include <map>
 #include <set>
 

@@ -2,8 +2,8 @@
 
 #include <fmt/format.h>
 
-#include <algorithm>
 #include <array>
+#include <bit>
 
 #include "backend/source/c_text.h"
 #include "backend/source/c_writer.h"

@@ -1,7 +1,5 @@
 // A barrier goes wherever, since the last one, another thread may have touched what a statement touches. Threads that
 // differ in a loop that is still open need none: the proof has shown that they do not meet.
-#include <fmt/format.h>
-
 #include <algorithm>
 
 #include "ir/index.h"

@@ -1,8 +1,6 @@
 // A matrix tile's loops become a warp's lanes and registers, in the layouts that the matrix instruction has.
 #include "layout/fragments.h"
 
-#include <fmt/format.h>
-
 #include <algorithm>
 #include <numeric>
 

@@ -1,6 +1,5 @@
 // A reduction whose steps are on different threads.
 #include <algorithm>
-#include <bit>
 
 #include "ir/index.h"
 #include "lower/gpu/passes.h"
