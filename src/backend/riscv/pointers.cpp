@@ -2,6 +2,7 @@
 // then ends when one such pointer arrives, so that its counter is often left unused.
 #include <map>
 #include <set>
+#include <utility>
 
 #include "backend/riscv/steps.h"
 #include "ir/evaluate.h"
