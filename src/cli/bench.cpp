@@ -116,8 +116,8 @@ Reply bench_command(Job& job) {
     kernels.push_back(candidate.executable.get());
   }
 
-  Reply reply{fmt::format("{} at {}, {} thread{}\n", job.kernel, sizes_text(job.sizes), job.target.threads,
-                          job.target.threads == 1 ? "" : "s"),
+  Reply reply{fmt::format("{}{}{}, {} thread{}\n", job.kernel, job.sizes.empty() ? "" : " at ", sizes_text(job.sizes),
+                          job.target.threads, job.target.threads == 1 ? "" : "s"),
               {{"threads", job.target.threads}, {"checked_against", reference}}};
   add_inputs_state(job, arguments, reply);
   add_results(candidates,

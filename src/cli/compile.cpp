@@ -9,6 +9,7 @@
 namespace plait {
 namespace {
 
+// A colon is left as it is: Make wants it escaped, but CMake would then read another path.
 std::string escaped_for_make(const std::string& path) {
   std::string text;
   for (const char c : path) {
@@ -48,8 +49,6 @@ Reply compile_command(Job& job) {
   const std::string targets = !options.targets.empty() ? options.targets : extension == ".c" ? "c" : "host";
   std::vector<Target> chosen = targets_named(targets, options.threads);
   for (Target& target : chosen) target.registers = options.registers;
-  // The file's last kernel must not go out under the name of another.
-  if (options.kernel.empty() && job.module.find_kernel(options.symbol) != nullptr) job.kernel = options.symbol;
   // A stored winner is taken only when it is asked for, so that a build does not depend on the home folder.
   Wanted wanted = job.wanted(job.module, job.schedule_name());
   wanted.target = chosen.back();

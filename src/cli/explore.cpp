@@ -19,8 +19,7 @@ Json::Object checked_choices(Options options) {
   if (options.target == kGpuDescription) options.target = "host";
   const Job job(options);
   check_bindings(job.module, job.bindings);
-  const Algorithm declared = elaborate(job.module, job.module.kernel(job.kernel), {}, job.bindings);
-  for (const auto& [name, size] : job.sizes) declared.signature.require_size(name);
+  job.check_size_names(job.declared());
   std::vector<std::string> names = job.module.schedules_of(job.kernel);
   names.insert(names.end(), {"auto", "naive"});
   const std::string schedule = options.schedules.empty() ? names[0] : options.schedules[0];

@@ -25,14 +25,24 @@ Job::Job(const Options& options) : options(options), target(target_named(options
     }
   }
   module = times.measure("parse", [&] { return load_module(options.file); });
-  kernel = module.kernel(options.kernel).name;
+  // The file's last kernel must not go out under the name of another.
+  const bool goes_by_symbol = options.kernel.empty() && module.find_kernel(options.symbol) != nullptr;
+  kernel = module.kernel(goes_by_symbol ? options.symbol : options.kernel).name;
   for (const auto& [name, value] : bindings) {
     const auto& arguments = module.kernel(kernel).inputs;
     if (std::ranges::count(arguments, name, &syntax::Declaration::name) > 0 && !is_bindable(module, name))
       throw Error(ErrorKind::Input, fmt::format("{} is an argument of {}, and not a param or const", name, kernel), {},
                   "--in gives an input, and --size a size");
   }
+  // The compiler never sees these sizes, so it cannot notice a misspelt one.
+  if (options.dynamic && !sizes.empty()) check_size_names(declared());
   if (options.threads > 0) set_thread_count(options.threads);
+}
+
+Algorithm Job::declared() const { return elaborate(module, module.kernel(kernel), {}, bindings); }
+
+void Job::check_size_names(const Algorithm& algorithm) const {
+  for (const auto& [name, size] : sizes) algorithm.signature.require_size(name);
 }
 
 Algorithm Job::algorithm(const SizeValues& known) { return checked_algorithm(module, kernel, known, bindings, times); }

@@ -16,6 +16,10 @@ class Job {
  public:
   explicit Job(const Options& options);
 
+  // The kernel as it is written: for all sizes, and not checked.
+  [[nodiscard]] Algorithm declared() const;
+  // Throws if --size names a size that the kernel lacks.
+  void check_size_names(const Algorithm& algorithm) const;
   // The kernel with these sizes as constants.
   [[nodiscard]] Algorithm algorithm(const SizeValues& known);
   // With the job's sizes, unless --dynamic leaves them to run time.

@@ -66,9 +66,16 @@ auto naming_the_argument(const std::string& name, const Action& action) {
 }  // namespace
 
 Arguments Job::read_inputs() {
-  const Algorithm declared = elaborate(module, module.kernel(kernel), {}, bindings);
-  for (const auto& [name, size] : sizes) declared.signature.require_size(name);
+  const Algorithm declared = this->declared();
+  check_size_names(declared);
   Arguments given;
+  const auto give = [&](const Parameter& parameter, int64_t value) {
+    if (parameter.kind != Parameter::Kind::Size) {
+      given.scalars[parameter.name] = value;
+    } else if (const int64_t earlier = sizes.emplace(parameter.name, value).first->second; earlier != value) {
+      throw UsageError{fmt::format("the size {} is given as both {} and {}", parameter.name, earlier, value)};
+    }
+  };
   for (const auto& [name, text] : pairs_of(options.inputs, "--in")) {
     const Parameter& parameter = parameter_named(declared, name, false);
     const bool is_array = parameter.kind == Parameter::Kind::Array;
@@ -83,12 +90,12 @@ Arguments Job::read_inputs() {
         throw Error(ErrorKind::Input, fmt::format("{} is {}, but the kernel takes one {}", name, array.type_name(),
                                                   to_string(parameter.scalar)));
       }
-      (parameter.kind == Parameter::Kind::Size ? sizes : given.scalars)[name] = array.get(0);
+      give(parameter, array.get(0));
     } else if (is_array) {
       given.arrays.insert_or_assign(name, Array(parameter.scalar, {}))
           .first->second.set(0, parse_scalar(parameter, text));
     } else {
-      (parameter.kind == Parameter::Kind::Size ? sizes : given.scalars)[name] = parse_scalar(parameter, text);
+      give(parameter, parse_scalar(parameter, text));
     }
   }
   infer_sizes(declared, given, sizes);

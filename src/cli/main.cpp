@@ -42,10 +42,12 @@ int fail(const Error& error, std::string_view kind, bool json, ExitStatus status
 }
 
 int run(int count, const char* const* words) {
-  const bool json = std::ranges::count(std::span(words, count), std::string_view("--json")) > 0;
+  // Wrong usage is reported before there are any options.
+  bool json = std::ranges::count(std::span(words, count), std::string_view("--json")) > 0;
   try {
     const auto options = parse_options(count, words);
     if (!options) return kDone;
+    json = options->json;
     const Reply reply = perform(*options);
     if (print(stdout, json ? success_json(reply) : reply.text)) return kDone;
     return fail({ErrorKind::Io, "standard output cannot be written"}, "io", false, kFault);

@@ -3,6 +3,8 @@
 #include <fmt/format.h>
 
 #include <CLI/CLI.hpp>
+#include <algorithm>
+#include <cmath>
 
 #include "cli/commands.h"
 #include "cli/explore.h"
@@ -98,6 +100,15 @@ UsageError explained(const CLI::App& app, const CLI::ParseError& error) {
           left[0].find('=') == std::string::npos
               ? help
               : "write --size M=64,N=32 as one word, and repeat --in, --out or --set for each name"};
+}
+
+// An unset shell variable must not pass for a default.
+void refuse_empty_values(const CLI::App& command) {
+  for (const CLI::Option* option : command.get_options()) {
+    if (std::ranges::count(option->results(), "") > 0)
+      throw UsageError{option->get_name() + " is given an empty value"};
+  }
+  for (const CLI::App* inner : command.get_subcommands({})) refuse_empty_values(*inner);
 }
 
 }  // namespace
@@ -250,6 +261,10 @@ std::optional<Options> parse_options(int count, const char* const* words) {
     app.exit(error);
     return std::nullopt;
   }
+  refuse_empty_values(app);
+  // CLI11's ranges let NaN through.
+  if (std::isnan(options.seconds) || std::isnan(options.time_limit))
+    throw UsageError{"a time is a number of seconds, not nan"};
   return options;
 }
 

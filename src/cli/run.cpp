@@ -74,7 +74,7 @@ Reply run_command(Job& job) {
     reply.fields.emplace_back("checked", true);
   }
   // Images are written by the declared shape, in which a size is not mistaken for a number of channels.
-  const Algorithm declared = elaborate(job.module, job.module.kernel(job.kernel), {}, job.bindings);
+  const Algorithm declared = job.declared();
   const std::string report = options.report.empty() ? "" : run_report(job, counts);
   FileBatch batch;
   if (!options.report.empty()) write_file(options.report, {report});

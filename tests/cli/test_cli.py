@@ -69,6 +69,9 @@ def test_help_lists_each_command_with_an_example(command):
         (("run", "k.plait", "--in", "a.npy"), "NAME=VALUE"),
         (("run", "k.plait", "--threads", "0"), "--threads"),
         (("check", "k.plait", "--schedule", "naive", "--schedule", "auto"), "one schedule"),
+        (("compile", "k.plait", "-o", "k.o", "--schedule", ""), "--schedule is given an empty value"),
+        (("show", "k.plait", "--ir", ""), "--ir is given an empty value"),
+        (("bench", "k.plait", "--seconds", "nan"), "not nan"),
         ((), "the commands are check, show"),
         (("chek", "k.plait"), "did you mean check?"),
         (("cache", "empty"), "list, verify, clear"),
@@ -93,6 +96,7 @@ def test_wrong_usage(words, cause):
         ("schedule", "rows", ("check", *BLUR, "--schedule", "row")),
         ("target", "x86-64-v3", ("check", *BLUR, "--target", "x86-64-v9")),
         ("input", "no size called Q", ("check", *BLUR, "--size", "Q=1")),
+        ("input", "no size called Q", ("compile", *BLUR, "--size", "Q=1", "--dynamic", "-o", "k.o")),
         ("input", "--size H=64,W=64", ("run", *BLUR)),
         ("input", "H - 2", ("run", *BLUR, "--size", "H=1,W=1")),
         ("input", "no input called b", ("run", *BLUR, *SIZE, "--in", "b=1")),
@@ -250,6 +254,18 @@ def test_a_broken_schedule_is_not_skipped():
 def test_a_symbol_that_names_a_kernel_makes_it_the_default(words, kernel):
     assert reply("compile", "k.plait", "--symbol", "pick", "-o", "k.o", *words)["kernel"] == kernel
     assert f"The kernel {kernel}," in Path("k.h").read_text()
+
+
+def test_a_size_cannot_have_two_values():
+    Path("k.plait").write_text("kernel ones(n: size) -> (o: f32[n]) { o[i] = 1 }")
+    assert reply("run", "k.plait", "--size", "n=3", "--in", "n=3")["sizes"] == {"n": 3}
+    failure("usage", "both 4 and 3", "run", "k.plait", "--size", "n=4", "--in", "n=3")
+
+
+def test_a_depfile_escapes_what_make_would_read():
+    Path("a #$я.plait").write_text(SOURCE)
+    reply("compile", "a #$я.plait", "--schedule", "naive", "-o", "k.c", "--depfile", "k.d")
+    assert Path("k.d").read_text() == "k.c: a\\ \\#$$я.plait\n"
 
 
 def test_run_says_what_it_was_not_given():
