@@ -40,10 +40,10 @@ Reply explore_command(const Options& options) {
   try {
     settings.opening = checked_choices(options);
   } catch (const Error& error) {
-    // A mistake in the text can be mended in the page.
+    // A mistake in the text can be mended in the page, but not a file in UTF-16, which has zero bytes.
     const bool has_choices =
         !options.kernel.empty() || options.schedules.size() + options.sizes.size() + options.settings.size() > 0;
-    if (!error.where.file || has_choices) throw;
+    if (!error.where.file || has_choices || error.where.file->text.find('\0') != std::string::npos) throw;
   }
   settings.opening.emplace_back("target", options.target);
   serve_explorer(settings, [&](const std::string& address) {

@@ -66,6 +66,8 @@ def test_mistakes_on_the_command_line_are_errors(tmp_path):
     failure("io", "none.plait", "explore", str(tmp_path / "none.plait"))
     failure("schedule", "tiled", "explore", "--schedule", "tilde")
     failure("input", "Q", "explore", "--size", "Q=3")
+    (tmp_path / "wide.plait").write_text("const GAIN = 2", encoding="utf-16")
+    failure("syntax", "UTF-16", "explore", str(tmp_path / "wide.plait"))
 
 
 def test_it_reads_only_the_file_and_its_imports(tmp_path):
