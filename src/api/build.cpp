@@ -90,8 +90,9 @@ std::unique_ptr<Executable> Build::load(PassTimes& times) const {
 }
 
 std::string Build::emit(const std::string& form, PassTimes& times) const {
-  static const std::vector<std::string> kForms = {"nest", "schedule", "report", "h",     "c", "o",
-                                                  "a",    "so",       "ptx",    "hsaco", "cl"};
+  // Versions gives the notes itself; they are here for the hint.
+  static const std::vector<std::string> kForms = {"nest", "schedule", "report", "notes", "h",     "c",
+                                                  "o",    "a",        "so",     "ptx",   "hsaco", "cl"};
   if (std::ranges::count(kForms, form) == 0)
     throw Error(ErrorKind::Input, "there is no form called " + form, {}, suggest(form, kForms, "the forms are"));
   const auto& [target, scheduled] = versions.back();
