@@ -48,11 +48,10 @@ bool Contraction::has_window() const {
 void Contraction::choose_tile() {
   std::vector<std::pair<double, int64_t>> tiles;
   const auto panels = static_cast<int64_t>(shape_.panels.size());
-  // Bytes that no one instruction can multiply need registers for their halves, or for the sum of one sign.
-  const bool has_one_instruction =
-      group_ < 4 || (has_byte_dots(target_) && product_->left.scalar() != product_->right.scalar());
+  // Bytes that no one instruction can multiply need registers for their halves.
+  const bool has_one_instruction = group_ < 4 || has_byte_dots(target_);
   const int64_t held = panels + (has_one_instruction ? 0 : 1);
-  const int64_t spare = group_ > 1 && !has_byte_dots(target_) ? group_ : has_one_instruction ? 1 : 2;
+  const int64_t spare = group_ > 1 && !has_byte_dots(target_) ? group_ : 1;
   // Rows that are a run-time stride apart each take an address register.
   const bool has_strides = std::ranges::any_of(sketch_.loads, [&](const Expr& read) {
     return draft_.problem.algorithm.buffers.at(read->name).is_argument() &&

@@ -13,10 +13,6 @@ namespace {
 
 constexpr int kFewestLanes = 8;
 
-Expr dot(const Expr& left, const Expr& right, const Expr& total) {
-  return seal({.op = Op::Dot, .scalar = total.scalar(), .lanes = total.lanes(), .args = {left, right, total}});
-}
-
 // The loads of one group side by side in each lane; just the group, if all lanes have the same.
 Expr grouped(const Exprs& loads, Lanes& lanes, const For& loop) {
   const Expr& first = loads[0];
@@ -76,55 +72,11 @@ Body as_dots(Stmt stmt, const Target& target) {
   return dots;
 }
 
-// The instruction wants one signed and one unsigned operand. Flipping the top bit of the other moves it by 128, and
-// what that adds is the same for every row of a tile, so it is summed once and taken off after the loop.
-Body with_mixed_signs(Stmt stmt, Lowering& lowering) {
-  auto* loop = stmt.as<For>();
-  if (loop == nullptr || loop->kind != LoopKind::Serial || loop->body.empty()) return only(std::move(stmt));
-  std::map<int64_t, Exprs> panels;  // what each vector of the tile is multiplied by
-  const Store* first = loop->body[0].as<Store>();
-  for (const Stmt& each : loop->body) {
-    const auto* store = each.as<Store>();
-    if (store == nullptr || !store->value.is(Op::Dot) || !store->indices[0].is(Op::Const)) return only(std::move(stmt));
-    const Expr& sum = store->value;
-    if (store->buffer != first->buffer || sum.lanes() != first->value.lanes() || bytes_of(sum[0].scalar()) != 1 ||
-        sum[0].scalar() != sum[1].scalar() || sum[0].scalar() != first->value[0].scalar())
-      return only(std::move(stmt));
-    panels[store->indices[0]->value].push_back(sum[1]);
-  }
-  const std::string tile = first->buffer;
-  const Scalar scalar = first->value.scalar();
-  const int lanes = first->value.lanes();
-  const Scalar flipped = first->value[0].scalar() == Scalar::I8 ? Scalar::U8 : Scalar::I8;
-  const Expr top_bit = constant(flipped, wrap_integer(flipped, 0x80));
-  for (Stmt& each : loop->body) {
-    Expr& sum = each.as<Store>()->value;
-    sum = dot(apply(Op::BitXor, {bitcast(flipped, sum[0]), top_bit}), sum[1], sum[2]);
-  }
-  const std::string excess = lowering.add_temporary("excess", scalar, {});
-  std::vector<Exprs> distinct;
-  Body starts;
-  Body ends;
-  for (const auto& [cell, operands] : panels) {
-    const int64_t slot = std::ranges::find(distinct, operands) - distinct.begin();
-    const Expr added = load(excess, scalar, {slot * lanes}, boolean(true), lanes);
-    ends.emplace_back(Store{tile, {cell}, load(tile, scalar, {cell}, boolean(true), lanes) - added});
-    if (slot < std::ssize(distinct)) continue;
-    distinct.push_back(operands);
-    starts.emplace_back(Store{excess, {slot * lanes}, constant(scalar, 0, lanes)});
-    for (const Expr& operand : operands)
-      loop->body.emplace_back(Store{excess, {slot * lanes}, dot(broadcast(top_bit, 4), operand, added)});
-  }
-  starts.push_back(std::move(stmt));
-  append(starts, std::move(ends));
-  return only(Allocate{.name = excess,
-                       .scalar = scalar,
-                       .memory = Memory::Register,
-                       .elements = std::ssize(distinct) * lanes,
-                       .body = std::move(starts)});
-}
-
 }  // namespace
+
+Expr dot(const Expr& left, const Expr& right, const Expr& total) {
+  return seal({.op = Op::Dot, .scalar = total.scalar(), .lanes = total.lanes(), .args = {left, right, total}});
+}
 
 std::optional<NarrowProduct> narrow_product(const Expr& value, const Expr& total, const Target& target) {
   if (!target.triple.starts_with("x86") || target.vector_bytes < 32 || !value.is(Op::Add) || value[0] != total ||
@@ -148,8 +100,6 @@ bool has_byte_dots(const Target& target) {
 
 void form_dot_products(Lowering& lowering) {
   rewrite(lowering.nest.body, [&](Stmt stmt) { return as_dots(std::move(stmt), lowering.target); });
-  if (has_byte_dots(lowering.target))
-    rewrite(lowering.nest.body, [&](Stmt stmt) { return with_mixed_signs(std::move(stmt), lowering); });
 }
 
 }  // namespace plait

@@ -17,6 +17,8 @@ struct NarrowProduct {
   [[nodiscard]] int group() const { return bytes_of(left.scalar()) == 1 && bytes_of(right.scalar()) == 1 ? 4 : 2; }
 };
 
+// `total` plus, in each lane, the products of one group of `left` and `right`.
+Expr dot(const Expr& left, const Expr& right, const Expr& total);
 // What `value` adds to `total`, if that is a product for which the target has dot instructions.
 std::optional<NarrowProduct> narrow_product(const Expr& value, const Expr& total, const Target& target);
 // Whether one instruction multiplies unsigned by signed bytes and adds them up, without saturating.

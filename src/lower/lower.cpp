@@ -31,6 +31,7 @@ constexpr std::array kPasses = std::to_array<Pass>({
     {"unroll", unroll_loops, true},
     {"merge", merge_lanes},
     {"dots", form_dot_products},
+    {"signs", mix_signs},
     {"chain", chain_updates},
     {"align", align_stores},
     {"arithmetic", expand_arithmetic},

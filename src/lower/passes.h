@@ -47,6 +47,8 @@ void merge_lanes(Lowering& lowering);
 bool may_share_lanes(const For& outer);
 // Joins the narrow integer products that one vector loop adds to each cell.
 void form_dot_products(Lowering& lowering);
+// Gives tiles of bytes of one sign the instruction that takes one of each.
+void mix_signs(Lowering& lowering);
 // Makes one store of a run of updates to one cell.
 void chain_updates(Lowering& lowering);
 // Moves the vectors of a long loop so that their stores are aligned.

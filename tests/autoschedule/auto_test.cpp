@@ -147,7 +147,9 @@ TEST(Auto, MultipliesNarrowIntegersInGroups) {
     EXPECT_THAT(to_string(lower(chosen.scheduled.nests, target_named("x86-64-v3"), {}, chosen.times)),
                 HasSubstr("= dot("))
         << types;
-    expect_right_at(text, "", large, {{"M", 13}, {"N", 70}, {"K", 39}}, "host");
+    expect_right_at(text, "", large, {{"M", 13}, {"N", 70}, {"K", 139}}, "host");
+    const SizeValues narrow = {{"M", 40}, {"N", 13}, {"K", 70}};
+    expect_right_at(text, "", narrow, narrow, "host");
   }
 }
 

@@ -137,6 +137,16 @@ def test_ptx_is_ascii_whatever_the_source_holds(tmp_path):
     assert (tmp_path / "k.ptx").read_bytes().isascii()
 
 
+def test_a_frame_that_llvm_refuses_is_a_limit(tmp_path):
+    path = tmp_path / "frame.plait"
+    path.write_text("""kernel k(a: f32[30000], at: u8[M]) -> (o: f32[M]) {
+      for m in 0..M { var p: f32[30000]; p[i] = a[i] + f32(m); o[m] = p[at[m]] } }
+    schedule s for k { o.split(m, mo, m, 4).bind(mo, block_x).unroll(m) p.store_in(stack) }""")
+    error = run("compile", path, "--schedule", "s", "--target", "amdgpu:gfx1151", "-o", tmp_path / "k.hsaco")["error"]
+    assert error["kind"] == "limit"
+    assert "stack frame size" in error["message"]
+
+
 @needs("ptxas")
 def test_tensor_cores_do_not_spill(tmp_path):
     words = ["--target", "cuda:sm_80", "-o", tmp_path / "kernel.ptx"]

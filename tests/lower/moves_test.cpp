@@ -77,6 +77,16 @@ TEST(Tail, OfKnownRowsIsShortOnlyWherePaddingWouldCostMuch) {
   }
 }
 
+TEST(Dot, TakesAnyNumberOfLanes) {
+  for (const int lanes : {8, 13, 24}) {
+    const Proved proved(fmt::format(R"(kernel f(a: i8[64], b: i8[64, {0}]) -> (o: i32[{0}]) {{
+        o[j] = sum(i32(a[k]) * i32(b[k, j]) for k in 0..64) }}
+      schedule s for f {{ o.split(k, k, four, 4).reorder(k, j, four).unroll(four).vectorize(j) }})", lanes));
+    EXPECT_THAT(to_string(proved.lowered("x86-64-v3")), HasSubstr("= dot(")) << lanes;
+    EXPECT_EQ(proved.difference(*proved.compiled(), {}), "") << lanes;
+  }
+}
+
 TEST(Align, MovesOnlyLoopsThatMayRepeatTheirWork) {
   const auto with_value = [](const std::string& value) {
     return Proved("kernel f(a: f32[H, W], inout o: f32[H, W]) { for y in 0..H, x in 1..W - 1 { o[y, x] = " + value +

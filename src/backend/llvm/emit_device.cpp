@@ -49,6 +49,15 @@ class DeviceEmitter final : public Emitter {
     const std::string threads = std::to_string(kernel_.threads().value_or(shared_.target.gpu.most_threads));
     function_->addFnAttr(is_cuda_ ? "nvvm.maxntid" : "amdgpu-flat-work-group-size",
                          is_cuda_ ? threads : "1," + threads);
+#if LLVM_VERSION_MAJOR < 21
+    if (is_cuda_) {
+      llvm::LLVMContext& context = function_->getContext();
+      shared_.module.getOrInsertNamedMetadata("nvvm.annotations")
+          ->addOperand(llvm::MDNode::get(
+              context, {llvm::ValueAsMetadata::get(function_), llvm::MDString::get(context, "maxntidx"),
+                        llvm::ValueAsMetadata::get(b_.getInt32(std::stoi(threads)))}));
+    }
+#endif
     if (is_cuda_) return;
     for (const char* unused : {"implicitarg-ptr", "dispatch-ptr", "queue-ptr", "dispatch-id", "hostcall-ptr",
                                "heap-ptr", "multigrid-sync-arg", "default-queue", "completion-action", "lds-kernel-id"})

@@ -10,8 +10,8 @@ namespace plait {
 namespace intrinsic = llvm::Intrinsic;
 
 llvm::Value* Emitter::dot(const Expr& e) {
-  const int lanes = std::min(e.lanes(), static_cast<int>(shared_.target.vector_bytes / 4));
-  const bool is_wide = lanes == 16;
+  const bool is_wide = e.lanes() > 8 && shared_.target.vector_bytes == 64;
+  const int lanes = is_wide ? 16 : 8;
   const bool accumulates = has_byte_dots(shared_.target);
   llvm::Type* words = type_of(Scalar::I32, lanes);
   // LLVM's versions differ on whether these instructions take vectors of words or of narrow integers.
@@ -29,8 +29,11 @@ llvm::Value* Emitter::dot(const Expr& e) {
   const auto part_of = [&](const Expr& operand, int first) {
     const int count = operand.lanes() * bytes_of(operand.scalar()) / 4;
     Value* all = b_.CreateBitCast(value(operand), type_of(Scalar::I32, count));
-    return count == 1 ? b_.CreateVectorSplat(lanes, all)
-                      : b_.CreateShuffleVector(all, llvm::createSequentialMask(first, lanes, 0));
+    if (count == 1) return b_.CreateVectorSplat(lanes, all);
+    // The last part may be short, and then repeats a lane.
+    llvm::SmallVector<int> picks;
+    for (int lane = first; lane < first + lanes; ++lane) picks.push_back(std::min(lane, count - 1));
+    return b_.CreateShuffleVector(all, picks);
   };
   const auto widened_bytes = [&](Value* bytes, Scalar scalar, bool odd) {
     Value* pairs = b_.CreateBitCast(bytes, type_of(Scalar::I16, 2 * lanes));
@@ -54,7 +57,8 @@ llvm::Value* Emitter::dot(const Expr& e) {
     }
     results.push_back(total);
   }
-  return results.size() == 1 ? results[0] : llvm::concatenateVectors(b_, results);
+  return b_.CreateShuffleVector(results.size() == 1 ? results[0] : llvm::concatenateVectors(b_, results),
+                                llvm::createSequentialMask(0, e.lanes(), 0));
 }
 
 }  // namespace plait

@@ -1,4 +1,7 @@
+#include <llvm/CodeGen/Passes.h>
 #include <llvm/Config/llvm-config.h>
+#include <llvm/IR/DiagnosticInfo.h>
+#include <llvm/IR/DiagnosticPrinter.h>
 #include <llvm/IR/LegacyPassManager.h>
 #include <llvm/IR/Verifier.h>
 #include <llvm/MC/TargetRegistry.h>
@@ -70,14 +73,44 @@ void optimise(llvm::Module& module, const Target& target, llvm::TargetMachine& m
   scalarise_single_lane_stores(module);
 }
 
+// x86 processors reorder instructions themselves, so ordering them again after allocation only costs time.
+class CodePasses final : public llvm::legacy::PassManager {
+ public:
+  explicit CodePasses(const llvm::TargetMachine& machine) : is_x86_(machine.getTargetTriple().isX86()) {}
+
+  void add(llvm::Pass* pass) override {
+    std::unique_ptr<llvm::Pass> owned(pass);
+    if (!is_x86_ || pass->getPassID() != &llvm::PostRASchedulerID) PassManager::add(owned.release());
+  }
+
+ private:
+  bool is_x86_;
+};
+
+// With no handler, LLVM ends the process on an error.
+void note_first_error(const llvm::DiagnosticInfo* diagnostic, void* text) {
+  auto& first = *static_cast<std::string*>(text);
+  if (diagnostic->getSeverity() != llvm::DS_Error || !first.empty()) return;
+  llvm::raw_string_ostream stream(first);
+  llvm::DiagnosticPrinterRawOStream printer(stream);
+  diagnostic->print(printer);
+}
+
 std::string machine_code(llvm::Module& module, llvm::TargetMachine& machine, CodeFormat format) {
   llvm::SmallString<0> bytes;
   llvm::raw_svector_ostream stream(bytes);
-  llvm::legacy::PassManager passes;
+  std::string failure;
+  module.getContext().setDiagnosticHandlerCallBack(note_first_error, &failure);
+  CodePasses passes(machine);
   const auto kind =
       format == CodeFormat::Object ? llvm::CodeGenFileType::ObjectFile : llvm::CodeGenFileType::AssemblyFile;
   if (machine.addPassesToEmitFile(passes, stream, nullptr, kind)) internal_error("LLVM cannot write this kind of file");
   passes.run(module);
+  module.getContext().setDiagnosticHandlerCallBack(nullptr);
+  if (!failure.empty()) {
+    throw Error(ErrorKind::Limit, "the kernel does not fit the target: " + failure, {},
+                "unroll less, or make private buffers smaller");
+  }
   return std::string(bytes.str());
 }
 
