@@ -74,15 +74,24 @@ void Contraction::prepare_rows(const Expr& read, const std::string& level) {
     draft_.add(sketch_.name, "prefetch", {read->name, level, 1});
 }
 
-// Rows that lie side by side put each step on a cache line of its own, and those lines evict each other.
+// Rows that lie side by side put each step on a cache line of its own, and those lines evict each other. A dot
+// instruction cannot read them at all.
 void Contraction::pack_rows(const Expr& read, const std::string& level) {
   const Buffer& source = draft_.problem.algorithm.buffers.at(read->name);
-  if (outer_ || !shape_.batches.empty() || lanes_.trips < 256 || source.rank() != 2 || !source.is_timeless() ||
-      last_step_.trips < 64 || draft_.choose(sketch_.name + ".pack_rows", {1, 0}) == 0)
+  if (outer_ || !shape_.batches.empty() || lanes_.trips < (group_ > 1 ? 32 : 256) || source.rank() != 2 || !source.is_timeless() ||
+      last_step_.trips < (group_ > 1 ? 16 : 64) || draft_.choose(sketch_.name + ".pack_rows", {1, 0}) == 0)
     return;
   const std::string copy = draft_.fresh(source.name + "_rows");
   draft_.add(sketch_.name, "cache_read", {source.name, copy, level, rows_.name});
   draft_.add(copy, "compute_root");
+  if (group_ > 1) {
+    draft_.add(copy, "reorder_storage", {"d1", "d0"});
+    draft_.add(copy, "vectorize", {"d1", 16});
+    draft_.add(copy, "unroll", {"d0", 16});
+    draft_.reorder(copy, {"d1", "d0", "d0_copy", "d1_lane"});
+    if (threads_ > 1) draft_.add(copy, "parallel", {"d1"});
+    return;
+  }
   draft_.add(copy, "split_storage", {"d1", "panel", "row", tile_rows_});
   draft_.add(copy, "reorder_storage", {"panel", "d0", "row"});
   draft_.add(copy, "vectorize", {"d1", tile_rows_});

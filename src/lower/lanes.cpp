@@ -148,8 +148,7 @@ bool Lanes::is_safe_unmasked(const std::string& buffer, const Expr& start) const
 }
 
 void Lanes::note_masked(Scalar scalar, bool is_dense) {
-  has_slow_masks_ =
-      has_slow_masks_ || !is_dense || target_.masked_bytes == 0 || bytes_of(scalar) < target_.masked_bytes;
+  has_slow_masks_ = has_slow_masks_ || !is_dense || !target_.can_mask(scalar);
 }
 
 // Reads lanes that are a few cells apart with whole vectors, none reaching past the first or last cell. Where only
@@ -226,8 +225,7 @@ Expr Lanes::clamped_load(const Expr& e) {
   };
   Expr core = clamp;
   while (core && is_clamp(core)) core = moving_part(core);
-  if (!is_clamp(clamp) || !core || factor_of(core, lane_) != 1 || target_.masked_bytes == 0 ||
-      bytes_of(e.scalar()) < target_.masked_bytes)
+  if (!is_clamp(clamp) || !core || factor_of(core, lane_) != 1 || !target_.can_mask(e.scalar()))
     return {};
   const Expr moving = moving_part(clamp);
   Exprs limits = clamp->args;
@@ -239,6 +237,10 @@ Expr Lanes::clamped_load(const Expr& e) {
 }
 
 Expr Lanes::vector_load(const Expr& e) {
+  // With no mask to be had, lanes past a known last one may as well read its cell.
+  const auto last = e[1].is(Op::NonNeg) ? (e[1][0] + lane_).integer() : std::nullopt;
+  if (last && *last >= 0 && is_true(mask_) && !target_.can_mask(e.scalar()))
+    return vector(load(e->name, e.scalar(), {substitute(e[0], lane_, min(lane_, *last))}));
   const Expr predicate = both(mask_, vector(e[1]));
   if (is_false(predicate)) return constant(e.scalar(), 0, count_);
   if (!varies(e[0])) return load(e->name, e.scalar(), {e[0]}, across_lanes(Op::Or, predicate));

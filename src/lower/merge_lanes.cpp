@@ -36,11 +36,11 @@ bool is_dense(const Body& body, const For& pixels, const For& channels, const Ta
   bool all = true;
   const auto note = [&](const Expr& e) {
     if (!e.is(Op::Load) || !mentions_any(e, {pixels.var, channels.var})) return all;
-    return all = all && bytes_of(e.scalar()) >= target.masked_bytes && factor_of(e[0], channels.var) == 1 &&
+    return all = all && target.can_mask(e.scalar()) && factor_of(e[0], channels.var) == 1 &&
                  factor_of(e[0], pixels.var) == channels.width;
   };
   for (const Stmt& stmt : body) {
-    all = all && bytes_of(stmt.as<Store>()->value.scalar()) >= target.masked_bytes;
+    all = all && target.can_mask(stmt.as<Store>()->value.scalar());
     visit(stmt.as<Store>()->value, note);
   }
   return all;

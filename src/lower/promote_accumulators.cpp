@@ -6,33 +6,12 @@
 
 #include "ir/index.h"
 #include "lower/passes.h"
+#include "lower/update_chains.h"
 
 namespace plait {
 namespace {
 
 constexpr int64_t kMostAccumulators = 1024;
-
-// Loops and tests that hold nothing but one store.
-struct Chain {
-  std::vector<For*> loops;
-  Exprs tests;
-  Store* store = nullptr;
-};
-
-Chain chain_from(Stmt& top) {
-  Chain chain;
-  for (Stmt* stmt = &top;;) {
-    auto* loop = stmt->as<For>();
-    auto* branch = stmt->as<If>();
-    chain.store = stmt->as<Store>();
-    if (loop == nullptr && branch == nullptr) return chain;
-    Body& body = loop != nullptr ? loop->body : branch->body;
-    if (body.size() != 1) return chain;
-    if (loop != nullptr) chain.loops.push_back(loop);
-    if (branch != nullptr) std::ranges::copy(conjuncts(branch->condition), std::back_inserter(chain.tests));
-    stmt = body.data();
-  }
-}
 
 // Whether different iterations of `loops` have different cells.
 bool is_one_to_one(const Exprs& cell, const std::vector<For*>& loops) {
@@ -65,7 +44,8 @@ class Promoter {
     for (Stmt& stmt : body) {
       if (const auto* allocate = stmt.as<Allocate>(); allocate != nullptr && allocate->memory == Memory::Register)
         in_registers_.insert(allocate->name);
-      if (const auto* loop = stmt.as<For>(); loop != nullptr && loop->kind == LoopKind::Serial && promote(stmt, facts))
+      const auto* loop = stmt.as<For>();
+      if (loop != nullptr && loop->kind == LoopKind::Serial && (promote(stmt, facts) || promote_steady(stmt, facts)))
         continue;
       Facts inside = facts;
       learn(stmt.as<Let>() != nullptr ? facts : inside, stmt);
@@ -127,7 +107,20 @@ class Promoter {
     return is_data_free && facts.proves(all_of(claims)) ? all_of(conditions) : Expr();
   }
 
-  bool promote(Stmt& top, const Facts& facts) {
+  // A tile that reads its own array, or shares its loop, gets registers wherever it runs alone and apart from its reads.
+  bool promote_steady(Stmt& top, const Facts& facts) {
+    if (lowering_.target.family != Family::Cpu) return false;
+    bool is_promoted = false;
+    for (SteadyUpdate& steady : steady_updates(*top.as<For>())) {
+      const Expr condition = facts.simplify(steady.condition);
+      if (is_false(condition) || !promote(steady.loop, facts, true)) continue;
+      top = If{condition, only(std::move(steady.loop)), only(std::move(top))};
+      is_promoted = true;
+    }
+    return is_promoted;
+  }
+
+  bool promote(Stmt& top, const Facts& facts, bool reads_other_cells = false) {
     const Chain chain = chain_from(top);
     if (chain.store == nullptr || !chain.store->origin || !chain.store->origin->statement.combine) return false;
     // A loop over cells whose range is data has become a test, and beyond that range the cell may not exist.
@@ -149,7 +142,7 @@ class Promoter {
     const Expr target = load(original.buffer, scalar, original.indices);
     const Expr stand_in = variable("#total", scalar);
     const Expr step = substitute(original.value, target, stand_in);
-    if (!guard || reads(step, original.buffer) || reads(all_of(chain.tests), original.buffer)) return false;
+    if (!guard || (reads(step, original.buffer) && !reads_other_cells) || reads(all_of(chain.tests), original.buffer)) return false;
 
     std::vector<For*> dimensions = roles->cell;
     dimensions.insert(dimensions.end(), roles->partial.begin(), roles->partial.end());

@@ -209,6 +209,12 @@ Body one_lane_at_a_time(For loop) {
   return only(std::move(loop));
 }
 
+// How many lanes pass `guard`, if they are the first few of a known number.
+std::optional<int64_t> known_lanes(const Expr& guard, const For& loop) {
+  const auto last = guard.is(Op::NonNeg) ? (guard[0] + loop.var).integer() : std::nullopt;
+  return last && *last > 0 && *last < loop.width ? std::optional(*last + 1) : std::nullopt;
+}
+
 Body vectorized(Lowering& lowering, For loop, const Facts& outside, const SmallBuffers& small) {
   Facts facts = outside;
   facts.bind(loop.var, 0, loop.width);
@@ -217,13 +223,18 @@ Body vectorized(Lowering& lowering, For loop, const Facts& outside, const SmallB
   if (whole.failed()) return one_lane_at_a_time(std::move(loop));
   if (!whole.has_slow_masks()) return result;
 
-  // The target cannot mask these accesses, so a partial vector runs as a scalar loop.
+  // The target cannot mask these accesses, so a partial vector is narrowed, or else runs as a scalar loop.
   const auto* guard = loop.body.size() == 1 ? loop.body[0].as<If>() : nullptr;
   const auto is_linear = [&](const Expr& test) {
     return !mentions(test, loop.var) || (test.is(Op::NonNeg) && factor_of(test[0], loop.var));
   };
   if (guard == nullptr || !guard->otherwise.empty() || !std::ranges::all_of(conjuncts(guard->condition), is_linear))
     return one_lane_at_a_time(std::move(loop));
+  if (const auto lanes = known_lanes(guard->condition, loop)) {
+    loop.hi = loop.width = *lanes;
+    loop.body = Body(guard->body);
+    return vectorized(lowering, std::move(loop), outside, small);
+  }
   const Expr is_full = outside.simplify(
       both(substitute(guard->condition, loop.var, 0), substitute(guard->condition, loop.var, loop.width - 1)));
   Vectorizer full(lowering, loop, small);

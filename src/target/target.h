@@ -7,6 +7,8 @@
 #include <string>
 #include <vector>
 
+#include "support/scalar.h"
+
 namespace plait {
 
 // Which back end makes a target's code. Cpu is LLVM or C.
@@ -45,6 +47,7 @@ struct Target {
   // What schedules read as target.NAME.
   [[nodiscard]] std::map<std::string, int64_t> facts() const;
   [[nodiscard]] bool runs_here() const;
+  [[nodiscard]] bool can_mask(Scalar scalar) const { return masked_bytes > 0 && bytes_of(scalar) >= masked_bytes; }
 };
 
 // Throws a target error for a name that is not known. `threads` of 0 means as many as OpenMP would use.
