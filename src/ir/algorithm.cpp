@@ -109,6 +109,10 @@ Expr Signature::preconditions() const {
   return all_of(conditions);
 }
 
+bool Signature::has_name(const std::string& wanted) const {
+  return std::ranges::count(parameters, wanted, &Parameter::name) + std::ranges::count(sizes, wanted, &Size::name) > 0;
+}
+
 void Signature::require_size(const std::string& size) const {
   std::vector<std::string> names;
   for (const Size& each : sizes) names.push_back(each.name);

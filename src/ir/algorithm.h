@@ -128,6 +128,8 @@ struct Signature {
   // What holds whenever the body runs.
   [[nodiscard]] Expr preconditions() const;
   [[nodiscard]] Facts facts() const;
+  // Whether an argument or a size is called this. Generated code has one name space for those and for all arrays.
+  [[nodiscard]] bool has_name(const std::string& wanted) const;
   // Throws an input error unless the kernel has a size of this name.
   void require_size(const std::string& size) const;
 };

@@ -13,7 +13,8 @@ Expr Checker::fresh_variable(const std::string& name) {
 Buffer& Checker::add_buffer(Buffer buffer) {
   limits::kRank.check(buffer.rank(), buffer.where);
   limits::kArrays.check(algorithm_.buffers.size() + 1, buffer.where);
-  if (algorithm_.buffers.contains(buffer.name)) buffer.name += fmt::format("#{}", ++names_made_);
+  if (algorithm_.buffers.contains(buffer.name) || (buffer.is_internal() && algorithm_.signature.has_name(buffer.name)))
+    buffer.name += fmt::format("#{}", ++names_made_);
   for (size_t d = 0; d < buffer.dimensions.size(); ++d) {
     if (buffer.dimensions[d].empty()) buffer.dimensions[d] = fmt::format("d{}", d);
   }
