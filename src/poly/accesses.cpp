@@ -8,6 +8,12 @@
 
 namespace plait {
 
+ExprMap<Expr> Event::counters() const {
+  ExprMap<Expr> values;
+  for (size_t depth = 0; depth < time.size(); ++depth) values[site->loops[depth]->var] = time[depth];
+  return values;
+}
+
 size_t common_depth(const Site& a, const Site& b) {
   return std::ranges::mismatch(a.loops, b.loops).in1 - a.loops.begin();
 }
@@ -135,14 +141,13 @@ void Accesses::add_logical(const Access& access, const std::string& buffer) {
   const Buffer& named = nest_.buffers.at(buffer);
   if (named.kind == BufferKind::WriteCopy) return add_logical(access, named.source);
   if (named.kind != BufferKind::ReadCopy) return logical_[buffer].push_back(&access);
-  // Each copy has one statement that fills it, and that has one read of the source.
+  // Each copy has one statement that fills it, and that is one read: of the source, or of another copy of that.
   const Site* filler = (*std::ranges::find_if(physical_.at(buffer), &Access::writes))->site;
-  const List& of_source = physical_.at(named.source);
-  const auto read = std::ranges::find(of_source, filler, &Access::site);
-  if (read == of_source.end()) return;
+  if (!filler->store->value.is(Op::Load)) internal_error("a copy is filled by more than a read");
+  const std::string& source = filler->store->value->name;
   Access& through = all_.emplace_back(access);
-  through.carriers.push_back(*read);
-  add_logical(through, named.source);
+  through.carriers.push_back(*std::ranges::find(physical_.at(source), filler, &Access::site));
+  add_logical(through, source);
 }
 
 size_t Accesses::allocation_depth(const std::string& buffer) const {

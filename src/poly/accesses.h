@@ -58,6 +58,8 @@ struct Event {
   ExprMap<Expr> names;
 
   [[nodiscard]] std::span<const Expr> outer_time(size_t depth) const { return std::span(time).first(depth); }
+  // From the variables of the site's loops to `time`.
+  [[nodiscard]] ExprMap<Expr> counters() const;
 };
 
 size_t common_depth(const Site& a, const Site& b);
@@ -72,7 +74,6 @@ class Accesses {
   Accesses& operator=(const Accesses&) = delete;
 
   using List = std::vector<const Access*>;
-  [[nodiscard]] const std::deque<Site>& sites() const { return sites_; }
   // Those that name `buffer`.
   [[nodiscard]] const List& physical(const std::string& buffer) const { return physical_.at(buffer); }
   // Those that the algorithm makes to `buffer`, whichever copies they go through.

@@ -100,6 +100,23 @@ void prove_runs(const Proof& proof, const Access& write, const Exprs& iterators,
   throw refusal("would leave out iterations of the algorithm", {note}, std::move(witness));
 }
 
+// The counter that rfactor chose picks a step's partial result. A step that ran at two of its values would count twice,
+// though no one cell would show it.
+void prove_one_partial_each(const Proof& proof, const Access& update, size_t shared) {
+  const Exprs& all = update.site->store->origin->iterators;
+  const Exprs derived(all.begin() + std::ssize(update.iterators), all.end());
+  if (derived.empty()) return;
+  const Event a = execution(proof, update, shared);
+  const Event b = execution(proof, update, shared);
+  const Expr apart = negate(all_equal(substitute(derived, a.counters()), substitute(derived, b.counters())));
+  const auto point = proof.solver.example({all_of({all_equal(a.iterators, b.iterators), apart, a.happens, b.happens})});
+  if (!point) return;
+  Witness witness = proof.witness(*point, {&a, &b});
+  const std::string note = fmt::format("{} would run twice, for two different partial results{}.",
+                                       describe(witness.iterations[0]), describe_sizes(witness));
+  throw refusal("would change the result", {note}, std::move(witness));
+}
+
 // A let may be computed anywhere and often, but each time that a reduction starts it must run to its end.
 void prove_whole_reductions(const Proof& proof, const Access& start, const Access& update) {
   const Statement& statement = *update.statement;
@@ -115,6 +132,7 @@ void prove_whole_reductions(const Proof& proof, const Access& start, const Acces
 
   const Event stepped = execution(proof, update, episode);
   prove_runs(proof, start, stepped.cell, stepped.happens, episode);
+  prove_one_partial_each(proof, update, episode);
 }
 
 }  // namespace
@@ -131,6 +149,7 @@ void prove_instances(const Proof& proof) {
       const Statement& statement = *write->statement;
       prove_no_extra(proof, *write, statement.domain());
       prove_runs(proof, *write, variables_of(statement.loops), statement.domain(), 0);
+      prove_one_partial_each(proof, *write, 0);
     }
   }
 }
@@ -141,8 +160,9 @@ void prove_bounds(const Proof& proof, const Buffer& buffer) {
     // What a let or copy holds was written first, and so is inside it.
     if (!access->writes && buffer.kind >= BufferKind::Let) continue;
     const Site& site = *access->site;
-    ExprMap<Expr> counters;
-    for (size_t depth = 0; depth < site.loops.size(); ++depth) counters[site.loops[depth]->var] = site.counters[depth];
+    const Event event{
+        .access = access, .site = &site, .time = site.counters, .cell = access->cell, .iterators = access->iterators};
+    const ExprMap<Expr> counters = event.counters();
     Exprs claims;
     for (size_t d = 0; d < access->cell.size(); ++d) {
       const bool stored = storage != proof.nest.storage.end();
@@ -154,7 +174,6 @@ void prove_bounds(const Proof& proof, const Buffer& buffer) {
     }
     std::erase_if(claims, [&](const Expr& claim) { return site.facts.proves(claim); });
     if (claims.empty()) continue;
-    const Event event{.access = access, .cell = access->cell, .iterators = access->iterators};
     if (const auto point = proof.solver.example({all_of({site.domain, access->condition, negate(all_of(claims))})})) {
       Witness witness = proof.witness(*point, {&event});
       const std::string note =

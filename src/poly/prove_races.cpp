@@ -27,9 +27,7 @@ bool may_collide(const Access& a, const Access& b, size_t depth) {
 Exprs place_of(const Proof& proof, const Event& event) {
   const auto storage = proof.nest.storage.find(event.access->buffer);
   if (storage == proof.nest.storage.end()) return event.cell;
-  ExprMap<Expr> counters;
-  for (size_t depth = 0; depth < event.time.size(); ++depth)
-    counters[event.site->loops[depth]->var] = event.time[depth];
+  const ExprMap<Expr> counters = event.counters();
   Exprs place = event.cell;
   for (size_t d = 0; d < place.size(); ++d) {
     if (storage->second.folds[d] == 0) place[d] = place[d] - substitute(storage->second.corner[d], counters);

@@ -60,10 +60,11 @@ class StorageProof {
         reads_(filtered(all_, &Access::reads)) {}
 
   size_t run() {
-    // With these two, the nest does what it would if the copy's accesses went to its source.
+    // With these three, the nest does what it would if the copy's accesses went to its source.
     if (buffer_.kind == BufferKind::WriteCopy) {
       prove_changes_are_kept();
       prove_source_is_left_alone();
+      prove_other_copies_are_not_missed();
     }
     // A reduction's own start is the business of prove_instances.
     const bool is_var = buffer_.kind == BufferKind::Var;
@@ -80,6 +81,7 @@ class StorageProof {
     if (loss && !(buffer_.kind <= BufferKind::Let && all_ == proof_.accesses.logical(buffer_.name) &&
                   last_writers_agree(proof_, buffer_, all_)))
       throw *std::move(loss);
+    if (buffer_.kind == BufferKind::Queue) prove_own_values_arrive();
     return window;
   }
 
@@ -199,8 +201,7 @@ class StorageProof {
         throw refusal("would lose a value", {note}, std::move(witness));
       }
     }
-    for (const Access* fill :
-         filtered(writes_, [](const Access& write) { return write.site->role() == Role::CopyIn; })) {
+    for (const Access* fill : fills()) {
       for (const Access* change : changes) {
         if (!stands_before(*fill, *change)) forbid(*change, *fill, true, "The copy is loaded too late.");
       }
@@ -237,6 +238,68 @@ class StorageProof {
       }
       for (const Access* change : other->writes ? all_ : changes) forbid(*change, *other, !other->writes, reason);
     }
+  }
+
+  // Another stage's write copy changes a cell without touching the source, so the test above does not see it.
+  void prove_other_copies_are_not_missed() const {
+    const Buffer* array = &buffer_;
+    while (array->kind == BufferKind::WriteCopy) array = &proof_.nest.buffers.at(array->source);
+    const Accesses& accesses = proof_.accesses;
+    const List changes = filtered(accesses.logical(array->name), [&](const Access& access) {
+      return access.writes && !accesses.stands_for(access.buffer, buffer_.name) &&
+             !accesses.stands_for(buffer_.name, access.buffer);
+    });
+    const List uses = filtered(reads_, [](const Access& read) { return read.site->role() != Role::CopyOut; });
+    for (const Access* fill : fills()) {
+      for (const Access* change : changes) {
+        if (common_depth(*fill->site, *change->site) < storage_.lifetime || stands_before(*change, *fill)) continue;
+        for (const Access* use : uses) forbid_stale_read(*fill, *change, *use);
+      }
+    }
+  }
+
+  void forbid_stale_read(const Access& fill, const Access& change, const Access& use) const {
+    const Event load = event(fill, storage_.lifetime);
+    const Event write = event(change, storage_.lifetime);
+    const Event read = event(use, storage_.lifetime);
+    const auto point = proof_.solver.example(
+        {all_of({all_equal(load.cell, read.cell), all_equal(write.cell, read.cell), runs_before(load, write),
+                 runs_before(write, read), load.happens, write.happens, read.happens})});
+    if (!point) return;
+    Witness witness = proof_.witness(*point, {&write, &read});
+    const std::string note = proof_.narrate(witness, *point, write, read);
+    throw refusal("would change the result",
+                  {note, fmt::format("The read goes to the copy {}, which was loaded before the write.", buffer_.name)},
+                  std::move(witness));
+  }
+
+  // A queue's cell is named by counters, which a skew can make the same for two iterations.
+  void prove_own_values_arrive() const {
+    for (const Access* producer : writes_) {
+      for (const Access* consumer : reads_) {
+        const Event write = event(*producer, storage_.lifetime);
+        const Event later = event(*producer, storage_.lifetime);
+        const Event read = event(*consumer, storage_.lifetime);
+        const Expr is_foreign =
+            all_of({all_equal(write.cell, read.cell), negate(all_equal(write.iterators, read.iterators)),
+                    runs_before(write, read), write.happens, read.happens});
+        if (!proof_.solver.possible({is_foreign})) continue;
+        const Exists replaced{later.vars, all_of({all_equal(later.cell, read.cell), later.happens,
+                                                  runs_before(write, later), runs_before(later, read)})};
+        const auto point = proof_.solver.example({is_foreign, {replaced}});
+        if (!point) continue;
+        Witness witness = proof_.witness(*point, {&write, &read});
+        const std::string note =
+            fmt::format("{} would get what was read ahead for {}{}.", describe(witness.iterations[1]),
+                        describe(witness.iterations[0]), describe_sizes(witness));
+        throw refusal("would change the result", {note}, std::move(witness),
+                      "put pipeline after the directives that change its loop");
+      }
+    }
+  }
+
+  [[nodiscard]] List fills() const {
+    return filtered(writes_, [](const Access& write) { return write.site->role() == Role::CopyIn; });
   }
 
   [[nodiscard]] List changes_through_copies() const {

@@ -53,7 +53,9 @@ std::optional<Error> find_reversal(const Proof& proof, const Buffer& buffer, con
 
   Witness witness = proof.witness(*point, {&a, &b});
   witness.array = plain_name(buffer.name);
-  if (first.statement->order == second.statement->order && (*point)(a.iterators) == (*point)(b.iterators)) {
+  // A loop's bound, which belongs to no statement, can read a let.
+  const bool is_one_statement = second.statement != nullptr && first.statement->order == second.statement->order;
+  if (is_one_statement && (*point)(a.iterators) == (*point)(b.iterators)) {
     const std::string note =
         fmt::format("{} would run twice, and it reads {}, which it also writes{}.", describe(witness.iterations[0]),
                     describe_cell(witness), describe_sizes(witness));
@@ -68,8 +70,7 @@ std::optional<Error> find_reversal(const Proof& proof, const Buffer& buffer, con
                       ? fmt::format("In the new order the {} comes first.", later)
                       : fmt::format("The dependence has distance ({}); in the new order the {} comes first.",
                                     fmt::join(witness.distance, ", "), later));
-  const bool is_sum =
-      first.writes && second.writes && first.statement->combine && first.statement->order == second.statement->order;
+  const bool is_sum = first.writes && second.writes && first.statement->combine && is_one_statement;
   return refusal(
       "would change the result", std::move(notes), std::move(witness),
       is_sum ? "float sums and products keep their order under exact numerics; numerics relaxed lets it change" : "");
@@ -201,11 +202,6 @@ void prove_values(const Proof& proof, const Buffer& buffer) {
   for (const Access* first : accesses) {
     for (const Access* second : accesses) {
       if (!first->writes && !second->writes) continue;
-      if (second->statement == nullptr || first->statement == nullptr) {
-        // A bound that reads a let must come after it, in every loop that they share.
-        if (first->writes && first->site->position > second->site->position) forbid_changing_bounds(proof, buffer);
-        continue;
-      }
       if (auto reversal = find_reversal(proof, buffer, *first, *second, episode)) {
         if (last_writers_agree(proof, buffer, accesses)) return;
         throw *std::move(reversal);
