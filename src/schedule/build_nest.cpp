@@ -252,7 +252,9 @@ class TreeBuilder {
     const size_t depth = context.depth++;
     const Range own = common_loop(std::span(order_).first(last).subspan(first), depth, context.facts);
     For result{own.var, context.facts.simplify(own.lo), context.facts.simplify(own.hi), plan_.marks[own.var].kind};
-    if (const auto collapse = collapses_.find(own.var); collapse == collapses_.end()) {
+    const auto collapse = collapses_.find(own.var);
+    if (collapse != collapses_.end()) result.kind = collapse->second->kind;
+    if (collapse == collapses_.end()) {
       result.binding = plan_.marks[own.var].binding;
       check_kind(result, context);
     } else if (collapse->second->members[0] == own.var) {

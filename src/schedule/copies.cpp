@@ -113,6 +113,11 @@ void clone_in(const Call& call) {
     call.fail(fmt::format("clone_in applies to a let, and {} is not one", original.name));
   if (&reader == &original || !reads(reader.body.statement.value, buffer.name))
     call.fail(fmt::format("{} does not read {}", reader.name, original.name));
+  if (reader.is_copy())
+    call.fail(reader.name + " is a copy, and cannot read a clone", "clone the let for its reader, then copy the clone");
+  const auto is_its_partial = [&](const Stage& each) { return each.is_partial() && each.owner == original.name; };
+  if (original.is_partial() || std::ranges::any_of(plan.stages, is_its_partial))
+    call.fail("clone_in must come before rfactor", "clone the let, then factor each");
 
   Stage clone = plan.new_stage(call.name(1), original, true, call.where);
   const auto redirect = [from = buffer.name, to = clone.name](const Expr& e) {

@@ -35,9 +35,10 @@ std::optional<std::vector<FusedPiece>> orderly_pieces(Plan& plan, const Part& pa
         pieces.empty() ||
         (part.axes[i - 1].var == pieces.back().var && !levels.contains(pieces.back().var) && stride > 0 &&
          pieces.back().stride % stride == 0 && part.axes[i].hi == pieces.back().stride / stride);
-    if (stride < 1 || !follows || (part.pipelined && mentions(part.pipelined, var)) ||
-        is_shared_unfused(plan, var, fusion))
-      return std::nullopt;
+    // A pipeline or an rfactor needs the counter itself, which the members would not give.
+    const bool is_needed = (part.pipelined && mentions(part.pipelined, var)) ||
+                           std::ranges::any_of(part.iterators, [&](const Expr& e) { return mentions(e, var); });
+    if (stride < 1 || !follows || is_needed || is_shared_unfused(plan, var, fusion)) return std::nullopt;
     pieces.push_back({var, stride, plan.marks[var].kind, plan.marks[var].binding});
     rebuilt = rebuilt + var * stride;
   }
@@ -65,7 +66,7 @@ void collapse(Plan& plan, Part& part, const Fusion& fusion, const std::vector<Fu
     larger.members.insert(larger.members.erase(place), {fusion.outer.var, fusion.inner.var});
     return;
   }
-  collapses.push_back({{fusion.outer.var, fusion.inner.var}, pieces});
+  collapses.push_back({{fusion.outer.var, fusion.inner.var}, pieces, kind});
 }
 
 std::vector<Collapse> expand_fusions(Plan& plan, Part& part, const Facts& facts, const ExprSet& levels) {

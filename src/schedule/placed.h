@@ -15,6 +15,7 @@ namespace plait {
 struct Collapse {
   Exprs members;
   std::vector<FusedPiece> pieces;
+  LoopKind kind = LoopKind::Serial;  // what the proof must take each member to be
 };
 
 struct Placed {

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "ir/index.h"
 #include "schedule/directives.h"
 
 namespace plait {
@@ -103,6 +104,8 @@ void split_storage(const Call& call) {
   const StoredDimension whole = *place;  // NOLINT(performance-unnecessary-copy-initialization): overwritten below
   const int64_t n = call.positive(3, "the factor");
   if (whole.size % n != 0) call.fail(fmt::format("{} does not divide {}, the extent of {}", n, whole.size, whole.name));
+  if (whole.divisor > kLargestSize / n)
+    throw Error(ErrorKind::Limit, "these tiles would be larger than any size", call.where, "use smaller factors");
   for (const size_t i : {1, 2}) {
     const bool is_taken =
         call.word(i) != whole.name && std::ranges::count(layout, call.word(i), &StoredDimension::name) > 0;

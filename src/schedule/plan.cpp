@@ -54,7 +54,12 @@ void Part::substitute(const ExprMap<Expr>& replacements) {
 
 void Part::rename(const Expr& from, const Expr& to) {
   substitute({{from, to}});
-  for (Axis& axis : axes) axis.var = axis.var == from ? to : axis.var;
+  const auto rename_axis = [&](Axis& axis) { axis.var = axis.var == from ? to : axis.var; };
+  std::ranges::for_each(axes, rename_axis);
+  for (Fusion& fusion : fusions) {
+    rename_axis(fusion.outer);
+    rename_axis(fusion.inner);
+  }
 }
 
 std::optional<size_t> Part::position_of(const Expr& var) const {
@@ -234,7 +239,12 @@ Expr Plan::new_loop(const std::string& name, const Expr& like) {
 void Plan::give_own_loops(const std::vector<Stage*>& group, size_t depth) {
   ExprMap<Expr> copies;
   for (Stage* stage : group) {
-    const Exprs vars = stage->body.variables();
+    Exprs vars = stage->body.variables();
+    // A fused loop may run as its members, and would join the other stages again if it still shared those.
+    for (const Fusion& fusion : std::views::reverse(stage->body.fusions)) {
+      if (mentions_any(fusion.counter, {vars.begin() + static_cast<ptrdiff_t>(depth), vars.end()}))
+        vars.insert(vars.end(), {fusion.outer.var, fusion.inner.var});
+    }
     for (size_t i = depth; i < vars.size(); ++i) {
       if (!copies.contains(vars[i])) copies[vars[i]] = new_loop(plain_name(vars[i]->name), vars[i]);
       for (Part* part : stage->parts()) part->rename(vars[i], copies[vars[i]]);
@@ -243,7 +253,8 @@ void Plan::give_own_loops(const std::vector<Stage*>& group, size_t depth) {
 }
 
 Stage Plan::new_stage(const std::string& name, Stage& beside, bool after, const Span& where) {
-  if (std::ranges::count(stages, name, &Stage::name) > 0 || buffers.contains(name))
+  if (std::ranges::count(stages, name, &Stage::name) > 0 || buffers.contains(name) ||
+      algorithm.signature.has_name(name))
     schedule_error("the name " + name + " is taken", where, "choose another");
   if (++beside.helpers > kMostHelpers || beside.gap < 1e-9)
     throw Error(ErrorKind::Limit, "too many copies are made for " + beside.name, where);

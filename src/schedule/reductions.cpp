@@ -2,6 +2,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <ranges>
 
 #include "ir/index.h"
 #include "poly/order.h"
@@ -97,6 +98,26 @@ Expr add_covering_loop(const Call& call, Part& part, const std::string& name, co
   return range.var;
 }
 
+// The ranges of all counters, fused ones too. The total has no fusion to give an extent's symbol its value later.
+std::vector<Range> counter_ranges(const Call& call, Part body, const Axis& factored) {
+  const std::vector<Fusion> fusions = body.fusions;
+  for (const Fusion& fusion : std::views::reverse(fusions)) {
+    if (const auto width = constant_difference(fusion.inner.hi, fusion.inner.lo)) {
+      body.substitute({{fusion.extent, max(fusion.outer.hi - fusion.outer.lo, 0) * std::max<int64_t>(*width, 1)}});
+    } else if (body.depends_on(fusion.inner.var, factored.var) || body.depends_on(fusion.outer.var, factored.var)) {
+      call.fail(fmt::format("{} comes from a fuse whose inner loop, {}, has no constant extent", factored.name,
+                            fusion.inner.name),
+                "factor a loop that is not fused, or give the sizes");
+    }
+  }
+  std::vector<Range> ranges;
+  for (const Fusion& fusion : body.fusions) {
+    for (const Axis& member : {fusion.outer, fusion.inner}) ranges.push_back({member.var, member.lo, member.hi});
+  }
+  for (const Axis& axis : body.axes) ranges.push_back({axis.var, axis.lo, axis.hi});
+  return ranges;
+}
+
 // The loops over the cells of the partial results, and in `target` the cell that each belongs to.
 Part cells_of_partials(const Call& call, const Stage& stage, const Axis& factored, Exprs& target,
                        Exprs& opaque_indices) {
@@ -109,9 +130,7 @@ Part cells_of_partials(const Call& call, const Stage& stage, const Axis& factore
               "factor a loop along which the cell stays the same, and that holds no other statement");
   }
   const Exprs kept = variables_of(cells.statement.loops);
-  std::vector<Range> axes;
-  for (const Axis& axis : body.axes) axes.push_back({axis.var, axis.lo, axis.hi});
-  add_covering_loop(call, cells, factored.name, factored.var, factored.var, axes);
+  add_covering_loop(call, cells, factored.name, factored.var, factored.var, counter_ranges(call, body, factored));
   for (size_t d = target.size(); d < statement.indices.size(); ++d) {
     const Expr& index = statement.indices[d];
     const Buffer& buffer = call.plan.buffers.at(statement.buffer);

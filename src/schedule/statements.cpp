@@ -19,6 +19,19 @@ void delay(Part& part, const Expr& var, int64_t iterations) {
   axis.hi = axis.hi + iterations;
 }
 
+// Where both stages come from one fuse and are in its loop again, they share its members too.
+void rejoin_fusions(Stage& stage, const Stage& other) {
+  for (size_t i = stage.body.fusions.size(); i-- > 0;) {
+    const Fusion own = stage.body.fusions[i];
+    const auto theirs = std::ranges::find(other.body.fusions, own.extent, &Fusion::extent);
+    if (theirs == other.body.fusions.end() || theirs->counter != own.counter) continue;
+    for (Part* part : stage.parts()) {
+      part->rename(own.outer.var, theirs->outer.var);
+      part->rename(own.inner.var, theirs->inner.var);
+    }
+  }
+}
+
 }  // namespace
 
 namespace directives {
@@ -55,6 +68,7 @@ void compute_with(const Call& call) {
       mark_loop(plan, other.body.axes[i], mark.kind, 0, mark.where, mark.binding);
     for (Part* part : stage.parts()) part->rename(own, joined);
   }
+  rejoin_fusions(stage, other);
   stage.partner = other.name;
 
   // It goes after every statement in the loop that it follows in the program, and after any loop that holds one.

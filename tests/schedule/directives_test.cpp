@@ -75,6 +75,7 @@ TEST(DirectiveErrors, Placement) {
   expect_error("p.clone_in(o, q); q.compute_at(o, y).hoist_storage(o, x)", "stored inside the loop that computes it");
   expect_error("p.clone_in(first, q)", "first does not read p");
   expect_error("p.clone_in(o, total)", "the name total is taken");
+  expect_error("o.cache_read(p, copy, y); p.clone_in(copy, q)", "copy is a copy, and cannot read a clone");
 }
 
 TEST(DirectiveErrors, Storage) {
@@ -85,6 +86,8 @@ TEST(DirectiveErrors, Storage) {
   expect_error("p.split_storage(x, y, xi, 4)", "two dimensions would be called y");
   expect_error("p.split_storage(x, xo, xi, 4).fold_storage(xi, 2)", "fold the whole dimension");
   expect_error("p.split_storage(x, xo, xi, 1).fold_storage(xo, 2)", "fold the whole dimension");
+  expect_error("p.split_storage(x, xo, xi, 1 << 32).split_storage(xo, a, b, 1 << 32)", "larger than any size",
+               ErrorKind::Limit);
   expect_error("p.reorder_storage(x, x)", "named twice");
   expect_error("p.align_storage(x, 0)", "at least 1");
 }
@@ -97,6 +100,15 @@ TEST(DirectiveErrors, CopiesAndReductions) {
   expect_error("total.rfactor(y, part)", "y is not a loop that the reduction runs over");
   expect_error("o.rfactor(x, part)", "can be regrouped", ErrorKind::Illegal);
   expect_error("total.parallel(k)", "atomic()", ErrorKind::Illegal);
+}
+
+TEST(DirectiveErrors, ALetIsClonedBeforeItIsFactored) {
+  const std::string kernel = "kernel f(a: i32[N]) -> (o: i32) { let p = sum(a[k] for k in 0..N); o = p }";
+  for (const char* clone : {"p.clone_in(o, q)", "part.clone_in(p, q)"}) {
+    const Error error = error_of(kernel + "schedule s for f { p.rfactor(k, part); " + clone + " }");
+    EXPECT_EQ(error.kind, ErrorKind::Schedule);
+    EXPECT_EQ(error.message, "clone_in must come before rfactor");
+  }
 }
 
 TEST(DirectiveErrors, ParamsAndRequirements) {

@@ -176,6 +176,19 @@ TEST(ComputeWith, JoinsAFusedLoopOrSaysWhyNot) {
   EXPECT_THAT(error.hint, testing::HasSubstr("compute_with before the fuse"));
 }
 
+TEST(Fission, PartsAFusedLoopUntilComputeWithJoinsItAgain) {
+  const std::string head = R"(
+    kernel f(inout s: i32, inout p: i32[H, W]) { for y in 0..H, x in 0..W { s = s * 3 + p[y, x]  p[y, x] *= 2 } }
+    schedule s for f { p.fuse(y, x, yx).fission(yx))";
+  const Proved apart(head + ".parallel(yx) }");
+  const For& serial = *loops_around_stores(apart, "s").at(0).at(0);
+  EXPECT_EQ(serial.pieces.at(0).kind, LoopKind::Serial);
+  EXPECT_EQ(loops_around_stores(apart, "p").at(0).at(0)->pieces.at(0).kind, LoopKind::Parallel);
+  EXPECT_EQ(apart.difference(*apart.compiled(), kSizes), "");
+  const Proved joined(head + ".compute_with(s, yx) }");
+  EXPECT_EQ(loops_around_stores(joined, "s"), loops_around_stores(joined, "p"));
+}
+
 TEST(Sink, ASharedLoopKeepsTheBoundsOfItsSplit) {
   const Proved proved(R"(
     kernel f(L: f64[N, N], inout b: f64[N]) {
