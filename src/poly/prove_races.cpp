@@ -20,6 +20,11 @@ bool may_collide(const Access& a, const Access& b, size_t depth) {
     for (size_t member = first; end > depth && member < end; ++member) counters.push_back(a.site->loops[member]->var);
   }
   const auto varies = [&](const Expr& index) { return mentions_any(index, counters); };
+  // Each lane runs an inner loop from its own start, so the lanes are then at different values of its counter.
+  for (const For* inner : std::span(a.site->loops).subspan(depth + 1)) {
+    const bool has_fixed_base = inner->base && inner->base.is(Op::Const);
+    if (loop.kind == LoopKind::Vector && !has_fixed_base && varies(inner->lo)) counters.push_back(inner->var);
+  }
   return (loop.kind == LoopKind::Vector || is_thread(loop.binding)) && &a == &b && std::ranges::none_of(a.cell, varies);
 }
 

@@ -116,7 +116,13 @@ class Walker {
 
   static bool may_collide(const For& loop, const Store* a, const Store* b) {
     if (a == nullptr || b == nullptr || a->origin->statement.combine != b->origin->statement.combine) return false;
-    const auto varies = [&](const Expr& index) { return mentions(index, loop.var); };
+    Exprs moving = {loop.var};
+    const auto varies = [&](const Expr& index) { return mentions_any(index, moving); };
+    walk(loop.body, [&](const Stmt& stmt) {
+      const auto* inner = stmt.as<For>();
+      if (inner != nullptr && !(inner->base && inner->base.is(Op::Const)) && varies(inner->lo))
+        moving.push_back(inner->var);
+    });
     return (a->atomic && b->atomic) ||
            (loop.kind == LoopKind::Vector && a == b && std::ranges::none_of(a->indices, varies));
   }
