@@ -9,6 +9,14 @@ constexpr size_t kLineWidth = 110;
 
 }  // namespace
 
+void schedule_error(const std::string& message, const Span& where, const std::string& hint) {
+  throw Error(ErrorKind::Schedule, message, where, hint);
+}
+
+std::string qualified(const std::string& instance, const std::string& name) {
+  return instance.empty() ? name : instance + "." + name;
+}
+
 std::string call_text(const Directive& directive) {
   std::vector<std::string> arguments;
   for (const auto& [value, keyword] : directive.arguments) {
@@ -22,7 +30,7 @@ std::string to_string(const Directives& directives) {
   std::vector<std::string> lines;
   std::string stage;
   for (const Directive& directive : directives) {
-    const std::string name = directive.instance.empty() ? directive.stage : directive.instance + "." + directive.stage;
+    const std::string name = qualified(directive.instance, directive.stage);
     const std::string call = "." + call_text(directive);
     if (name != stage) {
       lines.push_back("  " + name);

@@ -33,6 +33,9 @@ struct Variant {
   Directives directives;
 };
 
+[[noreturn]] void schedule_error(const std::string& message, const Span& where, const std::string& hint = "");
+// A name as the schedule of `instance` writes it, in full.
+std::string qualified(const std::string& instance, const std::string& name);
 // "split(i, io, ii, 8)"
 std::string call_text(const Directive& directive);
 // The lines of a schedule's body, each indented by two spaces.

@@ -15,10 +15,6 @@ using syntax::ScheduleItem;
 using syntax::Term;
 using Params = std::map<std::string, int64_t>;
 
-[[noreturn]] void schedule_error(const std::string& message, const Span& where, const std::string& hint = "") {
-  throw Error(ErrorKind::Schedule, message, where, hint);
-}
-
 void collect_constants(const std::vector<syntax::Statement>& statements, std::vector<std::string>& names) {
   for (const syntax::Statement& statement : statements) {
     if (statement.kind == syntax::Statement::Kind::Const) names.push_back(statement.declared.name);
@@ -78,7 +74,7 @@ class Binder : Checker {
   }
 
   void declare_param(const ScheduleItem& item, const Instance& instance, Params& given, Scope& scope) {
-    const std::string full_name = instance.name.empty() ? item.name : instance.name + "." + item.name;
+    const std::string full_name = qualified(instance.name, item.name);
     std::vector<int64_t> offered;
     for (const Term& choice : item.choices) offered.push_back(number(choice, scope));
     int64_t chosen = number(item.value, scope);
@@ -118,7 +114,7 @@ class Binder : Checker {
   }
 
   std::vector<Variant> use(const Instance& outer, const ScheduleItem& item, const Scope& scope) {
-    const std::string name = outer.name.empty() ? item.name : outer.name + "." + item.name;
+    const std::string name = qualified(outer.name, item.name);
     const auto instance = std::ranges::find(whole_.instances, name, &Instance::name);
     if (instance == whole_.instances.end()) {
       std::vector<std::string> names;

@@ -78,7 +78,7 @@ void prove_pair(const Proof& proof, const Access& first, const Access& second, s
   std::string hint;
   if (&first == &second && first.site->role() == Role::Compute && first.statement->combine &&
       !first.statement->reorderable) {
-    hint = "float sums and products keep their order under exact numerics; numerics relaxed lets it change";
+    hint = kOrderedSumHint;
   } else if (proof.nest.buffers.at(first.buffer).kind >= BufferKind::Let &&
              (first.statement == nullptr || !first.statement->combine)) {
     hint = fmt::format("storage inside {} is private to each iteration; see store_at", plain_name(loop.var->name));

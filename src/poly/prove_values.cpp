@@ -71,9 +71,7 @@ std::optional<Error> find_reversal(const Proof& proof, const Buffer& buffer, con
                       : fmt::format("The dependence has distance ({}); in the new order the {} comes first.",
                                     fmt::join(witness.distance, ", "), later));
   const bool is_sum = first.writes && second.writes && first.statement->combine && is_one_statement;
-  return refusal(
-      "would change the result", std::move(notes), std::move(witness),
-      is_sum ? "float sums and products keep their order under exact numerics; numerics relaxed lets it change" : "");
+  return refusal("would change the result", std::move(notes), std::move(witness), is_sum ? kOrderedSumHint : "");
 }
 
 // A loop's bounds are read once, at a time that belongs to no instance.

@@ -8,6 +8,9 @@
 
 namespace plait {
 
+constexpr const char* kOrderedSumHint =
+    "float sums and products keep their order under exact numerics; numerics relaxed lets it change";
+
 // Starts a witness with the sizes and the cell, whose leading dimensions are left out.
 Witness witness_at(const Point& point, const Signature& signature, const Buffer& buffer, const Exprs& cell);
 Witness::Iteration iteration_at(const Point& point, const Statement& statement, const Exprs& iterators);

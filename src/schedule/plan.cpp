@@ -24,14 +24,6 @@ std::string instance_of(const Algorithm& algorithm, const std::string& stage, si
 
 }  // namespace
 
-void schedule_error(const std::string& message, const Span& where, const std::string& hint) {
-  throw Error(ErrorKind::Schedule, message, where, hint);
-}
-
-std::string qualified(const std::string& instance, const std::string& name) {
-  return instance.empty() ? name : instance + "." + name;
-}
-
 void Part::transform(const std::function<Expr(const Expr&)>& change) {
   const auto bounds = [&](Axis& axis) {
     axis.lo = change(axis.lo);

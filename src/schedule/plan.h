@@ -158,9 +158,6 @@ class Plan {
   size_t loops_made_ = 0;
 };
 
-[[noreturn]] void schedule_error(const std::string& message, const Span& where, const std::string& hint = "");
-// A name as the schedule of `instance` writes it, in full.
-std::string qualified(const std::string& instance, const std::string& name);
 const Axis& axis_named(const Stage& stage, const std::string& name, const Span& where);
 // `part` with only the `kept` iterators, and the loops that they need.
 Part projection(const Part& part, const std::vector<size_t>& kept);

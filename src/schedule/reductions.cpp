@@ -16,9 +16,7 @@ namespace {
 [[noreturn]] void refuse_regrouping(const Call& call, const Part& body, const Expr& loop) {
   const Statement& statement = body.statement;
   Error error(ErrorKind::Illegal, call_text(call.directive) + " would change the result", call.where,
-              statement.combine
-                  ? "float sums and products keep their order under exact numerics; numerics relaxed lets it change"
-                  : "only sum, prod, min, max, +=, -= and *= can be regrouped");
+              statement.combine ? kOrderedSumHint : "only sum, prod, min, max, +=, -= and *= can be regrouped");
   ExprMap<Expr> later;
   for (const Axis& axis : body.axes) later[axis.var] = variable(axis.var->name + "'");
   const Exprs cell = substitute(statement.indices, body.bindings());
