@@ -1,5 +1,6 @@
 // The commands that run nothing: check and show.
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <unistd.h>
 
 #include "api/build.h"

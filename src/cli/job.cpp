@@ -1,6 +1,7 @@
 #include "cli/job.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 

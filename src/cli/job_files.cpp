@@ -1,5 +1,6 @@
 // A job's inputs and outputs.
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <filesystem>
 #include <map>

@@ -1,6 +1,7 @@
 #include "compile/calls.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <optional>
 #include <tuple>

@@ -1,5 +1,6 @@
 // The page compiles and runs what it is sent, so only the person who started the server may reach it.
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <httplib.h>
 #include <sys/random.h>
 

@@ -1,6 +1,7 @@
 #include "ir/directive.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 namespace plait {
 namespace {

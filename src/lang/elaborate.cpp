@@ -1,6 +1,7 @@
 #include "lang/elaborate.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <set>

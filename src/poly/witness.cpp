@@ -1,6 +1,7 @@
 #include "poly/witness.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 namespace plait {
 namespace {

@@ -1,5 +1,6 @@
 // Directives that say where a stage is computed and how its values are stored. They take effect after the last one.
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 

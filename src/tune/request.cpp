@@ -1,5 +1,6 @@
 // A request's options as text, which the command and the C interface share.
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 

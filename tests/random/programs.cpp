@@ -1,6 +1,7 @@
 #include "random/programs.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 

@@ -1,6 +1,7 @@
 #include "random/terms.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 

@@ -1,5 +1,6 @@
 // The host's side written down, for programs that launch the kernels without Plait.
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 

@@ -1,6 +1,7 @@
 #include "backend/llvm/identity.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <llvm-c/Core.h>
 #include <llvm-c/blake3.h>
 #include <llvm/ADT/StringMap.h>

@@ -3,6 +3,7 @@
 #include "backend/source/c_operations.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <bit>

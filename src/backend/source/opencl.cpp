@@ -1,6 +1,7 @@
 #include "backend/source/opencl.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <array>
 #include <bit>

@@ -1,5 +1,6 @@
 // Which statements make a launch, how large its grid and blocks are, and whether the target allows that.
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <utility>

@@ -1,5 +1,6 @@
 // Which memory each buffer of a launch is in, and how threads and blocks divide it.
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <bit>

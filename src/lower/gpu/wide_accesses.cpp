@@ -1,5 +1,6 @@
 // A thread has no vector arithmetic, but it can move up to 16 aligned bytes in one instruction.
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <bit>
