@@ -29,17 +29,17 @@ enum Kind { kF32, kF64, kI32, kI8 };
 #else
 #define HOLD(x) __asm__ volatile("" : "+w"(x))
 #endif
-#define CHAINS(Type, next)                              \
-  do {                                                  \
-    Type sums[kChains] = {0}, a = {0};                  \
-    for (int step = 0; step < kSteps; ++step) {         \
+#define CHAINS(Type, next)                                         \
+  do {                                                             \
+    Type sums[kChains] = {0}, a = {0};                             \
+    for (int step = 0; step < kSteps; ++step) {                    \
       _Pragma("GCC unroll 12") for (int i = 0; i < kChains; ++i) { \
-        HOLD(a);                                        \
-        const Type sum = sums[i];                       \
-        sums[i] = next;                                 \
-        HOLD(sums[i]);                                  \
-      }                                                 \
-    }                                                   \
+        HOLD(a);                                                   \
+        const Type sum = sums[i];                                  \
+        sums[i] = next;                                            \
+        HOLD(sums[i]);                                             \
+      }                                                            \
+    }                                                              \
   } while (0)
 
 static void run_chains(enum Kind kind) {

@@ -78,8 +78,9 @@ void Contraction::prepare_rows(const Expr& read, const std::string& level) {
 // instruction cannot read them at all.
 void Contraction::pack_rows(const Expr& read, const std::string& level) {
   const Buffer& source = draft_.problem.algorithm.buffers.at(read->name);
-  if (outer_ || !shape_.batches.empty() || lanes_.trips < (group_ > 1 ? 32 : 256) || source.rank() != 2 || !source.is_timeless() ||
-      last_step_.trips < (group_ > 1 ? 16 : 64) || draft_.choose(sketch_.name + ".pack_rows", {1, 0}) == 0)
+  if (outer_ || !shape_.batches.empty() || lanes_.trips < (group_ > 1 ? 32 : 256) || source.rank() != 2 ||
+      !source.is_timeless() || last_step_.trips < (group_ > 1 ? 16 : 64) ||
+      draft_.choose(sketch_.name + ".pack_rows", {1, 0}) == 0)
     return;
   const std::string copy = draft_.fresh(source.name + "_rows");
   draft_.add(sketch_.name, "cache_read", {source.name, copy, level, rows_.name});

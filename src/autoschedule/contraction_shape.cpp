@@ -33,7 +33,8 @@ std::optional<ContractionShape> shape_along(const Sketch& sketch, size_t from, s
   const auto jumps = [&](const Expr& read) {
     return dimension_along(read, lanes->var) && stride_along(read, lanes->var) == Stride::Long;
   };
-  const bool needs_packing = dimension + 1 == sketch.statement->indices.size() && std::ranges::any_of(shape.panels, jumps);
+  const bool needs_packing =
+      dimension + 1 == sketch.statement->indices.size() && std::ranges::any_of(shape.panels, jumps);
   if (shape.panels.empty() || rows == shape.more_rows.rend() ||
       trips_of(sketch, shape.steps) < (needs_packing ? kFewestPackedSteps : kFewestTileSteps))
     return std::nullopt;

@@ -139,6 +139,8 @@ bool Problem::accepts(const Directives& directives) {
 Draft::Draft(Problem& problem, const Choices& choices, int caution)
     : problem(problem), target(problem.target), caution(caution), sketches(problem.sketches), choices_(choices) {
   for (const auto& [name, buffer] : problem.algorithm.buffers) names_.insert(plain_name(name));
+  for (const Size& size : problem.algorithm.signature.sizes) names_.insert(size.name);
+  for (const Parameter& parameter : problem.algorithm.signature.parameters) names_.insert(parameter.name);
   for (const Sketch& sketch : sketches) {
     names_.insert(sketch.name);
     for (const LoopSketch& loop : sketch.loops) names_.insert(loop.name);

@@ -39,7 +39,7 @@ class Elimination {
     }
   }
 
-  // Each step subtracts a multiple of an earlier row, in lanes.
+  // Each step subtracts a multiple of an earlier row from a tile. Away from the pivots, lowering keeps it in registers.
   void update_along_rows(bool with_threads) {
     gather_into(1);
     gather_into(2);
@@ -47,14 +47,20 @@ class Elimination {
     const std::string rows = draft_.fresh(row_ + "o");
     const std::string columns = draft_.fresh(column_ + "o");
     const std::string steps = draft_.fresh(step + "o");
-    draft_.add(lead_.name, "tile", {row_, column_, rows, columns, row_, column_, 128, 256});
-    draft_.add(lead_.name, "split", {step, steps, step, draft_.choose(lead_.name + ".steps", {16, 32, 8})});
-    draft_.reorder(lead_.name, {steps, row_, step, column_});
+    const std::string down = draft_.fresh(row_ + "t");
+    const std::string across = draft_.fresh(column_ + "t");
+    const int64_t width = std::min<int64_t>(draft_.target.vector_registers / 5, 4) * draft_.lanes(lead_);
+    const int64_t depth = draft_.choose(lead_.name + ".steps", {32, 16, 64});
+    draft_.add(lead_.name, "tile", {row_, column_, rows, columns, row_, column_, 128, 256 / width * width});
+    draft_.add(lead_.name, "split", {step, steps, step, depth});
+    draft_.add(lead_.name, "tile", {row_, column_, down, across, row_, column_, 4, width});
+    draft_.reorder(lead_.name, {steps, down, across, step, row_, column_});
     if (with_threads) add_wavefront(draft_, lead_.name, rows, columns, 1);
     for (const Sketch* sketch : group_) {
       if (!is_update(*sketch)) continue;
-      draft_.add(sketch->name, "fission", {sketch->loops[1].name});
-      draft_.add(sketch->name, "vectorize", {sketch->loops[1].name, 4 * draft_.lanes(*sketch)});
+      draft_.add(sketch->name, "fission", {sketch->loops[0].name});
+      draft_.add(sketch->name, "unroll", {sketch->loops[0].name});
+      draft_.add(sketch->name, "vectorize", {sketch->loops[1].name});
     }
   }
 

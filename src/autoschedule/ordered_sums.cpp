@@ -72,7 +72,8 @@ void turn_rows(Draft& draft, const Sketch& sketch, const RowSums& sums) {
   const double reuses = trips_of(sketch, sums.few);
   // Each lane waits for its last step, so speed goes with the number of rows under way. One set of L1 has
   // room for only one group of them.
-  const bool has_room = row.trips >= 2 * kGroupRows && sums.matrices.size() == 1 && !draft.rows_collide(sums.matrices[0]) && bytes == 4;
+  const bool has_room =
+      row.trips >= 2 * kGroupRows && sums.matrices.size() == 1 && !draft.rows_collide(sums.matrices[0]) && bytes == 4;
   const int64_t usual = reuses > 4 ? lanes : reuses < 4 && has_room ? 2 * kGroupRows : kGroupRows;
   const int64_t rows = draft.choose(sketch.name + ".chains", {usual, kGroupRows, 2 * kGroupRows});
   const int64_t columns =

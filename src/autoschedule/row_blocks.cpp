@@ -35,9 +35,7 @@ class RowBlocks {
     for (Sketch* member : members()) member->is_scheduled = true;
   }
 
-  static bool stands_alone(const Sketch& sketch) {
-    return sketch.is_open() && sketch.statement->outer == 0;
-  }
+  static bool stands_alone(const Sketch& sketch) { return sketch.is_open() && sketch.statement->outer == 0; }
 
  private:
   [[nodiscard]] std::vector<Sketch*> members() const {

@@ -85,7 +85,9 @@ Body by_rows(std::span<const Stmt> columns, Lowering& lowering) {
   Exprs values;
   for (const Stmt& column : columns) values.push_back(column.as<Store>()->value);
   const Exprs rows = transposed(std::move(values), [&](const Expr& value) {
-    result.emplace_back(Let{variable(lowering.fresh_name("turning" + std::to_string(result.size())), value.scalar(), value.lanes()), value});
+    result.emplace_back(
+        Let{variable(lowering.fresh_name("turning" + std::to_string(result.size())), value.scalar(), value.lanes()),
+            value});
     return result.back().as<Let>()->var;
   });
   for (int64_t row = 0; row < std::ssize(rows); ++row)

@@ -225,8 +225,7 @@ Expr Lanes::clamped_load(const Expr& e) {
   };
   Expr core = clamp;
   while (core && is_clamp(core)) core = moving_part(core);
-  if (!is_clamp(clamp) || !core || factor_of(core, lane_) != 1 || !target_.can_mask(e.scalar()))
-    return {};
+  if (!is_clamp(clamp) || !core || factor_of(core, lane_) != 1 || !target_.can_mask(e.scalar())) return {};
   const Expr moving = moving_part(clamp);
   Exprs limits = clamp->args;
   std::erase(limits, moving);

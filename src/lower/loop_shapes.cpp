@@ -84,8 +84,8 @@ int64_t rounded_width(const For& loop, const Lowering& lowering) {
     const size_t last = is_own ? storage->second.layout.back().dimension : cell.size() - 1;
     for (size_t d = 0; d < cell.size(); ++d) {
       if (!mentions(cell[d], loop.var)) continue;
-      is_dense = is_dense && d == last && factor_of(cell[d], loop.var) == 1 &&
-                 (!is_own || storage->second.folds[d] == 0);
+      is_dense =
+          is_dense && d == last && factor_of(cell[d], loop.var) == 1 && (!is_own || storage->second.folds[d] == 0);
       if (is_own) panels = std::gcd(panels, storage->second.layout.back().size);
       narrowest = std::min<int64_t>(narrowest, bytes_of(scalar));
       widest = std::max<int64_t>(widest, bytes_of(scalar));

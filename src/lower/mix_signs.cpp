@@ -16,7 +16,9 @@ constexpr int kSumLanes = 16;
 
 Expr top_bit(Scalar scalar, int lanes) { return constant(scalar, wrap_integer(scalar, 0x80), lanes); }
 
-Expr with_top_bit_flipped(const Expr& bytes) { return apply(Op::BitXor, {bytes, top_bit(bytes.scalar(), bytes.lanes())}); }
+Expr with_top_bit_flipped(const Expr& bytes) {
+  return apply(Op::BitXor, {bytes, top_bit(bytes.scalar(), bytes.lanes())});
+}
 
 Scalar of_other_sign(Scalar scalar) { return scalar == Scalar::I8 ? Scalar::U8 : Scalar::I8; }
 
@@ -66,9 +68,10 @@ Stmt correction(const For& loop, const Exprs& groups, const std::vector<int64_t>
   if (rest.lo != rest.hi) body.emplace_back(std::move(rest));
   const int lanes = first.value.lanes();
   for (const int64_t cell : cells) {
-    body.emplace_back(Store{first.buffer, {cell},
-                            load(first.buffer, scalar, {cell}, boolean(true), lanes) -
-                                shuffle({total}, std::vector<int64_t>(lanes, 0))});
+    body.emplace_back(Store{
+        first.buffer,
+        {cell},
+        load(first.buffer, scalar, {cell}, boolean(true), lanes) - shuffle({total}, std::vector<int64_t>(lanes, 0))});
   }
   return Allocate{
       .name = excess, .scalar = scalar, .memory = Memory::Register, .elements = kSumLanes, .body = std::move(body)};

@@ -15,7 +15,9 @@ constexpr int64_t kMostPadding = 256;
 // With a known number of rows, the copies that the last tile needs are known too.
 bool has_short_tile(const For& loop, const Expr& guard) {
   const Linear room(guard[0]);
-  const auto steps_tiles = [&](const Linear::Term& term) { return term.atom.is(Op::Var) && term.factor == -loop.width; };
+  const auto steps_tiles = [&](const Linear::Term& term) {
+    return term.atom.is(Op::Var) && term.factor == -loop.width;
+  };
   return loop.kind == LoopKind::Unrolled && room.terms.size() == 2 && std::ranges::any_of(room.terms, steps_tiles) &&
          deserves_short_tile(room.offset + 1, loop.width);
 }

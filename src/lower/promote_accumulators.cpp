@@ -107,7 +107,8 @@ class Promoter {
     return is_data_free && facts.proves(all_of(claims)) ? all_of(conditions) : Expr();
   }
 
-  // A tile that reads its own array, or shares its loop, gets registers wherever it runs alone and apart from its reads.
+  // A tile that reads its own array, or shares its loop, gets registers wherever it runs alone and apart from its
+  // reads.
   bool promote_steady(Stmt& top, const Facts& facts) {
     if (lowering_.target.family != Family::Cpu) return false;
     bool is_promoted = false;
@@ -122,7 +123,8 @@ class Promoter {
 
   bool promote(Stmt& top, const Facts& facts, bool reads_other_cells = false) {
     const Chain chain = chain_from(top);
-    if (chain.store == nullptr || !chain.store->origin || !chain.store->origin->statement.combine) return false;
+    if (chain.store == nullptr || !chain.store->origin) return false;
+    if (!chain.store->origin->statement.combine && !reads_other_cells) return false;
     // A loop over cells whose range is data has become a test, and beyond that range the cell may not exist.
     const auto is_range = [&](const Expr& test) {
       const auto chooses_cell = [&](const For* loop) {
@@ -142,7 +144,8 @@ class Promoter {
     const Expr target = load(original.buffer, scalar, original.indices);
     const Expr stand_in = variable("#total", scalar);
     const Expr step = substitute(original.value, target, stand_in);
-    if (!guard || (reads(step, original.buffer) && !reads_other_cells) || reads(all_of(chain.tests), original.buffer)) return false;
+    if (!guard || (reads(step, original.buffer) && !reads_other_cells) || reads(all_of(chain.tests), original.buffer))
+      return false;
 
     std::vector<For*> dimensions = roles->cell;
     dimensions.insert(dimensions.end(), roles->partial.begin(), roles->partial.end());

@@ -59,7 +59,8 @@ void shadow_in(Body& body, const Allocate& tile, int lanes, Lowering& lowering) 
     auto* loop = stmt.as<For>();
     bool picks = false;
     if (loop != nullptr)
-      for_each_access(loop->body, tile.name, [&](const Expr& index, int) { picks = picks || mentions(index, loop->var); });
+      for_each_access(loop->body, tile.name,
+                      [&](const Expr& index, int) { picks = picks || mentions(index, loop->var); });
     if (!picks) for_each_body(stmt, [&](Body& inner) { shadow_in(inner, tile, lanes, lowering); });
     append(result, picks ? on_a_shadow(std::move(*loop), tile, lanes, lowering) : only(std::move(stmt)));
   }

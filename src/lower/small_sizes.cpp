@@ -1,10 +1,36 @@
 #include "lower/small_sizes.h"
 
+#include <algorithm>
+#include <span>
+
 namespace plait {
+namespace {
+
+constexpr int64_t kTypicalWindow = 7;
+constexpr int64_t kTypicalStride = 2;
+
+// Whether a read adds `step` to an index of the statement's own cell.
+bool slides(const Statement& statement, const Expr& step) {
+  const Exprs cell = variables_of(std::span(statement.loops).first(statement.pure));
+  const auto has_both = [&](const Expr& index) {
+    return !contains(index, Op::Load) && mentions(index, step) && mentions_any(index, cell);
+  };
+  return std::ranges::any_of(reads_in(statement.value),
+                             [&](const Read& read) { return std::ranges::any_of(indices_of(read.load), has_both); });
+}
+
+void note_windows(const Statement& statement, ExprMap<int64_t>& sizes) {
+  for (const Range& step : std::span(statement.loops).subspan(statement.pure)) {
+    const auto is_as_long = [&](const Range& other) { return other.hi && mentions(other.hi, step.hi); };
+    if (step.hi && step.hi.is(Op::Var) && slides(statement, step.var) &&
+        std::ranges::none_of(std::span(statement.loops).first(statement.pure), is_as_long))
+      sizes.try_emplace(step.hi, kTypicalWindow);
+  }
+}
+
+}  // namespace
 
 ExprMap<int64_t> small_sizes(const Nest& nest) {
-  constexpr int64_t kTypicalWindow = 7;
-  constexpr int64_t kTypicalStride = 2;
   ExprMap<int64_t> sizes;
   const auto note = [&](const Expr& e) {
     for (size_t i = 0; e.is(Op::Sum) && i < e->args.size(); ++i) {
@@ -16,6 +42,10 @@ ExprMap<int64_t> small_sizes(const Nest& nest) {
   for (const auto& [name, buffer] : nest.buffers) {
     for (const Expr& extent : buffer.is_argument() ? buffer.extents : Exprs()) visit(extent, note);
   }
+  walk(nest.body, [&](const Stmt& stmt) {
+    if (const auto* store = stmt.as<Store>(); store != nullptr && store->origin)
+      note_windows(store->origin->statement, sizes);
+  });
   return sizes;
 }
 

@@ -5,8 +5,8 @@
 
 namespace plait {
 
-// A size that an extent subtracts is a filter's window, as R in H - R + 1, and one that it divides by is a stride.
-// Each gets a typical value.
+// A size is a filter's window if an extent subtracts it, as R in H - R + 1, or a sum slides over it. One that an extent
+// divides by is a stride. Each gets a typical value.
 ExprMap<int64_t> small_sizes(const Nest& nest);
 
 }  // namespace plait

@@ -5,6 +5,7 @@
 #include "compile/calls.h"
 #include "ir/interpreter.h"
 #include "ir/print.h"
+#include "lower/small_sizes.h"
 #include "support/files.h"
 #include "testing/errors.h"
 
@@ -68,8 +69,11 @@ TEST(Auto, TilesAndPacksAContractionWithItsEpilogue) {
 }
 
 TEST(Auto, FitsItsTileToThinProducts) {
-  const std::string text = "kernel f(x: f32[M, K], w: f32[N, K]) -> (y: f32[M, N]) { y[i, j] = sum(x[i, k] * w[j, k] for k in 0..K) }";
-  for (const SizeValues& sizes : {SizeValues{{"M", 28}, {"N", 200}, {"K", 40}}, {{"M", 90}, {"N", 12}, {"K", 70}}, {{"M", 50}, {"N", 64}, {"K", 7}}}) {
+  const std::string text =
+      "kernel f(x: f32[M, K], w: f32[N, K]) -> (y: f32[M, N]) { y[i, j] = sum(x[i, k] * w[j, k] for k in 0..K) }";
+  for (const SizeValues& sizes : {SizeValues{{"M", 28}, {"N", 200}, {"K", 40}},
+                                  {{"M", 90}, {"N", 12}, {"K", 70}},
+                                  {{"M", 50}, {"N", 64}, {"K", 7}}}) {
     EXPECT_THAT(Automatic(text, "", sizes).directives(), HasSubstr("store_in(register)"));
     expect_right_at(text, "", sizes, sizes);
   }
@@ -106,6 +110,22 @@ TEST(Auto, ReordersNestsThatCarryDependences) {
   expect_right_at(text, "trmm", {{"M", 1000}, {"N", 1000}}, {{"M", 259}, {"N", 14}});
   expect_right_at(text, "syrk", {{"M", 1000}, {"N", 1000}}, {{"M", 30}, {"N", 125}});
   expect_right_at(text, "correlation", {{"M", 1000}, {"N", 1000}}, {{"M", 115}, {"N", 20}});
+}
+
+TEST(Auto, KeepsTheTilesOfAnEliminationInRegisters) {
+  const std::string solve = R"(kernel solve(L: f32[M, M], inout A: f32[M, N]) {
+    for i in 0..M, j in 0..N {
+      for k in 0..i { update: A[i, j] -= L[i, k] * A[k, j] }
+      scale: A[i, j] /= L[i, i]
+    }
+  })";
+  for (const char* kernel : {"lu", "solve"}) {
+    Automatic chosen(polybench() + solve, kernel, {});
+    EXPECT_THAT(to_string(lower(chosen.scheduled.nests, target_named("x86-64-v3"), {}, chosen.times)),
+                HasSubstr("A_total"))
+        << kernel;
+  }
+  expect_right_at(solve, "", {{"M", 1000}, {"N", 1000}}, {{"M", 70}, {"N", 55}});
 }
 
 TEST(Auto, IsolatesThePivotOfShortestPaths) {
@@ -151,6 +171,14 @@ TEST(Auto, MultipliesNarrowIntegersInGroups) {
     const SizeValues narrow = {{"M", 40}, {"N", 13}, {"K", 70}};
     expect_right_at(text, "", narrow, narrow, "host");
   }
+}
+
+TEST(Auto, TurnsRowsOfBytesThatLieAcross) {
+  const std::string text = R"(kernel turned(A: i8[K, M], B: i8[K, N]) -> (C: i32[M, N]) {
+    C[i, j] = sum(i32(A[k, i]) * i32(B[k, j]) for k in 0..K) })";
+  const SizeValues large = {{"M", 512}, {"N", 512}, {"K", 512}};
+  EXPECT_THAT(Automatic(text, "", large).directives(), HasSubstr("A_rows.compute_root().reorder_storage(d1, d0)"));
+  expect_right_at(text, "", large, {{"M", 21}, {"N", 70}, {"K", 83}}, "host");
 }
 
 TEST(Auto, FusesPyramidsChainsAndRecurrences) {
@@ -268,6 +296,10 @@ TEST(Auto, TakesAWindowOfUnknownSizeToBeSmall) {
   EXPECT_THAT(chosen.directives(), HasSubstr("vectorize(t, 64)"));
   EXPECT_THAT(to_string(lower(chosen.scheduled.nests, target_named("x86-64-v3"), {}, chosen.times)),
               HasSubstr("..+64], "));
+  const std::string padded = R"(kernel smooth(x: f32[L], w: f32[R]) -> (o: f32[L]) {
+    o[t] = sum(x[min(t + r, L - 1)] * w[r] for r in 0..R) })";
+  const Automatic same(padded, "", {});
+  EXPECT_EQ(small_sizes(same.scheduled.nests.back().second), (ExprMap<int64_t>{{variable("R"), 7}}));
 }
 
 TEST(Auto, SharesOutALongVectorWhoseLengthIsNotKnown) {

@@ -50,17 +50,20 @@ TEST(Tail, OfManyBytesRunsInShortVectors) {
 }
 
 TEST(Tail, ThatPicksRegistersLaneByLaneGetsACopy) {
-  const Proved proved(R"(kernel f(a: f32[K, M], b: f32[K, N]) -> (o: f32[M, N]) { o[i, j] = sum(a[k, i] * b[k, j] for k in 0..K) }
+  const Proved proved(
+      R"(kernel f(a: f32[K, M], b: f32[K, N]) -> (o: f32[M, N]) { o[i, j] = sum(a[k, i] * b[k, j] for k in 0..K) }
     schedule s for f {
       o.tile(i, j, io, jo, i, j, 16, 4).reorder(k, j, i).cache_write(tile, jo).vectorize(i).unroll(j)
       tile.store_in(register).reorder_storage(d1, d0)
-    })", {{"M", 28}, {"N", 8}, {"K", 5}});
+    })",
+      {{"M", 28}, {"N", 8}, {"K", 5}});
   EXPECT_THAT(to_string(proved.lowered("x86-64-v3")), HasSubstr("tile_shadow"));
   EXPECT_EQ(proved.difference(*proved.compiled(), {{"M", 28}, {"N", 8}, {"K", 5}}), "");
 }
 
 TEST(Tail, OfKnownRowsIsShortOnlyWherePaddingWouldCostMuch) {
-  const std::string text = R"(kernel f(a: f32[M, K], b: f32[K, 8]) -> (o: f32[M, 8]) { o[i, j] = sum(a[i, k] * b[k, j] for k in 0..K) }
+  const std::string text =
+      R"(kernel f(a: f32[M, K], b: f32[K, 8]) -> (o: f32[M, 8]) { o[i, j] = sum(a[i, k] * b[k, j] for k in 0..K) }
     schedule s for f {
       o.split(i, io, i, 6).reorder(k, i, j).cache_write(tile, io).vectorize(j).unroll(i)
       tile.store_in(register)
@@ -81,10 +84,23 @@ TEST(Dot, TakesAnyNumberOfLanes) {
   for (const int lanes : {8, 13, 24}) {
     const Proved proved(fmt::format(R"(kernel f(a: i8[64], b: i8[64, {0}]) -> (o: i32[{0}]) {{
         o[j] = sum(i32(a[k]) * i32(b[k, j]) for k in 0..64) }}
-      schedule s for f {{ o.split(k, k, four, 4).reorder(k, j, four).unroll(four).vectorize(j) }})", lanes));
+      schedule s for f {{ o.split(k, k, four, 4).reorder(k, j, four).unroll(four).vectorize(j) }})",
+                                    lanes));
     EXPECT_THAT(to_string(proved.lowered("x86-64-v3")), HasSubstr("= dot(")) << lanes;
     EXPECT_EQ(proved.difference(*proved.compiled(), {}), "") << lanes;
   }
+}
+
+TEST(Tail, OfAKnownLengthIsOneShortVector) {
+  const Proved proved(R"(kernel f(a: u8[N]) -> (o: u8[N]) {
+      let edge[i] = a[min(i, N - 1)]
+      o[i] = max(edge[i], edge[i + 1])
+    }
+    schedule s for f { o.vectorize(i, 64) edge.store_in(stack).vectorize(i, 64) })",
+                      {{"N", 104}});
+  EXPECT_THAT(to_string(proved.lowered("x86-64-v3")),
+              testing::AllOf(HasSubstr("..+40]"), testing::Not(HasSubstr("for i_lane"))));
+  EXPECT_EQ(proved.difference(*proved.compiled(), {{"N", 104}}), "");
 }
 
 TEST(Align, MovesOnlyLoopsThatMayRepeatTheirWork) {
