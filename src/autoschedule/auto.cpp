@@ -22,6 +22,8 @@ constexpr int64_t kSmallSize = 48;
 // The model is rough, so it overrules a rule only by a clear margin.
 constexpr double kClearGain = 0.85;
 constexpr size_t kMostModelled = 12;
+// Each choice models the whole kernel again, so a long one gets fewer.
+constexpr size_t kMostModelledStatements = 400;
 
 double modelled_seconds(const Problem& problem, const Directives& directives) {
   try {
@@ -37,9 +39,10 @@ Directives best_modelled(Problem& problem, int caution) {
   Proposal best = propose(problem, choices, caution);
   std::optional<double> least;
   size_t tried = 0;
+  const size_t most = std::min(kMostModelled, kMostModelledStatements / (problem.sketches.size() + 1));
   for (const Knob& knob : std::vector(best.knobs)) {
     for (const int64_t value : knob.is_modelled ? knob.values : std::vector<int64_t>()) {
-      if (value == knob.values[0] || ++tried > kMostModelled) continue;
+      if (value == knob.values[0] || ++tried > most) continue;
       if (!least) least = modelled_seconds(problem, best.directives);
       Choices changed = choices;
       changed[knob.name] = value;

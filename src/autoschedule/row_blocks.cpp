@@ -24,8 +24,11 @@ class RowBlocks {
     const auto cell = std::span(root_.statement->indices);
     if (cell.empty() || cell.size() != root_.statement->pure) return;
     keys_[&root_] = {cell.begin(), cell.end() - (cell.size() > 1 ? 1 : 0)};
-    for (Sketch& let : std::views::reverse(draft_.sketches)) {
-      if (&let != &root_ && stands_alone(let) && let.is_let && !is_rewritten_later(draft_, let)) join(let);
+    std::set<std::string> sources = root_.sources;
+    for (Sketch& let : std::views::reverse(std::span(draft_.sketches.data(), &root_))) {
+      if (!let.is_let || !stands_alone(let) || !sources.contains(let.statement->buffer)) continue;
+      if (!is_rewritten_later(draft_, let)) join(let);
+      if (keys_.contains(&let)) sources.insert(let.sources.begin(), let.sources.end());
     }
     const auto row = row_key();
     if (!row) return;
