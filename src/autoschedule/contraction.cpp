@@ -3,11 +3,17 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cmath>
 
 #include "autoschedule/ordered_sums.h"
 #include "lower/copy_conversions.h"
 
 namespace plait {
+namespace {
+
+constexpr double kMostRowsOfAPart = 640;
+
+}  // namespace
 
 Contraction::Contraction(Draft& draft, const Sketch& sketch, ContractionShape shape, bool may_thread,
                          std::optional<Place> outer)
@@ -49,7 +55,11 @@ void Contraction::write(bool with_copies) {
   order.push_back(row_tile);
   if (!streams_) order.push_back(tile_);
   tile_ = order.back();
-  const std::string parallel = loop_for_threads(order, outside_tiles);
+  std::string parallel = loop_for_threads(order, outside_tiles);
+  if (const int64_t part = with_copies ? part_with_own_panels(parallel, row_tile) : 0) {
+    parallel = split(parallel, "p", part);
+    order.insert(order.begin() + std::ssize(shape_.batches), parallel);
+  }
   for (const std::string& name : names_of(shape_.steps)) order.push_back(name);
   order.insert(order.end(), {rows_.name, lanes_.name});
   if (group_ > 1) {
@@ -143,6 +153,21 @@ std::string Contraction::loop_for_threads(const Names& order, size_t outside_til
   const auto rows = std::ranges::find_if(shape_.more_rows, is_long);
   return rows != shape_.more_rows.end() ? sketch_.loops[*rows].name
                                         : order[outside_tiles + (streams_ ? 0 : shape_.more_rows.size())];
+}
+
+// If the threads share out rows, each may as well pack its own panels: that takes no longer than waiting for one thread
+// to do it, and no line passes between cores. Returns the iterations of `parallel` in one thread's part, or 0.
+int64_t Contraction::part_with_own_panels(const std::string& parallel, const std::string& row_tile) {
+  const auto more = std::ranges::find(shape_.more_rows, parallel, [&](size_t i) { return sketch_.loops[i].name; });
+  if (!packs_ || (parallel != row_tile && more == shape_.more_rows.end()) ||
+      !std::ranges::all_of(sketch_.loops, &LoopSketch::is_constant))
+    return 0;
+  const double trips =
+      parallel == row_tile ? std::ceil(rows_.trips / static_cast<double>(tile_rows_)) : sketch_.loops[*more].trips;
+  // With many rows, packing hardly counts, and small pieces keep the threads even.
+  const bool is_short = rows_.trips * product_of(shape_.more_rows) <= kMostRowsOfAPart * threads_;
+  if (draft_.choose(sketch_.name + ".own_panels", {is_short ? 1 : 0, 0, 1}) == 0) return 0;
+  return static_cast<int64_t>(std::ceil(trips / threads_));
 }
 
 bool schedule_contraction_in_block(Draft& draft, const Sketch& sketch, size_t from, const Place& packing) {

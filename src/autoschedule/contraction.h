@@ -28,6 +28,7 @@ class Contraction {
   [[nodiscard]] bool has_epilogue() const;
   [[nodiscard]] Names names_of(const std::vector<size_t>& positions) const;
   std::string loop_for_threads(const Names& order, size_t outside_tiles);
+  int64_t part_with_own_panels(const std::string& parallel, const std::string& row_tile);
 
   // contraction_sizes.cpp
   [[nodiscard]] int group_of_products() const;

@@ -241,7 +241,11 @@ void vectorize_statement(Draft& draft, const Sketch& sketch, const std::vector<s
   const int64_t chains =
       std::min<int64_t>(steps_are_few ? 4 : kChains,
                         static_cast<int64_t>(std::bit_floor(static_cast<uint64_t>(loop.trips / 4))) / vector);
-  const int64_t usual = std::max(width_for(draft, sketch, loop), is_window && step_count > 4 ? chains * vector : 0);
+  int64_t usual = std::max(width_for(draft, sketch, loop), is_window && step_count > 4 ? chains * vector : 0);
+  // Several rows from memory are fetched soonest if each load moves on by one cache line.
+  if (!is_window && !steps_are_few &&
+      sketch.points() * bytes_of(sketch.value.scalar()) > static_cast<double>(draft.target.l3_bytes) / 2)
+    usual = std::min(usual, std::max(vector, draft.target.cache_line_bytes / bytes_of(sketch.value.scalar())));
   const std::string lane =
       add_lanes(draft, sketch, loop, draft.choose(sketch.name + ".lanes", {usual, vector, 2 * vector, 4 * vector}),
                 inner.size() == sketch.loops.size() && sketch.statement->outer == 0 && !sketch.is_let);

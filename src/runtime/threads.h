@@ -5,6 +5,7 @@
 extern "C" {
 int omp_get_max_threads();
 int omp_get_num_threads();
+int omp_get_thread_num();
 void omp_set_num_threads(int count);
 int omp_pause_resource_all(int kind);
 void GOMP_parallel(void (*work)(void*), void* data, unsigned threads, unsigned flags);  // NOLINT: the runtime's name

@@ -79,6 +79,13 @@ TEST(Auto, FitsItsTileToThinProducts) {
   }
 }
 
+TEST(Auto, LetsEachThreadPackForItsOwnFewRows) {
+  const std::string text = source_of("examples/matmul");
+  const SizeValues sizes = {{"M", 127}, {"N", 131}, {"K", 137}};
+  EXPECT_THAT(Automatic(text, "", sizes, "x86-64-v4").directives(), HasSubstr("reorder(iop, jc, io"));
+  expect_right_at(text, "", sizes, {{"M", 67}, {"N", 50}, {"K", 9}}, "x86-64-v4");
+}
+
 TEST(Auto, KeepsSmallProblemsOnOneThread) {
   EXPECT_THAT(Automatic(kLayer, "", {{"M", 16}, {"N", 16}, {"K", 16}}).directives(), Not(HasSubstr("parallel")));
   const Automatic general(kLayer, "", {});

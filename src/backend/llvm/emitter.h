@@ -125,6 +125,7 @@ class Emitter {
   std::vector<Workspace> workspaces_;
   std::map<const Store*, Value*> streams_;  // for each, the bits of an address that rule out bypassing the cache
   Value* error_ = nullptr;
+  Value* share_counters_ = nullptr;  // how much of each share of a parallel loop is taken
   Value* status_ = nullptr;
   llvm::BasicBlock* locals_ = nullptr;
   llvm::BasicBlock* exit_ = nullptr;

@@ -34,6 +34,7 @@ LoadedCode::LoadedCode(const std::string& object) : session_(std::make_unique<Se
   };
   provide("GOMP_parallel", &GOMP_parallel);
   provide("omp_get_num_threads", &omp_get_num_threads);
+  provide("omp_get_thread_num", &omp_get_thread_num);
   check(jit.getMainJITDylib().define(llvm::orc::absoluteSymbols(std::move(runtime))));
   check(jit.addObjectFile(llvm::MemoryBuffer::getMemBufferCopy(object)));
 }
