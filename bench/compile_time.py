@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 import json
-import os
 import statistics
 import subprocess
 import tempfile
 from pathlib import Path
+from typing import Any
 
 from harness import BUILD, ROOT, Kernel, print_table
 
 REPEATS = 3
+MATMUL_REPEATS = 11
 SIZES = {"H": 1540, "W": 2564}
 
 
@@ -39,15 +40,22 @@ def row(label: str, path: Path | str, stages: int) -> list[str]:
     return [label, f"{given:.0f}", f"{given / stages:.1f}", f"{any_size:.0f}", f"{any_size / stages:.1f}"]
 
 
-def fast_matmul() -> tuple[float, int]:
-    """The seconds from text to callable code in a new process, and its peak memory in bytes."""
+def in_a_new_process() -> dict[str, Any]:
+    """The compiler's own account of the fast matmul."""
     words = [str(BUILD / "bin/plait"), "run", str(ROOT / "examples/matmul.plait"), "--schedule", "fast"]
     words += ["--size", "M=1,N=1,K=1", "--dynamic", "--time-passes", "--json"]
-    with subprocess.Popen(words, stdout=subprocess.PIPE) as process:
-        assert process.stdout
-        answer = json.load(process.stdout)
-        usage = os.wait4(process.pid, 0)[2]
-    return answer["compile_s"] + answer["passes_s"]["parse"], usage.ru_maxrss * 1024
+    answer: dict[str, Any] = json.loads(subprocess.run(words, stdout=subprocess.PIPE, check=True).stdout)
+    return answer
+
+
+def print_fast_matmul() -> None:
+    answers = [in_a_new_process() for _ in range(MATMUL_REPEATS)]
+    first = statistics.median(answer["compile_s"] + answer["passes_s"]["parse"] for answer in answers)
+    later = statistics.median(Kernel("examples/matmul.plait", "fast").compile_s for _ in range(MATMUL_REPEATS))
+    print(f"\nThe fast matmul: {1e3 * later:.0f} ms in a process that has compiled before, {1e3 * first:.0f} ms in a new one.")
+    for name in answers[0]["passes_s"]:
+        if (seconds := statistics.median(answer["passes_s"][name] for answer in answers)) > 1e-3:
+            print(f"  {name}: {1e3 * seconds:.0f} ms")
 
 
 def main() -> None:
@@ -59,8 +67,7 @@ def main() -> None:
             rows.append(row(f"chain of {stages}", path, stages))
     header = ("kernel", "sizes given, ms", "per stage", "any size, ms", "per stage")
     print_table("Compile time, with the proof", header, rows)
-    seconds, peaks = zip(*(fast_matmul() for _ in range(11)), strict=True)
-    print(f"\nThe fast matmul: {1e3 * statistics.median(seconds):.0f} ms, {max(peaks) / 1e6:.0f} MB at most.")
+    print_fast_matmul()
 
 
 if __name__ == "__main__":
