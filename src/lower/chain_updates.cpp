@@ -15,6 +15,8 @@ bool absorb(Stmt& first, const Stmt& next, const Expr& lane) {
         later->atomic || contains(store->indices[0], Op::Load) || store->value->height > kTallestChain ||
         (lane && factor_of(store->indices[0], lane).value_or(0) == 0))
       return false;
+    // A dot product is already a vector, and writes more cells than the first.
+    if (later->value.lanes() != store->value.lanes()) return false;
     const Expr so_far = variable("#so_far", store->value.scalar());
     const Expr step = substitute(later->value, load(store->buffer, so_far.scalar(), store->indices), so_far);
     if (reads(step, store->buffer) || contains(step, Op::Opaque)) return false;
