@@ -39,6 +39,8 @@ llvm::Value* Emitter::look_up(const Expr& gather, Value* table, Value* offsets) 
   const int64_t cells = gather->numbers[0];
   // Each part of the table costs about as much as loading two lanes.
   if (gather.lanes() % lanes != 0 || cells > int64_t{part} * lanes / 2) return nullptr;
+  // An offset must fit in a lane.
+  if (cell_bytes == 1 && cells > 256) return nullptr;
 
   const Scalar word = cell_bytes == 1 ? Scalar::U8 : Scalar::U32;
   llvm::Type* vector = type_of(word, lanes);
