@@ -87,7 +87,10 @@ class Padder {
   }
 
   bool make_safe(Store& store, const Tile& tile) {
-    if (!allocations_.contains(store.buffer) || store.atomic || contains(store.value, Op::Opaque)) return false;
+    const auto is_from_data = [](const Expr& e) { return contains(e, Op::Opaque); };
+    if (!allocations_.contains(store.buffer) || store.atomic || is_from_data(store.value) ||
+        std::ranges::any_of(store.indices, is_from_data))
+      return false;
     const Exprs& ends = lowering_.nest.storage.at(store.buffer).ends;
     bool is_unused = false;
     for (size_t d = 0; d < ends.size(); ++d)
