@@ -21,7 +21,23 @@ For take_only_loop(Body body, Exprs& tests) {
   return std::move(*body[0].as<For>());
 }
 
-Body collapsed(For loop) {
+// An inner member's bound is worked out even if the outer ones are empty, and then the cells that it reads may not
+// exist.
+Expr reading_only_inside(const Expr& bound, const Nest& nest) {
+  return rewrite(bound, [&](const Expr& e) {
+    if (!e.is(Op::Load)) return e;
+    const auto storage = nest.storage.find(e->name);
+    const bool is_own = storage != nest.storage.end();
+    const Exprs& extents = is_own ? storage->second.extents : nest.buffers.at(e->name).extents;
+    Expr exists = e->args.back();
+    for (size_t d = 0; d < extents.size(); ++d) {
+      if (!is_own || storage->second.folds[d] == 0) exists = both(exists, within(e[d], 0, extents[d]));
+    }
+    return load(e->name, e.scalar(), indices_of(e), exists);
+  });
+}
+
+Body collapsed(For loop, const Nest& nest) {
   const std::vector<FusedPiece> pieces = loop.pieces;
   std::vector<Range> members;
   Exprs tests;
@@ -36,6 +52,7 @@ Body collapsed(For loop) {
       if (!range.lo || !range.hi) internal_error("a fused loop has no bound");
       tests.push_back(within(loop.var, loop.lo, loop.hi));
     }
+    if (!members.empty()) range = {range.var, reading_only_inside(range.lo, nest), reading_only_inside(range.hi, nest)};
     members.push_back(range);
   }
   Expr counter = 0;
@@ -60,14 +77,14 @@ Body collapsed(For loop) {
   return body;
 }
 
-void collapse_in(Body& body) {
+void collapse_in(Body& body, const Nest& nest) {
   Body result;
   for (Stmt& stmt : body) {
     auto* loop = stmt.as<For>();
-    append(result, loop != nullptr && loop->members > 1 ? collapsed(std::move(*loop)) : only(std::move(stmt)));
+    append(result, loop != nullptr && loop->members > 1 ? collapsed(std::move(*loop), nest) : only(std::move(stmt)));
   }
   body = std::move(result);
-  for (Stmt& stmt : body) for_each_body(stmt, collapse_in);
+  for (Stmt& stmt : body) for_each_body(stmt, [&](Body& inner) { collapse_in(inner, nest); });
 }
 
 bool has_lanes(const Stmt& stmt) { return stmt.as<For>() != nullptr && stmt.as<For>()->kind == LoopKind::Vector; }
@@ -133,7 +150,7 @@ void fix_widths_in(Body& body, Lowering& lowering, ExprMap<Expr> shifts) {
 
 }  // namespace
 
-void collapse_loops(Lowering& lowering) { collapse_in(lowering.nest.body); }
+void collapse_loops(Lowering& lowering) { collapse_in(lowering.nest.body, lowering.nest); }
 
 void fix_widths(Lowering& lowering) { fix_widths_in(lowering.nest.body, lowering, {}); }
 

@@ -94,6 +94,8 @@ class Promoter {
         continue;
       }
       const Expr runs = lt(loop->lo, loop->hi);
+      // An inner bound may read only where the loops around it run.
+      if (loop != chain.loops[0] && contains(runs, Op::Load) && !mentions_any(runs, steps)) return {};
       (mentions_any(runs, steps) ? claims : conditions).push_back(substitute(runs, first));
       first[loop->var] = substitute(loop->lo, first);
       steps.push_back(loop->var);
@@ -114,7 +116,7 @@ class Promoter {
     bool is_promoted = false;
     for (SteadyUpdate& steady : steady_updates(*top.as<For>())) {
       const Expr condition = facts.simplify(steady.condition);
-      if (is_false(condition) || !promote(steady.loop, facts, true)) continue;
+      if (is_false(condition) || contains(condition, Op::Load) || !promote(steady.loop, facts, true)) continue;
       top = If{condition, only(std::move(steady.loop)), only(std::move(top))};
       is_promoted = true;
     }
