@@ -78,7 +78,8 @@ Stmt correction(const For& loop, const Exprs& groups, const std::vector<int64_t>
 }
 
 // Notes the copies that hold the panels.
-Body with_mixed_signs(Stmt stmt, Lowering& lowering, std::set<std::string>& copies) {
+Body with_mixed_signs(Stmt stmt, Lowering& lowering, const std::set<std::string>& registers,
+                      std::set<std::string>& copies) {
   auto* loop = stmt.as<For>();
   if (loop == nullptr || !is_tile_of_like_signs(*loop)) return only(std::move(stmt));
   std::map<int64_t, Exprs> rows;  // what each vector of the tile is multiplied by
@@ -100,8 +101,10 @@ Body with_mixed_signs(Stmt stmt, Lowering& lowering, std::set<std::string>& copi
     for (const int64_t cell : cells) rows.erase(cell);
     corrections.push_back(correction(*loop, groups, cells, lowering));
   }
+  // If the loop is empty, cells in memory may not exist, or may be another thread's.
+  const Expr runs = registers.contains(loop->body[0].as<Store>()->buffer) ? boolean(true) : lt(loop->lo, loop->hi);
   Body result = only(std::move(stmt));
-  append(result, std::move(corrections));
+  append(result, guarded(runs, std::move(corrections)));
   return result;
 }
 
@@ -123,8 +126,14 @@ void flip_in_copies(Body& body, const std::set<std::string>& copies) {
 
 void mix_signs(Lowering& lowering) {
   if (!has_byte_dots(lowering.target)) return;
+  std::set<std::string> registers;
+  walk(lowering.nest.body, [&](const Stmt& stmt) {
+    if (const auto* tile = stmt.as<Allocate>(); tile != nullptr && tile->memory == Memory::Register)
+      registers.insert(tile->name);
+  });
   std::set<std::string> copies;
-  rewrite(lowering.nest.body, [&](Stmt stmt) { return with_mixed_signs(std::move(stmt), lowering, copies); });
+  rewrite(lowering.nest.body,
+          [&](Stmt stmt) { return with_mixed_signs(std::move(stmt), lowering, registers, copies); });
   if (!copies.empty()) flip_in_copies(lowering.nest.body, copies);
 }
 
