@@ -23,6 +23,18 @@ Expr as_polynomial(const Expr& e) {
   return opaque(e, {}, {});
 }
 
+// Whether data can make a reduction in `e` too long to run in vain.
+bool may_run_long(const Expr& e) {
+  constexpr int64_t kLongestIdleRun = 1 << 16;
+  bool found = false;
+  visit(e, [&](const Expr& node) {
+    if (node.is(Op::Fold) && !is_affine(node[2] - node[1]))
+      found = found || Facts().highest(node[2] - node[1]).value_or(kUnbounded) > kLongestIdleRun;
+    return !found && contains(node, Op::Fold);
+  });
+  return found;
+}
+
 class Expander {
  public:
   explicit Expander(Lowering& lowering) : lowering_(lowering) {}
@@ -78,8 +90,9 @@ class Expander {
     const bool is_lazy = e.is(Op::Select) || e.is(Op::And) || e.is(Op::Or);
     for (size_t i = 0; i < args.size(); ++i) {
       const Expr taken = !is_lazy || i == 0 ? boolean(true) : i == 2 || e.is(Op::Or) ? negate(args[0]) : args[0];
-      // In a value the proof relies only on affine tests, so a test on data matters only to a run-time check.
-      const Expr needed = is_test_ || contains(e[i], Op::Checked) ? taken : affine_part(taken);
+      // In a value the proof relies only on affine tests, so a test on data matters only to a check or a long loop.
+      const bool must_wait = is_test_ || contains(e[i], Op::Checked) || (!is_true(taken) && may_run_long(e[i]));
+      const Expr needed = must_wait ? taken : affine_part(taken);
       ExprMap<Expr> apart;
       args[i] = is_true(needed) || done.contains(e[i]) ? expand(e[i], active, done)
                                                        : expand(e[i], both(active, needed), apart);
