@@ -19,6 +19,8 @@ constexpr int kAdviseHugePages = 14;  // MADV_HUGEPAGE on Linux, whatever the ho
 constexpr int kPiecesPerThread = 8;
 // A parallel loop is cut into a share for each thread, up to this many. Each has a counter on a cache line of its own.
 constexpr int kMostShares = 32;
+// Unrolling and lanes multiply allocations that were each small enough for the stack. Past this they go to the heap.
+constexpr uint64_t kLargestFrame = 2 << 20;
 
 // The fields that come before the captured values in a parallel loop's closure.
 enum ClosureField : uint8_t { kBegin, kLength, kCounters, kStatus, kError, kFirstCaptured };
@@ -335,7 +337,9 @@ llvm::Value* Emitter::workspace(const Allocate& allocate) {
 
 void Emitter::emit(const Allocate& allocate) {
   Value* memory = nullptr;
-  if (allocate.memory == Memory::Heap) {
+  const uint64_t bytes = allocate.memory == Memory::Heap ? 0 : allocate.elements->value * bytes_of(allocate.scalar);
+  if (allocate.memory == Memory::Stack && shared_.target.family == Family::Cpu) frame_bytes_ += bytes;
+  if (allocate.memory == Memory::Heap || (allocate.memory == Memory::Stack && frame_bytes_ > kLargestFrame)) {
     memory = workspace(allocate);
   } else {
     auto* slot = llvm::cast<llvm::AllocaInst>(
@@ -344,7 +348,6 @@ void Emitter::emit(const Allocate& allocate) {
     memory = slot;
     // Registers are cleared each time, which costs nothing and ends the life of their old values.
     llvm::IRBuilder<> at_top(locals_->getTerminator());
-    const uint64_t bytes = allocate.elements->value * bytes_of(allocate.scalar);
     if (allocate.zeroed || allocate.memory == Memory::Register)
       (allocate.memory == Memory::Register ? b_ : at_top)
           .CreateMemSet(slot, b_.getInt8(0), bytes, llvm::Align(kAlignment));

@@ -122,6 +122,7 @@ class Emitter {
   Exprs pure_order_;
   ExprMap<Value*> current_;  // those of the present statement that do
   size_t depth_ = 0;
+  uint64_t frame_bytes_ = 0;  // that allocations have asked of the stack
   std::vector<Workspace> workspaces_;
   std::map<const Store*, Value*> streams_;  // for each, the bits of an address that rule out bypassing the cache
   Value* error_ = nullptr;
