@@ -148,6 +148,19 @@ void fix_widths_in(Body& body, Lowering& lowering, ExprMap<Expr> shifts) {
   }
 }
 
+// Copies of code must not share a name, or what is known of one's value would be taken for the next one's.
+void rename_repeated_lets(Body& body, ExprMap<Expr> renamed, ExprSet& taken, Lowering& lowering) {
+  for (Stmt& stmt : body) {
+    if (!renamed.empty()) for_each_expr(stmt, [&](Expr& e) { e = substitute(e, renamed); });
+    if (auto* let = stmt.as<Let>(); let != nullptr && !taken.insert(let->var).second) {
+      const Expr fresh = variable(lowering.fresh_name(let->var->name), let->var.scalar(), let->var.lanes());
+      renamed[let->var] = fresh;
+      let->var = fresh;
+    }
+    for_each_body(stmt, [&](Body& inner) { rename_repeated_lets(inner, renamed, taken, lowering); });
+  }
+}
+
 }  // namespace
 
 void collapse_loops(Lowering& lowering) { collapse_in(lowering.nest.body, lowering.nest); }
@@ -176,6 +189,8 @@ void unroll_loops(Lowering& lowering) {
     }
     return copies;
   });
+  ExprSet taken;
+  rename_repeated_lets(lowering.nest.body, {}, taken, lowering);
 }
 
 }  // namespace plait
