@@ -64,8 +64,6 @@ class Emitter {
   void emit(const Count& count);
   virtual void emit(const DeviceStep& /*step*/) { internal_error("a GPU's step in code for a CPU"); }
   void serial_loop(const For& loop, Value* lo, Value* hi);
-  void parallel_loop(const For& loop, Value* lo, Value* hi);
-  void worker(const For& loop, llvm::StructType* closure, const std::vector<std::string>& captured);
   void atomic_store(const Store& store);
   void scatter(const Store& store, Value* values);
   Value* table(const Buffer& buffer, unsigned address_space = 0);
@@ -75,6 +73,10 @@ class Emitter {
   llvm::BasicBlock* block(const char* name);
   Value* local(llvm::Type* type, Value* initial = nullptr);
   Value* call(const char* name, llvm::Type* result, llvm::ArrayRef<Value*> arguments);
+
+  // emit_threads.cpp
+  void parallel_loop(const For& loop, Value* lo, Value* hi);
+  void worker(const For& loop, llvm::StructType* closure, const std::vector<std::string>& captured);
 
   // emit_tables.cpp
   Value* look_up(const Expr& gather, Value* table, Value* offsets);
