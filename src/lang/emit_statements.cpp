@@ -1,10 +1,21 @@
 // The part of the Checker that adds loops, buffers and statements to the algorithm.
 #include <fmt/format.h>
 
+#include "ir/index.h"
 #include "lang/checker.h"
 #include "lang/limits.h"
 
 namespace plait {
+namespace {
+
+// Data far beyond a loop's other bound leaves it empty, but would make a schedule's index arithmetic wrap.
+Expr within_reach(const Expr& bound, Op clamp) {
+  constexpr int64_t kFar = kUnbounded / 4;
+  if (!bound.is(Op::Opaque) || bound[0].scalar() != Scalar::I64 || stated_bound(bound, clamp == Op::Min)) return bound;
+  return opaque(apply(clamp, {bound[0], constant(Scalar::I64, clamp == Op::Min ? kFar : -kFar)}), bound[1], bound[2]);
+}
+
+}  // namespace
 
 Expr Checker::fresh_variable(const std::string& name) {
   return variable(fmt::format("{}#{}", plain_name(name), ++names_made_));
@@ -34,6 +45,8 @@ Range Checker::open_range(const syntax::Range& range, Scope& scope) {
     return indices_.index(limit);
   };
   Range loop{.lo = bound(range.lo), .hi = bound(range.hi), .reversed = range.reversed};
+  if (is_affine(loop.lo)) loop.hi = within_reach(loop.hi, Op::Max);
+  if (is_affine(loop.hi)) loop.lo = within_reach(loop.lo, Op::Min);
   loop.var = fresh_variable(range.name);
   scope.names[range.name] = Value{.expr = loop.var};
   return loop;
