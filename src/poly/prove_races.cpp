@@ -10,7 +10,7 @@ namespace plait {
 namespace {
 
 // Whether the two may update one cell at once along the loop at `depth`.
-bool may_collide(const Access& a, const Access& b, size_t depth) {
+bool may_collide(const Proof& proof, const Access& a, const Access& b, size_t depth) {
   if (!a.accumulates_freely() || !b.accumulates_freely() || a.statement->combine != b.statement->combine) return false;
   if (a.site->store->atomic && b.site->store->atomic) return true;
   const For& loop = *a.site->loops[depth];
@@ -20,7 +20,11 @@ bool may_collide(const Access& a, const Access& b, size_t depth) {
     const size_t end = first + a.site->loops[first]->members;
     for (size_t member = first; end > depth && member < end; ++member) counters.push_back(a.site->loops[member]->var);
   }
-  const auto varies = [&](const Expr& index) { return mentions_any(index, counters); };
+  // Storage inside the loop is private to each lane, so what is read there can differ though no index does.
+  const auto is_private = [&](const Read& read) { return proof.accesses.allocation_depth(read.load->name) > depth; };
+  const auto varies = [&](const Expr& index) {
+    return mentions_any(index, counters) || std::ranges::any_of(reads_in(index), is_private);
+  };
   // Each lane runs an inner loop from its own start, so the lanes are then at different values of its counter.
   for (const For* inner : std::span(a.site->loops).subspan(depth + 1)) {
     const bool has_fixed_base = inner->base && inner->base.is(Op::Const);
@@ -99,7 +103,7 @@ void prove_no_races(const Proof& proof, const Buffer& buffer) {
       for (size_t depth = proof.accesses.allocation_depth(buffer.name); depth < common; ++depth) {
         const LoopKind kind = first->site->loops[depth]->kind;
         const bool at_once = kind == LoopKind::Parallel || kind == LoopKind::Vector;
-        if (at_once && !may_collide(*first, *second, depth) && !plainly_apart(proof, *first, *second, depth))
+        if (at_once && !may_collide(proof, *first, *second, depth) && !plainly_apart(proof, *first, *second, depth))
           prove_pair(proof, *first, *second, depth);
       }
     }
