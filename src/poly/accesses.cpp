@@ -46,6 +46,7 @@ void Accesses::scan(const Body& body, const Site& around, const ExprMap<Expr>& s
   for (const Stmt& stmt : body) {
     Site site = around;
     if (const auto* loop = stmt.as<For>()) {
+      if (std::ranges::count(site.loops, loop->var, &For::var) > 0) internal_error("a loop stands inside itself");
       add_site(site, {loop->lo, loop->hi}, single);
       const Range range{loop->var, substitute(loop->lo, single), substitute(loop->hi, single)};
       ExprMap<Expr> inner = single;

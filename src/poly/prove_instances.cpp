@@ -128,7 +128,18 @@ void prove_whole_reductions(const Proof& proof, const Access& start, const Acces
   Exprs step = variables_of(statement.loops);
   for (size_t i = 0; i < step.size(); ++i)
     step[i] = i < statement.pure ? started.iterators[i] : variable(step[i]->name + "@step");
-  prove_runs(proof, update, step, both(started.happens, substitute(ranges, statement.bindings(step))), episode);
+  const Expr is_due = both(started.happens, substitute(ranges, statement.bindings(step)));
+  try {
+    prove_runs(proof, update, step, is_due, episode);
+  } catch (const Error& error) {
+    if (error.kind != ErrorKind::Illegal || statement.derived.empty()) throw;
+    // Partial results may be computed a few at a time. Each step then belongs to one, and runs whenever that starts.
+    prove_runs(proof, update, step, is_due, 0);
+    prove_one_partial_each(proof, update, 0);
+    const Event owed = execution(proof, update, 0);
+    prove_runs(proof, update, owed.iterators,
+               all_of({started.happens, owed.happens, all_equal(owed.cell, started.cell)}), episode);
+  }
 
   const Event stepped = execution(proof, update, episode);
   prove_runs(proof, start, stepped.cell, stepped.happens, episode);

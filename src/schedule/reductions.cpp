@@ -67,9 +67,9 @@ std::vector<size_t> kept_loops(const Plan& plan, const Stage& stage) {
   return kept;
 }
 
-// Adds a loop over all that `e` can be while `loops` run, within `extent` if that is given, and returns its variable.
-Expr add_covering_loop(const Call& call, Part& part, const std::string& name, const Expr& counter, const Expr& e,
-                       const std::vector<Range>& loops, const Expr& extent = {}) {
+// All that `e` can be while `loops` run, within `extent` if that is given.
+Range covering_range(const Call& call, const std::string& name, const Expr& e, const std::vector<Range>& loops,
+                     const Expr& extent = {}) {
   Expr lo = e;
   Expr hi = e;
   for (size_t round = 0;
@@ -86,8 +86,14 @@ Expr add_covering_loop(const Call& call, Part& part, const std::string& name, co
     call.fail(
         fmt::format("the range of {} depends on data, so there is no telling how many partial results it needs", name),
         "split it, and factor the inner part");
+  return {{}, lo, hi + 1};
+}
+
+// Adds a loop over `covered`, and returns its variable.
+Expr add_covering_loop(const Call& call, Part& part, const std::string& name, const Expr& counter,
+                       const Range& covered) {
   const Facts facts = call.plan.algorithm.signature.facts();
-  const Range range{variable(counter->name + ".each"), facts.simplify(lo), facts.simplify(hi + 1)};
+  const Range range{variable(counter->name + ".each"), facts.simplify(covered.lo), facts.simplify(covered.hi)};
   const Axis axis{counter, name, substitute(range.lo, part.bindings()), substitute(range.hi, part.bindings())};
   part.statement.loops.push_back(range);
   part.iterators.push_back(counter);
@@ -116,6 +122,40 @@ std::vector<Range> counter_ranges(const Call& call, Part body, const Axis& facto
   return ranges;
 }
 
+// The values of the factored counter. The partial results and their total each get a region of their own, and must
+// still agree on these, so they are bounded at each point and not over the region.
+Range factored_range(const Call& call, const Stage& stage, const Axis& factored) {
+  const std::vector<Range> counters = counter_ranges(call, stage.body, factored);
+  const Range whole = covering_range(call, factored.name, factored.var, counters);
+  ExprMap<Expr> one_point;
+  for (const Range& symbols : stage.region) {
+    if (symbols.lo) one_point.insert({{symbols.lo, symbols.var}, {symbols.hi, symbols.var + 1}});
+  }
+  Range range{{}, substitute(whole.lo, one_point), substitute(whole.hi, one_point)};
+  const Expr is_covered = substitute(within(factored.var, range.lo, range.hi), stage.body.bindings());
+  if ((range.lo != whole.lo || range.hi != whole.hi) &&
+      Solver(call.plan.algorithm.signature)
+          .possible({all_of({all_of(stage.body.constraints), inside(counters), negate(is_covered)})})) {
+    call.fail(fmt::format("what {} counts depends on the region of {} that is computed", factored.name, stage.name),
+              "factor it before it is skewed");
+  }
+  return range;
+}
+
+// A test or an empty inner loop may be all that keeps the statement inside its array, and the total has neither.
+Expr cell_exists(const Plan& plan, const Statement& cells, const Exprs& target) {
+  const Buffer& buffer = plan.buffers.at(cells.buffer);
+  Facts facts = plan.algorithm.signature.facts();
+  for (const Range& loop : cells.loops) facts.bind(loop.var, loop.lo, loop.hi);
+  Exprs tests;
+  for (size_t d = 0; d < buffer.extents.size(); ++d) {
+    const Expr& index = target[buffer.leading.size() + d];
+    tests.insert(tests.end(), {non_negative(index), lt(index, buffer.extents[d])});
+  }
+  std::erase_if(tests, [&](const Expr& test) { return facts.proves(test); });
+  return all_of(tests);
+}
+
 // The loops over the cells of the partial results, and in `target` the cell that each belongs to.
 Part cells_of_partials(const Call& call, const Stage& stage, const Axis& factored, Exprs& target,
                        Exprs& opaque_indices) {
@@ -128,7 +168,7 @@ Part cells_of_partials(const Call& call, const Stage& stage, const Axis& factore
               "factor a loop along which the cell stays the same, and that holds no other statement");
   }
   const Exprs kept = variables_of(cells.statement.loops);
-  add_covering_loop(call, cells, factored.name, factored.var, factored.var, counter_ranges(call, body, factored));
+  add_covering_loop(call, cells, factored.name, factored.var, factored_range(call, stage, factored));
   for (size_t d = target.size(); d < statement.indices.size(); ++d) {
     const Expr& index = statement.indices[d];
     const Buffer& buffer = call.plan.buffers.at(statement.buffer);
@@ -141,7 +181,8 @@ Part cells_of_partials(const Call& call, const Stage& stage, const Axis& factore
     std::ranges::copy_if(statement.loops, std::back_inserter(dropped),
                          [&](const Range& loop) { return std::ranges::count(kept, loop.var) == 0; });
     const Expr extent = buffer.extents[d - buffer.leading.size()];
-    target.push_back(add_covering_loop(call, cells, name, call.plan.new_loop(name), index, dropped, extent));
+    target.push_back(add_covering_loop(call, cells, name, call.plan.new_loop(name),
+                                       covering_range(call, name, index, dropped, extent)));
     opaque_indices.push_back(index);
   }
   return cells;
@@ -161,6 +202,8 @@ void rfactor(const Call& call) {
   if (stage.role != Role::Compute) call.fail("a copy is not a reduction");
   if (!old.reorderable || !old.combine) refuse_regrouping(call, stage.body, factored.var);
   if (stage.ahead || !stage.copies.empty()) call.fail("rfactor must come before the stage's caches and pipeline");
+  if (!stage.start && plan.will_move(stage.name))
+    call.fail(stage.name + " cannot be both factored and placed", "place its partial results instead");
   const Op combine = *old.combine;
   const Scalar scalar = old.value.scalar();
 
@@ -169,7 +212,7 @@ void rfactor(const Call& call) {
   Part cells = cells_of_partials(call, stage, factored, target, opaque_indices);
   const Exprs cell = variables_of(cells.statement.loops);
   const size_t kept = cell.size() - opaque_indices.size() - 1;
-  cells.statement.condition = stage.start ? cells.statement.condition : boolean(true);
+  cells.statement.condition = stage.start ? cells.statement.condition : cell_exists(plan, cells.statement, target);
   cells.statement.pure = cell.size();
 
   Stage partial = plan.new_stage(call.name(1), stage, false, call.where);
@@ -227,6 +270,10 @@ void rfactor(const Call& call) {
          stage.body.axes[shared].var == axes[shared].var && plan.stages_in(axes[shared].var).size() > 1)
     ++shared;
   plan.give_own_loops({&partial}, shared);
+  // A skew or an earlier rfactor leaves the start with loops that the body lacks, and the total has those too.
+  for (const Expr& var : partial.start->variables()) {
+    if (!partial.body.position_of(var)) partial.start->rename(var, plan.new_loop(plain_name(var->name), var));
+  }
   for (size_t i = kept; i < cell.size(); ++i) {
     const Expr var = stage.body.iterators[i];
     stage.body.rename(var, plan.new_loop(plain_name(var->name)));

@@ -438,9 +438,14 @@ void Resolver::apply_region(Stage& stage, const Region& region) {
     part->substitute(bounds);
     part->statement.transform([&](const Expr& e) { return substitute(e, bounds); });
     const ExprMap<Expr> values = part->bindings();
-    for (const Expr& condition : region.conditions) part->constraints.push_back(substitute(condition, values));
+    // The start of an update's partial results lacks some of the update's loops.
+    Exprs missing = variables_of(stage.body.statement.loops);
+    std::erase_if(missing, [&](const Expr& var) { return values.contains(var); });
+    for (const Expr& condition : region.conditions) {
+      if (!mentions_any(condition, missing)) part->constraints.push_back(substitute(condition, values));
+    }
     // A partial result has dimensions that no region symbol covers.
-    for (size_t d = 0; stage.is_partial() && stage.compute && d < region.box.size(); ++d) {
+    for (size_t d = 0; stage.is_partial() && d < region.demand.size(); ++d) {
       const Expr index = substitute(part->statement.indices[d], values);
       if (is_affine(index)) part->constraints.push_back(within(index, region.box[d].lo, region.box[d].hi));
     }
