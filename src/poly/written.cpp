@@ -44,20 +44,33 @@ class WrittenProof {
   std::vector<Exists> writes_of(const std::string& buffer, const Exprs& cell, const Statement* reader) {
     std::vector<Exists> writes;
     for (const Statement* writer : writers_[buffer]) {
-      const ExprMap<Expr> names = fresh_names(variables_of(writer->loops));
-      const Exprs at = substitute(variables_of(writer->loops), names);
-      const Expr earlier =
-          reader == nullptr ? boolean(true) : precedes(*writer, at, *reader, variables_of(reader->loops), false);
-      const Expr runs = substitute(both(inside(writer->loops), writer->condition), names);
-      size_t shared = 0;
-      const Exprs written = substitute(dated_indices(*writer, reader, shared), names);
-      const Expr together =
-          shared == 0 ? boolean(true) : all_equal(std::span(at).first(shared), variables_of(reader->loops));
-      writes.push_back({at, all_of({all_equal(written, cell), runs, earlier, together})});
+      writes.push_back(write_of(*writer, cell, reader, 0));
       // One write of the whole array, before the reader, spares the solver the rest.
-      if (is_true(earlier) && is_true(writer->condition) && fills(*writer)) return {writes.back()};
+      const bool is_earlier =
+          reader == nullptr || (loops_in_common(*writer, *reader) == 0 && writer->order < reader->order);
+      if (is_earlier && is_true(writer->condition) && fills(*writer)) return {writes.back()};
+      // Data is unknown in other iterations, but in the reader's own it is the same unknown for both.
+      const bool has_data = !is_affine(both(inside(writer->loops), writer->condition)) ||
+                            !std::ranges::all_of(writer->indices, is_affine);
+      for (size_t same = has_data && reader != nullptr ? loops_in_common(*writer, *reader) : 0; same > 0; --same)
+        writes.push_back(write_of(*writer, cell, reader, same));
     }
     return writes;
+  }
+
+  // Those of one statement, in the reader's iteration of the first `same` loops.
+  Exists write_of(const Statement& writer, const Exprs& cell, const Statement* reader, size_t same) {
+    const Exprs own = variables_of(std::span(writer.loops).subspan(same));
+    const ExprMap<Expr> names = fresh_names(own);
+    const Exprs at = substitute(variables_of(writer.loops), names);
+    const Expr earlier =
+        reader == nullptr ? boolean(true) : precedes(writer, at, *reader, variables_of(reader->loops), false);
+    const Expr runs = substitute(both(inside(writer.loops), writer.condition), names);
+    size_t shared = 0;
+    const Exprs written = substitute(dated_indices(writer, reader, shared), names);
+    const Expr together =
+        shared == 0 ? boolean(true) : all_equal(std::span(at).first(shared), variables_of(reader->loops));
+    return {substitute(own, names), all_of({all_equal(written, cell), runs, earlier, together})};
   }
 
   // In how many outer loops `writer` and `reader` must be at one iteration for `array` not to change between them.
@@ -82,7 +95,11 @@ class WrittenProof {
       return depth ? e : dated(e, static_cast<int64_t>(copies_));
     };
     Exprs indices = writer.indices;
-    for (Expr& index : indices) index = contains(index, Op::Load) ? rewrite(index, with_date) : index;
+    for (Expr& index : indices) {
+      // The solver takes a check to pass, even in iterations where the writer does not run.
+      if (index.is(Op::Checked)) index = Expr(index[0]);
+      if (contains(index, Op::Load)) index = rewrite(index, with_date);
+    }
     return indices;
   }
 
