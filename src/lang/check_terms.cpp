@@ -5,6 +5,7 @@
 #include <limits>
 #include <ranges>
 
+#include "ir/index.h"
 #include "lang/checker.h"
 #include "lang/limits.h"
 
@@ -111,10 +112,26 @@ Value Checker::read(const Term& term, const Scope& scope) {
 
 void Checker::count_term(const Span& where) { limits::kInlinedTerms.check(++terms_seen_, where); }
 
+Value Checker::lazy_value(const Term& term, const Scope& scope, const Value& test, bool wanted) {
+  lazy_tests_.emplace_back(test.type() == Scalar::Bool ? test.expr : boolean(wanted), wanted);
+  Value result = value(term, scope);
+  lazy_tests_.pop_back();
+  return result;
+}
+
+Expr Checker::where_needed() const {
+  Exprs tests;
+  for (const auto& [test, wanted] : lazy_tests_) tests.push_back(wanted ? test : negate(test));
+  return all_of(tests);
+}
+
 Value Checker::binary(const Term& term, const Scope& scope) {
   const Value left = value(term.operands[0], scope);
   try {
-    return binary_operation(term.text, left, value(term.operands[1], scope), term.where, relaxed_);
+    const bool is_lazy = term.text == "and" || term.text == "or";
+    const Value right =
+        is_lazy ? lazy_value(term.operands[1], scope, left, term.text == "and") : value(term.operands[1], scope);
+    return binary_operation(term.text, left, right, term.where, relaxed_);
   } catch (Error& error) {
     if (term.text == "//" && term.operands[1].is_bare_name())
       error.notes.emplace_back("Here // divides. Comments start with #.");
@@ -151,7 +168,11 @@ Value Checker::call(const Term& term, const Scope& scope) {
   std::vector<std::string> names = built_in_functions();
   if (std::ranges::count(names, term.text) > 0) {
     std::vector<Value> operands;
-    for (const Term& operand : term.operands) operands.push_back(value(operand, scope));
+    for (const Term& operand : term.operands) {
+      const bool is_lazy = term.text == "select" && !operands.empty();
+      operands.push_back(is_lazy ? lazy_value(operand, scope, operands[0], operands.size() == 1)
+                                 : value(operand, scope));
+    }
     return built_in_call(term.text, operands, term.where);
   }
   if (find(term.text, scope) != nullptr)
@@ -260,7 +281,19 @@ Reduction Checker::reduction(const Term& term, const Scope& scope) {
 void Checker::find_position(const Term& term, Reduction& reduction) {
   const Range loop = reduction.loops[0];
   const Expr candidate = reduction.step(variable("#total", reduction.start.scalar()))[1];
-  const Expr best = emit_hidden_let(fresh_variable("extreme")->name, term.where, reduction);
+  Reduction search = reduction;
+  if (const Expr needed = frozen(where_needed(), term.where); !is_true(needed)) {
+    for (Expr* bound : {&search.loops[0].lo, &search.loops[0].hi}) {
+      if (!contains(*bound, Op::Load)) continue;
+      const Expr lo = extreme_over(*bound, {}, Side::Lowest);
+      const Expr hi = extreme_over(*bound, {}, Side::Highest);
+      *bound = opaque(select(needed, plain(*bound), plain(0)), lo ? min(lo, 0) : lo, hi ? max(hi, 0) : hi);
+    }
+    search.step = [combine = search.combine, offered = select(needed, candidate, search.start)](const Expr& total) {
+      return apply(combine, {total, offered});
+    };
+  }
+  const Expr best = emit_hidden_let(fresh_variable("extreme")->name, term.where, search);
   const Op first = loop.reversed ? Op::Max : Op::Min;
   const Expr nowhere = identity_of(first, Scalar::I64);
   reduction.combine = first;

@@ -90,6 +90,10 @@ class Checker {
 
  private:
   Value read(const syntax::Term& term, const Scope& scope);
+  // An operand of select, and or or, which is read only where `test` has the value `wanted`.
+  Value lazy_value(const syntax::Term& term, const Scope& scope, const Value& test, bool wanted);
+  // Where the present term is read. A let that is made for it runs elsewhere too, and must not fail a check there.
+  [[nodiscard]] Expr where_needed() const;
   Value binary(const syntax::Term& term, const Scope& scope);
   Value call(const syntax::Term& term, const Scope& scope);
   Value call_function(const syntax::Function& function, const syntax::Term& term, const Scope& scope);
@@ -100,6 +104,7 @@ class Checker {
 
   const Bindings& bindings_;
   std::map<std::string, std::pair<Meaning, size_t>> constants_;
+  std::vector<std::pair<Expr, bool>> lazy_tests_;
   size_t names_made_ = 0;
   size_t terms_seen_ = 0;
   size_t depth_ = 0;

@@ -39,7 +39,9 @@ Expr Checker::frozen(const Expr& e, const Span& where) {
 
 Range Checker::open_range(const syntax::Range& range, Scope& scope) {
   const auto bound = [&](const syntax::Term& term) {
-    Expr limit = frozen(value(term, scope).as_integer("a loop's bound"), term.where);
+    Expr limit = value(term, scope).as_integer("a loop's bound");
+    if (reads_mutable(limit))
+      limit = frozen(select(where_needed(), plain(limit), plait::constant(plain(limit).scalar(), 0)), term.where);
     // A loop's bounds are worked out before the conditions of its statements, so they carry those with them.
     if (contains(limit, Op::Load)) limit = select(condition_, plain(limit), plait::constant(plain(limit).scalar(), 0));
     return indices_.index(limit);
