@@ -128,6 +128,10 @@ Nest proved_nest(const Algorithm& algorithm, const Directives& directives, PassT
 }
 
 Error blame(Error refusal, const Algorithm& algorithm, const Directives& directives) {
+  if (refusal.kind == ErrorKind::Limit && !refusal.where.file && !directives.empty() && directives.back().where.file) {
+    refusal.where = directives.back().where;
+    refusal.notes.emplace_back("That is under the schedule that ends here.");
+  }
   if (refusal.kind != ErrorKind::Illegal || refusal.where.file) return refusal;
   if (directives.empty()) {
     refusal.message = "the kernel as written " + refusal.message;

@@ -10,6 +10,8 @@
 namespace plait {
 namespace {
 
+constexpr double kLargestLayout = 0x1p32;
+
 Stage& let_stage(const Call& call) {
   Stage& stage = call.stage();
   const BufferKind kind = call.plan.buffers.at(stage.buffer()).kind;
@@ -51,6 +53,20 @@ std::vector<StoredDimension>::iterator dimension(const Call& call, size_t argume
             names.empty() ? "it has no dimensions" : fmt::format("its dimensions are {}", fmt::join(names, ", ")));
 }
 
+// Padding, tiles and rings take their room however few cells there are.
+void check_room(const Call& call) {
+  const StoragePlan& storage = storage_of(call);
+  double padded = 1;
+  for (const StoredDimension& each : storage.layout) padded *= static_cast<double>(std::max(each.size, each.multiple));
+  double folded = 1;
+  for (const auto& [d, length] : storage.folds) folded *= static_cast<double>(length);
+  if (std::max(padded, folded) > kLargestLayout) {
+    throw Error(ErrorKind::Limit,
+                fmt::format("{} would take room for more than 2^32 cells, however few it holds", call.directive.stage),
+                call.where, "use a smaller number");
+  }
+}
+
 Level root_of(const Call& call) { return {.where = call.where, .instance = call.directive.instance}; }
 
 }  // namespace
@@ -88,6 +104,7 @@ void fold_storage(const Call& call) {
               "fold the whole dimension");
   }
   storage_of(call).folds[whole - names.begin()] = call.positive(1, "the ring's length");
+  check_room(call);
 }
 
 void store_in(const Call& call) {
@@ -114,6 +131,7 @@ void split_storage(const Call& call) {
   }
   *place = {call.word(2), whole.dimension, whole.divisor, n};
   layout.insert(place, {call.word(1), whole.dimension, whole.divisor * n, whole.size / n});
+  check_room(call);
 }
 
 void reorder_storage(const Call& call) {
@@ -128,7 +146,10 @@ void reorder_storage(const Call& call) {
   for (const ptrdiff_t place : places) layout[place] = *next++;
 }
 
-void align_storage(const Call& call) { dimension(call, 0)->multiple = call.positive(1, "the multiple"); }
+void align_storage(const Call& call) {
+  dimension(call, 0)->multiple = call.positive(1, "the multiple");
+  check_room(call);
+}
 
 void swizzle_storage(const Call& call) {
   const int64_t n = call.positive(0, "the group");

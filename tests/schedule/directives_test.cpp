@@ -90,6 +90,8 @@ TEST(DirectiveErrors, Storage) {
                ErrorKind::Limit);
   expect_error("p.reorder_storage(x, x)", "named twice");
   expect_error("p.align_storage(x, 0)", "at least 1");
+  expect_error("p.align_storage(x, 1 << 40)", "more than 2^32 cells", ErrorKind::Limit);
+  expect_error("p.fold_storage(x, 1 << 20).fold_storage(y, 1 << 20)", "more than 2^32 cells", ErrorKind::Limit);
 }
 
 TEST(DirectiveErrors, CopiesAndReductions) {
