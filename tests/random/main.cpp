@@ -28,6 +28,8 @@
 namespace plait {
 namespace {
 
+constexpr int64_t kUsualCount = 30;
+
 // What the child is doing, in memory that outlives it.
 struct Progress {
   Conditions conditions;
@@ -173,12 +175,21 @@ void report(std::string fault, Progress& progress) {
              conditions.sanitizes ? ", sanitized" : "", fault, conditions.height, conditions.width, text);
 }
 
+// Whether every directive for CPUs stood in some accepted schedule.
+bool reaches_all(const Progress& progress) {
+  const auto table = directive_table();
+  const size_t for_cpus = std::ranges::find(table, "bind", &DirectiveInfo::name) - table.begin();
+  const auto unused = static_cast<size_t>(std::ranges::find(progress.uses, 0) - progress.uses.begin());
+  if (unused < for_cpus) fmt::print("no accepted schedule has {}\n", table[unused].name);
+  return unused >= for_cpus;
+}
+
 int run(const std::string& mode) {
   void* shared = mmap(nullptr, sizeof(Progress), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
   if (shared == MAP_FAILED) return 1;
   Progress& progress = *new (shared) Progress();
   const uint64_t first = setting("PLAIT_RANDOM_SEED", 1);
-  const uint64_t end = first + setting("PLAIT_RANDOM_COUNT", mode == "auto" ? 12 : 30);
+  const uint64_t end = first + setting("PLAIT_RANDOM_COUNT", mode == "auto" ? 12 : kUsualCount);
   int faults = 0;
   for (uint64_t next = first; next < end; next = progress.conditions.seed + 1) {
     const auto work = [&] {
@@ -197,7 +208,8 @@ int run(const std::string& mode) {
   for (size_t row = 0; (mode == "code" || mode == "gpu") && row < directive_table().size(); ++row)
     fmt::print("{}={}{}", directive_table()[row].name, progress.uses.at(row),
                row + 1 < directive_table().size() ? " " : "\n");
-  return faults == 0 && progress.accepted > 0 ? 0 : 1;
+  const bool is_usual_run = mode == "code" && first == 1 && end > kUsualCount;
+  return faults == 0 && progress.accepted > 0 && (!is_usual_run || reaches_all(progress)) ? 0 : 1;
 }
 
 }  // namespace

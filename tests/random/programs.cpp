@@ -38,6 +38,7 @@ class Writer {
     if (style == 4) instance();
     if (style >= 3) output();
     if (style == 9) output();
+    if (dice_.percent(35)) accumulation();
     return fmt::format(
         "{}kernel subject(H: size, W: size, gain: i16, {}){} {{\n{}}}\nschedule base for subject {{ {} }}\n", helpers_,
         fmt::join(inputs_, ", "), outputs_.empty() ? "" : fmt::format(" -> ({})", fmt::join(outputs_, ", ")), body_,
@@ -188,6 +189,27 @@ class Writer {
     }
     block("for " + terms_.open_range(fresh(depth == 0 ? "t" : "i"), hi), depth);
     terms_.counters.pop_back();
+  }
+
+  // An update of integers that many iterations share, so that it can be factored or made atomic.
+  void accumulation() {
+    const bool is_mixed = flavour_ == Flavour::Mixed;
+    const bool has_bins = is_mixed && dice_.percent(30);
+    Source total{fresh("total"), is_mixed ? dice_.pick({Scalar::I32, Scalar::I32, Scalar::U8, Scalar::I64}) : usual_};
+    if (has_bins || dice_.percent(70))
+      total.shape = {has_bins ? Extent{.constant = 3} : dice_.pick({kRows.plus(1), kColumns.plus(1)})};
+    inputs_.push_back("inout " + declaration(total));
+    if (has_bins) line("var bin: i64");
+    const std::string rows = terms_.open_range(fresh("i"), kRows);
+    line(fmt::format("for {}, {} {{", rows, terms_.open_range(fresh("i"), kColumns)));
+    if (has_bins) line(fmt::format("  bin = i64({}) % 3", terms_.value(Scalar::U8, 0)));
+    const std::string cell = has_bins ? total.name + "[bin]" : terms_.place(total);
+    const char* operation = is_mixed ? dice_.pick({"+=", "+=", "-=", "*="}) : "+=";
+    const std::string update =
+        fmt::format("{} {} {}", cell, operation, terms_.combination(total.scalar, operands(true)));
+    line(dice_.percent(20) ? fmt::format("  if {} {{ {} }}", terms_.condition(0), update) : "  " + update);
+    line("}");
+    terms_.counters.clear();
   }
 
   void instance() {

@@ -29,23 +29,47 @@ class Move {
       if (is_schedulable(stage)) stages.push_back(&stage);
     }
     if (stages.empty()) return false;
+    const size_t before = directives_.size();
+    if (dice_.percent(35)) {
+      // These suit few stages, so the stage is chosen for the move.
+      static constexpr std::array kChoosy = {&Move::factor_reduction,
+                                             &Move::factor_reduction,
+                                             &Move::atomic,
+                                             &Move::clone,
+                                             &Move::hoist,
+                                             &Move::privatize,
+                                             &Move::fission,
+                                             &Move::sink,
+                                             &Move::join,
+                                             &Move::epilogue,
+                                             &Move::isolate,
+                                             &Move::tile,
+                                             &Move::skew,
+                                             &Move::fuse};
+      const auto move = kChoosy.at(dice_.below(kChoosy.size()));
+      dice_.shuffle(stages);
+      for (const Stage* stage : stages) {
+        stage_ = stage;
+        loops_ = loops_of(*stage);
+        if (!loops_.empty()) (this->*move)();
+        if (directives_.size() > before) return true;
+      }
+    }
     stage_ = dice_.pick(stages);
     loops_ = loops_of(*stage_);
-    const size_t before = directives_.size();
     const int choice = dice_.between(0, 99);
     if (is_let() && choice < (stage_->compute ? 5 : 45)) {
       place();
-    } else if (plan_.buffers.at(stage_->buffer()).is_internal() && choice >= 82) {
+    } else if (plan_.buffers.at(stage_->buffer()).is_internal() && choice >= 75) {
       lay_out(stage_->name, plan_.storage[stage_->buffer()].layout);
     } else if (for_gpu_ && !loops_.empty() && dice_.percent(45)) {
       bind();
     } else if (!loops_.empty()) {
       static constexpr std::array kMoves = {
-          &Move::split,     &Move::split,     &Move::tile,       &Move::sink,        &Move::fuse,     &Move::reorder,
-          &Move::reorder,   &Move::skew,      &Move::reverse,    &Move::fission,     &Move::join,     &Move::vectorize,
-          &Move::vectorize, &Move::vectorize, &Move::vectorize,  &Move::unroll,      &Move::parallel, &Move::parallel,
-          &Move::pipeline,  &Move::prefetch,  &Move::cache_read, &Move::cache_write, &Move::regroup,  &Move::regroup,
-          &Move::epilogue,  &Move::epilogue,  &Move::isolate};
+          &Move::split,      &Move::split,       &Move::tile,     &Move::fuse,      &Move::reorder,   &Move::reorder,
+          &Move::skew,       &Move::reverse,     &Move::join,     &Move::vectorize, &Move::vectorize, &Move::vectorize,
+          &Move::vectorize,  &Move::unroll,      &Move::parallel, &Move::parallel,  &Move::pipeline,  &Move::prefetch,
+          &Move::cache_read, &Move::cache_write, &Move::epilogue};
       (this->*kMoves.at(dice_.below(kMoves.size())))();
     }
     return directives_.size() > before;
@@ -228,13 +252,29 @@ class Move {
     dress_copy(name, plan_.buffers.at(stage_->buffer()).dimensions.size());
   }
 
-  void regroup() {
-    if (!stage_->body.statement.combine) return;
-    std::string along = inner_loop();
-    if (dice_.percent(30)) {
-      add("atomic");
-      return dice_.percent(70) ? add("parallel", {along}) : add("vectorize", {along, lanes()});
+  // The loops that do not choose a cell of a reorderable reduction.
+  [[nodiscard]] Names reduced_loops() const {
+    const Part& body = stage_->body;
+    Names names;
+    for (const Axis& axis : body.statement.reorderable ? body.axes : std::vector<Axis>()) {
+      const auto moves = [&](const Expr& index) { return body.depends_on(index, axis.var); };
+      if (std::ranges::none_of(substitute(body.statement.indices, body.bindings()), moves)) names.push_back(axis.name);
     }
+    return names;
+  }
+
+  void atomic() {
+    const Names reduced = reduced_loops();
+    if (reduced.empty()) return;
+    const std::string along = dice_.percent(80) ? dice_.pick(reduced) : loop();
+    add("atomic");
+    dice_.percent(70) ? add("parallel", {along}) : add("vectorize", {along, lanes()});
+  }
+
+  void factor_reduction() {
+    const Names reduced = reduced_loops();
+    if (reduced.empty()) return;
+    std::string along = dice_.pick(reduced);
     if (dice_.percent(60)) {
       const Names parts = {fresh("o"), fresh("n")};
       add("split", {along, parts[0], parts[1], factor()});
@@ -242,7 +282,42 @@ class Move {
     }
     const std::string name = fresh("part");
     add("rfactor", {along, name});
-    if (dice_.percent(60)) add_to(name, dice_.pick({"parallel", "vectorize"}), {along});
+    if (dice_.percent(25)) add_to(name, "compute_at", {stage_->name, dice_.percent(70) ? loops_[0] : along});
+    if (dice_.percent(30))
+      add_to(name, "parallel", {along});
+    else if (dice_.percent(40))
+      add_to(name, "vectorize", {along, lanes()});
+  }
+
+  // Gives each thread or lane a var of its own.
+  void privatize() {
+    if (plan_.buffers.at(stage_->buffer()).kind != BufferKind::Var) return;
+    std::string along = inner_loop();
+    if (dice_.percent(60)) {
+      add("vectorize", {along, lanes()});
+      along += "_lane";
+    }
+    add("store_at", {stage_->name, along});
+  }
+
+  void clone() {
+    const std::vector<const Stage*> readers = readers_of(*stage_);
+    if (!is_let() || readers.empty()) return;
+    const Stage& reader = *dice_.pick(readers);
+    const std::string name = fresh("clone");
+    add("clone_in", {reader.name, name});
+    if (dice_.percent(20)) return add_to(name, "inline");
+    if (dice_.percent(70)) add_to(name, "compute_at", {reader.name, dice_.pick(loops_of(reader))});
+  }
+
+  void hoist() {
+    const std::vector<const Stage*> readers = readers_of(*stage_);
+    const Names levels = is_let() && !readers.empty() ? loops_of(*readers.back()) : Names();
+    if (levels.size() < 2) return;
+    const size_t depth = 1 + dice_.below(levels.size() - 1);
+    add("compute_at", {readers.back()->name, levels[depth]});
+    if (dice_.percent(30)) add("store_at", {readers.back()->name, levels[depth - 1]});
+    add("hoist_storage", {readers.back()->name, levels[dice_.below(depth)]});
   }
 
   void epilogue() {
@@ -253,7 +328,7 @@ class Move {
   void place() {
     const std::vector<const Stage*> readers = readers_of(*stage_);
     if (dice_.percent(20)) return add("inline");
-    if (readers.empty() || dice_.percent(8)) return add("compute_root");
+    if (readers.empty() || dice_.percent(12)) return add("compute_root");
     const Stage* host = dice_.pick(readers);
     std::string name = stage_->name;
     if (dice_.percent(readers.size() > 1 ? 60 : 5)) {
@@ -283,7 +358,7 @@ class Move {
     if (layout.empty() || choice <= 2) return add_to(name, "store_in", {dice_.pick({"register", "stack", "heap"})});
     dice_.shuffle(layout);
     if (choice <= 6) add_to(name, "fold_storage", {layout[0].name, int64_t{dice_.pick({1, 2, 3, 4, 5, 6, 8, 16})}});
-    if (choice == 7) add_to(name, "align_storage", {layout[0].name, lanes()});
+    if (choice == 4 || choice == 7 || choice == 10) add_to(name, "align_storage", {layout[0].name, lanes()});
     if (choice == 6 || choice == 8 || choice == 9) {
       layout.push_back({fresh("major")});
       add_to(name, "split_storage", {layout[0].name, layout.back().name, layout[0].name, factor()});

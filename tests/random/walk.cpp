@@ -94,6 +94,8 @@ class Walker {
     accumulation_ = computes && statement.reorderable ? &store : nullptr;
     const Walked::Moment now{&statement, values(store.origin->iterators)};
     const Buffer& array = original(store.buffer);
+    if (computes && array.is_mutable() && value(substitute(statement.domain(), store.origin->bindings())) == 0)
+      throw Offence{statement.stage + " runs an iteration that it does not have"};
     if (computes && array.kind == BufferKind::Let) let_ = now;
     const auto result = static_cast<uint64_t>(value(store.value));
     let_.reset();
@@ -110,6 +112,7 @@ class Walker {
     accumulation_ = nullptr;
     if (nest_.buffers.at(store.buffer).is_internal()) {
       memory_[slot] = result;
+      tenants_[slot] = cell.second;
     } else {
       arguments_.arrays.at(store.buffer).set(slot.second[0], result);
     }
@@ -186,8 +189,10 @@ class Walker {
 
   int64_t read(const Expr& load) {
     const Walked::Cell cell{original(load->name).name, values(indices_of(load))};
-    const auto found = held(load->name, touch(load->name, indices_of(load), false));
-    if (!found) throw Offence{fmt::format("{}[{}] holds nothing yet", load->name, fmt::join(cell.second, ", "))};
+    const Slot slot = touch(load->name, indices_of(load), false);
+    const auto found = held(load->name, slot);
+    if (!found || (tenants_.contains(slot) && tenants_.at(slot) != cell.second))
+      throw Offence{fmt::format("{}[{}] is not in its place", load->name, fmt::join(cell.second, ", "))};
     if (let_ && meant_value(cell, *let_).value_or(*found) != *found) {
       throw Offence{fmt::format("{} reads {}[{}] at the wrong time", let_->statement->stage, cell.first,
                                 fmt::join(cell.second, ", "))};
@@ -251,6 +256,7 @@ class Walker {
   std::map<std::string, int64_t> allocations_;
   int64_t allocations_made_ = 0;
   std::map<Slot, int64_t> memory_;
+  std::map<Slot, Shape> tenants_;  // the cell whose value each holds
   std::vector<Team> teams_;
   const Store* accumulation_ = nullptr;
   Walked result_;
