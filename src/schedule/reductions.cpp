@@ -238,7 +238,12 @@ void rfactor(const Call& call) {
   if (stage.owner.empty()) update.indices.assign(cell.begin(), cell.begin() + static_cast<ptrdiff_t>(kept));
   update.indices.push_back(cell[kept]);
   update.indices.insert(update.indices.end(), opaque_indices.begin(), opaque_indices.end());
-  update.value = substitute(old.value, old.target(), update.target());
+  // A let that is evaluated on the spot may read the same cell, and that is not the accumulator.
+  ExprMap<Expr> accumulator = {{old.target(), update.target()}};
+  for (const Read& read : reads_in(old.value)) {
+    if (read.inlined) accumulator[read.inlined] = read.inlined;
+  }
+  update.value = substitute(old.value, accumulator);
 
   Statement& start = partial.start.emplace(cells).statement;
   start.stage = start.buffer = partial.name;
@@ -266,7 +271,7 @@ void rfactor(const Call& call) {
   // The new stage shares only the loops that hold other statements too.
   size_t shared = 0;
   const auto& axes = partial.body.axes;
-  while (!plan.will_move(partial.name) && shared < stage.body.axes.size() &&
+  while (!plan.will_move(partial.name) && shared < std::min(stage.body.axes.size(), axes.size()) &&
          stage.body.axes[shared].var == axes[shared].var && plan.stages_in(axes[shared].var).size() > 1)
     ++shared;
   plan.give_own_loops({&partial}, shared);
