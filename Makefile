@@ -22,11 +22,12 @@ test-long: configure
 	cmake --build build -j $(JOBS) --target plait_random
 	PLAIT_RANDOM_SEED=$(SEED) PLAIT_RANDOM_COUNT=$(COUNT) $(CTEST) --test-dir build --verbose -R '^random\.(code|auto|proof)'
 
+# The sanitizers make frames several times larger, and some tests nest as deep as the limits allow.
 sanitize:
 	@scripts/install-packages build test sanitize
 	cmake --preset sanitize --log-level=WARNING
 	cmake --build build-sanitize -j $(JOBS)
-	$(CTEST) --test-dir build-sanitize
+	ulimit -s 65536 && $(CTEST) --test-dir build-sanitize
 
 fuzz: all
 	@scripts/install-packages sanitize
