@@ -16,6 +16,8 @@ using syntax::Literal;
 // Arithmetic on loop variables and sizes stays affine while it cannot overflow in any loop that could ever finish.
 constexpr double kHeaviestAffineWeight = 1 << 24;
 constexpr int64_t kLargestAffineConstant = int64_t{1} << 56;
+// A constant of this size weighs as much as a counter, so the sum of two light values fits in 64 bits.
+constexpr double kConstantPerWeight = 0x1p37;
 
 double as_double(const Literal& literal) {
   return std::visit([](auto held) { return static_cast<double>(held); }, literal);
@@ -44,9 +46,9 @@ Expr typed_literal(const Literal& literal, Scalar wanted, const Span& where) {
 }
 
 double weight_of(const Expr& e) {
-  if (e.is(Op::Const)) return std::abs(static_cast<double>(e->value)) / kLargestSize;
+  if (e.is(Op::Const)) return std::abs(static_cast<double>(e->value)) / kConstantPerWeight;
   if (e.is(Op::Var)) return 1;
-  double weight = e.is(Op::Sum) ? std::abs(static_cast<double>(e->value)) / kLargestSize : 0;
+  double weight = e.is(Op::Sum) ? std::abs(static_cast<double>(e->value)) / kConstantPerWeight : 0;
   for (size_t i = e.is(Op::Select) ? 1 : 0; i < e->args.size(); ++i) {
     weight = e.is(Op::Sum) ? weight + (std::abs(static_cast<double>(e->numbers[i])) * weight_of(e[i]))
                            : std::max(weight, weight_of(e[i]));

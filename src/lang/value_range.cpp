@@ -17,6 +17,14 @@ constexpr Wide kLargestFactor = Wide{1} << 32;
 // Products of sums are multiplied out, and one with more terms than this stays opaque.
 constexpr size_t kMostProductTerms = 64;
 
+// The largest factor or offset in an Index.
+Wide largest_number(const Expr& e) {
+  const Linear sum(e);
+  Wide largest = std::max(Wide{sum.offset}, -Wide{sum.offset});
+  for (const auto& term : sum.terms) largest = std::max({largest, Wide{term.factor}, -Wide{term.factor}});
+  return largest;
+}
+
 Expr as_bound(Wide value) {
   return value > -kLargestIndex && value < kLargestIndex ? Expr(static_cast<int64_t>(value)) : Expr();
 }
@@ -49,8 +57,13 @@ ValueRange product(const ValueRange& a, const ValueRange& b, Scalar scalar) {
 
 ValueRange quotient(const ValueRange& a, Wide divisor) {
   const auto divide = [divisor](Wide value) { return (value / divisor) - (value % divisor < 0 ? 1 : 0); };
-  ValueRange result = between(divide(a.least), divide(a.most));
-  if (divisor > kLargestFactor) return result;
+  // Data can take a counter, or a let's point, past what it is taken to reach. That guess must not shrink to a bound.
+  const bool is_large = divisor > kLargestFactor;
+  const bool guesses_least = a.least <= -kLargestIndex && (is_large || !a.lo);
+  const bool guesses_most = a.most >= kLargestIndex && (is_large || !a.hi);
+  ValueRange result = between(divide(guesses_least ? lowest_of(Scalar::I64) : a.least),
+                              divide(guesses_most ? std::max(a.most, highest_of(Scalar::I64)) : a.most));
+  if (is_large) return result;
   if (a.lo) result.lo = a.lo / static_cast<int64_t>(divisor);
   if (a.hi) result.hi = a.hi / static_cast<int64_t>(divisor);
   return result;
@@ -155,7 +168,12 @@ Expr IndexMaker::of_sizes(const Expr& e) {
   if (e->op < Op::Add || e->op > Op::Max) return {};
   const Expr a = of_sizes(e[0]);
   const Expr b = a ? of_sizes(e[1]) : a;
-  if (!b || (e.is(Op::Mul) && Linear(a).terms.size() * Linear(b).terms.size() > kMostProductTerms)) return {};
+  if (!b) return {};
+  if (e.is(Op::Mul)) {
+    // A large factor, as in a hash, is meant to wrap, and indices do not.
+    const bool may_wrap = largest_number(a) * largest_number(b) > kLargestFactor;
+    if (may_wrap || Linear(a).terms.size() * Linear(b).terms.size() > kMostProductTerms) return {};
+  }
   return apply(e->op, {a, b});
 }
 
@@ -174,8 +192,14 @@ Expr IndexMaker::make_index(const Expr& e) {
     if (e.is(Op::Cast) && is_integer(e[0].scalar())) return index(e[0]);
     // Sums in narrow types stay whole: their vectors are cheaper than those of indices.
     const bool wide = e.scalar() == Scalar::I64;
-    if (wide && (e.is(Op::Add) || e.is(Op::Sub))) return apply(e->op, {index(e[0]), index(e[1])});
-    if (wide && e.is(Op::Mul) && (e[0].is(Op::Const) || e[1].is(Op::Const))) return index(e[0]) * index(e[1]);
+    const bool scales = e.is(Op::Mul) && (e[0].is(Op::Const) || e[1].is(Op::Const));
+    if (wide && (scales || e.is(Op::Add) || e.is(Op::Sub))) {
+      const Expr a = index(e[0]);
+      const Expr b = index(e[1]);
+      // The parts of a value that fits need not fit themselves.
+      const Wide largest = scales ? largest_number(a) * largest_number(b) : largest_number(a) + largest_number(b);
+      if (largest < kUnbounded) return apply(e->op, {a, b});
+    }
   }
   const ValueRange known = range(e);
   // A u64 above the largest i64 becomes a negative index.
