@@ -12,38 +12,41 @@
 #include <array>
 #include <csignal>
 #include <cstring>
+#include <fstream>
 #include <iostream>
 #include <iterator>
 
 #include "explore/explorer.h"
 #include "explore/question.h"
 #include "runtime/threads.h"
+#include "support/descriptor.h"
 
 namespace plait {
 namespace {
 
 constexpr size_t kLargestAnswer = 64 << 20;
 
-struct Descriptor {
-  explicit Descriptor(int opened) : number(opened) {
-    if (number < 0)
-      throw Error(ErrorKind::Io, "cannot start a child process: " + std::generic_category().message(errno));
-  }
-  ~Descriptor() { ::close(number); }
-  Descriptor(const Descriptor&) = delete;
-  Descriptor& operator=(const Descriptor&) = delete;
-  int number;
-};
+[[noreturn]] void cannot_start(int error) {
+  throw Error(ErrorKind::Io, "cannot start a child process: " + std::generic_category().message(error));
+}
+
+// What the process has mapped so far. A sanitizer's shadow makes that terabytes.
+rlim_t data_bytes() {
+  std::array<rlim_t, 6> pages{};
+  std::ifstream sizes("/proc/self/statm");
+  for (rlim_t& count : pages) sizes >> count;
+  return pages.back() * static_cast<rlim_t>(::sysconf(_SC_PAGESIZE));
+}
 
 // In a process group of its own, so that a C compiler that it starts ends with it.
 pid_t spawn(const std::string& input, const Descriptor& output) {
   const Descriptor file(::memfd_create("question", MFD_CLOEXEC));
-  if (::pwrite(file.number, input.data(), input.size(), 0) != std::ssize(input))
+  if (::pwrite(file.number(), input.data(), input.size(), 0) != std::ssize(input))
     throw Error(ErrorKind::Io, "cannot pass the question to a child process");
   posix_spawn_file_actions_t files;
   posix_spawn_file_actions_init(&files);
-  posix_spawn_file_actions_adddup2(&files, file.number, STDIN_FILENO);
-  posix_spawn_file_actions_adddup2(&files, output.number, STDOUT_FILENO);
+  posix_spawn_file_actions_adddup2(&files, file.number(), STDIN_FILENO);
+  posix_spawn_file_actions_adddup2(&files, output.number(), STDOUT_FILENO);
   posix_spawn_file_actions_addclosefrom_np(&files, STDERR_FILENO + 1);
   posix_spawnattr_t attributes;
   posix_spawnattr_init(&attributes);
@@ -54,8 +57,7 @@ pid_t spawn(const std::string& input, const Descriptor& output) {
   const int failure = posix_spawn(&child, "/proc/self/exe", &files, &attributes, pointers.data(), environ);
   posix_spawnattr_destroy(&attributes);
   posix_spawn_file_actions_destroy(&files);
-  if (failure != 0)
-    throw Error(ErrorKind::Io, "cannot start a child process: " + std::generic_category().message(failure));
+  if (failure != 0) cannot_start(failure);
   return child;
 }
 
@@ -64,11 +66,11 @@ bool read_line(const Descriptor& from, double seconds, std::string& line) {
   const Stopwatch watch;
   std::array<char, 1 << 16> block{};
   while (!line.ends_with('\n') && line.size() < kLargestAnswer) {
-    pollfd waiting{from.number, POLLIN, 0};
+    pollfd waiting{from.number(), POLLIN, 0};
     const double left = seconds - watch.seconds();
     if (left <= 0) return false;
     if (::poll(&waiting, 1, static_cast<int>(1e3 * left) + 1) <= 0) continue;
-    const ssize_t count = ::read(from.number, block.data(), block.size());
+    const ssize_t count = ::read(from.number(), block.data(), block.size());
     if (count <= 0) break;
     line.append(block.data(), count);
   }
@@ -82,7 +84,8 @@ std::string ask_child(const ExplorerSettings& settings, const Json& question) {
   const std::string input = json_text(Json::Object{
       {"file", settings.file}, {"threads", settings.threads}, {"megabytes", limits.megabytes}, {"question", question}});
   std::array<int, 2> ends = {-1, -1};
-  const Descriptor answers(::pipe2(ends.data(), O_CLOEXEC) == 0 ? ends[0] : -1);
+  if (::pipe2(ends.data(), O_CLOEXEC) != 0) cannot_start(errno);
+  const Descriptor answers(ends[0]);
   const pid_t child = spawn(input, Descriptor(ends[1]));
   std::string answer;
   const bool in_time = read_line(answers, limits.seconds, answer);
@@ -101,7 +104,7 @@ std::string ask_child(const ExplorerSettings& settings, const Json& question) {
 Json::Object answer_as_child() {
   ::prctl(PR_SET_PDEATHSIG, SIGKILL);
   const Json input = parse_json(std::string(std::istreambuf_iterator<char>(std::cin), {}));
-  const auto bytes = static_cast<rlim_t>(input["megabytes"].number() * 1e6);
+  const rlim_t bytes = data_bytes() + static_cast<rlim_t>(input["megabytes"].number() * 1e6);
   const rlimit memory{bytes, bytes};
   const rlimit no_core{0, 0};
   // This fails only where the limit is lower already.

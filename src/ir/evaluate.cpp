@@ -38,6 +38,9 @@ int64_t float_op(Op op, Scalar s, std::span<const int64_t> values) {
     case Op::Le: return a <= b ? 1 : 0;
     case Op::Fma: {
       const double c = decode_float(s, values[2]);
+      // A term too small to show in an f64 must still break a tie.
+      if (s == Scalar::BF16 && (a * b) + c == a * b && a * b * c != 0)
+        return encode_float(s, a * b * (a * b * c < 0 ? 1 - 0x1p-30 : 1 + 0x1p-30));
       if (s != Scalar::F32) return encode_float(s, std::fma(a, b, c));
       return encode_float(s, std::fmaf(static_cast<float>(a), static_cast<float>(b), static_cast<float>(c)));
     }
@@ -90,6 +93,9 @@ int64_t convert(Scalar to, Scalar from, int64_t bits) {
   }
   if (to == Scalar::Bool) return bits != 0 ? 1 : 0;
   if (to == Scalar::F32) return encode_float(to, static_cast<float>(widen(from, bits)));
+  // Bits that an f64 would round away are gathered into one that it keeps.
+  if (is_half(to) && std::abs(static_cast<double>(widen(from, bits))) >= 0x1p53)
+    bits = (bits | ((bits & 0x7ff) + 0x7ff)) & ~int64_t{0x7ff};
   if (is_float(to)) return encode_float(to, static_cast<double>(widen(from, bits)));
   return wrap_integer(to, bits);
 }

@@ -17,12 +17,32 @@ Expr rounded_to_odd(const Expr& wide) {
                  select(either(eq(back, wide), negate(eq(wide, wide))), bits, apply(Op::BitOr, {toward_zero, u32(1)})));
 }
 
+// The same for a 64-bit integer as an f64.
+Expr integer_rounded_to_odd(const Expr& e) {
+  const Expr low = constant(e.scalar(), 0x7ff);
+  const Expr odd = apply(
+      Op::BitAnd, {apply(Op::BitOr, {e, apply(Op::BitAnd, {e, low}) + low}), constant(e.scalar(), ~int64_t{0x7ff})});
+  const Expr nearest = cast(Scalar::F64, e);
+  return select(lt(apply(Op::Abs, {nearest}), float_constant(Scalar::F64, 0x1p53)), nearest, cast(Scalar::F64, odd));
+}
+
+// A multiply-add of bf16s, in f64. A term too small to show there must still break a tie.
+Expr brain_fma(const Expr& a, const Expr& b, const Expr& c) {
+  const auto number = [](double value) { return float_constant(Scalar::F64, value); };
+  const Expr product = a * b;
+  const Expr sum = product + c;
+  const Expr nudge = select(lt(product * c, number(0)), number(1 - 0x1p-30), number(1 + 0x1p-30));
+  return select(both(eq(sum, product), negate(eq(c, number(0)))), sum * nudge, sum);
+}
+
 Expr widened(const Expr& e) {
   if (e.scalar() != Scalar::BF16) return is_half(e.scalar()) ? cast(Scalar::F32, e) : e;
   return bitcast(Scalar::F32, apply(Op::Shl, {cast(Scalar::U32, bitcast(Scalar::U16, e)), u32(16)}));
 }
 
 Expr narrowed(Scalar to, Expr e) {
+  if (e.scalar() == Scalar::Index) e = cast(Scalar::I64, e);
+  if (to == Scalar::BF16 && !is_float(e.scalar()) && bits_of(e.scalar()) == 64) e = integer_rounded_to_odd(e);
   if (!is_float(e.scalar())) e = cast(bits_of(e.scalar()) <= 16 ? Scalar::F32 : Scalar::F64, e);
   if (e.scalar() == Scalar::F64) e = rounded_to_odd(e);
   if (to == Scalar::F16) return cast(to, e);
@@ -41,7 +61,8 @@ Expr without_halves(const Expr& e) {
   Exprs args;
   // Only a multiply-add needs more than f32 to be rounded right.
   for (const Expr& arg : e->args) args.push_back(e.is(Op::Fma) ? cast(Scalar::F64, widened(arg)) : widened(arg));
-  const Expr result = apply(e->op, args);
+  const Expr result =
+      e.is(Op::Fma) && e.scalar() == Scalar::BF16 ? brain_fma(args[0], args[1], args[2]) : apply(e->op, args);
   return is_half(e.scalar()) ? narrowed(e.scalar(), result) : result;
 }
 

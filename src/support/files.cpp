@@ -14,6 +14,7 @@
 #include <system_error>
 #include <utility>
 
+#include "support/descriptor.h"
 #include "support/error.h"
 
 namespace plait {
@@ -25,24 +26,6 @@ constexpr int kMostLinks = 40;
 constexpr size_t kSmallestRead = size_t{1} << 16;
 
 thread_local FileBatch* open_batch = nullptr;
-
-class Descriptor {
- public:
-  explicit Descriptor(int number) : number_(number) {}
-  Descriptor(const Descriptor&) = delete;
-  Descriptor& operator=(const Descriptor&) = delete;
-  ~Descriptor() {
-    if (is_open()) ::close(number_);
-  }
-
-  [[nodiscard]] int number() const { return number_; }
-  [[nodiscard]] bool is_open() const { return number_ >= 0; }
-  // Some file systems report a failed write only here.
-  bool close() { return ::close(std::exchange(number_, -1)) == 0; }
-
- private:
-  int number_;
-};
 
 [[noreturn]] void fail(std::string_view verb, const std::string& path, int code) {
   std::string hint;

@@ -154,7 +154,8 @@ std::string json_text(const Json& json, bool indented) {
 
 Json parse_json(std::string_view text) {
   // The parser takes a zero byte for the end of the text.
-  if (text.find('\0') != std::string_view::npos) throw Error(ErrorKind::Input, "it is not JSON: it holds a zero byte");
+  if (text.find('\0') != std::string_view::npos)
+    throw Error(ErrorKind::Input, "it is not JSON: it holds a zero byte", {}, "if it is in UTF-16, save it as UTF-8");
   Builder builder;
   nlohmann::json::sax_parse(text, &builder);
   return std::move(builder.result);
