@@ -1,4 +1,4 @@
-"""How long kernels take from text to callable code: the fast matmul, Harris, and chains of stencils of growing length."""
+"""The time from text to callable code: the fast matmul, Harris, and chains of stencils of growing length."""
 
 from __future__ import annotations
 
@@ -52,7 +52,7 @@ def print_fast_matmul() -> None:
     answers = [in_a_new_process() for _ in range(MATMUL_REPEATS)]
     first = statistics.median(answer["compile_s"] + answer["passes_s"]["parse"] for answer in answers)
     later = statistics.median(Kernel("examples/matmul.plait", "fast").compile_s for _ in range(MATMUL_REPEATS))
-    print(f"\nThe fast matmul: {1e3 * later:.0f} ms in a process that has compiled before, {1e3 * first:.0f} ms in a new one.")
+    print(f"\nThe fast matmul: {1e3 * later:.0f} ms in a running process, {1e3 * first:.0f} ms in a new one.")
     for name in answers[0]["passes_s"]:
         if (seconds := statistics.median(answer["passes_s"][name] for answer in answers)) > 1e-3:
             print(f"  {name}: {1e3 * seconds:.0f} ms")

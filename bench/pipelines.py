@@ -86,7 +86,9 @@ def compare(name: str, case: Case, peers: Peers) -> Iterator[Row]:
             yield timings.row(family, name, kernels[schedule], schedule, dict.fromkeys(rivals, "oneDNN"))
         return
     automatic = {label: f"Halide {label}" for label in rivals if label in AUTOSCHEDULERS}
-    yield timings.row("written pipelines", name, kernels["expert"], "expert", dict.fromkeys(rivals, "Halide") | automatic)
+    yield timings.row(
+        "written pipelines", name, kernels["expert"], "expert", dict.fromkeys(rivals, "Halide") | automatic
+    )
     yield timings.row("pipelines", name, kernels["auto"], "auto", automatic)
 
 

@@ -55,7 +55,8 @@ def processor() -> str:
     facts = dict(re.findall(r"^(.+?)\s*: (.*)$", Path("/proc/cpuinfo").read_text(), re.M))
     flags = facts.get("flags", "").split()
     vectors = "AVX-512" if "avx512bw" in flags else "AVX2" if "avx2" in flags else "128-bit vectors"
-    return f"{facts.get('model name', os.uname().machine)} (family {facts.get('cpu family', 'unknown')}) with {vectors}"
+    generation = f"family {facts.get('cpu family', 'unknown')}, model {facts.get('model', 'unknown')}"
+    return f"{facts.get('model name', os.uname().machine)} ({generation}) with {vectors}"
 
 
 def write_page(rows: Sequence[Row]) -> None:
@@ -64,8 +65,8 @@ def write_page(rows: Sequence[Row]) -> None:
         "",
         f"`make bench` writes this page. It ran on two cores of an {processor()}.",
         "A ratio above 1 means that Plait is faster. Bold rows are a family's geometric means. Families marked",
-        "*written* have a schedule in the language, and the rest have none. [Speed](speed.md) gives the method, and what",
-        "bounds the weakest rows.",
+        "*written* have a schedule in the language, and the rest have none. [Speed](speed.md) gives the method,",
+        "and what bounds the weakest rows.",
         "",
     ]
     draft = PAGE.with_suffix(".new")

@@ -19,7 +19,8 @@ class WorkBudget {
 
   // Throws a limit error once the innermost budget is used up.
   static void spend(int64_t steps = 1) {
-    if ((remaining -= steps) < 0) run_out();
+    remaining -= steps;
+    if (remaining < 0) run_out();
   }
   // For work that is already done. The next spend() throws if it was too much.
   static void charge(int64_t steps) noexcept { remaining -= steps; }

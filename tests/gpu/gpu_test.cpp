@@ -153,7 +153,7 @@ TEST(Gpu, AThreadsPrivateBuffersMustFitTogether) {
   const char* kernel = R"(kernel k(a: f32[30000], at: u8[M]) -> (o: f32[M]) { for m in 0..M {
     var p: f32[30000]; var q: f32[30000]; p[i] = a[i] + f32(m); q[i] = a[i] * f32(m); o[m] = p[at[m]] + q[at[m]] } })";
   const std::string one = "o.bind(m, block_x) p.store_in(stack) ";
-  Lowered(kernel, one, "amdgpu:gfx1151");
+  EXPECT_EQ(Lowered(kernel, one, "amdgpu:gfx1151").program.kernels.size(), 1);
   expect_refusal(kernel, one + "q.store_in(stack)", ErrorKind::Limit, "private memory to 240000", "amdgpu:gfx1151");
 }
 
