@@ -76,6 +76,34 @@ bool Resolver::is_cached_ahead(const Stage& cache, const Stage& owner) {
   return innermost != nullptr && innermost->name == cache.compute->loop;
 }
 
+// `ahead`, with its reads of the copies of `cache` sent to the cache itself, which must hold those cells too.
+Placed Resolver::reading_from(const Stage& cache, Placed ahead) const {
+  const auto redirected = [&](const Expr& e) {
+    if (!e.is(Op::Load)) return e;
+    const Buffer* buffer = &plan_.buffers.at(e->name);
+    while (buffer->kind == BufferKind::ReadCopy && buffer->name != cache.result)
+      buffer = &plan_.buffers.at(buffer->source);
+    return buffer->name == cache.result ? load(cache.result, e.scalar(), indices_of(e)) : e;
+  };
+  ahead.store.value = rewrite(ahead.store.value, redirected);
+  for (Expr& index : ahead.store.indices) index = rewrite(index, redirected);
+  return ahead;
+}
+
+// A copy of a pipelined cache reads the buffer of the iteration that the copy serves.
+void Resolver::choose_slot(const Stage& copy, Placed& placed) {
+  const auto cache = std::ranges::find(plan_.stages, copy.body.statement.value->name, &Stage::result);
+  if (cache == plan_.stages.end() || !cache->is_copy()) return;
+  Stage& owner = plan_.stage(cache->owner, {});
+  if (!is_cached_ahead(*cache, owner)) return;
+  const Stage* served = &copy;
+  while (served->is_copy() && served->owner != owner.name) served = &plan_.stage(served->owner, {});
+  const Resolved& reader = resolve(owner);
+  const Placed& when = is_cached_ahead(*served, owner) ? *reader.ahead : *reader.body;
+  placed.store.value = with_first_index(placed.store.value, cache->result, when.pipelined);
+  placed.unsplit = nullptr;
+}
+
 // Whether `buffer` gets its values inside the pipelined loops, so that they do not exist any earlier.
 bool Resolver::is_local(const std::string& buffer, const Stage& reader, const Exprs& loops) {
   const Buffer& source = plan_.buffers.at(buffer);

@@ -219,7 +219,8 @@ Resolver::Region Resolver::at_level(Stage& stage, Resolved& resolved) {
   PlacedList readers = placed_readers(stage);
   Stage* owner = stage.is_copy() ? &plan_.stage(stage.owner, {}) : nullptr;
   const bool is_ahead = owner != nullptr && is_cached_ahead(stage, *owner);
-  if (is_ahead) readers = {&*resolve(*owner).ahead};
+  const Placed ahead = is_ahead ? reading_from(stage, *resolve(*owner).ahead) : Placed();
+  if (is_ahead) readers.insert(readers.begin(), &ahead);
   const Level& level = *stage.compute;
   resolved.level = loops_of(level, readers[0]);
   for (const Placed* reader : readers) {
@@ -228,6 +229,7 @@ Resolver::Region Resolver::at_level(Stage& stage, Resolved& resolved) {
                                level.loop, level.stage),
                    level.where, "compute it further out, or give that reader its own copy with clone_in");
   }
+  if (is_ahead) readers.resize(1);
   Region region{.demand_facts = plan_.algorithm.signature.facts()};
   region.context = common_loops(readers, resolved.level.size(), region.demand_facts);
   region.box = region.demand =
@@ -507,6 +509,7 @@ const Resolver::Resolved& Resolver::resolve(Stage& stage) {
       if (stage.start) add_unsplit(*resolved.start, *stage.start, region.box);
       add_unsplit(*resolved.body, stage.body, region.box);
     }
+    if (stage.is_copy()) choose_slot(stage, *resolved.body);
     if (stage.ahead) read_ahead(stage, resolved, place(plan_, stage, *stage.ahead, region.context, levels_));
     if (resolved.slide && resolved.slide->dimension) fold_window(stage, region, resolved);
     add_prefetches(stage, resolved);

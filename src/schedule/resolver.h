@@ -61,6 +61,8 @@ class Resolver {
 
   // read_ahead.cpp
   [[nodiscard]] bool is_cached_ahead(const Stage& cache, const Stage& owner);
+  [[nodiscard]] Placed reading_from(const Stage& cache, Placed ahead) const;
+  void choose_slot(const Stage& copy, Placed& placed);
   void read_ahead(Stage& stage, Resolved& resolved, Placed ahead);
   void buffer_ahead(Stage& cache, const Region& region, Resolved& resolved);
   [[nodiscard]] bool is_local(const std::string& buffer, const Stage& reader, const Exprs& loops);

@@ -103,11 +103,13 @@ class Separator {
   std::set<std::string> own_memory_;
 };
 
+bool is_filled_early(const Buffer& buffer) {
+  return buffer.kind == BufferKind::ReadCopy && !buffer.leading.empty() && plain_name(buffer.leading[0]->name).empty();
+}
+
 // The depth of the pipeline whose copy into shared memory this is, if `loop` alone counts through it.
 std::optional<int64_t> depth_of_copy(const Nest& nest, const Store& store, const For& loop) {
-  const Buffer& buffer = nest.buffers.at(store.buffer);
-  const bool is_ahead = buffer.kind == BufferKind::ReadCopy && !buffer.leading.empty() &&
-                        plain_name(buffer.leading[0]->name).empty() && store.value.is(Op::Load);
+  const bool is_ahead = is_filled_early(nest.buffers.at(store.buffer)) && store.value.is(Op::Load);
   if (!is_ahead || !constant_difference(store.indices[0], loop.var)) return std::nullopt;
   return nest.storage.at(store.buffer).folds[0];
 }
@@ -127,8 +129,14 @@ void overlap_copies(GpuLowering& lowering) {
   });
   lowering.for_each_launch([&](Body& body, const Launch& /*launch*/) {
     std::set<std::string> written;
+    // A copy that runs early reads its source in the iteration that fills it, so that fill cannot land later.
+    std::set<std::string> needed_at_once;
     walk(body, [&](const Stmt& stmt) {
-      if (const auto* store = stmt.as<Store>()) written.insert(store->buffer);
+      const auto* store = stmt.as<Store>();
+      if (store == nullptr) return;
+      written.insert(store->buffer);
+      const Buffer& buffer = lowering.nest.buffers.at(store->buffer);
+      if (is_filled_early(buffer)) needed_at_once.insert(buffer.source);
     });
     rewrite(body, [&](Stmt stmt) {
       auto* loop = stmt.as<For>();
@@ -138,6 +146,7 @@ void overlap_copies(GpuLowering& lowering) {
         const auto* store = inner.as<Store>();
         const auto own = store != nullptr ? depth_of_copy(lowering.nest, *store, *loop) : std::nullopt;
         if (!own || memories[store->buffer] != Memory::Shared || written.contains(store->value->name) ||
+            needed_at_once.contains(store->buffer) ||
             lowering.nest.buffers.at(store->value->name).kind == BufferKind::Table)
           return;
         lowering.async_buffers.insert(store->buffer);
