@@ -124,8 +124,10 @@ class Widener {
       return body;
     }
     std::vector<Allocate> temporaries;
-    store.value = rewrite(store.value, [&](const Expr& e) {
-      const int64_t cells = e.is(Op::Load) && !(store.atomic && e == target) ? cells_at_once(e) : 1;
+    // An atomic update's read of its cell is known by its form, so the loads in that cell's index stay as they are.
+    const Expr earlier = store.atomic ? variable("#earlier", target.scalar()) : target;
+    store.value = rewrite(substitute(store.value, target, earlier), [&](const Expr& e) {
+      const int64_t cells = e.is(Op::Load) ? cells_at_once(e) : 1;
       if (cells == 1) return e;
       const std::string name = lowering_.add_temporary(e->name + "_lanes", e.scalar(), {width_});
       temporaries.push_back({.name = name, .scalar = e.scalar(), .memory = Memory::Register, .elements = width_});
@@ -134,6 +136,7 @@ class Widener {
         body.emplace_back(DeviceStep{Kind::LoadWide, lanes_of(kept, lane, cells), {at(e, lane)}});
       return kept;
     });
+    store.value = substitute(store.value, earlier, target);
     for (int64_t lane = 0; stored > 1 && lane < width_; lane += stored)
       body.emplace_back(DeviceStep{Kind::StoreWide, {at(target, lane)}, lanes_of(store.value, lane, stored)});
     if (stored == 1) append(body, unrolled(only(std::move(store))));
