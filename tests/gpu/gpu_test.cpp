@@ -97,6 +97,15 @@ TEST(Gpu, APipelineWaitsForItsCopies) {
   EXPECT_TRUE(std::isnan(decode_float(Scalar::F32, got.arrays.at("C").get(0))));
 }
 
+TEST(Gpu, APipelinedTileCanBeCopiedAgain) {
+  const SizeValues sizes = {{"M", 9}, {"N", 8}, {"K", 30}};
+  const std::string piped = kStaged + "C.pipeline(po, 3)";
+  EXPECT_GT(Lowered(kProduct, piped + ".cache_read(As, own, p)").run(sizes).at("async_copies"), 0);
+  // This copy runs early too, and needs its source at once.
+  const std::string early = piped + ".cache_read(As, next, po) next.store_in(shared).bind(d1, threads)";
+  EXPECT_EQ(Lowered(kProduct, early).run(sizes).at("async_copies"), 0);
+}
+
 TEST(Gpu, ABarrierLeavesTheTestsThatOnlySomeThreadsPass) {
   const char* kernel = R"(kernel k(inout a: i32[N, 8]) {
     for r in 0..N { for t in 0..r { var b: i32[8]; up: b[c] = a[r, 7 - c] + 1; down: a[r, c] = b[c] } } })";
@@ -179,6 +188,38 @@ TEST(Gpu, ABadIndexIsReportedAndTouchesNothing) {
   lookup.run({{"N", 7}, {"M", 40}}, given);
   EXPECT_THAT([&] { lookup.run({{"N", 6}, {"M", 40}}, given); }, fails_with(ErrorKind::Input, "found 6"));
   EXPECT_THAT([&] { lookup.run({{"N", 0}, {"M", 40}}, given); }, fails_with(ErrorKind::Input, "out of range"));
+}
+
+TEST(Gpu, ClampedIndicesThatMeetAreReportedAsBadInput) {
+  const char* kernel = "kernel k(n: u8, inout o: i32[N]) { for j in 0..i64(n | 64) { o[j] += 1 } }";
+  for (const char* schedule : {"o.bind(j, threads)", "o.bind(j, block_x)"})
+    EXPECT_THAT([&] { Lowered(kernel, schedule).run({{"N", 20}}); }, fails_with(ErrorKind::Input, "out of range"));
+}
+
+TEST(Gpu, AnEndlessRangeStopsSoonAfterItsBadIndex) {
+  const char* kernel = R"(kernel k(a: i32[N], ends: i64[M, 2]) -> (o: i32[M]) {
+    o[i] = sum(a[j] for j in ends[i, 0]..ends[i, 1]) })";
+  for (const char* schedule : {"o.bind(i, threads)", "o.bind(i, block_x).bind(j, threads)"}) {
+    Lowered rows(kernel, schedule);
+    const auto run = [&](int64_t lo, int64_t hi) {
+      Arguments given;
+      Array& ends = given.arrays.emplace("ends", Array(Scalar::I64, {1, 2})).first->second;
+      ends.set(0, lo);
+      ends.set(1, hi);
+      rows.run({{"N", 7}, {"M", 1}}, given);
+    };
+    run(0, 7);
+    run(99, 3);
+    EXPECT_THAT([&] { run(0, 8); }, fails_with(ErrorKind::Input, "found 7"));
+    EXPECT_THAT([&] { run(0, int64_t{1} << 50); }, fails_with(ErrorKind::Input, "found 7"));
+    EXPECT_THAT([&] { run(-(int64_t{1} << 50), 7); }, fails_with(ErrorKind::Input, "out of range"));
+  }
+}
+
+TEST(Gpu, AnAtomicUpdateStaysWholeAmongWideLoads) {
+  Lowered("kernel k(p: u8[N], a: i32[N], inout h: i32[256]) { for i in 0..N { h[p[i]] += a[i] } }",
+          "h.atomic().vectorize(i, 4).bind(i, threads)")
+      .run({{"N", 600}});
 }
 
 std::string half_product(const std::string& type, const std::string& a, const std::string& b,

@@ -47,7 +47,7 @@ void WatchedMemory::write(int64_t cell, int64_t value, int thread, const Moment&
 void WatchedMemory::note(int64_t cell, int thread, const Moment& moment, Use use) {
   if (cell < 0 || cell >= std::ssize(bytes) / cell_bytes_)
     internal_error(fmt::format("simt: thread {} touches {}[{}], which is outside it", thread, name_, cell));
-  if (!is_written_) return;
+  if (!is_written_ || moment.has_failed) return;
   const auto by_other_block = [&](const Touch& touch) {
     return touch.time >= moment.launch && touch.time < moment.block;
   };

@@ -14,6 +14,8 @@ struct Moment {
   uint32_t launch = 0;  // when the launch began
   uint32_t block = 0;   // when the block did
   uint32_t now = 0;
+  // After a failed check, clamped indices may bring threads to one cell, and what the launch writes is unspecified.
+  bool has_failed = false;
 };
 
 enum class Use : uint8_t { Read, Write, Atomic };

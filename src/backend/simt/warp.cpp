@@ -50,6 +50,8 @@ size_t Warp::run() {
       });
       if (!instruction.atomic) count_access(instruction.places[0], 1, lanes);
     } else if (instruction.kind == Kind::Store) {
+      if (instruction.atomic && holds_failures(around_.routine.buffers[instruction.places[0].buffer].name))
+        around_.moment.has_failed = true;
       for_each_lane([&](int lane) {
         write(instruction.places[0], lane, slots_[instruction.operands[0]][lane], 0,
               instruction.atomic ? Use::Atomic : Use::Write);

@@ -24,11 +24,16 @@ void common(GpuLowering& lowering) {
   Run(lowering);
 }
 
+void expand_for_gpu(GpuLowering& lowering) {
+  expand_expressions(lowering);
+  cut_runaway_loops(lowering);
+}
+
 constexpr const char* kLastToRefuse = "limits";
 constexpr std::array kPasses = std::to_array<Pass>({
     {"atomics", guard_moving_reductions},
     {"clamp", clamp_checked_indices},
-    {"expand", common<expand_expressions>},
+    {"expand", expand_for_gpu},
     {"collapse", common<collapse_loops>},
     {"widths", common<fix_widths>},
     {"fragments", place_fragments},

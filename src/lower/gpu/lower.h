@@ -17,6 +17,9 @@ constexpr size_t kThreadX = 3;
 // A block's or thread's place along an axis.
 const Expr& axis_variable(size_t axis);
 
+// Whether it is the buffer in which a launch notes the checks that fail.
+bool holds_failures(const std::string& buffer);
+
 struct GpuKernel {
   struct Parameter {
     std::string name;

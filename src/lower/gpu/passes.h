@@ -51,6 +51,8 @@ struct GpuLowering : Lowering {
 void guard_moving_reductions(GpuLowering& lowering);
 // Clamps each index that is checked as the kernel runs: a thread that finds a bad one reports it and carries on.
 void clamp_checked_indices(GpuLowering& lowering);
+// Ends a loop whose range is from data once one of its checks must have failed, since no thread leaves it by itself.
+void cut_runaway_loops(GpuLowering& lowering);
 // Spreads each matrix tile over a warp's lanes, and turns its steps into matrix instructions.
 void place_fragments(GpuLowering& lowering);
 // Finds the launches and their sizes. Afterwards a bound loop counts its axis_variable() from 0.
