@@ -5,6 +5,7 @@
 #include <set>
 
 #include "cli/job.h"
+#include "ir/index.h"
 #include "ir/interpreter.h"
 
 namespace plait {
@@ -14,6 +15,8 @@ constexpr size_t kSizeSets = 16;
 constexpr size_t kCompiledWithConstants = 2;
 // The interpreter's time grows with the product of the sizes.
 constexpr double kLargestProduct = 200000;
+// One size may bound several loops, as in a factorisation.
+constexpr double kMostIterations = 4e6;
 constexpr int64_t kLargestBoundary = 600;
 
 // Sizes on either side of each number in the schedules.
@@ -30,6 +33,23 @@ std::vector<int64_t> boundaries_of(const std::vector<Variant>& variants) {
   return {values.begin(), values.end()};
 }
 
+// Of the statement with the most, were each loop always at its longest.
+double iterations_at(const Algorithm& algorithm, const SizeValues& sizes) {
+  double most = 0;
+  for (const Statement& statement : algorithm.statements) {
+    double iterations = 1;
+    std::vector<Range> outer;
+    for (const Range& loop : statement.loops) {
+      if (!loop.lo) continue;
+      if (const Expr longest = extreme_over(loop.hi - loop.lo, outer, Side::Highest); longest && is_affine(longest))
+        iterations *= static_cast<double>(std::max<int64_t>(with_sizes(longest, sizes).integer().value_or(1), 1));
+      outer.push_back(loop);
+    }
+    most = std::max(most, iterations);
+  }
+  return most;
+}
+
 std::vector<SizeValues> size_sets(const Algorithm& algorithm, const SizeValues& fixed,
                                   const std::vector<int64_t>& values) {
   std::mt19937 random(1);  // NOLINT(bugprone-random-generator-seed): a failure must repeat
@@ -42,7 +62,10 @@ std::vector<SizeValues> size_sets(const Algorithm& algorithm, const SizeValues& 
       if (sizes.emplace(size.name, value).second) product *= static_cast<double>(std::max<int64_t>(value, 1));
     }
     const bool is_valid = is_true(with_sizes(algorithm.signature.preconditions(), sizes));
-    if (is_valid && product <= kLargestProduct && std::ranges::count(sets, sizes) == 0) sets.push_back(sizes);
+    if (!is_valid || product > kLargestProduct || std::ranges::count(sets, sizes) > 0) continue;
+    if (sets.size() < 2 ||
+        iterations_at(algorithm, sizes) <= std::max(kMostIterations, 64 * iterations_at(algorithm, sets[1])))
+      sets.push_back(sizes);
   }
   if (sets.empty())
     throw Error(ErrorKind::Input, "no small sizes meet the kernel's requirements", {}, "give some with --size");
