@@ -12,6 +12,8 @@ constexpr double kLatency = 4;
 // Up to this many rows, packing would cost about as much as the arithmetic.
 constexpr double kFewRows = 8;
 constexpr double kLongestWindow = 7;
+// Packing a panel takes about as long as multiplying this many rows by it.
+constexpr double kRowsOfAPacking = 24;
 
 double rounded_up(double value, double unit) { return std::ceil(value / unit) * unit; }
 
@@ -27,6 +29,14 @@ int64_t block_size(double extent, double unit, double most, double multiple) {
       return static_cast<int64_t>(size);
   }
   return static_cast<int64_t>(even);
+}
+
+// How much longer than an even share the busiest thread works, if they take whole blocks.
+double unevenness(double extent, double block, double threads) {
+  const double whole = std::floor(extent / block);
+  const double rest = extent - (whole * block);
+  const double most = (std::ceil(whole / threads) * block) + (std::fmod(whole, threads) == 0 ? rest : 0);
+  return (most * threads / extent) - 1;
 }
 
 }  // namespace
@@ -126,6 +136,12 @@ void Contraction::choose_blocks() {
       !has_batches &&
       (std::ceil(lanes_.trips / tile) >= 4 * threads_ || std::fmod(std::ceil(lanes_.trips / tile), threads_) == 0) &&
       (lanes_.trips * 8 >= all_rows || lanes_.trips >= room * threads_);
+  // Sharing out rows instead makes each thread pack every panel, which may still be the lesser loss.
+  if (threads_take_blocks_ && packs_ && lanes_.is_constant && rows_.is_constant) {
+    const auto block = static_cast<double>(block_size(lanes_.trips, tile, room, threads_));
+    threads_take_blocks_ =
+        unevenness(rounded_up(lanes_.trips, tile), block, threads_) <= kRowsOfAPacking * (threads_ - 1) / all_rows;
+  }
   if (threads_ > 1)
     threads_take_blocks_ = draft_.choose(sketch_.name + ".share_lanes", {threads_take_blocks_ ? 1 : 0, 0, 1}) != 0;
   block_lanes_ =
