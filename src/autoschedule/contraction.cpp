@@ -50,6 +50,7 @@ void Contraction::write(bool with_copies) {
   if (block_steps_ > 0) order.push_back(split(first_step, "o", block_steps_));
   const std::string packing_level = order.back();
   const size_t outside_tiles = order.size();
+  const std::string lane_tile = tile_;
   if (streams_) order.push_back(tile_);
   for (const std::string& name : names_of(shape_.more_rows)) order.push_back(name);
   order.push_back(row_tile);
@@ -76,6 +77,7 @@ void Contraction::write(bool with_copies) {
   const std::string& result = sketch_.statement->buffer;
   if (with_copies && block_steps_ > 0 && !streams_ && !sketch_.is_let && !is_turned() && plain_name(result) == result)
     draft_.add(stage, "prefetch", {result, row_tile, 1});
+  for (const Expr& panel : with_copies ? shape_.panels : Exprs()) prefetch_stream(panel, lane_tile);
   draft_.add(stage, "vectorize", {lanes_.name});
   draft_.add(stage, "unroll", {rows_.name});
   const int64_t copies = last_step_.trips >= 16.0 * group_ ? (group_ > 1 ? 2 : is_skinny_ && streams_ ? 8 : 4) : 1;

@@ -41,6 +41,7 @@ class Contraction {
   [[nodiscard]] bool is_converted(const Expr& read) const;
   [[nodiscard]] bool is_only_read(const Expr& read) const;
   void pack(const Expr& panel, const std::string& level);
+  void prefetch_stream(const Expr& panel, const std::string& level);
   void prepare_rows(const Expr& read, const std::string& level);
   void pack_rows(const Expr& read, const std::string& level);
   void order_packing(const std::string& copy, const std::string& lanes, Names order, const std::string& last,

@@ -55,6 +55,13 @@ void Contraction::pack(const Expr& panel, const std::string& level) {
   order_packing(copy, lanes, others, last, grouped);
 }
 
+// A panel that is read where it lies, in more rows at once than the processor follows by itself.
+void Contraction::prefetch_stream(const Expr& panel, const std::string& level) {
+  if (!is_skinny_ || packs_ || !streams_ || block_steps_ <= 8 || !draft_.copy_dimension(panel, lanes_.var)) return;
+  if (const int64_t distance = draft_.choose(sketch_.name + ".prefetch_panels", {2, 0, 1, 4}))
+    draft_.add(sketch_.name, "prefetch", {panel->name, level, distance});
+}
+
 // The operand that runs along the rows, where `level` steps from one tile's rows to the next.
 void Contraction::prepare_rows(const Expr& read, const std::string& level) {
   const auto rows = draft_.copy_dimension(read, rows_.var);

@@ -11,6 +11,7 @@ namespace {
 constexpr double kLatency = 4;
 // Up to this many rows, packing would cost about as much as the arithmetic.
 constexpr double kFewRows = 8;
+constexpr double kShortestStream = 2048;  // in bytes
 constexpr double kLongestWindow = 7;
 // Packing a panel takes about as long as multiplying this many rows by it.
 constexpr double kRowsOfAPacking = 24;
@@ -110,10 +111,14 @@ void Contraction::choose_blocks() {
   // A block of rows reads narrow panels as they lie.
   const bool is_reused =
       outer_ ? lanes_.trips > 8.0 * static_cast<double>(vector_) : all_rows > kFewRows && (!is_small || group_ > 1);
-  packs_ = draft_.choose(sketch_.name + ".pack", {!is_dense || is_reused ? 1 : 0, 0, 1}) != 0;
-  // With few rows the panels come from memory once, and should be read along their length.
-  const bool is_skinny =
-      !outer_ && all_rows <= 4 * kFewRows && is_dense && panel_bytes > static_cast<double>(target_.l2_bytes);
+  // With few rows the panels come from memory once, and should be read along their length. Packing them would leave
+  // the arithmetic idle meanwhile, so it is kept for those that it converts or groups.
+  const bool is_plain = group_ == 1 && lanes_.trips * bytes >= kShortestStream &&
+                        std::ranges::none_of(shape_.panels, [&](const Expr& read) { return is_converted(read); });
+  const bool is_skinny = !outer_ && all_rows <= (is_plain ? 6 : 4) * kFewRows && is_dense &&
+                         panel_bytes > static_cast<double>(target_.l2_bytes);
+  const bool should_pack = !is_dense || (is_reused && !(is_skinny && is_plain));
+  packs_ = draft_.choose(sketch_.name + ".pack", {should_pack ? 1 : 0, 0, 1}) != 0;
   streams_ = draft_.choose(sketch_.name + ".stream", {outer_ || (is_skinny && !packs_) ? 1 : 0, 0, 1}) != 0;
   is_skinny_ = is_skinny;
   const auto tile = static_cast<double>(tile_vectors_ * vector_);
@@ -121,9 +126,12 @@ void Contraction::choose_blocks() {
   const double deep = lanes_.trips <= 2 * tile && !is_skinny
                           ? static_cast<double>(target_.l2_bytes) / 2 / (rounded_up(lanes_.trips, tile) * bytes)
                           : static_cast<double>(target_.l1_bytes) / 16 / (group_ > 1 ? bytes : std::max(bytes, 4.0));
-  const auto most_steps = static_cast<double>(
-      draft_.choose(sketch_.name + ".depth",
-                    {static_cast<int64_t>(is_skinny ? (packs_ ? deep / 2 : 8) : deep), 64, 128, 256, 512, 1024}));
+  // Each step of a block is one more stream from memory, and each block loads and stores the tile again.
+  const bool waits_for_memory = all_rows <= 2 * kFewRows && 4 * panel_bytes > static_cast<double>(target_.l3_bytes);
+  const double streamed = all_rows < kFewRows || !is_plain ? 8 : waits_for_memory ? 16 : 32;
+  const auto most_steps = static_cast<double>(draft_.choose(
+      sketch_.name + ".depth",
+      {static_cast<int64_t>(is_skinny ? (packs_ ? deep / 2 : streamed) : deep), 64, 128, 256, 512, 1024}));
   const bool fits = first.is_constant && first.trips * inner_steps <= most_steps * 1.4;
   block_steps_ = fits ? 0 : block_size(first.trips, inner_steps > 1 ? 1 : 4, most_steps / inner_steps, 1);
   const double depth = (fits ? first.trips : static_cast<double>(block_steps_)) * inner_steps;

@@ -86,6 +86,23 @@ TEST(Auto, LetsEachThreadPackForItsOwnFewRows) {
   expect_right_at(text, "", sizes, {{"M", 67}, {"N", 50}, {"K", 9}}, "x86-64-v4");
 }
 
+TEST(Auto, StreamsALargeMatrixPastAFewRows) {
+  const std::string text = source_of("examples/matmul");
+  const SizeValues large = {{"M", 16}, {"N", 4096}, {"K", 4096}};
+  EXPECT_THAT(Automatic(text, "", large).directives(),
+              AllOf(HasSubstr("prefetch(B, jo, 2)"), Not(HasSubstr("B_packed"))));
+  expect_right_at(text, "", large, {{"M", 15}, {"N", 77}, {"K", 37}});
+}
+
+TEST(Auto, SharesOutRowsWhereBlocksOfLanesWouldBeUneven) {
+  const std::string text = source_of("examples/matmul");
+  const auto with_columns = [&](int64_t columns) {
+    return Automatic(text, "", {{"M", 1000}, {"N", columns}, {"K", 997}}, "x86-64-v4").directives();
+  };
+  EXPECT_THAT(with_columns(1024), HasSubstr("parallel(jc)"));
+  EXPECT_THAT(with_columns(1001), HasSubstr("parallel(iop)"));
+}
+
 TEST(Auto, KeepsSmallProblemsOnOneThread) {
   EXPECT_THAT(Automatic(kLayer, "", {{"M", 16}, {"N", 16}, {"K", 16}}).directives(), Not(HasSubstr("parallel")));
   const Automatic general(kLayer, "", {});
