@@ -53,6 +53,7 @@ def print_fast_matmul() -> None:
     first = statistics.median(answer["compile_s"] + answer["passes_s"]["parse"] for answer in answers)
     later = statistics.median(Kernel("examples/matmul.plait", "fast").compile_s for _ in range(MATMUL_REPEATS))
     print(f"\nThe fast matmul: {1e3 * later:.0f} ms in a running process, {1e3 * first:.0f} ms in a new one.")
+    print(f"  peak memory: {max(answer['compiler']['peak_bytes'] for answer in answers) / 1e6:.0f} MB")
     for name in answers[0]["passes_s"]:
         if (seconds := statistics.median(answer["passes_s"][name] for answer in answers)) > 1e-3:
             print(f"  {name}: {1e3 * seconds:.0f} ms")

@@ -1,6 +1,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <limits>
 #include <random>
 #include <set>
 
@@ -54,6 +55,7 @@ std::vector<SizeValues> size_sets(const Algorithm& algorithm, const SizeValues& 
                                   const std::vector<int64_t>& values) {
   std::mt19937 random(1);  // NOLINT(bugprone-random-generator-seed): a failure must repeat
   std::vector<SizeValues> sets;
+  double most_iterations = std::numeric_limits<double>::infinity();
   for (size_t attempt = 0; attempt < 400 * kSizeSets && sets.size() < kSizeSets; ++attempt) {
     SizeValues sizes = fixed;
     double product = 1;
@@ -63,9 +65,11 @@ std::vector<SizeValues> size_sets(const Algorithm& algorithm, const SizeValues& 
     }
     const bool is_valid = is_true(with_sizes(algorithm.signature.preconditions(), sizes));
     if (!is_valid || product > kLargestProduct || std::ranges::count(sets, sizes) > 0) continue;
-    if (sets.size() < 2 ||
-        iterations_at(algorithm, sizes) <= std::max(kMostIterations, 64 * iterations_at(algorithm, sets[1])))
-      sets.push_back(sizes);
+    const double iterations = iterations_at(algorithm, sizes);
+    if (iterations > most_iterations) continue;
+    sets.push_back(sizes);
+    // The second set is the smallest that runs anything, and constant extents may make even that one long.
+    if (sets.size() == 2) most_iterations = std::max(kMostIterations, 64 * iterations);
   }
   if (sets.empty())
     throw Error(ErrorKind::Input, "no small sizes meet the kernel's requirements", {}, "give some with --size");

@@ -25,7 +25,6 @@ Expr as_polynomial(const Expr& e) {
 
 // Whether data can make a reduction in `e` too long to run in vain.
 bool may_run_long(const Expr& e) {
-  constexpr int64_t kLongestIdleRun = 1 << 16;
   bool found = false;
   visit(e, [&](const Expr& node) {
     if (node.is(Op::Fold) && !is_affine(node[2] - node[1]))

@@ -36,6 +36,10 @@ std::optional<std::vector<int64_t>> lanes_of_constant(const Expr& vector) {
   return values;
 }
 
+std::optional<int64_t> last_lane_passing(const Expr& test, const Expr& lane) {
+  return test.is(Op::NonNeg) ? (test[0] + lane).integer() : std::nullopt;
+}
+
 Expr across_lanes(Op op, Expr vector) {
   Expr left_over;
   while (vector.lanes() > 1) {
@@ -237,7 +241,7 @@ Expr Lanes::clamped_load(const Expr& e) {
 
 Expr Lanes::vector_load(const Expr& e) {
   // With no mask to be had, lanes past a known last one may as well read its cell.
-  const auto last = e[1].is(Op::NonNeg) ? (e[1][0] + lane_).integer() : std::nullopt;
+  const auto last = last_lane_passing(e[1], lane_);
   if (last && *last >= 0 && is_true(mask_) && !target_.can_mask(e.scalar()))
     return vector(load(e->name, e.scalar(), {substitute(e[0], lane_, min(lane_, *last))}));
   const Expr predicate = both(mask_, vector(e[1]));

@@ -58,6 +58,8 @@ class Lanes {
   bool has_slow_masks_ = false;
 };
 
+// The last value of `lane` that passes `test`, if the test says just that and the value is known.
+std::optional<int64_t> last_lane_passing(const Expr& test, const Expr& lane);
 // `op` over all the lanes of `vector`.
 Expr across_lanes(Op op, Expr vector);
 Expr constant_lanes(Scalar scalar, const std::vector<int64_t>& values);

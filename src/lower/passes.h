@@ -9,6 +9,9 @@
 
 namespace plait {
 
+// A loop whose length is data may run this many iterations in vain.
+constexpr int64_t kLongestIdleRun = 1 << 16;
+
 // What a pass works on and may consult.
 struct Lowering {
   Nest& nest;

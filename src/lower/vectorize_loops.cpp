@@ -209,12 +209,6 @@ Body one_lane_at_a_time(For loop) {
   return only(std::move(loop));
 }
 
-// How many lanes pass `guard`, if they are the first few of a known number.
-std::optional<int64_t> known_lanes(const Expr& guard, const For& loop) {
-  const auto last = guard.is(Op::NonNeg) ? (guard[0] + loop.var).integer() : std::nullopt;
-  return last && *last > 0 && *last < loop.width ? std::optional(*last + 1) : std::nullopt;
-}
-
 Body vectorized(Lowering& lowering, For loop, const Facts& outside, const SmallBuffers& small) {
   Facts facts = outside;
   facts.bind(loop.var, 0, loop.width);
@@ -230,8 +224,8 @@ Body vectorized(Lowering& lowering, For loop, const Facts& outside, const SmallB
   };
   if (guard == nullptr || !guard->otherwise.empty() || !std::ranges::all_of(conjuncts(guard->condition), is_linear))
     return one_lane_at_a_time(std::move(loop));
-  if (const auto lanes = known_lanes(guard->condition, loop)) {
-    loop.hi = loop.width = *lanes;
+  if (const auto last = last_lane_passing(guard->condition, loop.var); last && *last > 0 && *last < loop.width) {
+    loop.hi = loop.width = *last + 1;
     loop.body = Body(guard->body);
     return vectorized(lowering, std::move(loop), outside, small);
   }

@@ -46,16 +46,16 @@ class DeviceEmitter final : public Emitter {
     function_->setCallingConv(is_cuda_ ? llvm::CallingConv::PTX_Kernel : llvm::CallingConv::AMDGPU_KERNEL);
     function_->setDoesNotThrow();
     function_->setConvergent();
-    const std::string threads = std::to_string(kernel_.threads().value_or(shared_.target.gpu.most_threads));
+    const int64_t threads = kernel_.threads().value_or(shared_.target.gpu.most_threads);
     function_->addFnAttr(is_cuda_ ? "nvvm.maxntid" : "amdgpu-flat-work-group-size",
-                         is_cuda_ ? threads : "1," + threads);
+                         (is_cuda_ ? "" : "1,") + std::to_string(threads));
 #if LLVM_VERSION_MAJOR < 21
     if (is_cuda_) {
       llvm::LLVMContext& context = function_->getContext();
       shared_.module.getOrInsertNamedMetadata("nvvm.annotations")
           ->addOperand(llvm::MDNode::get(
               context, {llvm::ValueAsMetadata::get(function_), llvm::MDString::get(context, "maxntidx"),
-                        llvm::ValueAsMetadata::get(b_.getInt32(std::stoi(threads)))}));
+                        llvm::ValueAsMetadata::get(b_.getInt32(threads))}));
     }
 #endif
     if (is_cuda_) return;

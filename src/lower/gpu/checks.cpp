@@ -10,7 +10,6 @@ namespace {
 constexpr const char* kFailures = "failures";
 // Each check has a flag, the value found and the one expected.
 constexpr int64_t kSlots = 3;
-constexpr int64_t kLongestIdleRun = 1 << 16;
 // An array has at most 2^48 cells along a dimension, so an index with a shorter step cannot wrap round to one of them.
 constexpr int64_t kLongestStep = 1 << 14;
 
