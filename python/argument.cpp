@@ -1,5 +1,6 @@
 #include "argument.h"
 
+#include <nanobind/stl/optional.h>
 #include <nanobind/stl/vector.h>
 
 #include <algorithm>
@@ -37,10 +38,10 @@ uint16_t half_bits(double value, int fraction_bits) {
   return static_cast<uint16_t>(size) | (std::signbit(value) ? 0x8000 : 0);
 }
 
-// PyTorch, if this is one of its tensors, and otherwise None.
-nb::object library_of(nb::handle tensor) {
-  const nb::object torch = nb::module_::import_("sys").attr("modules").attr("get")("torch");
-  return !torch.is_none() && nb::isinstance(tensor, torch.attr("Tensor")) ? torch : nb::none();
+// Pinned memory is the host's, and a CUDA kernel uses managed memory in place.
+int32_t memory_type_of(int32_t device_type) {
+  if (device_type == nb::device::cuda_host::value || device_type == nb::device::rocm_host::value) return PLAIT_CPU;
+  return device_type == nb::device::cuda_managed::value ? nb::device::cuda::value : device_type;
 }
 
 }  // namespace
@@ -61,39 +62,37 @@ std::string type_name(const plait_parameter& parameter) {
   }
 }
 
-Stream::Stream(nb::handle given) {
-  if (given.is_none()) return;
-  if (!nb::try_cast(nb::getattr(given, "cuda_stream", given), handle_.emplace()))
+Tensors::Tensors(nb::handle stream) {
+  if (stream.is_none()) return;
+  if (!nb::try_cast(nb::getattr(stream, "cuda_stream", stream), given_.emplace()))
     throw Error("input", "error: stream must be a torch.cuda.Stream, or a stream's handle as an integer");
 }
 
-nb::object Stream::admit(nb::handle value) {
-  if (!nb::hasattr(value, "__dlpack_device__")) return nb::borrow(value);
-  const nb::int_ type(value.attr("__dlpack_device__")()[0]);
-  const bool is_cuda = type.equal(nb::int_(nb::device::cuda::value));
-  if (!is_cuda && !type.equal(nb::int_(nb::device::rocm::value))) return nb::borrow(value);
-  if (!first_.is_valid()) first_ = nb::borrow(value);
-  if (const nb::object torch = library_of(value); !handle_ && !torch.is_none())
-    handle_ = nb::cast<uintptr_t>(torch.attr("cuda").attr("current_stream")(value.attr("device")).attr("cuda_stream"));
-  handle_ = handle_.value_or(0);
-  // DLPack's number for CUDA's default stream is 1.
-  return value.attr("__dlpack__")(nb::arg("stream") = is_cuda ? std::max<uintptr_t>(*handle_, 1) : *handle_);
+nb::object Tensors::admit(nb::handle value, const plait_parameter& parameter, bool is_written) {
+  if (!own_.is_valid()) own_ = nb::module_::import_("plait._tensors").attr("Tensors")(given_);
+  return own_.attr("admit")(parameter.name, value, is_written);
 }
 
-nb::object Stream::allocate(const plait_parameter& parameter, const std::vector<int64_t>& shape) const {
-  if (!first_.is_valid()) return nb::none();
-  const nb::object torch = library_of(first_);
-  if (torch.is_none()) refuse(parameter, "can be made on the device only by PyTorch\n  hint: pass an array in out=");
-  return first_.attr("new_empty")(shape, nb::arg("dtype") = torch.attr(type_name(parameter).c_str()));
+nb::object Tensors::allocate(const plait_parameter& parameter, const std::vector<int64_t>& shape) const {
+  return own_.is_valid() ? own_.attr("allocate")(parameter.name, shape, type_name(parameter).c_str()) : nb::none();
 }
 
-const void* Argument::bind(nb::handle value, const plait_parameter& parameter, Stream& stream) {
+void* Tensors::stream() const {
+  const auto handle = own_.is_valid() ? nb::cast<std::optional<uintptr_t>>(own_.attr("stream")) : given_;
+  return reinterpret_cast<void*>(handle.value_or(0));
+}
+
+void Tensors::finish() const {
+  if (own_.is_valid()) own_.attr("finish")();
+}
+
+const void* Argument::bind(nb::handle value, const plait_parameter& parameter, Tensors& tensors) {
   parameter_ = &parameter;
   if (parameter.role == PLAIT_SCALAR) {
     bind_scalar(value);
     return &scalar_;
   }
-  if (!bind_buffer(value)) bind_tensor(value, stream);
+  if (!bind_buffer(value)) bind_tensor(value, tensors);
   settle_layout();
   return &array_;
 }
@@ -141,11 +140,9 @@ bool Argument::bind_buffer(nb::handle value) {
   return true;
 }
 
-void Argument::bind_tensor(nb::handle value, Stream& stream) {
+void Argument::bind_tensor(nb::handle value, Tensors& tensors) {
   nb::ndarray<> writable;
-  if (nb::getattr(value, "requires_grad", nb::none()).is(Py_True))
-    refuse(*parameter_, "requires a gradient, which a kernel does not record\n  hint: pass tensor.detach()");
-  const nb::object ready = stream.admit(value);
+  const nb::object ready = tensors.admit(value, *parameter_, is_written());
   if (is_written() && nb::try_cast(ready, writable, false)) {
     tensor_ = nb::ndarray<nb::ro>(writable);
   } else if (value.is_none() || !nb::try_cast(ready, tensor_, false)) {
@@ -156,7 +153,7 @@ void Argument::bind_tensor(nb::handle value, Stream& stream) {
   }
   const nb::dlpack::dtype type = tensor_.dtype();
   array_ = {const_cast<void*>(tensor_.data()),
-            tensor_.device_type(),
+            memory_type_of(tensor_.device_type()),
             tensor_.device_id(),
             static_cast<int32_t>(tensor_.ndim()),
             type.code,

@@ -19,21 +19,20 @@ namespace nb = nanobind;
 // As NumPy spells it: "float32"
 std::string type_name(const plait_parameter& parameter);
 
-// The stream on which a call's device tensors are used.
-class Stream {
+// Stands for plait._tensors.Tensors, which is made only for a call that has a tensor.
+class Tensors {
  public:
-  // With None, it is PyTorch's current stream for PyTorch's tensors, and otherwise the default one.
-  explicit Stream(nb::handle given);
+  // With None, the stream is PyTorch's current one for PyTorch's tensors, and otherwise the default one.
+  explicit Tensors(nb::handle stream);
 
-  // Asks a device tensor's owner to make it ready on this stream. Any other value is returned as it is.
-  nb::object admit(nb::handle value);
-  // A new tensor beside those that were admitted, or None if none was.
+  nb::object admit(nb::handle value, const plait_parameter& parameter, bool is_written);
   [[nodiscard]] nb::object allocate(const plait_parameter& parameter, const std::vector<int64_t>& shape) const;
-  [[nodiscard]] void* handle() const { return reinterpret_cast<void*>(handle_.value_or(0)); }
+  [[nodiscard]] void* stream() const;
+  void finish() const;
 
  private:
-  std::optional<uintptr_t> handle_;
-  nb::object first_;
+  std::optional<uintptr_t> given_;
+  nb::object own_;
 };
 
 class Argument {
@@ -44,7 +43,7 @@ class Argument {
   ~Argument() { PyBuffer_Release(&buffer_); }
 
   // Returns the pointer that plait_kernel_call takes.
-  const void* bind(nb::handle value, const plait_parameter& parameter, Stream& stream);
+  const void* bind(nb::handle value, const plait_parameter& parameter, Tensors& tensors);
 
   // An array whose layout the kernel cannot take goes through a dense copy. These three need no GIL.
   static void check_copies_apart(std::span<const Argument> arguments);
@@ -54,7 +53,7 @@ class Argument {
  private:
   void bind_scalar(nb::handle value);
   bool bind_buffer(nb::handle value);
-  void bind_tensor(nb::handle value, Stream& stream);
+  void bind_tensor(nb::handle value, Tensors& tensors);
   void settle_layout();
   void copy(bool inwards, int32_t dimension, std::byte* outer, std::byte*& inner) const;
   [[nodiscard]] std::pair<const std::byte*, const std::byte*> bounds() const;

@@ -26,10 +26,10 @@ class Callable {
   [[nodiscard]] nb::object call(const nb::args& given, nb::handle out, nb::handle on) const {
     const size_t inputs = parameters_.size() - output_types_.size();
     if (given.size() != inputs) miscounted("the arguments", 0, inputs, given.size());
-    Stream stream(on);
+    Tensors tensors(on);
     std::vector<Argument> arguments(parameters_.size());
     std::vector<const void*> pointers(parameters_.size());
-    for (size_t i = 0; i < inputs; ++i) pointers[i] = arguments[i].bind(given[i], *parameters_[i], stream);
+    for (size_t i = 0; i < inputs; ++i) pointers[i] = arguments[i].bind(given[i], *parameters_[i], tensors);
 
     const bool is_tuple = nb::isinstance<nb::tuple>(out);
     if (const size_t count = is_tuple ? nb::len(out) : 1; !out.is_none() && count != output_types_.size())
@@ -38,18 +38,19 @@ class Callable {
     if (!results.is_valid()) throw nb::python_error();
     for (size_t i = inputs; i < parameters_.size(); ++i) {
       nb::object result = is_tuple ? nb::object(out[i - inputs]) : nb::borrow(out);
-      if (result.is_none()) result = allocate(pointers, i, output_types_[i - inputs], stream);
-      pointers[i] = arguments[i].bind(result, *parameters_[i], stream);
+      if (result.is_none()) result = allocate(pointers, i, output_types_[i - inputs], tensors);
+      pointers[i] = arguments[i].bind(result, *parameters_[i], tensors);
       PyTuple_SET_ITEM(results.ptr(), i - inputs, result.release().ptr());
     }
+    plait_set_stream(tensors.stream());
     {
       const nb::gil_scoped_release unlocked;
       Argument::check_copies_apart(arguments);
       for (Argument& argument : arguments) argument.copy_in();
-      plait_set_stream(stream.handle());
       detail::checked(plait_kernel_call, kernel_.get(), pointers.data(), pointers.size());
       for (Argument& argument : arguments) argument.copy_out();
     }
+    tensors.finish();
     if (results.size() > 1) return results;
     return results.size() == 1 ? nb::object(results[0]) : nb::none();
   }
@@ -85,11 +86,11 @@ class Callable {
   }
 
   [[nodiscard]] nb::object allocate(const std::vector<const void*>& pointers, size_t index, nb::handle type,
-                                    const Stream& stream) const {
+                                    const Tensors& tensors) const {
     const plait_parameter& parameter = *parameters_[index];
     std::vector<int64_t> shape(parameter.rank);
     detail::checked(plait_kernel_shape, kernel_.get(), pointers.data(), pointers.size(), index, shape.data());
-    if (nb::object tensor = stream.allocate(parameter, shape); !tensor.is_none()) return tensor;
+    if (nb::object tensor = tensors.allocate(parameter, shape); !tensor.is_none()) return tensor;
     if (type.is_none()) refuse(parameter, "holds bf16, which NumPy lacks\n  hint: pass a PyTorch tensor in out=");
     return empty_(shape, type);
   }

@@ -1,159 +1,161 @@
-"""Checks and times the kernels that prepare.py left beside this file. Needs an NVIDIA driver and PyTorch."""
+"""Checks every GPU example and corpus kernel on a device, times each beside its peers, and prints the manual's table.
+
+It needs the plait package and command, PyTorch and a driver. With --small it needs only the command and a driver.
+"""
 
 from __future__ import annotations
 
-import ctypes
+import argparse
 import json
-import statistics
-import struct
+import multiprocessing
+import os
+import queue
+import subprocess
 import sys
-from collections.abc import Callable
+import time
+from concurrent.futures import ThreadPoolExecutor
+from fnmatch import fnmatch
+from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any
 
-import torch
+from cases import Case, corpus, examples
 
-HERE = Path(__file__).resolve().parent
-DEVICE = "cuda"
-TYPES = {"u8": torch.uint8, "f16": torch.float16, "f32": torch.float32, "f64": torch.float64}
-MOST_DYNAMIC_SHARED_BYTES = 8  # a CUfunction_attribute
-ROUNDS, CALLS = 9, 10
+PLAIT = os.environ.get("PLAIT", "plait")
+CASE_SECONDS = 90
+MOST_WORKERS = 12
 
-Tensors = dict[str, Any]
-Work = Callable[[], Any]
-
-# What PyTorch makes of an example's inputs. Its products are cuBLAS's.
-PEERS: dict[str, Callable[[Tensors, float], Any]] = {
-    "axpy": lambda t, scalar: torch.add(t["y"], t["x"], alpha=scalar),
-    "blur": lambda t, _: torch.nn.functional.avg_pool2d(t["image"][None], 3, stride=1)[0],
-    "layer_norm": lambda t, _: torch.nn.functional.layer_norm(t["x"], t["gain"].shape, t["gain"], t["bias"]),
-    "matmul": lambda t, _: t["A"] @ t["B"],
-    "softmax": lambda t, _: torch.softmax(t["x"], 1),
-    "tensor_cores": lambda t, _: t["A"] @ t["B"],
-}
+Row = dict[str, Any]
 
 
-def call(name: str, *arguments: object) -> None:
-    status = getattr(DRIVER, name)(*arguments)
-    if status != 0:
-        raise RuntimeError(f"{name} failed with {status}")
+def serve(connection: Connection) -> None:
+    # The workers already fill the cores.
+    os.environ["TORCHINDUCTOR_COMPILE_THREADS"] = "1"
+    import measure
+
+    while True:
+        task, case, target = connection.recv()
+        try:
+            connection.send(getattr(measure, task)(case, target))
+        except Exception as error:
+            connection.send({"fault": f"{type(error).__name__}: {error}"})
 
 
-def loaded(program: dict[str, Any], tensors: Tensors, scalar: float) -> Work:
-    """The program's launches, on the default stream of the context that PyTorch has made current."""
-    module = ctypes.c_void_p()
-    call("cuModuleLoadData", ctypes.byref(module), (HERE / program["ptx"]).read_bytes())
-    scratch = [torch.zeros(size, dtype=torch.uint8, device=DEVICE) for size in program["scratch_bytes"]]
+class Worker:
+    """A process of its own, since a kernel's fault spoils the device for the whole of its process."""
 
-    def bits_of(argument: dict[str, Any]) -> int:
-        if "scratch" in argument:
-            return int(scratch[argument["scratch"]].data_ptr())
-        if argument.get("parameter") in tensors:
-            return int(tensors[argument["parameter"]].data_ptr())
-        return int(argument.get("value", int.from_bytes(struct.pack("<f", scalar), "little")))
+    def __init__(self) -> None:
+        context = multiprocessing.get_context("spawn")
+        self.connection, other_end = context.Pipe()
+        self.process = context.Process(target=serve, args=(other_end,))
+        self.process.start()
+        other_end.close()
 
-    launches = []
-    for launch in program["launches"]:
-        function = ctypes.c_void_p()
-        call("cuModuleGetFunction", ctypes.byref(function), module, launch["kernel"].encode())
-        call("cuFuncSetAttribute", function, MOST_DYNAMIC_SHARED_BYTES, launch["shared_bytes"])
-        values = [ctypes.c_int64(bits_of(argument)) for argument in launch["arguments"]]
-        pointers = (ctypes.c_void_p * len(values))(*map(ctypes.addressof, values))
-        sizes = [*launch["grid"], *launch["block"], launch["shared_bytes"]]
-        launches.append(((function, *sizes, None, pointers, None), values, scratch))
+    def ask(self, task: str, case: Case, target: str, seconds: float) -> Row:
+        try:
+            self.connection.send((task, case, target))
+            return dict(self.connection.recv()) if self.connection.poll(seconds) else {"fault": "it timed out"}
+        except (EOFError, OSError):
+            return {"fault": "its process died"}
 
-    def run() -> None:
-        for arguments, *_kept_alive in launches:
-            call("cuLaunchKernel", *arguments)
-
-    return run
+    def stop(self) -> None:
+        self.process.kill()
+        self.process.join()
 
 
-def arrays_of(program: dict[str, Any]) -> list[dict[str, Any]]:
-    return [each for each in program["parameters"] if "shape" in each]
+class Run:
+    def __init__(self, target: str, cases: list[Case], seconds: float) -> None:
+        self.target = target
+        self.rows: dict[Case, Row] = {case: {"name": case.name, "sizes": case.large} for case in cases}
+        self.idle: queue.SimpleQueue[Worker] = queue.SimpleQueue()
+        self.deadline = time.monotonic() + seconds
+
+    def patience(self) -> float:
+        return max(min(CASE_SECONDS, self.deadline - time.monotonic()), 0)
+
+    def note(self, case: Case, found: Row) -> None:
+        self.rows[case] |= found
+        if "fault" in found:
+            print(f"{case.name}: {found['fault']}", file=sys.stderr, flush=True)
+
+    def check_small(self, case: Case) -> None:
+        """Against the interpreter, with the sizes known and with them left to run time."""
+        words = ["run", str(case.path), "--kernel", case.kernel, "--schedule", case.schedule, "--size", case.small]
+        for mode in ([], ["--dynamic"]):
+            command = [PLAIT, *words, "--target", self.target, "--check", *mode]
+            try:
+                done = subprocess.run(command, capture_output=True, text=True, timeout=self.patience(), check=False)
+            except subprocess.TimeoutExpired:
+                return self.note(case, {"fault": f"at {case.small} it timed out"})
+            if done.returncode != 0:
+                return self.note(case, {"fault": f"at {case.small}: {done.stderr.strip() or 'its process died'}"})
+
+    def ask(self, task: str, case: Case) -> None:
+        if "fault" in self.rows[case]:
+            return
+        if self.patience() == 0:
+            return self.note(case, {"fault": "no time was left"})
+        try:
+            worker = self.idle.get_nowait()
+        except queue.Empty:
+            worker = Worker()
+        self.note(case, worker.ask(task, case, self.target, self.patience()))
+        worker.stop() if "fault" in self.rows[case] else self.idle.put(worker)
+
+    def keep_workers(self, count: int) -> None:
+        while self.idle.qsize() > count:
+            self.idle.get().stop()
 
 
-def stored(name: str, array: dict[str, Any], ending: str) -> Any:
-    data = bytearray((HERE / f"{name}.{array['name']}.{ending}").read_bytes())
-    return torch.frombuffer(data, dtype=TYPES[array["type"]]).reshape(array["shape"]).to(DEVICE)
+def table_row(row: Row) -> list[str]:
+    kernel, schedule = row["name"].split(".")
+    cells = [f"`{kernel}`", f"`{schedule}`", row["sizes"].replace(",", ", ")]
+    if "fault" in row:
+        return [*cells, "failed", "", "", ""]
+    peers = dict(row["seconds"])
+    own, copy = peers.pop("Plait"), peers.pop("copy")
+    best = min(peers, key=peers.__getitem__, default="")
+    return [*cells, f"{own * 1e3:.3f}", f"{copy / own:.2f}", best, f"{peers[best] / own:.2f}" if best else ""]
 
 
-def random_like(array: dict[str, Any]) -> Any:
-    values = torch.rand(array["shape"], device=DEVICE) * (256 if array["type"] == "u8" else 1)
-    return values.to(TYPES[array["type"]])
-
-
-def is_right(case: dict[str, Any], scalar: float) -> bool:
-    name, arrays = case["name"], arrays_of(case["checked"])
-    tensors = {each["name"]: stored(name, each, "in") if each["read"] else random_like(each) for each in arrays}
-    run = loaded(case["checked"], tensors, scalar)
-    run()
-    torch.cuda.synchronize()
-    pairs = [(tensors[each["name"]], stored(name, each, "out")) for each in arrays if each["written"]]
-    return all(torch.equal(*pair) if case["exact"] else torch.allclose(*pair, rtol=1e-4, atol=1e-5) for pair in pairs)
-
-
-def median_seconds(works: list[Work]) -> list[float]:
-    """Each takes its turn in every round. The first round only warms up."""
-    samples: list[list[float]] = [[] for _ in works]
-    for _ in range(ROUNDS + 1):
-        for work, own in zip(works, samples, strict=True):
-            start, end = torch.cuda.Event(enable_timing=True), torch.cuda.Event(enable_timing=True)
-            start.record()
-            for _ in range(CALLS):
-                work()
-            end.record()
-            end.synchronize()
-            own.append(start.elapsed_time(end) / 1e3 / CALLS)
-    return [statistics.median(own[1:]) for own in samples]
-
-
-def measured(case: dict[str, Any], scalar: float) -> dict[str, Any]:
-    arrays = arrays_of(case["timed"])
-    tensors = {each["name"]: random_like(each) for each in arrays}
-    # The copy reads and writes as many bytes as the kernel must.
-    moved = sum(tensors[each["name"]].nbytes * (each["read"] + each["written"]) for each in arrays)
-    source, target = torch.empty((2, moved // 32 * 16), dtype=torch.uint8, device=DEVICE)
-    works: list[Work] = [loaded(case["timed"], tensors, scalar), lambda: target.copy_(source)]
-    peer = PEERS.get(case["name"].split(".")[0])
-    if peer:
-        works.append(lambda: peer(tensors, scalar))
-    seconds = median_seconds(works)
-    right = is_right(case, scalar)
-    if peer:
-        output = tensors[arrays[-1]["name"]]
-        right = right and torch.allclose(output, peer(tensors, scalar).to(output.dtype), rtol=2e-3, atol=1e-3)
-    return {
-        "name": case["name"],
-        "sizes": case["sizes"],
-        "right": right,
-        "seconds": seconds[0],
-        "of_copy": seconds[1] / seconds[0],
-        "of_peer": seconds[2] / seconds[0] if peer else None,
-    }
+def table(rows: list[Row]) -> str:
+    lines = [
+        ["Kernel", "Schedule", "Sizes", "Time (ms)", "Of a copy", "Best peer", "Of the peer"],
+        ["---", "---", "---", "---:", "---:", "---", "---:"],
+        *map(table_row, rows),
+    ]
+    return "".join("| " + " | ".join(line) + " |\n" for line in lines)
 
 
 def main() -> int:
-    torch.backends.cuda.matmul.allow_tf32 = False
-    torch.backends.cuda.matmul.allow_fp16_reduced_precision_reduction = False
-    listed = json.loads((HERE / "cases.json").read_text())
-    print(f"{torch.cuda.get_device_name()}, PyTorch {torch.__version__}. Ratios above 1 mean that Plait is faster.\n")
-    print("| Kernel | Sizes | Result | Time | Of a copy | Of PyTorch |\n| --- | --- | --- | --- | --- | --- |")
-    rows = []
-    for case in listed["cases"]:
-        rows.append(row := measured(case, listed["scalar"]))
-        of_peer = f"{row['of_peer']:.2f}" if row["of_peer"] else ""
-        cells = [
-            "right" if row["right"] else "WRONG",
-            f"{row['seconds'] * 1e3:.3f} ms",
-            f"{row['of_copy']:.2f}",
-            of_peer,
-        ]
-        print("| " + " | ".join([row["name"], row["sizes"], *cells]) + " |", flush=True)
-    (HERE / "results.json").write_text(json.dumps({"version": 1, "device": torch.cuda.get_device_name(), "rows": rows}))
-    return 0 if all(row["right"] for row in rows) else 1
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("--target", default="cuda")
+    parser.add_argument("--only", nargs="+", default=["*"], help="patterns of names, such as 'matmul.*'")
+    parser.add_argument("--small", action="store_true", help="only check at small sizes")
+    parser.add_argument("--seconds", type=float, default=570, help="what is not done by then counts as failed")
+    parser.add_argument("--json", type=Path, help="a file for every time and fault")
+    options = parser.parse_args()
+    cases = [case for case in examples() + corpus() if any(fnmatch(case.name, pattern) for pattern in options.only)]
+    if not cases:
+        parser.error("--only matches no case")
+    run = Run(options.target, cases, options.seconds)
+    large = [] if options.small else cases
+    with ThreadPoolExecutor(min(len(os.sched_getaffinity(0)), MOST_WORKERS)) as pool:
+        list(pool.map(run.check_small, cases))
+        list(pool.map(lambda case: run.ask("check", case), large))
+    run.keep_workers(1)
+    for case in large:
+        run.ask("timed", case)
+    run.keep_workers(0)
+    rows = list(run.rows.values())
+    if options.json:
+        options.json.write_text(json.dumps({"version": 1, "rows": rows}, indent=1))
+    if not options.small:
+        print(*{row["machine"] for row in rows if "machine" in row}, table(rows), sep="\n\n")
+    failed = sum("fault" in row for row in rows)
+    print(f"{len(rows) - failed} passed, {failed} failed")
+    return 1 if failed else 0
 
 
 if __name__ == "__main__":
-    DRIVER = ctypes.CDLL("libcuda.so.1")
     sys.exit(main())

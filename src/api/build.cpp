@@ -16,11 +16,8 @@ namespace {
 // Code that leaves this process is for a level that it can test for, and not for this very processor.
 Target without_host_features(Target target) {
   if (target.cpu != "host") return target;
-  target.cpu = "x86-64";
-  for (const std::string& name : target_names()) {
-    const Target level = target_named(name);
-    if (name != "host" && level.family == Family::Cpu && !is_c(level) && level.runs_here()) target.cpu = level.cpu;
-  }
+  const std::vector<std::string> levels = supported_levels();
+  target.cpu = levels.empty() ? "x86-64" : target_named(levels.back()).cpu;
   return target;
 }
 

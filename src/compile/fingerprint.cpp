@@ -117,6 +117,7 @@ std::string fingerprint_of(const Target& target) {
   facts.erase("threads");
   Fingerprint print;
   print.add(facts, target.triple, target.cpu, target.fma_units, target.masked_bytes, target.registers);
+  if (!target.gpu.model.empty()) print.add(target.gpu.model);
   return fmt::format("{}-{:.12}", target.name, print.digest());
 }
 

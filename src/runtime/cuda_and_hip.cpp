@@ -12,9 +12,28 @@ namespace {
 
 using Handle = void*;
 
-constexpr int kOutOfMemory = 2;                    // CUDA_ERROR_OUT_OF_MEMORY and hipErrorOutOfMemory
-constexpr int kMostDynamicSharedBytes = 8;         // CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES
+// The fake driver in tests/gpu checks these numbers against NVIDIA's header. HIP's are the same.
+constexpr int kOutOfMemory = 2;
+constexpr int kReleaseThreshold = 4;
+constexpr int kMostDynamicSharedBytes = 8;
 constexpr int64_t kUnaskedSharedBytes = 48 << 10;  // more than this needs that attribute
+constexpr int kMajorCapability = 75;
+constexpr int kMinorCapability = 76;
+constexpr int kMostSharedBytesOnRequest = 97;
+
+// The pool keeps up to one part in this many of the device's memory from one call to the next.
+constexpr size_t kPoolShare = 8;
+// HIP counts a grid's threads along each axis in 32 bits.
+constexpr int64_t kMostHipThreadsAlong = UINT32_MAX;
+
+// CUmemPoolProps and hipMemPoolProps, for ordinary memory on one device.
+struct PoolProperties {
+  int allocation_type = 1;
+  int handle_types = 0;
+  int location_type = 1;
+  int device = 0;
+  std::array<uint64_t, 9> unused{};
+};
 
 thread_local Handle current_stream = nullptr;
 
@@ -45,7 +64,8 @@ class Driver {
     attempt("cuGetErrorString", "hipDrvGetErrorString", status, &text);
     throw Error(ErrorKind::Target,
                 fmt::format("{} failed: {} ({})", function, text != nullptr ? text : "an error", status), {},
-                "check that the device is there, and is the one that the target names");
+                is_cuda ? "check that the device is there; the target cuda suits whichever is"
+                        : "check that the device is there, and is the one that the target names");
   }
 
   const bool is_cuda;
@@ -100,6 +120,39 @@ class Selection {
   int before_ = 0;
 };
 
+// A pool of our own, since the default one gives its memory back at every wait and others depend on its settings.
+// The device must be current.
+Handle pool_on(const Driver& driver, int number) {
+  static std::mutex mutex;
+  static std::map<std::pair<bool, int>, Handle> pools;
+  const std::scoped_lock lock(mutex);
+  Handle& pool = pools[{driver.is_cuda, number}];
+  if (pool != nullptr) return pool;
+  size_t free = 0;
+  size_t total = 0;
+  driver.call("cuMemGetInfo_v2", "hipMemGetInfo", &free, &total);
+  const PoolProperties properties{.device = number};
+  driver.call("cuMemPoolCreate", "hipMemPoolCreate", &pool, &properties);
+  uint64_t kept = total / kPoolShare;
+  driver.call("cuMemPoolSetAttribute", "hipMemPoolSetAttribute", pool, kReleaseThreshold, static_cast<void*>(&kept));
+  return pool;
+}
+
+class Event {
+ public:
+  explicit Event(const Driver& driver) : driver_(driver) {
+    driver.call("cuEventCreate", "hipEventCreateWithFlags", &handle, 0U);
+  }
+  ~Event() { driver_.attempt("cuEventDestroy_v2", "hipEventDestroy", handle); }
+  Event(const Event&) = delete;
+  Event& operator=(const Event&) = delete;
+
+  Handle handle = nullptr;
+
+ private:
+  const Driver& driver_;
+};
+
 class Module final : public DeviceCode {
  public:
   Module(bool is_cuda, std::string image, std::string symbol)
@@ -108,8 +161,12 @@ class Module final : public DeviceCode {
   ~Module() override {
     for (const auto& [number, loaded] : devices_) {
       try {
-        const Selection selection(driver_for(is_cuda_), number);
-        if (loaded.module != nullptr) driver_for(is_cuda_).call("cuModuleUnload", "hipModuleUnload", loaded.module);
+        if (loaded.module == nullptr) continue;
+        const Driver& driver = driver_for(is_cuda_);
+        const Selection selection(driver, number);
+        // Neither driver promises to keep the code for launches that are still queued.
+        driver.attempt("cuCtxSynchronize", "hipDeviceSynchronize");
+        driver.call("cuModuleUnload", "hipModuleUnload", loaded.module);
       } catch (const Error&) {  // NOLINT(bugprone-empty-catch): as a process ends, the driver may be gone already
       }
     }
@@ -162,8 +219,8 @@ class Stream final : public Device {
 
   uint64_t allocate(int64_t bytes) override {
     uint64_t buffer = 0;
-    const int status =
-        driver_.attempt("cuMemAllocAsync", "hipMallocAsync", &buffer, static_cast<size_t>(bytes), stream_);
+    const int status = driver_.attempt("cuMemAllocFromPoolAsync", "hipMallocFromPoolAsync", &buffer,
+                                       static_cast<size_t>(bytes), pool_on(driver_, number_), stream_);
     if (status == kOutOfMemory) return 0;
     driver_.check(status, "an allocation");
     return buffer;
@@ -184,7 +241,18 @@ class Stream final : public Device {
     wait();
   }
 
+  void clear(uint64_t buffer, int64_t bytes) override {
+    driver_.call("cuMemsetD8Async", "hipMemsetD8Async", buffer, uint8_t{0}, static_cast<size_t>(bytes), stream_);
+  }
+
   void launch(const DeviceLaunch& launch) override {
+    for (size_t axis = 0; axis < 3 && !driver_.is_cuda; ++axis) {
+      if (const int64_t threads = launch.extents.at(axis) * launch.extents.at(axis + 3); threads > kMostHipThreadsAlong)
+        throw Error(ErrorKind::Input,
+                    fmt::format("a launch has {} threads along {}, and HIP allows {}", threads, "xyz"[axis],
+                                kMostHipThreadsAlong),
+                    {}, "give each thread more iterations, or bind part of the loop to another axis");
+    }
     std::vector<DeviceLaunch::Argument> values = launch.arguments;
     std::vector<void*> pointers;
     for (DeviceLaunch::Argument& value : values) pointers.push_back(&value.bits);
@@ -195,6 +263,18 @@ class Stream final : public Device {
   }
 
   void wait() override { driver_.call("cuStreamSynchronize", "hipStreamSynchronize", stream_); }
+
+  double time(const std::function<void()>& work) override {
+    const Event start(driver_);
+    const Event end(driver_);
+    driver_.call("cuEventRecord", "hipEventRecord", start.handle, stream_);
+    work();
+    driver_.call("cuEventRecord", "hipEventRecord", end.handle, stream_);
+    wait();
+    float milliseconds = 0;
+    driver_.call("cuEventElapsedTime", "hipEventElapsedTime", &milliseconds, start.handle, end.handle);
+    return milliseconds * 1e-3;
+  }
 
  private:
   const Driver& driver_;
@@ -209,6 +289,21 @@ std::unique_ptr<Device> Module::open(int32_t number) const {
 }
 
 }  // namespace
+
+CudaDevice present_cuda_device() {
+  const Driver& driver = driver_for(true);
+  int device = 0;
+  if (driver.attempt("cuCtxGetDevice", "", &device) != 0) driver.call("cuDeviceGet", "", &device, 0);
+  const auto attribute = [&](int which) {
+    int value = 0;
+    driver.call("cuDeviceGetAttribute", "", &value, which, device);
+    return value;
+  };
+  std::array<char, 256> model{};
+  driver.call("cuDeviceGetName", "", model.data(), static_cast<int>(model.size()), device);
+  return {model.data(), (10 * attribute(kMajorCapability)) + attribute(kMinorCapability),
+          attribute(kMostSharedBytesOnRequest)};
+}
 
 std::unique_ptr<DeviceCode> cuda_code(std::string ptx, std::string symbol) {
   return std::make_unique<Module>(true, std::move(ptx), std::move(symbol));

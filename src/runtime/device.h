@@ -3,9 +3,12 @@
 
 #include <array>
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <string>
 #include <vector>
+
+#include "support/profile.h"
 
 namespace plait {
 
@@ -40,9 +43,17 @@ class Device {
   // These two return when the copy is done.
   virtual void write(uint64_t buffer, const void* from, int64_t bytes) = 0;
   virtual void read(uint64_t buffer, int64_t offset, void* to, int64_t bytes) = 0;
+  virtual void clear(uint64_t buffer, int64_t bytes) { write(buffer, std::vector<std::byte>(bytes).data(), bytes); }
   virtual void launch(const DeviceLaunch& launch) = 0;
   // Returns when all the work so far is done.
   virtual void wait() {}
+  // Waits for what `work` queues, and returns the seconds that it took.
+  virtual double time(const std::function<void()>& work) {
+    const Stopwatch watch;
+    work();
+    wait();
+    return watch.seconds();
+  }
 };
 
 // A module of kernels. No driver is loaded until it is first opened, which any number of threads may do at once.
@@ -65,6 +76,14 @@ constexpr int32_t kRocmMemory = 10;
 inline std::string kernel_name(const std::string& symbol, size_t number) {
   return symbol + "_" + std::to_string(number);
 }
+
+struct CudaDevice {
+  std::string model;
+  int capability = 0;        // 90 for sm_90
+  int64_t shared_bytes = 0;  // the most that a block may ask for
+};
+// The device whose context is current, or else the first. This starts the driver, which a forked child cannot then use.
+CudaDevice present_cuda_device();
 
 std::unique_ptr<DeviceCode> cuda_code(std::string ptx, std::string symbol);
 std::unique_ptr<DeviceCode> hip_code(std::string hsaco, std::string symbol);

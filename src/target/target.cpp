@@ -1,9 +1,12 @@
 #include "target/target.h"
 
+#include <fmt/format.h>
 #include <hwloc.h>
 
 #include <algorithm>
+#include <optional>
 
+#include "runtime/device.h"
 #include "runtime/threads.h"
 #include "support/error.h"
 
@@ -57,6 +60,8 @@ const std::vector<Target>& named_targets() {
        .vector_registers = 16,
        .fma_units = 1},
       gpu_target("cuda:sm_80", {.driver = Gpu::Driver::Cuda}, "sm_80"),
+      gpu_target("cuda:sm_86", {.driver = Gpu::Driver::Cuda, .shared_bytes = 99 << 10}, "sm_86"),
+      gpu_target("cuda:sm_89", {.driver = Gpu::Driver::Cuda, .shared_bytes = 99 << 10}, "sm_89"),
       gpu_target("cuda:sm_90", {.driver = Gpu::Driver::Cuda, .shared_bytes = 227 << 10}, "sm_90"),
       gpu_target("amdgpu:gfx1151", radeon(Gpu::Driver::Hip), "gfx1151"),
       gpu_target("opencl", {.driver = Gpu::Driver::OpenCl,
@@ -70,7 +75,8 @@ const std::vector<Target>& named_targets() {
   return kTargets;
 }
 
-// The named targets that this processor can run, the best last.
+}  // namespace
+
 std::vector<std::string> supported_levels() {
   std::vector<std::string> levels;
 #if defined(__x86_64__)
@@ -85,6 +91,8 @@ std::vector<std::string> supported_levels() {
 #endif
   return levels;
 }
+
+namespace {
 
 void read_caches(Target& target) {
   hwloc_topology_t topology = nullptr;
@@ -112,6 +120,23 @@ Target describe_host() {
   return host;
 }
 
+// The driver compiles PTX for any later device, so one that is not named gets the newest code that it can run.
+Target describe_cuda_device() {
+  const CudaDevice device = present_cuda_device();
+  std::optional<Target> target;
+  for (const Target& named : named_targets()) {
+    if (named.gpu.driver == Gpu::Driver::Cuda && std::stoi(named.cpu.substr(3)) <= device.capability) target = named;
+  }
+  if (!target)
+    throw Error(ErrorKind::Target,
+                fmt::format("the {} is sm_{}, and CUDA code needs sm_80 or later", device.model, device.capability), {},
+                "the target opencl may run on it");
+  target->name = "cuda";
+  target->gpu.shared_bytes = device.shared_bytes;
+  target->gpu.model = device.model;
+  return *target;
+}
+
 }  // namespace
 
 std::map<std::string, int64_t> Target::facts() const {
@@ -131,17 +156,18 @@ bool Target::runs_here() const {
 std::vector<std::string> target_names() {
   std::vector<std::string> names = {"host"};
   for (const Target& target : named_targets()) names.push_back(target.name);
+  names.insert(std::ranges::find(names, "cuda:sm_80"), "cuda");
   return names;
 }
 
 Target target_named(const std::string& name, int threads) {
   const auto named = std::ranges::find(named_targets(), name, &Target::name);
-  if (name != "host" && named == named_targets().end()) {
+  if (name != "host" && name != "cuda" && named == named_targets().end()) {
     throw Error(ErrorKind::Target, "there is no target called " + name, {},
                 suggest(name, target_names(), "the targets are"));
   }
   static const Target kHost = describe_host();
-  Target target = name == "host" ? kHost : *named;
+  Target target = name == "host" ? kHost : name == "cuda" ? describe_cuda_device() : *named;
   target.threads = threads > 0 ? threads : thread_count();
   if (target.family != Family::Cpu) target.threads = 1;
   return target;

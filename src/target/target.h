@@ -23,6 +23,7 @@ struct Gpu {
   int64_t most_threads = 1024;                                                                 // in a block
   std::array<int64_t, 6> most_along = {(int64_t{1} << 31) - 1, 65535, 65535, 1024, 1024, 64};  // block_x to thread_z
   int64_t shared_bytes = 163 << 10;                                                            // for a block
+  std::string model;  // of the device that is present, where the target stands for that
 };
 
 struct Target {
@@ -53,5 +54,7 @@ struct Target {
 // Throws a target error for a name that is not known. `threads` of 0 means as many as OpenMP would use.
 Target target_named(const std::string& name, int threads = 0);
 std::vector<std::string> target_names();
+// The named CPU targets that this processor can run, the best last.
+std::vector<std::string> supported_levels();
 
 }  // namespace plait

@@ -109,8 +109,10 @@ Track::Track(Setup setup, PhaseListener listener, CandidateLoader loader)
   if (const Key own = key_of(algorithm_, target_); own.target != setup_.machine || own.compiler != setup_.compiler)
     throw Error(ErrorKind::Target, fmt::format("this worker has {} for {}, not {} for {}", own.compiler, own.target,
                                                setup_.compiler, setup_.machine));
-  set_thread_count(static_cast<int>(target_.threads));
-  give_each_thread_a_core(target_.threads);
+  if (target_.family == Family::Cpu) {
+    set_thread_count(static_cast<int>(target_.threads));
+    give_each_thread_a_core(target_.threads);
+  }
   const Stopwatch compiling;
   baseline_ = make_executable(prove(setup_.baseline), target_, {}, times);
   compile_seconds_ = compiling.seconds();

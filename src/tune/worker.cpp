@@ -142,6 +142,13 @@ int Worker::stop() {
 }
 
 std::string Worker::run(const std::string& heat) {
+  if (process_ < 0 && !in_process_) {
+    Setup setup = setup_from(setup_);
+    if (const Gpu::Driver driver = target_named(setup.target).gpu.driver;
+        driver == Gpu::Driver::Cuda || driver == Gpu::Driver::Hip)
+      in_process_ = std::make_unique<Track>(std::move(setup), [](Phase, double) {}, loader_);
+  }
+  if (in_process_) return to_line(in_process_->run(heat_from(heat)));
   const size_t count = heat_from(heat).schedules.size();
   // An idle worker has nothing to say, unless it has been killed; that is no candidate's fault.
   if (pollfd idle{socket_, POLLIN, 0}; socket_ >= 0 && ::poll(&idle, 1, 0) > 0) stop();

@@ -3,6 +3,7 @@
 
 #include <sys/types.h>
 
+#include <memory>
 #include <string>
 
 #include "tune/measure.h"
@@ -18,7 +19,8 @@ class Worker {
   Worker& operator=(const Worker&) = delete;
 
   // A heat to its trials. The process is forked when it is needed, and again after a candidate has spoilt it.
-  // Throws if the workload itself cannot be measured.
+  // Throws if the workload itself cannot be measured. A child cannot use a CUDA or HIP driver that its parent has
+  // started, so those targets are measured in this process.
   std::string run(const std::string& heat);
 
  private:
@@ -28,6 +30,7 @@ class Worker {
 
   std::string setup_;
   CandidateLoader loader_;
+  std::unique_ptr<Track> in_process_;
   pid_t process_ = -1;
   int socket_ = -1;
 };

@@ -7,10 +7,17 @@
 #if __has_include(<cuda.h>)
 #include <cuda.h>
 _Static_assert(CUDA_ERROR_OUT_OF_MEMORY == 2 && CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES == 8, "");
+_Static_assert(CU_MEMPOOL_ATTR_RELEASE_THRESHOLD == 4 && sizeof(CUmemPoolProps) == 88, "");
+_Static_assert(CU_MEM_ALLOCATION_TYPE_PINNED == 1 && CU_MEM_LOCATION_TYPE_DEVICE == 1, "");
+_Static_assert(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR == 75 && CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR == 76,
+               "");
+_Static_assert(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN == 97, "");
+/* Drivers before 12.8 have only the first version. */
+#undef cuEventElapsedTime
 #else
-typedef int CUresult, CUdevice, CUfunction_attribute;
+typedef int CUresult, CUdevice, CUfunction_attribute, CUdevice_attribute, CUmemPool_attribute, CUmemPoolProps;
 typedef unsigned long long CUdeviceptr;
-typedef void *CUcontext, *CUmodule, *CUfunction, *CUstream;
+typedef void *CUcontext, *CUmodule, *CUfunction, *CUstream, *CUevent, *CUmemoryPool;
 #endif
 
 #define SAY(...) (fprintf(stderr, __VA_ARGS__), fputc('\n', stderr), 0)
@@ -19,6 +26,17 @@ typedef void *CUcontext, *CUmodule, *CUfunction, *CUstream;
 CUresult cuInit(unsigned flags) { return getenv("NO_DEVICE") ? 100 : SAY("init %u", flags); }
 CUresult cuGetErrorString(CUresult error, const char** text) { return *text = "no device is detected", 0; }
 CUresult cuDeviceGet(CUdevice* device, int number) { return *device = number, 0; }
+CUresult cuCtxGetDevice(CUdevice* device) { return 201; }
+/* DEVICE is a capability, the kibibytes of shared memory, and a name. */
+static const char* described(void) { return getenv("DEVICE") ? getenv("DEVICE") : "90 227 Fake"; }
+CUresult cuDeviceGetName(char* name, int length, CUdevice device) {
+  return snprintf(name, length, "%s", strrchr(described(), ' ') + 1), 0;
+}
+CUresult cuDeviceGetAttribute(int* value, CUdevice_attribute which, CUdevice device) {
+  char* rest = NULL;
+  const int capability = (int)strtol(described(), &rest, 10);
+  return *value = which == 75 ? capability / 10 : which == 76 ? capability % 10 : (int)strtol(rest, NULL, 10) << 10, 0;
+}
 CUresult cuDevicePrimaryCtxRetain(CUcontext* context, CUdevice device) {
   return *context = (CUcontext)(size_t)(device + 1), 0;
 }
@@ -35,7 +53,12 @@ CUresult cuModuleGetFunction(CUfunction* function, CUmodule module, const char* 
 CUresult cuFuncSetAttribute(CUfunction function, CUfunction_attribute which, int value) {
   return SAY("attribute %d %d", which, value);
 }
-CUresult cuMemAllocAsync(CUdeviceptr* buffer, size_t bytes, CUstream stream) {
+CUresult cuMemGetInfo_v2(size_t* free, size_t* total) { return *free = *total = 8000, 0; }
+CUresult cuMemPoolCreate(CUmemoryPool* pool, const CUmemPoolProps* properties) { return *pool = (CUmemoryPool)1, 0; }
+CUresult cuMemPoolSetAttribute(CUmemoryPool pool, CUmemPool_attribute which, void* value) {
+  return SAY("pool attribute %d %llu", which, *(unsigned long long*)value);
+}
+CUresult cuMemAllocFromPoolAsync(CUdeviceptr* buffer, size_t bytes, CUmemoryPool pool, CUstream stream) {
   return getenv("NO_MEMORY") ? 2 : (*buffer = (CUdeviceptr)calloc(bytes, 1), SAY("allocate %zu", bytes));
 }
 CUresult cuMemFreeAsync(CUdeviceptr buffer, CUstream stream) { return free((void*)buffer), SAY("free"); }
@@ -45,6 +68,14 @@ CUresult cuMemcpyHtoDAsync_v2(CUdeviceptr to, const void* from, size_t bytes, CU
 CUresult cuMemcpyDtoHAsync_v2(void* to, CUdeviceptr from, size_t bytes, CUstream stream) {
   return memcpy(to, (void*)from, bytes), SAY("read %zu", bytes);
 }
+CUresult cuMemsetD8Async(CUdeviceptr to, unsigned char value, size_t bytes, CUstream stream) {
+  return memset((void*)to, value, bytes), SAY("clear %zu", bytes);
+}
+CUresult cuEventCreate(CUevent* event, unsigned flags) { return 0; }
+CUresult cuEventDestroy_v2(CUevent event) { return 0; }
+CUresult cuEventRecord(CUevent event, CUstream stream) { return SAY("event"); }
+CUresult cuEventElapsedTime(float* milliseconds, CUevent start, CUevent end) { return *milliseconds = 250, 0; }
+CUresult cuCtxSynchronize(void) { return SAY("wait for all"); }
 CUresult cuStreamSynchronize(CUstream stream) { return SAY("wait"); }
 CUresult cuLaunchKernel(CUfunction function, unsigned gx, unsigned gy, unsigned gz, unsigned bx, unsigned by,
                         unsigned bz, unsigned shared, CUstream stream, void** arguments, void** extra) {
@@ -59,7 +90,16 @@ ALSO(hipDrvGetErrorString, cuGetErrorString);
 ALSO(hipModuleLoadData, cuModuleLoadData);
 ALSO(hipModuleUnload, cuModuleUnload);
 ALSO(hipModuleGetFunction, cuModuleGetFunction);
-ALSO(hipMallocAsync, cuMemAllocAsync);
+ALSO(hipMemGetInfo, cuMemGetInfo_v2);
+ALSO(hipMemPoolCreate, cuMemPoolCreate);
+ALSO(hipMemPoolSetAttribute, cuMemPoolSetAttribute);
+ALSO(hipMallocFromPoolAsync, cuMemAllocFromPoolAsync);
+ALSO(hipMemsetD8Async, cuMemsetD8Async);
+ALSO(hipEventCreateWithFlags, cuEventCreate);
+ALSO(hipEventDestroy, cuEventDestroy_v2);
+ALSO(hipEventRecord, cuEventRecord);
+ALSO(hipEventElapsedTime, cuEventElapsedTime);
+ALSO(hipDeviceSynchronize, cuCtxSynchronize);
 ALSO(hipFreeAsync, cuMemFreeAsync);
 ALSO(hipMemcpyHtoDAsync, cuMemcpyHtoDAsync_v2);
 ALSO(hipMemcpyDtoHAsync, cuMemcpyDtoHAsync_v2);

@@ -1,7 +1,6 @@
 """The GPU targets through the command: the examples, the vendors' tools, a fake driver and the documented figures."""
 
 import ctypes.util
-import itertools
 import json
 import os
 import re
@@ -15,9 +14,10 @@ import pytest
 
 ROOT = Path(__file__).resolve().parents[2]
 sys.path.insert(0, str(ROOT / "bench/gpu"))
-import prepare  # noqa: E402
+import cases  # noqa: E402
 import read_ahead  # noqa: E402
 
+PLAIT = read_ahead.PLAIT
 EXAMPLES = ROOT / "examples/gpu"
 LONG = "PLAIT_GPU_LONG" in os.environ
 # These leave partial tiles.
@@ -30,11 +30,11 @@ SMALL = {
     "softmax": "R=2,C=300",
     "tensor_cores": "M=20,N=40,K=40",
 }
-OWN = [(path, schedule) for path, schedule in prepare.cases() if schedule != "auto"]
+OWN = [(case.path, case.schedule) for case in cases.examples() if case.schedule != "auto"]
 
 
-def named(cases):
-    return pytest.mark.parametrize(("path", "schedule"), cases, ids=[f"{path.stem}.{name}" for path, name in cases])
+def named(pairs):
+    return pytest.mark.parametrize(("path", "schedule"), pairs, ids=[f"{path.stem}.{name}" for path, name in pairs])
 
 
 def needs(tool):
@@ -42,7 +42,7 @@ def needs(tool):
 
 
 def run(*words, before=(), **variables):
-    command = [*before, prepare.PLAIT, *map(str, words), "--json"]
+    command = [*before, PLAIT, *map(str, words), "--json"]
     done = subprocess.run(command, capture_output=True, text=True, env=os.environ | variables)
     return json.loads(done.stdout) | {"stderr": done.stderr}
 
@@ -72,12 +72,22 @@ def test_examples_agree_with_the_interpreter(path, schedule):
         checked(path, schedule, "simt:gfx1151", SMALL[path.stem])
 
 
-@pytest.mark.parametrize(("path", "schedule"), [case for case in prepare.cases() if case[1] == "auto"])
-def test_auto_binds_every_example(path, schedule):
-    sizes = prepare.SIZES.get(path.stem, prepare.IMAGE)[0]
-    assert "bind(" in succeed("show", path, "--target", "simt", "--size", sizes, "--schedule-text")["text"]
-    if LONG or path.stem in ("histogram_equalise", "jacobi", "layer_norm"):
-        checked(path, schedule, "simt", sizes)
+@pytest.mark.parametrize("case", [case for case in cases.examples() if case.schedule == "auto"], ids=lambda c: c.name)
+def test_auto_binds_every_example(case):
+    assert "bind(" in succeed("show", case.path, "--target", "simt", "--size", case.small, "--schedule-text")["text"]
+
+
+def test_the_device_benchmark_checks_every_case_and_goes_on_after_a_failure(driver):
+    def rehearse(*words, **variables):
+        command = [sys.executable, "-B", ROOT / "bench/gpu/run.py", "--small", *words]
+        return subprocess.run(command, capture_output=True, text=True, env=os.environ | {"PLAIT": PLAIT} | variables)
+
+    done = rehearse("--target", "simt")
+    assert done.stdout == f"{len(cases.examples() + cases.corpus())} passed, 0 failed\n", done.stderr
+    # The fake driver runs no kernel.
+    done = rehearse("--only", "axpy.*", **driver)
+    assert (done.returncode, done.stdout) == (1, "0 passed, 2 failed\n")
+    assert done.stderr.count("the kernel disagrees with the interpreter") == 2
 
 
 @named([case for case in OWN if case[1] in ("staged", "rows") or (LONG and case[0].stem != "tensor_cores")])
@@ -120,14 +130,30 @@ def test_oclgrind_catches_a_removed_barrier():
     assert "data race at local memory" in done.stderr
 
 
-@needs("ptxas")
-@named(prepare.cases())
-def test_ptx_assembles(path, schedule, tmp_path):
-    sizes = prepare.SIZES.get(path.stem, prepare.IMAGE)[1]
+@pytest.mark.parametrize("case", cases.examples() + cases.corpus(), ids=lambda case: case.name)
+def test_ptx_is_made_and_assembles(case, tmp_path):
+    words = [case.path, "--kernel", case.kernel, "--schedule", case.schedule, "--size", case.large]
     for processor in ("sm_80", "sm_90") if LONG else ("sm_90",):
         ptx = tmp_path / "kernel.ptx"
-        succeed("compile", path, "--schedule", schedule, "--size", sizes, "--target", f"cuda:{processor}", "-o", ptx)
-        subprocess.run(["ptxas", f"-arch={processor}", "-O3" if LONG else "-O0", ptx, "-o", os.devnull], check=True)
+        succeed("compile", *words, "--target", f"cuda:{processor}", "-o", ptx)
+        assert f".target {processor}" in ptx.read_text()
+        if shutil.which("ptxas"):
+            command = ["ptxas", f"-arch={processor}", "-O3" if LONG else "-O0", ptx, "-o", os.devnull]
+            subprocess.run(command, check=True)
+
+
+@pytest.mark.parametrize(
+    ("scalar", "update", "instruction"),
+    [("f32", "+= v[i] * v[i]", "add.f32"), ("f64", "-= v[i]", "add.f64"), ("i32", "-= v[i]", "add.u32")],
+)
+def test_atomic_updates_use_the_devices_instructions(scalar, update, instruction, tmp_path):
+    path = tmp_path / "tally.plait"
+    path.write_text(f"""kernel k(v: {scalar}[N], at: u8[N], inout h: {scalar}[256]) {{
+      numerics relaxed; for i in 0..N {{ h[at[i]] {update} }} }}""")
+    ptx = succeed("show", path, "--target", "cuda:sm_80", "--asm")["text"]
+    assert f"global.{instruction}" in ptx
+    # The f32 instruction flushes subnormals, so tiny terms go round it.
+    assert (".cas." in ptx) == (scalar == "f32")
 
 
 def test_ptx_is_ascii_whatever_the_source_holds(tmp_path):
@@ -232,19 +258,49 @@ def test_the_driver_gets_its_calls_in_order(driver, target, image):
     calls = succeed(*AXPY, target, **driver)["stderr"].splitlines()
     copy_in = ["allocate 12000", "write 12000", "wait"]
     launch = "launch 3 1 1, 256 1 1, 0 shared, stream 0, first 0x3f800000"
-    wanted = [
-        "init 0",
-        "select 0",
-        *copy_in * 2,
-        "allocate 12000",
-        f"load {image}",
-        launch,
-        "wait",
-        "read 12000",
-        "wait",
-    ]
+    wanted = ["init 0", "select 0", "pool attribute 4 1000", *copy_in * 2, "allocate 12000"]
+    wanted += ["event", f"load {image}", launch, "event", "wait", "read 12000", "wait"]
     assert calls[: len(wanted)] == wanted
     assert (calls.count("free"), calls.count("unload")) == (3, 1)
+    assert calls[calls.index("unload") - 1] == "wait for all"
+
+
+def test_times_come_from_the_devices_events(driver, tmp_path):
+    path = tmp_path / "zeros.plait"
+    path.write_text("kernel k(N: size) -> (o: f32[N]) { o[i] = 0 }")
+    (result,) = succeed("bench", path, "--size", "N=9", "--target", "cuda", **driver)["results"]
+    assert result["median_s"] == 0.25
+
+
+@pytest.mark.parametrize(("device", "processor"), [("86 99 A", "sm_86"), ("87 163 B", "sm_86"), ("120 99 C", "sm_90")])
+def test_plain_cuda_is_the_device_that_is_present(driver, device, processor, tmp_path):
+    ptx, report = tmp_path / "k.ptx", tmp_path / "k.json"
+    succeed("compile", AXPY[1], "--target", "cuda", "-o", ptx, "--report", report, **driver, DEVICE=device)
+    assert f".target {processor}" in ptx.read_text()
+    assert json.loads(report.read_text())["targets"][0]["facts"]["shared_bytes"] == int(device.split()[1]) << 10
+
+
+def test_a_device_that_is_too_old_is_named(driver):
+    error = run(*AXPY, "cuda", **driver, DEVICE="75 64 T4")["error"]
+    assert (error["kind"], error["message"]) == ("target", "the T4 is sm_75, and CUDA code needs sm_80 or later")
+
+
+def test_a_winner_belongs_to_the_model_that_it_was_tuned_on(driver, tmp_path):
+    path = tmp_path / "zeros.plait"
+    path.write_text("kernel k(N: size) -> (o: f32[N]) { o[i] = 0 }")
+    words, variables = [path, "--size", "N=4096", "--target", "cuda"], driver | {"PLAIT_RECORDS": str(tmp_path / "db")}
+    assert succeed("tune", *words, "--budget", "3", **variables, DEVICE="90 227 A")["stored"]
+    assert succeed("show", *words, **variables, DEVICE="90 227 A")["schedule"] == "tuned"
+    assert succeed("show", *words, **variables, DEVICE="90 227 B")["schedule"] == "auto"
+
+
+def test_hip_refuses_more_threads_than_it_can_count(driver, tmp_path):
+    path = tmp_path / "wide.plait"
+    path.write_text("""kernel k(N: size, inout o: i64) { for i in 0..N { o += i } }
+      schedule s for k { o.atomic().split(i, io, i, 256).bind(io, block_x).bind(i, thread_x) }""")
+    error = run("run", path, "--schedule", "s", "--size", f"N={2**32}", "--target", "amdgpu:gfx1151", **driver)["error"]
+    assert error["kind"] == "input"
+    assert f"a launch has {2**32} threads along x" in error["message"]
 
 
 def test_much_shared_memory_is_asked_for(driver):
@@ -269,14 +325,9 @@ def test_a_missing_driver_is_a_target_error(target, library):
     assert f"cannot load the driver lib{library}" in error["message"]
 
 
-def test_the_benchmark_folder_has_all_that_it_names(tmp_path):
-    subprocess.run([sys.executable, "-B", prepare.__file__, tmp_path, "--only", "jacobi"], check=True)
-    (case,) = json.loads((tmp_path / "cases.json").read_text())["cases"]
-    for program, launches in ((case["checked"], 6), (case["timed"], 40)):
-        assert len(program["launches"]) == launches
-        assert all(
-            f".entry {each['kernel']}(" in (tmp_path / program["ptx"]).read_text() for each in program["launches"]
-        )
-    assert all(
-        (tmp_path / f"jacobi.auto.{name}.{way}").exists() for name, way in itertools.product("AB", ("in", "out"))
+def test_the_hosts_launches_are_listed():
+    reply = succeed(
+        "show", ROOT / "examples/jacobi.plait", "--size", "T=3,N=70", "--target", "cuda:sm_80", "--ir", "host"
     )
+    launches = json.loads(reply["text"])["launches"]
+    assert [launch["kernel"][-2:] for launch in launches] == ["_0", "_1"] * 3

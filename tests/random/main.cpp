@@ -169,9 +169,11 @@ void cut_down(std::string& text, std::string& fault, Progress& progress) {
 void report(std::string fault, Progress& progress) {
   std::string text = progress.text.data();
   if (fault.find(strsignal(SIGPROF)) == std::string::npos) cut_down(text, fault, progress);
+  // This process must not start a GPU's driver, which its later children could then not use.
   const Conditions& conditions = progress.conditions;
   fmt::print("FAULT seed {} ({} sizes, {}{}): {}\n#! run H={} W={}\n{}\n", conditions.seed,
-             conditions.fixes_sizes ? "fixed" : "run-time", conditions.target().name,
+             conditions.fixes_sizes ? "fixed" : "run-time",
+             conditions.gpu != nullptr ? conditions.gpu : conditions.target().name,
              conditions.sanitizes ? ", sanitized" : "", fault, conditions.height, conditions.width, text);
 }
 

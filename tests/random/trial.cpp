@@ -128,8 +128,10 @@ std::optional<Nest> accepted_nest(const Algorithm& algorithm, const Directives& 
 void compare_with_interpreter(const Algorithm& algorithm, ProvedNests nests, const Conditions& conditions) {
   PassTimes times;
   const auto executable = make_executable(std::move(nests), conditions.target(), {conditions.sanitizes}, times);
-  // Code for a real GPU is only compiled.
-  if (conditions.gpu != nullptr && !conditions.target().cpu.empty()) return;
+  // Code for a named GPU is only compiled. Plain cuda is the device that is present.
+  if (const Target target = conditions.target();
+      target.family == Family::Gpu && !target.cpu.empty() && target.gpu.model.empty())
+    return;
   std::vector<SizeValues> calls = {{{"H", conditions.height}, {"W", conditions.width}}};
   if (!conditions.fixes_sizes)
     calls.insert(calls.end(), {{{"H", 0}, {"W", 0}}, {{"H", 1}, {"W", 2}}, {{"H", 6}, {"W", 15}}});

@@ -100,7 +100,7 @@ class Call {
     }
   }
 
-  // Returns how long the work took, or only its queueing if no result is copied back.
+  // Returns how long the work took. If no result is copied back, it only queues the work and returns 0.
   double run() {
     const int32_t number = device_number();
     run(program_.host.entry);
@@ -117,10 +117,11 @@ class Call {
       if (declared.kind != BufferKind::Output) copy.copy(true);
       if (declared.is_mutable()) written.push_back(&copy);
     }
-    const Stopwatch watch;
-    run(program_.host.body);
-    if (!written.empty()) device_->wait();
-    const double seconds = watch.seconds();
+    if (written.empty()) {
+      run(program_.host.body);
+      return 0;
+    }
+    const double seconds = device_->time([this] { run(program_.host.body); });
     for (StagedArray* copy : written) copy->copy(false);
     return seconds;
   }
@@ -177,7 +178,7 @@ class Call {
   void run(const Allocate& allocate) {
     const int64_t bytes = value(allocate.elements) * bytes_of(allocate.scalar);
     const DeviceBuffer buffer(*device_, bytes);
-    if (allocate.zeroed) device_->write(buffer.handle, std::vector<std::byte>(bytes).data(), bytes);
+    if (allocate.zeroed) device_->clear(buffer.handle, bytes);
     values_[allocate.name] = static_cast<int64_t>(buffer.handle);
     run(allocate.body);
   }

@@ -37,7 +37,8 @@ class Recorder final : public Device {
     return record_.scratch.size();
   }
   void release(uint64_t /*buffer*/) noexcept override {}
-  void write(uint64_t buffer, const void* /*from*/, int64_t /*bytes*/) override { flags_ = buffer; }
+  void write(uint64_t /*buffer*/, const void* /*from*/, int64_t /*bytes*/) override {}
+  void clear(uint64_t buffer, int64_t /*bytes*/) override { flags_ = buffer; }
   void read(uint64_t buffer, int64_t /*offset*/, void* /*to*/, int64_t /*bytes*/) override {
     if (buffer != flags_) refuse("they depend on data");
   }

@@ -23,6 +23,21 @@ constexpr unsigned kGlobalSpace = 1;
 constexpr unsigned kSharedSpace = 3;
 constexpr uint64_t kWidestAccess = 16;
 
+// CUDA's atomic f32 addition flushes subnormals. Beside an addend this large, one is lost in the rounding anyway, and
+// no sum is one.
+constexpr double kSmallestSafeAddend = 0x1p-101;
+
+// What an update adds to `cell`, or takes the minimum or maximum with, if that is all that it does. An atomic sum may
+// be regrouped, so a product may be rounded before it is added.
+Expr term_of(const Expr& update, const Expr& cell) {
+  Expr term;
+  if ((update.is(Op::Add) || update.is(Op::Min) || update.is(Op::Max)) && update->args.size() == 2)
+    term = update[0] == cell ? update[1] : update[1] == cell ? update[0] : Expr();
+  if (update.is(Op::Sub) && update[0] == cell) term = -update[1];
+  if (update.is(Op::Fma) && update[2] == cell) term = update[0] * update[1];
+  return term && !reads(term, cell->name) ? term : Expr();
+}
+
 class DeviceEmitter final : public Emitter {
  public:
   DeviceEmitter(Shared& shared, llvm::Function* function, const GpuKernel& kernel)
@@ -151,10 +166,42 @@ class DeviceEmitter final : public Emitter {
     const Expr target = plait::load(store.buffer, store.value.scalar(), store.indices);
     if (!store.atomic) return put(target, value(store.value));
     const auto scope = b_.getContext().getOrInsertSyncScopeID(is_cuda_ ? "device" : "agent");
-    const bool adds = is_integer(target.scalar()) && store.value.is(Op::Add) && store.value[0] == target;
-    if (!adds) return atomic_store(store);
-    b_.CreateAtomicRMW(llvm::AtomicRMWInst::Add, address(target), value(store.value[1]), {},
-                       llvm::AtomicOrdering::Monotonic, scope);
+    const Expr term = term_of(store.value, target);
+    const auto operation = term ? atomic_operation(store.value) : std::nullopt;
+    if (!operation) return atomic_store(store, scope);
+    Value* cell = address(target);
+    Value* operand = value(term);
+    const auto update = [&] {
+      b_.CreateAtomicRMW(*operation, cell, operand, {}, llvm::AtomicOrdering::Monotonic, scope);
+    };
+    if (target.scalar() != Scalar::F32) return update();
+    llvm::BasicBlock* large = block("large");
+    llvm::BasicBlock* tiny = block("tiny");
+    llvm::BasicBlock* after = block("after");
+    b_.CreateCondBr(b_.CreateFCmpOLT(b_.CreateUnaryIntrinsic(intrinsic::fabs, operand),
+                                     llvm::ConstantFP::get(b_.getFloatTy(), kSmallestSafeAddend)),
+                    tiny, large);
+    b_.SetInsertPoint(large);
+    update();
+    b_.CreateBr(after);
+    b_.SetInsertPoint(tiny);
+    const size_t outside = pure_order_.size();
+    atomic_store(store, scope);
+    forget_since(outside);
+    b_.CreateBr(after);
+    b_.SetInsertPoint(after);
+  }
+
+  // The instruction that makes this update by itself, if the device has one.
+  [[nodiscard]] std::optional<llvm::AtomicRMWInst::BinOp> atomic_operation(const Expr& update) const {
+    using Atomic = llvm::AtomicRMWInst;
+    const Scalar scalar = update.scalar();
+    if (is_float(scalar))
+      return is_cuda_ && !update.is(Op::Min) && !update.is(Op::Max) ? std::optional(Atomic::FAdd) : std::nullopt;
+    if (!is_integer(scalar)) return std::nullopt;
+    if (update.is(Op::Min)) return is_signed(scalar) ? Atomic::Min : Atomic::UMin;
+    if (update.is(Op::Max)) return is_signed(scalar) ? Atomic::Max : Atomic::UMax;
+    return Atomic::Add;
   }
 
   void emit(const DeviceStep& step) override {

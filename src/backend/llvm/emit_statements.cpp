@@ -126,7 +126,12 @@ void Emitter::emit(const Body& body) {
     current_.clear();
     std::visit([this](const auto& node) { emit(node); }, static_cast<const Stmt::variant&>(stmt));
   }
-  for (; pure_order_.size() > outside; pure_order_.pop_back()) pure_.erase(pure_order_.back());
+  forget_since(outside);
+}
+
+// Values that were computed in a branch are of no use after it.
+void Emitter::forget_since(size_t count) {
+  for (; pure_order_.size() > count; pure_order_.pop_back()) pure_.erase(pure_order_.back());
 }
 
 void Emitter::emit(const Let& let) {
@@ -265,7 +270,7 @@ void Emitter::scatter(const Store& store, Value* values) {
   }
 }
 
-void Emitter::atomic_store(const Store& store) {
+void Emitter::atomic_store(const Store& store, llvm::SyncScope::ID scope) {
   const Scalar scalar = store.value.scalar();
   const Expr target = plait::load(store.buffer, scalar, store.indices);
   Value* cell = address(store.buffer, scalar, store.indices[0]);
@@ -280,10 +285,14 @@ void Emitter::atomic_store(const Store& store) {
   b_.CreateBr(retry);
   b_.SetInsertPoint(retry);
   llvm::LoadInst* seen = b_.CreateLoad(bits, cell);
-  seen->setAtomic(order);
+  seen->setAtomic(order, scope);
   current_[target] = from_memory(b_.CreateBitCast(seen, memory_type(scalar)), scalar);
   Value* updated = b_.CreateBitCast(to_memory(value(store.value), scalar), bits);
-  b_.CreateCondBr(b_.CreateExtractValue(b_.CreateAtomicCmpXchg(cell, seen, updated, {}, order, order), 1), after,
+  // An update that changes nothing is done once it has read the cell, as most steps of a minimum or maximum are.
+  llvm::BasicBlock* swap = block("swap");
+  b_.CreateCondBr(b_.CreateICmpEQ(seen, updated), after, swap);
+  b_.SetInsertPoint(swap);
+  b_.CreateCondBr(b_.CreateExtractValue(b_.CreateAtomicCmpXchg(cell, seen, updated, {}, order, order, scope), 1), after,
                   retry);
   b_.SetInsertPoint(after);
 }
@@ -303,7 +312,7 @@ void Emitter::fail_unless(Value* condition, const Assert& check) {
     b_.CreateStore(fields.at(i), b_.CreateStructGEP(error_type(b_), error_, i));
   b_.CreateStore(b_.getInt32(check.out_of_memory ? PLAIT_OUT_OF_MEMORY : PLAIT_BAD_INPUT), status_);
   b_.CreateBr(exit_);
-  for (; pure_order_.size() > outside; pure_order_.pop_back()) pure_.erase(pure_order_.back());
+  forget_since(outside);
   current_.clear();
   b_.SetInsertPoint(passed);
 }

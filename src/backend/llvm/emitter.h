@@ -64,7 +64,8 @@ class Emitter {
   void emit(const Count& count);
   virtual void emit(const DeviceStep& /*step*/) { internal_error("a GPU's step in code for a CPU"); }
   void serial_loop(const For& loop, Value* lo, Value* hi);
-  void atomic_store(const Store& store);
+  void forget_since(size_t count);
+  void atomic_store(const Store& store, llvm::SyncScope::ID scope = llvm::SyncScope::System);
   void scatter(const Store& store, Value* values);
   Value* table(const Buffer& buffer, unsigned address_space = 0);
   Value* workspace(const Allocate& allocate);

@@ -164,6 +164,9 @@ class Translator {
       takes_cells ? instruction.places.push_back(place(operand->name, operand[0]))
                   : instruction.operands.push_back(value(operand));
     }
+    const auto space_of = [&](size_t i) { return routine.buffers[instruction.places[i].buffer].space; };
+    if (step.kind == Step::CopyAsync && (space_of(0) != Space::Shared || space_of(1) != Space::Global))
+      internal_error("an asynchronous copy does not go from device memory to shared memory");
     emit(std::move(instruction));
   }
 

@@ -123,6 +123,8 @@ class Widener {
         body.emplace_back(DeviceStep{Kind::CopyAsync, {at(target, lane)}, {at(store.value, lane)}, cells});
       return body;
     }
+    // A wide load would have the thread wait for what the pipeline reads ahead.
+    if (is_async(store, 1)) return unrolled(only(std::move(store)));
     std::vector<Allocate> temporaries;
     // An atomic update's read of its cell is known by its form, so the loads in that cell's index stay as they are.
     const Expr earlier = store.atomic ? variable("#earlier", target.scalar()) : target;
