@@ -5,7 +5,7 @@ export PLAIT_CACHE_MB = 0
 export PLAIT_RECORDS = off
 CTEST = ctest -j $(JOBS) --output-on-failure --no-tests=error
 
-.PHONY: all bench test test-long sanitize fuzz demo lint format clean configure configure-python
+.PHONY: all bench test test-long test-mutants coverage sanitize fuzz demo lint format clean configure configure-python
 .NOTPARALLEL:
 
 all: configure
@@ -15,12 +15,22 @@ test: configure-python
 	cmake --build build -j $(JOBS)
 	$(CTEST) --test-dir build
 
-# About 20,000 accepted schedules each for the code and the proof. SEED and COUNT choose other programs.
+# COUNT programs under random schedules, as many under auto's, and some for the proof. SEED chooses others.
 SEED ?= 1000
-COUNT ?= 3500
+test-long: COUNT ?= 10000
 test-long: configure
 	cmake --build build -j $(JOBS) --target plait_random
-	PLAIT_RANDOM_SEED=$(SEED) PLAIT_RANDOM_COUNT=$(COUNT) $(CTEST) --test-dir build --verbose -R '^random\.(code|auto|proof)'
+	PLAIT_RANDOM_SEED=$(SEED) PLAIT_RANDOM_COUNT=$(COUNT) $(CTEST) --test-dir build --verbose -R '^random\.(code|auto)'
+	PLAIT_RANDOM_SEED=$(SEED) PLAIT_RANDOM_COUNT=1500 $(CTEST) --test-dir build --verbose -R '^random\.proof'
+
+test-mutants: configure
+	cmake --build build -j $(JOBS) --target plait_random plait_tests
+	python3 -B tests/mutation/run.py
+
+coverage: configure
+	@scripts/install-packages sanitize
+	cmake --build build -j $(JOBS) --target plait_random
+	python3 -B tests/mutation/coverage.py
 
 # The sanitizers make frames several times larger, and some tests nest as deep as the limits allow.
 sanitize:

@@ -8,6 +8,8 @@
 #include <cmath>
 #include <cstring>
 
+#include "support/float_mode.h"
+
 namespace plait::python {
 namespace {
 
@@ -102,6 +104,7 @@ void Argument::bind_scalar(nb::handle value) {
   const int bits = parameter_->type_bits;
   bool fits = false;
   if (code == PLAIT_FLOAT || code == PLAIT_BFLOAT) {
+    const DefaultFloatMode mode;
     const double real = PyFloat_AsDouble(value.ptr());
     fits = PyErr_Occurred() == nullptr;
     scalar_ = bits == 64   ? std::bit_cast<uint64_t>(real)

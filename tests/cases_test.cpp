@@ -6,14 +6,17 @@
 //   #! cause SCHEDULE TEXT      what the refusal of a schedule says; with `fails` for SCHEDULE, what those calls say
 //
 // A schedule named refused_* is illegal, and one named invalid_* cannot be applied. All others, with naive and auto,
-// must give the interpreter's bits, with sizes fixed and with sizes left to run time.
+// must give the interpreter's bits, with sizes fixed and with sizes left to run time, and their lowered code must
+// pass the symbolic checker.
 #include <gmock/gmock.h>
 
+#include <cstdlib>
 #include <filesystem>
 #include <sstream>
 
 #include "autoschedule/choose.h"
 #include "compile/calls.h"
+#include "compile/lowering_check.h"
 #include "ir/interpreter.h"
 #include "support/files.h"
 #include "testing/arrays.h"
@@ -26,6 +29,7 @@ namespace {
 namespace fs = std::filesystem;
 using testing::HasSubstr;
 
+constexpr int64_t kMostSymbolicSteps = 400000000;
 const fs::path kFolder = PLAIT_SOURCE_DIR "/tests/cases";
 
 std::vector<std::string> case_names() {
@@ -76,7 +80,8 @@ class Case : public testing::TestWithParam<std::string> {
     }
   }
 
-  void expect_call(const std::string& schedule, const Executable& general, const std::string& header, bool fails) {
+  void expect_call(const std::string& schedule, const Executable* general, const LoweringCheck& general_check,
+                   const std::string& header, bool fails) {
     SCOPED_TRACE(header);
     const Algorithm any_sizes = algorithm({});
     std::map<std::string, Numbers> inputs;
@@ -114,10 +119,17 @@ class Case : public testing::TestWithParam<std::string> {
       PackedArguments(any_sizes.signature, arguments).call(executable);
       return arguments;
     };
-    const auto with_any_sizes = [&] { return called(general); };
+    const auto with_any_sizes = [&] { return called(*general); };
     const auto with_fixed_sizes = [&] {
       return called(*make_executable(prove(algorithm(sizes), schedule), target_, {}, times_));
     };
+    if (is_true(with_sizes(any_sizes.signature.preconditions(), sizes))) {
+      const Algorithm fixed = algorithm(sizes);
+      const LoweringCheck check(prove(fixed, schedule), target_);
+      EXPECT_EQ(check.fault_after_any_pass({fixed, fresh_arguments(), kMostSymbolicSteps}), "");
+      EXPECT_EQ(general_check.fault({any_sizes, fresh_arguments(), kMostSymbolicSteps}), "");
+    }
+    if (general == nullptr) return;
     if (fails) {
       EXPECT_THAT(interpreted, fails_with(ErrorKind::Input, ""));
       EXPECT_THAT(with_any_sizes, fails_with(ErrorKind::Input, headers("cause fails").at(0)));
@@ -130,10 +142,14 @@ class Case : public testing::TestWithParam<std::string> {
   }
 
   void expect_agreement(const std::string& schedule) {
-    const auto general = make_executable(prove(algorithm({}), schedule), target_, {}, times_);
+    const ProvedNests nests = prove(algorithm({}), schedule);
+    // Planted faults are left to the proof and the checker.
+    const auto general =
+        std::getenv("PLAIT_SYMBOLIC_ONLY") != nullptr ? nullptr : make_executable(nests, target_, {}, times_);
+    const LoweringCheck check(nests, target_);
     ASSERT_FALSE(headers("run").empty());
-    for (const std::string& header : headers("run")) expect_call(schedule, *general, header, false);
-    for (const std::string& header : headers("fails")) expect_call(schedule, *general, header, true);
+    for (const std::string& header : headers("run")) expect_call(schedule, general.get(), check, header, false);
+    for (const std::string& header : headers("fails")) expect_call(schedule, general.get(), check, header, true);
   }
 
   std::string path_ = kFolder / GetParam();

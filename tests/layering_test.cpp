@@ -21,6 +21,7 @@ std::optional<size_t> row_of(const std::string& path) {
       {"src/runtime/"},
       {"src/target/", "src/layout/"},
       {"src/ir/"},
+      {"src/symbolic/"},
       {"src/lang/"},
       {"src/poly/"},
       {"src/schedule/"},

@@ -6,6 +6,7 @@
 
 #include "api/build.h"
 #include "plait/plait.h"
+#include "support/float_mode.h"
 #include "tune/tuner.h"
 
 struct plait_context {
@@ -37,6 +38,7 @@ auto at_boundary(plait_diagnostic** diagnostic, const Work& work) noexcept {
     return at_boundary(diagnostic, [&] { return work(), true; }) ? 0 : 1;
   } else {
     try {
+      const DefaultFloatMode mode;
       return work();
     } catch (...) {
       report_exception(diagnostic);

@@ -10,6 +10,7 @@
 #include "autoschedule/rules.h"
 #include "lower/gpu/lower.h"
 #include "model/model.h"
+#include "poly/proof.h"
 #include "schedule/build_nest.h"
 #include "schedule/judge.h"
 #include "support/budget.h"
@@ -24,6 +25,8 @@ constexpr double kClearGain = 0.85;
 constexpr size_t kMostModelled = 12;
 // Each choice models the whole kernel again, so a long one gets fewer.
 constexpr size_t kMostModelledStatements = 400;
+// How much peeled borders, tails, versions and the definitions of functions may multiply a nest's code.
+constexpr double kMostGrowth = 32;
 
 double modelled_seconds(const Problem& problem, const Directives& directives) {
   try {
@@ -57,21 +60,66 @@ Directives best_modelled(Problem& problem, int caution) {
   return best.directives;
 }
 
+// Roughly how many operations `body` holds once its lanes and unrolled loops are written out.
+double written_out_size(const Body& body, const Target& target) {
+  const auto copies = [&](LoopKind kind, int64_t width) {
+    const int64_t lanes = kind == LoopKind::Vector ? std::max<int64_t>(target.vector_bytes / 8, 1) : 1;
+    return kind >= LoopKind::Vector ? static_cast<double>((width + lanes - 1) / lanes) : 1;
+  };
+  double size = 0;
+  for (const Stmt& stmt : body) {
+    double inner = 0;
+    for_each_body(stmt, [&](const Body& each) { inner += written_out_size(each, target); });
+    if (const auto* store = stmt.as<Store>())
+      inner = operations_in(store->value) + static_cast<double>(reads_in(store->value).size());
+    if (const auto* loop = stmt.as<For>()) {
+      inner *= loop->members == 1 ? std::max(copies(loop->kind, loop->width), 1.0) : 1;
+      for (size_t i = 1; i < loop->pieces.size(); ++i)
+        inner *= copies(loop->pieces[i].kind, loop->pieces[i - 1].stride / loop->pieces[i].stride);
+    }
+    size += inner;
+  }
+  return size;
+}
+
+// Throws what lowering would, if the nest is large enough for that to be likely.
+void check_code_size(const Nest& nest, size_t statements, const Target& target) {
+  PassTimes ignored;
+  if (target.family != Family::Gpu &&
+      written_out_size(nest.body, target) > static_cast<double>(most_operations(statements)) / kMostGrowth)
+    lower({{boolean(true), nest}}, target, {}, ignored);
+}
+
 void add_variant(Scheduled& result, const Algorithm& algorithm, const Expr& condition, const Target& target,
                  int64_t typical_size, PassTimes& times) {
   static constexpr std::array kFallbacks = {"stages are not fused", "nothing is inlined or copied",
                                             "the kernel runs as written"};
   std::optional<Problem> problem;
+  const auto nest_under = [&](const Directives& directives) {
+    const bool is_proved = problem && problem->is_known_legal(directives);
+    Nest nest = is_proved ? build_nest(algorithm, directives) : proved_nest(algorithm, directives, times);
+    is_proved ? times.measure("proof", [&] { prove_statements(algorithm, nest); }) : check_fit(nest, target);
+    return nest;
+  };
   for (size_t caution = 0;; ++caution) {
     try {
-      const WorkBudget budget(steps_for_phase(algorithm.statements.size()));
-      const Directives directives = caution == kFallbacks.size() ? Directives() : times.measure("auto", [&] {
+      std::optional<WorkBudget> budget(steps_for_phase(algorithm.statements.size()));
+      Directives directives = caution == kFallbacks.size() ? Directives() : times.measure("auto", [&] {
         if (!problem) problem.emplace(algorithm, target, typical_size);
         return best_modelled(*problem, static_cast<int>(caution));
       });
-      const bool is_proved = problem && problem->is_known_legal(directives);
-      Nest nest = is_proved ? build_nest(algorithm, directives) : proved_nest(algorithm, directives, times);
-      if (!is_proved) check_fit(nest, target);
+      Nest nest = nest_under(directives);
+      budget.reset();
+      try {
+        if (!directives.empty())
+          times.measure("auto", [&] { check_code_size(nest, algorithm.statements.size(), target); });
+      } catch (const Error& error) {
+        const auto unrolls = [](const Directive& directive) { return directive.name == "unroll"; };
+        if (error.kind != ErrorKind::Limit || std::erase_if(directives, unrolls) == 0) throw;
+        nest = nest_under(directives);
+        check_code_size(nest, algorithm.statements.size(), target);
+        result.notes.push_back(fmt::format("auto's choice failed ({}), so no loop is unrolled", error.message));
+      }
       result.nests.emplace_back(condition, std::move(nest));
       result.variants.push_back({condition, directives});
       if (problem && problem->proofs_left < 0)

@@ -46,12 +46,6 @@ std::map<double, std::vector<LoopSketch>> measured_loops(const Algorithm& algori
   return loops;
 }
 
-Plan replayed(const Draft& draft) {
-  Plan plan(draft.problem.algorithm, draft.directives);
-  for (const Directive& directive : draft.directives) apply_directive(plan, directive);
-  return plan;
-}
-
 }  // namespace
 
 double Sketch::points(size_t from) const {
@@ -60,14 +54,13 @@ double Sketch::points(size_t from) const {
   return count;
 }
 
-double Sketch::work(size_t from) const {
-  return points(from) * (operations_in(value) + static_cast<double>(loads.size()) + 1);
-}
+double Sketch::work(size_t from) const { return points(from) * (operations + static_cast<double>(loads.size()) + 1); }
 
 bool Sketch::is_reduction() const { return updates && !std::ranges::all_of(loops, &LoopSketch::is_pure); }
 
 void Sketch::set_value(const Expr& e) {
   value = e;
+  operations = operations_in(e);
   loads.clear();
   for (const Read& read : reads_in(e)) {
     if (read.load == statement->target()) {
@@ -162,6 +155,7 @@ bool Draft::attempt(const std::function<void()>& edit) {
   edit();
   if (directives.size() == before || is_trusting_ || problem.accepts(directives)) return true;
   directives.resize(before);
+  if (planned_ > before) plan_.reset();
   names_ = names;
   return false;
 }
@@ -199,16 +193,28 @@ std::string Draft::fresh(const std::string& base) {
   return name;
 }
 
+Plan& Draft::plan() const {
+  const auto moves = [](const Directive& each) { return each.name == "inline" || each.name.starts_with("compute_"); };
+  // A plan is made knowing which stages will move.
+  if (!plan_ || std::ranges::any_of(std::span(directives).subspan(planned_), moves)) {
+    plan_ = std::make_unique<Plan>(problem.algorithm, directives);
+    planned_ = 0;
+  }
+  std::unique_ptr<Plan> growing = std::move(plan_);
+  for (; planned_ < directives.size(); ++planned_) apply_directive(*growing, directives[planned_]);
+  return *(plan_ = std::move(growing));
+}
+
 size_t Draft::shared_depth(const Sketch& sketch) const {
   if (sketch.statement->outer == 0) return 0;
-  Plan plan = replayed(*this);
+  Plan& plan = this->plan();
   const Exprs loops = plan.stage(sketch.name, {}).body.variables();
   return std::ranges::count_if(loops, [&](const Expr& loop) { return plan.stages_in(loop).size() > 1; });
 }
 
 bool Draft::is_threaded(const Sketch& sketch) const {
   if (sketch.statement->outer == 0) return false;
-  Plan plan = replayed(*this);
+  Plan& plan = this->plan();
   return std::ranges::any_of(plan.stage(sketch.name, {}).body.variables(),
                              [&](const Expr& loop) { return plan.marks[loop].kind == LoopKind::Parallel; });
 }

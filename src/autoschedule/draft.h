@@ -9,6 +9,7 @@
 
 #include "ir/algorithm.h"
 #include "ir/directive.h"
+#include "schedule/plan.h"
 #include "target/target.h"
 
 namespace plait {
@@ -41,6 +42,7 @@ struct Sketch {
   std::string name;
   std::vector<LoopSketch> loops;
   Expr value;
+  double operations = 0;          // in the value
   Exprs loads;                    // but for that of its own cell
   std::set<std::string> sources;  // every buffer that it reads, in its bounds and indices too
   bool is_let = false;
@@ -120,6 +122,11 @@ class Draft {
   [[nodiscard]] bool is_worth_threads(double instructions);
 
  private:
+  // As the directives so far leave it.
+  Plan& plan() const;
+
+  mutable std::unique_ptr<Plan> plan_;
+  mutable size_t planned_ = 0;  // how many of the directives it has had
   const Choices& choices_;
   std::set<std::string> names_;
   bool is_trusting_ = false;

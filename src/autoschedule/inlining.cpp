@@ -4,7 +4,6 @@
 #include "autoschedule/rules.h"
 #include "ir/facts.h"
 #include "ir/index.h"
-#include "model/model.h"
 
 namespace plait {
 namespace {
@@ -47,13 +46,13 @@ bool should_inline(Draft& draft, const Sketch& let, const std::vector<Sketch*>& 
     const bool reads_elsewhere =
         std::ranges::any_of(reads_in(rest), [&](const Read& read) { return read.load->name == let.statement->buffer; });
     return reads_elsewhere || (!is_view && !contraction_shapes(*reader, 0, draft.target).empty()) ||
-           operations_in(reader->value) > kMostInlinedOperations;
+           reader->operations > kMostInlinedOperations;
   };
-  if (std::ranges::any_of(readers, is_unfit)) return false;
+  if (let.operations > kMostInlinedOperations || std::ranges::any_of(readers, is_unfit)) return false;
   if (is_view) return true;
   const double times = evaluations_per_point(let, readers);
   // A table or a value for a whole row is looked up for less than any arithmetic.
-  const double cost = operations_in(let.value) + static_cast<double>(let.loads.size()) - 1;
+  const double cost = let.operations + static_cast<double>(let.loads.size()) - 1;
   const bool is_gathered = std::ranges::any_of(
       let.loads, [](const Expr& read) { return !std::ranges::all_of(indices_of(read), is_affine); });
   const bool is_cheap =

@@ -39,8 +39,9 @@ std::optional<int64_t> stencil_radius(const Group& group, size_t depth) {
 bool tile_time(Draft& draft, const Group& all) {
   // A statement that sets a row just outside the next sweep, or the last, can join that sweep.
   Group group;
+  const size_t deepest = hottest(all).loops.size();
   std::ranges::copy_if(all, std::back_inserter(group),
-                       [&](const Sketch* sketch) { return sketch->loops.size() == hottest(all).loops.size(); });
+                       [&](const Sketch* sketch) { return sketch->loops.size() == deepest; });
   const auto radius = stencil_radius(group, 1);
   Sketch& first = *group[0];
   if (!radius || group.size() < 2 || !std::ranges::all_of(all, &Sketch::is_named) || first.loops.size() < 3 ||

@@ -28,7 +28,7 @@ std::string describe(const Dependence& dependence) {
 void add_dependences(const ProvedNests& nests, Reply& reply) {
   Json::List all;
   for (const auto& [condition, nest] : nests) {
-    const std::vector<Dependence> dependences = list_dependences(nest);
+    const auto [dependences, is_whole] = list_dependences(nest);
     const std::string where = nests.size() == 1    ? ""
                               : is_true(condition) ? " otherwise"
                                                    : " where " + to_string(condition);
@@ -46,6 +46,8 @@ void add_dependences(const ProvedNests& nests, Reply& reply) {
                                     {"carried_by", Json::list(loops)},
                                     {"reorderable", each.reorderable}});
     }
+    if (!is_whole)
+      reply.text += "  An array has so many accesses that only the dependences between neighbours are listed.\n";
   }
   reply.fields.emplace_back("dependences", all);
 }
@@ -79,12 +81,14 @@ Scheduled chosen_schedule(Job& job, const Algorithm& algorithm) {
 }  // namespace
 
 Reply check_command(Job& job) {
+  const Arguments given = job.options.symbolic ? job.read_inputs() : Arguments();
   const Algorithm algorithm = job.algorithm();
   const Scheduled scheduled = chosen_schedule(job, algorithm);
   const bool is_general = job.sizes.empty() || job.options.dynamic;
   Reply reply{fmt::format("{} under {} is proved for {}.\n", job.kernel, job.schedule_name(),
                           is_general ? "all sizes" : sizes_text(job.sizes)),
               {{"schedule", job.schedule_name()}}};
+  if (job.options.symbolic) add_symbolic_check(job, algorithm, scheduled.nests, given, reply);
   try {
     add_dependences(scheduled.nests, reply);
   } catch (const Error& error) {

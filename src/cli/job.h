@@ -72,6 +72,8 @@ Reply test_command(Job& job);
 Reply bench_command(Job& job);
 Reply compile_command(Job& job);
 
+// Runs the algorithm and its lowered code on symbols at the job's sizes, and throws unless they agree.
+void add_symbolic_check(Job& job, const Algorithm& algorithm, ProvedNests nests, const Arguments& given, Reply& reply);
 // Adds each stage's time, memory and recomputation to `reply`. `arguments` are left as they are.
 void add_profile(Job& job, const Algorithm& algorithm, const Arguments& arguments, Reply& reply);
 

@@ -8,6 +8,7 @@
 #include "cli/job.h"
 #include "report/describe.h"
 #include "report/report.h"
+#include "support/float_mode.h"
 
 namespace plait {
 namespace {
@@ -68,4 +69,7 @@ int run(int count, const char* const* words) {
 }  // namespace
 }  // namespace plait
 
-int main(int count, char** words) { return plait::run(count, words); }
+int main(int count, char** words) {
+  const plait::DefaultFloatMode mode;
+  return plait::run(count, words);
+}

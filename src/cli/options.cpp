@@ -187,8 +187,13 @@ std::optional<Options> parse_options(int count, const char* const* words) {
       "Exit status: 0 done; 1 the program, schedule or data is at fault; 2 wrong usage.\nplait COMMAND --help lists a "
       "command's options.");
 
-  add_command(app, options, "check", "Prove a kernel and schedule, for all sizes unless some are given",
-              "plait check examples/matmul.plait --schedule fast");
+  CLI::App* check =
+      add_command(app, options, "check", "Prove a kernel and schedule, for all sizes unless some are given",
+                  "plait check examples/matmul.plait --schedule fast");
+  CLI::Option* symbolic = check->add_flag("--symbolic", options.symbolic,
+                                          "Also run the lowered code on symbols at the given sizes, and compare it");
+  add_inputs(check, options);
+  check->get_option("--in")->needs(symbolic);
 
   CLI::App* show = add_command(app, options, "show", "Print the loop nest, or another view of the kernel",
                                "plait show examples/matmul.plait --schedule fast --asm");

@@ -29,6 +29,9 @@ struct Options {
   std::string report;
   bool report_detail = false;
 
+  // check
+  bool symbolic = false;
+
   // show
   std::string ir;
   bool assembly = false;

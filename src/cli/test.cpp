@@ -93,11 +93,11 @@ bool compare(const Algorithm& algorithm, const Executable& executable, const Siz
   const Arguments got = complete_arguments(algorithm, {}, sizes, {.guarded = true});
   Arguments wanted = got.clone();
   const bool should_fail = is_bad_input([&] { interpret(algorithm, wanted); });
-  // A check in a let counts anywhere in its box, so the kernel may refuse data that the interpreter lets by.
   const bool fails = is_bad_input([&] { PackedArguments(algorithm.signature, got).call(executable); });
-  const std::string difference = fails         ? ""
-                                 : should_fail ? "it misses an index out of range"
-                                               : describe_difference(algorithm, got, wanted);
+  const std::string difference = fails && !should_fail   ? "it refuses valid data"
+                                 : should_fail && !fails ? "it misses an index out of range"
+                                 : fails                 ? ""
+                                                         : describe_difference(algorithm, got, wanted);
   if (!difference.empty())
     report_difference(algorithm, fmt::format("the schedule {} disagrees with the interpreter at {}: {}", schedule,
                                              sizes_text(sizes), difference));

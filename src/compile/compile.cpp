@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "compile/backend.h"
+#include "compile/counterexamples.h"
 #include "poly/check_algorithm.h"
 #include "schedule/judge.h"
 
@@ -14,7 +15,11 @@ Algorithm checked_algorithm(const Module& module, const std::string& kernel, con
       times.measure("elaborate", [&] { return elaborate(module, module.kernel(kernel), known, bindings); });
   times.measure("check", [&] {
     prove_in_bounds(algorithm);
-    prove_written(algorithm);
+    try {
+      prove_written(algorithm);
+    } catch (const Error& refusal) {
+      throw tried_unwritten(refusal, algorithm);
+    }
   });
   return algorithm;
 }
@@ -31,7 +36,7 @@ ProvedNests prove_schedule(const Algorithm& algorithm, const std::vector<Variant
       nests.emplace_back(variant.condition, proved_nest(narrowed, variant.directives, times));
     } catch (const Error& refusal) {
       if (!blames) throw;
-      throw blame(refusal, narrowed, variant.directives);
+      throw blame(tried_refusal(refusal, narrowed, variant.directives), narrowed, variant.directives);
     }
     known.back().condition = negate(variant.condition);
   }

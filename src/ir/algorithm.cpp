@@ -37,15 +37,16 @@ class ReadFinder {
       walk_apart(e[0], inner);
     } else {
       for (const Expr& arg : e->args) walk(arg, context, seen);
-      if (e.is(Op::Load)) found_.push_back({e, context.condition, context.folds, context.inlined});
+      if (e.is(Op::Load)) found_.emplace_back(context).load = e;
     }
   }
 
   void walk_if(const Expr& condition, const Expr& e, const Read& context, ExprSet& seen) {
     const Expr known = affine_part(condition);
-    if (is_true(known)) return walk(e, context, seen);
-    if (seen.contains(e)) return;
+    if (seen.contains(e) || !contains(e, Op::Load)) return;
     Read inner = context;
+    inner.is_under_data = context.is_under_data || known != condition;
+    if (is_true(known)) return walk(e, inner, seen);
     inner.condition = both(context.condition, known);
     walk_apart(e, inner);
   }
@@ -81,11 +82,11 @@ std::vector<Read> reads_in(const Expr& e) { return ReadFinder().find(e); }
 
 std::vector<StatementRead> reads_in(const Statement& statement) {
   std::vector<StatementRead> found;
-  const auto add = [&](const Expr& e, const Expr& guard, size_t loops) {
+  const auto add = [&](const Expr& e, const Expr& guard, size_t loops, bool is_in_body = false) {
     if (!e) return;
     for (Read& read : reads_in(e)) {
       read.condition = both(guard, read.condition);
-      found.push_back({std::move(read), loops});
+      found.push_back({std::move(read), loops, is_in_body});
     }
   };
   const size_t all = statement.loops.size();
@@ -95,8 +96,8 @@ std::vector<StatementRead> reads_in(const Statement& statement) {
   }
   add(statement.condition, boolean(true), all);
   const Expr guard = affine_part(statement.condition);
-  for (const Expr& index : statement.indices) add(index, guard, all);
-  add(statement.value, guard, all);
+  for (const Expr& index : statement.indices) add(index, guard, all, true);
+  add(statement.value, guard, all, true);
   return found;
 }
 

@@ -37,7 +37,7 @@ struct Buffer {
   Exprs extents;                        // theirs, where they are declared
   std::vector<int64_t> table;
   Exprs defined_where;  // a let: conditions on its point under which none of its reads leaves an array
-  std::string source;   // a copy: what it stands in for
+  std::string source;   // a copy or a clone: what it stands in for
   Span where;
 
   [[nodiscard]] size_t rank() const { return leading.size() + dimensions.size(); }
@@ -71,6 +71,9 @@ struct Statement {
   std::optional<Op> combine;  // Add, Mul, Min or Max, if it is a reduction
   bool reorderable = false;
   std::string helper;  // the stage that finds the extreme value for an argmin or argmax
+  // A let with run-time checks: the points that are used whatever the data. Its checks count only there. A reader whose
+  // use depends on data makes them again for itself.
+  Expr used_where = boolean(true);
 
   [[nodiscard]] Expr target() const { return load(buffer, value.scalar(), indices); }
   // The instances that may run. Tests on data count as true.
@@ -84,14 +87,16 @@ struct Statement {
 // One read in an expression.
 struct Read {
   Expr load;
-  Expr condition;            // the affine tests that guard it
-  std::vector<Range> folds;  // the reductions around it, outermost first
-  Expr inlined;              // the innermost inlined let that it belongs to, if any
+  Expr condition;              // the affine tests that guard it
+  std::vector<Range> folds;    // the reductions around it, outermost first
+  Expr inlined;                // the innermost inlined let that it belongs to, if any
+  bool is_under_data = false;  // a test that is not affine guards it too
 };
 std::vector<Read> reads_in(const Expr& e);
 // Those of the bounds, the condition, the indices and the value. A read in the bounds of loop n has `loops` n.
 struct StatementRead : Read {
   size_t loops = 0;
+  bool is_in_body = false;  // in the indices or the value, and so under the statement's condition
 };
 std::vector<StatementRead> reads_in(const Statement& statement);
 

@@ -64,6 +64,22 @@ void for_each_body(const Stmt& stmt, const std::function<void(const Body&)>& act
 void for_each_expr(Stmt& stmt, const std::function<void(Expr&)>& action) { expressions(stmt, action); }
 void for_each_expr(const Stmt& stmt, const std::function<void(const Expr&)>& action) { expressions(stmt, action); }
 
+Expr where_checks_count(const Stmt& stmt) {
+  if (const auto* store = stmt.as<Store>())
+    return store->origin ? substitute(store->origin->statement.used_where, store->origin->bindings()) : boolean(true);
+  Exprs ways;
+  Exprs inner;
+  const auto note = [&](const Stmt& each) {
+    if (const auto* loop = each.as<For>()) inner.push_back(loop->var);
+    if (each.as<Store>() != nullptr) ways.push_back(where_checks_count(each));
+  };
+  note(stmt);
+  for_each_body(stmt, [&](const Body& body) { walk(body, note); });
+  Exprs parts = conjuncts(any_of(ways));
+  std::erase_if(parts, [&](const Expr& part) { return mentions_any(part, inner); });
+  return all_of(parts);
+}
+
 void walk(Body& body, const std::function<void(Stmt&)>& action) {
   for (Stmt& stmt : body) {
     action(stmt);

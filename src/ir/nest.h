@@ -200,12 +200,32 @@ struct Storage {
   std::shared_ptr<const Layout> owners;  // once lowered: which register of which thread holds each cell
 };
 
+// How far a nest has been lowered. Each phase lacks what the earlier ones do, and lower/verify.cpp enforces that.
+enum class Phase : uint8_t {
+  Scheduled,  // as proved: lazy operators, reductions and checks in expressions, and stores under tests on data
+  Expanded,   // none of those; a load says itself where it is not needed, and indices count from their storage's corner
+  Shaped,     // no fused loops; vector and unrolled loops run from 0 to their width
+  Flat,       // one index for each access, in elements; every allocation has its size and memory
+  Unrolled,   // no unrolled loops; only from here on may a value have lanes
+  Vectorized,  // no vector loops, and no transcendental functions
+  Widened,     // f16 is only cast from or to f32, and bf16 only moved
+  Final,       // no opaque indices
+};
+
+// What a pipeline's queue holds, in the variables of the statement that it serves.
+struct ReadAhead {
+  Expr read;
+  Expr guard;  // elsewhere it holds 0
+};
+
 struct Nest {
+  Phase phase = Phase::Scheduled;
   Signature signature;
   Buffers buffers;
   std::map<std::string, Storage> storage;
   std::map<std::string, Statement> inlined;  // the lets that Op::Inlined names
-  Body entry;                                // once lowered: checks the arguments, and names the sizes and strides
+  std::map<std::string, ReadAhead> queues;
+  Body entry;  // once lowered: checks the arguments, and names the sizes and strides
   Body body;
   std::map<std::string, Span> places;  // of the directives that marked its loops and placed its storage, by name
 };
@@ -222,6 +242,10 @@ void walk(const Body& body, const std::function<void(const Stmt&)>& action);
 // Replaces each statement, children first, by what `rule` returns.
 void rewrite(Body& body, const std::function<Body(Stmt)>& rule);
 void substitute(Body& body, const ExprMap<Expr>& replacements);
+
+// Where a run-time check in the statement's own expressions ends the call. Elsewhere it belongs to points of lets that
+// may not be used, and its index is clamped.
+Expr where_checks_count(const Stmt& stmt);
 
 // Whether any statement at any depth passes `test`.
 bool any_statement(const Body& body, const std::function<bool(const Stmt&)>& test);

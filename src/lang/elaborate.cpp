@@ -293,6 +293,7 @@ class Elaborator : Checker {
       assign_reduction(std::move(statement), target, s, inner);
     } else {
       statement.value = plain(value(s.value, inner).as(target.scalar()));
+      if (!indices_read(statement)) note_reduction(statement);
       emit(std::move(statement));
     }
     if (!own.empty()) forbid_other_cells(first, view, target, s.targets[0].text);
@@ -306,6 +307,25 @@ class Elaborator : Checker {
     const bool reads_itself = reads(step(variable("#total", target.scalar())), target->name) || indices_read(statement);
     if (s.text != "/=" && !reads_itself) statement.combine = s.text == "*=" ? Op::Mul : Op::Add;
     emit(std::move(statement));
+  }
+
+  // p = max(p, e), p = e + p and their like are reductions, as p += e is.
+  static void note_reduction(Statement& statement) {
+    const Expr target = statement.target();
+    Expr& value = statement.value;
+    const Op combine = value.is(Op::Sub) || value.is(Op::Fma) ? Op::Add : value->op;
+    if (combine != Op::Add && combine != Op::Mul && combine != Op::Min && combine != Op::Max) return;
+    for (Expr part = value; part != target;) {
+      const auto has_target = [&](const Expr& operand) { return reads(operand, target->name); };
+      const auto next = std::ranges::find_if(part->args, has_target);
+      const auto position = next - part->args.begin();
+      const bool adds =
+          combine == Op::Add && ((part.is(Op::Sub) && position == 0) || (part.is(Op::Fma) && position == 2));
+      if (std::ranges::count_if(part->args, has_target) != 1 || (!part.is(combine) && !adds)) return;
+      part = Expr(*next);
+    }
+    if (value.is(combine) && value[1] == target) value = apply(combine, {target, value[0]});
+    statement.combine = combine;
   }
 
   static bool indices_read(const Statement& statement) {

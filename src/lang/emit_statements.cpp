@@ -8,11 +8,30 @@
 namespace plait {
 namespace {
 
-// Data far beyond a loop's other bound leaves it empty, but would make a schedule's index arithmetic wrap.
-Expr within_reach(const Expr& bound, Op clamp) {
-  constexpr int64_t kFar = kUnbounded / 4;
-  if (!bound.is(Op::Opaque) || bound[0].scalar() != Scalar::I64 || stated_bound(bound, clamp == Op::Min)) return bound;
-  return opaque(apply(clamp, {bound[0], constant(Scalar::I64, clamp == Op::Min ? kFar : -kFar)}), bound[1], bound[2]);
+constexpr int64_t kFar = kUnbounded / 4;
+
+bool is_bounded(const Expr& bound, bool above) {
+  return !bound.is(Op::Opaque) || bits_of(bound[0].scalar()) < 64 || stated_bound(bound, above);
+}
+
+Expr clamped(const Expr& bound, bool above) {
+  if (is_bounded(bound, above)) return bound;
+  const Expr far = constant(Scalar::I64, above ? kFar : -kFar);
+  return opaque(apply(above ? Op::Min : Op::Max, {cast(Scalar::I64, bound[0]), far}), bound[1], bound[2]);
+}
+
+// Bounds that data takes far apart would make a schedule's index arithmetic wrap. Bringing them closer leaves an empty
+// loop empty, and an endless one endless.
+void bring_within_reach(Range& loop) {
+  if (is_bounded(loop.hi, true) || is_bounded(loop.lo, true)) {
+    for (const bool above : {false, true})
+      loop = {loop.var, clamped(loop.lo, above), clamped(loop.hi, above), loop.reversed};
+    return;
+  }
+  const Expr lo = cast(Scalar::I64, loop.lo[0]);
+  const Expr hi = cast(Scalar::I64, loop.hi[0]);
+  const Expr length = cast(Scalar::I64, min(cast(Scalar::U64, hi - lo), constant(Scalar::U64, kFar)));
+  loop.hi = opaque(select(lt(lo, hi), lo + length, lo), loop.lo[1], {});
 }
 
 }  // namespace
@@ -47,8 +66,7 @@ Range Checker::open_range(const syntax::Range& range, Scope& scope) {
     return indices_.index(limit);
   };
   Range loop{.lo = bound(range.lo), .hi = bound(range.hi), .reversed = range.reversed};
-  if (is_affine(loop.lo)) loop.hi = within_reach(loop.hi, Op::Max);
-  if (is_affine(loop.hi)) loop.lo = within_reach(loop.lo, Op::Min);
+  bring_within_reach(loop);
   loop.var = fresh_variable(range.name);
   scope.names[range.name] = Value{.expr = loop.var};
   return loop;

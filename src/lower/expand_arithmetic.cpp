@@ -72,7 +72,7 @@ void expand_arithmetic(Lowering& lowering) {
   const Buffers& buffers = lowering.nest.buffers;
   const auto define = [&](const Expr& e) {
     if (is_transcendental(e->op)) return define_transcendental(e->op, e->args);
-    if (!e.is(Op::Load) || !e[0].is(Op::Const)) return e;
+    if (!e.is(Op::Load) || !e[0].is(Op::Const) || e.lanes() > 1) return e;
     const std::vector<int64_t>& table = buffers.at(e->name).table;
     return e[0]->value >= 0 && e[0]->value < std::ssize(table) ? constant(e.scalar(), table[e[0]->value]) : e;
   };

@@ -36,13 +36,14 @@ bool may_run_long(const Expr& e) {
 
 class Expander {
  public:
-  explicit Expander(Lowering& lowering) : lowering_(lowering) {}
+  // `counts` is as where_checks_count() says.
+  Expander(Lowering& lowering, Expr counts) : lowering_(lowering), counts_(std::move(counts)) {}
 
   Body statement(Stmt stmt) {
     auto* store = stmt.as<Store>();
     if (store != nullptr && !is_true(store->predicate)) {
       const Expr predicate = std::exchange(store->predicate, boolean(true));
-      return Expander(lowering_).statement(If{predicate, statement(std::move(stmt))});
+      return Expander(lowering_, counts_).statement(If{predicate, statement(std::move(stmt))});
     }
     is_test_ = stmt.as<If>() != nullptr || stmt.as<For>() != nullptr;
     ExprMap<Expr> done;
@@ -98,7 +99,18 @@ class Expander {
     }
     if (!e.is(Op::Load)) return rebuild(e, std::move(args));
     args.pop_back();
-    return load(e->name, e.scalar(), from_corner(e->name, std::move(args)), active);
+    return load(e->name, e.scalar(), from_corner(e->name, std::move(args)), both(active, has_passed(e)));
+  }
+
+  [[nodiscard]] Expr has_passed(const Expr& read) const {
+    if (is_true(counts_)) return counts_;
+    Exprs results;
+    const auto note = [&](const Expr& e) {
+      if (fits_.contains(e)) results.push_back(fits_.at(e));
+      return e.scalar() == Scalar::Index && !e.is(Op::Opaque) && !e.is(Op::Checked);
+    };
+    for (const Expr& index : indices_of(read)) visit(index, note);
+    return either(counts_, all_of(results));
   }
 
   Expr expand_check(const Expr& e, const Expr& active, ExprMap<Expr>& done) {
@@ -111,7 +123,13 @@ class Expander {
                            hi ? le(value, cast(Scalar::I64, hi)) : boolean(true));
     Expr broken = hi ? cast(Scalar::I64, hi) : value;
     if (lo) broken = select(lt(value, cast(Scalar::I64, lo)), cast(Scalar::I64, lo), broken);
-    before_.emplace_back(Assert{either(negate(active), fits), e->name, value, broken});
+    before_.emplace_back(Assert{either(negate(both(active, counts_)), fits), e->name, value, broken});
+    fits_[e] = fits;
+    const Expr passed = as_passed(index, lo, hi);
+    return is_true(counts_) ? passed : select(counts_, passed, opaque(select(fits, value, broken), lo, hi));
+  }
+
+  static Expr as_passed(const Expr& index, const Expr& lo, const Expr& hi) {
     if (index.is(Op::Opaque) && index[0].scalar() == Scalar::I64) return as_polynomial(index[0]);
     // Later passes may read every cell in an opaque index's range, and here only the check keeps it inside the array.
     if (index.is(Op::Opaque))
@@ -146,7 +164,7 @@ class Expander {
     const Expr var = variable(lowering_.fresh_name(e[0]->name));
     const Expr cell = load(name, e.scalar(), {});
     For loop{var, expand(e[1], active, done), expand(e[2], active, done)};
-    Expander inner(lowering_);
+    Expander inner(lowering_, counts_);
     ExprMap<Expr> apart;
     const Expr step =
         inner.expand(substitute(e[5], {{e[0], substitute(counter, e[0], var)}, {e[3], cell}}), boolean(true), apart);
@@ -158,16 +176,43 @@ class Expander {
   }
 
   Lowering& lowering_;
+  Expr counts_;
+  ExprMap<Expr> fits_;  // whether each check passes
   Body before_;
   std::vector<std::string> temporaries_;
   int64_t written_out_ = 1;
   bool is_test_ = false;  // a condition or a loop's bound
 };
 
+bool has_check(const Stmt& stmt) {
+  bool found = false;
+  for_each_expr(stmt, [&](const Expr& e) { found = found || contains(e, Op::Checked); });
+  return found;
+}
+
+// `around` are the statements that hold `body`.
+void expand_in(Body& body, std::vector<const Stmt*>& around, Lowering& lowering) {
+  Body result;
+  for (Stmt& stmt : body) {
+    Expr counts = has_check(stmt) ? where_checks_count(stmt) : boolean(true);
+    if (!counts.is(Op::Const)) {
+      Facts facts = lowering.nest.signature.facts();
+      for (const Stmt* outer : around) learn(facts, *outer);
+      counts = facts.simplify(counts);
+    }
+    around.push_back(&stmt);
+    for_each_body(stmt, [&](Body& inner) { expand_in(inner, around, lowering); });
+    around.pop_back();
+    append(result, Expander(lowering, counts).statement(std::move(stmt)));
+  }
+  body = std::move(result);
+}
+
 }  // namespace
 
 void expand_expressions(Lowering& lowering) {
-  rewrite(lowering.nest.body, [&](Stmt stmt) { return Expander(lowering).statement(std::move(stmt)); });
+  std::vector<const Stmt*> around;
+  expand_in(lowering.nest.body, around, lowering);
   // What is left of a storage's shape moves into the nest, where later passes rewrite it with everything else.
   walk(lowering.nest.body, [&](Stmt& stmt) {
     auto* allocate = stmt.as<Allocate>();

@@ -54,8 +54,11 @@ Expr row_step(const Stmt& stmt, int64_t length) {
   if (store == nullptr || !store->offsets || !is_true(store->predicate) || !store->offsets.is(Op::Mul)) return {};
   // An argument's rows never overlap.
   const Expr& step = store->offsets[1];
-  const bool is_stride = lanes_of_constant(store->offsets[0]) && step.is(Op::Broadcast) && step[0].is(Op::Cast) &&
-                         step[0][0].is(Op::Var) && step[0][0]->name.starts_with(store->buffer + ".stride");
+  std::vector<int64_t> rows(store->value.lanes());
+  std::iota(rows.begin(), rows.end(), 0);
+  const bool is_stride = lanes_of_constant(store->offsets[0]) == rows && step.is(Op::Broadcast) &&
+                         step[0].is(Op::Cast) && step[0][0].is(Op::Var) &&
+                         step[0][0]->name.starts_with(store->buffer + ".stride");
   return is_stride ? step[0][0] : Expr();
 }
 

@@ -14,33 +14,34 @@ namespace {
 struct Pass {
   const char* name;
   void (*run)(Lowering&);
+  Phase leaves;
   bool then_simplify = false;
 };
 
 constexpr std::array kPasses = std::to_array<Pass>({
-    {"instrument", instrument},
-    {"expand", expand_expressions},
-    {"convert", convert_in_copies},
-    {"collapse", collapse_loops},
-    {"widths", fix_widths},
-    {"pad", pad_tiles, true},
-    {"accumulators", promote_accumulators},
-    {"flatten", flatten_storage},
-    {"strides", specialize_strides, true},
-    {"peel", peel_borders, true},
-    {"unroll", unroll_loops, true},
-    {"merge", merge_lanes},
-    {"dots", form_dot_products},
-    {"signs", mix_signs},
-    {"chain", chain_updates},
-    {"align", align_stores},
-    {"arithmetic", expand_arithmetic},
-    {"vectorize", vectorize_loops},
-    {"shadow", shadow_registers},
-    {"interleave", interleave_stores},
-    {"taps", share_loads},
-    {"halves", expand_half_floats},
-    {"final", reveal_indices},
+    {"instrument", instrument, Phase::Scheduled},
+    {"expand", expand_expressions, Phase::Expanded},
+    {"convert", convert_in_copies, Phase::Expanded},
+    {"collapse", collapse_loops, Phase::Expanded},
+    {"widths", fix_widths, Phase::Shaped},
+    {"pad", pad_tiles, Phase::Shaped, true},
+    {"accumulators", promote_accumulators, Phase::Shaped},
+    {"flatten", flatten_storage, Phase::Flat},
+    {"strides", specialize_strides, Phase::Flat, true},
+    {"peel", peel_borders, Phase::Flat, true},
+    {"unroll", unroll_loops, Phase::Unrolled, true},
+    {"merge", merge_lanes, Phase::Unrolled},
+    {"dots", form_dot_products, Phase::Unrolled},
+    {"signs", mix_signs, Phase::Unrolled},
+    {"chain", chain_updates, Phase::Unrolled},
+    {"align", align_stores, Phase::Unrolled},
+    {"arithmetic", expand_arithmetic, Phase::Unrolled},
+    {"vectorize", vectorize_loops, Phase::Vectorized},
+    {"shadow", shadow_registers, Phase::Vectorized},
+    {"interleave", interleave_stores, Phase::Vectorized},
+    {"taps", share_loads, Phase::Vectorized},
+    {"halves", expand_half_floats, Phase::Widened},
+    {"final", reveal_indices, Phase::Final},
 });
 
 size_t stores_in(const Body& body) {
@@ -52,7 +53,7 @@ size_t stores_in(const Body& body) {
 // A back end cannot be stopped once it has begun, and takes more than linear time. A value counts once for each
 // register that it fills.
 void limit_code_size(const Body& body, const Target& target, size_t statements) {
-  const size_t most = 100000 + (2000 * statements);
+  const size_t most = most_operations(statements);
   const int64_t register_bytes = std::max<int64_t>(target.vector_bytes, 16);
   size_t operations = 0;
   ExprSet seen;
@@ -80,7 +81,9 @@ void run_passes(Nest& nest, const Target& target, const LowerOptions& options, s
     times.measure(pass.name, [&] { pass.run(lowering); });
     if (pass.then_simplify) times.measure("simplify", [&] { simplify(lowering); });
     times.note_size(pass.name, [&] { return size_of(nest.body); });
-    times.measure("verify", [&] { verify(nest, pass.name, &pass == &kPasses.back()); });
+    nest.phase = pass.leaves;
+    times.measure("verify", [&] { verify(nest, pass.name); });
+    if (options.watch) options.watch(nest, pass.name);
     if (options.stop_after == pass.name) break;
   }
   limit_code_size(nest.body, target, statements);

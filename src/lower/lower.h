@@ -1,10 +1,7 @@
 // A proved nest to the form that back ends read.
 //
-// Afterwards there are only serial and parallel loops. Every buffer has one index, in elements; an argument's counts
-// from its first cell. Expressions are eager, and hold none of Opaque, Checked, Fold, Inlined and the transcendental
-// functions. An Index is always a scalar. The only operation on f16 is a cast from or to f32, and bf16 has none; both
-// are otherwise only loaded, stored, selected, shuffled and bitcast. Every Allocate has a memory other than Auto, and a
-// constant size unless that is the heap.
+// Phase in ir/nest.h says what is left afterwards. An argument's index counts from its first cell, an Index is always a
+// scalar, and an Allocate has a constant size unless it is on the heap.
 #pragma once
 
 #include <functional>
@@ -24,11 +21,16 @@ struct LowerOptions {
   bool sanitize = false;
   Measure measure = Measure::Nothing;
   std::string stop_after;  // the name of a pass
+  // Is shown each variant's nest after each pass.
+  std::function<void(const Nest& nest, const std::string& pass)> watch;
 };
 
 // Variants are tried in order; the last one's condition is true.
 Nest lower(std::vector<std::pair<Expr, Nest>> variants, const Target& target, const LowerOptions& options,
            PassTimes& times);
+
+// Lowered code with more is a limit error.
+constexpr size_t most_operations(size_t statements) { return 100000 + (2000 * statements); }
 
 std::vector<std::string> pass_names();
 std::vector<std::string> profiled_stages(const Nest& nest);

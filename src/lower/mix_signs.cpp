@@ -112,7 +112,7 @@ Body with_mixed_signs(Stmt stmt, Lowering& lowering, const std::set<std::string>
 void flip_in_copies(Body& body, const std::set<std::string>& copies) {
   const auto is_flip = [](const Expr& e) { return e.is(Op::BitXor) && e[1] == top_bit(e.scalar(), e.lanes()); };
   const auto from_flipped = [&](const Expr& e) {
-    if (e.is(Op::Load) && copies.contains(e->name)) return with_top_bit_flipped(e);
+    if ((e.is(Op::Load) || e.is(Op::Gather)) && copies.contains(e->name)) return with_top_bit_flipped(e);
     return e.is(Op::BitXor) && bytes_of(e.scalar()) == 1 && is_flip(e) && is_flip(e[0]) ? e[0][0] : e;
   };
   walk(body, [&](Stmt& stmt) {

@@ -50,8 +50,14 @@ class Padder {
     auto* branch = loop.body.size() == 1 ? loop.body[0].as<If>() : nullptr;
     if (branch == nullptr) return;
     Exprs kept;
-    for (const Expr& guard : conjuncts(inside.simplify(branch->condition))) {
-      const bool is_tail = guard.is(Op::NonNeg) && factor_of(guard[0], loop.var) == -1 && is_affine(guard) &&
+    const Exprs guards = conjuncts(inside.simplify(branch->condition));
+    // The extra iterations borrow from one that runs. A test that cuts off the first ones may leave none.
+    const auto spares_first = [&](const Expr& guard) {
+      return !mentions(guard, loop.var) || (guard.is(Op::NonNeg) && factor_of(guard[0], loop.var).value_or(0) < 0);
+    };
+    for (const Expr& guard : guards) {
+      const bool is_tail = std::ranges::all_of(guards, spares_first) && guard.is(Op::NonNeg) &&
+                           factor_of(guard[0], loop.var) == -1 && is_affine(guard) &&
                            outside.proves(substitute(guard, loop.var, 0)) && !has_short_tile(loop, guard);
       Tile tile{loop, guard, inside, inside};
       tile.beyond.assume(negate(guard));

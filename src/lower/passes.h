@@ -81,8 +81,7 @@ Body entry_of(const Signature& signature, const Buffers& buffers);
 // The variable that holds an argument's stride, in elements.
 Expr stride_of(const std::string& array, size_t dimension);
 
-// Throws an internal error if a name is used outside its scope, or, when `finished`, a form is left that back ends
-// do not read.
-void verify(const Nest& nest, const std::string& after, bool finished);
+// Throws an internal error if a name is used outside its scope, or a form that the nest's phase does not have.
+void verify(const Nest& nest, const std::string& after);
 
 }  // namespace plait

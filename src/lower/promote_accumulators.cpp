@@ -82,6 +82,13 @@ class Promoter {
     return count <= kMostAccumulators && is_one_to_one(store.indices, roles.cell) ? std::optional(roles) : std::nullopt;
   }
 
+  // Whether the first step passes `test` if any does.
+  [[nodiscard]] static bool passes_first(const Expr& test, const Chain& chain, const Exprs& steps) {
+    const auto falls = [&](const Expr& step) { return factor_of(test[0], step).value_or(1) <= 0; };
+    const auto starts_alike = [&](const For* loop) { return !mentions_any(loop->lo, steps); };
+    return test.is(Op::NonNeg) && std::ranges::all_of(steps, falls) && std::ranges::all_of(chain.loops, starts_alike);
+  }
+
   // The condition under which the chain touches a cell at all, if that is the same as touching it in its first step.
   [[nodiscard]] static Expr touched(const Chain& chain, const Roles& roles, Facts facts) {
     ExprMap<Expr> first;
@@ -100,9 +107,13 @@ class Promoter {
       first[loop->var] = substitute(loop->lo, first);
       steps.push_back(loop->var);
     }
-    // The proof took tests on data to pass, so the cell may be touched whatever they say.
-    for (const Expr& test : chain.tests)
-      (mentions_any(test, steps) ? claims : conditions).push_back(substitute(affine_part(test), first));
+    for (const Expr& test : chain.tests) {
+      // The proof took data to be anything in its range, so the cell exists wherever some data would pass.
+      const Expr most = test.is(Op::NonNeg) ? extreme_over(test[0], {}, Side::Highest) : Expr();
+      const Expr possible = most ? non_negative(most) : contains(test, Op::Load) ? affine_part(test) : test;
+      const bool is_claim = mentions_any(possible, steps) && !passes_first(possible, chain, steps);
+      (is_claim ? claims : conditions).push_back(substitute(possible, first));
+    }
     facts.assume(all_of(conditions));
     const bool is_data_free =
         std::ranges::all_of(chain.store->indices, [](const Expr& index) { return !contains(index, Op::Load); });
@@ -145,7 +156,10 @@ class Promoter {
     const Scalar scalar = original.value.scalar();
     const Expr target = load(original.buffer, scalar, original.indices);
     const Expr stand_in = variable("#total", scalar);
-    const Expr step = substitute(original.value, target, stand_in);
+    // A read of the cell under a select has a predicate of its own.
+    const Expr step = rewrite(original.value, [&](const Expr& e) {
+      return e.is(Op::Load) && e->name == original.buffer && indices_of(e) == original.indices ? stand_in : e;
+    });
     if (!guard || (reads(step, original.buffer) && !reads_other_cells) || reads(all_of(chain.tests), original.buffer))
       return false;
 
@@ -173,7 +187,6 @@ class Promoter {
       std::erase(finishing, loop);
     }
     if (from_identity) finish.value = apply(combine, {target, finish.value});
-    if (!from_identity) finish.origin = nullptr;
 
     Body body = in_loops(dimensions, from_identity ? only(Store{name, slot, neutral_of(combine, scalar)})
                                                    : guarded(guard, only(Store{name, slot, target})));

@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <numeric>
+#include <set>
 
 #include "ir/index.h"
 #include "lower/lanes.h"
@@ -154,10 +155,26 @@ class Vectorizer {
     return {};
   }
 
+  // Whether the form of `index` shows that each lane has a cell of its own.
+  [[nodiscard]] bool are_apart(const Expr& index) const {
+    if (const auto offsets = lanes_.pattern(index))
+      return std::set(offsets->begin(), offsets->end()).size() == offsets->size();
+    Linear moving(index);
+    std::erase_if(moving.terms, [this](const Linear::Term& term) { return !lanes_.varies(term.atom); });
+    // A counter is multiplied only by a stride or a size, and the proof has then told its cells apart.
+    const auto steps_rows = [this](const Linear::Term& term) {
+      return term.atom.is(Op::Mul) && std::ranges::count(term.atom->args, lane_) == 1 &&
+             std::ranges::count_if(term.atom->args, [this](const Expr& arg) { return lanes_.varies(arg); }) == 1;
+    };
+    return moving.terms.size() == 1 && steps_rows(moving.terms[0]);
+  }
+
   Body convert(Store store, const Facts& facts, const Expr& mask) {
     const Expr index = store.indices[0];
     if (!lanes_.varies(index)) return reduce(std::move(store), mask);
-    failed_ = failed_ || store.atomic;
+    // The proof lets the lanes of such a reduction meet, and earlier passes may have hidden that they do.
+    const bool may_meet = store.origin && store.origin->statement.reorderable && !are_apart(index);
+    failed_ = failed_ || store.atomic || may_meet;
     store.value = all_lanes(store.value);
     std::vector<int64_t> ascending(count_);
     std::iota(ascending.begin(), ascending.end(), 0);

@@ -1,10 +1,14 @@
 #include <algorithm>
+#include <set>
+#include <tuple>
 
 #include "poly/obligations.h"
 #include "poly/proof.h"
 
 namespace plait {
 namespace {
+
+constexpr ptrdiff_t kMostPairedWrites = 8;
 
 std::string direction(const Solver& solver, const Expr& pairs, const Expr& distance, int64_t sample) {
   if (!solver.possible({both(pairs, negate(eq(distance, sample)))})) return std::to_string(sample);
@@ -46,20 +50,33 @@ std::optional<Dependence> dependence_between(const Proof& proof, const Buffer& b
 
 }  // namespace
 
-std::vector<Dependence> list_dependences(const Nest& nest) {
+Dependences list_dependences(const Nest& nest) {
   const Proof proof(nest);
-  std::vector<Dependence> all;
+  Dependences all;
+  std::set<std::tuple<std::string, std::string, std::string, std::string, std::vector<std::string>,
+                      std::vector<std::string>>>
+      seen;
   for (const auto& [name, buffer] : nest.buffers) {
-    for (const Access* first : proof.accesses.logical(name)) {
-      for (const Access* second : proof.accesses.logical(name)) {
+    const Accesses::List& accesses = proof.accesses.logical(name);
+    std::map<size_t, Accesses::List> by_store;
+    for (const Access* access : accesses) by_store[access->site->position].push_back(access);
+    const bool is_crowded = std::ranges::count_if(accesses, &Access::writes) > kMostPairedWrites;
+    all.is_whole = all.is_whole && !is_crowded;
+    for (const Access* first : accesses) {
+      Accesses::List near;
+      if (is_crowded) {
+        // The last in a loop is followed by the first.
+        const auto next = by_store.upper_bound(first->site->position);
+        near = by_store.at(first->site->position);
+        std::ranges::copy((next == by_store.end() ? by_store.begin() : next)->second, std::back_inserter(near));
+      }
+      for (const Access* second : is_crowded ? near : accesses) {
         const bool only_recomputed = !buffer.is_mutable() && !second->reads;
         if ((!first->writes && !second->writes) || only_recomputed) continue;
         const auto found = dependence_between(proof, buffer, *first, *second);
-        const auto same = [&](const Dependence& other) {
-          return std::tie(other.kind, other.array, other.from, other.to, other.distance, other.carriers) ==
-                 std::tie(found->kind, found->array, found->from, found->to, found->distance, found->carriers);
-        };
-        if (found && std::ranges::none_of(all, same)) all.push_back(*found);
+        if (found &&
+            seen.emplace(found->kind, found->array, found->from, found->to, found->distance, found->carriers).second)
+          all.listed.push_back(*found);
       }
     }
   }

@@ -4,12 +4,16 @@
 
 #include "ir/index.h"
 #include "ir/interval.h"
+#include "poly/products.h"
 
 namespace plait {
 namespace {
 
 constexpr int64_t kLargestClearedDivisor = 4096;
 constexpr int kMostExpandedTests = 8;
+// Each pair of like values is a choice for the search.
+constexpr ptrdiff_t kMostLikes = 4;
+constexpr ptrdiff_t kMostIndicesOfAValue = 32;
 
 // Stops counting soon after there are too many.
 int count_tests(const Expr& e) {
@@ -40,6 +44,20 @@ Expr without_division(const Expr& non_negative) {
   return without_division(term->factor > 0 ? rest + term->atom[0] : rest + divisor - 1 - term->atom[0]);
 }
 
+// `e` with a blank for each affine index, which is added to `indices`. Nothing if there are too many.
+Expr form_of(const Expr& e, Exprs& indices) {
+  if (e.scalar() == Scalar::Index && is_affine(e)) {
+    indices.push_back(e);
+    return std::ssize(indices) <= kMostIndicesOfAValue ? Expr(0) : Expr();
+  }
+  if (!contains(e, Op::Load) && !contains(e, Op::Cast)) return e;
+  Node node = *e;
+  for (Expr& arg : node.args) {
+    if (!(arg = form_of(arg, indices))) return {};
+  }
+  return seal(std::move(node));
+}
+
 }  // namespace
 
 bool Linearizer::hides_quantified(const Expr& e) const {
@@ -52,6 +70,8 @@ bool Linearizer::hides_quantified(const Expr& e) const {
 size_t Linearizer::column(const Expr& atom) {
   if (const auto found = columns_.find(atom); found != columns_.end()) return found->second;
   if (outer_ != nullptr && !mentions_any(atom, quantified_)) return outer_->column(atom);
+  if (const Expr ordered = atom.is(Op::Mul) ? whole_product(factors_of(atom)) : atom; ordered != atom)
+    return column(ordered);
   const size_t number = atoms_.size() + (outer_ != nullptr ? kInner : 0);
   atoms_.push_back(atom);
   columns_[atom] = number;
@@ -69,9 +89,16 @@ void Linearizer::define(const Expr& atom, const Expr& stand_in) {
   if (atom.scalar() == Scalar::Bool) {
     add(within(stand_in, 0, 2), added);
   } else if (atom.is(Op::Opaque) || atom.is(Op::Checked)) {
+    if (atom.is(Op::Opaque)) equate_with_likes(atom[0], stand_in, added);
     if (atom.is(Op::Checked)) add(eq(stand_in, atom[0]), added);
+    if (atom.is(Op::Checked) && outer_ == nullptr && stated_bound(atom, false) && stated_bound(atom, true)) {
+      if (const Expr plain = in_horner_form(as_unwrapped(atom[0]), sizes); plain != atom[0])
+        add(eq(stand_in, plain), added);
+    }
     if (const Expr lo = stated_bound(atom, false)) add(le(lo, stand_in), added);
     if (const Expr hi = stated_bound(atom, true)) add(le(stand_in, hi), added);
+  } else if (atom.is(Op::Mul)) {
+    order_multiple(atom, stand_in, added);
   } else if (!has_definition(atom)) {
     return;
   } else if (atom.is(Op::Div)) {
@@ -90,6 +117,34 @@ void Linearizer::define(const Expr& atom, const Expr& stand_in) {
   }
   definitions_.rows.insert(definitions_.rows.end(), added.rows.begin(), added.rows.end());
   definitions_.choices.insert(definitions_.choices.end(), added.choices.begin(), added.choices.end());
+}
+
+// Two values that differ only in their indices are equal wherever those are, as start[r] and start[r'] are for r = r'.
+void Linearizer::equate_with_likes(const Expr& value, const Expr& stand_in, Formula& formula) {
+  if (outer_ != nullptr || contains(value, Op::Fold)) return;
+  Exprs indices;
+  const Expr form = form_of(value, indices);
+  if (!form || std::ssize(likes_[form]) >= kMostLikes) return;
+  const std::vector<std::pair<Expr, Exprs>> earlier = likes_[form];
+  likes_[form].emplace_back(stand_in, indices);
+  for (const auto& [other, its_indices] : earlier) {
+    Exprs ways = {eq(stand_in, other)};
+    for (size_t i = 0; i < indices.size(); ++i) {
+      const Expr differs = negate(eq(indices[i], its_indices[i]));
+      if (std::ranges::count(ways, differs) == 0) ways.push_back(differs);
+    }
+    add(any_of(ways), formula);
+  }
+}
+
+void Linearizer::order_multiple(const Expr& atom, const Expr& stand_in, Formula& formula) {
+  const auto parts = horner_parts(atom);
+  if (!parts || outer_ != nullptr) return;
+  const auto [size, factor] = *parts;
+  std::vector<std::pair<Expr, Expr>> earlier = multiples_[size];
+  multiples_[size].emplace_back(stand_in, factor);
+  earlier.emplace_back(0, 0);
+  for (const auto& [product, other] : earlier) add(order_of_multiples(size, stand_in, factor, product, other), formula);
 }
 
 void Linearizer::add_row(const Expr& e, bool is_equality, Formula& formula) {

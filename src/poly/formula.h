@@ -42,12 +42,16 @@ class Linearizer {
   // pieces.
   bool keeps_outer_extremes = false;
   bool has_named_extremes = false;
+  // Multiples of one of these are in the order of their other factors.
+  Exprs sizes;
 
  private:
   Expr with_outer_extremes_named(const Expr& test);
   void add_row(const Expr& e, bool is_equality, Formula& formula);
   void add_choice(const Exprs& alternatives, Formula& formula);
   void define(const Expr& atom, const Expr& stand_in);
+  void equate_with_likes(const Expr& value, const Expr& stand_in, Formula& formula);
+  void order_multiple(const Expr& atom, const Expr& stand_in, Formula& formula);
   [[nodiscard]] bool hides_quantified(const Expr& e) const;
 
   Linearizer* outer_ = nullptr;
@@ -55,6 +59,8 @@ class Linearizer {
   Exprs atoms_;
   ExprMap<size_t> columns_;
   Formula definitions_;
+  ExprMap<std::vector<std::pair<Expr, Exprs>>> likes_;     // by their form: unknowns, and the indices in them
+  ExprMap<std::vector<std::pair<Expr, Expr>>> multiples_;  // of each size: the product, and its other factor
 };
 
 }  // namespace plait

@@ -8,6 +8,7 @@
 #include "ir/print.h"
 #include "poly/check_algorithm.h"
 #include "poly/snapshots.h"
+#include "poly/used_checks.h"
 #include "poly/witness.h"
 #include "support/budget.h"
 
@@ -40,6 +41,7 @@ class BoundsProof {
 
   void run() {
     for (Statement& statement : algorithm_.statements) placing_errors(statement.where, [&] { check(statement); });
+    count_checks_where_used(algorithm_, solver_, snapshots_);
     snapshots_.finish();
   }
 

@@ -24,6 +24,13 @@ Expr dated(const Expr& load, int64_t date) {
   return seal(std::move(node));
 }
 
+bool are_other_cells(const Exprs& a, const Exprs& b) {
+  for (size_t d = 0; d < a.size() && a.size() == b.size(); ++d) {
+    if (a[d].is(Op::Const) && b[d].is(Op::Const) && a[d] != b[d]) return true;
+  }
+  return false;
+}
+
 Expr lexically_before(std::span<const Expr> a, std::span<const Expr> b, bool on_tie) {
   Expr result = boolean(on_tie);
   for (size_t i = a.size(); i-- > 0;) {

@@ -15,6 +15,9 @@ Expr precedes(const Statement& first, const Exprs& a, const Statement& second, c
 // A read as it is at one moment. Reads of a changing cell with different dates are different unknowns.
 Expr dated(const Expr& load, int64_t date);
 
+// Whether constants alone tell the two apart.
+bool are_other_cells(const Exprs& a, const Exprs& b);
+
 // These two go over the length of `a`.
 Expr lexically_before(std::span<const Expr> a, std::span<const Expr> b, bool on_tie);
 Expr all_equal(std::span<const Expr> a, std::span<const Expr> b);

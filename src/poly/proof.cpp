@@ -54,7 +54,8 @@ void discharge(Proof& proof) {
 
 }  // namespace
 
-void prove(const Nest& nest) {
+void prove(const Algorithm& algorithm, const Nest& nest) {
+  prove_statements(algorithm, nest);
   Proof proof(nest);
   discharge(proof);
 }

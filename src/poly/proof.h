@@ -8,10 +8,14 @@
 
 namespace plait {
 
-// Throws an illegal error, with a witness, unless the nest computes what its statements do in the algorithm's order.
-void prove(const Nest& nest);
+// Throws an illegal error, with a witness, unless the nest computes what the algorithm does.
+void prove(const Algorithm& algorithm, const Nest& nest);
 
-// Whether the quick tests alone prove it. A search for schedules can pass over what only the slow ones would.
+// The first half of that: each store is a statement of the algorithm, whatever has been inlined, copied or factored.
+void prove_statements(const Algorithm& algorithm, const Nest& nest);
+
+// Whether the quick tests alone prove the other half, that those statements run in an order that keeps their values. A
+// search for schedules can pass over what only the slow ones would.
 bool is_quickly_proved(const Nest& nest);
 
 struct Dependence {
@@ -24,7 +28,13 @@ struct Dependence {
   bool reorderable = false;
 };
 
+struct Dependences {
+  std::vector<Dependence> listed;
+  bool is_whole =
+      true;  // otherwise an array has too many pairs of accesses, and only those that stand close are listed
+};
+
 // Why a proved nest is legal.
-std::vector<Dependence> list_dependences(const Nest& nest);
+Dependences list_dependences(const Nest& nest);
 
 }  // namespace plait

@@ -84,12 +84,26 @@ bool runs_at_its_digits(const Proof& proof, const Event& event, const Exprs& ite
   return !proof.solver.possible({substitute(both(negate(all_of(claims)), all_of(given)), replaced)});
 }
 
+// That `event` runs the instance `iterators`. Data that a fused counter's quotient chooses is written as chosen by the
+// iterator itself, for the solver can say nothing of an unknown that depends on a quantified variable.
+Expr runs_instance(const Event& event, const Exprs& iterators) {
+  Exprs parts = {all_equal(iterators, event.iterators)};
+  ExprMap<Expr> plainer;
+  for (size_t i = 0; i < iterators.size() && contains(event.happens, Op::Opaque); ++i) {
+    const Expr& own = event.access->iterators[i];
+    for (const Expr& form : substitute({own, event.site->facts.simplify(own)}, event.names)) {
+      if ((form.is(Op::Div) || form.is(Op::Mod)) && plainer.emplace(form, iterators[i]).second)
+        parts.push_back(eq(form, iterators[i]));
+    }
+  }
+  return both(all_of(parts), substitute(event.happens, plainer));
+}
+
 // Wherever `wanted` holds, `write` runs the instance `iterators`, in the same iteration of `shared` loops.
 void prove_runs(const Proof& proof, const Access& write, const Exprs& iterators, const Expr& wanted, size_t shared) {
   const Event event = execution(proof, write, shared);
   if (runs_at_its_digits(proof, event, iterators, wanted)) return;
-  const auto point =
-      proof.solver.example({wanted, {{event.vars, both(all_equal(iterators, event.iterators), event.happens)}}});
+  const auto point = proof.solver.example({wanted, {{event.vars, runs_instance(event, iterators)}}});
   if (!point) return;
   const Statement& statement = *write.statement;
   Witness witness = witness_at(*point, proof.nest.signature, proof.nest.buffers.at(write.buffer),

@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "ir/index.h"
+#include "poly/like_pairs.h"
 #include "poly/obligations.h"
 
 namespace plait {
@@ -25,11 +26,6 @@ bool may_collide(const Proof& proof, const Access& a, const Access& b, size_t de
   const auto varies = [&](const Expr& index) {
     return mentions_any(index, counters) || std::ranges::any_of(reads_in(index), is_private);
   };
-  // Each lane runs an inner loop from its own start, so the lanes are then at different values of its counter.
-  for (const For* inner : std::span(a.site->loops).subspan(depth + 1)) {
-    const bool has_fixed_base = inner->base && inner->base.is(Op::Const);
-    if (loop.kind == LoopKind::Vector && !has_fixed_base && varies(inner->lo)) counters.push_back(inner->var);
-  }
   return (loop.kind == LoopKind::Vector || is_thread(loop.binding)) && &a == &b && std::ranges::none_of(a.cell, varies);
 }
 
@@ -96,15 +92,23 @@ void prove_pair(const Proof& proof, const Access& first, const Access& second, s
 
 void prove_no_races(const Proof& proof, const Buffer& buffer) {
   const Accesses::List& accesses = proof.accesses.physical(buffer.name);
-  for (const Access* first : accesses) {
-    for (const Access* second : accesses) {
-      if (!first->writes && !second->writes) continue;
-      const size_t common = common_depth(*first->site, *second->site);
-      for (size_t depth = proof.accesses.allocation_depth(buffer.name); depth < common; ++depth) {
-        const LoopKind kind = first->site->loops[depth]->kind;
-        const bool at_once = kind == LoopKind::Parallel || kind == LoopKind::Vector;
-        if (at_once && !may_collide(proof, *first, *second, depth) && !plainly_apart(proof, *first, *second, depth))
-          prove_pair(proof, *first, *second, depth);
+  const size_t outside = proof.accesses.allocation_depth(buffer.name);
+  const auto is_at_once = [](const For* loop) {
+    return loop->kind == LoopKind::Parallel || loop->kind == LoopKind::Vector;
+  };
+  std::optional<LikePairs> pairs;
+  for (size_t i = 0; i < accesses.size(); ++i) {
+    const Access& first = *accesses[i];
+    for (size_t depth = outside; depth < first.site->loops.size(); ++depth) {
+      if (!is_at_once(first.site->loops[depth])) continue;
+      if (!pairs) pairs.emplace(accesses);
+      for (size_t j = 0; j < accesses.size(); ++j) {
+        const Access& second = *accesses[j];
+        const bool meet = (first.writes || second.writes) && depth < second.site->loops.size() &&
+                          second.site->loops[depth] == first.site->loops[depth];
+        if (meet && !plainly_apart(proof, first, second, depth) && !may_collide(proof, first, second, depth) &&
+            pairs->is_new(i, j, depth))
+          prove_pair(proof, first, second, depth);
       }
     }
   }

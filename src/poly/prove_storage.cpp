@@ -77,6 +77,9 @@ class StorageProof {
       if (auto error = find_uncomputed(*read, window)) throw *std::move(error);
     }
     std::optional<Error> loss = is_var ? find_escape() : std::nullopt;
+    // A value that is always replaced before it is read again need not last.
+    const auto is_fresh = [this](const Access* read) { return !find_uncomputed(*read, storage_.lifetime); };
+    if (loss && std::ranges::all_of(reads_, is_fresh)) loss.reset();
     if (!loss && std::ranges::any_of(storage_.folds, std::identity())) loss = find_overwrite(window);
     if (loss && !(buffer_.kind <= BufferKind::Let && all_ == proof_.accesses.logical(buffer_.name) &&
                   last_writers_agree(proof_, buffer_, all_)))

@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "ir/index.h"
+#include "poly/like_pairs.h"
 #include "poly/obligations.h"
 #include "support/budget.h"
 
@@ -37,7 +38,6 @@ bool plainly_keeps_order(const Buffer& buffer, const Access& a, const Access& b)
 // That `second` runs before `first`, which the algorithm does first.
 std::optional<Error> find_reversal(const Proof& proof, const Buffer& buffer, const Access& first, const Access& second,
                                    size_t episode) {
-  if ((commute(first, second) && &first != &second) || plainly_keeps_order(buffer, first, second)) return std::nullopt;
   const Event a = proof.accesses.event(first);
   const Event b = proof.accesses.event(second);
   if (common_depth(*a.site, *b.site) < episode) return std::nullopt;
@@ -198,10 +198,15 @@ void prove_values(const Proof& proof, const Buffer& buffer) {
   } else {
     forbid_changing_bounds(proof, buffer);
   }
-  for (const Access* first : accesses) {
-    for (const Access* second : accesses) {
-      if (!first->writes && !second->writes) continue;
-      if (auto reversal = find_reversal(proof, buffer, *first, *second, episode)) {
+  LikePairs pairs(accesses);
+  for (size_t i = 0; i < accesses.size(); ++i) {
+    for (size_t j = 0; j < accesses.size(); ++j) {
+      const Access& first = *accesses[i];
+      const Access& second = *accesses[j];
+      if ((!first.writes && !second.writes) || (commute(first, second) && &first != &second) ||
+          plainly_keeps_order(buffer, first, second) || are_other_cells(first.cell, second.cell) || !pairs.is_new(i, j))
+        continue;
+      if (auto reversal = find_reversal(proof, buffer, first, second, episode)) {
         if (last_writers_agree(proof, buffer, accesses)) return;
         throw *std::move(reversal);
       }

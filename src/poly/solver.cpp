@@ -233,6 +233,7 @@ class Solver::Query {
     isl_ctx_resume(isl_);
     isl_ctx_reset_operations(isl_);
     size_t most_bound = 0;
+    outer_.sizes = solver.sizes_;
     for (const Expr& size : solver.sizes_) outer_.column(size);
     outer_.add(solver.given_, formula_);
     outer_.add(question.condition, formula_);
@@ -470,7 +471,11 @@ std::optional<Point> Solver::example(const Question& question) const {
   Query query(*this, with_fewer_exceptions(question));
   const auto points = query.search(finds_examples);
   if (points && !finds_examples) return Point({});
-  return points ? std::optional(in_isl([&] { return query.smallest(*points); })) : std::nullopt;
+  if (!points) return std::nullopt;
+  Point point = in_isl([&] { return query.smallest(*points); });
+  point.is_exact = is_affine(both(given_, question.condition)) &&
+                   std::ranges::all_of(question.unless, is_affine, &Exists::condition);
+  return point;
 }
 
 Expr Solver::eliminate(const Exists& exists) const {

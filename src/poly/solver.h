@@ -29,6 +29,8 @@ class Point {
   [[nodiscard]] int64_t operator()(const Expr& index) const;
   [[nodiscard]] std::vector<int64_t> operator()(const Exprs& indices) const;
 
+  bool is_exact = true;  // no unknown of the question stands for data or a product
+
  private:
   ExprMap<Expr> values_;
 };

@@ -15,7 +15,7 @@ std::string listed(const NamedValues& values) {
 }  // namespace
 
 Witness witness_at(const Point& point, const Signature& signature, const Buffer& buffer, const Exprs& cell) {
-  Witness witness{.array = plain_name(buffer.name), .cell = point(cell)};
+  Witness witness{.array = plain_name(buffer.name), .cell = point(cell), .is_exact = point.is_exact};
   witness.cell.erase(witness.cell.begin(),
                      witness.cell.end() - static_cast<ptrdiff_t>(std::min(cell.size(), buffer.dimensions.size())));
   for (const Size& size : signature.sizes) witness.sizes.emplace_back(size.name, point(size.value));

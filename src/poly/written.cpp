@@ -4,6 +4,7 @@
 
 #include "poly/check_algorithm.h"
 #include "poly/order.h"
+#include "poly/products.h"
 #include "poly/witness.h"
 #include "support/budget.h"
 
@@ -44,6 +45,9 @@ class WrittenProof {
   std::vector<Exists> writes_of(const std::string& buffer, const Exprs& cell, const Statement* reader) {
     std::vector<Exists> writes;
     for (const Statement* writer : writers_[buffer]) {
+      const bool is_later =
+          reader != nullptr && writer->order > reader->order && loops_in_common(*writer, *reader) == 0;
+      if (is_later || are_other_cells(writer->indices, cell)) continue;
       writes.push_back(write_of(*writer, cell, reader, 0));
       // One write of the whole array, before the reader, spares the solver the rest.
       const bool is_earlier =
@@ -70,7 +74,26 @@ class WrittenProof {
     const Exprs written = substitute(dated_indices(writer, reader, shared), names);
     const Expr together =
         shared == 0 ? boolean(true) : all_equal(std::span(at).first(shared), variables_of(reader->loops));
-    return {substitute(own, names), all_of({all_equal(written, cell), runs, earlier, together})};
+    Exists write{substitute(own, names), all_of({runs, earlier, together})};
+    std::vector<Range> loops;
+    for (const Range& loop : std::span(writer.loops).subspan(same))
+      loops.push_back({names.at(loop.var), substitute(loop.lo, names), substitute(loop.hi, names)});
+    ExprMap<Expr> solved;
+    for (size_t d = 0; d < cell.size(); ++d) {
+      const Expr index = writer.indices[d].is(Op::Checked) ? as_unwrapped(written[d]) : written[d];
+      const Digits digits = digits_of(substitute(index, solved), cell[d], loops, algorithm_.signature);
+      write.condition = both(digits.condition, write.condition);
+      solved.insert(digits.values.begin(), digits.values.end());
+      if (!is_true(digits.facts)) facts_.push_back(digits.facts);
+    }
+    write.condition = substitute(write.condition, solved);
+    return write;
+  }
+
+  // Whether `condition` can hold with `cell` unwritten.
+  Question unwritten(const Expr& condition, const std::string& buffer, const Exprs& cell, const Statement* reader) {
+    std::vector<Exists> writes = writes_of(buffer, cell, reader);
+    return {both(condition, all_of(std::exchange(facts_, {}))), std::move(writes)};
   }
 
   // In how many outer loops `writer` and `reader` must be at one iteration for `array` not to change between them.
@@ -136,8 +159,8 @@ class WrittenProof {
   void check_read(const Statement& statement, const StatementRead& read) {
     const Buffer& own = algorithm_.buffers.at(statement.buffer);
     const Exprs cell = indices_of(read.load);
-    Question question{both(happens(statement, read), all_of(own.defined_where)),
-                      writes_of(read.load->name, cell, &statement)};
+    Question question =
+        unwritten(both(happens(statement, read), all_of(own.defined_where)), read.load->name, cell, &statement);
     if (!solver_.possible(question)) return;
     // A let may cover unwritten cells, so long as nobody uses its value there.
     if (own.kind == BufferKind::Let)
@@ -160,7 +183,7 @@ class WrittenProof {
     std::vector<Range> cells;
     for (size_t d = 0; d < output.extents.size(); ++d)
       cells.push_back({variable(fmt::format("#cell{}", d)), 0, output.extents[d]});
-    const auto point = solver_.example({inside(cells), writes_of(output.name, variables_of(cells), nullptr)});
+    const auto point = solver_.example(unwritten(inside(cells), output.name, variables_of(cells), nullptr));
     if (!point) return;
     Witness witness = witness_at(*point, algorithm_.signature, output, variables_of(cells));
     Error error(ErrorKind::Bounds, fmt::format("the output {} is not written in full", output.name), output.where,
@@ -173,6 +196,7 @@ class WrittenProof {
   const Algorithm& algorithm_;
   Solver solver_;
   std::map<std::string, std::vector<const Statement*>> writers_;
+  Exprs facts_;  // about the digits in the writes that have been listed
   size_t copies_ = 0;
   size_t paths_ = 0;
 };

@@ -354,6 +354,7 @@ Nest build_nest(const Algorithm& algorithm, const Directives& directives, bool m
   for (const Allocation& allocation : allocations) nest.storage[allocation.name] = allocation.storage;
   add_gpu_details(plan, nest);
   nest.buffers = std::move(plan.buffers);
+  nest.queues = std::move(plan.queues);
   return nest;
 }
 

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <numeric>
+#include <utility>
 
 #include "ir/index.h"
 #include "schedule/directives.h"
@@ -144,7 +145,7 @@ void clone_in(const Call& call) {
   plan.add_loops(clone, outer.size(), moves ? 0 : outer.size(), true);
   if (moves) clone.compute = Level{.where = call.where, .instance = call.directive.instance};
   clone.exists_where = original.exists_where;
-  buffer.name = clone.name;
+  buffer.source = std::exchange(buffer.name, clone.name);
   plan.add_buffer(std::move(buffer));
   plan.stages.insert(std::next(plan.position_of(original)), std::move(clone));
 }

@@ -107,7 +107,7 @@ Nest proved_nest(const Algorithm& algorithm, const Directives& directives, PassT
   const auto attempt = [&](bool may_slide) {
     Nest nest = times.measure("schedule", [&] { return build_nest(algorithm, directives, may_slide); });
     times.note_size("schedule", [&] { return size_of(nest.body); });
-    times.measure("proof", [&] { prove(nest); });
+    times.measure("proof", [&] { prove(algorithm, nest); });
     return nest;
   };
   try {

@@ -112,41 +112,56 @@ std::vector<Collapse> expand_fusions(Plan& plan, Part& part, const Facts& facts,
   return collapses;
 }
 
-// e >= 0. One that elimination made follows from the others, and may be dropped.
+// Where a constraint comes from. One that elimination made follows from the others, and may be dropped.
+enum class Source : uint8_t {
+  Given,
+  Derived,
+  Weakened,  // derived, with the most that its data can be in place of the data
+  Data,      // derived, and it reads memory; it serves only a loop that nothing better bounds, such as a ragged tile's
+};
+
+// e >= 0.
 struct Constraint {
   Expr e;
-  bool derived = false;
+  Source source = Source::Given;
 };
 
 class Bounds {
  public:
   explicit Bounds(const Exprs& conditions) {
-    for (const Expr& condition : conditions) add(condition, false);
+    for (const Expr& condition : conditions) add(condition, Source::Given);
   }
 
   // Gives the range of the innermost remaining loop, and removes it from the constraints.
   Range eliminate(const Expr& var) {
-    std::vector<std::pair<Expr, int64_t>> lowers;
-    std::vector<std::pair<Expr, int64_t>> uppers;
+    std::vector<Limit> lowers;
+    std::vector<Limit> uppers;
     std::vector<Constraint> tangled;
-    Range range{var};
     for (const Constraint& constraint : std::exchange(open_, {})) {
       const auto factor = factor_of(constraint.e, var);
       if (factor.value_or(0) == 0) {
         (factor ? open_ : tangled).push_back(constraint);
         continue;
       }
-      const Expr rest = constraint.e - var * *factor;
-      (*factor > 0 ? lowers : uppers).emplace_back(rest, std::abs(*factor));
-      if (*factor > 0) range.lo = range.lo ? max(range.lo, -(rest / *factor)) : -(rest / *factor);
-      if (*factor < 0) range.hi = range.hi ? min(range.hi, rest / -*factor + 1) : rest / -*factor + 1;
+      (*factor > 0 ? lowers : uppers).push_back({constraint.e - var * *factor, std::abs(*factor), constraint.source});
     }
-    for (const auto& [lower, a] : lowers) {
-      for (const auto& [upper, b] : uppers) add_derived(lower * b + upper * a);
+    for (std::vector<Limit>* side : {&lowers, &uppers}) {
+      if (std::ranges::any_of(*side, [](const Limit& limit) { return limit.source <= Source::Derived; }))
+        std::erase_if(*side, [](const Limit& limit) { return limit.source == Source::Data; });
+    }
+    Range range{var};
+    for (const auto& [rest, factor, source] : lowers)
+      range.lo = range.lo ? max(range.lo, -(rest / factor)) : -(rest / factor);
+    for (const auto& [rest, factor, source] : uppers)
+      range.hi = range.hi ? min(range.hi, rest / factor + 1) : rest / factor + 1;
+    for (const Limit& lower : lowers) {
+      for (const Limit& upper : uppers)
+        add_derived(lower.rest * upper.factor + upper.rest * lower.factor, std::max(lower.source, upper.source));
     }
     for (const Constraint& constraint : tangled) {
-      if (!constraint.derived) guards_.push_back(non_negative(constraint.e));
-      if (const Expr most = extreme_over(constraint.e, {&range, 1}, Side::Highest)) add_derived(most);
+      if (constraint.source == Source::Given) guards_.push_back(non_negative(constraint.e));
+      if (const Expr most = extreme_over(constraint.e, {&range, 1}, Side::Highest))
+        add_derived(most, contains(constraint.e, Op::Load) ? Source::Weakened : constraint.source);
     }
     if (open_.size() > kMostConstraints)
       throw Error(ErrorKind::Limit, "a statement's loop bounds are too intricate", {},
@@ -156,27 +171,35 @@ class Bounds {
 
   Exprs guards() {
     for (const Constraint& constraint : open_) {
-      if (!constraint.derived) guards_.push_back(non_negative(constraint.e));
+      if (constraint.source == Source::Given) guards_.push_back(non_negative(constraint.e));
     }
     return guards_;
   }
 
  private:
-  void add_derived(const Expr& e) {
-    const Expr timeless = contains(e, Op::Load) ? extreme_over(e, {}, Side::Highest) : e;
-    if (timeless) add(non_negative(timeless), true);
+  // factor * var + rest >= 0, or rest - factor * var >= 0.
+  struct Limit {
+    Expr rest;
+    int64_t factor;
+    Source source;
+  };
+
+  void add_derived(const Expr& e, Source source) {
+    if (!contains(e, Op::Load)) return add(non_negative(e), std::clamp(source, Source::Derived, Source::Weakened));
+    add(non_negative(e), Source::Data);
+    if (const Expr timeless = extreme_over(e, {}, Side::Highest)) add(non_negative(timeless), Source::Weakened);
   }
 
-  void add(const Expr& condition, bool derived) {
+  void add(const Expr& condition, Source source) {
     for (const Expr& part : conjuncts(condition)) {
       const Exprs pieces = conjuncts(expand_extremes(part));
       if (part.is(Op::IsZero)) {
-        add(both(non_negative(part[0]), non_negative(-part[0])), derived);
+        add(both(non_negative(part[0]), non_negative(-part[0])), source);
       } else if (std::ranges::all_of(pieces, [](const Expr& piece) { return piece.is(Op::NonNeg); })) {
-        for (const Expr& piece : pieces) keep({piece[0], derived});
+        for (const Expr& piece : pieces) keep({piece[0], source});
       } else if (part.is(Op::NonNeg)) {
-        keep({part[0], derived});
-      } else if (!derived) {
+        keep({part[0], source});
+      } else if (source == Source::Given) {
         guards_.push_back(part);
       }
     }
@@ -185,7 +208,7 @@ class Bounds {
   void keep(const Constraint& constraint) {
     for (Constraint& other : open_) {
       if (const auto gap = constant_difference(constraint.e, other.e)) {
-        other = {*gap < 0 ? constraint.e : other.e, constraint.derived && other.derived};
+        other = {*gap < 0 ? constraint.e : other.e, std::min(constraint.source, other.source)};
         return;
       }
     }

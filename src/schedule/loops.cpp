@@ -21,7 +21,9 @@ Exprs loop_variables(const Part& part) {
 Expr origin_of(Plan& plan, const Axis& axis) {
   const std::vector<Stage*> stages = plan.stages_in(axis.var);
   for (const Stage* stage : stages) {
-    if (mentions_any(axis.lo, loop_variables(stage->body))) return 0;
+    // Tiles of a triangle stay in columns. Those of a row that data chooses have no others to line up with.
+    if (mentions_any(axis.lo, loop_variables(stage->body)) && (!contains(axis.lo, Op::Load) || stages.size() > 1))
+      return 0;
     // A region follows from the loops of its readers, so those cannot count from it.
     const auto is_used = [&](const Range& symbols) {
       return symbols.lo && mentions_any(axis.lo, {symbols.lo, symbols.hi});

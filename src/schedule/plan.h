@@ -131,6 +131,7 @@ class Plan {
   Buffers buffers;
   std::list<Stage> stages;  // in the order in which they run, but for those with a compute level
   std::map<std::string, StoragePlan> storage;
+  std::map<std::string, ReadAhead> queues;
   ExprMap<LoopMark> marks;
   ExprMap<Expr> stand_ins;  // for a fused loop that runs as its members, the innermost of those
 

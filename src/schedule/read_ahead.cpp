@@ -156,6 +156,7 @@ void Resolver::read_ahead(Stage& stage, Resolved& resolved, Placed ahead) {
     fill.store.value = substitute(select(guard, read, constant(read.scalar(), 0)), ahead.store.origin->bindings());
     rename_loops(fill, own_names);
     queues_[queue.name] = {outermost, stage.depth};
+    plan_.queues[queue.name] = {read, guard};
     Exprs slot = {body.pipelined};
     slot.insert(slot.end(), inner.begin(), inner.end());
     return load(queue.name, read.scalar(), slot);

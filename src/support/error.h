@@ -46,6 +46,7 @@ struct Witness {
   std::vector<int64_t> cell;
   std::string dependence;  // "flow", "anti" or "output"; empty where there is none
   std::vector<int64_t> distance;
+  bool is_exact = true;  // otherwise the solver chose values for data or products, which may not be possible
 };
 
 // The one exception that Plait throws.

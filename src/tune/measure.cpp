@@ -161,7 +161,7 @@ Arguments Track::trusted_result() const {
 }
 
 std::shared_ptr<Executable> Track::compile(const std::string& schedule, Trial& trial) const {
-  listener_(Phase::Compiling, std::max(4.0, 10 * compile_seconds_) * (setup_.limits.empty() ? 1 : 2));
+  listener_(Activity::Compiling, std::max(4.0, 10 * compile_seconds_) * (setup_.limits.empty() ? 1 : 2));
   const bool is_baseline = schedule == setup_.baseline;
   if (is_baseline && setup_.limits.empty()) return baseline_;
   PassTimes times;
@@ -188,7 +188,7 @@ std::shared_ptr<Executable> Track::compile(const std::string& schedule, Trial& t
 }
 
 void Track::check(const Executable& executable, Trial& trial) {
-  listener_(Phase::Running, std::max(kShortestTimeout, 30 * call_seconds_));
+  listener_(Activity::Running, std::max(kShortestTimeout, 30 * call_seconds_));
   restore(guarded_, original_, [](const std::string&) { return true; });
   try {
     PackedArguments(algorithm_.signature, guarded_).call(executable);
@@ -234,14 +234,15 @@ void Track::time_in_turns(std::vector<Runner>& runners, const Heat& heat) {
   std::vector<int64_t> calls(runners.size() + 1, 1);
   for (size_t i = 0; i < calls.size() && call_seconds_ < kShortestSample && !is_exact; ++i) {
     for (int pass = 0; pass < 2; ++pass) {
-      listener_(Phase::Running, kShortestTimeout);
+      listener_(Activity::Running, kShortestTimeout);
       calls[i] = static_cast<int64_t>(std::ceil(kShortestSample / std::max(sample(code(i), calls[i]), 1e-8)));
     }
   }
   // This wakes its threads, and brings the arguments into the cache.
   if (call_seconds_ < kUsualEffort.seconds && !is_exact) sample(*baseline_, 1);
   for (const Stopwatch watch;;) {
-    listener_(Phase::Running, std::max(kShortestTimeout, 30 * call_seconds_) * static_cast<double>(runners.size() + 1));
+    listener_(Activity::Running,
+              std::max(kShortestTimeout, 30 * call_seconds_) * static_cast<double>(runners.size() + 1));
     const size_t round = auto_samples.size();
     std::vector<double> seconds(runners.size() + 1);
     for (size_t turn = 0; turn < seconds.size(); ++turn) {

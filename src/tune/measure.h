@@ -35,9 +35,9 @@ struct Heat {
   double seconds = 0;       // for a final, the time to spend on samples
 };
 
-enum class Phase : uint8_t { Preparing, Compiling, Running };
+enum class Activity : uint8_t { Preparing, Compiling, Running };
 // Says what is about to happen, and after how many seconds it should be given up.
-using PhaseListener = std::function<void(Phase phase, double most_seconds)>;
+using PhaseListener = std::function<void(Activity phase, double most_seconds)>;
 // Makes a candidate's code. Tests put faults in through this.
 using CandidateLoader =
     std::function<std::unique_ptr<Executable>(const std::string& schedule, ProvedNests nests, const Target& target)>;

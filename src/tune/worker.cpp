@@ -25,8 +25,8 @@ constexpr int kTickMs = 50;
 constexpr size_t kLargestMessage = size_t{1} << 28;
 
 struct Header {
-  enum class Kind : uint8_t { Text, Phase, Error } kind = Kind::Text;
-  Phase phase = Phase::Preparing;
+  enum class Kind : uint8_t { Text, Activity, Error } kind = Kind::Text;
+  Activity phase = Activity::Preparing;
   ErrorKind error = ErrorKind::Internal;
   double most_seconds = INFINITY;
   size_t bytes = 0;
@@ -82,8 +82,8 @@ void leave_host(int socket) {
 }
 
 void serve(const std::string& setup, const CandidateLoader& loader) noexcept {
-  const auto listener = [](Phase phase, double most_seconds) {
-    send_message(kChildSocket, {.kind = Header::Kind::Phase, .phase = phase, .most_seconds = most_seconds});
+  const auto listener = [](Activity phase, double most_seconds) {
+    send_message(kChildSocket, {.kind = Header::Kind::Activity, .phase = phase, .most_seconds = most_seconds});
   };
   const auto fail = [](ErrorKind kind, const std::string& message, const std::string& hint) {
     send_message(kChildSocket, {.kind = Header::Kind::Error, .error = kind}, message + '\0' + hint);
@@ -146,7 +146,7 @@ std::string Worker::run(const std::string& heat) {
     Setup setup = setup_from(setup_);
     if (const Gpu::Driver driver = target_named(setup.target).gpu.driver;
         driver == Gpu::Driver::Cuda || driver == Gpu::Driver::Hip)
-      in_process_ = std::make_unique<Track>(std::move(setup), [](Phase, double) {}, loader_);
+      in_process_ = std::make_unique<Track>(std::move(setup), [](Activity, double) {}, loader_);
   }
   if (in_process_) return to_line(in_process_->run(heat_from(heat)));
   const size_t count = heat_from(heat).schedules.size();
@@ -160,15 +160,15 @@ std::string Worker::run(const std::string& heat) {
     if (!speaks_within(socket_, last.most_seconds)) {
       stop();
       spoilt.outcome = Outcome::TimedOut;
-      spoilt.detail = fmt::format("it {} for more than {:.1f} s", last.phase == Phase::Running ? "ran" : "compiled",
+      spoilt.detail = fmt::format("it {} for more than {:.1f} s", last.phase == Activity::Running ? "ran" : "compiled",
                                   last.most_seconds);
       break;
     }
     Header header;
     if (!receive_message(socket_, header, text)) {
-      spoilt.outcome = last.phase == Phase::Running ? Outcome::Crashed : Outcome::Failed;
+      spoilt.outcome = last.phase == Activity::Running ? Outcome::Crashed : Outcome::Failed;
       spoilt.detail = "the worker ended with " + ending_of(stop());
-      if (last.phase != Phase::Preparing) break;
+      if (last.phase != Activity::Preparing) break;
       throw Error(ErrorKind::Limit, spoilt.detail + " before it had measured anything", {},
                   "it holds four copies of the arguments, so memory may be short; plait run shows whether auto works");
     }

@@ -309,3 +309,16 @@ def test_schedule_text_pasted_back_gives_the_same_nest(kernel, schedule):
 
 def test_an_unknown_pass_lists_the_known():
     failure("target", "flatten", "show", "k.plait", "--ir", "nothing")
+
+
+def test_check_runs_the_lowered_code_on_symbols(tmp_path):
+    source = tmp_path / "kernels.plait"
+    source.write_text(SOURCE)
+    blur = ("check", source, "--kernel", "blur", "--schedule", "rows", "--symbolic")
+    assert reply(*blur, "--size", "H=9,W=35", "--dynamic")["symbolic"] == {"lowered": True, "sampled": []}
+    failure("input", "the sizes H, W are not given", *blur)
+    failure("limit", "give smaller sizes", *blur, "--size", "H=4000,W=4000")
+    pick = ("check", source, "--kernel", "pick", "--symbolic", "--size", "N=5")
+    assert reply(*pick, "--size", "M=40")["symbolic"]["sampled"] == ["at"]
+    np.save(tmp_path / "at.npy", np.int32([0, 5]))
+    failure("input", "a[at[i]] on line 8 is out of range", *pick, "--in", f"at={tmp_path / 'at.npy'}")

@@ -1,4 +1,4 @@
-"""What only a real NVIDIA device can show. `make test` leaves this folder out; docs/gpu-speed.md says how to run it."""
+"""What only a real NVIDIA device can show. `make test` leaves this folder out; docs/gpu.md says how to run it."""
 
 import plait
 import pytest

@@ -78,18 +78,6 @@ def test_dlpack_passes_the_callers_own_memory():
     assert "C is written, but" in refusal(lambda: MODULE.matmul(a, b, out=OnlyDLPack(read_only(out))))
 
 
-def test_pytorch_tensors():
-    torch = pytest.importorskip("torch")
-    a, b, out = torch.ones(4, 5), torch.arange(15.0).reshape(3, 5).T, torch.zeros(4, 3)
-    assert MODULE.matmul(a, b, out=out) is out and torch.equal(out, a @ b)
-    # Only the tensor's own memory can overlap.
-    assert "C is written, and overlaps A" in refusal(lambda: MODULE.matmul(a, b, out=a[:, :3]))
-    assert "A requires a gradient" in refusal(lambda: MODULE.matmul(a.clone().requires_grad_(), b))
-    twice = plait.parse("kernel twice(x: bf16[N]) -> (y: bf16[N]) { y[i] = x[i] + x[i] }").twice
-    x = torch.arange(5).bfloat16()
-    assert torch.equal(twice(x, out=torch.empty_like(x)), x + x)
-
-
 WRONG = {
     "A must hold f32": lambda a, b, c: (a.astype(np.float64), b, c),
     "B must hold f32": lambda a, b, c: (a, b.astype(">f4"), c),

@@ -109,11 +109,12 @@ TEST(Dependences, NameTheirDistanceAndCarrier) {
                  Field(&Dependence::distance, ElementsAre("1", "-1")),
                  Field(&Dependence::carriers, ElementsAre(carrier)));
   };
-  EXPECT_THAT(list_dependences(Proved(kDiagonal).nest()), ElementsAre(flow("i")));
-  EXPECT_THAT(list_dependences(Proved(kDiagonal + "schedule s for f { A.reverse(j).reorder(j, i) }").nest()),
+  EXPECT_THAT(list_dependences(Proved(kDiagonal).nest()).listed, ElementsAre(flow("i")));
+  EXPECT_THAT(list_dependences(Proved(kDiagonal + "schedule s for f { A.reverse(j).reorder(j, i) }").nest()).listed,
               ElementsAre(flow("j")));
-  EXPECT_THAT(list_dependences(Proved("kernel f(a: f32[N]) -> (o: f32[N]) { o[i] = a[i] }").nest()), ElementsAre());
-  EXPECT_THAT(list_dependences(Proved("kernel f" + kDot + "numerics relaxed }").nest()),
+  EXPECT_THAT(list_dependences(Proved("kernel f(a: f32[N]) -> (o: f32[N]) { o[i] = a[i] }").nest()).listed,
+              ElementsAre());
+  EXPECT_THAT(list_dependences(Proved("kernel f" + kDot + "numerics relaxed }").nest()).listed,
               Contains(Field(&Dependence::reorderable, true)));
 }
 

@@ -1,4 +1,4 @@
-// Random choices that are the same for one seed on every machine.
+// Random choices that are the same for one seed wherever one compiler builds the tests.
 #pragma once
 
 #include <cstdint>

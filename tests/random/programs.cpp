@@ -40,9 +40,9 @@ class Writer {
     if (style == 9) output();
     if (dice_.percent(35)) accumulation();
     return fmt::format(
-        "{}kernel subject(H: size, W: size, gain: i16, {}){} {{\n{}}}\nschedule base for subject {{ {} }}\n", helpers_,
-        fmt::join(inputs_, ", "), outputs_.empty() ? "" : fmt::format(" -> ({})", fmt::join(outputs_, ", ")), body_,
-        uses_);
+        "{}kernel subject(H: size, W: size, K: size, gain: i16, {}){} {{\n{}}}\nschedule base for subject {{ {} }}\n",
+        helpers_, fmt::join(inputs_, ", "), outputs_.empty() ? "" : fmt::format(" -> ({})", fmt::join(outputs_, ", ")),
+        body_, uses_);
   }
 
  private:

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "autoschedule/auto.h"
 #include "schedule/directives.h"
 
 namespace plait {
@@ -93,8 +94,8 @@ class Move {
   std::string fresh(const std::string& prefix) { return prefix + std::to_string(directives_.size()); }
   std::string loop() { return dice_.pick(loops_); }
   std::string inner_loop() { return dice_.percent(75) ? loops_.back() : loop(); }
-  int64_t factor() { return dice_.pick({1, 2, 2, 3, 3, 4, 4, 5, 8}); }
-  int64_t lanes() { return dice_.pick({2, 3, 4, 4, 4, 8, 8, 16}); }
+  int64_t factor() { return dice_.pick({1, 2, 2, 3, 3, 4, 4, 5, 8, 8, 16, 32}); }
+  int64_t lanes() { return dice_.pick({2, 3, 4, 4, 4, 8, 8, 16, 16, 32, 64}); }
   std::string block() { return dice_.pick({"block_x", "block_x", "block_y", "block_z"}); }
   std::string thread() { return dice_.pick({"thread_x", "thread_x", "thread_y", "thread_z", "threads", "threads"}); }
   std::string tail() { return dice_.pick({"guard", "guard", "guard", "shift_inwards", "shift_inwards", "round_up"}); }
@@ -387,6 +388,28 @@ Directives random_schedule(Dice& dice, const Algorithm& algorithm, Directives di
     if (!Move(dice, plan, longer, for_gpu).make() || !accepts(longer)) continue;
     directives = std::move(longer);
     --moves;
+  }
+  return directives;
+}
+
+Directives varied_automatic_schedule(Dice& dice, const Algorithm& algorithm, const Target& target,
+                                     const std::function<bool(const Directives&)>& accepts) {
+  Problem problem(algorithm, target, dice.pick({24, 256, 1024, 1024, 4096}));
+  Choices choices;
+  for (const Knob& knob : propose(problem, {}).knobs) {
+    if (dice.percent(40)) choices[knob.name] = dice.pick(knob.values);
+  }
+  Directives directives = propose(problem, choices).directives;
+  if (!accepts(directives)) return {};
+  for (int changes = directives.empty() ? 0 : dice.between(0, 3); changes > 0; --changes) {
+    Directives changed = directives;
+    for (Directive& directive : changed) {
+      auto* number = directive.arguments.empty() ? nullptr : std::get_if<int64_t>(&directive.arguments.back().value);
+      if (number == nullptr || !dice.percent(30)) continue;
+      *number = std::max<int64_t>(
+          dice.pick<int64_t>({*number / 2, *number / 4, *number * 2, *number - 1, *number + 1, 3, 4, 8, 16}), 1);
+    }
+    if (accepts(changed)) directives = std::move(changed);
   }
   return directives;
 }

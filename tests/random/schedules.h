@@ -6,11 +6,16 @@
 #include "ir/algorithm.h"
 #include "ir/directive.h"
 #include "random/dice.h"
+#include "target/target.h"
 
 namespace plait {
 
 // Adds to `directives`, keeping each addition that `accepts` allows.
 Directives random_schedule(Dice& dice, const Algorithm& algorithm, Directives directives, bool for_gpu,
                            const std::function<bool(const Directives&)>& accepts);
+
+// What auto writes for some typical size with its knobs turned at random, and then with other numbers in it.
+Directives varied_automatic_schedule(Dice& dice, const Algorithm& algorithm, const Target& target,
+                                     const std::function<bool(const Directives&)>& accepts);
 
 }  // namespace plait

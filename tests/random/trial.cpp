@@ -8,19 +8,24 @@
 
 #include "autoschedule/choose.h"
 #include "compile/calls.h"
+#include "compile/lowering_check.h"
+#include "compile/samples.h"
+#include "ir/index.h"
 #include "ir/interpreter.h"
 #include "lower/gpu/lower.h"
+#include "model/model.h"
+#include "model/survey.h"
 #include "poly/proof.h"
 #include "random/dice.h"
 #include "random/walk.h"
 #include "schedule/build_nest.h"
 #include "schedule/judge.h"
+#include "symbolic/steering.h"
 
 namespace plait {
 namespace {
 
-// More copies of statements than this only slow the test down.
-constexpr int64_t kMostCopies = 24;
+constexpr int64_t kMostSymbolicSteps = 15000000;
 
 [[noreturn]] void fault(const std::string& text) { throw Error(ErrorKind::Internal, text); }
 
@@ -38,12 +43,36 @@ void roughen(Array& array, Dice& dice, bool always) {
   }
 }
 
-Arguments arguments_for(const Algorithm& algorithm, const SizeValues& sizes, const Conditions& conditions) {
+// The input error in which `call` ends; empty if there is none.
+std::string failure_of(const std::function<void()>& call) {
+  try {
+    call();
+    return "";
+  } catch (const Error& error) {
+    if (error.kind != ErrorKind::Input) throw;
+    return error.message;
+  }
+}
+
+bool has_checks(const Algorithm& algorithm) {
+  bool found = false;
+  for (Statement statement : algorithm.statements)
+    statement.transform([&](const Expr& e) { return found = found || contains(e, Op::Checked), e; });
+  return found;
+}
+
+Arguments patterned(const Algorithm& algorithm, const SizeValues& sizes, const Conditions& conditions, int pattern) {
+  const Arguments samples = sample_arguments(algorithm, {}, sizes, pattern);
   Arguments arguments = complete_arguments(algorithm, {}, sizes, {conditions.seed, !conditions.walks});
+  const std::set<std::string> steering =
+      has_checks(algorithm) ? symbolic::steering_names(algorithm) : std::set<std::string>();
   Dice dice(conditions.seed);
   for (auto& [name, array] : arguments.arrays) {
-    if (algorithm.buffers.at(name).kind != BufferKind::Output) roughen(array, dice, conditions.walks);
+    if (algorithm.buffers.at(name).kind == BufferKind::Output) continue;
+    roughen(array, dice, conditions.walks);
+    if (steering.contains(name)) std::copy_n(samples.arrays.at(name).data(), array.bytes(), array.data());
   }
+  for (auto& [name, value] : arguments.scalars) value = steering.contains(name) ? samples.scalars.at(name) : value;
   return arguments;
 }
 
@@ -88,7 +117,7 @@ Nest walked_and_proved_nest(const Algorithm& algorithm, const Directives& direct
   Nest nest = build_nest(algorithm, directives);
   const std::string objection = objection_to(algorithm, directives, nest, conditions);
   try {
-    prove(nest);
+    prove(algorithm, nest);
   } catch (const Error& refusal) {
     // A write beside a write copy is refused even where the copy would overwrite that cell unread.
     const bool is_known = refusal.render().find("and the other does not") != std::string::npos;
@@ -102,8 +131,6 @@ Nest walked_and_proved_nest(const Algorithm& algorithm, const Directives& direct
 
 }  // namespace
 
-SizeValues Conditions::known() const { return fixes_sizes ? SizeValues{{"H", height}, {"W", width}} : SizeValues(); }
-
 Target Conditions::target() const {
   static const Target host = target_named("host", 2);
   static const Target narrow = target_named("x86-64-v3", 2);
@@ -111,15 +138,55 @@ Target Conditions::target() const {
   return is_narrow && narrow.runs_here() ? narrow : host;
 }
 
+void limit_work(const Module& module, Conditions& conditions, double most) {
+  for (PassTimes times;;) {
+    const Algorithm algorithm = checked_algorithm(module, "", conditions.sizes(), {}, times);
+    int64_t* largest =
+        std::max({&conditions.height, &conditions.width, &conditions.depth}, [](auto* a, auto* b) { return *a < *b; });
+    double work = 0;
+    for (const auto& [name, buffer] : algorithm.buffers) {
+      double cells = buffer.is_argument() ? 0.25 : 0;
+      for (const Expr& extent : buffer.extents) cells *= static_cast<double>(extent.integer().value_or(1));
+      work += cells;
+    }
+    const Nest nest = build_nest(algorithm, {});
+    for (const SurveyedStore& store : survey(nest).stores) {
+      double executions = 1 + (operations_in(store.store->value) / 8);
+      for (const SurveyedLoop& loop : store.loops)
+        executions *= is_affine(loop.loop->hi) ? std::max(loop.trips, 1.0) : static_cast<double>(*largest) / 4;
+      work += executions;
+    }
+    if (work <= most || *largest <= 2) return;
+    // Any but the last size is cut first, so that rows stay long enough to fill vectors.
+    if (largest == &conditions.width && std::max(conditions.height, conditions.depth) > 12 && conditions.seed % 3 != 0)
+      largest = conditions.height > conditions.depth ? &conditions.height : &conditions.depth;
+    *largest = (*largest + 1) / (work > 16 * most && *largest > 40 ? 4 : 2);
+  }
+}
+
+Arguments arguments_for(const Algorithm& algorithm, const SizeValues& sizes, const Conditions& conditions) {
+  // One program in eight gets its first pattern, valid or not.
+  const auto first =
+      static_cast<int>(conditions.seed % 16 < 2 ? conditions.seed / 16 % kSamplePatterns : conditions.seed / 16 % 2);
+  for (int i = 0; i < kSamplePatterns && conditions.seed % 16 >= 2 && has_checks(algorithm); ++i) {
+    const int pattern = (first + i) % kSamplePatterns;
+    Arguments tried = patterned(algorithm, sizes, conditions, pattern);
+    if (failure_of([&] { interpret(algorithm, tried); }).empty())
+      return patterned(algorithm, sizes, conditions, pattern);
+  }
+  return patterned(algorithm, sizes, conditions, first);
+}
+
 std::optional<Nest> accepted_nest(const Algorithm& algorithm, const Directives& directives,
-                                  const Conditions& conditions) {
+                                  const Conditions& conditions, int64_t most_copies) {
   try {
     PassTimes times;
     if (conditions.walks) return walked_and_proved_nest(algorithm, directives, conditions);
     Nest nest = proved_nest(algorithm, directives, times);
     check_fit(nest, conditions.target());
-    return copies_in(nest.body) <= kMostCopies ? std::optional(std::move(nest)) : std::nullopt;
+    return copies_in(nest.body) <= most_copies ? std::optional(std::move(nest)) : std::nullopt;
   } catch (const Error& error) {
+    if (error.hint.starts_with("this is a fault")) fault(error.hint);
     if (error.kind != ErrorKind::Schedule && error.kind != ErrorKind::Illegal && error.kind != ErrorKind::Limit) throw;
     return std::nullopt;
   }
@@ -127,43 +194,57 @@ std::optional<Nest> accepted_nest(const Algorithm& algorithm, const Directives& 
 
 void compare_with_interpreter(const Algorithm& algorithm, ProvedNests nests, const Conditions& conditions) {
   PassTimes times;
-  const auto executable = make_executable(std::move(nests), conditions.target(), {conditions.sanitizes}, times);
+  const Target target = conditions.target();
+  const LoweringCheck check(
+      nests, target, {conditions.sanitizes, static_cast<Measure>(conditions.sanitizes ? conditions.seed / 2 % 4 : 0)});
+  const auto executable =
+      conditions.is_compiled ? make_executable(std::move(nests), target, {conditions.sanitizes}, times) : nullptr;
   // Code for a named GPU is only compiled. Plain cuda is the device that is present.
-  if (const Target target = conditions.target();
-      target.family == Family::Gpu && !target.cpu.empty() && target.gpu.model.empty())
-    return;
-  std::vector<SizeValues> calls = {{{"H", conditions.height}, {"W", conditions.width}}};
-  if (!conditions.fixes_sizes)
-    calls.insert(calls.end(), {{{"H", 0}, {"W", 0}}, {{"H", 1}, {"W", 2}}, {{"H", 6}, {"W", 15}}});
+  if (target.family == Family::Gpu && !target.cpu.empty() && target.gpu.model.empty()) return;
+  std::vector<SizeValues> calls = {conditions.sizes()};
+  for (const auto& [height, width, depth] : {std::array<int64_t, 3>{0, 0, 0}, {1, 2, 1}, {5, 17, 3}}) {
+    const SizeValues sizes = {{"H", height}, {"W", width}, {"K", depth}};
+    if (!conditions.fixes_sizes && is_true(with_sizes(algorithm.signature.preconditions(), sizes)))
+      calls.push_back(sizes);
+  }
   for (const SizeValues& sizes : calls) {
-    Arguments wanted = arguments_for(algorithm, sizes, conditions);
-    interpret(algorithm, wanted);
     const Arguments got = arguments_for(algorithm, sizes, conditions);
-    try {
-      PackedArguments(algorithm.signature, got).call(*executable);
-    } catch (const Error& error) {
-      // A launch may be too large for the sizes of one call.
-      if (conditions.gpu != nullptr && !conditions.is_automatic && error.kind == ErrorKind::Input &&
-          (error.message.starts_with("the extent of") || error.message.starts_with("the number of threads")))
-        continue;
-      fault("the call fails: " + error.message);
-    }
-    if (const std::string difference = describe_difference(algorithm, got, wanted); !difference.empty())
-      fault(fmt::format("a bit is wrong: {} (H={}, W={})", difference, sizes.at("H"), sizes.at("W")));
+    if (const std::string found = check.fault({algorithm, got.clone(), kMostSymbolicSteps}); !found.empty())
+      fault(fmt::format("the checker finds a fault: {} ({})", found, sizes_text(sizes)));
+    if (!executable) continue;
+    Arguments wanted = got.clone();
+    const std::string meant_failure = failure_of([&] { interpret(algorithm, wanted); });
+    const std::string failure = failure_of([&] { PackedArguments(algorithm.signature, got).call(*executable); });
+    // A launch may be too large for the sizes of one call.
+    if (conditions.gpu != nullptr && !conditions.is_automatic &&
+        (failure.starts_with("the extent of") || failure.starts_with("the number of threads")))
+      continue;
+    if (failure.empty() != meant_failure.empty())
+      fault(failure.empty() ? "the call misses an error: " + meant_failure : "the call fails: " + failure);
+    if (const std::string difference = failure.empty() ? describe_difference(algorithm, got, wanted) : "";
+        !difference.empty())
+      fault(fmt::format("a bit is wrong: {} ({})", difference, sizes_text(sizes)));
   }
 }
 
-void run_trial(const std::string& text, const Conditions& conditions) {
+bool run_trial(const std::string& text, const Conditions& conditions) {
   PassTimes times;
   const Module module = parse_module(text);
   const Algorithm algorithm = checked_algorithm(module, "", conditions.known(), {}, times);
   const std::string name = conditions.is_automatic ? "auto" : "drawn";
   if (conditions.walks) {
     accepted_nest(algorithm, bind_schedule(module, algorithm, name, {}, {}).variants[0].directives, conditions);
-  } else {
-    compare_with_interpreter(algorithm, schedule_kernel(module, algorithm, name, {}, conditions.target(), times).nests,
-                             conditions);
+    return true;
   }
+  Scheduled scheduled = schedule_kernel(module, algorithm, name, {}, conditions.target(), times);
+  bool is_first_choice = true;
+  for (const std::string& note : scheduled.notes) {
+    if (note.find("that the algorithm does not") != std::string::npos || note.find("internal") != std::string::npos)
+      fault(note);
+    is_first_choice = is_first_choice && !note.starts_with("auto's choice failed");
+  }
+  compare_with_interpreter(algorithm, std::move(scheduled.nests), conditions);
+  return is_first_choice;
 }
 
 }  // namespace plait

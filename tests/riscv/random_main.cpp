@@ -22,8 +22,7 @@ int try_program(uint64_t seed) {
   const Target target = target_named("riscv");
   const Module module = parse_module(random_program(dice, Flavour::Mixed));
   const Algorithm algorithm = checked_algorithm(module, "", conditions.known(), {}, times);
-  const Arguments given =
-      complete_arguments(algorithm, {}, {{"H", conditions.height}, {"W", conditions.width}}, {seed});
+  const Arguments given = complete_arguments(algorithm, {}, conditions.sizes(), {seed});
   int agreed = 0;
   const auto compare = [&](ProvedNests nests) {
     const Nest lowered = lower(std::move(nests), target, {conditions.sanitizes}, times);

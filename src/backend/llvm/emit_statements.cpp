@@ -99,6 +99,7 @@ llvm::Value* Emitter::table(const Buffer& buffer, unsigned address_space) {
 
 void Emitter::body(const std::vector<std::string>& arguments) {
   const Nest& nest = shared_.nest;
+  keep_float_mode();
   for (unsigned i = 0; i < arguments.size(); ++i) names_[arguments[i]] = {function_->getArg(i)};
   for (const auto& [name, buffer] : nest.buffers) {
     if (buffer.kind == BufferKind::Table) names_[name] = {table(buffer)};

@@ -70,6 +70,7 @@ void Emitter::parallel_loop(const For& loop, Value* lo, Value* hi) {
 // Each thread takes pieces of its own share, whose data its cache may still hold from the last such loop, and then
 // helps with the others'. The first to fail reports it.
 void Emitter::worker(const For& loop, llvm::StructType* closure, const std::vector<std::string>& captured) {
+  keep_float_mode();
   const auto place = [&](unsigned field) { return b_.CreateStructGEP(closure, function_->getArg(0), field); };
   const auto read = [&](unsigned field) { return b_.CreateLoad(closure->getElementType(field), place(field)); };
   for (unsigned i = 0; i < captured.size(); ++i) names_[captured[i]] = {read(kFirstCaptured + i)};

@@ -79,6 +79,9 @@ class Emitter {
   void parallel_loop(const For& loop, Value* lo, Value* hi);
   void worker(const For& loop, llvm::StructType* closure, const std::vector<std::string>& captured);
 
+  // float_mode.cpp
+  void keep_float_mode();
+
   // emit_tables.cpp
   Value* look_up(const Expr& gather, Value* table, Value* offsets);
 

@@ -20,6 +20,7 @@ constexpr const char* kCPrelude = R"(/* Every float operation must round once, a
 #else
 #pragma GCC optimize("fp-contract=off")
 #endif
+#include <fenv.h>
 #pragma GCC diagnostic ignored "-Wpsabi"
 #pragma GCC diagnostic ignored "-Wunused-label"
 #pragma GCC diagnostic ignored "-Wunused-variable"
@@ -74,7 +75,8 @@ void CWriter::line(const std::string& text) { code_ += std::string(2 * depth_, '
 std::string CWriter::declare(const std::string& name) {
   std::string base = plain_name(name);
   std::ranges::replace_if(base, [](unsigned char c) { return std::isalnum(c) == 0; }, '_');
-  if (base.empty() || std::isdigit(base[0]) != 0 || is_reserved_in_c(base)) base = "v_" + base + "_";
+  const bool is_of_fenv = base.starts_with("FE_") || base == "fegetenv" || base == "fesetenv";
+  if (base.empty() || std::isdigit(base[0]) != 0 || is_reserved_in_c(base) || is_of_fenv) base = "v_" + base + "_";
   std::string identifier = base;
   for (int n = 2; is_reserved_in_c(identifier) || !scope_.taken.insert(identifier).second; ++n)
     identifier = fmt::format("{}{}", base, n);
@@ -99,14 +101,18 @@ void CWriter::declare_buffers() {
   }
 }
 
-// Heap allocations last until the end of their region, so that later iterations reuse them.
+// One thread's work, in the default floating-point mode. Heap allocations last until its end, so that later iterations
+// reuse them.
 void CWriter::write_region(const std::string& exit, const std::function<void()>& inside) {
   const Region outer = std::exchange(region_, {.exit = exit});
   const std::string before = std::exchange(code_, "");
   inside();
   const std::string body = std::exchange(code_, before);
   for (const std::string& workspace : region_.workspaces) line(fmt::format("plait_workspace {} = {{0}};", workspace));
+  const std::string mode = fmt::format("plait_mode{}", ++serial_);
+  line(fmt::format("fenv_t {0}; fegetenv(&{0}); fesetenv(FE_DFL_ENV);", mode));
   code_ += body;
+  line(fmt::format("fesetenv(&{});", mode));
   for (const std::string& workspace : region_.workspaces) line(fmt::format("__builtin_free({}.block);", workspace));
   region_ = outer;
 }

@@ -16,6 +16,7 @@ namespace {
 struct Pass {
   const char* name;
   void (*run)(GpuLowering&);
+  Phase leaves;
   bool then_simplify = false;
 };
 
@@ -31,32 +32,32 @@ void expand_for_gpu(GpuLowering& lowering) {
 
 constexpr const char* kLastToRefuse = "limits";
 constexpr std::array kPasses = std::to_array<Pass>({
-    {"atomics", guard_moving_reductions},
-    {"clamp", clamp_checked_indices},
-    {"expand", expand_for_gpu},
-    {"collapse", common<collapse_loops>},
-    {"widths", common<fix_widths>},
-    {"fragments", place_fragments},
-    {"launches", form_launches},
-    {"reductions", reduce_across_threads},
-    {"conversions", convert_layouts},
-    {"memory", place_buffers},
-    {"copies", overlap_copies},
-    {"barriers", insert_barriers},
-    {"threads", spread_over_threads, true},
-    {"queues", shift_queues},
-    {"accumulators", common<promote_accumulators>},
-    {"flatten", common<flatten_storage>, true},
-    {kLastToRefuse, limit_shared_memory},
-    {"peel", common<peel_borders>, true},
-    {"widen", widen_accesses},
-    {"swizzle", apply_swizzles},
-    {"unroll", common<unroll_loops>, true},
-    {"arithmetic", common<expand_arithmetic>},
-    {"checks", relay_checks},
-    {"halves", common<expand_half_floats>},
-    {"registers", compact_registers},
-    {"final", common<reveal_indices>},
+    {"atomics", guard_moving_reductions, Phase::Scheduled},
+    {"clamp", clamp_checked_indices, Phase::Scheduled},
+    {"expand", expand_for_gpu, Phase::Expanded},
+    {"collapse", common<collapse_loops>, Phase::Expanded},
+    {"widths", common<fix_widths>, Phase::Shaped},
+    {"fragments", place_fragments, Phase::Shaped},
+    {"launches", form_launches, Phase::Shaped},
+    {"reductions", reduce_across_threads, Phase::Shaped},
+    {"conversions", convert_layouts, Phase::Shaped},
+    {"memory", place_buffers, Phase::Shaped},
+    {"copies", overlap_copies, Phase::Shaped},
+    {"barriers", insert_barriers, Phase::Shaped},
+    {"threads", spread_over_threads, Phase::Shaped, true},
+    {"queues", shift_queues, Phase::Shaped},
+    {"accumulators", common<promote_accumulators>, Phase::Shaped},
+    {"flatten", common<flatten_storage>, Phase::Flat, true},
+    {kLastToRefuse, limit_shared_memory, Phase::Flat},
+    {"peel", common<peel_borders>, Phase::Flat, true},
+    {"widen", widen_accesses, Phase::Flat},
+    {"swizzle", apply_swizzles, Phase::Flat},
+    {"unroll", common<unroll_loops>, Phase::Unrolled, true},
+    {"arithmetic", common<expand_arithmetic>, Phase::Vectorized},
+    {"checks", relay_checks, Phase::Vectorized},
+    {"halves", common<expand_half_floats>, Phase::Widened},
+    {"registers", compact_registers, Phase::Widened},
+    {"final", common<reveal_indices>, Phase::Final},
 });
 
 void run_passes(GpuLowering& lowering, PassTimes& times) {
@@ -64,7 +65,8 @@ void run_passes(GpuLowering& lowering, PassTimes& times) {
     times.measure(pass.name, [&] { pass.run(lowering); });
     if (pass.then_simplify) times.measure("simplify", [&] { simplify(lowering); });
     times.note_size(pass.name, [&] { return size_of(lowering.nest.body); });
-    times.measure("verify", [&] { verify(lowering.nest, pass.name, &pass == &kPasses.back()); });
+    lowering.nest.phase = pass.leaves;
+    times.measure("verify", [&] { verify(lowering.nest, pass.name); });
     if (lowering.options.stop_after == pass.name) break;
   }
 }

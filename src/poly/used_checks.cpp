@@ -1,0 +1,243 @@
+#include "poly/used_checks.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <ranges>
+
+#include "ir/index.h"
+#include "poly/order.h"
+
+namespace plait {
+namespace {
+
+// A let of more nodes is read by a repeated check, and not computed again for it.
+constexpr size_t kLargestRepeatedValue = 200;
+
+// Whether the solver can remove `vars` from `e` and lose nothing. What stays the same all through a call is an unknown.
+bool is_exact(const Expr& e, const Exprs& vars) {
+  ExprMap<Expr> unknowns;
+  visit(e, [&](const Expr& node) {
+    const bool is_steady = (node.is(Op::Opaque) || node.is(Op::Mul)) && node.scalar() == Scalar::Index &&
+                           !contains(node, Op::Load) && !contains(node, Op::Checked) && !mentions_any(node, vars);
+    if (is_steady) unknowns[node] = variable(fmt::format("#{}", unknowns.size()));
+    return !is_steady;
+  });
+  return is_affine(substitute(e, unknowns));
+}
+
+class UsedChecks {
+ public:
+  UsedChecks(Algorithm& algorithm, const Solver& solver, Snapshots& snapshots)
+      : algorithm_(algorithm), solver_(solver), snapshots_(snapshots) {}
+
+  void run() {
+    for (Statement& statement : algorithm_.statements) note(statement);
+    for (const Statement& statement : std::views::reverse(algorithm_.statements)) {
+      if (is_risky(statement.buffer) && !statement.is_start)
+        placing_errors(statement.where, [&] { find_demand(lets_.at(statement.buffer)); });
+    }
+    const auto with_checks = [&](const Expr& e) { return with_repeated_checks(e); };
+    // The checks come from the values as they were, so none changes until all are made.
+    std::vector<Statement> changed = algorithm_.statements;
+    for (Statement& statement : changed) {
+      placing_errors(statement.where, [&] { statement.transform(with_checks); });
+      if (is_risky(statement.buffer))
+        statement.used_where = both(affine_part(inside(std::span(statement.loops).first(statement.outer))),
+                                    lets_.at(statement.buffer).certain);
+    }
+    algorithm_.statements = std::move(changed);
+  }
+
+ private:
+  struct Use {
+    const Statement* reader;
+    StatementRead read;
+  };
+  struct Definition {
+    const Statement* statement = nullptr;
+    bool is_risky = false;  // it has a check, or reads a let that is risky
+    std::vector<Use> uses;
+    // Its points that are used whatever the data, and those that may be, where its own loops and test let it run.
+    Expr certain;
+    Expr possible;
+    Expr checks;  // always true, but it makes those that `certain` leaves out
+    Expr value;   // absent if it is too costly to compute again
+    bool has_value = false;
+  };
+
+  [[nodiscard]] bool is_risky(const std::string& name) const {
+    const auto found = lets_.find(name);
+    return found != lets_.end() && found->second.is_risky;
+  }
+
+  void note(Statement& statement) {
+    bool has_risk = false;
+    statement.transform([&](const Expr& e) { return has_risk = has_risk || contains(e, Op::Checked), e; });
+    for (const StatementRead& read : reads_in(statement)) {
+      if (read.load->name == statement.buffer || !is_risky(read.load->name)) continue;
+      has_risk = true;
+      lets_.at(read.load->name).uses.push_back({&statement, read});
+    }
+    if (algorithm_.buffers.at(statement.buffer).kind != BufferKind::Let) return;
+    Definition& let = lets_[statement.buffer];
+    let.statement = &statement;
+    let.is_risky = let.is_risky || has_risk;
+  }
+
+  // The reader's iterations that read the let's point, in variables that the let does not share.
+  Exists demand(const Statement& let, const Use& use, const Expr& of_reader) {
+    const Statement& reader = *use.reader;
+    const size_t shared = std::min(loops_in_common(let, reader), use.read.loops);
+    std::vector<Range> loops(reader.loops.begin() + static_cast<ptrdiff_t>(shared), reader.loops.end());
+    for (size_t i = use.read.loops; i < reader.loops.size(); ++i) loops[i - shared] = {reader.loops[i].var};
+    loops.insert(loops.end(), use.read.folds.begin(), use.read.folds.end());
+    Exprs parts = {inside(loops), use.read.condition, of_reader};
+    const Exprs around = conjuncts(let.condition);
+    for (const Expr& test : use.read.is_in_body ? conjuncts(reader.condition) : Exprs()) {
+      if (std::ranges::count(around, test) == 0) parts.push_back(test);
+    }
+    // A fold's counter may be that of a let which was evaluated on the spot.
+    ExprMap<Expr> names;
+    for (const Range& loop : loops) names[loop.var] = variable(loop.var->name + "'use");
+    const Exprs cell = substitute(indices_of(use.read.load), names);
+    return {substitute(variables_of(loops), names),
+            both(substitute(all_of(parts), names), all_equal(cell, let.indices))};
+  }
+
+  [[nodiscard]] Expr eliminated(const Exists& exists) const {
+    try {
+      return solver_.eliminate(exists);
+    } catch (const Error& error) {
+      if (error.kind != ErrorKind::Limit) throw;
+      return {};
+    }
+  }
+
+  void find_demand(Definition& let) {
+    Exprs certain;
+    Exprs possible;
+    for (const Use& use : let.uses) {
+      const auto reader = lets_.find(use.reader->buffer);
+      const bool is_let = reader != lets_.end();
+      const Exists sure = demand(*let.statement, use, is_let ? reader->second.certain : boolean(true));
+      const bool can_tell = !use.read.is_under_data && is_exact(sure.condition, sure.vars);
+      const Expr points = can_tell ? eliminated(sure) : Expr();
+      if (!points) uncertain_reads_.insert(use.read.load);
+      if (points && std::ranges::count(certain, points) == 0) certain.push_back(points);
+      Expr more = points;
+      if (!points || (is_let && reader->second.possible != reader->second.certain)) {
+        const Exists unsure = demand(*let.statement, use, is_let ? reader->second.possible : boolean(true));
+        more = eliminated({unsure.vars, affine_part(unsure.condition)});
+      }
+      if (!more || std::ranges::count(possible, more) == 0) possible.push_back(more ? more : boolean(true));
+    }
+    let.certain = any_of(certain);
+    let.possible = any_of(possible);
+    const Expr exists =
+        both(all_of(algorithm_.buffers.at(let.statement->buffer).defined_where), let.statement->domain());
+    if (let.possible != let.certain && !solver_.possible({all_of({exists, let.possible, negate(let.certain)})}))
+      let.possible = let.certain;
+  }
+
+  Expr with_repeated_checks(const Expr& e) {
+    if (uncertain_reads_.empty() || !contains(e, Op::Load)) return e;
+    if (const auto found = wrapped_.find(e); found != wrapped_.end()) return found->second;
+    Exprs args = e->args;
+    for (Expr& arg : args) arg = with_repeated_checks(arg);
+    Expr result = args == e->args ? e : rebuild(e, std::move(args));
+    if (uncertain_reads_.contains(e)) result = select(checks_at(result), result, constant(e.scalar(), 0));
+    return wrapped_[e] = result;
+  }
+
+  // `e`, which is in the variables of the let that `read` names, at the point that is read. Its folds get counters that
+  // the point cannot mention.
+  Expr at_point(const Expr& e, const Expr& read) {
+    ExprMap<Expr> names = lets_.at(read->name).statement->bindings(indices_of(read));
+    const std::string suffix = fmt::format("'check{}", ++copies_);
+    visit(e, [&](const Expr& node) {
+      for (size_t i = 0; i < 4 && node.is(Op::Fold); i += 3)
+        names[node[i]] = variable(node[i]->name + suffix, node[i].scalar());
+      return contains(node, Op::Fold);
+    });
+    return substitute(e, names);
+  }
+
+  [[nodiscard]] static Expr whole_value(const Statement& let) {
+    return as_expression(let.combine ? &let - 1 : nullptr, let);
+  }
+
+  // `e` on the arrays as they are where `let` stands. Cheap lets are put in, for a schedule may have placed them.
+  Expr as_seen_by(Statement let, const Expr& e) {
+    let.value = rewrite(e, [&](const Expr& node) {
+      const Expr value = node.is(Op::Load) && lets_.contains(node->name) ? value_of(lets_.at(node->name)) : Expr();
+      return value ? at_point(value, node) : node;
+    });
+    return snapshots_.redirected(std::move(let)).value;
+  }
+
+  Expr value_of(Definition& let) {
+    if (std::exchange(let.has_value, true)) return let.value;
+    const Expr own = whole_value(*let.statement);
+    if (contains(own, Op::Fold)) return {};
+    const Expr value = as_seen_by(*let.statement, own);
+    size_t nodes = 0;
+    visit(value, [&](const Expr&) { return ++nodes <= kLargestRepeatedValue; });
+    return nodes <= kLargestRepeatedValue ? let.value = value : Expr();
+  }
+
+  Expr checks_at(const Expr& read) {
+    Definition& let = lets_.at(read->name);
+    if (!let.checks) {
+      ExprMap<Expr> done;
+      const bool has_own = let.possible != let.certain;
+      let.checks = as_seen_by(*let.statement, checks_in(whole_value(*let.statement), has_own, done));
+    }
+    return is_true(let.checks) ? let.checks : at_point(let.checks, read);
+  }
+
+  // A value that is true, and whose evaluation makes the checks that evaluating `e` would.
+  Expr checks_in(const Expr& e, bool with_own, ExprMap<Expr>& done) {
+    if (!contains(e, Op::Load) && !contains(e, Op::Checked)) return boolean(true);
+    if (const auto found = done.find(e); found != done.end()) return found->second;
+    const auto of = [&](size_t operand) { return checks_in(e[operand], with_own, done); };
+    Exprs parts;
+    const auto add = [&](const Expr& checks) {
+      for (const Expr& part : conjuncts(checks)) {
+        if (std::ranges::count(parts, part) == 0) parts.push_back(part);
+      }
+    };
+    if (e.is(Op::Select) || e.is(Op::And) || e.is(Op::Or)) {
+      add(of(0));
+      add(select(e.is(Op::Or) ? negate(e[0]) : e[0], of(1), e.is(Op::Select) ? of(2) : boolean(true)));
+    } else if (e.is(Op::Fold)) {
+      for (const size_t operand : {1, 2, 4}) add(of(operand));
+      for (const Expr& each : conjuncts(of(5))) {
+        const Expr so_far = variable(e[3]->name + "'checked", Scalar::Bool);
+        add(mentions(each, e[0]) ? fold({e[0], e[1], e[2]}, so_far, boolean(true), both(each, so_far))
+                                 : select(lt(e[1], e[2]), each, boolean(true)));
+      }
+    } else {
+      for (size_t operand = 0; operand < e->args.size(); ++operand) add(of(operand));
+      if (e.is(Op::Checked) && with_own) add(eq(cast(Scalar::I64, e), cast(Scalar::I64, e)));
+      if (e.is(Op::Load) && is_risky(e->name)) add(checks_at(e));
+    }
+    return done[e] = all_of(parts);
+  }
+
+  Algorithm& algorithm_;
+  const Solver& solver_;
+  Snapshots& snapshots_;
+  std::map<std::string, Definition> lets_;
+  ExprSet uncertain_reads_;
+  ExprMap<Expr> wrapped_;
+  size_t copies_ = 0;
+};
+
+}  // namespace
+
+void count_checks_where_used(Algorithm& algorithm, const Solver& solver, Snapshots& snapshots) {
+  UsedChecks(algorithm, solver, snapshots).run();
+}
+
+}  // namespace plait

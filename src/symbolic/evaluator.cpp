@@ -1,0 +1,183 @@
+#include "symbolic/evaluator.h"
+
+#include <fmt/format.h>
+
+#include "ir/math.h"
+#include "support/error.h"
+
+namespace plait::symbolic {
+namespace {
+
+Term as_index(const Term& term) {
+  Term index = Term::constant(term.sample);
+  index.is_junk = term.is_junk;
+  return index;
+}
+
+}  // namespace
+
+size_t Evaluator::slot_of_variable(const std::string& name) {
+  const auto [place, is_new] = variable_slots_.try_emplace(name, variables_.size());
+  if (is_new) variables_.emplace_back();
+  return place->second;
+}
+
+size_t Evaluator::slot_of_buffer(const std::string& name) {
+  const auto [place, is_new] = buffer_slots_.try_emplace(name, buffer_names_.size());
+  if (is_new) buffer_names_.push_back(name);
+  return place->second;
+}
+
+Code& Evaluator::compile(const Expr& e) {
+  const auto [place, is_new] = compiled_.try_emplace(e, nullptr);
+  if (is_new) place->second = &codes_.emplace_back(Code{.node = &*place->first});
+  Code& code = *place->second;
+  ++code.uses;
+  if (!is_new) return code;
+  for (const Expr& arg : e->args) code.args.push_back(&compile(arg));
+  if (e.is(Op::Var)) code.slot = slot_of_variable(e->name);
+  if (e.is(Op::Load) || e.is(Op::Gather)) code.slot = slot_of_buffer(e->name);
+  if (is_transcendental(e->op)) {
+    Exprs formals;
+    for (size_t i = 0; i < e->args.size(); ++i) formals.push_back(variable(fmt::format("#{}", i), e.scalar()));
+    for (const Expr& formal : formals) code.formals.push_back(compile(formal).slot);
+    code.definition = &compile(define_transcendental(e->op, formals));
+  }
+  return code;
+}
+
+void Evaluator::spend(int64_t steps) {
+  if ((steps_left_ -= steps) < 0)
+    throw Error(ErrorKind::Limit, "the kernel does too much work to run on symbols", {}, "give smaller sizes");
+}
+
+Term Evaluator::junk(Scalar scalar, uint64_t place) {
+  Term term = Term::symbol(scalar, mix(place, 0), 0);
+  term.sample = scalar == Scalar::Bool ? term.digest[0] & 1 : term.digest[0];
+  term.is_junk = true;
+  return term;
+}
+
+Term Evaluator::scalar(Code& code) {
+  if (code.node->op == Op::Const) return Term::constant(code.node->value);
+  if (code.uses == 1 || code.args.empty()) return compute(code, 0);
+  if (code.evaluated_at != now_) {
+    const Term term = compute(code, 0);
+    code.lanes.assign(1, term);
+    code.evaluated_at = now_;
+  }
+  return code.lanes[0];
+}
+
+const Evaluator::Lanes& Evaluator::vector(Code& code) {
+  if (code.evaluated_at == now_) return code.lanes;
+  code.lanes.resize(code.node->lanes);
+  for (size_t number = 0; number < code.lanes.size(); ++number) code.lanes[number] = compute(code, number);
+  code.evaluated_at = now_;
+  return code.lanes;
+}
+
+Term Evaluator::compute(Code& code, size_t number) {
+  spend();
+  const Node& node = *code.node;
+  switch (node.op) {
+    case Op::Const: return Term::constant(node.value);
+    case Op::Var:
+      if (number >= variables_[code.slot].size()) throw Fault{node.name + " has no value"};
+      return variables_[code.slot][number];
+    case Op::Sum: {
+      auto total = static_cast<uint64_t>(node.value);
+      bool is_junk = false;
+      for (size_t i = 0; i < code.args.size(); ++i) {
+        const Term term = scalar(*code.args[i]);
+        total += static_cast<uint64_t>(node.numbers[i]) * term.sample;
+        is_junk = is_junk || term.is_junk;
+      }
+      return as_index({.sample = static_cast<int64_t>(total), .is_junk = is_junk});
+    }
+    case Op::Load:
+    case Op::Gather: return read(code, number);
+    case Op::Field: return Term::constant(field(node));
+    case Op::Opaque: return as_index(scalar(*code.args[0]));
+    case Op::Checked: return checked(code);
+    case Op::Inlined:
+    case Op::Broadcast: return scalar(*code.args[0]);
+    case Op::Fold: return fold(code);
+    case Op::Shuffle: return shuffled(code, number);
+    case Op::Dot: return dot(code, number);
+    default: break;
+  }
+  if (is_lazy_ && (node.op == Op::Select || node.op == Op::And || node.op == Op::Or)) return lazily(code);
+  std::array<Term, 3> args;
+  size_t count = 0;
+  const Scalar operand = node.args[0].scalar();
+  for (Code* arg : code.args) {
+    if (count == 2 && (node.op == Op::Min || node.op == Op::Max))
+      args[0] = algebra_.apply(node.op, operand, operand, std::span(args).first(count--));
+    args[count++] = lane(*arg, number);
+  }
+  if (code.definition == nullptr) return algebra_.apply(node.op, node.scalar, operand, std::span(args).first(count));
+  for (size_t i = 0; i < count; ++i) variables_[code.formals[i]].assign(1, args[i]);
+  note_change();
+  return scalar(*code.definition);
+}
+
+// A test that is symbolic needs both ways.
+Term Evaluator::lazily(Code& code) {
+  const Op op = code.node->op;
+  std::array<Term, 3> args = {scalar(*code.args[0])};
+  const bool holds = args[0].sample != 0;
+  if (args[0].is_constant && op == Op::Select) return scalar(*code.args[holds ? 1 : 2]);
+  if (args[0].is_constant && holds == (op == Op::Or)) return args[0];
+  for (size_t i = 1; i < code.args.size(); ++i) args[i] = scalar(*code.args[i]);
+  return algebra_.apply(op, code.node->scalar, Scalar::Bool, std::span(args).first(code.args.size()));
+}
+
+Term Evaluator::fold(Code& code) {
+  const int64_t lo = index(*code.args[1]);
+  const int64_t hi = index(*code.args[2]);
+  Term total = scalar(*code.args[4]);
+  for (int64_t i = lo; i < hi; ++i) {
+    spend();
+    variables_[code.args[0]->slot].assign(1, Term::constant(code.node->value != 0 ? hi - 1 - (i - lo) : i));
+    variables_[code.args[3]->slot].assign(1, total);
+    note_change();
+    total = scalar(*code.args[5]);
+  }
+  return total;
+}
+
+Term Evaluator::checked(Code& code) {
+  Term term = as_index(scalar(*code.args[0]));
+  if (index(*code.args[1]) <= term.sample && term.sample <= index(*code.args[2])) return term;
+  if (checks_count_ == nullptr || index(*checks_count_) != 0) throw Failure{code.node->name};
+  term.is_junk = true;
+  return term;
+}
+
+Term Evaluator::shuffled(Code& code, size_t number) {
+  int64_t pick = code.node->numbers[number];
+  for (Code* source : code.args) {
+    if (pick >= 0 && pick < source->node->lanes) return lane(*source, pick);
+    pick -= source->node->lanes;
+  }
+  throw Fault{"a shuffle picks a lane that its operands lack"};
+}
+
+// An operand holds a group for each lane, or one group for all of them.
+Term Evaluator::dot(Code& code, size_t number) {
+  const Scalar wide = code.node->scalar;
+  const size_t group = 4 / bytes_of(code.args[0]->node->scalar);
+  Term total = lane(*code.args[2], number);
+  for (size_t i = 0; i < group; ++i) {
+    const auto factor = [&](Code& operand) {
+      const Term narrow = lane(operand, ((number * group) + i) % operand.node->lanes);
+      return algebra_.apply(Op::Cast, wide, operand.node->scalar, {&narrow, 1});
+    };
+    const Term product = algebra_.apply(Op::Mul, wide, wide, std::array{factor(*code.args[0]), factor(*code.args[1])});
+    total = algebra_.apply(Op::Add, wide, wide, std::array{total, product});
+  }
+  return total;
+}
+
+}  // namespace plait::symbolic

@@ -1,0 +1,45 @@
+#include "symbolic/steering.h"
+
+#include <algorithm>
+#include <utility>
+
+namespace plait::symbolic {
+
+std::set<std::string> steering_names(const Algorithm& algorithm) {
+  std::set<std::string> steering;
+  std::set<std::string> risky;  // lets that can fail a check or run long
+  const auto steer = [&](const Expr& whole) {
+    visit(whole, [&](const Expr& e) {
+      if (e.is(Op::Load) || (e.is(Op::Var) && e.scalar() != Scalar::Index)) steering.insert(e->name);
+      return true;
+    });
+  };
+  const auto is_risky = [&](const Expr& whole) {
+    bool found = contains(whole, Op::Checked) || contains(whole, Op::Opaque);
+    visit(whole, [&](const Expr& e) { return !(found = found || (e.is(Op::Load) && risky.contains(e->name))); });
+    return found;
+  };
+  for (const Statement& statement : algorithm.statements) {
+    bool has_risk = false;
+    Statement(statement).transform([&](const Expr& whole) {
+      has_risk = has_risk || is_risky(whole);
+      visit(whole, [&](const Expr& e) {
+        const bool is_lazy = e.is(Op::Select) || e.is(Op::And) || e.is(Op::Or);
+        if (e.scalar() == Scalar::Index) steer(e);
+        if (is_lazy && std::ranges::any_of(std::span(e->args).subspan(1), is_risky)) steer(e[0]);
+        return e.scalar() != Scalar::Index;
+      });
+      return whole;
+    });
+    steer(statement.condition);
+    if (has_risk && algorithm.buffers.at(statement.buffer).kind == BufferKind::Let) risky.insert(statement.buffer);
+  }
+  for (size_t known = 0; std::exchange(known, steering.size()) != steering.size();) {
+    for (const Statement& statement : algorithm.statements) {
+      if (steering.contains(statement.buffer)) steer(statement.value);
+    }
+  }
+  return steering;
+}
+
+}  // namespace plait::symbolic

@@ -1,0 +1,4 @@
+#!/bin/sh
+# The commands and flags that came after 0.1.
+set -eux
+plait check scale.plait --size N=37 --symbolic --in factor=2 --json >symbolic.json
