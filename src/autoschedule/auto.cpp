@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 #include <bit>
+#include <cmath>
 
 #include "autoschedule/gpu_rules.h"
 #include "autoschedule/rules.h"
@@ -64,7 +65,7 @@ Directives best_modelled(Problem& problem, int caution) {
 double written_out_size(const Body& body, const Target& target) {
   const auto copies = [&](LoopKind kind, int64_t width) {
     const int64_t lanes = kind == LoopKind::Vector ? std::max<int64_t>(target.vector_bytes / 8, 1) : 1;
-    return kind >= LoopKind::Vector ? static_cast<double>((width + lanes - 1) / lanes) : 1;
+    return kind >= LoopKind::Vector ? std::ceil(static_cast<double>(width) / static_cast<double>(lanes)) : 1;
   };
   double size = 0;
   for (const Stmt& stmt : body) {

@@ -8,7 +8,7 @@ namespace plait {
 namespace {
 
 std::string fault_in_any_placement(const symbolic::Checker& checker, const Nest& nest) {
-  const std::string fault = checker.fault_in(nest);
+  std::string fault = checker.fault_in(nest);
   if (!fault.empty() || nest.phase < Phase::Flat) return fault;
   const std::string apart = checker.fault_in(nest, {.row_gap = 3, .misalignment = 1});
   return apart.empty() ? "" : apart + ", when arrays are not aligned and have gaps between their rows";

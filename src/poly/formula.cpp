@@ -53,7 +53,8 @@ Expr form_of(const Expr& e, Exprs& indices) {
   if (!contains(e, Op::Load) && !contains(e, Op::Cast)) return e;
   Node node = *e;
   for (Expr& arg : node.args) {
-    if (!(arg = form_of(arg, indices))) return {};
+    arg = form_of(arg, indices);
+    if (!arg) return {};
   }
   return seal(std::move(node));
 }

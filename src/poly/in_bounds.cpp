@@ -142,7 +142,10 @@ class BoundsProof {
   }
 
   [[nodiscard]] bool has_small_region(const Expr& index, std::vector<Range> loops) const {
-    std::erase_if(loops, [](const Range& loop) { return !loop.lo; });
+    // The reader's own region is not known yet, and one point stands for it.
+    for (Range& loop : loops) {
+      if (const Expr point = variable(loop.var->name + "'point"); !loop.lo) loop = {loop.var, point, point + 1};
+    }
     const Expr lo = extreme_over(index, loops, Side::Lowest);
     const Expr hi = extreme_over(index, loops, Side::Highest);
     return lo && hi && !given_.proves(le(kWidestDataRegion, hi - lo));

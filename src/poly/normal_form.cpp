@@ -58,7 +58,8 @@ Expr NormalForm::expanded(const Expr& e) {
     result = read_of_origin(e->name, indices_of(result));
     if (inlined_.contains(result->name) && lets_.contains(result->name))
       result = definition_at(*lets_.at(result->name), indices_of(result));
-  } else if (e.is(Op::Inlined) && lets_.contains(node.name = origin_of(e->name).name)) {
+  } else if (e.is(Op::Inlined) && lets_.contains(origin_of(e->name).name)) {
+    node.name = origin_of(e->name).name;
     // The mark says when its reads happen, which matters only if what they read can change.
     result = reads_changing_array(*lets_.at(node.name)) && !node.args[0].is(Op::Const) ? seal(node) : node.args[0];
   }

@@ -2,6 +2,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cmath>
 #include <set>
 
 #include "ir/index.h"
@@ -181,8 +182,9 @@ class StatementProof {
     Exprs foreign;
     while (is_partial(step.buffer)) {
       const Statement& total = total_of(step);
+      const bool comes_first = step.order < total.order || nest_.buffers.at(step.buffer).kind == BufferKind::Let;
       require(
-          step.reorderable && step.combine == total.combine && step.order < total.order && total.order - step.order < 1,
+          step.reorderable && step.combine == total.combine && comes_first && std::abs(total.order - step.order) < 1,
           step.stage, "what may be reordered");
       const ExprMap<Expr> cell = total.bindings(step.indices);
       for (const Expr& claim : conjuncts(both(inside(total.loops), total.condition))) {

@@ -126,6 +126,14 @@ struct Constraint {
   Source source = Source::Given;
 };
 
+// The constant among the operands of a loop's bound, which is a `tighter` of them.
+Expr constant_limit(const Expr& bound, Op tighter) {
+  for (const Expr& limit : !bound ? Exprs() : bound.is(tighter) ? bound->args : Exprs{bound}) {
+    if (limit.is(Op::Const)) return limit;
+  }
+  return {};
+}
+
 class Bounds {
  public:
   explicit Bounds(const Exprs& conditions) {
@@ -160,8 +168,13 @@ class Bounds {
     }
     for (const Constraint& constraint : tangled) {
       if (constraint.source == Source::Given) guards_.push_back(non_negative(constraint.e));
-      if (const Expr most = extreme_over(constraint.e, {&range, 1}, Side::Highest))
-        add_derived(most, contains(constraint.e, Op::Load) ? Source::Weakened : constraint.source);
+      const Source source = contains(constraint.e, Op::Load) ? Source::Weakened : constraint.source;
+      const Expr most = extreme_over(constraint.e, {&range, 1}, Side::Highest);
+      if (most) add_derived(most, source);
+      // One with cases bounds no outer loop. Over the constant limits alone it may have none.
+      if (!most || !contains(expand_extremes(non_negative(most)), Op::Or)) continue;
+      const Range wider{var, constant_limit(range.lo, Op::Max), constant_limit(range.hi, Op::Min)};
+      if (const Expr plainer = extreme_over(constraint.e, {&wider, 1}, Side::Highest)) add_derived(plainer, source);
     }
     if (open_.size() > kMostConstraints)
       throw Error(ErrorKind::Limit, "a statement's loop bounds are too intricate", {},

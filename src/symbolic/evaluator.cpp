@@ -47,7 +47,8 @@ Code& Evaluator::compile(const Expr& e) {
 }
 
 void Evaluator::spend(int64_t steps) {
-  if ((steps_left_ -= steps) < 0)
+  steps_left_ -= steps;
+  if (steps_left_ < 0)
     throw Error(ErrorKind::Limit, "the kernel does too much work to run on symbols", {}, "give smaller sizes");
 }
 

@@ -52,7 +52,7 @@ def hard_values(name, seed):
 def test_every_operation_has_the_bits_of_the_cpu(name):
     own = ["x + y", "x - y", "x * y", "min(x, y)", "max(x, y)", "max(x, 0)", "min(x, 0)", "select(x < y, x, z)"]
     if TYPES[name].is_floating_point:
-        functions = "abs floor ceil round sqrt exp log tanh erf sin cos".split()
+        functions = ["abs", "floor", "ceil", "round", "sqrt", "exp", "log", "tanh", "erf", "sin", "cos"]
         own += [f"{function}(x)" for function in functions] + ["x / y", "x / 3", "-x", "pow(x, y)", "fma(x, y, z)"]
         own += ["x * y + z"]
     else:

@@ -56,9 +56,8 @@ def main() -> None:
         taken += sum(count > 0 for count in counts.values())
         for (line, column, last_line, last_column, way), count in sorted(counts.items()):
             if count == 0:
-                print(
-                    f"{path.name}:{line}: never {way}: {lines[line - 1][column - 1 : last_column - 1 if last_line == line else None]}"
-                )
+                test = lines[line - 1][column - 1 : last_column - 1 if last_line == line else None]
+                print(f"{path.name}:{line}: never {way}: {test}")
     print(f"{taken} of {total} branches are taken")
 
 

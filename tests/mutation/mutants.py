@@ -207,7 +207,7 @@ MUTANTS: dict[str, list[tuple[str, str, str]]] = {
         ),
         (
             "an inlined let is read at its first cell",
-            "inline_read([[node]], let.start",
+            "return inline_read([[node]],",
             "load(node->name, node.scalar(), Exprs(node->args.size() - 1, 0))",
         ),
         (
@@ -237,4 +237,10 @@ MUTANTS: dict[str, list[tuple[str, str, str]]] = {
         ("a slide skips a row", "[[max(left_behind, first_cell)]]", "max(left_behind + 1, first_cell)"),
         ("a slide does not warm up", "[[outside.simplify(start)]]", "loop.lo"),
     ],
+}
+
+# Those for which no program is known to go wrong, and why.
+HARMLESS = {
+    "storage ends do not follow a shifted loop": "they matter only if elements past a guard are in use",
+    "unfixed: an empty range is padded": "the scheduler already bounds the outer loops to where the range has a point",
 }

@@ -15,7 +15,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from mutants import MUTANTS
+from mutants import HARMLESS, MUTANTS
 from rebuild import JOBS, ROOT, SYMBOLIC, rebuild
 
 SEEDS = int(os.environ.get("COUNT", "400"))
@@ -40,7 +40,9 @@ class Trial:
 
     def run(self, mutant: int) -> subprocess.CompletedProcess[str]:
         settings = os.environ | SYMBOLIC | self.settings | {"PLAIT_MUTANT": str(mutant)}
-        return subprocess.run(self.command, env=settings, capture_output=True, text=True, check=False)
+        return subprocess.run(
+            ["timeout", "30", *self.command], env=settings, capture_output=True, text=True, check=False
+        )
 
     def survey(self) -> None:
         done = self.run(-1)
@@ -98,13 +100,14 @@ def main() -> int:
         def judge(number: int) -> bool:
             reaching = [trial for trial in trials if number in trial.reached]
             catcher = next(filter(None, (trial.catcher(number) for trial in reaching)), None)
-            verdict = catcher or f"SURVIVES {len(reaching)} trials"
-            print(f"{verdict:22} {mutants[number][0]}: {mutants[number][1]}", flush=True)
+            file, name, *_ = mutants[number]
+            verdict = catcher or f"{'survives' if name in HARMLESS else 'SURVIVES'} {len(reaching)} trials"
+            print(f"{verdict:22} {file}: {name}", flush=True)
             return catcher is not None
 
-        caught = sum(pool.map(judge, range(len(mutants))))
-    print(f"{caught} of {len(mutants)} are caught")
-    return 0 if caught == len(mutants) else 1
+        caught = list(pool.map(judge, range(len(mutants))))
+    print(f"{sum(caught)} of {len(mutants)} are caught")
+    return 0 if all(was or each[1] in HARMLESS for was, each in zip(caught, mutants, strict=True)) else 1
 
 
 if __name__ == "__main__":

@@ -191,7 +191,7 @@ void try_program(const std::string& mode, uint64_t seed, Progress& progress) {
     limit_work(parse_module(program), conditions,
                mode == "gpu" ? 4000 : dice.pick({4000, 15000, 15000, 15000, 60000, 60000, 250000}));
   if (conditions.is_automatic) {
-    if (!run_trial(program, conditions)) fmt::print("seed {}: auto fell back\n", seed);
+    if (!run_trial(program, conditions)) fmt::print("seed {}: auto fell back\n{}\n", seed, program);
     ++progress.accepted;
   } else {
     try_schedules(dice, mode, program, progress);

@@ -24,12 +24,12 @@ class Operators {
   explicit Operators(Dice& dice) : dice_(dice), text_(dice) {}
 
   Text program() {
-    static constexpr std::array kKinds = {&Operators::product, &Operators::product,        &Operators::product,
-                                          &Operators::window,  &Operators::window,         &Operators::window,
-                                          &Operators::reduce,  &Operators::reduce,         &Operators::scan,
-                                          &Operators::gather,  &Operators::scatter,        &Operators::solve,
-                                          &Operators::sweep,   &Operators::rearrange,      &Operators::pointwise,
-                                          &Operators::ragged,  &Operators::narrow_product, &Operators::convolution};
+    static constexpr std::array kKinds = {
+        &Operators::product,        &Operators::product,     &Operators::product,   &Operators::window,
+        &Operators::window,         &Operators::window,      &Operators::reduce,    &Operators::reduce,
+        &Operators::scan,           &Operators::gather,      &Operators::scatter,   &Operators::solve,
+        &Operators::sweep,          &Operators::rearrange,   &Operators::pointwise, &Operators::ragged,
+        &Operators::narrow_product, &Operators::convolution, &Operators::filter};
     Matrix value = text_.input(any_scalar(), extent("H"), extent("W"));
     for (int stages = dice_.pick({1, 1, 1, 1, 2, 2, 3}); stages > 0; --stages)
       value = (this->*kKinds.at(dice_.below(kKinds.size())))(value);
@@ -150,6 +150,7 @@ class Operators {
   Matrix window(const Matrix& source) {
     const Scalar wide = source.scalar == U8 && dice_.percent(40) ? U16 : widened(source.scalar);
     const int border = any_border();
+    text_.line("require {} >= 1 and {} >= 1", source.rows, source.columns);
     const int width = dice_.pick({2, 3, 3, 3, 3, 5, 5, 7, 11});
     const int height = dice_.pick({1, 1, std::min(width, 5), std::min(width, 5), 3});
     const int stride = dice_.pick({1, 1, 1, 1, 2, 2, 3});
@@ -184,6 +185,29 @@ class Operators {
                ? text_.let(wide, result.rows, result.columns,
                            bordered(result, wide, "y - 1", "x", 0) + " + " + bordered(result, wide, "y + 1", "x", 0))
                : result;
+  }
+
+  // A window as long as an argument, which reads its neighbours or adds to them.
+  Matrix filter(const Matrix& a) {
+    const Scalar wide = widened(a.scalar);
+    const Text length = dice_.pick({"K", "K", "4", "3"});
+    const Text weight = text_.argument(wide, length) + "[k]";
+    if (dice_.percent(40)) {
+      const Matrix longer = text_.input(a.scalar, a.rows, format("{} + {}", a.columns, length));
+      return text_.let(wide, a.rows, a.columns,
+                       format("sum({} * {} for k in 0..{}) + {}", longer.as(wide, "y", "x + k"), weight, length,
+                              a.as(wide, "y", "x")));
+    }
+    const int stride = dice_.pick({1, 1, 2});
+    const Matrix to =
+        text_.writable(wide, a.rows, format("{} * ({}) + {}", stride, a.columns, length), dice_.percent(50) ? "" : "0");
+    const Text cell = to.at("y", format("{} * x + k", stride));
+    const Text term = format("{} * {}", a.as(wide, "y", "x"), weight);
+    text_.line(
+        "for y in 0..{}, {} {{ {} }}", a.rows,
+        format(fmt::runtime(dice_.pick({"x in 0..{0}, k in 0..{1}", "k in 0..{1}, x in 0..{0}"})), a.columns, length),
+        format(fmt::runtime(dice_.pick({"{0} += {1}", "{0} += {1}", "{0} = {1} + {0} - 1"})), cell, term));
+    return to;
   }
 
   // The rows are channels.
@@ -238,8 +262,10 @@ class Operators {
     } else if (form == 7) {
       const Text cell = format("{}[{}]", text_.argument(wide, format("{} + {}", a.rows, a.columns), true),
                                dice_.pick<Text>({"x", "y", "x + y", "x // 4", "min(x, 5)", "max(x - 3, 0)", "0"}));
-      text_.line("for y in 0..{}, x in 0..{} {{ {} }}", a.rows, a.columns,
-                 dice_.percent(60) ? format("{} += {}", cell, v) : format("{0} = max({0}, {1})", cell, v));
+      text_.line(
+          "for y in 0..{}, x in 0..{} {{ {} }}", a.rows, a.columns,
+          format(fmt::runtime(dice_.pick({"{0} += {1}", "{0} += {1}", "{0} = max({0}, {1})", "{0} = {1} + {0} - 1"})),
+                 cell, v));
     } else {
       text_.line("let {}[n] = {}({} {})", first, kind, term, steps);
       return text_.let(wide, a.rows, a.columns, format("{} - {}{}", v, first, own));
@@ -336,6 +362,15 @@ class Operators {
 
   Matrix ragged(const Matrix& a) {
     const Scalar wide = widened(a.scalar);
+    if (dice_.percent(30)) {
+      const Matrix to = text_.writable(wide, a.rows, a.columns, "");
+      const Text length = format("min(i64({}[{}]), {})", text_.argument(dice_.pick({U8, I32}), a.rows),
+                                 dice_.pick({"y", "y", "0"}), a.columns);
+      text_.line("require {} >= 1", a.rows);
+      text_.line("for y in 0..{}, {}x in 0..{} {{ {} += {} }}", a.rows, dice_.pick({"", "k in 0..3, "}), length,
+                 to.at("y", "x"), a.as(wide, "y", "x"));
+      return to;
+    }
     const Text count = extent("K");
     const Text starts = text_.argument(dice_.pick({I32, I64, I64, U8}), count + " + 1");
     const Text steps = dice_.percent(75) ? format("{0}[y]..{0}[y + 1]", starts) : format("0..{}[y]", starts);
@@ -374,7 +409,8 @@ class Operators {
     if (form == 2) text_.line("{0} {{ if {2} < {1} {{ {1} = {2} }} }}", all, own, via);
     if (form == 3) {
       text_.line("for y in 0..{0}, x in 0..y, k in y + 1..{0} {{ {1} = {1} + select({2}, {1} * {3}, {3}) }}", n, own,
-                 dice_.pick<Text>({"k % 2 == 0", "k > x + 2", m.at("k", "x") + " > 0"}), m.at("k", "x"));
+                 dice_.pick<Text>({"k % 2 == 0", "k > x + 2", "k == x + 2", "x != 3", m.at("k", "x") + " > 0"}),
+                 m.at("k", "x"));
     }
     if (form == 4) {
       text_.line("for k in 0..{} {{", n);
@@ -432,10 +468,15 @@ class Operators {
         return a;
       }
       case 5: {
+        const Matrix other = text_.writable(a.scalar, a.rows, more, "");
         const Matrix to = text_.writable(a.scalar, a.rows, more, "");
         text_.line("for y in 0..{}, x in 0..{} {{", a.rows, a.columns);
-        for (int c = 0; c < std::min(n, 4); ++c)
-          text_.line("  {} = {} + {}", to.at("y", format("{} * x + {}", n, c)), a.at("y", "x"), c);
+        std::vector<int> channels = {0, 1, 2, 3};
+        channels.resize(std::min(n, 4));
+        if (dice_.percent(30)) dice_.shuffle(channels);
+        for (const int c : channels)
+          text_.line("  {} = {} + {}", (dice_.percent(90) ? to : other).at("y", format("{} * x + {}", n, c)),
+                     a.at("y", "x"), c);
         text_.line("}}");
         return to;
       }

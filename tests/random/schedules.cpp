@@ -46,7 +46,11 @@ class Move {
                                              &Move::isolate,
                                              &Move::tile,
                                              &Move::skew,
-                                             &Move::fuse};
+                                             &Move::fuse,
+                                             &Move::register_tile,
+                                             &Move::register_tile,
+                                             &Move::register_tile,
+                                             &Move::share_lanes};
       const auto move = kChoosy.at(dice_.below(kChoosy.size()));
       dice_.shuffle(stages);
       for (const Stage* stage : stages) {
@@ -137,6 +141,29 @@ class Move {
     const Names made = {fresh("ao"), fresh("bo"), fresh("ai"), fresh("bi")};
     add("tile", {loops_[first], loops_[first + 1], made[0], made[1], made[2], made[3], factor(), factor(), tail()});
     mark_parts(made[0], made[3]);
+  }
+
+  // Two loops' inner parts go innermost, as copies and lanes.
+  void register_tile() {
+    if (loops_.size() < 2) return;
+    Names order = loops_;
+    if (dice_.percent(40)) dice_.shuffle(order);
+    const Names inner = {fresh("ai"), fresh("bi")};
+    const bool rows_have_lanes = dice_.percent(30);
+    add("split", {order[0], order[0], inner[0], rows_have_lanes ? lanes() : dice_.pick({2, 3, 4})});
+    add("split", {order[1], order[1], inner[1], rows_have_lanes ? dice_.pick({2, 4, 8}) : lanes()});
+    order.insert(order.end(), {inner[rows_have_lanes ? 1 : 0], inner[rows_have_lanes ? 0 : 1]});
+    add("reorder", {order.begin(), order.end()});
+    add("unroll", {order[order.size() - 2]});
+    add("vectorize", {order.back()});
+    if (order.size() > 4 && dice_.percent(40)) add("unroll", {order[order.size() - 3], int64_t{dice_.pick({2, 4})}});
+  }
+
+  // Pixels and their channels.
+  void share_lanes() {
+    if (loops_.size() < 2) return;
+    add("vectorize", {loops_[loops_.size() - 2], lanes()});
+    add(dice_.pick({"vectorize", "vectorize", "unroll"}), {loops_.back()});
   }
 
   void fuse() {

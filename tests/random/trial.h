@@ -11,7 +11,7 @@
 namespace plait {
 
 // More copies of statements than this only slow the test down.
-constexpr int64_t kMostCopies = 24;
+constexpr int64_t kMostCopies = 40;
 
 // How a trial is run, apart from its text.
 struct Conditions {
