@@ -183,6 +183,7 @@ Question with_fewer_exceptions(const Question& question) {
 }
 
 Expr as_condition(isl_basic_set* set, Exprs atoms) {
+  for (Expr& atom : atoms) atom = atom.scalar() == Scalar::Bool ? select(atom, 1, 0) : atom;
   for (int i = 0; i < isl_basic_set_dim(set, isl_dim_div); ++i) {
     const Owned<isl_aff, isl_aff_free> div = isl_basic_set_get_div(set, i);
     const int64_t divisor = integer(isl_aff_get_denominator_val(div.get()));
@@ -463,7 +464,20 @@ Solver::Solver(const Signature& signature) : given_(signature.preconditions()), 
 Solver::~Solver() = default;
 
 bool Solver::possible(const Question& question) const {
-  return !is_false(question.condition) && Query(*this, with_fewer_exceptions(question)).search(false).has_value();
+  if (is_false(question.condition)) return false;
+  const Question whole = with_fewer_exceptions(question);
+  try {
+    return Query(*this, whole).search(false).has_value();
+  } catch (const Error& error) {
+    // The ways to miss a region each bring cases of their own, and asked apart they do not multiply.
+    Exprs parts = conjuncts(whole.condition);
+    const auto widest = std::ranges::max_element(parts, {}, [](const Expr& part) { return disjuncts(part).size(); });
+    if (error.kind != ErrorKind::Limit || !whole.unless.empty() || widest == parts.end() || !widest->is(Op::Or)) throw;
+    return std::ranges::any_of(disjuncts(*widest), [&](const Expr& way) {
+      *widest = way;
+      return Query(*this, {all_of(parts)}).search(false).has_value();
+    });
+  }
 }
 
 std::optional<Point> Solver::example(const Question& question) const {
