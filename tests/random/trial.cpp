@@ -8,6 +8,7 @@
 
 #include "autoschedule/choose.h"
 #include "compile/calls.h"
+#include "compile/counterexamples.h"
 #include "compile/lowering_check.h"
 #include "compile/samples.h"
 #include "ir/index.h"
@@ -121,8 +122,11 @@ Nest walked_and_proved_nest(const Algorithm& algorithm, const Directives& direct
   } catch (const Error& refusal) {
     // A write beside a write copy is refused even where the copy would overwrite that cell unread.
     const bool is_known = refusal.render().find("and the other does not") != std::string::npos;
-    if (refusal.kind == ErrorKind::Illegal && objection.empty() && !is_known)
-      fault("a legal nest is refused: " + refusal.render());
+    if (refusal.kind != ErrorKind::Illegal || !objection.empty() || is_known) throw;
+    // The walk had one size and one set of data, so the refusal may be right about others.
+    const Error tried = tried_refusal(refusal, algorithm, directives);
+    if (tried.render().find("happened to give the right result") != std::string::npos)
+      fault("a legal nest is refused: " + tried.render());
     throw;
   }
   if (!objection.empty()) fault("an illegal nest is accepted: " + objection);
