@@ -77,7 +77,9 @@ Error tried_refusal(Error refusal, const Algorithm& algorithm, const Directives&
            (witness.is_exact || witness.iterations.size() < 2 || checker.meet_at_cell(nest, witness));
   });
   if (outcome == Outcome::Shown || (witness.is_exact && outcome == Outcome::TooLong)) return refusal;
+  const std::string doubt = "cannot be proved: it might" + refusal.message.substr(std::string_view("would").size());
   if (witness.is_exact) {
+    refusal.message = doubt;
     refusal.notes.emplace_back(
         "A run at these sizes happened to give the right result, but the proof cannot rely on that.");
     return refusal;
@@ -89,7 +91,7 @@ Error tried_refusal(Error refusal, const Algorithm& algorithm, const Directives&
     refusal.witness = std::move(found);
     return refusal;
   }
-  refusal.message = "cannot be proved: it might" + refusal.message.substr(std::string_view("would").size());
+  refusal.message = doubt;
   refusal.notes = {undecided(witness, outcome)};
   refusal.witness.reset();
   return refusal;

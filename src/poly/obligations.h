@@ -29,6 +29,8 @@ Error refusal(const std::string& message, std::vector<std::string> notes, Witnes
 
 // Every instance of the algorithm runs, and no other.
 void prove_instances(const Proof& proof);
+// Each time that a reduction starts, it runs to its end within that iteration of `episode` outer loops.
+void prove_whole_reductions(const Proof& proof, const Access& start, const Access& update, size_t episode);
 // Every access is inside its array or storage.
 void prove_bounds(const Proof& proof, const Buffer& buffer);
 // Every read finds the value that the algorithm's read found, and arguments end with their last values.

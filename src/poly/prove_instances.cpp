@@ -131,10 +131,10 @@ void prove_one_partial_each(const Proof& proof, const Access& update, size_t sha
   throw refusal("would change the result", {note}, std::move(witness));
 }
 
-// A let may be computed anywhere and often, but each time that a reduction starts it must run to its end.
-void prove_whole_reductions(const Proof& proof, const Access& start, const Access& update) {
+}  // namespace
+
+void prove_whole_reductions(const Proof& proof, const Access& start, const Access& update, size_t episode) {
   const Statement& statement = *update.statement;
-  const size_t episode = std::min(update.site->store->origin->episode, common_depth(*start.site, *update.site));
   const Expr ranges = inside(std::span(statement.loops).subspan(statement.pure));
   prove_no_extra(proof, update, ranges);
 
@@ -156,11 +156,11 @@ void prove_whole_reductions(const Proof& proof, const Access& start, const Acces
   }
 
   const Event stepped = execution(proof, update, episode);
-  prove_runs(proof, start, stepped.cell, stepped.happens, episode);
+  const auto point = std::span(stepped.iterators).first(statement.pure);
+  const bool is_let = proof.nest.buffers.at(update.buffer).kind == BufferKind::Let;
+  prove_runs(proof, start, is_let ? stepped.cell : Exprs(point.begin(), point.end()), stepped.happens, episode);
   prove_one_partial_each(proof, update, episode);
 }
-
-}  // namespace
 
 void prove_instances(const Proof& proof) {
   for (const auto& [name, buffer] : proof.nest.buffers) {
@@ -168,7 +168,11 @@ void prove_instances(const Proof& proof) {
     std::erase_if(writes, [](const Access* access) { return !access->writes; });
     if (buffer.kind == BufferKind::Let && writes.size() == 2) {
       const bool in_order = writes[0]->statement->is_start;
-      prove_whole_reductions(proof, *writes[in_order ? 0 : 1], *writes[in_order ? 1 : 0]);
+      const Access& start = *writes[in_order ? 0 : 1];
+      const Access& update = *writes[in_order ? 1 : 0];
+      // A let may be computed anywhere and often.
+      prove_whole_reductions(proof, start, update,
+                             std::min(update.site->store->origin->episode, common_depth(*start.site, *update.site)));
     }
     for (const Access* write : buffer.is_mutable() ? writes : Accesses::List()) {
       const Statement& statement = *write->statement;

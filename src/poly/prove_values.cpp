@@ -35,15 +35,20 @@ bool plainly_keeps_order(const Buffer& buffer, const Access& a, const Access& b)
   return true;
 }
 
-// That `second` runs before `first`, which the algorithm does first.
+// That `second` runs before `first`, which the algorithm does first. A point of a reduction may be computed again in
+// another iteration of the first `restart` loops.
 std::optional<Error> find_reversal(const Proof& proof, const Buffer& buffer, const Access& first, const Access& second,
-                                   size_t episode) {
+                                   size_t episode, size_t restart = 0) {
   const Event a = proof.accesses.event(first);
   const Event b = proof.accesses.event(second);
   if (common_depth(*a.site, *b.site) < episode) return std::nullopt;
   // A free reduction's steps may swap, but none may run twice.
   const Expr ordered = commute(first, second) ? all_equal(a.iterators, b.iterators) : meant_before(a, b, buffer);
-  const Expr together = all_equal(a.outer_time(episode), b.time);
+  Expr together = all_equal(a.outer_time(episode), b.time);
+  if (restart > 0) {
+    const Expr is_one_point = all_equal(std::span(a.iterators).first(first.statement->pure), b.iterators);
+    together = both(together, either(negate(is_one_point), all_equal(a.outer_time(restart), b.time)));
+  }
   const Expr reversed = all_of({ordered, runs_before(b, a), together, all_equal(a.cell, b.cell)});
   // The order of skewed tiles seldom depends on their ragged edges, and those have many cases.
   const bool is_ragged = contains(a.happens, Op::Div) && contains(a.happens, Op::Max);
@@ -73,6 +78,27 @@ std::optional<Error> find_reversal(const Proof& proof, const Buffer& buffer, con
                                     fmt::join(witness.distance, ", "), later));
   const bool is_sum = first.writes && second.writes && first.statement->combine && is_one_statement;
   return refusal("would change the result", std::move(notes), std::move(witness), is_sum ? kOrderedSumHint : "");
+}
+
+// If both are writes of one reduction, which runs whole wherever it starts: the loops around its start. Overlapping
+// tiles then only compute a point again.
+size_t restart_depth(const Proof& proof, const Accesses::List& accesses, const Access& a, const Access& b) {
+  if (!a.writes || !b.writes || a.statement->stage != b.statement->stage) return 0;
+  Accesses::List writes;
+  std::ranges::copy_if(accesses, std::back_inserter(writes), [&](const Access* access) {
+    return access->writes && access->statement->stage == a.statement->stage;
+  });
+  if (writes.size() != 2 || !writes[0]->statement->is_start || writes[1]->statement->is_start ||
+      !writes[1]->statement->derived.empty())
+    return 0;
+  const size_t depth = common_depth(*writes[0]->site, *writes[1]->site);
+  try {
+    prove_whole_reductions(proof, *writes[0], *writes[1], depth);
+    return depth;
+  } catch (const Error& error) {
+    if (error.kind != ErrorKind::Illegal) throw;
+    return 0;
+  }
 }
 
 // A loop's bounds are read once, at a time that belongs to no instance.
@@ -207,6 +233,8 @@ void prove_values(const Proof& proof, const Buffer& buffer) {
           plainly_keeps_order(buffer, first, second) || are_other_cells(first.cell, second.cell) || !pairs.is_new(i, j))
         continue;
       if (auto reversal = find_reversal(proof, buffer, first, second, episode)) {
+        const size_t restart = restart_depth(proof, accesses, first, second);
+        if (restart > episode && !find_reversal(proof, buffer, first, second, episode, restart)) continue;
         if (last_writers_agree(proof, buffer, accesses)) return;
         throw *std::move(reversal);
       }

@@ -236,7 +236,15 @@ class Bounds {
 
 Placed place(Plan& plan, const Stage& stage, Part part, const std::vector<Range>& context, const ExprSet& levels) {
   Facts facts = plan.algorithm.signature.facts();
-  for (const Range& loop : context) facts.bind(loop.var, loop.lo, loop.hi);
+  for (const Range& loop : context) {
+    if (part.position_of(loop.var)) {
+      schedule_error(fmt::format("{} is computed inside the loop {}, which it also shares", plain_name(stage.name),
+                                 plain_name(loop.var->name)),
+                     stage.first_loop_directive.value_or(part.statement.where),
+                     "remove the compute_at or the compute_with");
+    }
+    facts.bind(loop.var, loop.lo, loop.hi);
+  }
   Placed placed{.stage = &stage,
                 .path = context,
                 .collapses = expand_fusions(plan, part, facts, levels),

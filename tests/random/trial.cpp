@@ -123,10 +123,9 @@ Nest walked_and_proved_nest(const Algorithm& algorithm, const Directives& direct
     // A write beside a write copy is refused even where the copy would overwrite that cell unread.
     const bool is_known = refusal.render().find("and the other does not") != std::string::npos;
     if (refusal.kind != ErrorKind::Illegal || !objection.empty() || is_known) throw;
-    // The walk had one size and one set of data, so the refusal may be right about others.
+    // The proof may be too strict, as with tiles that overlap, but must then say that it only could not tell.
     const Error tried = tried_refusal(refusal, algorithm, directives);
-    if (tried.render().find("happened to give the right result") != std::string::npos)
-      fault("a legal nest is refused: " + tried.render());
+    if (tried.message.starts_with("would ")) fault("a legal nest is refused: " + tried.render());
     throw;
   }
   if (!objection.empty()) fault("an illegal nest is accepted: " + objection);

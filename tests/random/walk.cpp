@@ -91,6 +91,10 @@ class Walker {
     if (value(store.predicate) == 0) return;
     const Statement& statement = store.origin->statement;
     const bool computes = store.origin->role == Role::Compute;
+    // A copy may take along an element that nothing has written, which then is not in the copy either.
+    if (store.origin->role == Role::CopyIn && original(store.buffer).kind == BufferKind::Var &&
+        !held(store.value->name, touch(store.value->name, indices_of(store.value), false)))
+      return void(memory_.erase(touch(store.buffer, store.indices, true)));
     accumulation_ = computes && statement.reorderable ? &store : nullptr;
     const Walked::Moment now{&statement, values(store.origin->iterators)};
     const Buffer& array = original(store.buffer);
@@ -120,13 +124,7 @@ class Walker {
 
   static bool may_collide(const For& loop, const Store* a, const Store* b) {
     if (a == nullptr || b == nullptr || a->origin->statement.combine != b->origin->statement.combine) return false;
-    Exprs moving = {loop.var};
-    const auto varies = [&](const Expr& index) { return mentions_any(index, moving); };
-    walk(loop.body, [&](const Stmt& stmt) {
-      const auto* inner = stmt.as<For>();
-      if (inner != nullptr && !(inner->base && inner->base.is(Op::Const)) && varies(inner->lo))
-        moving.push_back(inner->var);
-    });
+    const auto varies = [&](const Expr& index) { return mentions(index, loop.var); };
     return (a->atomic && b->atomic) ||
            (loop.kind == LoopKind::Vector && a == b && std::ranges::none_of(a->indices, varies));
   }
