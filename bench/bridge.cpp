@@ -1,4 +1,6 @@
 // Lets the benchmarks compile a kernel inside their own process, beside its peers.
+#include <fmt/format.h>
+
 #include <cstdio>
 #include <string>
 
@@ -13,7 +15,8 @@ using namespace plait;  // NOLINT(google-build-using-namespace)
 
 struct Kernel {
   std::unique_ptr<Executable> executable;
-  std::string parameters;  // "name:type" or "name:array", with spaces between
+  std::string parameters;
+  std::string shapes;  // "name:type" or "name:array", with spaces between
   Algorithm algorithm;
 };
 
@@ -38,6 +41,15 @@ extern "C" void* bridge_compile(const char* path, const char* kernel, const char
       const bool is_array = parameter.kind == Parameter::Kind::Array;
       result->parameters += parameter.name + ":" + std::string(is_array ? "array" : to_string(parameter.scalar)) + " ";
     }
+    for (const Parameter& parameter : algorithm.signature.parameters) {
+      const bool is_array = parameter.kind == Parameter::Kind::Array;
+      const bool is_output = is_array && algorithm.buffers.at(parameter.name).kind == BufferKind::Output;
+      result->shapes += fmt::format("{} {} {}", parameter.name, to_string(parameter.scalar),
+                                    is_output ? "output" : is_array ? "input" : "scalar");
+      for (const Expr& extent : is_array ? algorithm.buffers.at(parameter.name).extents : Exprs())
+        result->shapes += fmt::format(" {}", extent.integer().value_or(-1));
+      result->shapes += "\n";
+    }
     return result.release();
   } catch (const Error& error) {
     std::fputs(error.render().c_str(), stderr);
@@ -48,6 +60,9 @@ extern "C" void* bridge_compile(const char* path, const char* kernel, const char
 extern "C" const char* bridge_parameters(const void* kernel) {
   return static_cast<const Kernel*>(kernel)->parameters.c_str();
 }
+
+// A line for each parameter: its name, type and role, and the extents that are known.
+extern "C" const char* bridge_shapes(const void* kernel) { return static_cast<const Kernel*>(kernel)->shapes.c_str(); }
 
 // Of the program as written, whose sizes must be known.
 extern "C" double bridge_flops(const void* kernel) {

@@ -46,7 +46,8 @@ class _Descriptor(ctypes.Structure):
 def _bridge() -> ctypes.CDLL:
     library = ctypes.CDLL(str(BUILD / "bench" / "libplait_bridge.so"))
     library.bridge_compile.restype = ctypes.c_void_p
-    library.bridge_parameters.restype = library.bridge_call.restype = ctypes.c_char_p
+    library.bridge_parameters.restype = library.bridge_shapes.restype = ctypes.c_char_p
+    library.bridge_call.restype = ctypes.c_char_p
     library.bridge_flops.restype = ctypes.c_double
     return library
 
@@ -87,6 +88,11 @@ class Kernel:
     def flops(self) -> float:
         """Of the program as written, at the given sizes."""
         return float(_bridge().bridge_flops(self._handle))
+
+    def shapes(self) -> list[tuple[str, str, str, list[int]]]:
+        """Each parameter's name, type and role (input, output or scalar), and its extents at the given sizes."""
+        lines = (line.split() for line in _bridge().bridge_shapes(self._handle).decode().splitlines())
+        return [(name, scalar, role, [*map(int, extents)]) for name, scalar, role, *extents in lines]
 
     def bind(self, *arguments: Array | float) -> Runner:
         """Arguments as declared, then the outputs."""

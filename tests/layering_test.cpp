@@ -24,6 +24,7 @@ std::optional<size_t> row_of(const std::string& path) {
       {"src/symbolic/"},
       {"src/lang/"},
       {"src/poly/"},
+      {"src/normalize/"},
       {"src/schedule/"},
       {"src/lower/"},
       {"src/model/"},

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <utility>
 #include <array>
 #include <bit>
 #include <cmath>
@@ -97,16 +98,18 @@ void add_variant(Scheduled& result, const Algorithm& algorithm, const Expr& cond
                                             "the kernel runs as written"};
   std::optional<Problem> problem;
   const auto nest_under = [&](const Directives& directives) {
+    const Algorithm& subject = problem && !directives.empty() ? problem->algorithm : algorithm;
     const bool is_proved = problem && problem->is_known_legal(directives);
-    Nest nest = is_proved ? build_nest(algorithm, directives) : proved_nest(algorithm, directives, times);
-    is_proved ? times.measure("proof", [&] { prove_statements(algorithm, nest); }) : check_fit(nest, target);
+    Nest nest = is_proved ? build_nest(subject, directives) : proved_nest(subject, directives, times);
+    is_proved ? times.measure("proof", [&] { prove_statements(subject, nest); }) : check_fit(nest, target);
     return nest;
   };
+  bool may_normalize = true;
   for (size_t caution = 0;; ++caution) {
     try {
       std::optional<WorkBudget> budget(steps_for_phase(algorithm.statements.size()));
       Directives directives = caution == kFallbacks.size() ? Directives() : times.measure("auto", [&] {
-        if (!problem) problem.emplace(algorithm, target, typical_size);
+        if (!problem) problem.emplace(algorithm, target, typical_size, may_normalize);
         return best_modelled(*problem, static_cast<int>(caution));
       });
       Nest nest = nest_under(directives);
@@ -128,6 +131,12 @@ void add_variant(Scheduled& result, const Algorithm& algorithm, const Expr& cond
       return;
     } catch (const Error& error) {
       if (caution == kFallbacks.size()) throw;
+      if (std::exchange(may_normalize, false) && (!problem || problem->normal)) {
+        result.notes.push_back(fmt::format("auto's choice failed ({}), so the kernel is not normalized", error.message));
+        problem.reset();
+        --caution;
+        continue;
+      }
       result.notes.push_back(fmt::format("auto's choice failed ({}), so {}", error.message, kFallbacks.at(caution)));
     }
   }
@@ -139,7 +148,8 @@ bool has_threads(const Scheduled& scheduled) {
 
 double typical_work(const Algorithm& algorithm, const Target& target) {
   double work = 0;
-  for (const Sketch& sketch : Problem(algorithm, target, kTypicalSize).sketches) work += sketch.work();
+  const Problem problem(algorithm, target, kTypicalSize);
+  for (const Sketch& sketch : problem.sketches) work += sketch.work();
   return work;
 }
 

@@ -7,6 +7,7 @@
 #include "ir/index.h"
 #include "lower/gpu/lower.h"
 #include "model/model.h"
+#include "normalize/normalize.h"
 #include "poly/proof.h"
 #include "schedule/build_nest.h"
 #include "schedule/directives.h"
@@ -73,6 +74,7 @@ void Sketch::set_value(const Expr& e) {
   whole.value = e;
   sources.clear();
   for (const Read& read : reads_in(whole)) sources.insert(read.load->name);
+  for (const Read& read : start != nullptr ? reads_in(start->value) : std::vector<Read>()) sources.insert(read.load->name);
 }
 
 Stride stride_along(const Expr& load, const Expr& var) {
@@ -92,8 +94,9 @@ std::optional<size_t> dimension_along(const Expr& load, const Expr& var) {
   return along == cell.end() ? std::nullopt : std::optional<size_t>(along - cell.begin());
 }
 
-Problem::Problem(const Algorithm& algorithm, const Target& target, int64_t typical_size)
-    : algorithm(algorithm),
+Problem::Problem(const Algorithm& written, const Target& target, int64_t typical_size, bool may_normalize)
+    : normal(may_normalize ? normalized(written) : std::nullopt),
+      algorithm(normal ? *normal : written),
       target(target),
       typical_size(typical_size),
       proofs_left(kProofsOfASmallKernel * 8 / std::max(static_cast<int>(algorithm.statements.size()), 8)) {
@@ -101,7 +104,7 @@ Problem::Problem(const Algorithm& algorithm, const Target& target, int64_t typic
   for (const Statement& statement : algorithm.statements) {
     if (statement.is_start || !loops.contains(statement.order)) continue;
     Sketch& sketch =
-        sketches.emplace_back(Sketch{&statement, statement.pure < statement.loops.size() ? &statement - 1 : nullptr,
+        sketches.emplace_back(Sketch{&statement, statement.has_start ? &statement - 1 : nullptr,
                                      statement.stage, loops[statement.order]});
     sketch.is_let = algorithm.buffers.at(statement.buffer).kind == BufferKind::Let;
     sketch.set_value(statement.value);
@@ -131,6 +134,7 @@ bool Problem::accepts(const Directives& directives) {
 
 Draft::Draft(Problem& problem, const Choices& choices, int caution)
     : problem(problem), target(problem.target), caution(caution), sketches(problem.sketches), choices_(choices) {
+  if (problem.normal) add(problem.algorithm.signature.name, "normalize");
   for (const auto& [name, buffer] : problem.algorithm.buffers) names_.insert(plain_name(name));
   for (const Size& size : problem.algorithm.signature.sizes) names_.insert(size.name);
   for (const Parameter& parameter : problem.algorithm.signature.parameters) names_.insert(parameter.name);

@@ -68,7 +68,9 @@ std::optional<size_t> dimension_along(const Expr& load, const Expr& var);
 
 // What does not change from one draft of a kernel to the next.
 struct Problem {
-  Problem(const Algorithm& algorithm, const Target& target, int64_t typical_size);
+  Problem(const Algorithm& written, const Target& target, int64_t typical_size, bool may_normalize = true);
+  Problem(const Problem&) = delete;
+  Problem& operator=(const Problem&) = delete;
 
   // Whether the proof accepts these directives. Answers are remembered, and after many proofs all are no.
   bool accepts(const Directives& directives);
@@ -77,6 +79,7 @@ struct Problem {
     return known != verdicts.end() && known->second;
   }
 
+  const std::optional<Algorithm> normal;
   const Algorithm& algorithm;
   const Target& target;
   int64_t typical_size;

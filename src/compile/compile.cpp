@@ -4,10 +4,26 @@
 
 #include "compile/backend.h"
 #include "compile/counterexamples.h"
+#include "normalize/normalize.h"
 #include "poly/check_algorithm.h"
 #include "schedule/judge.h"
 
 namespace plait {
+
+namespace {
+
+bool is_written_by_plain_indices(const Algorithm& algorithm) {
+  const auto plain = with_plain_indices(algorithm);
+  try {
+    if (plain) prove_written(*plain);
+    return plain.has_value();
+  } catch (const Error& refusal) {
+    if (refusal.kind == ErrorKind::Internal) throw;
+    return false;
+  }
+}
+
+}  // namespace
 
 Algorithm checked_algorithm(const Module& module, const std::string& kernel, const SizeValues& known,
                             const Bindings& bindings, PassTimes& times) {
@@ -18,7 +34,7 @@ Algorithm checked_algorithm(const Module& module, const std::string& kernel, con
     try {
       prove_written(algorithm);
     } catch (const Error& refusal) {
-      throw tried_unwritten(refusal, algorithm);
+      if (!is_written_by_plain_indices(algorithm)) throw tried_unwritten(refusal, algorithm);
     }
   });
   return algorithm;

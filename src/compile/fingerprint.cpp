@@ -55,7 +55,7 @@ class Fingerprint {
   }
   void add_one(const Statement& s) {
     add(s.stage, s.order, s.loops, s.outer, s.pure, s.derived, s.condition, s.buffer, s.indices, s.value, s.is_start,
-        s.combine.value_or(Op::Const), s.reorderable, s.helper);
+        s.combine.value_or(Op::Const), s.reorderable, s.is_relaxed, s.helper);
   }
   void add_one(const Directive& d) { add(d.instance, d.stage, call_text(d)); }
   void add_one(const Variant& v) { add(v.condition, v.directives); }

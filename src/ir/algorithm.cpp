@@ -61,6 +61,16 @@ class ReadFinder {
 
 }  // namespace
 
+Exprs Buffer::declared_cell(const Exprs& cell) const {
+  if (declared.empty()) return cell;
+  Exprs indices;
+  for (size_t d = 0; const Declared& dimension : declared) {
+    Expr& index = indices.emplace_back(0);
+    for (const size_t end = d + dimension.parts; d < end; ++d) index = index * extents[d] + cell[d];
+  }
+  return indices;
+}
+
 ExprMap<Expr> Statement::bindings(const Exprs& values) const {
   ExprMap<Expr> map;
   for (size_t i = 0; i < values.size(); ++i)
@@ -141,14 +151,30 @@ Expr neutral_of(Op combine, Scalar scalar) {
   return combine == Op::Add && is_float(scalar) ? float_constant(scalar, -0.0) : identity_of(combine, scalar);
 }
 
-Expr fold(const Range& range, const Expr& accumulator, const Expr& start, const Expr& step) {
+Expr fold(const Range& range, const Expr& accumulator, const Expr& start, const Expr& step, bool is_relaxed) {
   return seal({.op = Op::Fold,
                .scalar = start.scalar(),
                .value = range.reversed ? 1 : 0,
-               .args = {range.var, range.lo, range.hi, accumulator, start, step}});
+               .args = {range.var, range.lo, range.hi, accumulator, start, step}, .numbers = std::vector<int64_t>(is_relaxed ? 1 : 0)});
 }
 
-Expr as_expression(const Statement* start, const Statement& update) {
+std::optional<Op> combine_of(const Expr& step, const Expr& total) {
+  if (step.is(Op::Select) && !mentions(step[0], total) && (step[1] == total) != (step[2] == total))
+    return combine_of(step[step[1] == total ? 2 : 1], total);
+  const Op combine = step.is(Op::Sub) || step.is(Op::Fma) ? Op::Add : step->op;
+  if (combine != Op::Add && combine != Op::Mul && combine != Op::Min && combine != Op::Max) return std::nullopt;
+  for (Expr part = step; part != total;) {
+    const auto has_total = [&](const Expr& operand) { return mentions(operand, total); };
+    const auto next = std::ranges::find_if(part->args, has_total);
+    const auto position = next - part->args.begin();
+    const bool adds = combine == Op::Add && ((part.is(Op::Sub) && position == 0) || (part.is(Op::Fma) && position == 2));
+    if (std::ranges::count_if(part->args, has_total) != 1 || (!part.is(combine) && !adds)) return std::nullopt;
+    part = Expr(*next);
+  }
+  return combine;
+}
+
+Expr as_expression(const Statement* start, const Statement& update, bool is_relaxed) {
   if (start == nullptr) return update.value;
   const auto total_at = [&](size_t depth) {
     return variable("total#" + update.loops[depth].var->name, update.value.scalar());
@@ -156,7 +182,7 @@ Expr as_expression(const Statement* start, const Statement& update) {
   Expr result = substitute(update.value, update.target(), total_at(update.loops.size() - 1));
   for (size_t depth = update.loops.size(); depth-- > update.pure;) {
     result =
-        fold(update.loops[depth], total_at(depth), depth == update.pure ? start->value : total_at(depth - 1), result);
+        fold(update.loops[depth], total_at(depth), depth == update.pure ? start->value : total_at(depth - 1), result, is_relaxed);
   }
   return result;
 }

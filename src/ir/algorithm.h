@@ -39,7 +39,16 @@ struct Buffer {
   Exprs defined_where;  // a let: conditions on its point under which none of its reads leaves an array
   std::string source;   // a copy or a clone: what it stands in for
   Span where;
+  // An argument whose flat indices have been given dimensions: each extent that the caller sees, and how many of those
+  // it stands for.
+  struct Declared {
+    Expr extent;
+    size_t parts = 1;
+  };
+  std::vector<Declared> declared;
 
+  // The indices of `cell` in the array as it is declared.
+  [[nodiscard]] Exprs declared_cell(const Exprs& cell) const;
   [[nodiscard]] size_t rank() const { return leading.size() + dimensions.size(); }
   [[nodiscard]] bool is_argument() const { return kind <= BufferKind::InOut; }
   [[nodiscard]] bool is_internal() const { return kind >= BufferKind::Var; }
@@ -68,6 +77,8 @@ struct Statement {
   Exprs indices;
   Expr value;
   bool is_start = false;
+  bool has_start = false;   // the statement before it is its start
+  bool is_relaxed = false;  // by the numerics of the kernel that it is written in
   std::optional<Op> combine;  // Add, Mul, Min or Max, if it is a reduction
   bool reorderable = false;
   std::string helper;  // the stage that finds the extreme value for an argmin or argmax
@@ -154,6 +165,7 @@ struct Algorithm {
   std::vector<Statement> statements;
   std::vector<Instance> instances;  // the first, with an empty name, is the kernel itself
   bool exact = true;                // no part has relaxed numerics
+  bool is_normal = false;           // it has been brought to the normal form
   ExprMap<Span> places;             // where each read is written
 };
 
@@ -161,11 +173,17 @@ struct Algorithm {
 Expr identity_of(Op combine, Scalar scalar);
 // A value that `combine` leaves every other unchanged by: for a float sum that is -0.
 Expr neutral_of(Op combine, Scalar scalar);
+// The operation by which `step` takes a term into `total`, perhaps under a test, if that is all that it does.
+std::optional<Op> combine_of(const Expr& step, const Expr& total);
+inline bool may_reorder(Op combine, Scalar scalar, bool is_relaxed) {
+  return is_relaxed || !is_float(scalar) || combine >= Op::Min;
+}
+
 // A let's value at its own point as one expression. `start` is null unless it is a reduction.
-Expr as_expression(const Statement* start, const Statement& update);
+Expr as_expression(const Statement* start, const Statement& update, bool is_relaxed = false);
 // The value of a let in place of a read of it. `suffix` renames its reductions' counters, so that copies can nest.
 Expr inline_read(const Expr& read, const Statement* start, const Statement& update, const Buffers& buffers,
                  const std::string& suffix);
-Expr fold(const Range& range, const Expr& accumulator, const Expr& start, const Expr& step);
+Expr fold(const Range& range, const Expr& accumulator, const Expr& start, const Expr& step, bool is_relaxed = false);
 
 }  // namespace plait

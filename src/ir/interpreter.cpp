@@ -90,7 +90,7 @@ class Interpreter {
     }
     if (is_let && statement.is_start) return;
     const Expr result =
-        is_let ? as_expression(statement.combine ? &statement - 1 : nullptr, statement) : statement.value;
+        is_let ? as_expression(statement.has_start ? &statement - 1 : nullptr, statement) : statement.value;
     Step step{&statement, buffer, is_let ? statement.outer : statement.loops.size(), compile(result),
               compile(statement.condition)};
     for (const Expr& index : statement.indices) step.indices.push_back(compile(index));

@@ -1,5 +1,8 @@
 #include "ir/nest.h"
 
+#include <algorithm>
+#include <utility>
+
 #include <array>
 
 namespace plait {
@@ -118,6 +121,24 @@ bool any_statement(const Body& body, const std::function<bool(const Stmt&)>& tes
     bodies(*stmt, [&](const Body& inner) { found = found || any_statement(inner, test); });
   }
   return found;
+}
+
+void restore_declared_shapes(Nest& nest) {
+  if (std::ranges::all_of(nest.buffers, [](const auto& entry) { return entry.second.declared.empty(); })) return;
+  const auto declared = [&](const Expr& e) {
+    return e.is(Op::Load) ? load(e->name, e.scalar(), nest.buffers.at(e->name).declared_cell(indices_of(e)), e->args.back()) : e;
+  };
+  walk(nest.body, [&](Stmt& stmt) {
+    for_each_expr(stmt, [&](Expr& e) { e = rewrite(e, declared); });
+    if (auto* store = stmt.as<Store>()) store->indices = nest.buffers.at(store->buffer).declared_cell(store->indices);
+    if (auto* hint = stmt.as<Prefetch>()) hint->indices = nest.buffers.at(hint->buffer).declared_cell(hint->indices);
+  });
+  for (auto& [name, buffer] : nest.buffers) {
+    if (buffer.declared.empty()) continue;
+    buffer.extents.clear();
+    for (const Buffer::Declared& dimension : std::exchange(buffer.declared, {})) buffer.extents.push_back(dimension.extent);
+    buffer.dimensions.resize(buffer.extents.size());
+  }
 }
 
 Body only(Stmt stmt) {

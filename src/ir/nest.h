@@ -230,6 +230,9 @@ struct Nest {
   std::map<std::string, Span> places;  // of the directives that marked its loops and placed its storage, by name
 };
 
+// Gives arguments that the normal form reshaped their declared dimensions again.
+void restore_declared_shapes(Nest& nest);
+
 // The bodies and expressions that belong to `stmt` itself.
 void for_each_body(Stmt& stmt, const std::function<void(Body&)>& action);
 void for_each_body(const Stmt& stmt, const std::function<void(const Body&)>& action);

@@ -309,7 +309,7 @@ Value Checker::nested_reduction(const Term& term, const Scope& scope) {
   const Statement start{.value = parts.start};
   Statement update{.loops = parts.loops, .buffer = "#total", .value = parts.start};
   update.value = parts.step(update.target());
-  return {.where = term.where, .expr = as_expression(&start, update)};
+  return {.where = term.where, .expr = as_expression(&start, update, relaxed_)};
 }
 
 Meaning Checker::constant(const syntax::Statement& statement, const Scope& scope) {

@@ -313,19 +313,10 @@ class Elaborator : Checker {
   static void note_reduction(Statement& statement) {
     const Expr target = statement.target();
     Expr& value = statement.value;
-    const Op combine = value.is(Op::Sub) || value.is(Op::Fma) ? Op::Add : value->op;
-    if (combine != Op::Add && combine != Op::Mul && combine != Op::Min && combine != Op::Max) return;
-    for (Expr part = value; part != target;) {
-      const auto has_target = [&](const Expr& operand) { return reads(operand, target->name); };
-      const auto next = std::ranges::find_if(part->args, has_target);
-      const auto position = next - part->args.begin();
-      const bool adds =
-          combine == Op::Add && ((part.is(Op::Sub) && position == 0) || (part.is(Op::Fma) && position == 2));
-      if (std::ranges::count_if(part->args, has_target) != 1 || (!part.is(combine) && !adds)) return;
-      part = Expr(*next);
-    }
-    if (value.is(combine) && value[1] == target) value = apply(combine, {target, value[0]});
-    statement.combine = combine;
+    const Expr total = variable("#total", target.scalar());
+    const Expr step = substitute(value, target, total);
+    statement.combine = reads(step, target->name) || value.is(Op::Select) ? std::nullopt : combine_of(step, total);
+    if (value->op == statement.combine && value[1] == target) value = apply(value->op, {target, value[0]});
   }
 
   static bool indices_read(const Statement& statement) {

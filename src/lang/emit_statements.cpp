@@ -83,9 +83,8 @@ void Checker::emit(Statement statement) {
   limits::kLoops.check(statement.loops.size(), statement.where);
   limits::kStatements.check(algorithm_.statements.size() + 1, statement.where);
   statement.order = static_cast<double>(algorithm_.statements.size());
-  if (statement.combine) {
-    statement.reorderable = relaxed_ || !is_float(statement.value.scalar()) || statement.combine >= Op::Min;
-  }
+  statement.is_relaxed = relaxed_;
+  statement.reorderable = statement.combine && may_reorder(*statement.combine, statement.value.scalar(), relaxed_);
   algorithm_.statements.push_back(std::move(statement));
 }
 
@@ -98,6 +97,7 @@ void Checker::emit_reduction(Statement statement, const Reduction& reduction) {
   statement.value = reduction.step(statement.target());
   statement.combine = reduction.combine;
   statement.helper = reduction.helper;
+  statement.has_start = true;
   emit(std::move(statement));
 }
 

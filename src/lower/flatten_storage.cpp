@@ -139,6 +139,8 @@ class Flattener {
 
 }  // namespace
 
-void flatten_storage(Lowering& lowering) { Flattener(lowering).run(lowering.nest.body); }
+void flatten_storage(Lowering& lowering) {
+ restore_declared_shapes(lowering.nest);
+ Flattener(lowering).run(lowering.nest.body); }
 
 }  // namespace plait

@@ -69,7 +69,7 @@ Expr NormalForm::expanded(const Expr& e) {
 Expr NormalForm::definition_at(const Statement& let, const Exprs& point) {
   ExprMap<Expr> values;
   for (size_t d = 0; d < point.size(); ++d) values[let.loops[d].var] = point[d];
-  const Expr definition = expanded(as_expression(let.pure < let.loops.size() ? &let - 1 : nullptr, let));
+  const Expr definition = expanded(as_expression(let.has_start ? &let - 1 : nullptr, let));
   visit(definition, [&](const Expr& node) {
     for (size_t i = 0; i < 4 && node.is(Op::Fold); i += 3)
       values.try_emplace(node[i], variable(fmt::format("#fold{}", ++folds_made_), node[i].scalar()));

@@ -23,7 +23,7 @@ class WrittenProof {
     for (const Statement& statement : algorithm_.statements) {
       for (const StatementRead& read : reads_in(statement)) {
         const BufferKind kind = algorithm_.buffers.at(read.load->name).kind;
-        const bool follows_start = statement.pure < statement.loops.size() && read.load == statement.target();
+        const bool follows_start = statement.has_start && read.load == statement.target();
         if ((kind == BufferKind::Output || kind == BufferKind::Var) && !follows_start)
           placing_errors(statement.where, [&] { check_read(statement, read); });
       }

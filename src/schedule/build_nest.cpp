@@ -6,6 +6,7 @@
 #include <ranges>
 
 #include "ir/index.h"
+#include "normalize/normalize.h"
 #include "schedule/allocate.h"
 #include "schedule/directives.h"
 #include "schedule/gpu.h"
@@ -342,7 +343,22 @@ void check_fusions(Plan& plan, const Body& body) {
 
 }  // namespace
 
+// The plan is made from the normal form already, so this only sees that it was asked for in the right place.
+void directives::normalize(const Call& call) {
+  const std::string& kernel = call.plan.algorithm.signature.name;
+  if (!call.directive.instance.empty()) call.fail("an instance's schedule cannot normalize the kernel that uses it");
+  if (call.directive.stage != kernel)
+    call.fail("normalize applies to the whole kernel", fmt::format("write {}.normalize()", kernel));
+  if (call.plan.directives_applied > 0) call.fail("normalize must come before every other directive");
+}
+
+std::optional<Algorithm> normal_form_for(const Algorithm& algorithm, const Directives& directives) {
+  const bool is_wanted = !directives.empty() && directives[0].name == "normalize" && !algorithm.is_normal;
+  return is_wanted ? normalized(algorithm) : std::nullopt;
+}
+
 Nest build_nest(const Algorithm& algorithm, const Directives& directives, bool may_slide) {
+  if (const auto normal = normal_form_for(algorithm, directives)) return build_nest(*normal, directives, may_slide);
   Plan plan(algorithm, directives);
   for (const Directive& directive : directives) apply_directive(plan, directive);
   Nest nest{.signature = algorithm.signature, .inlined = redirect_accesses(plan)};

@@ -7,6 +7,9 @@
 
 namespace plait {
 
+// The algorithm whose stages `directives` name, if that is not `algorithm` itself.
+std::optional<Algorithm> normal_form_for(const Algorithm& algorithm, const Directives& directives);
+
 // Throws a schedule error if a directive cannot be applied. Without `may_slide`, store_at only moves storage.
 Nest build_nest(const Algorithm& algorithm, const Directives& directives, bool may_slide = true);
 

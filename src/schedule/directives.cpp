@@ -14,6 +14,8 @@ namespace d = directives;
 
 // scripts/generate-directives reads this table, and makes each comment in it a heading of the sheet.
 constexpr std::array kTable = std::to_array<DirectiveInfo>({
+    // Kernel
+    {"normalize", "", "on the kernel's name, first: bring the kernel to its normal form", d::normalize},
     // Loops
     {"split", "i, outer, inner, n, tail?", "cut a loop into tiles of n; tail is guard, shift_inwards or round_up",
      d::split},
@@ -154,6 +156,7 @@ void apply_directive(Plan& plan, const Directive& directive) {
     schedule_error("there is no directive called " + directive.name, directive.where, hint_for_unknown(directive.name));
   check_arguments(*info, directive);
   info->apply(Call(plan, directive));
+  ++plan.directives_applied;
 
   // The first pass of an argmin or argmax follows the second wherever their loops are alike.
   static constexpr std::array<std::string_view, 8> kFollowed = {"split",     "tile",   "fuse",     "reorder",

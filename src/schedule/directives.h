@@ -58,6 +58,8 @@ void mark_loop(Plan& plan, const Axis& axis, LoopKind kind, int64_t n, const Spa
 
 namespace directives {
 
+// build_nest.cpp
+void normalize(const Call& call);
 // loops.cpp
 void split(const Call& call);
 void tile(const Call& call);

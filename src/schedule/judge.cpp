@@ -103,6 +103,7 @@ std::vector<Mend> likely_mends(const Algorithm& algorithm, const Directives& dir
 }  // namespace
 
 Nest proved_nest(const Algorithm& algorithm, const Directives& directives, PassTimes& times) {
+  if (const auto normal = normal_form_for(algorithm, directives)) return proved_nest(*normal, directives, times);
   const WorkBudget budget(steps_for_phase(algorithm.statements.size()));
   const auto attempt = [&](bool may_slide) {
     Nest nest = times.measure("schedule", [&] { return build_nest(algorithm, directives, may_slide); });
@@ -128,6 +129,7 @@ Nest proved_nest(const Algorithm& algorithm, const Directives& directives, PassT
 }
 
 Error blame(Error refusal, const Algorithm& algorithm, const Directives& directives) {
+  if (const auto normal = normal_form_for(algorithm, directives)) return blame(std::move(refusal), *normal, directives);
   if (refusal.kind == ErrorKind::Limit && !refusal.where.file && !directives.empty() && directives.back().where.file) {
     refusal.where = directives.back().where;
     refusal.notes.emplace_back("That is under the schedule that ends here.");

@@ -135,7 +135,7 @@ Plan::Plan(const Algorithm& algorithm, const Directives& directives)
     if (buffer.is_internal()) add_buffer(buffer);
   }
   for (const Statement& statement : algorithm.statements) {
-    if (!statement.is_start) add_stage(statement.pure < statement.loops.size() ? &statement - 1 : nullptr, statement);
+    if (!statement.is_start) add_stage(statement.has_start ? &statement - 1 : nullptr, statement);
   }
 }
 

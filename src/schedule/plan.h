@@ -132,6 +132,7 @@ class Plan {
   std::list<Stage> stages;  // in the order in which they run, but for those with a compute level
   std::map<std::string, StoragePlan> storage;
   std::map<std::string, ReadAhead> queues;
+  size_t directives_applied = 0;
   ExprMap<LoopMark> marks;
   ExprMap<Expr> stand_ins;  // for a fused loop that runs as its members, the innermost of those
 

@@ -152,6 +152,8 @@ void drop_unread_stages(Plan& plan) {
       continue;
     }
     for (const StatementRead& read : reads_in(stage->body.statement)) needed.insert(read.load->name);
+    for (const Read& read : stage->start ? reads_in(stage->start->statement.value) : std::vector<Read>())
+      needed.insert(read.load->name);
   }
   plan.stages.remove_if([&](const Stage& stage) { return unread.contains(&stage); });
 }

@@ -88,7 +88,9 @@ Resolver::Resolver(Plan& plan, bool may_slide) : plan_(plan), may_slide_(may_sli
     note(plan.storage[stage.result].hoist);
     for (const PrefetchRequest& request : stage.prefetches) note(request.level);
     std::set<std::string> sources;
-    for (const StatementRead& read : reads_in(stage.body.statement)) sources.insert(read.load->name);
+    for (const Part* part : stage.parts()) {
+      for (const StatementRead& read : reads_in(part->statement)) sources.insert(read.load->name);
+    }
     for (const std::string& source : sources) readers_[source].push_back(&stage);
   }
 }

@@ -61,7 +61,7 @@ class AlgorithmRun final : public Evaluator {
   void prepare(const Statement& statement) {
     const bool is_let = algorithm_.buffers.at(statement.buffer).kind == BufferKind::Let;
     if (is_let && statement.is_start) return;
-    const Statement* start = statement.pure < statement.loops.size() ? &statement - 1 : nullptr;
+    const Statement* start = statement.has_start ? &statement - 1 : nullptr;
     Step step{&statement, slot_of_buffer(statement.buffer), is_let ? statement.outer : statement.loops.size(),
               &compile(is_let ? as_expression(start, statement) : statement.value), &compile(statement.condition)};
     for (const Expr& each : statement.indices) step.indices.push_back(&compile(each));

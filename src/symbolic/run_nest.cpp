@@ -364,7 +364,10 @@ class NestRun final : public Evaluator {
 
 void run_nest(const Nest& nest, const Placement& placement, Watch& watch, Algebra& algebra, int64_t most_steps,
               Call& call) {
-  NestRun(nest, placement, watch, algebra, most_steps).run(call);
+  std::optional<Nest> declared;
+  if (std::ranges::any_of(nest.buffers, [](const auto& entry) { return !entry.second.declared.empty(); }))
+    restore_declared_shapes(declared.emplace(nest));
+  NestRun(declared ? *declared : nest, placement, watch, algebra, most_steps).run(call);
 }
 
 }  // namespace plait::symbolic

@@ -1,0 +1,108 @@
+#include <algorithm>
+#include <utility>
+
+#include "ir/index.h"
+#include "normalize/rewrites.h"
+#include "poly/order.h"
+
+namespace plait::normal {
+namespace {
+
+class Distributor {
+ public:
+  explicit Distributor(Form& form) : form_(form), all_(form.statements()) {}
+
+  // The statements `first` to `last` share `depth` loops.
+  void run(size_t first, size_t last, size_t depth) {
+    for (size_t end = first; first < last; first = end) {
+      for (++end; end < last && loops_in_common(all_[first], all_[end]) > depth;) ++end;
+      if (end - first > 1) split_loop(first, end, depth);
+    }
+  }
+
+  bool changed = false;
+
+ private:
+  void split_loop(size_t first, size_t last, size_t depth) {
+    std::vector<std::vector<StatementRead>> accesses;
+    for (size_t i = first; i < last; ++i) accesses.push_back(accesses_in(all_[i]));
+    std::vector<size_t> ends;
+    for (size_t i = first, end = first + 1; i < last; ++i) {
+      for (size_t later = last - 1; later >= end; --later) {
+        if (are_tied(all_[i], accesses[i - first], all_[later], accesses[later - first], depth)) end = later + 1;
+      }
+      if (i + 1 == end) ends.push_back(end++);
+    }
+    for (size_t piece = 1; piece < ends.size(); ++piece) give_own_loops(ends[piece - 1], ends[piece], depth);
+    for (const size_t end : ends) run(std::exchange(first, end), end, depth + 1);
+  }
+
+  // Its storage would have to hold what all iterations of the loop make, and cannot or should not.
+  [[nodiscard]] bool stays_local(const Buffer& buffer, const Statement& user, size_t depth) const {
+    if (buffer.leading.size() <= depth || user.loops.size() < buffer.leading.size()) return false;
+    const auto origin = form_.temporaries.find(buffer.name);
+    return form_.pinned.contains(origin != form_.temporaries.end() ? origin->second : buffer.name) ||
+           !is_exact(inside(std::span(user.loops).first(buffer.leading.size()).subspan(depth)));
+  }
+
+  [[nodiscard]] bool are_tied(const Statement& early, const std::vector<StatementRead>& of_early, const Statement& late,
+                              const std::vector<StatementRead>& of_late, size_t depth) const {
+    for (const StatementRead& a : of_early) {
+      for (const StatementRead& b : of_late) {
+        if (a.load->name != b.load->name || (&a != &of_early.back() && &b != &of_late.back())) continue;
+        const Buffer& buffer = form_.buffer(a.load->name);
+        if (stays_local(buffer, early, depth) || (buffer.is_mutable() && runs_back(early, a, late, b, depth)))
+          return true;
+      }
+    }
+    return false;
+  }
+
+  // Whether the later statement can reach an element first, in one iteration of the loops outside `depth`.
+  [[nodiscard]] bool runs_back(const Statement& early, const StatementRead& a, const Statement& late,
+                               const StatementRead& b, size_t depth) const {
+    const Exprs cell = indices_of(a.load);
+    const auto picks_cell = [&](const Range& loop) {
+      for (size_t d = 0; d < cell.size(); ++d) {
+        if (cell[d] == b.load[d] && constant_difference(cell[d], loop.var)) return true;
+      }
+      return false;
+    };
+    if (std::ranges::all_of(std::span(early.loops).first(loops_in_common(early, late)).subspan(depth), picks_cell))
+      return false;
+    ExprMap<Expr> names;
+    for (const auto& loops : {std::span(late.loops).subspan(depth), std::span(b.folds)}) {
+      for (const Range& loop : loops) names[loop.var] = variable(loop.var->name + "'");
+    }
+    Exprs parts = {exact_part(form_.domain(early, a)), substitute(exact_part(form_.domain(late, b)), names),
+                   precedes(late, substitute(variables_of(late.loops), names), early, variables_of(early.loops), false)};
+    for (size_t d = 0; d < cell.size(); ++d) {
+      if (is_exact(cell[d]) && is_exact(b.load[d])) parts.push_back(eq(cell[d], substitute(b.load[d], names)));
+    }
+    return !form_.is_impossible({all_of(parts)});
+  }
+
+  void give_own_loops(size_t first, size_t last, size_t depth) {
+    ExprMap<Expr> names;
+    for (Statement& statement : std::span(all_).first(last).subspan(first)) {
+      for (const Range& loop : std::span(statement.loops).first(statement.outer).subspan(depth)) {
+        if (!names.contains(loop.var)) names[loop.var] = form_.new_loop(loop.var);
+      }
+      form_.substitute(statement, names);
+    }
+    changed = true;
+  }
+
+  Form& form_;
+  Statements& all_;
+};
+
+}  // namespace
+
+bool distribute_loops(Form& form) {
+  Distributor distributor(form);
+  distributor.run(0, form.statements().size(), 0);
+  return distributor.changed;
+}
+
+}  // namespace plait::normal

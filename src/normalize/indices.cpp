@@ -1,0 +1,156 @@
+// An index that went through a let or a var was an i64 like any other. Once its definition is put in, it is affine.
+#include <algorithm>
+
+#include "ir/index.h"
+#include "normalize/rewrites.h"
+
+namespace plait::normal {
+namespace {
+
+// As in the language: with larger factors, arithmetic is meant to wrap.
+constexpr int64_t kLargestAffineFactors = 1 << 24;
+constexpr int64_t kShortestPeriod = 8;
+
+Expr as_index(const Expr& e) {
+  if (e.scalar() != Scalar::I64) return {};
+  if (e.is(Op::Const)) return e->value > -kLargestSize && e->value < kLargestSize ? Expr(e->value) : Expr();
+  return e.is(Op::Cast) && e[0].scalar() == Scalar::Index && is_exact(e[0]) ? e[0] : Expr();
+}
+
+double weight_of(const Expr& e) {
+  if (e.is(Op::Var) || e.is(Op::Opaque)) return 1;
+  double weight = e.is(Op::Const) ? std::abs(static_cast<double>(e->value)) : 0;
+  for (size_t i = e.is(Op::Select) ? 1 : 0; i < e->args.size() && !(i == 1 && (e.is(Op::Div) || e.is(Op::Mod))); ++i) {
+    const double part = e[i].is(Op::Const) ? 0 : weight_of(e[i]);
+    weight = e.is(Op::Sum) ? weight + (std::abs(static_cast<double>(e->numbers[i])) * part) : std::max(weight, part);
+  }
+  return weight;
+}
+
+// An if that clamps leaves a select, which is a min or a max.
+Expr chosen(const Expr& test, const Expr& a, const Expr& b) {
+  for (const Op op : {Op::Max, Op::Min}) {
+    const auto gap = test.is(Op::NonNeg) ? constant_difference(op == Op::Max ? a - b : b - a, test[0]) : std::nullopt;
+    if (gap == 0 || gap == 1) return apply(op, {a, b});
+  }
+  return select(test, a, b);
+}
+
+Expr reindexed(const Expr& e) {
+  if (e.is(Op::Opaque) && as_index(e[0])) return as_index(e[0]);
+  if (e.is(Op::Select) && e.scalar() == Scalar::Index) return chosen(e[0], e[1], e[2]);
+  const bool compares = e.is(Op::Eq) || e.is(Op::Lt) || e.is(Op::Le);
+  const bool computes = (e->op >= Op::Add && e->op <= Op::Max) || e.is(Op::Neg) || e.is(Op::Abs);
+  if (!compares && !computes && !e.is(Op::Select)) return e;
+  Exprs args;
+  for (size_t i = e.is(Op::Select) ? 1 : 0; i < e->args.size(); ++i) {
+    if (!args.emplace_back(as_index(e[i]))) return e;
+  }
+  if (compares) return apply(e->op, args);
+  if (e.is(Op::Select)) return is_exact(e[0]) ? cast(Scalar::I64, chosen(e[0], args[0], args[1])) : e;
+  const bool is_of_sizes = std::ranges::all_of(args, is_steady);
+  if (e.is(Op::Mul) && !is_of_sizes && !args[0].is(Op::Const) && !args[1].is(Op::Const)) return e;
+  if ((e.is(Op::Div) || e.is(Op::Mod)) && !is_of_sizes && !args[1].is(Op::Const)) return e;
+  if (e.is(Op::Mul) && weight_of(args[0]) * weight_of(args[1]) > kLargestAffineFactors) return e;
+  const Expr result = apply(e->op, args);
+  return weight_of(result - Linear(result).offset) <= kLargestAffineFactors ? cast(Scalar::I64, result) : e;
+}
+
+// x % N, as its two operands, if x is an index and N a size.
+std::optional<std::pair<Expr, Expr>> wrapped_index(const Expr& e) {
+  if (!e.is(Op::Mod)) return std::nullopt;
+  const Expr x = e.scalar() == Scalar::Index ? e[0] : as_index(e[0]);
+  const Expr period = e.scalar() == Scalar::Index ? e[1] : as_index(e[1]);
+  if (!x || !period || !is_exact(x) || is_steady(x) || !is_steady(period) ||
+      period.integer().value_or(kShortestPeriod) < kShortestPeriod)
+    return std::nullopt;
+  return std::pair(x, period);
+}
+
+bool may_simplify(const Expr& whole) {
+  bool found = false;
+  visit(whole, [&](const Expr& e) {
+    found = found || (e.is(Op::Checked) && !contains(e, Op::Load)) || wrapped_index(e);
+    return !found && (contains(e, Op::Checked) || contains(e, Op::Mod));
+  });
+  return found;
+}
+
+// What the loops and tests around an index settle.
+Expr settled(const Form& form, const Expr& whole, const Surroundings& outside) {
+  const PlacedRule rule = [&](const Expr& e, const Surroundings& around) -> Expr {
+    if (!may_simplify(e)) return e;
+    if (!e.is(Op::Checked) && !e.is(Op::Mod)) return {};
+    const Expr inner = rewrite(rewrite_operands(e, around, rule), reindexed);
+    const Expr given = both(inside(around.loops), around.condition);
+    if (inner.is(Op::Checked)) {
+      const Expr lo = stated_bound(inner, false);
+      const Expr hi = stated_bound(inner, true);
+      const Expr fits = both(lo ? le(lo, inner[0]) : boolean(true), hi ? le(inner[0], hi) : boolean(true));
+      return is_exact(inner[0]) && form.implies(given, fits) ? inner[0] : inner;
+    }
+    const auto wrapped = wrapped_index(inner);
+    if (!wrapped) return inner;
+    // Between one period below and one above, it is a matter of tests, which only the borders need.
+    const Expr period = wrapped->second;
+    for (const int64_t turns : {0, 1}) {
+      const Expr x = wrapped->first - period * turns;
+      if (!form.implies(given, both(lt(0, period), within(x, -period, period * 2)))) continue;
+      const Expr lower = form.implies(given, lt(x, period)) ? x : select(lt(x, period), x, x - period);
+      return cast(inner.scalar(), form.implies(given, le(0, x)) ? lower : select(lt(x, 0), x + period, lower));
+    }
+    return inner;
+  };
+  return may_simplify(whole) ? rewrite(rewrite_in_place(whole, outside, rule), reindexed) : whole;
+}
+
+}  // namespace
+
+void bound_lets(Form& form) {
+  std::map<std::string, std::vector<Range>> boxes;
+  for (const Statement& statement : std::views::reverse(form.statements())) {
+    std::vector<Range> loops = statement.loops;
+    for (size_t d = statement.outer; d < loops.size() && form.is_let(statement) && boxes.contains(statement.buffer); ++d) {
+      loops[d] = {loops[d].var, boxes.at(statement.buffer)[d].lo, boxes.at(statement.buffer)[d].hi};
+      Exprs& known = form.buffer(statement.buffer).defined_where;
+      for (const Expr& clause : conjuncts(form.unless_implied(all_of(known), inside({&loops[d], 1}))))
+        known.push_back(clause);
+    }
+    for (const StatementRead& read : reads_in(statement)) {
+      if (form.buffer(read.load->name).kind != BufferKind::Let) continue;
+      std::vector<Range> around = loops;
+      around.insert(around.end(), read.folds.begin(), read.folds.end());
+      const auto [entry, is_first] = boxes.try_emplace(read.load->name, read.load->args.size() - 1);
+      for (size_t d = 0; d < entry->second.size(); ++d) {
+        Range& range = entry->second[d];
+        const Expr lo = extreme_over(read.load[d], around, Side::Lowest);
+        const Expr last = extreme_over(read.load[d], around, Side::Highest);
+        range.lo = !lo || !is_steady(lo) ? Expr() : is_first ? lo : range.lo ? min(range.lo, lo) : Expr();
+        range.hi = !last || !is_steady(last) ? Expr() : is_first ? last + 1 : range.hi ? max(range.hi, last + 1) : Expr();
+      }
+    }
+  }
+}
+
+bool simplify_indices(Form& form) {
+  bool changed = false;
+  const auto noting = [&](const Expr& before, const Expr& after) { return changed = changed || after != before, after; };
+  bool needs_boxes = false;
+  for (Statement& statement : form.statements()) {
+    statement.transform([&](const Expr& e) {
+      return contains(e, Op::Cast) || contains(e, Op::Select) ? noting(e, rewrite(e, reindexed)) : e;
+    });
+    needs_boxes = needs_boxes || (statement.outer < statement.loops.size() && form.is_let(statement) && may_simplify(statement.value));
+  }
+  if (needs_boxes) bound_lets(form);
+  for (Statement& statement : form.statements()) {
+    statement.condition = noting(statement.condition, settled(form, statement.condition, {statement.loops, boolean(true)}));
+    const Surroundings around{{}, exact_part(form.domain(statement))};
+    for (Expr& index : statement.indices) index = noting(index, settled(form, index, around));
+    statement.value = noting(statement.value, settled(form, statement.value, around));
+  }
+  if (changed) form.tidy();
+  return changed;
+}
+
+}  // namespace plait::normal

@@ -1,0 +1,202 @@
+#include <algorithm>
+#include <utility>
+
+#include "ir/index.h"
+#include "ir/math.h"
+#include "normalize/rewrites.h"
+#include "poly/order.h"
+
+namespace plait::normal {
+namespace {
+
+// A recurrence with a reduction this short stays one statement, as a sweep in place is.
+constexpr int64_t kLongestInlineReduction = 27;
+constexpr int64_t kFewestRepeats = 4;
+
+// Whether it mentions the accumulator of a Fold around it.
+bool has_free_total(const Expr& whole) {
+  ExprSet totals;
+  ExprSet bound;
+  visit(whole, [&](const Expr& e) {
+    if (e.is(Op::Fold)) bound.insert(e[3]);
+    if (e.is(Op::Var) && e.scalar() != Scalar::Index && !is_steady(e)) totals.insert(e);
+    return true;
+  });
+  return std::ranges::any_of(totals, [&](const Expr& total) { return !bound.contains(total); });
+}
+
+// Equal for expressions that differ only in the names of `dimensions` and of their Folds' variables.
+Expr anonymous(const Expr& whole, const Exprs& dimensions) {
+  ExprMap<Expr> names;
+  for (const Expr& var : dimensions) names.try_emplace(var, variable("#" + std::to_string(names.size())));
+  return rewrite(substitute(whole, names), [](const Expr& e) {
+    if (!e.is(Op::Fold)) return e;
+    const std::string height = std::to_string(e[5]->height);
+    return substitute(e, {{e[0], variable("#counter" + height)}, {e[3], variable("#total" + height, e.scalar())}});
+  });
+}
+
+Exprs dimensions_of(const Expr& e, const Statement& host, const Surroundings& around) {
+  Exprs dimensions = variables_of(std::span(around.loops).subspan(host.outer));
+  std::erase_if(dimensions, [&](const Expr& var) { return !mentions(e, var); });
+  return dimensions;
+}
+
+// Makes lets of parts of statements, and one let of equal parts.
+class Lifter {
+ public:
+  // Gives the name for a part that is to be lifted, and nothing for the others.
+  using Chooser = std::function<std::string(const Expr& part, const Statement& host, const Surroundings& around)>;
+
+  Lifter(Form& form, Chooser chooser) : form_(form), chooser_(std::move(chooser)) {}
+
+  void run() {
+    for (Statement& statement : std::exchange(form_.statements(), {})) {
+      std::erase_if(made_, [&](const auto& entry) {
+        const Statement& let = form_.statements()[entry.second];
+        return form_.reads_mutable(let.value) || loops_in_common(let, statement) < let.outer;
+      });
+      add(std::move(statement), false);
+    }
+    form_.tidy();
+  }
+
+ private:
+  void add(Statement host, bool is_lifted) {
+    const Expr whole = host.value;
+    const PlacedRule rule = [&](const Expr& e, const Surroundings& around) -> Expr {
+      const std::string name = is_lifted && e == whole ? "" : chooser_(e, host, around);
+      Expr part = e;
+      // A range may read a reduction's result too.
+      if (e.is(Op::Fold) && (contains(e[1], Op::Fold) || contains(e[2], Op::Fold)))
+        part = rebuild(e, {e[0], rewrite_in_place(e[1], around, rule), rewrite_in_place(e[2], around, rule), e[3], e[4], e[5]});
+      const Expr read = name.empty() ? Expr() : lifted(part, name, host, around);
+      return read || part == e ? read : rewrite_operands(part, around, rule);
+    };
+    host.value = rewrite_in_place(whole, {host.loops, boolean(true)}, rule);
+    form_.statements().push_back(std::move(host));
+  }
+
+  Expr lifted(const Expr& e, const std::string& name, const Statement& host, const Surroundings& around) {
+    const auto own = std::span(around.loops).subspan(host.outer);
+    const Exprs dimensions = dimensions_of(e, host, around);
+    Exprs others = variables_of(own);
+    std::erase_if(others, [&](const Expr& var) { return mentions(e, var); });
+    const Expr runs = all_of({inside(own), host.condition, around.condition});
+    // What can fail or run long must be computed only where it is needed.
+    bool must_wait = form_.is_risky(e);
+    visit(e, [&](const Expr& node) {
+      must_wait = must_wait || (node.is(Op::Fold) && !is_exact(node[2] - node[1]) && around.is_under_data);
+      return contains(node, Op::Fold);
+    });
+    const auto is_ragged = [&](const Range& loop) { return mentions(e, loop.var) && !is_exact(inside({&loop, 1})); };
+    const Expr data = data_part(runs);
+    const bool is_guarded = mentions_any(data, variables_of(own));
+    if (has_free_total(e) || std::ranges::any_of(own, is_ragged) || (form_.is_risky(e) && around.is_under_data) ||
+        ((must_wait || contains(e, Op::Opaque)) && is_guarded) || (must_wait && around.is_under_data && !is_retry(e)))
+      return {};
+    const Expr defined = form_.projected(both(exact_part(runs), all_of(form_.buffer(host.buffer).defined_where)), others);
+    const Expr used = form_.is_risky(e) ? form_.projected(both(exact_part(runs), host.used_where), others) : boolean(true);
+    if (!defined || !used) return {};
+
+    const Expr key = anonymous(e, dimensions);
+    const auto read_of = [&](const Statement& let) {
+      Exprs cell = variables_of(std::span(let.loops).first(let.outer));
+      cell.insert(cell.end(), dimensions.begin(), dimensions.end());
+      return load(let.buffer, e.scalar(), cell);
+    };
+    if (const auto found = made_.find(key); found != made_.end() && !form_.is_risky(e)) {
+      const Statement& let = form_.statements()[found->second];
+      const Expr exists = both(let.condition, all_of(form_.buffer(let.buffer).defined_where));
+      const Expr here = all_of({inside(std::span(host.loops).first(host.outer)), defined, is_guarded ? boolean(true) : data});
+      if (form_.implies(here, substitute(exists, let.bindings(indices_of(read_of(let)))))) return read_of(let);
+    }
+    Statement let = form_.new_let(form_.unique(name), host, host.outer, dimensions, e, defined);
+    if (!is_guarded) let.condition = both(let.condition, data);
+    const Expr read = read_of(let);
+    if (form_.is_risky(e)) {
+      ExprMap<Expr> names;
+      for (size_t d = 0; d < let.indices.size(); ++d) names[read[d]] = let.indices[d];
+      let.used_where = both(exact_part(inside(std::span(let.loops).first(let.outer))), substitute(used, names));
+      form_.risky.insert(let.buffer);
+    }
+    add(std::move(let), true);
+    made_[key] = form_.statements().size() - 1;
+    return read;
+  }
+
+  // Data chooses its range, but within bounds that are not data.
+  static bool is_retry(const Expr& e) {
+    const Expr most = e.is(Op::Fold) ? extreme_over(e[2] - e[1], {}, Side::Highest) : Expr();
+    return most && (!most.is(Op::Const) || most->value < (1 << 24));
+  }
+
+  Form& form_;
+  Chooser chooser_;
+  ExprMap<size_t> made_;
+};
+
+std::string name_of_reduction(const Expr& e, const Statement& host, const Surroundings& around) {
+  if (!e.is(Op::Fold)) return "";
+  const Reduction reduction(e);
+  const bool reads_own_array = reads(reduction.step, host.buffer) || reads(inside(reduction.loops), host.buffer);
+  if (e == host.value && !reads_own_array && dimensions_of(e, host, around).size() == host.loops.size() - host.outer)
+    return "";
+  double steps = 1;
+  for (const Range& loop : reduction.loops)
+    steps *= static_cast<double>(constant_difference(loop.hi, loop.lo).value_or(kUnbounded));
+  if (reads_own_array && host.outer == host.loops.size() && steps <= kLongestInlineReduction) return "";
+  static const std::map<std::optional<Op>, std::string> kNames = {
+      {Op::Add, "_sum"}, {Op::Mul, "_prod"}, {Op::Min, "_min"}, {Op::Max, "_max"}, {std::nullopt, "_steps"}};
+  return plain_name(host.stage) + kNames.at(reduction.combine());
+}
+
+bool is_slow(const Expr& e) {
+  const bool divides = (e.is(Op::Div) || e.is(Op::Mod)) && (is_float(e.scalar()) || !e[1].is(Op::Const));
+  return (is_transcendental(e->op) || e.is(Op::Sqrt) || divides) && e.scalar() != Scalar::Index && !is_steady(e);
+}
+
+bool has_slow_part(const Expr& whole) {
+  bool found = false;
+  visit(whole, [&](const Expr& e) { return !(found = found || is_slow(e)); });
+  return found;
+}
+
+// Whether a loop that it does not depend on stands outside one that it does, or may come to.
+bool is_repeated(const Expr& e, const Statement& host, const Surroundings& around) {
+  const auto own = std::span(around.loops).subspan(host.outer);
+  const auto is_used = [&](const Range& loop) { return mentions(e, loop.var); };
+  for (auto loop = own.begin(); loop != own.end(); ++loop) {
+    const bool is_long = !loop->lo || constant_difference(loop->hi, loop->lo).value_or(kUnbounded) >= kFewestRepeats;
+    if (!is_used(*loop) && is_long && std::any_of(loop, own.end(), is_used)) return true;
+  }
+  return false;
+}
+
+}  // namespace
+
+void lift_reductions(Form& form) { Lifter(form, name_of_reduction).run(); }
+
+void lift_repeated_work(Form& form) {
+  // How many places each call of a transcendental function stands in, under whatever names for its loops.
+  ExprMap<int> calls;
+  const auto key_of = [](const Expr& e, const Statement& host, const Surroundings& around) {
+    return anonymous(e, dimensions_of(e, host, around));
+  };
+  for (const Statement& host : form.statements()) {
+    ExprSet seen;
+    rewrite_in_place(host.value, {host.loops, boolean(true)}, [&](const Expr& e, const Surroundings& around) {
+      if (is_transcendental(e->op) && !form.reads_mutable(e) && seen.insert(e).second) ++calls[key_of(e, host, around)];
+      return has_slow_part(e) ? Expr() : e;
+    });
+  }
+  Lifter(form, [&](const Expr& e, const Statement& host, const Surroundings& around) -> std::string {
+    if (e == host.value || e.is(Op::Fold) || e.is(Op::Load) || e.scalar() == Scalar::Index || e.scalar() == Scalar::Bool ||
+        !has_slow_part(e) || reads(e, host.buffer) || dimensions_of(e, host, around).empty())
+      return "";
+    const bool is_shared = is_transcendental(e->op) && calls[key_of(e, host, around)] > 1;
+    return is_shared || is_repeated(e, host, around) ? plain_name(host.stage) + (is_float(e.scalar()) ? "_term" : "_index") : "";
+  }).run();
+}
+
+}  // namespace plait::normal

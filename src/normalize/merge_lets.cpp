@@ -1,0 +1,146 @@
+#include <algorithm>
+
+#include "ir/index.h"
+#include "normalize/rewrites.h"
+#include "poly/order.h"
+
+namespace plait::normal {
+namespace {
+
+constexpr int kTallestMergedValue = 600;
+
+// A constant, an element, or integer arithmetic on counters: no dearer to compute than to read.
+bool is_trivial(const Form& form, const Expr& value) {
+  // Padding by a clamp is worth a copy if it is read often, so that is left to the schedule.
+  const bool is_element = value.is(Op::Load) && std::ranges::all_of(indices_of(value), [](const Expr& index) {
+    return std::ranges::all_of(Linear(index).terms, [](const auto& term) { return term.atom.is(Op::Var); });
+  });
+  bool is_index = !contains(value, Op::Load) && !contains(value, Op::Fold);
+  visit(value, [&](const Expr& e) { return is_index = is_index && (!is_float(e.scalar()) || value->args.empty()); });
+  return is_index || (is_element && !form.reads_mutable(value));
+}
+
+class Merger {
+ public:
+  Merger(Form& form, size_t position)
+      : form_(form), all_(form.statements()), position_(position), let_(all_[position]) {}
+
+  bool run() {
+    std::vector<size_t> readers = form_.users(let_.buffer);
+    readers.erase(readers.begin());
+    const bool is_free = is_trivial(form_, let_.value);
+    if (readers.empty() || (!is_free && !is_used_once(readers))) return false;
+    for (const size_t position : readers) {
+      Statement& reader = all_[position];
+      if (!is_free && reads(reader.condition, let_.buffer)) move_test_into_value(reader);
+      reader.is_relaxed = reader.is_relaxed && (is_free || let_.is_relaxed);
+      rewrite(reader, [&](const Expr& e) { return e.is(Op::Load) && e->name == let_.buffer ? value_at(e) : e; });
+    }
+    return true;
+  }
+
+ private:
+  [[nodiscard]] Expr value_at(const Expr& read) const {
+    ExprMap<Expr> point = let_.bindings(indices_of(read));
+    // The reader may have the same Folds around the read.
+    visit(let_.value, [&](const Expr& e) {
+      for (size_t i = 0; i < 4 && e.is(Op::Fold); i += 3) point[e[i]] = variable(form_.unique(e[i]->name), e[i].scalar());
+      return contains(e, Op::Fold);
+    });
+    return substitute(let_.value, point);
+  }
+
+  [[nodiscard]] bool is_used_once(const std::vector<size_t>& readers) const {
+    if (readers.size() > 1 || !form_.temporaries.contains(let_.buffer)) return false;
+const Statement& reader = all_[readers[0]];
+    if (reader.value->height + let_.value->height > kTallestMergedValue) return false;
+    Expr only;
+    for (const StatementRead& read : reads_in(reader)) {
+      if (read.load->name != let_.buffer) continue;
+      const auto is_chosen = [&](const Range& loop) {
+        return std::ranges::any_of(indices_of(read.load), [&](const Expr& index) {
+          return factor_of(index, loop.var).value_or(0) != 0 &&
+                 std::ranges::count_if(Linear(index).terms, [](const auto& term) { return !is_steady(term.atom); }) == 1;
+        });
+      };
+      if ((only && read.load != only) || read.loops < reader.loops.size() ||
+          !std::ranges::all_of(reader.loops, is_chosen) || !std::ranges::all_of(read.folds, is_chosen))
+        return false;
+      only = read.load;
+    }
+    const Expr value = substitute(let_.value, let_.bindings(indices_of(only)));
+    const bool is_in_place = std::ranges::any_of(reader.indices, [&](const Expr& e) { return reads(e, let_.buffer); });
+    if ((is_in_place && (contains(value, Op::Fold) || form_.reads_mutable(value))) ||
+        (reads(reader.condition, let_.buffer) && !may_move_test(reader, value)))
+      return false;
+    return sees_same_arrays(readers[0], value);
+  }
+
+  // A test may read only what never changes, so it becomes a select between the new value and the old one.
+  [[nodiscard]] bool may_move_test(const Statement& reader, const Expr& test) const {
+    const auto reads_target = [&](const Expr& e) {
+      return std::ranges::any_of(reads_in(e), [&](const Read& read) {
+        return read.load == reader.target() && is_true(read.condition) && read.folds.empty() && !read.is_under_data;
+      });
+    };
+    return !form_.is_let(reader) && !form_.is_risky(reader.target()) && (reads_target(test) || reads_target(reader.value));
+  }
+
+  static void move_test_into_value(Statement& reader) {
+    reader.value = select(data_part(reader.condition), reader.value, reader.target());
+    reader.condition = exact_part(reader.condition);
+  }
+
+  [[nodiscard]] bool sees_same_arrays(size_t position, const Expr& value) const {
+    const Statement& reader = all_[position];
+    // The reader's loops may hold statements after it, which run before its later iterations.
+    size_t end = position + 1;
+    while (end < all_.size() && loops_in_common(reader, all_[end]) > let_.outer) ++end;
+    for (const Read& read : reads_in(value)) {
+      for (size_t i = position_ + 1; i < end; ++i) {
+        if (all_[i].buffer != read.load->name || !form_.buffer(read.load->name).is_mutable()) continue;
+        // Within one iteration the reader reads before it writes, and its own loops each have another element.
+        const bool is_before_write = i == position && reader.outer == let_.outer &&
+                                     (reader.loops.size() == reader.outer || read.load == reader.target());
+        if (!is_before_write) return false;
+      }
+    }
+    return true;
+  }
+
+  Form& form_;
+  Statements& all_;
+  size_t position_;
+  const Statement let_;
+};
+
+// select(c, a, select(not c, b, z)) is select(c, a, b), which the two sides of an if leave behind.
+Expr without_repeated_test(const Expr& e) {
+  if (!e.is(Op::Select)) return e;
+  Exprs args = e->args;
+  for (const size_t side : {1, 2}) {
+    const Expr holds = side == 1 ? e[0] : negate(e[0]);
+    while (args[side].is(Op::Select) && (args[side][0] == holds || args[side][0] == negate(holds)))
+      args[side] = Expr(args[side][args[side][0] == holds ? 1 : 2]);
+  }
+  return args[0].is(Op::Not) ? select(args[0][0], args[2], args[1]) : rebuild(e, args);
+}
+
+}  // namespace
+
+bool merge_temporaries(Form& form) {
+  bool changed = false;
+  // Readers first, so that a value that is used twice on the way to one result is found to have one reader.
+  for (size_t position = form.statements().size(); position-- > 0;) {
+    if (!form.is_let(form.statements()[position]) || !Merger(form, position).run()) continue;
+    form.statements().erase(form.statements().begin() + static_cast<ptrdiff_t>(position));
+    changed = true;
+  }
+  for (Statement& statement : form.statements()) {
+    if (changed && contains(statement.value, Op::Select)) statement.value = rewrite(statement.value, without_repeated_test);
+  }
+  form.tidy();
+  return changed;
+}
+
+}  // namespace plait::normal

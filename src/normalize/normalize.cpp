@@ -1,0 +1,137 @@
+#include "normalize/normalize.h"
+
+#include <algorithm>
+
+#include "ir/index.h"
+#include "normalize/rewrites.h"
+#include "poly/order.h"
+#include "support/budget.h"
+
+namespace plait {
+namespace normal {
+namespace {
+
+constexpr int kMostRounds = 8;
+constexpr int kMostAttempts = 4;
+
+void make_indices_plain(Form& form) {
+  for (int round = 0; round < kMostRounds; ++round) {
+    const bool has_merged = merge_temporaries(form);
+    const bool has_simplified = simplify_indices(form);
+    if (!delinearize_arrays(form) && !has_merged && !has_simplified) return;
+  }
+}
+
+// Each of these can open the way for the others.
+void reach_dataflow(Form& form) {
+  for (int round = 0; round < kMostRounds; ++round) {
+    bool changed = false;
+    for (const auto rewrite : {distribute_loops, own_loops, name_versions, merge_temporaries, simplify_indices,
+                               split_divided_loops, simplify_indices, delinearize_arrays, reduce_searches, gather_scatters})
+      changed = rewrite(form) || changed;
+    if (!changed) return;
+  }
+}
+
+// The arrays that were local to a loop, and that have grown by its length for nothing: a var that is still one, or a
+// let whose reader has stayed in that loop.
+std::set<std::string> needlessly_expanded(const Form& form, const Form& before) {
+  std::set<std::string> names;
+  for (const auto& [name, buffer] : form.algorithm.buffers) {
+    const auto temporary = form.temporaries.find(name);
+    const std::string& origin = temporary != form.temporaries.end() ? temporary->second : name;
+    if (!buffer.is_internal() || !before.algorithm.buffers.contains(origin) || before.buffer(origin).leading.empty()) continue;
+    const std::vector<size_t> users = form.users(name);
+    const Statement& first = form.statements()[users[0]];
+    const auto is_held_back = [&](size_t position) {
+      const Statement& reader = form.statements()[position];
+      if (buffer.kind == BufferKind::Var) return loops_in_common(first, reader) < buffer.leading.size();
+      const bool is_large = !before.buffer(origin).dimensions.empty() || (!contains(first.value, Op::Fold) && buffer.rank() >= reader.outer);
+      return reader.outer > first.outer && is_large && first.outer < before.buffer(origin).leading.size();
+    };
+    if (std::ranges::any_of(users, is_held_back)) names.insert(origin);
+  }
+  return names;
+}
+
+void normalize(Form& form) {
+  for (const Statement& statement : form.statements()) {
+    if (form.is_let(statement) && (statement.outer > 0 || statement.stage != plain_name(statement.stage)))
+      form.temporaries[statement.buffer] = statement.buffer;
+  }
+  privatize_vars(form);
+  scalarize_small_vars(form);
+  for (const auto& [name, buffer] : form.algorithm.buffers) {
+    if (buffer.kind == BufferKind::Let && !buffer.leading.empty()) form.temporaries[name] = name;
+  }
+  Form before = form;
+  for (int attempt = 1;; ++attempt) {
+    reach_dataflow(form);
+    const size_t pinned = before.pinned.size();
+    before.pinned.merge(needlessly_expanded(form, before));
+    if (before.pinned.size() == pinned || attempt == kMostAttempts) break;
+    form = before;
+  }
+  reorder_searches(form);
+  do {
+    lift_reductions(form);
+    if (distribute_loops(form)) own_loops(form);
+  } while (run_sums(form));
+  fix_windows(form);
+  lift_repeated_work(form);
+}
+
+bool has_lets_on_the_spot(const Algorithm& algorithm) {
+  bool found = false;
+  for (Statement statement : algorithm.statements)
+    statement.transform([&](const Expr& e) { return found = found || contains(e, Op::Inlined), e; });
+  return found;
+}
+
+bool are_alike(const Statement& a, const Statement& b) {
+  const auto is_same = [](const Range& x, const Range& y) {
+    return x.var == y.var && x.lo == y.lo && x.hi == y.hi && x.reversed == y.reversed;
+  };
+  return a.stage == b.stage && a.outer == b.outer && std::ranges::equal(a.loops, b.loops, is_same) &&
+         a.condition == b.condition && a.target() == b.target() && a.value == b.value;
+}
+
+std::optional<Algorithm> rewritten(const Algorithm& algorithm, void (*steps)(Form&)) {
+  // The proof times the reads of such a let by where it stands.
+  if (has_lets_on_the_spot(algorithm)) return std::nullopt;
+  try {
+    const WorkBudget budget(steps_for_phase(algorithm.statements.size()) / 2);
+    const Solver solver(algorithm.signature);
+    Form form(algorithm, solver);
+    fold_stages(form);
+    make_indices_plain(form);
+    steps(form);
+    name_stages(form);
+    unfold_stages(form);
+    if (std::ranges::equal(form.statements(), algorithm.statements, are_alike)) return std::nullopt;
+    return std::move(form.algorithm);
+  } catch (const Error& error) {
+    if (error.kind != ErrorKind::Limit) throw;
+    return std::nullopt;
+  }
+}
+
+}  // namespace
+}  // namespace normal
+
+std::optional<Algorithm> normalized(const Algorithm& algorithm) {
+  // What a schedule's variant may assume must not change the stages that it finds.
+  Algorithm general = algorithm;
+  std::erase_if(general.signature.requirements, [](const Requirement& each) { return each.message.empty(); });
+  auto result = normal::rewritten(general, normal::normalize);
+  if (!result) return result;
+  result->signature = algorithm.signature;
+  result->is_normal = true;
+  return result;
+}
+
+std::optional<Algorithm> with_plain_indices(const Algorithm& algorithm) {
+  return normal::rewritten(algorithm, [](normal::Form&) {});
+}
+
+}  // namespace plait

@@ -1,0 +1,17 @@
+// The normal form: one algorithm for the many ways to write a computation, with the same bits as each.
+#pragma once
+
+#include <optional>
+
+#include "ir/algorithm.h"
+
+namespace plait {
+
+// Nothing if `algorithm` already is in that form, or would take too long to bring there.
+std::optional<Algorithm> normalized(const Algorithm& algorithm);
+
+// Only its indices are made plain: index temporaries are put in, and flat arrays get dimensions. That holds whether or
+// not its arrays are written before they are read, and so helps to prove that they are.
+std::optional<Algorithm> with_plain_indices(const Algorithm& algorithm);
+
+}  // namespace plait

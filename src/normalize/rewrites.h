@@ -1,0 +1,61 @@
+// The rewrites that lead to the normal form, in the order in which normalize.cpp runs them. None changes a bit.
+// Those that return a bool say whether they changed anything.
+#pragma once
+
+#include "normalize/form.h"
+
+namespace plait::normal {
+
+// private_vars.cpp: a var whose values never pass between the iterations of a loop becomes local to that loop.
+void privatize_vars(Form& form);
+
+// small_vars.cpp: the short loops that permute a small var are written out, and its elements become scalars.
+void scalarize_small_vars(Form& form);
+
+// distribute.cpp: statements get loops of their own wherever no dependence runs back between them.
+bool distribute_loops(Form& form);
+
+// own_loops.cpp: the loops that hold only one statement become its dimensions, and the steps of its reduction.
+bool own_loops(Form& form);
+bool own_loops_from(Form& form, Statement& assignment, size_t depth);
+
+// scatters.cpp: a statement that updates an element from several iterations is restated for each element.
+bool gather_scatters(Form& form);
+
+// versions.cpp: each value that an array holds for a while becomes a let.
+bool name_versions(Form& form);
+
+// merge_lets.cpp: a temporary that is used once, or is only an index, goes into its readers.
+bool merge_temporaries(Form& form);
+
+// indices.cpp: i64 arithmetic on counters becomes affine again, and checks that can be proved are dropped.
+bool simplify_indices(Form& form);
+// Confines each let to a box around what is read of it.
+void bound_lets(Form& form);
+
+// flat_indices.cpp: a loop whose counter is divided becomes two, and an array that is indexed by r * C + c gets two
+// dimensions.
+bool split_divided_loops(Form& form);
+bool delinearize_arrays(Form& form);
+
+// searches.cpp: a loop that keeps the best value so far, and perhaps its position, becomes reductions.
+bool reduce_searches(Form& form);
+void reorder_searches(Form& form);
+
+// windows.cpp: a range that slides with a counter gets fixed bounds, and a test where it was clipped.
+void fix_windows(Form& form);
+
+// lift.cpp: each reduction inside an expression becomes a let, and so do costly parts that are computed again and again.
+void lift_reductions(Form& form);
+void lift_repeated_work(Form& form);
+
+// running_sums.cpp: a reduction over a growing range goes on from its last result.
+bool run_sums(Form& form);
+
+// stages.cpp: from a start and an update to one statement with a Fold, and back.
+void fold_stages(Form& form);
+void unfold_stages(Form& form);
+// Gives every stage, array and loop a name that a schedule can use.
+void name_stages(Form& form);
+
+}  // namespace plait::normal

@@ -1,0 +1,185 @@
+// `if x > best { best = x; where = k }` cannot run in lanes as it stands. The largest value that is a number, and the
+// first step that reaches it, are reductions that can.
+#include <algorithm>
+
+#include "ir/index.h"
+#include "normalize/rewrites.h"
+#include "poly/order.h"
+
+namespace plait::normal {
+namespace {
+
+// A shorter search runs as it is, in lanes across its results.
+constexpr int64_t kShortestReorderedSearch = 24;
+
+// That `offer` beats `best`.
+struct Contest {
+  Expr offer;
+  Op op = Op::Max;
+  bool takes_ties = false;
+
+  [[nodiscard]] Expr wins(const Expr& value, const Expr& best) const {
+    return apply(takes_ties ? Op::Le : Op::Lt, op == Op::Max ? Exprs{best, value} : Exprs{value, best});
+  }
+  // The best of the offers; a NaN never wins.
+  [[nodiscard]] Expr peak(Form& form, const std::vector<Range>& loops) const {
+    const Expr worst = identity_of(op, offer.scalar());
+    const Expr total = variable(form.unique("total"), offer.scalar());
+    const Expr number = is_float(offer.scalar()) ? select(eq(offer, offer), offer, worst) : offer;
+    return Reduction(loops, total, worst, apply(op, {total, number}), false).expr();
+  }
+};
+
+std::optional<Contest> as_contest(const Expr& test, const Expr& best) {
+  if ((!test.is(Op::Lt) && !test.is(Op::Le)) || (test[0] == best) == (test[1] == best) || best.scalar() == Scalar::Bool)
+    return std::nullopt;
+  return Contest{test[test[0] == best ? 1 : 0], test[0] == best ? Op::Max : Op::Min, test.is(Op::Le)};
+}
+
+bool runs_along_rows(const Expr& offer, const Range& step) {
+  return constant_difference(step.hi, step.lo).value_or(kUnbounded) >= kShortestReorderedSearch &&
+         std::ranges::any_of(reads_in(offer), [&](const Read& read) {
+           return read.load->args.size() > 1 && mentions(indices_of(read.load).back(), step.var);
+         });
+}
+
+// A search that keeps only the value. Only zeros of two signs make its order matter, so it runs again only for those.
+Expr reordered(Form& form, const Expr& fold) {
+  Reduction search(fold);
+  const Expr step = search.step;
+  const auto contest = step.is(Op::Select) && step[2] == search.total ? as_contest(step[0], search.total) : std::nullopt;
+  if (!contest || contest->offer != step[1] || mentions(step[1], search.total)) return fold;
+  if (!is_float(fold.scalar())) {
+    search.step = apply(contest->op, {search.total, contest->offer});
+    return search.expr();
+  }
+  Range& first = search.loops[0];
+  if (!runs_along_rows(contest->offer, search.loops.back()) || !is_exact(inside(search.loops)) || form.is_risky(fold) ||
+      contains(contest->offer, Op::Fold))
+    return fold;
+  const Expr peak = contest->peak(form, search.loops);
+  const Expr is_tied = eq(peak, constant(fold.scalar(), 0));
+  const Expr start = search.start;
+  first.hi = opaque(select(is_tied, cast(Scalar::I64, first.hi), cast(Scalar::I64, first.lo)), min(first.lo, first.hi),
+                    max(first.lo, first.hi));
+  return select(is_tied, search.expr(), select(Contest{{}, contest->op}.wins(peak, start), peak, start));
+}
+
+// The statements `first` to `last` are alone in their innermost loop, and may be a search with its position.
+class PositionSearch {
+ public:
+  PositionSearch(Form& form, size_t first, size_t last) : form_(form), body_(form.statements().data() + first, last - first) {}
+
+  Statements run() {
+    const Statement& head = body_[0];
+    if (head.loops.empty() || head.outer != head.loops.size() || !is_true(head.condition)) return {};
+    step_ = head.loops.back();
+    for (const Statement& statement : body_) {
+      if (statement.loops.size() != head.loops.size() || form_.is_risky(statement)) return {};
+      if (&statement == &head && form_.is_let(head)) {
+        test_ = head.value;
+      } else if (!note(statement)) {
+        return {};
+      }
+    }
+    if (!is_exact(inside({&step_, 1})) || kept_.size() < 2 ||
+        (form_.is_let(head) && form_.users(head.buffer).back() > static_cast<size_t>(body_.back().order)))
+      return {};
+    for (const Kept& best : kept_) {
+      const auto contest = as_contest(test_, best.statement->target());
+      // With a select in each statement, the best value must change last.
+      if (contest && contest->offer == best.value && (form_.is_let(head) || &best == &kept_.back()))
+        return restated(*contest, best);
+    }
+    return {};
+  }
+
+ private:
+  struct Kept {
+    const Statement* statement;
+    Expr value;
+  };
+
+  bool note(const Statement& statement) {
+    const Statement& head = body_[0];
+    const Expr& value = statement.value;
+    const bool is_select = is_true(statement.condition) && value.is(Op::Select) && value[2] == statement.target();
+    const Expr test = is_select ? value[0] : statement.condition;
+    if (!test_ && is_select) test_ = test;
+    const Expr kept = is_select ? value[1] : value;
+    const auto is_touched = [&](const Statement& other) {
+      return reads(kept, other.buffer) ||
+             (&other != &statement && other.buffer == statement.buffer);
+    };
+    kept_.push_back({&statement, kept});
+    return !form_.is_let(statement) && test == (form_.is_let(head) ? head.target() : test_) &&
+           !mentions(statement.target(), step_.var) && std::ranges::all_of(statement.indices, is_exact) &&
+           std::ranges::none_of(body_, is_touched);
+  }
+
+  Statements restated(const Contest& contest, const Kept& best) {
+    const Statement& head = body_[0];
+    const size_t depth = head.loops.size() - 1;
+    Statements result;
+    const auto let = [&](const std::string& name, const Expr& value) {
+      const Statement& made = result.emplace_back(form_.new_let(form_.unique(name), head, depth, {}, value, boolean(true)));
+      form_.temporaries[made.buffer] = made.buffer;
+      return made.target();
+    };
+    const Expr peak = let(plain_name(best.statement->buffer) + "_peak", contest.peak(form_, {step_}));
+    const Op order = step_.reversed == contest.takes_ties ? Op::Min : Op::Max;
+    const Expr nowhere = identity_of(order, Scalar::I64);
+    const Expr total = variable(form_.unique("total"), Scalar::I64);
+    const Expr place = select(eq(contest.offer, peak), cast(Scalar::I64, step_.var), nowhere);
+    const Expr at = let(plain_name(best.statement->buffer) + "_at",
+                        Reduction({step_}, total, nowhere, apply(order, {total, place}), false).expr());
+    const Expr is_found = let("found", both(negate(eq(at, nowhere)), contest.wins(peak, best.statement->target())));
+    const Expr lo = cast(Scalar::I64, step_.lo);
+    const Expr last = cast(Scalar::I64, step_.hi - 1);
+    for (const Kept& kept : kept_) {
+      Statement& write = result.emplace_back(*kept.statement);
+      write.loops.pop_back();
+      write.outer = write.pure = depth;
+      write.condition = both(is_found, lt(step_.lo, step_.hi));
+      write.value = substitute(kept.value, step_.var,
+                               contains(kept.value, Op::Load) ? opaque(min(max(at, lo), last), step_.lo, step_.hi - 1) : opaque(at, {}, {}));
+    }
+    return result;
+  }
+
+  Form& form_;
+  std::span<const Statement> body_;
+  Range step_;
+  Expr test_;
+  std::vector<Kept> kept_;
+};
+
+}  // namespace
+
+bool reduce_searches(Form& form) {
+  bool changed = false;
+  Statements& all = form.statements();
+  for (size_t first = 0, last = 0; first < all.size(); first = last) {
+    const size_t depth = all[first].loops.size();
+    for (last = first + 1; last < all.size() && depth > 0 && loops_in_common(all[first], all[last]) >= depth;) ++last;
+    if (last - first < 2 || (first > 0 && loops_in_common(all[first - 1], all[first]) >= depth)) continue;
+    const Statements restated = PositionSearch(form, first, last).run();
+    if (restated.empty()) continue;
+    all.insert(all.erase(all.begin() + static_cast<ptrdiff_t>(first), all.begin() + static_cast<ptrdiff_t>(last)),
+               restated.begin(), restated.end());
+    form.tidy();
+    changed = true;
+    last = first + 1;
+  }
+  return changed;
+}
+
+void reorder_searches(Form& form) {
+  const PlacedRule rule = [&](const Expr& e, const Surroundings& around) -> Expr {
+    if (!contains(e, Op::Fold)) return e;
+    return e.is(Op::Fold) ? reordered(form, rewrite_operands(e, around, rule)) : Expr();
+  };
+  for (Statement& statement : form.statements()) statement.value = rewrite_in_place(statement.value, {{}, boolean(true)}, rule);
+}
+
+}  // namespace plait::normal
