@@ -69,7 +69,10 @@ void Contraction::write(bool with_copies) {
     draft_.add(stage, "unroll", {order.back()});
   }
   draft_.reorder(stage, order);
-  for (const Expr& panel : with_copies&& packs_ ? shape_.panels : Exprs()) pack(panel, packing_level);
+  std::set<std::string> packed;
+  for (const Expr& panel : with_copies&& packs_ ? shape_.panels : Exprs()) {
+    if (packed.insert(panel->name).second) pack(panel, packing_level);
+  }
   for (const Expr& read : with_copies ? sketch_.loads : Exprs()) prepare_rows(read, row_tile);
   const std::string tile = draft_.fresh(stage + "_tile");
   if (with_copies) draft_.add(stage, "cache_write", {tile, tile_});
@@ -135,7 +138,7 @@ bool Contraction::has_epilogue() const {
     };
     return std::ranges::any_of(draft_.sketches, is_later);
   };
-  return reader.is_named && !reader.is_scheduled && !reader.updates && reader.statement->outer == 0 &&
+  return reader.is_named && reader.siblings.empty() && !reader.is_scheduled && !reader.updates && reader.statement->outer == 0 &&
          point.size() == sketch_.statement->indices.size() && sketch_.statement->outer == 0 &&
          std::ranges::none_of(reader.loads, is_elsewhere);
 }

@@ -72,7 +72,7 @@ double trips_of(const Sketch& sketch, std::span<const size_t> loops) {
 std::vector<ContractionShape> contraction_shapes(const Sketch& sketch, size_t from, const Target& target) {
   const Exprs& cell = sketch.statement->indices;
   std::vector<ContractionShape> shapes;
-  if (!sketch.is_reduction() || !std::ranges::all_of(cell, is_affine) ||
+  if (!sketch.is_reduction() || !sketch.siblings.empty() || !std::ranges::all_of(cell, is_affine) ||
       contains(inside(sketch.statement->loops), Op::Load))
     return shapes;
   for (size_t dimension = cell.size(); dimension-- > 0;) {

@@ -7,6 +7,7 @@
 #include "ir/index.h"
 #include "lower/gpu/lower.h"
 #include "model/model.h"
+#include "lower/passes.h"
 #include "normalize/normalize.h"
 #include "poly/proof.h"
 #include "schedule/build_nest.h"
@@ -47,6 +48,17 @@ std::map<double, std::vector<LoopSketch>> measured_loops(const Algorithm& algori
   return loops;
 }
 
+Expr with_short_reductions_written_out(const Expr& whole) {
+  if (!contains(whole, Op::Fold)) return whole;
+  return rewrite(whole, [](const Expr& e) {
+    const auto length = e.is(Op::Fold) ? constant_difference(e[2], e[1]) : std::nullopt;
+    if (length.value_or(kUnbounded) > kLongestWrittenOutFold || e->height > 100) return e;
+    Expr total = e[4];
+    for (int64_t i = 0; i < length; ++i) total = substitute(e[5], {{e[0], e[1] + i}, {e[3], total}});
+    return total;
+  });
+}
+
 }  // namespace
 
 double Sketch::points(size_t from) const {
@@ -59,8 +71,18 @@ double Sketch::work(size_t from) const { return points(from) * (operations + sta
 
 bool Sketch::is_reduction() const { return updates && !std::ranges::all_of(loops, &LoopSketch::is_pure); }
 
-void Sketch::set_value(const Expr& e) {
-  value = e;
+bool Sketch::writes(const std::string& buffer) const {
+  return statement->buffer == buffer || std::ranges::count(siblings, buffer, &Statement::buffer) > 0;
+}
+
+std::vector<Read> Sketch::reads() const {
+  std::vector<Read> all = reads_in(value);
+  if (start_value) std::ranges::move(reads_in(start_value), std::back_inserter(all));
+  return all;
+}
+
+void Sketch::set_value(const Expr& whole_value) {
+  const Expr e = value = with_short_reductions_written_out(whole_value);
   operations = operations_in(e);
   loads.clear();
   for (const Read& read : reads_in(e)) {
@@ -74,7 +96,7 @@ void Sketch::set_value(const Expr& e) {
   whole.value = e;
   sources.clear();
   for (const Read& read : reads_in(whole)) sources.insert(read.load->name);
-  for (const Read& read : start != nullptr ? reads_in(start->value) : std::vector<Read>()) sources.insert(read.load->name);
+  for (const Read& read : start_value ? reads_in(start_value) : std::vector<Read>()) sources.insert(read.load->name);
 }
 
 Stride stride_along(const Expr& load, const Expr& var) {
@@ -107,6 +129,7 @@ Problem::Problem(const Algorithm& written, const Target& target, int64_t typical
         sketches.emplace_back(Sketch{&statement, statement.has_start ? &statement - 1 : nullptr,
                                      statement.stage, loops[statement.order]});
     sketch.is_let = algorithm.buffers.at(statement.buffer).kind == BufferKind::Let;
+    if (statement.has_start) sketch.start_value = sketch.start->value;
     sketch.set_value(statement.value);
     const auto is_namesake = [&](const Statement& other) { return !other.is_start && other.stage == statement.stage; };
     const auto is_repeated = [&](const LoopSketch& loop) {
@@ -124,7 +147,11 @@ bool Problem::accepts(const Directives& directives) {
   if (proofs_left-- <= 0) return false;
   try {
     const Nest nest = build_nest(algorithm, directives);
-    if (!is_quickly_proved(nest)) return verdicts[text] = false;
+    // A loop over data that is taken apart from its neighbours needs storage for all that the data could be.
+    const auto is_vast = [](const auto& entry) {
+      return std::ranges::any_of(entry.second.extents, [](const Expr& e) { return e.integer().value_or(0) >= INT32_MAX; });
+    };
+    if (std::ranges::any_of(nest.storage, is_vast) || !is_quickly_proved(nest)) return verdicts[text] = false;
     check_fit(nest, target);
     return verdicts[text] = true;
   } catch (const Error&) {
@@ -147,6 +174,11 @@ Draft::Draft(Problem& problem, const Choices& choices, int caution)
 void Draft::add(const std::string& stage, const std::string& directive, std::vector<Directive::Value> arguments) {
   Directive& added = directives.emplace_back(Directive{.stage = stage, .name = directive});
   for (Directive::Value& value : arguments) added.arguments.push_back({std::move(value)});
+  if (!directive.starts_with("compute_") && !directive.starts_with("store_")) return;
+  // Siblings share their loops, but each is placed and stored by itself.
+  const auto leader = std::ranges::find(sketches, stage, &Sketch::name);
+  if (leader == sketches.end() || directive == "compute_with") return;
+  for (const Statement* sibling : leader->siblings) directives.emplace_back(Directive(directives.back())).stage = sibling->stage;
 }
 
 void Draft::reorder(const std::string& stage, const std::vector<std::string>& loops) {
@@ -227,7 +259,7 @@ std::vector<Sketch*> Draft::readers_of(const Sketch& producer) {
   std::vector<Sketch*> readers;
   for (Sketch& sketch : sketches) {
     if (&sketch == &producer || sketch.is_inlined || sketch.statement->order < producer.statement->order) continue;
-    if (sketch.sources.contains(producer.statement->buffer)) readers.push_back(&sketch);
+    if (std::ranges::any_of(sketch.sources, [&](const std::string& name) { return producer.writes(name); })) readers.push_back(&sketch);
   }
   return readers;
 }

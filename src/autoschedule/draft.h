@@ -35,6 +35,10 @@ struct LoopSketch {
   Range range;               // as the program stands, if that depends on sizes alone
 };
 
+// Loops this short, such as colour channels, are unrolled inside the lanes.
+constexpr double kShortLoop = 4;
+inline bool is_short(const LoopSketch& loop) { return loop.is_constant && loop.trips <= kShortLoop; }
+
 // A statement as the rules see it, with the lets that will be inlined already inside.
 struct Sketch {
   const Statement* statement = nullptr;
@@ -50,6 +54,13 @@ struct Sketch {
   bool is_inlined = false;
   bool is_scheduled = false;
   bool updates = false;  // it reads its own cell
+  Expr start_value;
+  // Later statements that have joined all of its loops. Their values are part of its own, and they count as inlined.
+  std::vector<const Statement*> siblings;
+
+  [[nodiscard]] bool writes(const std::string& buffer) const;
+  // Those of its value and of its start.
+  [[nodiscard]] std::vector<Read> reads() const;
 
   [[nodiscard]] double points(size_t from = 0) const;
   // Instructions, roughly, in one run of the loops `from` inwards.

@@ -4,6 +4,7 @@
 #include "autoschedule/rules.h"
 #include "ir/facts.h"
 #include "ir/index.h"
+#include "lower/passes.h"
 
 namespace plait {
 namespace {
@@ -12,20 +13,42 @@ namespace {
 constexpr double kCheap = 2.5;
 constexpr double kMostInlinedOperations = 400;
 
+// Up to this many steps, a reduction is as good as any other expression.
+constexpr double kMostInlinedSteps = 49;
+
+double pure_points(const Sketch& let) { return let.points() / let.points(let.statement->pure); }
+
 // How many times each point of `let` would be computed if it were inlined.
 double evaluations_per_point(const Sketch& let, const std::vector<Sketch*>& readers) {
   double evaluations = 0;
   for (const Sketch* reader : readers) {
     ExprSet seen;
-    for (const Read& read : reads_in(reader->value)) {
+    const size_t in_steps = reads_in(reader->value).size();
+    const std::vector<Read> reads = reader->reads();
+    for (const Read& read : reads) {
       if (read.load->name != let.statement->buffer || !seen.insert(read.load).second) continue;
-      double times = reader->points();
+      double times = 1;
+      for (size_t i = 0; i < reader->loops.size(); ++i) {
+        const LoopSketch& loop = reader->loops[i];
+        const bool is_in_start = static_cast<size_t>(&read - reads.data()) >= in_steps && !loop.is_pure;
+        // Channels are unrolled side by side, and share what does not depend on them.
+        const bool is_shared = i > 0 && loop.is_pure && is_short(loop) && !mentions(read.load, loop.var);
+        times *= is_in_start || is_shared ? 1 : loop.trips;
+      }
       for (const Range& fold : read.folds)
         times *= static_cast<double>(constant_difference(fold.hi, fold.lo).value_or(kTypicalSize));
-      evaluations += times;
+      // The rows of a sparse matrix together read each entry once, however long they are taken to be.
+      const auto is_ragged = [&](const Range& loop) { return loop.lo && contains(loop.hi, Op::Load) && mentions(read.load, loop.var); };
+      evaluations += std::ranges::any_of(reader->statement->loops, is_ragged) ? std::min(times, pure_points(let)) : times;
     }
   }
-  return evaluations / let.points();
+  return evaluations / pure_points(let);
+}
+
+bool has_few_steps(const Sketch& let) {
+  const auto steps = std::span(let.loops).subspan(let.statement->pure);
+  const auto is_written_out = [](const LoopSketch& loop) { return loop.is_constant && loop.trips <= kLongestWrittenOutFold; };
+  return std::ranges::all_of(steps, is_written_out) && let.points(let.statement->pure) <= kMostInlinedSteps;
 }
 
 // A let may turn out to be another name for an array, as padding does when nothing reads the border.
@@ -37,7 +60,8 @@ void see_through(const Draft& draft, Sketch& let) {
 }
 
 bool should_inline(Draft& draft, const Sketch& let, const std::vector<Sketch*>& readers, bool is_last_look) {
-  if (!let.is_let || !let.is_named || let.start != nullptr || readers.empty() || is_rewritten_later(draft, let))
+  if (!let.is_let || !let.is_named || !let.siblings.empty() || !has_few_steps(let) || readers.empty() ||
+      is_rewritten_later(draft, let) || !contraction_shapes(let, 0, draft.target).empty())
     return false;
   const bool is_view = let.value.is(Op::Load) && std::ranges::equal(indices_of(let.value), let.statement->indices);
   const auto is_unfit = [&](const Sketch* reader) {
@@ -52,7 +76,7 @@ bool should_inline(Draft& draft, const Sketch& let, const std::vector<Sketch*>& 
   if (is_view) return true;
   const double times = evaluations_per_point(let, readers);
   // A table or a value for a whole row is looked up for less than any arithmetic.
-  const double cost = let.operations + static_cast<double>(let.loads.size()) - 1;
+  const double cost = (let.work() / pure_points(let)) - (2 * let.points(let.statement->pure)) + (let.start != nullptr ? 2 : 0);
   const bool is_gathered = std::ranges::any_of(
       let.loads, [](const Expr& read) { return !std::ranges::all_of(indices_of(read), is_affine); });
   const bool is_cheap =
@@ -72,12 +96,16 @@ void inline_each(Draft& draft, bool is_last_look) {
     draft.add(let.name, "inline");
     Statement definition = *let.statement;
     definition.value = let.value;
+    Statement start = let.start != nullptr ? *let.start : Statement();
+    start.value = let.start_value;
+    const auto inlined = [&](const Expr& e) {
+      if (!e.is(Op::Load) || e->name != definition.buffer) return e;
+      const Expr value = inline_read(e, let.start != nullptr ? &start : nullptr, definition, draft.problem.algorithm.buffers, "'");
+      return value.is(Op::Inlined) ? value[0] : value;
+    };
     for (Sketch* reader : readers) {
-      reader->set_value(rewrite(reader->value, [&](const Expr& e) {
-        return e.is(Op::Load) && e->name == definition.buffer
-                   ? inline_read(e, nullptr, definition, draft.problem.algorithm.buffers, "'")
-                   : e;
-      }));
+      if (reader->start_value) reader->start_value = rewrite(reader->start_value, inlined);
+      reader->set_value(rewrite(reader->value, inlined));
     }
   }
 }
@@ -85,9 +113,9 @@ void inline_each(Draft& draft, bool is_last_look) {
 }  // namespace
 
 bool is_rewritten_later(const Draft& draft, const Sketch& let) {
-  return std::ranges::any_of(let.loads, [&](const Expr& read) {
+  return std::ranges::any_of(let.sources, [&](const std::string& source) {
     return std::ranges::any_of(draft.sketches, [&](const Sketch& other) {
-      return !other.is_let && other.statement->buffer == read->name &&
+      return !other.is_let && other.statement->buffer == source &&
              (other.statement->order > let.statement->order || let.statement->outer > 0);
     });
   });
@@ -96,6 +124,7 @@ bool is_rewritten_later(const Draft& draft, const Sketch& let) {
 void inline_cheap_lets(Draft& draft) {
   // Inlining one reader into another can make two reads of a let one.
   inline_each(draft, false);
+  if (draft.caution < 1) join_siblings(draft);
   inline_each(draft, true);
 }
 

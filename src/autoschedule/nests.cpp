@@ -55,33 +55,6 @@ void thread_shared_loops(Draft& draft, const Group& group) {
   }
 }
 
-// Where the inner loops wait on themselves or jump across rows, a shared loop around them takes the lanes.
-void vectorize_outer_loop(Draft& draft, const Group& group) {
-  for (const Sketch* sketch : group) {
-    if (!sketch->is_named || sketch->is_scheduled || sketch->loops.size() < 2) continue;
-    const size_t depth = sketch->loops.size() - 2;
-    const LoopSketch& loop = sketch->loops[depth];
-    const bool is_dense = lane_loop(*sketch, depth) == depth;
-    if ((!is_dense && !waits_along_rows(*sketch)) || !loop.is_pure || loop.trips < 8 * kJammedRows ||
-        draft.shared_depth(*sketch) <= depth)
-      continue;
-    const Group sharing = sharing_loop(group, *sketch, depth);
-    const auto jumps = [&](const Expr& access) { return stride_along(access, loop.var) > Stride::Unit; };
-    const auto is_fit = [&](const Sketch* other) {
-      return other->is_named && other->loops.size() <= depth + 2 &&
-             std::ranges::all_of(other->statement->indices, is_affine) &&
-             (!is_dense || std::ranges::none_of(other->loads, jumps));
-    };
-    if (!std::ranges::all_of(sharing, is_fit) || 4 * sketch->work() < work_of(sharing, 0) ||
-        (is_dense && std::ranges::none_of(sketch->loads, [&](const Expr& read) { return mentions(read, loop.var); })))
-      continue;
-    const int64_t lanes =
-        draft.choose(sketch->name + ".lanes", {is_dense ? 4 * draft.lanes(*sketch) : kJammedRows, 4, 16});
-    if (!draft.attempt([&] { draft.add(sketch->name, "vectorize", {loop.name, lanes}); })) continue;
-    for (Sketch* other : sharing) other->is_scheduled = true;
-  }
-}
-
 // Statements that all stand in one innermost loop take their lanes together.
 void vectorize_shared_loop(Draft& draft, const Group& group) {
   for (const Sketch* sketch : group) {
@@ -101,6 +74,7 @@ void vectorize_shared_loop(Draft& draft, const Group& group) {
 }
 
 void schedule_group(Draft& draft, const Group& group) {
+  if (run_in_lockstep(draft, group)) return;
   if (group.size() == 1) {
     if (!jam_sweep(draft, *group[0])) isolate_pivots(draft, *group[0]);
     return;
@@ -120,7 +94,12 @@ void schedule_group(Draft& draft, const Group& group) {
     return;
   if (hot.is_named && !draft.is_threaded(hot)) distribute(draft, group, hot.loops.size());
   thread_shared_loops(draft, group);
-  vectorize_outer_loop(draft, group);
+  // Inside a loop over time, the nests may each be recurrences of their own.
+  for (size_t first = 0, last = 0; first < group.size(); first = last) {
+    const Group inner = group[first]->loops.size() > 1 ? sharing_loop(group, *group[first], 1) : Group{group[first]};
+    last = first + inner.size();
+    if (inner.size() < group.size() && inner[0]->statement->outer > 1) run_in_lockstep(draft, inner, 1);
+  }
   vectorize_shared_loop(draft, group);
 }
 

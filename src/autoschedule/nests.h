@@ -15,6 +15,11 @@ Sketch& hottest(const Group& group);
 void add_wavefront(Draft& draft, const std::string& stage, const std::string& outer, const std::string& inner,
                    int64_t slope);
 
+// lockstep.cpp
+// Where the inner loops wait on themselves, an independent loop around them takes the lanes, whatever it holds. The
+// statements share their first `from` loops with others.
+bool run_in_lockstep(Draft& draft, const Group& group, size_t from = 0);
+
 // sweeps.cpp
 
 // Sweeps follow each other a few rows apart, for several time steps, so that rows are reused while they are in L2.

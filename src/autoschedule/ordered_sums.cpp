@@ -52,7 +52,7 @@ std::optional<RowSums> as_row_sums(const Draft& draft, const Sketch& sketch, siz
   const auto is_ragged = [&](const Range& loop) {
     return loop.lo && (contains(loop.hi - loop.lo, Op::Load) || mentions_any(loop.hi - loop.lo, variables_of(own)));
   };
-  if (!sketch.is_reduction() || draft.caution > 0 || draft.target.vector_bytes < 32 || step == sketch.loops.end() ||
+  if (!sketch.is_reduction() || !sketch.siblings.empty() || draft.caution > 0 || draft.target.vector_bytes < 32 || step == sketch.loops.end() ||
       step->trips < kFewestColumns || !is_float(sketch.value.scalar()) || is_half(sketch.value.scalar()) ||
       !std::ranges::all_of(sketch.statement->indices, is_affine) || std::ranges::any_of(own, is_ragged))
     return std::nullopt;

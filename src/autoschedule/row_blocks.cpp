@@ -23,10 +23,12 @@ class RowBlocks {
   void run() {
     const auto cell = std::span(root_.statement->indices);
     if (cell.empty() || cell.size() != root_.statement->pure) return;
-    keys_[&root_] = {cell.begin(), cell.end() - (cell.size() > 1 ? 1 : 0)};
+    // A row is the last long dimension, with any channels after it.
+    const ptrdiff_t in_row = cell.size() > 2 && is_short(root_.loops[cell.size() - 1]) ? 2 : cell.size() > 1 ? 1 : 0;
+    keys_[&root_] = {cell.begin(), cell.end() - in_row};
     std::set<std::string> sources = root_.sources;
     for (Sketch& let : std::views::reverse(std::span(draft_.sketches.data(), &root_))) {
-      if (!let.is_let || !stands_alone(let) || !sources.contains(let.statement->buffer)) continue;
+      if (!let.is_let || !stands_alone(let) || std::ranges::none_of(sources, [&](const std::string& name) { return let.writes(name); })) continue;
       if (!is_rewritten_later(draft_, let)) join(let);
       if (keys_.contains(&let)) sources.insert(let.sources.begin(), let.sources.end());
     }
@@ -52,8 +54,9 @@ class RowBlocks {
     Exprs own;
     for (Sketch* reader : draft_.readers_of(let)) {
       if (!keys_.contains(reader)) return;
-      for (const Expr& read : reader->loads) {
-        if (read->name != let.statement->buffer) continue;
+      for (const Read& each : reader->reads()) {
+        const Expr& read = each.load;
+        if (!let.writes(read->name)) continue;
         Exprs keys;
         for (const Expr& key : keys_.at(reader)) {
           const auto place = std::ranges::find(read->args, key);

@@ -112,9 +112,9 @@ class Grouper {
       const auto [own, position] = places_.at(reader);
       const RowMember& of = groups_[own][position];
       Statement statement = *reader->statement;
-      statement.value = reader->value;
+      statement.value = reader->start_value ? eq(reader->start_value, cast(reader->start_value.scalar(), reader->value)) : reader->value;
       for (const Read& read : reads_in(statement)) {
-        if (read.load->name != let.statement->buffer) continue;
+        if (!let.writes(read.load->name)) continue;
         auto rows = follow(draft_, *reader, of.rows, read);
         const auto columns = of.columns ? follow(draft_, *reader, *of.columns, read) : std::nullopt;
         if (group) rows = joint(rows, joined.rows);

@@ -15,6 +15,9 @@ void inline_cheap_lets(Draft& draft);
 // Whether what a let reads changes after it, so that it cannot be computed any later.
 bool is_rewritten_later(const Draft& draft, const Sketch& let);
 
+// siblings.cpp: statements over the same range that read the same elements share all their loops.
+void join_siblings(Draft& draft);
+
 // bands.cpp: statements that pass a large var along, each part of it on its own, share bands of it.
 void fuse_by_bands(Draft& draft);
 

@@ -8,6 +8,7 @@
 #include "autoschedule/rules.h"
 #include "autoschedule/transposes.h"
 #include "ir/index.h"
+#include "ir/math.h"
 #include "model/model.h"
 
 namespace plait {
@@ -15,14 +16,11 @@ namespace {
 
 using Names = std::vector<std::string>;
 
-// Loops this short, such as colour channels, are unrolled inside the lanes.
-constexpr double kShortLoop = 4;
 constexpr double kMostUnrolledSteps = 25;
 constexpr double kLargestWindow = 1024;
 // Enough independent chains to hide the latency of a multiply-add.
 constexpr int64_t kChains = 8;
 
-bool is_short(const LoopSketch& loop) { return loop.is_constant && loop.trips <= kShortLoop; }
 
 bool is_tight(const Sketch& sketch) { return operations_in(sketch.value) <= 4 && sketch.loops.back().trips >= 64; }
 
@@ -107,6 +105,25 @@ bool has_window(const Sketch& sketch, const LoopSketch& lanes) {
   });
 }
 
+// Whether every channel of a pixel gets the same arithmetic, on its own channel of what is read.
+bool treats_alike(const Sketch& sketch, const LoopSketch& pixels, const LoopSketch& channels) {
+  bool is_alike = true;
+  visit(sketch.value, [&](const Expr& e) {
+    const bool is_test = (e.is(Op::IsZero) || e.is(Op::NonNeg)) && mentions(e, channels.var);
+    const bool is_costly = (is_transcendental(e->op) || e.is(Op::Div) || e.is(Op::Sqrt)) && is_float(e.scalar());
+    return is_alike = is_alike && !is_test && !(is_costly && mentions(e, pixels.var) && !mentions(e, channels.var));
+  });
+  return is_alike;
+}
+
+// Whether each step brings a new row of the lanes from memory, as a sum down the columns of a matrix does.
+bool streams_rows(const Sketch& sketch, const LoopSketch& lanes) {
+  return std::ranges::any_of(sketch.loads, [&](const Expr& read) {
+    const auto steps = [&](const LoopSketch& loop) { return !loop.is_pure && mentions(read, loop.var); };
+    return mentions(read, lanes.var) && std::ranges::any_of(sketch.loops, steps);
+  });
+}
+
 // The cells are too few to share out, or data chooses them, so each thread sums into a copy of its own.
 bool factor_for_threads(Draft& draft, Sketch& sketch, size_t from, bool scatters) {
   const Buffer& buffer = draft.problem.algorithm.buffers.at(sketch.statement->buffer);
@@ -118,7 +135,7 @@ bool factor_for_threads(Draft& draft, Sketch& sketch, size_t from, bool scatters
     cells *= sketch.loops[from].trips;
   const LoopSketch& loop = sketch.loops[from];
   const double pieces = 4.0 * static_cast<double>(draft.target.threads);
-  if (!sketch.statement->reorderable || cells * pieces * 8 > sketch.points(first) || loop.trips < pieces ||
+  if (!sketch.statement->reorderable || !sketch.siblings.empty() || cells * pieces * 8 > sketch.points(first) || loop.trips < pieces ||
       (!scatters && (loop.is_pure || !sketch.updates)))
     return false;
   return draft.attempt([&] {
@@ -236,11 +253,15 @@ void vectorize_statement(Draft& draft, const Sketch& sketch, const std::vector<s
     return;
   const int64_t vector = draft.lanes(sketch);
   // A filter's window stays in the cache, so its sums can stay in registers for all the steps.
+  // So can those of rows that data chooses, and those whose steps read nothing new for each lane.
   const bool is_window =
-      !steps.empty() && (!steps_are_constant || step_count <= kLargestWindow) && has_window(sketch, loop);
-  const int64_t chains =
-      std::min<int64_t>(steps_are_few ? 4 : kChains,
-                        static_cast<int64_t>(std::bit_floor(static_cast<uint64_t>(loop.trips / 4))) / vector);
+      !steps.empty() && (is_ragged || !streams_rows(sketch, loop) ||
+                         ((!steps_are_constant || step_count <= kLargestWindow) && has_window(sketch, loop)));
+  double accumulators = 1.0 + static_cast<double>(sketch.siblings.size());
+  for (const LoopSketch& other : sketch.loops) accumulators *= std::ranges::count(channels, other.name) > 0 ? other.trips : 1;
+  const auto room = static_cast<uint64_t>(is_ragged ? loop.trips : loop.trips / 4) / vector;
+  const auto wanted = static_cast<uint64_t>(steps_are_few ? 4 : std::max(kChains / accumulators / std::ceil((sketch.operations + 1) / 12), 1.0));
+  const auto chains = static_cast<int64_t>(std::bit_floor(std::min(wanted, room)));
   int64_t usual = std::max(width_for(draft, sketch, loop), is_window && step_count > 4 ? chains * vector : 0);
   // Several rows from memory are fetched soonest if each load moves on by one cache line.
   if (!is_window && !steps_are_few &&
@@ -250,7 +271,7 @@ void vectorize_statement(Draft& draft, const Sketch& sketch, const std::vector<s
       add_lanes(draft, sketch, loop, draft.choose(sketch.name + ".lanes", {usual, vector, 2 * vector, 4 * vector}),
                 inner.size() == sketch.loops.size() && sketch.statement->outer == 0 && !sketch.is_let);
   // A pixel's channels lie side by side, so they join the lanes and nothing is shuffled.
-  if (channels.size() == 1 && steps.empty() && *chosen + 2 == sketch.loops.size())
+  if (channels.size() == 1 && steps.empty() && *chosen + 2 == sketch.loops.size() && treats_alike(sketch, loop, sketch.loops.back()))
     return draft.add(sketch.name, "vectorize", {channels[0]});
   Names unrolled = channels;
   if (is_window && !steps_are_few) {

@@ -61,6 +61,14 @@ class ReadFinder {
 
 }  // namespace
 
+void Buffer::restore_declared_shape() {
+  if (declared.empty()) return;
+  extents.clear();
+  for (const Declared& dimension : declared) extents.push_back(dimension.extent);
+  dimensions.resize(extents.size());
+  declared.clear();
+}
+
 Exprs Buffer::declared_cell(const Exprs& cell) const {
   if (declared.empty()) return cell;
   Exprs indices;

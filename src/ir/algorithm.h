@@ -49,6 +49,7 @@ struct Buffer {
 
   // The indices of `cell` in the array as it is declared.
   [[nodiscard]] Exprs declared_cell(const Exprs& cell) const;
+  void restore_declared_shape();
   [[nodiscard]] size_t rank() const { return leading.size() + dimensions.size(); }
   [[nodiscard]] bool is_argument() const { return kind <= BufferKind::InOut; }
   [[nodiscard]] bool is_internal() const { return kind >= BufferKind::Var; }

@@ -133,12 +133,7 @@ void restore_declared_shapes(Nest& nest) {
     if (auto* store = stmt.as<Store>()) store->indices = nest.buffers.at(store->buffer).declared_cell(store->indices);
     if (auto* hint = stmt.as<Prefetch>()) hint->indices = nest.buffers.at(hint->buffer).declared_cell(hint->indices);
   });
-  for (auto& [name, buffer] : nest.buffers) {
-    if (buffer.declared.empty()) continue;
-    buffer.extents.clear();
-    for (const Buffer::Declared& dimension : std::exchange(buffer.declared, {})) buffer.extents.push_back(dimension.extent);
-    buffer.dimensions.resize(buffer.extents.size());
-  }
+  for (auto& [name, buffer] : nest.buffers) buffer.restore_declared_shape();
 }
 
 Body only(Stmt stmt) {

@@ -35,6 +35,18 @@ Expr brain_fma(const Expr& a, const Expr& b, const Expr& c) {
   return select(both(eq(sum, product), negate(eq(c, number(0)))), sum * nudge, sum);
 }
 
+// A multiply-add of f16s, as an f32 that is rounded to odd. Their product is exact, and so is the error of the sum.
+Expr half_fma(const Expr& a, const Expr& b, const Expr& c) {
+  const Expr product = a * b;
+  const Expr sum = product + c;
+  const Expr part = sum - product;
+  const Expr error = (product - (sum - part)) + (c - part);
+  const Expr bits = bitcast(Scalar::U32, sum);
+  const Expr toward_zero = bits - apply(Op::Shr, {apply(Op::BitXor, {bits, bitcast(Scalar::U32, error)}), u32(31)});
+  const Expr is_inexact = lt(float_constant(Scalar::F32, 0), apply(Op::Abs, {error}));
+  return bitcast(Scalar::F32, select(is_inexact, apply(Op::BitOr, {toward_zero, u32(1)}), bits));
+}
+
 Expr widened(const Expr& e) {
   if (e.scalar() != Scalar::BF16) return is_half(e.scalar()) ? cast(Scalar::F32, e) : e;
   return bitcast(Scalar::F32, apply(Op::Shl, {cast(Scalar::U32, bitcast(Scalar::U16, e)), u32(16)}));
@@ -59,10 +71,9 @@ Expr without_halves(const Expr& e) {
   }
   if (!computes || !is_half(e[0].scalar())) return e;
   Exprs args;
-  // Only a multiply-add needs more than f32 to be rounded right.
-  for (const Expr& arg : e->args) args.push_back(e.is(Op::Fma) ? cast(Scalar::F64, widened(arg)) : widened(arg));
-  const Expr result =
-      e.is(Op::Fma) && e.scalar() == Scalar::BF16 ? brain_fma(args[0], args[1], args[2]) : apply(e->op, args);
+  const bool needs_doubles = e.is(Op::Fma) && e.scalar() == Scalar::BF16;
+  for (const Expr& arg : e->args) args.push_back(needs_doubles ? cast(Scalar::F64, widened(arg)) : widened(arg));
+  const Expr result = !e.is(Op::Fma) ? apply(e->op, args) : (needs_doubles ? brain_fma : half_fma)(args[0], args[1], args[2]);
   return is_half(e.scalar()) ? narrowed(e.scalar(), result) : result;
 }
 

@@ -7,8 +7,6 @@
 namespace plait {
 namespace {
 
-// A reduction this short is written out, which lets its loads be shared with its neighbours'.
-constexpr int64_t kLongestWrittenOutFold = 9;
 constexpr int kTallestWrittenOutStep = 200;
 
 // An i64 sum of indices and other values as an Index, so that a stride of one shows. Both wrap alike.

@@ -19,6 +19,22 @@ class Flattener {
  public:
   explicit Flattener(Lowering& lowering) : lowering_(lowering), nest_(lowering.nest) {}
 
+  // Names each that is not a constant, as those of allocations are named.
+  Body strides_of_reshaped_arguments() {
+    Body lets;
+    for (const auto& [name, buffer] : nest_.buffers) {
+      for (size_t d = buffer.declared.size(), part = buffer.rank(); d-- > 0;) {
+        Expr stride = d + 1 == buffer.declared.size() ? Expr(1) : stride_of(name, d);
+        for (size_t left = buffer.declared[d].parts; left-- > 0; stride = stride * buffer.extents[--part]) {
+          if (!stride.is(Op::Const) && left + 1 < buffer.declared[d].parts && lowering_.target.family != Family::Gpu)
+            stride = lets.emplace_back(Let{variable(lowering_.fresh_name(name + "_span")), stride}).as<Let>()->var;
+          layouts_[name].strides.insert(layouts_[name].strides.begin(), stride);
+        }
+      }
+    }
+    return lets;
+  }
+
   void run(Body& body) {
     Body result;
     for (Stmt& stmt : body) {
@@ -52,7 +68,7 @@ class Flattener {
     const Buffer& buffer = nest_.buffers.at(name);
     Expr sum = 0;
     for (size_t d = 0; !buffer.is_internal() && d < cell.size(); ++d) {
-      sum = buffer.is_argument() ? sum + cell[d] * (d + 1 == cell.size() ? 1 : stride_of(name, d))
+      sum = !buffer.declared.empty() ? sum + cell[d] * layouts_.at(name).strides[d] : buffer.is_argument() ? sum + cell[d] * (d + 1 == cell.size() ? 1 : stride_of(name, d))
                                  : sum * buffer.extents[d] + cell[d];
     }
     if (!buffer.is_internal()) return sum;
@@ -140,7 +156,12 @@ class Flattener {
 }  // namespace
 
 void flatten_storage(Lowering& lowering) {
- restore_declared_shapes(lowering.nest);
- Flattener(lowering).run(lowering.nest.body); }
+  Flattener flattener(lowering);
+  Body body = flattener.strides_of_reshaped_arguments();
+  flattener.run(lowering.nest.body);
+  append(body, std::move(lowering.nest.body));
+  lowering.nest.body = std::move(body);
+  for (auto& [name, buffer] : lowering.nest.buffers) buffer.restore_declared_shape();
+}
 
 }  // namespace plait

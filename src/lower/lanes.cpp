@@ -5,12 +5,11 @@
 #include <numeric>
 
 #include "ir/index.h"
+#include "lower/coalesce.h"
 
 namespace plait {
 namespace {
 
-// Up to this stride, whole vectors and a shuffle beat single loads.
-constexpr int64_t kWidestShuffledStride = 4;
 constexpr int64_t kLargest32 = (int64_t{1} << 30) - 1;
 
 std::vector<int64_t> counting(int64_t first, int64_t count) {
@@ -155,32 +154,31 @@ void Lanes::note_masked(Scalar scalar, bool is_dense) {
   has_slow_masks_ = has_slow_masks_ || !is_dense || !target_.can_mask(scalar);
 }
 
-// Reads lanes that are a few cells apart with whole vectors, none reaching past the first or last cell. Where only
-// every second or fourth lane keeps its distance, as in x // 2 from an unknown start, each such class is read apart.
+Expr Lanes::stride(const Expr& index) const {
+  const Expr step = at(index, 1) - at(index, 0);
+  const bool is_linear = std::ranges::all_of(Linear(uniform_and_varying(index).second).terms, [this](const auto& term) {
+    return term.atom == lane_ || (term.atom.is(Op::Mul) && (term.atom[0] == lane_) != (term.atom[1] == lane_) &&
+                                  varies(term.atom[0]) != varies(term.atom[1]));
+  });
+  return is_linear ? step : Expr();
+}
+
+// Reads lanes that are a few cells apart with whole vectors. Where only every second or fourth lane keeps its distance,
+// as in x // 2 from an unknown start, each such class is read apart.
 Expr Lanes::patterned_load(const Expr& e, const Expr& predicate) {
-  for (int period = 1; period <= 4 && period < count_; period *= 2) {
-    Exprs sources;
-    std::vector<int64_t> picks(count_);
-    int64_t taken = 0;
-    int first = 0;
-    for (; first < period; ++first) {
+  for (int period = 1; period <= 4 && count_ % period == 0 && period < count_; period *= 2) {
+    Exprs classes;
+    for (int first = 0; first < period; ++first) {
       const auto offsets = pattern(e[0], first, period);
       if (!offsets) break;
-      const auto [least, most] = std::ranges::minmax(*offsets);
-      const int64_t span = most - least + 1;
-      if (span > kWidestShuffledStride * count_) return {};
-      const int64_t width = span >= count_ ? count_ : static_cast<int64_t>(std::bit_floor(static_cast<uint64_t>(span)));
-      for (int64_t from = 0; from < span; from += width) {
-        const int64_t start = least + std::min(from, span - width);
-        sources.push_back(load(e->name, e.scalar(), {at(e[0], first) + start}, predicate, static_cast<int>(width)));
-        for (size_t i = 0; i < offsets->size(); ++i) {
-          if ((*offsets)[i] >= least + from && (*offsets)[i] < start + width)
-            picks[first + (i * period)] = taken + (*offsets)[i] - start;
-        }
-        taken += width;
-      }
+      if (std::ranges::max(*offsets) - std::ranges::min(*offsets) >= kWidestShuffledStride * count_) return {};
+      std::vector<int64_t> own;
+      for (int lane = first; lane < count_; lane += period) own.push_back(lane);
+      classes.push_back(shuffled_loads(e, at(e[0], first), {*offsets}, predicate.lanes() > 1 ? shuffle({predicate}, own) : predicate)[0]);
     }
-    if (first == period) return shuffle(sources, picks);
+    std::vector<int64_t> picks;
+    for (int lane = 0; lane < count_; ++lane) picks.push_back((lane % period * (count_ / period)) + (lane / period));
+    if (std::ssize(classes) == period) return shuffle(classes, picks);
   }
   return {};
 }
@@ -257,7 +255,16 @@ Expr Lanes::vector_load(const Expr& e) {
   if (is_true(predicate)) {
     if (Expr looked_up = table_load(e)) return looked_up;
   }
-  if (Expr shuffled = is_masked ? Expr() : patterned_load(e, predicate)) return shuffled;
+  if (const Expr step = stride(e[0])) {
+    if (is_masked) note_masked(e.scalar(), std::abs(step.integer().value_or(kUnbounded)) <= kWidestShuffledStride);
+    return seal({.op = Op::Gather,
+                 .scalar = e.scalar(),
+                 .lanes = count_,
+                 .value = static_cast<int64_t>(Spread::Even),
+                 .name = e->name,
+                 .args = {at(e[0], 0), even_offsets(step, count_), predicate}});
+  }
+  if (Expr shuffled = is_masked && !target_.can_mask(e.scalar()) ? Expr() : patterned_load(e, predicate)) return shuffled;
   if (Expr clamped = clamped_load(e)) return clamped;
   if (!is_masked) {
     if (!contains(uniform_and_varying(e[0]).second, Op::Opaque)) {
@@ -269,8 +276,14 @@ Expr Lanes::vector_load(const Expr& e) {
   }
   if (is_masked) note_masked(e.scalar(), false);
   const auto [base, offsets] = addresses(e[0]);
-  return seal(
-      {.op = Op::Gather, .scalar = e.scalar(), .lanes = count_, .name = e->name, .args = {base, offsets, predicate}});
+  const bool is_smooth = std::ranges::all_of(reads_in(uniform_and_varying(e[0]).second),
+                                             [this](const Read& read) { return index_tables.contains(read.load->name); });
+  return seal({.op = Op::Gather,
+               .scalar = e.scalar(),
+               .lanes = count_,
+               .value = static_cast<int64_t>(is_smooth ? Spread::Smooth : Spread::Unknown),
+               .name = e->name,
+               .args = {base, offsets, predicate}});
 }
 
 }  // namespace plait

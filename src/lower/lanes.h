@@ -2,6 +2,7 @@
 #pragma once
 
 #include <map>
+#include <set>
 #include <optional>
 #include <vector>
 
@@ -24,6 +25,8 @@ class Lanes {
   void enter(const Facts& facts, const Expr& mask);
   // The allocations that are private, of constant size, and kept in registers or on the stack.
   std::map<std::string, int64_t> small_buffers;
+  // The arrays whose values follow from counters and sizes alone.
+  std::set<std::string> index_tables;
 
   [[nodiscard]] bool varies(const Expr& e) const { return mentions(e, lane_); }
   // A scalar where `e` is the same on every lane. An Index that varies becomes an i64.
@@ -31,6 +34,8 @@ class Lanes {
   Addresses addresses(const Expr& index);
   // The distance of each lane's `index` from the first's, if those are constants.
   [[nodiscard]] std::optional<std::vector<int64_t>> pattern(const Expr& index, int first = 0, int step = 1) const;
+  // How much further on each lane is than the one before, if that is the same for all.
+  [[nodiscard]] Expr stride(const Expr& index) const;
   [[nodiscard]] Expr at(const Expr& e, int lane) const { return substitute(e, lane_, lane); }
   // Whether all lanes from `start` are inside a small buffer, so that none needs masking.
   [[nodiscard]] bool is_safe_unmasked(const std::string& buffer, const Expr& start) const;

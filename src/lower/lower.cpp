@@ -38,8 +38,7 @@ constexpr std::array kPasses = std::to_array<Pass>({
     {"arithmetic", expand_arithmetic, Phase::Unrolled},
     {"vectorize", vectorize_loops, Phase::Vectorized},
     {"shadow", shadow_registers, Phase::Vectorized},
-    {"interleave", interleave_stores, Phase::Vectorized},
-    {"taps", share_loads, Phase::Vectorized},
+    {"coalesce", coalesce_accesses, Phase::Vectorized},
     {"halves", expand_half_floats, Phase::Widened},
     {"final", reveal_indices, Phase::Final},
 });

@@ -1,6 +1,8 @@
 // The lowering passes, in the order in which lower() runs them.
 #pragma once
 
+#include <set>
+
 #include <string>
 
 #include "ir/facts.h"
@@ -12,12 +14,16 @@ namespace plait {
 // A loop whose length is data may run this many iterations in vain.
 constexpr int64_t kLongestIdleRun = 1 << 16;
 
+// A reduction this short is written out, which lets its loads be shared with its neighbours'.
+constexpr int64_t kLongestWrittenOutFold = 9;
+
 // What a pass works on and may consult.
 struct Lowering {
   Nest& nest;
   const Target& target;
   const LowerOptions& options;
   size_t names_made = 0;
+  std::set<std::string> index_tables;  // as Lanes has them
 
   std::string fresh_name(const std::string& base) { return plain_name(base) + "#l" + std::to_string(++names_made); }
   // Registers a buffer with constant extents, and returns its name.
@@ -61,10 +67,8 @@ void expand_arithmetic(Lowering& lowering);
 void vectorize_loops(Lowering& lowering);
 // Gives a loop that picks registers by its counter a copy of them in memory.
 void shadow_registers(Lowering& lowering);
-// Joins strided stores that together fill a range of cells, or a tile that they transpose.
-void interleave_stores(Lowering& lowering);
-// Takes the middle taps of a stencil from the loads of its outer ones.
-void share_loads(Lowering& lowering);
+// Turns strided, interleaved, reversed and overlapping accesses into dense ones and shuffles.
+void coalesce_accesses(Lowering& lowering);
 // Does arithmetic on f16 and bf16 in wider types.
 void expand_half_floats(Lowering& lowering);
 // Forgets the ranges of opaque indices.

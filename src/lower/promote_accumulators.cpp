@@ -45,8 +45,11 @@ class Promoter {
       if (const auto* allocate = stmt.as<Allocate>(); allocate != nullptr && allocate->memory == Memory::Register)
         in_registers_.insert(allocate->name);
       const auto* loop = stmt.as<For>();
-      if (loop != nullptr && loop->kind == LoopKind::Serial && (promote(stmt, facts) || promote_steady(stmt, facts)))
-        continue;
+      if (loop != nullptr && loop->kind == LoopKind::Serial) {
+        // The loop is then inside the new storage, where its other updates get their turn.
+        const auto promotes = [&](const Chain& chain) { return promote(stmt, chain, facts); };
+        if (std::ranges::none_of(lone_updates(stmt), promotes) && promote_steady(stmt, facts)) continue;
+      }
       Facts inside = facts;
       learn(stmt.as<Let>() != nullptr ? facts : inside, stmt);
       for_each_body(stmt, [&](Body& inner) { run(inner, inside); });
@@ -127,17 +130,17 @@ class Promoter {
     bool is_promoted = false;
     for (SteadyUpdate& steady : steady_updates(*top.as<For>())) {
       const Expr condition = facts.simplify(steady.condition);
-      if (is_false(condition) || contains(condition, Op::Load) || !promote(steady.loop, facts, true)) continue;
+      if (is_false(condition) || contains(condition, Op::Load) || !promote(steady.loop, chain_from(steady.loop), facts, true)) continue;
       top = If{condition, only(std::move(steady.loop)), only(std::move(top))};
       is_promoted = true;
     }
     return is_promoted;
   }
 
-  bool promote(Stmt& top, const Facts& facts, bool reads_other_cells = false) {
-    const Chain chain = chain_from(top);
+  bool promote(Stmt& top, const Chain& chain, const Facts& facts, bool reads_other_cells = false) {
     if (chain.store == nullptr || !chain.store->origin) return false;
-    if (!chain.store->origin->statement.combine && !reads_other_cells) return false;
+    const Statement& statement = chain.store->origin->statement;
+    if ((!statement.combine && statement.pure == statement.loops.size() && !reads_other_cells) || accumulators_.contains(chain.store->buffer)) return false;
     // A loop over cells whose range is data has become a test, and beyond that range the cell may not exist.
     const auto is_range = [&](const Expr& test) {
       const auto chooses_cell = [&](const For* loop) {
@@ -173,6 +176,7 @@ class Promoter {
       extents.emplace_back(loop->width);
     }
     const std::string name = lowering_.add_temporary(original.buffer + "_total", scalar, extents);
+    accumulators_.insert(name);
     const Expr total = load(name, scalar, slot);
     const Op combine = original.origin->statement.combine.value_or(Op::Add);
     Store finish = original;
@@ -206,6 +210,7 @@ class Promoter {
 
   Lowering& lowering_;
   std::set<std::string> in_registers_;
+  std::set<std::string> accumulators_;
 };
 
 }  // namespace

@@ -98,6 +98,46 @@ Chain chain_from(Stmt& top) {
   }
 }
 
+std::vector<Chain> lone_updates(Stmt& top) {
+  std::vector<Chain> chains;
+  std::map<std::string, int> users;
+  std::set<std::string> written;
+  const std::function<void(Stmt&, Chain, bool)> descend = [&](Stmt& stmt, Chain chain, bool is_plain) {
+    std::set<std::string> touched;
+    for_each_expr(stmt, [&](const Expr& whole) {
+      visit(whole, [&](const Expr& e) {
+        if (e.is(Op::Load)) touched.insert(e->name);
+        return contains(e, Op::Load);
+      });
+    });
+    chain.store = stmt.as<Store>();
+    if (chain.store != nullptr) touched.insert(*written.insert(chain.store->buffer).first);
+    if (const auto* allocate = stmt.as<Allocate>()) touched.insert(allocate->name);
+    for (const std::string& name : touched) ++users[name];
+    if (chain.store != nullptr && is_plain) chains.push_back(chain);
+    if (auto* loop = stmt.as<For>()) chain.loops.push_back(loop);
+    if (const auto* branch = stmt.as<If>()) {
+      std::ranges::copy(conjuncts(branch->condition), std::back_inserter(chain.tests));
+      is_plain = is_plain && branch->otherwise.empty();
+    }
+    for_each_body(stmt, [&](Body& body) {
+      const bool has_lets = std::ranges::any_of(body, [](const Stmt& inner) { return inner.as<Let>() != nullptr; });
+      for (Stmt& inner : body) descend(inner, chain, is_plain && !has_lets);
+    });
+  };
+  descend(top, {}, true);
+  // Bounds and tests are worked out again before the loops, so they may read nothing that changes in them.
+  std::erase_if(chains, [&](const Chain& chain) {
+    Exprs around = chain.tests;
+    for (const For* loop : chain.loops) around.insert(around.end(), {loop->lo, loop->hi});
+    const auto changes = [&](const Expr& e) {
+      return std::ranges::any_of(reads_in(e), [&](const Read& read) { return written.contains(read.load->name); });
+    };
+    return users.at(chain.store->buffer) > 1 || std::ranges::any_of(around, changes);
+  });
+  return chains;
+}
+
 std::vector<SteadyUpdate> steady_updates(For& loop) {
   std::vector<Chain> chains;
   for (Stmt& stmt : loop.body) {

@@ -13,6 +13,8 @@ struct Chain {
 };
 
 Chain chain_from(Stmt& top);
+// The loops and tests from `top` down to each store in it whose array nothing else there touches.
+std::vector<Chain> lone_updates(Stmt& top);
 
 // Where `condition` holds, a loop does just what `loop` does: it updates a whole tile, with no test, from other cells.
 struct SteadyUpdate {

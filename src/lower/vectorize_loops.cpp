@@ -3,6 +3,7 @@
 #include <set>
 
 #include "ir/index.h"
+#include "lower/coalesce.h"
 #include "lower/lanes.h"
 #include "lower/passes.h"
 
@@ -22,6 +23,7 @@ class Vectorizer {
         count_(static_cast<int>(loop.width)),
         lanes_(lane_, count_, lowering.target) {
     lanes_.small_buffers = small;
+    lanes_.index_tables = lowering.index_tables;
   }
 
   Body run(Body body, Facts facts, const Expr& mask) {
@@ -60,8 +62,30 @@ class Vectorizer {
     return {};
   }
 
+  // An i64 that moves by a small constant from lane to lane.
+  [[nodiscard]] bool is_linear(const Expr& e) const {
+    if (!lanes_.varies(e)) return true;
+    if (e.scalar() == Scalar::Index) return std::abs(factor_of(e, lane_).value_or(kUnbounded)) < INT32_MAX;
+    const bool adds = e.is(Op::Add) || e.is(Op::Sub) || (e.is(Op::Cast) && e[0].scalar() == Scalar::Index);
+    return e.scalar() == Scalar::I64 && adds && e->height < 16 &&
+           std::ranges::all_of(e->args, [this](const Expr& arg) { return is_linear(arg); });
+  }
+
+  // Whether it holds for all lanes if it does for the first and the last: lo <= v <= hi, where v cannot wrap between.
+  [[nodiscard]] bool is_interval(const Expr& test) const {
+    if (test.is(Op::Or)) return !lanes_.varies(test[0]) && is_interval(test[1]);
+    return test.is(Op::And) && test[0].is(Op::Le) && test[1].is(Op::Le) && test[0][1] == test[1][0] &&
+           test[0][0].is(Op::Const) && test[0][0]->value >= 0 && !lanes_.varies(test[1][1]) && is_linear(test[0][1]);
+  }
+
   Body convert(Assert check, const Facts& /*facts*/, const Expr& mask) {
     if (!lanes_.varies(check.condition)) return only(std::move(check));
+    if (is_true(mask) && is_interval(check.condition)) {
+      Body ends;
+      for (const int lane : {0, count_ - 1})
+        for_each_expr(ends.emplace_back(check), [&](Expr& e) { e = lanes_.at(e, lane); });
+      return ends;
+    }
     const Expr holds = either(negate(mask), lanes_.vector(check.condition));
     if (!check.found) return only(Assert{across_lanes(Op::And, holds), check.message, {}, {}, check.out_of_memory});
     // Only a failing call pays for finding a value to report.
@@ -146,15 +170,6 @@ class Vectorizer {
     return only(std::move(store));
   }
 
-  // The argument's stride, if each lane is one row further on.
-  [[nodiscard]] Expr row_stride(const std::string& buffer, const Expr& index) const {
-    const Buffer& array = lowering_.nest.buffers.at(buffer);
-    for (size_t d = 0; array.is_argument() && d + 1 < array.rank(); ++d) {
-      if (!lanes_.varies(index - lane_ * stride_of(buffer, d))) return stride_of(buffer, d);
-    }
-    return {};
-  }
-
   // Whether the form of `index` shows that each lane has a cell of its own.
   [[nodiscard]] bool are_apart(const Expr& index) const {
     if (const auto offsets = lanes_.pattern(index))
@@ -189,15 +204,12 @@ class Vectorizer {
         lanes_.note_masked(store.value.scalar(), true);
         store.predicate = mask;
       }
-    } else if (!is_masked && pattern && std::ranges::equal(*pattern, ascending, {}, std::negate())) {
-      store.indices = {lanes_.at(index, count_ - 1)};
-      store.value = shuffle({store.value}, {ascending.rbegin(), ascending.rend()});
+    } else if (const Expr stride = contains(index, Op::Load) && !pattern ? Expr() : lanes_.stride(index)) {
+      if (is_masked) lanes_.note_masked(store.value.scalar(), std::abs(stride.integer().value_or(kUnbounded)) <= kWidestShuffledStride);
+      store.indices = {lanes_.at(index, 0)};
+      store.offsets = even_offsets(stride, count_);
+      store.predicate = mask;
     } else if (!is_masked && !pattern && !contains(index, Op::Load)) {
-      if (const Expr stride = row_stride(store.buffer, index)) {
-        store.indices = {lanes_.at(index, 0)};
-        store.offsets = constant_lanes(Scalar::I64, ascending) * cast(Scalar::I64, stride);
-        return only(std::move(store));
-      }
       const Expr values = variable(lowering_.fresh_name("lanes"), store.value.scalar(), count_);
       Body result = only(Let{values, store.value});
       for (int lane = 0; lane < count_; ++lane)
@@ -286,6 +298,12 @@ void vectorize_in(Lowering& lowering, Body& body, Facts facts, SmallBuffers smal
 }  // namespace
 
 void vectorize_loops(Lowering& lowering) {
+  walk(lowering.nest.body, [&](const Stmt& stmt) {
+    const auto* store = stmt.as<Store>();
+    if (store == nullptr || lowering.nest.buffers.at(store->buffer).kind != BufferKind::Let || store->value.lanes() > 1) return;
+    if (std::ranges::all_of(reads_in(store->value), [&](const Read& read) { return lowering.index_tables.contains(read.load->name); }))
+      lowering.index_tables.insert(store->buffer);
+  });
   vectorize_in(lowering, lowering.nest.body, lowering.nest.signature.facts(), {});
 }
 

@@ -28,8 +28,13 @@ class Distributor {
     for (size_t i = first; i < last; ++i) accesses.push_back(accesses_in(all_[i]));
     std::vector<size_t> ends;
     for (size_t i = first, end = first + 1; i < last; ++i) {
+      const size_t begin = ends.empty() ? first : ends.back();
       for (size_t later = last - 1; later >= end; --later) {
         if (are_tied(all_[i], accesses[i - first], all_[later], accesses[later - first], depth)) end = later + 1;
+      }
+      // A let inside a recurrence would have to keep a value for each of its steps.
+      for (size_t later = last - 1; later >= end && end - begin > 1 && form_.is_let(all_[i]); --later) {
+        if (reads(all_[later], all_[i].buffer)) end = later + 1;
       }
       if (i + 1 == end) ends.push_back(end++);
     }

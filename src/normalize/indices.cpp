@@ -39,6 +39,10 @@ Expr chosen(const Expr& test, const Expr& a, const Expr& b) {
 Expr reindexed(const Expr& e) {
   if (e.is(Op::Opaque) && as_index(e[0])) return as_index(e[0]);
   if (e.is(Op::Select) && e.scalar() == Scalar::Index) return chosen(e[0], e[1], e[2]);
+  // A loop's bound from data is kept within reach, as an index already is.
+  if ((e.is(Op::Min) || e.is(Op::Max)) && as_index(e[0]) && e[1].is(Op::Const) &&
+      (e.is(Op::Min) ? e[1]->value >= kUnbounded / 4 : e[1]->value <= -kUnbounded / 4))
+    return e[0];
   const bool compares = e.is(Op::Eq) || e.is(Op::Lt) || e.is(Op::Le);
   const bool computes = (e->op >= Op::Add && e->op <= Op::Max) || e.is(Op::Neg) || e.is(Op::Abs);
   if (!compares && !computes && !e.is(Op::Select)) return e;
@@ -108,18 +112,25 @@ Expr settled(const Form& form, const Expr& whole, const Surroundings& outside) {
 
 void bound_lets(Form& form) {
   std::map<std::string, std::vector<Range>> boxes;
+  std::map<std::string, Exprs> needs;  // what the sizes satisfy wherever a let is read
   for (const Statement& statement : std::views::reverse(form.statements())) {
     std::vector<Range> loops = statement.loops;
     for (size_t d = statement.outer; d < loops.size() && form.is_let(statement) && boxes.contains(statement.buffer); ++d) {
       loops[d] = {loops[d].var, boxes.at(statement.buffer)[d].lo, boxes.at(statement.buffer)[d].hi};
       Exprs& known = form.buffer(statement.buffer).defined_where;
-      for (const Expr& clause : conjuncts(form.unless_implied(all_of(known), inside({&loops[d], 1}))))
-        known.push_back(clause);
+      const Expr wanted = both(inside({&loops[d], 1}), all_of(needs.at(statement.buffer)));
+      for (const Expr& clause : conjuncts(form.unless_implied(all_of(known), wanted))) known.push_back(clause);
+    }
+    Exprs given = needs.contains(statement.buffer) ? needs.at(statement.buffer) : Exprs();
+    for (const Range& loop : statement.loops) {
+      if (loop.lo && is_steady(loop.hi - loop.lo)) given.push_back(lt(loop.lo, loop.hi));
     }
     for (const StatementRead& read : reads_in(statement)) {
       if (form.buffer(read.load->name).kind != BufferKind::Let) continue;
       std::vector<Range> around = loops;
       around.insert(around.end(), read.folds.begin(), read.folds.end());
+      std::erase_if(needs.try_emplace(read.load->name, given).first->second,
+                    [&](const Expr& need) { return std::ranges::count(given, need) == 0 || read.loops < loops.size(); });
       const auto [entry, is_first] = boxes.try_emplace(read.load->name, read.load->args.size() - 1);
       for (size_t d = 0; d < entry->second.size(); ++d) {
         Range& range = entry->second[d];

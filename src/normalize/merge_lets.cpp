@@ -20,6 +20,17 @@ bool is_trivial(const Form& form, const Expr& value) {
   return is_index || (is_element && !form.reads_mutable(value));
 }
 
+// Elements and integer arithmetic on them, as the columns and values of a sparse row are. Computing that again in an
+// inner loop costs nothing, since it is moved back out.
+bool is_look_up(const Expr& value) {
+  bool is_cheap = !contains(value, Op::Fold) && value->height < 12;
+  visit(value, [&](const Expr& e) {
+    const bool divides = (e.is(Op::Div) || e.is(Op::Mod)) && !e[1].is(Op::Const);
+    return is_cheap = is_cheap && !divides && (!is_float(e.scalar()) || e.is(Op::Load));
+  });
+  return is_cheap;
+}
+
 class Merger {
  public:
   Merger(Form& form, size_t position)
@@ -53,6 +64,7 @@ class Merger {
   [[nodiscard]] bool is_used_once(const std::vector<size_t>& readers) const {
     if (readers.size() > 1 || !form_.temporaries.contains(let_.buffer)) return false;
 const Statement& reader = all_[readers[0]];
+    const bool is_scalar = form_.buffer(let_.buffer).rank() == let_.outer;
     if (reader.value->height + let_.value->height > kTallestMergedValue) return false;
     Expr only;
     for (const StatementRead& read : reads_in(reader)) {
@@ -63,8 +75,8 @@ const Statement& reader = all_[readers[0]];
                  std::ranges::count_if(Linear(index).terms, [](const auto& term) { return !is_steady(term.atom); }) == 1;
         });
       };
-      if ((only && read.load != only) || read.loops < reader.loops.size() ||
-          !std::ranges::all_of(reader.loops, is_chosen) || !std::ranges::all_of(read.folds, is_chosen))
+      const bool is_once = std::ranges::all_of(reader.loops, is_chosen) && std::ranges::all_of(read.folds, is_chosen);
+      if ((only && read.load != only) || read.loops < reader.loops.size() || (!is_once && !(is_scalar && is_look_up(let_.value))))
         return false;
       only = read.load;
     }

@@ -33,6 +33,23 @@ void reach_dataflow(Form& form) {
   }
 }
 
+// A scalar that a recurrence carries along each row of an array. One for every row takes little room.
+bool is_state_of_rows(const Form& form, const Buffer& var, const std::vector<size_t>& users) {
+  return var.dimensions.empty() && std::ranges::any_of(users, [&](size_t position) {
+           const Statement& user = form.statements()[position];
+           if (user.outer <= var.leading.size()) return false;
+           const auto is_of_rows = [&](const Statement& other) {
+             return loops_in_common(user, other) > var.leading.size() &&
+                    std::ranges::any_of(accesses_in(other), [&](const Read& access) {
+                      return form.buffer(access.load->name).leading.empty() &&
+                             mentions(access.load, user.loops[var.leading.size() - 1].var) &&
+                             mentions(access.load, user.loops[user.outer - 1].var);
+                    });
+           };
+           return std::ranges::any_of(form.statements(), is_of_rows);
+         });
+}
+
 // The arrays that were local to a loop, and that have grown by its length for nothing: a var that is still one, or a
 // let whose reader has stayed in that loop.
 std::set<std::string> needlessly_expanded(const Form& form, const Form& before) {
@@ -43,6 +60,7 @@ std::set<std::string> needlessly_expanded(const Form& form, const Form& before) 
     if (!buffer.is_internal() || !before.algorithm.buffers.contains(origin) || before.buffer(origin).leading.empty()) continue;
     const std::vector<size_t> users = form.users(name);
     const Statement& first = form.statements()[users[0]];
+    if (buffer.kind == BufferKind::Var && is_state_of_rows(form, buffer, users)) continue;
     const auto is_held_back = [&](size_t position) {
       const Statement& reader = form.statements()[position];
       if (buffer.kind == BufferKind::Var) return loops_in_common(first, reader) < buffer.leading.size();
@@ -73,6 +91,7 @@ void normalize(Form& form) {
     form = before;
   }
   reorder_searches(form);
+  regroup_sums(form);
   do {
     lift_reductions(form);
     if (distribute_loops(form)) own_loops(form);

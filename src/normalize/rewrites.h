@@ -42,6 +42,10 @@ bool delinearize_arrays(Form& form);
 bool reduce_searches(Form& form);
 void reorder_searches(Form& form);
 
+// sums.cpp: a sum that may be reordered takes the terms of its terms one by one. Under relaxed numerics, this alone may
+// round differently, as any schedule may.
+void regroup_sums(Form& form);
+
 // windows.cpp: a range that slides with a counter gets fixed bounds, and a test where it was clipped.
 void fix_windows(Form& form);
 

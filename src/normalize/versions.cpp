@@ -126,8 +126,8 @@ class Versions {
 
   // Whether `read` is sure to be made at every element that the last version's statement wrote.
   [[nodiscard]] bool reads_all(const Statement& reader, const StatementRead& read, const ExprMap<Expr>& point) const {
-    const Expr runs = form_.domain(reader, read);
-    if (form_.is_let(reader) || read.is_under_data || !is_exact(runs)) return false;
+    const Expr runs = all_of({inside(std::span(reader.loops).subspan(depth_)), reader.condition, inside(read.folds), read.condition});
+    if (form_.is_let(reader) || !read.is_in_body || read.is_under_data || !is_exact(runs)) return false;
     Exprs vars = variables_of(std::span(reader.loops).subspan(depth_));
     std::ranges::copy(variables_of(read.folds), std::back_inserter(vars));
     const Exists reading{vars, both(runs, all_equal(free_, substitute(free_, point)))};

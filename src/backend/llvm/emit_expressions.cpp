@@ -145,12 +145,17 @@ llvm::Value* Emitter::gather(const Expr& e) {
   Value* base = address(e->name, e.scalar(), e[0]);
   Value* offsets = value(e[1]);
   if (Value* cells = look_up(e, base, offsets)) return cells;
+  Value* mask = value(broadcast(e[2], e.lanes()));
+  return from_window(e, base, offsets, [&] { return gather_apart(e, base, offsets, mask); });
+}
+
+llvm::Value* Emitter::gather_apart(const Expr& e, Value* base, Value* offsets, Value* mask) {
   llvm::Type* element = memory_type(e.scalar());
   Value* result = llvm::Constant::getNullValue(memory_type(e.scalar(), e.lanes()));
   const llvm::Align alignment(bytes_of(e.scalar()));
   if (!is_true(e[2]) || (shared_.target.vector_bytes >= kGatheringVectorBytes && bytes_of(e.scalar()) >= 4)) {
     llvm::Instruction* read = b_.CreateMaskedGather(result->getType(), b_.CreateGEP(element, base, offsets), alignment,
-                                                    value(broadcast(e[2], e.lanes())), result);
+                                                    mask, result);
     tag(read, e->name);
     return from_memory(read, e.scalar());
   }

@@ -4,6 +4,7 @@
 #include <llvm/TargetParser/Triple.h>
 
 #include "backend/llvm/emitter.h"
+#include "lower/coalesce.h"
 
 namespace plait {
 namespace {
@@ -28,7 +29,84 @@ Permute permute_for(const Target& target, int64_t cell_bytes, int lanes) {
   return is_wide ? Permute{intrinsic::x86_avx512_pshuf_b_512, 64, 16} : Permute{intrinsic::x86_avx2_pshuf_b, 32, 16};
 }
 
+// Each lane of `choice` picks an element of `parts`, laid end to end.
+llvm::Value* permuted(llvm::IRBuilder<>& b, const Permute& permute, const std::vector<llvm::Value*>& parts, llvm::Value* choice) {
+  std::vector<llvm::Value*> candidates;
+  for (llvm::Value* part : parts) {
+    candidates.push_back(b.CreateIntrinsic(choice->getType(), permute.instruction,
+                                           {part, permute.part < permute.lanes ? b.CreateAnd(choice, permute.part - 1) : choice}));
+  }
+  // Each further bit of the offset halves the candidates.
+  for (uint64_t bit = permute.part; candidates.size() > 1; bit *= 2) {
+    llvm::Value* is_set = b.CreateIsNotNull(b.CreateAnd(choice, bit));
+    for (size_t i = 0; i < candidates.size(); i += 2)
+      candidates[i / 2] = i + 1 < candidates.size() ? b.CreateSelect(is_set, candidates[i + 1], candidates[i]) : candidates[i];
+    candidates.resize((candidates.size() + 1) / 2);
+  }
+  return candidates[0];
+}
+
 }  // namespace
+
+// If all lanes turn out to lie between the first and the last, and those within two vectors, they are picked from
+// these. Otherwise `far` reads them.
+llvm::Value* Emitter::from_window(const Expr& gather, Value* base, Value* offsets, const std::function<Value*()>& far) {
+  const bool has_avx2 = llvm::Triple(shared_.module.getTargetTriple()).isX86() && shared_.target.vector_bytes >= 32;
+  const Permute permute = permute_for(shared_.target, 4, gather.lanes());
+  if (!has_avx2 || gather->value != static_cast<int64_t>(Spread::Smooth) || !is_true(gather[2]) ||
+      bytes_of(gather.scalar()) != 4 || gather.lanes() % permute.lanes != 0)
+    return far();
+  struct Window {
+    Value* first;
+    Value* last;
+    Value* choice;
+  };
+  std::vector<Window> windows;
+  Value* is_near = b_.getTrue();
+  llvm::Type* words = type_of(Scalar::U32, permute.lanes);
+  for (int lane = 0; lane < gather.lanes(); lane += permute.lanes) {
+    Value* own = b_.CreateShuffleVector(offsets, llvm::createSequentialMask(lane, permute.lanes, 0));
+    Value* first = b_.CreateExtractElement(own, uint64_t{0});
+    Value* last = b_.CreateSub(b_.CreateExtractElement(own, permute.lanes - 1), first);
+    Value* choice = b_.CreateSub(own, b_.CreateVectorSplat(permute.lanes, first));
+    Value* is_between = b_.CreateAndReduce(b_.CreateICmpULE(choice, b_.CreateVectorSplat(permute.lanes, last)));
+    is_near = b_.CreateAnd({is_near, is_between, b_.CreateICmpULT(last, llvm::ConstantInt::get(last->getType(), 2 * permute.lanes))});
+    windows.push_back({first, last, b_.CreateTrunc(choice, words)});
+  }
+  llvm::BasicBlock* near = block("near");
+  llvm::BasicBlock* apart = block("apart");
+  llvm::BasicBlock* after = block("after");
+  b_.CreateCondBr(is_near, near, apart);
+
+  b_.SetInsertPoint(near);
+  std::vector<Value*> results;
+  for (const Window& window : windows) {
+    Value* count = b_.CreateZExt(window.last, b_.getInt64Ty());
+    Value* exists = b_.CreateSub(b_.CreateShl(b_.getInt64(2), count), b_.getInt64(1));
+    std::vector<Value*> parts;
+    for (const int from : {0, permute.lanes}) {
+      Value* mask = b_.CreateBitCast(b_.CreateTrunc(b_.CreateLShr(exists, from), b_.getIntNTy(permute.lanes)), type_of(Scalar::Bool, permute.lanes));
+      Value* cell = b_.CreateConstGEP1_64(b_.getInt32Ty(), b_.CreateGEP(b_.getInt32Ty(), base, window.first), from);
+      llvm::Instruction* read = b_.CreateMaskedLoad(words, cell, llvm::Align(4), mask, llvm::Constant::getNullValue(words));
+      tag(read, gather->name);
+      parts.push_back(read);
+    }
+    results.push_back(permuted(b_, permute, parts, window.choice));
+  }
+  Value* picked = b_.CreateBitCast(results.size() == 1 ? results[0] : llvm::concatenateVectors(b_, results),
+                                   type_of(gather.scalar(), gather.lanes()));
+  b_.CreateBr(after);
+
+  b_.SetInsertPoint(apart);
+  Value* gathered = far();
+  apart = b_.GetInsertBlock();
+  b_.CreateBr(after);
+  b_.SetInsertPoint(after);
+  llvm::PHINode* result = b_.CreatePHI(picked->getType(), 2);
+  result->addIncoming(picked, near);
+  result->addIncoming(gathered, apart);
+  return result;
+}
 
 // Gives nothing where separate loads are better.
 llvm::Value* Emitter::look_up(const Expr& gather, Value* table, Value* offsets) {
@@ -60,20 +138,7 @@ llvm::Value* Emitter::look_up(const Expr& gather, Value* table, Value* offsets) 
   for (int first = 0; first < gather.lanes(); first += lanes) {
     Value* choice =
         b_.CreateTrunc(b_.CreateShuffleVector(offsets, llvm::createSequentialMask(first, lanes, 0)), vector);
-    std::vector<Value*> candidates;
-    for (Value* cells_of_part : parts) {
-      candidates.push_back(b_.CreateIntrinsic(vector, instruction,
-                                              {cells_of_part, part < lanes ? b_.CreateAnd(choice, part - 1) : choice}));
-    }
-    // Each further bit of the offset halves the candidates.
-    for (uint64_t bit = part; candidates.size() > 1; bit *= 2) {
-      Value* is_set = b_.CreateIsNotNull(b_.CreateAnd(choice, bit));
-      for (size_t i = 0; i < candidates.size(); i += 2)
-        candidates[i / 2] =
-            i + 1 < candidates.size() ? b_.CreateSelect(is_set, candidates[i + 1], candidates[i]) : candidates[i];
-      candidates.resize((candidates.size() + 1) / 2);
-    }
-    results.push_back(candidates[0]);
+    results.push_back(permuted(b_, {instruction, lanes, part}, parts, choice));
   }
   Value* all = results.size() == 1 ? results[0] : llvm::concatenateVectors(b_, results);
   return from_memory(b_.CreateBitCast(all, memory_type(gather.scalar(), gather.lanes())), gather.scalar());

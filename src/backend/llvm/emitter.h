@@ -83,6 +83,8 @@ class Emitter {
   void keep_float_mode();
 
   // emit_tables.cpp
+  Value* gather_apart(const Expr& e, Value* base, Value* offsets, Value* mask);
+  Value* from_window(const Expr& gather, Value* base, Value* offsets, const std::function<Value*()>& far);
   Value* look_up(const Expr& gather, Value* table, Value* offsets);
 
   // emit_dots.cpp

@@ -4,7 +4,7 @@
 #include <numeric>
 
 #include "ir/index.h"
-#include "lower/passes.h"
+#include "lower/coalesce.h"
 
 namespace plait {
 namespace {
@@ -14,7 +14,10 @@ struct Taps {
   std::map<int64_t, Expr> loads;  // by their distance from the first that was seen
 };
 
-Expr with_shared_loads(const Expr& value, const Target& target) {
+}  // namespace
+
+Expr with_shared_taps(const Expr& value, const Target& target) {
+  if (target.vector_bytes < target.cache_line_bytes) return value;
   std::vector<Taps> rows;
   visit(value, [&](const Expr& e) {
     const int bytes = e.is(Op::Load) ? bytes_of(e.scalar()) : 0;
@@ -41,16 +44,6 @@ Expr with_shared_loads(const Expr& value, const Target& target) {
     }
   }
   return shuffled.empty() ? value : substitute(value, shuffled);
-}
-
-}  // namespace
-
-void share_loads(Lowering& lowering) {
-  if (lowering.target.vector_bytes < lowering.target.cache_line_bytes) return;
-  walk(lowering.nest.body, [&](Stmt& stmt) {
-    if (auto* store = stmt.as<Store>(); store != nullptr && store->value.lanes() > 1)
-      store->value = with_shared_loads(store->value, lowering.target);
-  });
 }
 
 }  // namespace plait
