@@ -3,6 +3,7 @@
 //   #! run N=7 a=[1,2,3]        a call, with sizes and any inputs that matter; the others are random
 //   #! fails N=3 i=[0,9,1]      a call that ends in an input error
 //   #! rejected bounds TEXT     the kernel is rejected with this kind of error, which says TEXT
+//   #! target x86-64-v3         the target, in place of the host, if this processor can run it
 //   #! cause SCHEDULE TEXT      what the refusal of a schedule says; with `fails` for SCHEDULE, what those calls say
 //
 // A schedule named refused_* is illegal, and one named invalid_* cannot be applied. All others, with naive and auto,
@@ -167,6 +168,7 @@ TEST_P(Case, BehavesAsItsHeadersSay) {
     EXPECT_THAT(explanation_of(error), HasSubstr(rejected[0].substr(space + 1)));
     return;
   }
+  for (const std::string& name : headers("target")) target_ = target_named(name).runs_here() ? target_named(name) : target_;
   module_ = load_module(path_);
   std::vector<std::string> schedules = module_.schedules_of(module_.kernel("").name);
   schedules.insert(schedules.end(), {"naive", "auto"});

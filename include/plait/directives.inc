@@ -1,6 +1,10 @@
 // Written by scripts/generate-directives from the table in src/schedule/directives.cpp.
 // These are members of plait::Stage.
 
+// On the kernel's name, first: bring the kernel to its normal form.
+Stage& normalize() {
+  return add("normalize", {});
+}
 // Cut a loop into tiles of n; tail is guard, shift_inwards or round_up.
 Stage& split(const Term& i, const Term& outer, const Term& inner, const Term& n) {
   return add("split", {i, outer, inner, n});

@@ -8,6 +8,10 @@ class Directives(ABC):
     @abstractmethod
     def _add(self, directive: str, *arguments: str | int | None) -> Self: ...
 
+    def normalize(self) -> Self:
+        """On the kernel's name, first: bring the kernel to its normal form."""
+        return self._add("normalize")
+
     def split(self, i: str, outer: str, inner: str, n: int, tail: str | None = None) -> Self:
         """Cut a loop into tiles of n; tail is guard, shift_inwards or round_up."""
         return self._add("split", i, outer, inner, n, tail)

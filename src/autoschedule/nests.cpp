@@ -74,14 +74,16 @@ void vectorize_shared_loop(Draft& draft, const Group& group) {
 }
 
 void schedule_group(Draft& draft, const Group& group) {
-  if (run_in_lockstep(draft, group)) return;
+  const Sketch& hot = hottest(group);
+  // A reduction that reads other results of its own is an elimination, which does better in tiles.
+  const bool is_elimination = group.size() > 1 && hot.is_reduction() && std::ranges::count(hot.loads, hot.statement->buffer, [](const Expr& read) { return read->name; }) > 0;
+  if (!is_elimination && run_in_lockstep(draft, group)) return;
   if (group.size() == 1) {
     if (!jam_sweep(draft, *group[0])) isolate_pivots(draft, *group[0]);
     return;
   }
   if (tile_time(draft, group)) return;
   distribute(draft, group, 0);
-  const Sketch& hot = hottest(group);
   Group together;
   std::ranges::copy_if(group, std::back_inserter(together),
                        [&](const Sketch* sketch) { return !sketch->is_named || draft.shared_depth(*sketch) > 0; });
@@ -92,6 +94,7 @@ void schedule_group(Draft& draft, const Group& group) {
   if (is_tangled && hot.loops[0].is_pure &&
       !(draft.is_worth_threads(work_of(group, 0)) && first_loop_takes_threads()) && schedule_solver(draft, group))
     return;
+  if (is_elimination && run_in_lockstep(draft, group)) return;
   if (hot.is_named && !draft.is_threaded(hot)) distribute(draft, group, hot.loops.size());
   thread_shared_loops(draft, group);
   // Inside a loop over time, the nests may each be recurrences of their own.

@@ -7,8 +7,8 @@
 namespace plait::normal {
 namespace {
 
-// As in the language: with larger factors, arithmetic is meant to wrap.
-constexpr int64_t kLargestAffineFactors = 1 << 24;
+// As in the language, counters are taken to stay below this. Arithmetic that could then overflow is meant to wrap.
+constexpr double kLargestCounter = 0x1p39;
 constexpr int64_t kShortestPeriod = 8;
 
 Expr as_index(const Expr& e) {
@@ -17,14 +17,16 @@ Expr as_index(const Expr& e) {
   return e.is(Op::Cast) && e[0].scalar() == Scalar::Index && is_exact(e[0]) ? e[0] : Expr();
 }
 
-double weight_of(const Expr& e) {
-  if (e.is(Op::Var) || e.is(Op::Opaque)) return 1;
-  double weight = e.is(Op::Const) ? std::abs(static_cast<double>(e->value)) : 0;
-  for (size_t i = e.is(Op::Select) ? 1 : 0; i < e->args.size() && !(i == 1 && (e.is(Op::Div) || e.is(Op::Mod))); ++i) {
-    const double part = e[i].is(Op::Const) ? 0 : weight_of(e[i]);
-    weight = e.is(Op::Sum) ? weight + (std::abs(static_cast<double>(e->numbers[i])) * part) : std::max(weight, part);
+// How far from zero `e` can be, if its counters and sizes stay below `unit`.
+double reach_of(const Expr& e, double unit) {
+  if (e.is(Op::Var) || e.is(Op::Opaque)) return unit;
+  if (e.is(Op::Mul)) return reach_of(e[0], unit) * reach_of(e[1], unit);
+  double reach = std::abs(static_cast<double>(e->value));
+  for (size_t i = e.is(Op::Select) ? 1 : 0; i < e->args.size(); ++i) {
+    const double part = reach_of(e[i], unit);
+    reach = e.is(Op::Sum) ? reach + (std::abs(static_cast<double>(e->numbers[i])) * part) : std::max(reach, part);
   }
-  return weight;
+  return reach;
 }
 
 // An if that clamps leaves a select, which is a min or a max.
@@ -55,9 +57,10 @@ Expr reindexed(const Expr& e) {
   const bool is_of_sizes = std::ranges::all_of(args, is_steady);
   if (e.is(Op::Mul) && !is_of_sizes && !args[0].is(Op::Const) && !args[1].is(Op::Const)) return e;
   if ((e.is(Op::Div) || e.is(Op::Mod)) && !is_of_sizes && !args[1].is(Op::Const)) return e;
-  if (e.is(Op::Mul) && weight_of(args[0]) * weight_of(args[1]) > kLargestAffineFactors) return e;
-  const Expr result = apply(e->op, args);
-  return weight_of(result - Linear(result).offset) <= kLargestAffineFactors ? cast(Scalar::I64, result) : e;
+  const double unit = is_of_sizes ? 1 : kLargestCounter;
+  const double reach = e.is(Op::Mul) ? reach_of(args[0], unit) * reach_of(args.back(), unit)
+                                     : reach_of(args[0], unit) + reach_of(args.back(), unit);
+  return reach < (is_of_sizes ? 0x1p32 : 0x1p62) ? cast(Scalar::I64, apply(e->op, args)) : e;
 }
 
 // x % N, as its two operands, if x is an index and N a size.

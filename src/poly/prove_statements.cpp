@@ -210,8 +210,9 @@ class StatementProof {
     for (size_t d = 0; d < write.site->loops.size(); ++d) single[write.site->loops[d]->var] = write.site->counters[d];
     const Expr is_lost = all_of({inside(step.loops), step.condition, negate(all_of(claims))});
     const Expr here = substitute(substitute(is_lost, store.origin->bindings()), single);
-    require(!proof_->solver.possible({both(write.site->domain, here)}), step.stage,
-            "which partial results are added up");
+    if (!proof_->solver.possible({both(write.site->domain, here)})) return;
+    throw Error(ErrorKind::Illegal, "cannot be proved: a step might go to a partial result that is never added up", {},
+                "a loop that rfactor has chosen must not be rounded up");
   }
 
   const Algorithm& algorithm_;

@@ -474,7 +474,8 @@ bool Solver::possible(const Question& question) const {
     const auto widest = std::ranges::max_element(parts, {}, [](const Expr& part) { return disjuncts(part).size(); });
     if (error.kind != ErrorKind::Limit || !whole.unless.empty() || widest == parts.end() || !widest->is(Op::Or)) throw;
     return std::ranges::any_of(disjuncts(*widest), [&](const Expr& way) {
-      *widest = way;
+      // Spelled out, a bound on a min or a max needs no case for which operand wins.
+      *widest = expand_extremes(way);
       return Query(*this, {all_of(parts)}).search(false).has_value();
     });
   }

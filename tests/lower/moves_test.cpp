@@ -17,7 +17,7 @@ TEST(Transpose, TurnsTilesOfEveryShapeAndType) {
       const Proved proved(fmt::format(R"(kernel f(a: {0}[H, W]) -> (o: {0}[W, H]) {{ o[i, j] = {1} }}
         schedule s for f {{ o.vectorize(i, {2}).unroll(j, {3}).reorder(j, j_copy, i_lane) }})",
                                       type, value, lanes, columns));
-      EXPECT_THAT(to_string(proved.lowered("x86-64-v3")), HasSubstr("turning")) << type << lanes;
+      EXPECT_THAT(to_string(proved.lowered("x86-64-v3")), HasSubstr("transposing")) << type << lanes;
       EXPECT_EQ(proved.difference(*proved.compiled(), {{"H", 35}, {"W", 37}}), "") << type << lanes;
     }
   }

@@ -100,8 +100,9 @@ std::string with_schedule(const std::string& program, const std::vector<Variant>
   std::string text = program;
   for (const Variant& variant : variants) {
     const bool is_last = &variant == &variants.back();
+    const bool normalizes = !variant.directives.empty() && variant.directives[0].name == "normalize";
     text += fmt::format("schedule {} for subject {{\n {}\n", is_last ? "drawn" : "special",
-                        has_base ? program.substr(base, program.rfind('}') - base) : "");
+                        has_base && !normalizes ? program.substr(base, program.rfind('}') - base) : "");
     if (is_last && variants.size() > 1) text += "  specialize(W < 8, special)\n";
     for (const Directive& directive : variant.directives) {
       if (directive.instance.empty()) text += fmt::format("  {}.{}\n", directive.stage, call_text(directive));

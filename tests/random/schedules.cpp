@@ -4,6 +4,7 @@
 #include <array>
 
 #include "autoschedule/auto.h"
+#include "schedule/build_nest.h"
 #include "schedule/directives.h"
 
 namespace plait {
@@ -408,8 +409,11 @@ class Move {
 Directives random_schedule(Dice& dice, const Algorithm& algorithm, Directives directives, bool for_gpu,
                            const std::function<bool(const Directives&)>& accepts) {
   int moves = dice.between(4, 8);
+  const Directives normalizing = {{.stage = algorithm.signature.name, .name = "normalize"}};
+  if (dice.percent(35) && accepts(normalizing)) directives = normalizing;
+  const auto normal = normal_form_for(algorithm, directives);
   for (int tries = 0; moves > 0 && tries < 20; ++tries) {
-    Plan plan(algorithm, directives);
+    Plan plan(normal ? *normal : algorithm, directives);
     for (const Directive& directive : directives) apply_directive(plan, directive);
     Directives longer = directives;
     if (!Move(dice, plan, longer, for_gpu).make() || !accepts(longer)) continue;

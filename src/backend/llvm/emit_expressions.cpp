@@ -135,10 +135,21 @@ llvm::Value* Emitter::load(const Expr& e) {
     cell = b_.CreateSelect(value(e[1]), cell, spare);
   }
   llvm::Instruction* read =
-      e[1].lanes() > 1 ? b_.CreateMaskedLoad(type, cell, alignment, value(e[1]), llvm::Constant::getNullValue(type))
+      e[1].lanes() > 1 ? b_.CreateMaskedLoad(type, cell, alignment, load_mask(e), llvm::Constant::getNullValue(type))
                        : static_cast<llvm::Instruction*>(b_.CreateAlignedLoad(type, cell, alignment));
   tag(read, e->name);
   return from_memory(read, e.scalar());
+}
+
+// For AVX2, LLVM 22 drops the mask from one register of a long load if it finds late that this part of the mask is all
+// zeros. Behind a fence, it cannot find that.
+llvm::Value* Emitter::load_mask(const Expr& e) {
+  const int bytes = bytes_of(e.scalar());
+  if (shared_.target.masked_bytes != 4 || bytes < 4) return value(e[1]);
+  llvm::Type* words = type_of(bytes == 4 ? Scalar::I32 : Scalar::I64, e.lanes());
+  llvm::Type* floats = type_of(bytes == 4 ? Scalar::F32 : Scalar::F64, e.lanes());
+  Value* fenced = b_.CreateArithmeticFence(b_.CreateBitCast(b_.CreateSExt(value(e[1]), words), floats), floats);
+  return b_.CreateIsNeg(b_.CreateBitCast(fenced, words));
 }
 
 llvm::Value* Emitter::gather(const Expr& e) {

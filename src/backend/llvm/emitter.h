@@ -83,6 +83,7 @@ class Emitter {
   void keep_float_mode();
 
   // emit_tables.cpp
+  Value* load_mask(const Expr& e);
   Value* gather_apart(const Expr& e, Value* base, Value* offsets, Value* mask);
   Value* from_window(const Expr& gather, Value* base, Value* offsets, const std::function<Value*()>& far);
   Value* look_up(const Expr& gather, Value* table, Value* offsets);

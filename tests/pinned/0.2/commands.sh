@@ -2,3 +2,4 @@
 # The commands and flags that came after 0.1.
 set -eux
 plait check scale.plait --size N=37 --symbolic --in factor=2 --json >symbolic.json
+plait run dense.plait --schedule by_rows --size M=3,N=11,K=5 --check
