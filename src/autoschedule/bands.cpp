@@ -36,7 +36,7 @@ std::vector<Sketch*> users_of(Draft& draft, const Buffer& buffer) {
       has_gap = !users.empty();
       continue;
     }
-    if (has_gap || sketch.is_let || !sketch.is_named || sketch.is_scheduled || draft.shared_depth(sketch) > 0 ||
+    if (has_gap || (sketch.is_let && sketch.updates) || !sketch.siblings.empty() || !sketch.is_named || sketch.is_scheduled || draft.shared_depth(sketch) > 0 ||
         !contraction_shapes(sketch, 0, draft.target).empty())
       return {};
     users.push_back(&sketch);

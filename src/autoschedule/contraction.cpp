@@ -28,7 +28,7 @@ Contraction::Contraction(Draft& draft, const Sketch& sketch, ContractionShape sh
       product_(narrow_product(sketch.value, sketch.statement->target(), target_)),
       conversions_(conversions_in(sketch.value, draft.problem.algorithm.signature)),
       group_(group_of_products()),
-      vector_(target_.vector_bytes / bytes_of(sketch.value.scalar())),
+      vector_(target_.vector_bytes / (is_half(sketch.value.scalar()) ? 4 : bytes_of(sketch.value.scalar()))),
       threads_(may_thread ? static_cast<double>(target_.threads) : 1) {
   choose_tile();
   choose_blocks();

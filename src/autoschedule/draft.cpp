@@ -9,6 +9,7 @@
 #include "model/model.h"
 #include "lower/passes.h"
 #include "normalize/normalize.h"
+#include "normalize/polynomial.h"
 #include "poly/proof.h"
 #include "schedule/build_nest.h"
 #include "schedule/directives.h"
@@ -103,10 +104,17 @@ Stride stride_along(const Expr& load, const Expr& var) {
   const Exprs cell = indices_of(load);
   if (!mentions(load, var)) return Stride::None;
   const auto moving = std::ranges::find_if(cell, [&](const Expr& index) { return mentions(index, var); });
-  if (contains(*moving, Op::Load)) return Stride::Long;
   if (moving + 1 != cell.end()) return Stride::Long;
-  // A clamp or a halving keeps neighbours together.
-  const int64_t step = std::abs(factor_of(*moving, var).value_or(1));
+  // A clamp or a halving keeps neighbours together, and so does an offset that data gives.
+  int64_t step = 0;
+  const normal::Polynomial sum(*moving);
+  for (const auto& [factors, number] : sum.terms()) {
+    const auto moves = [&](const Expr& factor) { return mentions(factor, var); };
+    const auto factor = std::ranges::find_if(factors, moves);
+    if (factor == factors.end()) continue;
+    if (factors.size() > 1 || contains(*factor, Op::Load)) return Stride::Long;
+    step += std::abs(number);
+  }
   return step == 1 ? Stride::Unit : step <= 4 ? Stride::Short : Stride::Long;
 }
 

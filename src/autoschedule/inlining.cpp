@@ -69,7 +69,9 @@ bool should_inline(Draft& draft, const Sketch& let, const std::vector<Sketch*>& 
     rest.value = rest.target();
     const bool reads_elsewhere =
         std::ranges::any_of(reads_in(rest), [&](const Read& read) { return read.load->name == let.statement->buffer; });
-    return reads_elsewhere || (!is_view && !contraction_shapes(*reader, 0, draft.target).empty()) ||
+    // A recurrence cannot have its loops tiled to suit a transposed read.
+    const auto is_transposed = [&](const Expr& read) { return !let.loops.empty() && stride_along(read, let.loops.back().var) == Stride::Long; };
+    return reads_elsewhere || (reader->statement->outer > let.statement->outer && let.value.is(Op::Load) && is_transposed(let.value) && !contains(let.value[0], Op::Load)) || (!is_view && !contraction_shapes(*reader, 0, draft.target).empty()) ||
            reader->operations > kMostInlinedOperations;
   };
   if (let.operations > kMostInlinedOperations || std::ranges::any_of(readers, is_unfit)) return false;

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "autoschedule/contraction_shape.h"
 #include "autoschedule/nests.h"
 #include "autoschedule/rules.h"
 #include "ir/index.h"
@@ -23,7 +24,12 @@ class Lockstep {
   }
 
   bool run() {
-    if (!std::ranges::all_of(group_, &Sketch::is_open) || hot_.loops.size() < from_ + 2) return false;
+    const auto is_fit = [&](const Sketch* sketch) {
+      return sketch->is_open() && (!array_of(sketch->statement->target()).leading.empty() || std::ranges::all_of(sketch->statement->indices, is_affine));
+    };
+    if (!std::ranges::all_of(group_, is_fit) || hot_.loops.size() < from_ + 2 ||
+        (group_.size() == 1 && !contraction_shapes(hot_, from_, draft_.target).empty()))
+      return false;
     const LoopSketch* lanes = nullptr;
     for (const LoopSketch& loop : std::span(hot_.loops).first(shared_).subspan(std::min(from_, shared_))) {
       if (loop.trips >= kJammedRows && is_independent(loop) && (lanes == nullptr || jumps(loop) <= jumps(*lanes))) lanes = &loop;
@@ -87,9 +93,12 @@ class Lockstep {
     const bool transposes = std::ranges::any_of(accesses_, is_column);
     const int64_t vector = draft_.lanes(hot_);
     const auto chains = static_cast<int64_t>(std::clamp(std::min(lanes.trips / static_cast<double>(vector), 48 / (operations_ + 1)), 1.0, 4.0));
-    const int64_t usual = transposes || jumps(lanes) > 0 ? std::min<int64_t>(vector, kJammedRows)
+    // One set of L1 has room for few rows, which matters unless each step takes long.
+    const auto collides = [&](const Expr& access) { return is_column(access) && draft_.rows_collide(access); };
+    const bool is_crowded = operations_ < kJammedRows && std::ranges::any_of(accesses_, collides);
+    const int64_t usual = jumps(lanes) > 0 ? std::min<int64_t>(vector, is_crowded || !transposes ? kJammedRows : 16)
                                        : vector * static_cast<int64_t>(std::bit_floor(static_cast<uint64_t>(chains)));
-    const int64_t width = draft_.choose(hot_.name + ".lanes", {setting("LW", usual), 4, 8, 16, 32});
+    const int64_t width = draft_.choose(hot_.name + ".lanes", {usual, 4, 8, 16, 32});
 
     // Independent loops go outside the others, where those can trade places.
     std::vector<std::string> order;
@@ -117,10 +126,8 @@ class Lockstep {
     draft_.add(hot_.name, "vectorize", {lanes.name, width});
     if (first_takes_them || (has_threads && !streams)) draft_.add(hot_.name, "parallel", {first_takes_them ? first.name : lanes.name});
     // Neighbouring steps read a square, which lowering loads by rows and transposes.
-    if (transposes) draft_.add(hot_.name, "unroll", {steps->name, draft_.choose(hot_.name + ".columns", {setting("LC", 8), 4, 16})});
+    if (transposes) draft_.add(hot_.name, "unroll", {steps->name, draft_.choose(hot_.name + ".columns", {operations_ > 40 ? 4 : std::min<int64_t>(vector, 16), 4, 8})});
   }
-
-  static int64_t setting(const char* name, int64_t usual) { return getenv(name) ? atoi(getenv(name)) : usual; }
 
   Draft& draft_;
   const Group& group_;

@@ -14,16 +14,14 @@ constexpr int64_t kGroupRows = 8;
 constexpr double kFewestColumns = 16;
 constexpr double kMostReuses = 8;
 
-std::optional<RowSums> sums_over(const Draft& draft, const Sketch& sketch, size_t from, size_t rows, size_t step) {
+std::optional<RowSums> sums_over(const Sketch& sketch, size_t from, size_t rows, size_t step) {
   RowSums sums{rows, step};
   const Expr& row = sketch.loops[rows].var;
   const Expr& column = sketch.loops[step].var;
   for (const Expr& read : sketch.loads) {
     if (!mentions(read, row) || !mentions(read, column)) continue;
-    const auto across = draft.copy_dimension(read, row);
-    if (!across || !draft.copy_dimension(read, column) || stride_along(read, column) != Stride::Unit ||
-        stride_along(read, row) != Stride::Long || read->name == sketch.statement->buffer ||
-        std::ranges::count(sums.matrices, read->name, [](const Expr& other) { return other->name; }) > 0)
+    if (!dimension_along(read, row) || stride_along(read, column) != Stride::Unit ||
+        stride_along(read, row) != Stride::Long || read->name == sketch.statement->buffer)
       return std::nullopt;
     sums.matrices.push_back(read);
   }
@@ -52,13 +50,13 @@ std::optional<RowSums> as_row_sums(const Draft& draft, const Sketch& sketch, siz
   const auto is_ragged = [&](const Range& loop) {
     return loop.lo && (contains(loop.hi - loop.lo, Op::Load) || mentions_any(loop.hi - loop.lo, variables_of(own)));
   };
-  if (!sketch.is_reduction() || !sketch.siblings.empty() || draft.caution > 0 || draft.target.vector_bytes < 32 || step == sketch.loops.end() ||
+  if (!sketch.is_reduction() || draft.caution > 0 || draft.target.vector_bytes < 32 || step == sketch.loops.end() ||
       step->trips < kFewestColumns || !is_float(sketch.value.scalar()) || is_half(sketch.value.scalar()) ||
       !std::ranges::all_of(sketch.statement->indices, is_affine) || std::ranges::any_of(own, is_ragged))
     return std::nullopt;
   for (size_t rows = sketch.loops.size(); rows-- > from;) {
     if (!sketch.loops[rows].is_pure || sketch.loops[rows].trips < kGroupRows) continue;
-    if (auto sums = sums_over(draft, sketch, from, rows, step - sketch.loops.begin())) return sums;
+    if (auto sums = sums_over(sketch, from, rows, step - sketch.loops.begin())) return sums;
   }
   return std::nullopt;
 }
@@ -94,17 +92,8 @@ void turn_rows(Draft& draft, const Sketch& sketch, const RowSums& sums) {
   }
   order.push_back(row.name + "_lane");
   draft.reorder(sketch.name, order);
-  for (const Expr& matrix : sums.matrices) {
-    const std::string copy = draft.fresh(matrix->name + "_square");
-    const std::string down = draft.copy_dimension(matrix, row.var).value_or("");
-    const std::string along = draft.copy_dimension(matrix, step.var).value_or("");
-    draft.add(sketch.name, "cache_read", {matrix->name, copy, step.name, row.name});
-    draft.add(copy, "reorder_storage", {along, down});
-    draft.add(copy, "vectorize", {along});
-    draft.add(copy, "unroll", {down});
-  }
   const auto cell = draft.copy_dimension(sketch.statement->target(), row.var);
-  if (sums.few.empty() || !cell) return;
+  if (sums.few.empty() || !cell || !sketch.siblings.empty()) return;
   const std::string totals = draft.fresh(sketch.name + "_totals");
   std::vector<Directive::Value> layout;
   for (size_t d = 0; d < draft.problem.algorithm.buffers.at(sketch.statement->buffer).dimensions.size(); ++d) {

@@ -2,7 +2,6 @@
 #include <algorithm>
 
 #include "autoschedule/contraction_shape.h"
-#include "autoschedule/ordered_sums.h"
 #include "autoschedule/rules.h"
 #include "ir/index.h"
 
@@ -16,7 +15,7 @@ bool may_have_siblings(const Draft& draft, const Sketch& sketch) {
   const Statement& statement = *sketch.statement;
   return sketch.is_open() && statement.outer == 0 && !sketch.loops.empty() && is_true(statement.condition) &&
          (!sketch.is_let || sketch.is_reduction()) && std::ranges::all_of(statement.indices, is_affine) &&
-         contraction_shapes(sketch, 0, draft.target).empty() && !as_row_sums(draft, sketch, 0);
+         contraction_shapes(sketch, 0, draft.target).empty();
 }
 
 // From the loops of `later` to those of `first`, if they run alike.

@@ -200,10 +200,13 @@ std::optional<size_t> lane_loop(const Sketch& sketch, size_t from) {
 void vectorize_statement(Draft& draft, const Sketch& sketch, const std::vector<size_t>& inner) {
   if (inner.empty()) return;
   if (const Exprs& cell = sketch.statement->indices; !std::ranges::all_of(cell, is_affine)) {
-    // A scatter can still move a cell's channels together.
+    // A scatter can still move a row, or a pixel's channels, together.
     const LoopSketch& last = sketch.loops[inner.back()];
-    if (cell.back() == last.var && last.is_constant && last.trips <= 16 && last.trips > 1)
-      draft.add(sketch.name, "vectorize", {last.name});
+    if (stride_along(sketch.statement->target(), last.var) == Stride::Unit && last.trips > 1) {
+      const bool is_whole = last.is_constant && last.trips <= 16;
+      return is_whole ? draft.add(sketch.name, "vectorize", {last.name})
+                      : draft.add(sketch.name, "vectorize", {last.name, width_for(draft, sketch, last)});
+    }
     if (is_tight(sketch)) draft.add(sketch.name, "unroll", {last.name, kChains});
     return;
   }
@@ -220,7 +223,7 @@ void vectorize_statement(Draft& draft, const Sketch& sketch, const std::vector<s
       step_count *= loop.trips;
       steps_are_constant = steps_are_constant && loop.is_constant;
     } else if (i != chosen || only_gathers(sketch, i)) {
-      (is_short(loop) && chosen && i > *chosen && channels.size() < 2 ? channels : pure).push_back(loop.name);
+      (is_short(loop) && chosen && (i > *chosen || (!sketch.loops[*chosen].is_pure && i + 1 == sketch.statement->pure && i > 0)) && channels.size() < 2 ? channels : pure).push_back(loop.name);
     }
   }
   // Steps whose range is data cannot leave the loops that choose that range.
@@ -238,11 +241,17 @@ void vectorize_statement(Draft& draft, const Sketch& sketch, const std::vector<s
     std::erase(steps, loop.name);
     const int64_t width = std::min(draft.lanes(sketch), width_for(draft, sketch, loop));
     draft.add(sketch.name, "vectorize", {loop.name, width});
-    then(channels);
+    const bool shares_steps = !channels.empty() && loop.trips >= 4.0 * static_cast<double>(width);
+    if (!shares_steps) then(channels);
     then(steps);
     then({loop.name});
-    if (loop.trips >= 16.0 * static_cast<double>(width))
-      draft.add(sketch.name, "unroll", {loop.name, draft.choose(sketch.name + ".partials", {4, 2, 8})});
+    if (loop.trips >= 16.0 * static_cast<double>(width) && sketch.operations < 24 && !shares_steps)
+      draft.add(sketch.name, "unroll", {loop.name, draft.choose(sketch.name + ".partials", {sketch.siblings.size() > 1 ? 2 : 4, 2, 8})});
+    for (const std::string& name : shares_steps ? channels : Names()) {
+      order.push_back(name);
+      draft.add(sketch.name, "unroll", {name});
+    }
+    if (shares_steps) order.push_back(loop.name + "_lane");
     return draft.reorder(sketch.name, order);
   }
   const auto is_across = [&](const std::string& name) { return loop_read_across(sketch, loop, name) != nullptr; };
@@ -293,8 +302,9 @@ void vectorize_statement(Draft& draft, const Sketch& sketch, const std::vector<s
     draft.add(sketch.name, "split", {pure.back(), pure.back(), row, kTransposeTile});
     then({row});
   }
-  then(channels);
-  then(steps);
+  // Channels share what each step reads and computes.
+  then(steps_are_few ? channels : steps);
+  then(steps_are_few ? steps : channels);
   then({lane});
   const bool is_in_order = channels.empty() && steps.empty() && !transposes && *chosen == inner.back();
   if (!is_in_order) draft.reorder(sketch.name, order);

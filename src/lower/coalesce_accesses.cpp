@@ -115,7 +115,7 @@ class Coalescer {
         return contains(e, Op::Gather) || std::ranges::any_of(written, [&](const std::string& name) { return reads(e, name); });
       };
       const auto is_rival = [&](const Matrix& other) {
-        return &other != &matrix && other.buffer == matrix.buffer && !takes_turns(matrix, other);
+        return &other != &matrix && other.buffer == matrix.buffer;
       };
       const int64_t width = *columns[&matrix].rbegin() - *columns[&matrix].begin() + 1;
       matrix.is_alone = !is_changing(matrix.origin) && !is_changing(matrix.predicate) &&
@@ -123,14 +123,6 @@ class Coalescer {
                          (!touched_otherwise.contains(matrix.buffer) && std::ranges::none_of(matrices_, is_rival) &&
                           (are_apart(matrix, width) || is_in_bands(matrix, columns[&matrix]))));
     }
-  }
-
-  // Both are only written, and all of one before any of the other.
-  [[nodiscard]] bool takes_turns(const Matrix& a, const Matrix& b) {
-    const Matrix& later = a.last_write > b.last_write ? a : b;
-    const auto is_early = [&](const Stmt& stmt) { return stmt.as<Store>() != nullptr && matrix_of(*stmt.as<Store>()) == &later; };
-    return a.reads.empty() && b.reads.empty() &&
-           std::ranges::none_of(std::span(run_).first(std::min(a.last_write, b.last_write)), is_early);
   }
 
   // With a constant stride, columns may be far apart and still have no element in common.
@@ -294,11 +286,41 @@ void share_temporaries(Body& body) {
   body = only(std::move(shared));
 }
 
+// Where a run must end, because the next statement reaches an array that changes in it in a second way.
+Body::iterator end_of_run(Body::iterator first, Body::iterator last) {
+  struct Uses {
+    ExprSet ways;  // the dense accesses all count as one
+    bool has_columns = false;
+    bool is_written = false;
+  };
+  std::map<std::string, Uses> arrays;
+  for (auto stmt = first; stmt != last; ++stmt) {
+    if (!is_straight(*stmt)) return stmt == first ? stmt + 1 : stmt;
+    bool clashes = false;
+    const auto note = [&](const std::string& name, const Expr& index, const Expr& offsets, bool writes) {
+      Uses& uses = arrays[name];
+      const bool is_new = uses.ways.insert(offsets ? shuffle({cast(offsets.scalar(), index - Linear(index).offset), offsets}, {0, 1}) : Expr(0)).second;
+      uses.has_columns = uses.has_columns || offsets;
+      clashes = clashes || (uses.ways.size() > 1 && uses.has_columns && (uses.is_written ? is_new : writes));
+      uses.is_written = uses.is_written || writes;
+    };
+    for_each_expr(*stmt, [&](const Expr& whole) {
+      visit(whole, [&](const Expr& e) {
+        if (e.is(Op::Load) || e.is(Op::Gather)) note(e->name, e[0], is_column(e) ? e[1] : Expr(), false);
+        return contains(e, Op::Load) || contains(e, Op::Gather);
+      });
+    });
+    if (const auto* store = stmt->as<Store>()) note(store->buffer, store->indices[0], store->offsets, true);
+    if (clashes && stmt != first) return stmt;
+  }
+  return last;
+}
+
 void coalesce_in(Body& body, Lowering& lowering) {
   share_temporaries(body);
   Body result;
   for (auto first = body.begin(); first != body.end();) {
-    const auto last = is_straight(*first) ? std::find_if_not(first, body.end(), is_straight) : first + 1;
+    const auto last = end_of_run(first, body.end());
     for_each_body(*first, [&](Body& inner) { coalesce_in(inner, lowering); });
     append(result, Coalescer(lowering, {std::make_move_iterator(first), std::make_move_iterator(last)}).result());
     first = last;

@@ -65,11 +65,16 @@ class Lifter {
   void add(Statement host, bool is_lifted) {
     const Expr whole = host.value;
     const PlacedRule rule = [&](const Expr& e, const Surroundings& around) -> Expr {
-      const std::string name = is_lifted && e == whole ? "" : chooser_(e, host, around);
+      const std::string name = is_lifted && (e == whole || (whole.is(Op::Cast) && e == whole[0])) ? "" : chooser_(e, host, around);
       Expr part = e;
       // A range may read a reduction's result too.
       if (e.is(Op::Fold) && (contains(e[1], Op::Fold) || contains(e[2], Op::Fold)))
         part = rebuild(e, {e[0], rewrite_in_place(e[1], around, rule), rewrite_in_place(e[2], around, rule), e[3], e[4], e[5]});
+      // An index takes its check along, so that each entry of the table is checked just once.
+      if (e.is(Op::Checked) && !name.empty()) {
+        const Expr entry = lifted(cast(Scalar::I64, e), name, host, around);
+        return entry ? opaque(entry, stated_bound(e, false), stated_bound(e, true)) : entry;
+      }
       const Expr read = name.empty() ? Expr() : lifted(part, name, host, around);
       return read || part == e ? read : rewrite_operands(part, around, rule);
     };
@@ -191,7 +196,7 @@ void lift_repeated_work(Form& form) {
     });
   }
   Lifter(form, [&](const Expr& e, const Statement& host, const Surroundings& around) -> std::string {
-    if (e == host.value || e.is(Op::Fold) || e.is(Op::Load) || e.scalar() == Scalar::Index || e.scalar() == Scalar::Bool ||
+    if (e == host.value || e.is(Op::Fold) || e.is(Op::Load) || (e.scalar() == Scalar::Index && !e.is(Op::Checked)) || e.scalar() == Scalar::Bool ||
         !has_slow_part(e) || reads(e, host.buffer) || dimensions_of(e, host, around).empty())
       return "";
     const bool is_shared = is_transcendental(e->op) && calls[key_of(e, host, around)] > 1;

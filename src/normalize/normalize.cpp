@@ -27,7 +27,7 @@ void reach_dataflow(Form& form) {
   for (int round = 0; round < kMostRounds; ++round) {
     bool changed = false;
     for (const auto rewrite : {distribute_loops, own_loops, name_versions, merge_temporaries, simplify_indices,
-                               split_divided_loops, simplify_indices, delinearize_arrays, reduce_searches, gather_scatters})
+                               split_divided_loops, simplify_indices, delinearize_arrays, bring_rows_out, reduce_searches, gather_scatters})
       changed = rewrite(form) || changed;
     if (!changed) return;
   }

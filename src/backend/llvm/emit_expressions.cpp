@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <numeric>
+#include <ranges>
 
 #include "backend/llvm/emitter.h"
 #include "ir/index.h"
@@ -18,6 +19,16 @@ constexpr int64_t kGatheringVectorBytes = 64;
 int lanes_in(const llvm::Value* value) {
   const auto* vector = llvm::dyn_cast<llvm::FixedVectorType>(value->getType());
   return vector == nullptr ? 1 : static_cast<int>(vector->getNumElements());
+}
+
+// The vector that `e` is made from by joining halves with `op`, again and again. A mask takes one test for that.
+Expr before_halving(const Expr& e, Op op) {
+  const auto is_half = [&](int side) {
+    return e[side].is(Op::Shuffle) && e[side]->args == e[0]->args && e[side]->args.size() == 1 &&
+           e[side][0].lanes() == 2 * e.lanes() &&
+           std::ranges::equal(e[side]->numbers, std::views::iota(int64_t{e.lanes()} * side, int64_t{e.lanes()} * (side + 1)));
+  };
+  return e.is(op) && is_half(0) && is_half(1) ? before_halving(e[0][0], op) : e;
 }
 
 }  // namespace
@@ -77,6 +88,8 @@ llvm::Value* Emitter::compute(const Expr& e) {
     }
     default: break;
   }
+  if (const Expr mask = e.lanes() == 1 && (e.is(Op::And) || e.is(Op::Or)) ? before_halving(e, e->op) : e; mask != e)
+    return e.is(Op::And) ? b_.CreateAndReduce(value(mask)) : b_.CreateOrReduce(value(mask));
   std::vector<Value*> args;
   for (const Expr& arg : e->args) args.push_back(value(arg));
   switch (e->op) {
