@@ -291,7 +291,10 @@ bool Draft::rows_collide(const Expr& read) const {
 int64_t Draft::lanes(const Sketch& sketch) const {
   int narrowest = bytes_of(sketch.value.scalar());
   int widest = narrowest;
-  for (const Expr& read : sketch.loads) narrowest = std::min(narrowest, bytes_of(read.scalar()));
+  for (const Expr& read : sketch.loads) {
+    const bool is_test = read.scalar() == Scalar::Bool && !problem.algorithm.buffers.at(read->name).leading.empty();
+    if (!is_test) narrowest = std::min(narrowest, bytes_of(read.scalar()));
+  }
   visit(sketch.value, [&](const Expr& node) {
     if (node.scalar() != Scalar::Index) widest = std::max(widest, bytes_of(node.scalar()));
     return !node.is(Op::Load);

@@ -88,7 +88,9 @@ bool should_inline(Draft& draft, const Sketch& let, const std::vector<Sketch*>& 
   return (times > 30 ? usual : draft.choose(let.name + ".inline", {usual, 1 - usual})) != 0;
 }
 
-void inline_each(Draft& draft, bool is_last_look) {
+// Returns whether it inlined any.
+bool inline_each(Draft& draft, bool is_last_look) {
+  const size_t before = draft.directives.size();
   for (Sketch& let : draft.sketches) {
     if (!let.is_let || let.is_inlined) continue;
     see_through(draft, let);
@@ -110,6 +112,7 @@ void inline_each(Draft& draft, bool is_last_look) {
       reader->set_value(rewrite(reader->value, inlined));
     }
   }
+  return draft.directives.size() > before;
 }
 
 }  // namespace
@@ -125,8 +128,10 @@ bool is_rewritten_later(const Draft& draft, const Sketch& let) {
 
 void inline_cheap_lets(Draft& draft) {
   // Inlining one reader into another can make two reads of a let one.
+  constexpr int kMostRounds = 6;
   inline_each(draft, false);
   if (draft.caution < 1) join_siblings(draft);
+  for (int round = 0; round < kMostRounds && inline_each(draft, false);) ++round;
   inline_each(draft, true);
 }
 

@@ -92,7 +92,7 @@ class Lockstep {
     const bool streams = is_perfect() && jumps(lanes) == 0 && std::ranges::any_of(accesses_, is_row);
     const bool transposes = std::ranges::any_of(accesses_, is_column);
     const int64_t vector = draft_.lanes(hot_);
-    const auto chains = static_cast<int64_t>(std::clamp(std::min(lanes.trips / static_cast<double>(vector), 48 / (operations_ + 1)), 1.0, 4.0));
+    const auto chains = static_cast<int64_t>(std::clamp(std::min(lanes.trips / static_cast<double>(vector), 48 / (operations_ + 1)), 1.0, streams ? 2.0 : 4.0));
     // One set of L1 has room for few rows, which matters unless each step takes long.
     const auto collides = [&](const Expr& access) { return is_column(access) && draft_.rows_collide(access); };
     const bool is_crowded = operations_ < kJammedRows && std::ranges::any_of(accesses_, collides);

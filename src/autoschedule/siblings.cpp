@@ -20,7 +20,7 @@ bool may_have_siblings(const Draft& draft, const Sketch& sketch) {
 
 // From the loops of `later` to those of `first`, if they run alike.
 std::optional<ExprMap<Expr>> matched_loops(const Sketch& first, const Sketch& later) {
-  if (first.loops.size() != later.loops.size() || first.is_let != later.is_let ||
+  if (first.loops.size() != later.loops.size() || (first.is_let && !later.is_let) ||
       first.statement->pure != later.statement->pure || first.statement->reorderable != later.statement->reorderable)
     return std::nullopt;
   ExprMap<Expr> names;

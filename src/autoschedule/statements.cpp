@@ -116,6 +116,16 @@ bool treats_alike(const Sketch& sketch, const LoopSketch& pixels, const LoopSket
   return is_alike;
 }
 
+// Whether the ends of `lanes` need tests or clamps, which slow the whole of the tiles that hold them.
+bool has_borders(const Sketch& sketch, const LoopSketch& lanes) {
+  bool found = false;
+  visit(sketch.value, [&](const Expr& e) {
+    const bool limits = e.is(Op::NonNeg) || ((e.is(Op::Min) || e.is(Op::Max)) && e.scalar() == Scalar::Index);
+    return !(found = found || (limits && mentions(e, lanes.var)));
+  });
+  return found;
+}
+
 // Whether each step brings a new row of the lanes from memory, as a sum down the columns of a matrix does.
 bool streams_rows(const Sketch& sketch, const LoopSketch& lanes) {
   return std::ranges::any_of(sketch.loads, [&](const Expr& read) {
@@ -268,7 +278,7 @@ void vectorize_statement(Draft& draft, const Sketch& sketch, const std::vector<s
                          ((!steps_are_constant || step_count <= kLargestWindow) && has_window(sketch, loop)));
   double accumulators = 1.0 + static_cast<double>(sketch.siblings.size());
   for (const LoopSketch& other : sketch.loops) accumulators *= std::ranges::count(channels, other.name) > 0 ? other.trips : 1;
-  const auto room = static_cast<uint64_t>(is_ragged ? loop.trips : loop.trips / 4) / vector;
+  const auto room = static_cast<uint64_t>(loop.trips / (is_ragged ? 1 : has_borders(sketch, loop) ? 16 : 4)) / vector;
   const auto wanted = static_cast<uint64_t>(steps_are_few ? 4 : std::max(kChains / accumulators / std::ceil((sketch.operations + 1) / 12), 1.0));
   const auto chains = static_cast<int64_t>(std::bit_floor(std::min(wanted, room)));
   int64_t usual = std::max(width_for(draft, sketch, loop), is_window && step_count > 4 ? chains * vector : 0);

@@ -80,7 +80,7 @@ Expr dot(const Expr& left, const Expr& right, const Expr& total) {
 
 std::optional<NarrowProduct> narrow_product(const Expr& value, const Expr& total, const Target& target) {
   if (!target.triple.starts_with("x86") || target.vector_bytes < 32 || !value.is(Op::Add) || value[0] != total ||
-      !value[1].is(Op::Mul) || !is_integer(value.scalar()) || bytes_of(value.scalar()) != 4)
+      !is_integer(value.scalar()) || bytes_of(value.scalar()) != 4 || !value[1].is(Op::Mul))
     return std::nullopt;
   const auto is_narrow = [](const Expr& e) {
     return e.is(Op::Cast) && e[0].is(Op::Load) &&

@@ -45,6 +45,9 @@ class Expander {
     }
     is_test_ = stmt.as<If>() != nullptr || stmt.as<For>() != nullptr;
     ExprMap<Expr> done;
+    // The element that is written exists, whichever tests stand around a read of it.
+    if (store != nullptr && reads(store->value, store->buffer))
+      expand(load(store->buffer, store->value.scalar(), store->indices), boolean(true), done);
     for_each_expr(stmt, [&](Expr& e) { e = expand(e, boolean(true), done); });
     if (store != nullptr) store->indices = from_corner(store->buffer, store->indices);
     if (auto* hint = stmt.as<Prefetch>()) hint->indices = from_corner(hint->buffer, hint->indices);

@@ -38,8 +38,18 @@ Expr chosen(const Expr& test, const Expr& a, const Expr& b) {
   return select(test, a, b);
 }
 
+// A product of two bytes that is taken in 16 bits, where it fits, and then widened, is their wide product.
+Expr widened_product(const Expr& e) {
+  if (!e.is(Op::Cast) || !is_integer(e.scalar()) || bits_of(e.scalar()) != 32 || !e[0].is(Op::Mul)) return {};
+  const auto is_byte = [](const Expr& factor) { return factor.is(Op::Cast) && is_integer(factor[0].scalar()) && bits_of(factor[0].scalar()) == 8; };
+  if (!std::ranges::all_of(e[0]->args, is_byte)) return {};
+  const bool has_sign = is_signed(e[0][0][0].scalar()) || is_signed(e[0][1][0].scalar());
+  return e[0].scalar() == (has_sign ? Scalar::I16 : Scalar::U16) ? cast(e.scalar(), e[0][0][0]) * cast(e.scalar(), e[0][1][0]) : Expr();
+}
+
 Expr reindexed(const Expr& e) {
   if (e.is(Op::Opaque) && as_index(e[0])) return as_index(e[0]);
+  if (const Expr product = widened_product(e)) return product;
   if (e.is(Op::Select) && e.scalar() == Scalar::Index) return chosen(e[0], e[1], e[2]);
   // A loop's bound from data is kept within reach, as an index already is.
   if ((e.is(Op::Min) || e.is(Op::Max)) && as_index(e[0]) && e[1].is(Op::Const) &&

@@ -9,10 +9,13 @@ namespace {
 
 constexpr int kTallestMergedValue = 600;
 
-// A constant, an element, or integer arithmetic on counters: no dearer to compute than to read.
+// A constant, an element that is perhaps widened, or integer arithmetic on counters: no dearer to compute than to read.
 bool is_trivial(const Form& form, const Expr& value) {
   // Padding by a clamp is worth a copy if it is read often, so that is left to the schedule.
-  const bool is_element = value.is(Op::Load) && std::ranges::all_of(indices_of(value), [](const Expr& index) {
+  const bool widens = value.is(Op::Cast) && is_float(value.scalar()) == is_float(value[0].scalar()) &&
+                      bits_of(value.scalar()) > bits_of(value[0].scalar());
+  const Expr& read = widens ? value[0] : value;
+  const bool is_element = read.is(Op::Load) && std::ranges::all_of(indices_of(read), [](const Expr& index) {
     return std::ranges::all_of(Linear(index).terms, [](const auto& term) { return term.atom.is(Op::Var); });
   });
   bool is_index = !contains(value, Op::Load) && !contains(value, Op::Fold);

@@ -54,8 +54,8 @@ class Owner {
   }
 
   std::optional<Statement> run() {
-    const auto is_other_cell = [&](const Read& read) {
-      return read.load->name == s_.buffer && read.load != s_.target();
+    const auto is_other_cell = [&](const StatementRead& read) {
+      return read.load->name == s_.buffer && read.load != s_.target() && !is_left_alone(read);
     };
     if (std::ranges::any_of(reads_in(s_), is_other_cell) || !has_distinct_cells() || !bring_pure_loops_out() ||
         (!steps_.empty() && !fold_steps()))
@@ -69,6 +69,16 @@ class Owner {
   }
 
  private:
+  // Whether the statement never writes what it reads there, as when it fills a border from the inside. In a recurrence
+  // it stays as it is written, for the rules that tile eliminations.
+  [[nodiscard]] bool is_left_alone(const StatementRead& read) const {
+    if (depth_ > 0 || !steps_.empty() || !is_exact(all_equal(s_.indices, indices_of(read.load)))) return false;
+    ExprMap<Expr> names;
+    for (const Range& loop : s_.loops) names[loop.var] = variable(loop.var->name + "'");
+    return form_.is_impossible({all_of({exact_part(form_.domain(s_, read)), substitute(exact_part(form_.domain(s_)), names),
+                                        all_equal(substitute(s_.indices, names), indices_of(read.load))})});
+  }
+
   [[nodiscard]] bool has_distinct_cells() const {
     const Exprs vars = variables_of(pure_);
     if (std::ranges::all_of(vars, [&](const Expr& var) { return dimension_of(s_.indices, var, vars).has_value(); }))
@@ -91,7 +101,7 @@ class Owner {
       const Expr last = extreme_over(loop.hi - 1, steps_, Side::Highest);
       const Range wide{loop.var, extreme_over(loop.lo, steps_, Side::Lowest), last ? last + 1 : last};
       if (!is_exact(inside({&loop, 1})) || !wide.lo || !wide.hi ||
-          mentions_any(inside({&wide, 1}), variables_of({&loop, pure_.data() + pure_.size()})))
+          mentions_any(wide.lo + wide.hi * 2, variables_of({&loop, pure_.data() + pure_.size()})))
         return false;
       s_.condition = both(s_.condition, inside({&loop, 1}));
       loop = wide;

@@ -30,6 +30,12 @@ Expr with_products_added(const Expr& total, const Expr& term, bool is_negated) {
   return apply(Op::Fma, {is_negated ? -term[0] : term[0], term[1], so_far});
 }
 
+// A product and an addition that came from two statements, as they would be if written in one.
+Expr fused(const Expr& e) {
+  if (!e.is(Op::Add) || !is_float(e.scalar()) || (!e[0].is(Op::Mul) && !e[1].is(Op::Mul))) return e;
+  return with_products_added(e[e[1].is(Op::Mul) ? 0 : 1], e[e[1].is(Op::Mul) ? 1 : 0], false);
+}
+
 class Regrouper {
  public:
   explicit Regrouper(Form& form) : form_(form) {}
@@ -39,13 +45,16 @@ class Regrouper {
     if (!is_free_sum(e)) return {};
     Reduction sum(rewrite_operands(e, around, std::ref(*this)));
     if (!sum.step.is(Op::Add) || (sum.step[0] != sum.total && sum.step[1] != sum.total)) return sum.expr();
-    const Expr term = defined(sum.step[sum.step[0] == sum.total ? 1 : 0], sum, around);
+    const Expr written = sum.step[sum.step[0] == sum.total ? 1 : 0];
+    const Expr term = written.is(Op::Cast) ? cast(written.scalar(), defined(written[0], sum, around)) : defined(written, sum, around);
     if (is_free_sum(term) && term[4] == identity_of(Op::Add, term.scalar())) {
       const Reduction inner(term);
       sum.loops.insert(sum.loops.end(), inner.loops.begin(), inner.loops.end());
       sum.step = substitute(inner.step, inner.total, sum.total);
     } else if (is_float(term.scalar()) && products_in(term) <= kMostChainedProducts) {
       sum.step = with_products_added(sum.total, term, false);
+    } else if (!is_float(term.scalar()) && !contains(term, Op::Fold)) {
+      sum.step = sum.total + term;
     }
     return sum.expr();
   }
@@ -72,8 +81,10 @@ class Regrouper {
 }  // namespace
 
 void regroup_sums(Form& form) {
-  for (Statement& statement : form.statements())
+  for (Statement& statement : form.statements()) {
+    if (statement.is_relaxed) statement.value = rewrite(statement.value, fused);
     statement.value = rewrite_in_place(statement.value, {statement.loops, boolean(true)}, Regrouper(form));
+  }
   form.tidy();
 }
 

@@ -325,8 +325,19 @@ class TreeBuilder {
 };
 
 // A fused loop runs as one, so there is no place between its members for storage or another statement.
-void check_fusions(Plan& plan, const Body& body) {
+void check_fusions(Plan& plan, const Body& body, const Span& last_fuse) {
+  Exprs symbols;
+  for (const Stage& stage : plan.stages) {
+    for (const Range& range : stage.region) {
+      if (range.lo) symbols.insert(symbols.end(), {range.lo, range.hi});
+    }
+  }
   walk(body, [&](const Stmt& stmt) {
+    // A fused loop that a let shares counts through that let's region, which the others there know nothing of.
+    for_each_expr(stmt, [&](const Expr& e) {
+      if (!mentions_any(e, symbols)) return;
+      schedule_error("a fused loop's length would depend on the region of a let inside it", last_fuse, "fuse before the let joins the loop");
+    });
     const For* fused = stmt.as<For>();
     const For* member = fused;
     for (size_t left = fused == nullptr ? 1 : fused->members; left > 1; --left) {
@@ -366,7 +377,8 @@ Nest build_nest(const Algorithm& algorithm, const Directives& directives, bool m
   const PlacedList order = Sequencer(plan, resolver).run();
   const std::vector<Allocation> allocations = plan_allocations(plan, resolver, order);
   nest.body = TreeBuilder(plan, order, allocations).run();
-  check_fusions(plan, nest.body);
+  const auto fuse = std::ranges::find(directives.rbegin(), directives.rend(), "fuse", &Directive::name);
+  if (fuse != directives.rend()) check_fusions(plan, nest.body, fuse->where);
   for (const Allocation& allocation : allocations) nest.storage[allocation.name] = allocation.storage;
   add_gpu_details(plan, nest);
   nest.buffers = std::move(plan.buffers);

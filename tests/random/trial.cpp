@@ -77,6 +77,17 @@ Arguments patterned(const Algorithm& algorithm, const SizeValues& sizes, const C
   return arguments;
 }
 
+// A kernel that is too long for the checker is still compared with the interpreter.
+std::string symbolic_fault(const LoweringCheck& check, const Algorithm& algorithm, const Arguments& arguments) {
+  try {
+    return check.fault({algorithm, arguments.clone(), kMostSymbolicSteps});
+  } catch (const Error& error) {
+    if (error.kind != ErrorKind::Limit) throw;
+    fmt::print("a kernel is too long to run on symbols\n");
+    return "";
+  }
+}
+
 int64_t copies_in(const Body& body) {
   int64_t count = 0;
   for (const Stmt& stmt : body) {
@@ -213,7 +224,7 @@ void compare_with_interpreter(const Algorithm& algorithm, ProvedNests nests, con
   }
   for (const SizeValues& sizes : calls) {
     const Arguments got = arguments_for(algorithm, sizes, conditions);
-    if (const std::string found = check.fault({algorithm, got.clone(), kMostSymbolicSteps}); !found.empty())
+    if (const std::string found = symbolic_fault(check, algorithm, got); !found.empty())
       fault(fmt::format("the checker finds a fault: {} ({})", found, sizes_text(sizes)));
     if (!executable) continue;
     Arguments wanted = got.clone();

@@ -6,6 +6,7 @@
 #include <set>
 
 #include "backend/llvm/emitter.h"
+#include "backend/llvm/narrow.h"
 #include "backend/llvm/reloads.h"
 #include "plait/runtime.h"
 
@@ -136,7 +137,7 @@ void Emitter::forget_since(size_t count) {
 }
 
 void Emitter::emit(const Let& let) {
-  Value* result = value(let.value);
+  Value* result = value(with_narrow_integers(let.value));
   // LLVM would merge the steps of a transpose, and then find far worse ones.
   if (const int bytes = let.value.lanes() * bytes_of(let.value.scalar());
       let.value.is(Op::Shuffle) && let.var->name.starts_with("transposing") && let.value.scalar() != Scalar::Bool && bytes % 16 == 0 &&
@@ -247,7 +248,7 @@ void Emitter::emit(const Allocate& allocate) {
 void Emitter::emit(const Store& store) {
   if (store.atomic) return atomic_store(store);
   const Scalar scalar = store.value.scalar();
-  Value* result = to_memory(value(store.value), scalar);
+  Value* result = to_memory(value(with_narrow_integers(store.value)), scalar);
   if (store.offsets) return scatter(store, result);
   Value* cell = address(store.buffer, scalar, store.indices[0]);
   const llvm::Align alignment(bytes_of(scalar));
