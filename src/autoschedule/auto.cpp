@@ -1,4 +1,5 @@
 #include "autoschedule/auto.h"
+#include "ir/print.h"  // DBG
 
 #include <fmt/format.h>
 
@@ -105,6 +106,7 @@ void add_variant(Scheduled& result, const Algorithm& algorithm, const Expr& cond
     return nest;
   };
   bool may_normalize = true;
+  std::string dbg;  // DBG
   for (size_t caution = 0;; ++caution) {
     try {
       std::optional<WorkBudget> budget(steps_for_phase(algorithm.statements.size()));
@@ -112,6 +114,7 @@ void add_variant(Scheduled& result, const Algorithm& algorithm, const Expr& cond
         if (!problem) problem.emplace(algorithm, target, typical_size, may_normalize);
         return best_modelled(*problem, static_cast<int>(caution));
       });
+      if (std::getenv("DBG")) dbg = to_string(directives) + (problem ? to_string(build_nest(problem->algorithm, std::getenv("DBG")[0] == 50 ? directives : Directives())) : "");  // DBG
       Nest nest = nest_under(directives);
       budget.reset();
       try {
@@ -130,6 +133,7 @@ void add_variant(Scheduled& result, const Algorithm& algorithm, const Expr& cond
         result.notes.emplace_back("auto ran out of proofs, and left some loops as they are written");
       return;
     } catch (const Error& error) {
+      if (std::getenv("DBG")) fmt::print("DBG {}\n{}\n", error.render(), dbg);  // DBG
       if (caution == kFallbacks.size()) throw;
       if (std::exchange(may_normalize, false) && (!problem || problem->normal)) {
         result.notes.push_back(fmt::format("auto's choice failed ({}), so the kernel is not normalized", error.message));

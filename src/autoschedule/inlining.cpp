@@ -81,8 +81,10 @@ bool should_inline(Draft& draft, const Sketch& let, const std::vector<Sketch*>& 
   const double cost = (let.work() / pure_points(let)) - (2 * let.points(let.statement->pure)) + (let.start != nullptr ? 2 : 0);
   const bool is_gathered = std::ranges::any_of(
       let.loads, [](const Expr& read) { return !std::ranges::all_of(indices_of(read), is_affine); });
+  // A scatter has no lanes to compute it in.
+  const auto scatters = [](const Sketch* reader) { return !std::ranges::all_of(reader->statement->indices, is_affine); };
   const bool is_cheap =
-      !is_gathered && times <= 30 && cost * (times - 1) <= kCheap * (cost <= 1 ? times : 1) && let.loads.size() <= 2;
+      !is_gathered && (cost <= 0 || std::ranges::none_of(readers, scatters)) && times <= 30 && cost * (times - 1) <= kCheap * (cost <= 1 ? times : 1) && let.loads.size() <= 2;
   if (times > 1.1 && !is_cheap && !is_last_look) return false;
   const int64_t usual = times <= 1.1 || is_cheap ? 1 : 0;
   return (times > 30 ? usual : draft.choose(let.name + ".inline", {usual, 1 - usual})) != 0;

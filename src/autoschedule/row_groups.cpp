@@ -45,8 +45,10 @@ std::optional<Motion> follow(const Draft& draft, const Sketch& reader, const Mot
   }
   const Expr lo = extreme_over(*dimension, inner, Side::Lowest);
   const Expr hi = extreme_over(*dimension, inner, Side::Highest);
+  // Far from any border, and small enough to be multiplied by other sizes.
+  constexpr int64_t kFarSize = 1 << 14;
   ExprMap<Expr> far;
-  for (const Size& size : draft.problem.algorithm.signature.sizes) far[variable(size.name)] = kLargestSize;
+  for (const Size& size : draft.problem.algorithm.signature.sizes) far[variable(size.name)] = kFarSize;
   const auto at = [&](const Expr& e, int64_t value) {
     far[var] = value;
     return e ? substitute(e, far).integer() : std::nullopt;

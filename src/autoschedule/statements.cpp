@@ -278,9 +278,10 @@ void vectorize_statement(Draft& draft, const Sketch& sketch, const std::vector<s
                          ((!steps_are_constant || step_count <= kLargestWindow) && has_window(sketch, loop)));
   double accumulators = 1.0 + static_cast<double>(sketch.siblings.size());
   for (const LoopSketch& other : sketch.loops) accumulators *= std::ranges::count(channels, other.name) > 0 ? other.trips : 1;
+  const uint64_t registers = std::max<int64_t>(vector * bytes_of(sketch.value.scalar()) / draft.target.vector_bytes, 1);
   const auto room = static_cast<uint64_t>(loop.trips / (is_ragged ? 1 : has_borders(sketch, loop) ? 16 : 4)) / vector;
   const auto wanted = static_cast<uint64_t>(steps_are_few ? 4 : std::max(kChains / accumulators / std::ceil((sketch.operations + 1) / 12), 1.0));
-  const auto chains = static_cast<int64_t>(std::bit_floor(std::min(wanted, room)));
+  const auto chains = static_cast<int64_t>(std::bit_floor(std::min(wanted / registers, room)));
   int64_t usual = std::max(width_for(draft, sketch, loop), is_window && step_count > 4 ? chains * vector : 0);
   // Several rows from memory are fetched soonest if each load moves on by one cache line.
   if (!is_window && !steps_are_few &&

@@ -32,6 +32,7 @@ struct Matrix {
   std::map<int64_t, Expr> writes;  // the last value of each column
   bool is_written = false;
   size_t last_write = 0;
+  std::shared_ptr<const Origin> writer;
   bool is_alone = true;  // its columns do not overlap, and no other access in the run touches the array while it changes
 
   [[nodiscard]] int64_t step() const { return stride.integer().value_or(kUnbounded); }
@@ -107,6 +108,7 @@ class Coalescer {
       if (matrix == nullptr) touched_otherwise.insert(store->buffer);
       if (matrix == nullptr) continue;
       matrix->is_written = true;
+      matrix->writer = store->origin;
       matrix->last_write = position;
       columns[matrix].insert(Linear(store->indices[0]).offset);
     }
@@ -198,9 +200,13 @@ class Coalescer {
 
   void write(Matrix& matrix) {
     std::map<int64_t, Expr> left = matrix.writes;
+    const size_t before = out_.size();
     while (!left.empty()) {
       const int64_t first = left.begin()->first;
       for (int64_t done = write_from(matrix, left); done-- > 0;) left.erase(first + done);
+    }
+    for (Stmt& stmt : std::span(out_).subspan(before)) {
+      if (auto* store = stmt.as<Store>()) store->origin = matrix.writer;
     }
     if (!matrix.is_alone) matrix.writes.clear();
   }

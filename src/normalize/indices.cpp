@@ -104,7 +104,9 @@ Expr settled(const Form& form, const Expr& whole, const Surroundings& outside) {
       const Expr lo = stated_bound(inner, false);
       const Expr hi = stated_bound(inner, true);
       const Expr fits = both(lo ? le(lo, inner[0]) : boolean(true), hi ? le(inner[0], hi) : boolean(true));
-      return is_exact(inner[0]) && form.implies(given, fits) ? inner[0] : inner;
+      // The proof sees only the affine tests of the selects around a read.
+      const Expr seen = all_of({inside(around.loops), outside.condition, affine_part(around.condition)});
+      return is_exact(inner[0]) && form.implies(seen, fits) ? inner[0] : inner;
     }
     const auto wrapped = wrapped_index(inner);
     if (!wrapped) return inner;

@@ -117,6 +117,8 @@ class Lifter {
       if (form_.implies(here, substitute(exists, let.bindings(indices_of(read_of(let)))))) return read_of(let);
     }
     Statement let = form_.new_let(form_.unique(name), host, host.outer, dimensions, e, defined);
+    // A read at an index that fails its check must still find the table.
+    if (form_.is_risky(e) && !contains(e, Op::Load)) let.condition = boolean(true);
     if (!is_guarded) let.condition = both(let.condition, data);
     const Expr read = read_of(let);
     if (form_.is_risky(e)) {

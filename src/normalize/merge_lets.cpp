@@ -84,7 +84,13 @@ const Statement& reader = all_[readers[0]];
       only = read.load;
     }
     const Expr value = substitute(let_.value, let_.bindings(indices_of(only)));
-    const bool is_in_place = std::ranges::any_of(reader.indices, [&](const Expr& e) { return reads(e, let_.buffer); });
+    bool is_in_place = std::ranges::any_of(reader.indices, [&](const Expr& e) { return reads(e, let_.buffer); });
+    visit(reader.value, [&](const Expr& e) {
+      // A range may read only what never changes.
+      const bool bounds = e.is(Op::Fold) && (reads(e[1], let_.buffer) || reads(e[2], let_.buffer));
+      is_in_place = is_in_place || (bounds && form_.reads_mutable(value));
+      return contains(e, Op::Fold);
+    });
     if ((is_in_place && (contains(value, Op::Fold) || form_.reads_mutable(value))) ||
         (reads(reader.condition, let_.buffer) && !may_move_test(reader, value)))
       return false;

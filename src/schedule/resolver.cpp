@@ -291,7 +291,7 @@ Resolver::Region Resolver::for_write_copy(Stage& stage, Resolved& resolved) {
                                                      inside(writer.path), all_of(writer.guards)})};
     const bool fills = is_true(writer.store.predicate) &&
                        !Solver(plan_.algorithm.signature)
-                            .possible({all_of({skipped, inside(region.context), inside(cells)}), {writes}});
+                            .possible({all_of({skipped, inside(region.context), inside(cells), all_of(stage.exists_where)}), {writes}});
     if (fills) region.conditions.push_back(negate(skipped));
   }
   if (stage.first_loop_directive) return region;

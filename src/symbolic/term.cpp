@@ -127,6 +127,12 @@ Digest Algebra::digest_of(Op op, Scalar result, Scalar operand, Terms args) cons
     const auto same = std::ranges::find_if(args, is_same);
     return same != args.end() ? same->digest : digest;
   }
+  // Of a test and its negation, one stands for both.
+  if (op == Op::Select && args[0].digest[0] < 0) {
+    Term negation = args[0];
+    negation.digest = digest_of(Op::Not, Scalar::Bool, Scalar::Bool, args.first(1));
+    return digest_of(op, result, operand, std::array{negation, args[2], args[1]});
+  }
   uint64_t seed = mix(mix(static_cast<int>(op), static_cast<int>(result)), static_cast<int>(operand));
   for (size_t i = 0; i < args.size(); ++i) {
     const bool is_of_other_type = op == Op::Select ? i == 0 : i == 1 && (op == Op::Shl || op == Op::Shr);

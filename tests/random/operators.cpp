@@ -220,6 +220,7 @@ class Operators {
     const Text weights =
         text_.argument(bits_of(a.scalar) == 8 ? I8 : a.scalar, is_last ? format("{}, {}, {}", width, a.rows, filters)
                                                                        : format("{}, {}, {}", filters, a.rows, width));
+    text_.line("require {} >= 1", a.columns);
     const Text term = format("{} * {}", bordered(a, wide, "y", format("x + j - {}", width / 2), any_border()),
                              cast_to(wide, weights + (is_last ? "[j, y, o]" : "[o, y, j]")));
     const Text name = text_.fresh("f");

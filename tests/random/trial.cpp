@@ -256,7 +256,9 @@ bool run_trial(const std::string& text, const Conditions& conditions) {
   for (const std::string& note : scheduled.notes) {
     if (note.find("that the algorithm does not") != std::string::npos || note.find("internal") != std::string::npos)
       fault(note);
-    is_first_choice = is_first_choice && !note.starts_with("auto's choice failed");
+    if (!note.starts_with("auto's choice failed")) continue;
+    fmt::print("{} ({})\n", note, sizes_text(conditions.known()));
+    is_first_choice = false;
   }
   compare_with_interpreter(algorithm, std::move(scheduled.nests), conditions);
   return is_first_choice;
