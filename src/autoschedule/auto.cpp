@@ -11,6 +11,7 @@
 
 #include "autoschedule/gpu_rules.h"
 #include "autoschedule/rules.h"
+#include "autoschedule/size_classes.h"
 #include "lower/gpu/lower.h"
 #include "model/model.h"
 #include "poly/proof.h"
@@ -21,8 +22,6 @@
 namespace plait {
 namespace {
 
-// A call with no size above this is scheduled apart when sizes are left to run time.
-constexpr int64_t kSmallSize = 48;
 // The model is rough, so it overrules a rule only by a clear margin.
 constexpr double kClearGain = 0.85;
 constexpr size_t kMostModelled = 12;
@@ -33,7 +32,7 @@ constexpr double kMostGrowth = 32;
 
 double modelled_seconds(const Problem& problem, const Directives& directives) {
   try {
-    return model_of(build_nest(problem.algorithm, directives), problem.target, problem.typical_size).seconds;
+    return model_of(build_nest(problem.algorithm, directives), problem.target, problem.typical).seconds;
   } catch (const Error&) {
     return std::numeric_limits<double>::infinity();
   }
@@ -93,8 +92,9 @@ void check_code_size(const Nest& nest, size_t statements, const Target& target) 
     lower({{boolean(true), nest}}, target, {}, ignored);
 }
 
-void add_variant(Scheduled& result, const Algorithm& algorithm, const Expr& condition, const Target& target,
-                 int64_t typical_size, PassTimes& times) {
+// `form` is what form_to_schedule() makes of `algorithm`.
+void add_variant(Scheduled& result, const Algorithm& algorithm, std::shared_ptr<const Algorithm> form,
+                 const SizeClass& calls, const Target& target, PassTimes& times) {
   static constexpr std::array kFallbacks = {"stages are not fused", "nothing is inlined or copied",
                                             "the kernel runs as written"};
   std::optional<Problem> problem;
@@ -105,13 +105,12 @@ void add_variant(Scheduled& result, const Algorithm& algorithm, const Expr& cond
     is_proved ? times.measure("proof", [&] { prove_statements(subject, nest); }) : check_fit(nest, target);
     return nest;
   };
-  bool may_normalize = true;
   std::string dbg;  // DBG
   for (size_t caution = 0;; ++caution) {
     try {
       std::optional<WorkBudget> budget(steps_for_phase(algorithm.statements.size()));
       Directives directives = caution == kFallbacks.size() ? Directives() : times.measure("auto", [&] {
-        if (!problem) problem.emplace(algorithm, target, typical_size, may_normalize);
+        if (!problem) problem.emplace(form, target, calls.typical);
         return best_modelled(*problem, static_cast<int>(caution));
       });
       if (std::getenv("DBG")) dbg = to_string(directives) + (problem ? to_string(build_nest(problem->algorithm, std::getenv("DBG")[0] == 50 ? directives : Directives())) : "");  // DBG
@@ -127,15 +126,16 @@ void add_variant(Scheduled& result, const Algorithm& algorithm, const Expr& cond
         check_code_size(nest, algorithm.statements.size(), target);
         result.notes.push_back(fmt::format("auto's choice failed ({}), so no loop is unrolled", error.message));
       }
-      result.nests.emplace_back(condition, std::move(nest));
-      result.variants.push_back({condition, directives});
+      result.nests.emplace_back(calls.condition, std::move(nest));
+      result.variants.push_back({calls.condition, directives});
       if (problem && problem->proofs_left < 0)
         result.notes.emplace_back("auto ran out of proofs, and left some loops as they are written");
       return;
     } catch (const Error& error) {
       if (std::getenv("DBG")) fmt::print("DBG {}\n{}\n", error.render(), dbg);  // DBG
       if (caution == kFallbacks.size()) throw;
-      if (std::exchange(may_normalize, false) && (!problem || problem->normal)) {
+      if (form->is_normal) {
+        form = std::make_shared<Algorithm>(algorithm);
         result.notes.push_back(fmt::format("auto's choice failed ({}), so the kernel is not normalized", error.message));
         problem.reset();
         --caution;
@@ -144,30 +144,6 @@ void add_variant(Scheduled& result, const Algorithm& algorithm, const Expr& cond
       result.notes.push_back(fmt::format("auto's choice failed ({}), so {}", error.message, kFallbacks.at(caution)));
     }
   }
-}
-
-bool has_threads(const Scheduled& scheduled) {
-  return std::ranges::count(scheduled.variants[0].directives, "parallel", &Directive::name) > 0;
-}
-
-double typical_work(const Algorithm& algorithm, const Target& target) {
-  double work = 0;
-  const Problem problem(algorithm, target, kTypicalSize);
-  for (const Sketch& sketch : problem.sketches) work += sketch.work();
-  return work;
-}
-
-// `small` takes the calls with no size above `limit`.
-Scheduled by_size(const Algorithm& algorithm, Scheduled small, int64_t limit, Scheduled large) {
-  Exprs is_small;
-  for (const Size& size : algorithm.signature.sizes) {
-    if (size.value.is(Op::Var)) is_small.push_back(le(size.value, limit));
-  }
-  small.variants[0].condition = small.nests[0].first = all_of(is_small);
-  small.variants.push_back(std::move(large.variants[0]));
-  small.nests.push_back(std::move(large.nests[0]));
-  small.notes.insert(small.notes.end(), large.notes.begin(), large.notes.end());
-  return small;
 }
 
 }  // namespace
@@ -193,22 +169,14 @@ Proposal propose(Problem& problem, const Choices& choices, int caution) {
 }
 
 Scheduled schedule_automatically(const Algorithm& algorithm, const Target& target, PassTimes& times) {
-  const auto schedule_for = [&](int64_t typical_size) {
-    Scheduled result;
-    add_variant(result, algorithm, boolean(true), target, typical_size, times);
-    return result;
-  };
-  Scheduled usual = schedule_for(kTypicalSize);
-  const auto is_open = [](const Size& size) { return size.value.is(Op::Var); };
-  if (target.family == Family::Gpu || std::ranges::none_of(algorithm.signature.sizes, is_open)) return usual;
-  if (has_threads(usual)) return by_size(algorithm, schedule_for(kSmallSize / 2), kSmallSize, std::move(usual));
-  if (target.threads == 1 || !usual.notes.empty()) return usual;
-  // Long vectors deserve threads, though those of the typical size do not.
-  const double shortfall = kLeastParallelInstructions / typical_work(algorithm, target);
-  if (shortfall <= 1 || shortfall > kTypicalSize * kTypicalSize) return usual;
-  const auto limit = static_cast<int64_t>(std::bit_ceil(static_cast<uint64_t>(kTypicalSize * shortfall)));
-  Scheduled large = schedule_for(4 * limit);
-  return has_threads(large) ? by_size(algorithm, std::move(usual), limit, std::move(large)) : std::move(usual);
+    const auto form = times.measure("auto", [&] { return form_to_schedule(algorithm); });
+  Scheduled result;
+  for (const SizeClass& calls : times.measure("auto", [&] { return size_classes(algorithm, form, target); })) {
+    const Algorithm own = narrowed(algorithm, calls.condition);
+    const bool fixes_sizes = conjuncts(calls.condition).size() > 0 && conjuncts(calls.condition)[0].is(Op::IsZero);
+    add_variant(result, own, fixes_sizes ? times.measure("auto", [&] { return form_to_schedule(own); }) : form, calls, target, times);
+  }
+  return result;
 }
 
 }  // namespace plait

@@ -18,6 +18,9 @@ constexpr double kRowsOfAPacking = 24;
 
 double rounded_up(double value, double unit) { return std::ceil(value / unit) * unit; }
 
+// A loop whose length is not known may well be longer than is typical.
+double longest(const LoopSketch& loop) { return loop.trips * (loop.is_constant ? 1 : 4); }
+
 // The size of even blocks of whole units, no larger than about `most`, whose number is a multiple of `multiple`.
 int64_t block_size(double extent, double unit, double most, double multiple) {
   const double blocks = rounded_up(std::max(extent / std::max(most, unit), 1.0), multiple);
@@ -133,7 +136,7 @@ void Contraction::choose_blocks() {
       sketch_.name + ".depth",
       {static_cast<int64_t>(is_skinny ? (packs_ ? deep / 2 : streamed) : deep), 64, 128, 256, 512, 1024}));
   const bool fits = first.is_constant && first.trips * inner_steps <= most_steps * 1.4;
-  block_steps_ = fits ? 0 : block_size(first.trips, inner_steps > 1 ? 1 : 4, most_steps / inner_steps, 1);
+  block_steps_ = fits ? 0 : block_size(longest(first), inner_steps > 1 ? 1 : 4, most_steps / inner_steps, 1);
   const double depth = (fits ? first.trips : static_cast<double>(block_steps_)) * inner_steps;
   const double room = static_cast<double>(target_.l2_bytes) /
                       static_cast<double>(draft_.choose(sketch_.name + ".l2_parts", {2, 4, 1})) / (depth * bytes);
@@ -153,7 +156,7 @@ void Contraction::choose_blocks() {
   if (threads_ > 1)
     threads_take_blocks_ = draft_.choose(sketch_.name + ".share_lanes", {threads_take_blocks_ ? 1 : 0, 0, 1}) != 0;
   block_lanes_ =
-      block_size(lanes_.trips, tile, streams_ ? std::min(room, 2048.0) : room, threads_take_blocks_ ? threads_ : 1);
+      block_size(threads_take_blocks_ && threads_ > 1 ? lanes_.trips : longest(lanes_), tile, streams_ ? std::min(room, 2048.0) : room, threads_take_blocks_ ? threads_ : 1);
 }
 
 }  // namespace plait

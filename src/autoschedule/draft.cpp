@@ -21,12 +21,12 @@ namespace {
 constexpr int kProofsOfASmallKernel = 120;
 
 // Every loop as long as it typically is, whichever tests stand around it.
-std::map<double, std::vector<LoopSketch>> measured_loops(const Algorithm& algorithm, int64_t typical_size) {
+std::map<double, std::vector<LoopSketch>> measured_loops(const Algorithm& algorithm, const TypicalSizes& typical) {
   Nest nest = build_nest(algorithm, {});
   rewrite(nest.body,
           [](Stmt stmt) { return stmt.as<If>() != nullptr ? std::move(stmt.as<If>()->body) : only(std::move(stmt)); });
   std::map<double, std::vector<LoopSketch>> loops;
-  for (const SurveyedStore& store : survey(nest, typical_size).stores) {
+  for (const SurveyedStore& store : survey(nest, typical).stores) {
     const Statement& statement = store.store->origin->statement;
     for (size_t i = 0; i < statement.loops.size(); ++i) {
       const Expr& var = statement.loops[i].var;
@@ -124,13 +124,18 @@ std::optional<size_t> dimension_along(const Expr& load, const Expr& var) {
   return along == cell.end() ? std::nullopt : std::optional<size_t>(along - cell.begin());
 }
 
-Problem::Problem(const Algorithm& written, const Target& target, int64_t typical_size, bool may_normalize)
-    : normal(may_normalize ? normalized(written) : std::nullopt),
-      algorithm(normal ? *normal : written),
+std::shared_ptr<const Algorithm> form_to_schedule(const Algorithm& written) {
+  auto normal = normalized(written);
+  return normal ? std::make_shared<Algorithm>(*std::move(normal)) : std::make_shared<Algorithm>(written);
+}
+
+Problem::Problem(std::shared_ptr<const Algorithm> subject, const Target& target, TypicalSizes sizes)
+    : held(std::move(subject)),
+      algorithm(*held),
       target(target),
-      typical_size(typical_size),
-      proofs_left(kProofsOfASmallKernel * 8 / std::max(static_cast<int>(algorithm.statements.size()), 8)) {
-  auto loops = measured_loops(algorithm, typical_size);
+      typical(std::move(sizes)),
+proofs_left(kProofsOfASmallKernel * 8 / std::max(static_cast<int>(algorithm.statements.size()), 8)) {
+  auto loops = measured_loops(algorithm, typical);
   for (const Statement& statement : algorithm.statements) {
     if (statement.is_start || !loops.contains(statement.order)) continue;
     Sketch& sketch =
@@ -169,7 +174,7 @@ bool Problem::accepts(const Directives& directives) {
 
 Draft::Draft(Problem& problem, const Choices& choices, int caution)
     : problem(problem), target(problem.target), caution(caution), sketches(problem.sketches), choices_(choices) {
-  if (problem.normal) add(problem.algorithm.signature.name, "normalize");
+  if (problem.algorithm.is_normal) add(problem.algorithm.signature.name, "normalize");
   for (const auto& [name, buffer] : problem.algorithm.buffers) names_.insert(plain_name(name));
   for (const Size& size : problem.algorithm.signature.sizes) names_.insert(size.name);
   for (const Parameter& parameter : problem.algorithm.signature.parameters) names_.insert(parameter.name);
@@ -284,7 +289,7 @@ std::optional<std::string> Draft::copy_dimension(const Expr& read, const Expr& v
 bool Draft::rows_collide(const Expr& read) const {
   const Buffer& array = problem.algorithm.buffers.at(read->name);
   return array.is_argument() && array.rank() > 1 &&
-         array.extents.back().integer().value_or(problem.typical_size) * bytes_of(array.scalar) % kCacheWayBytes == 0;
+         Iteration{problem.typical.usual, problem.typical.own}.value(array.extents.back()) * bytes_of(array.scalar) % kCacheWayBytes == 0;
 }
 
 // One vector of the narrowest element in memory, and no more than four of the widest value.

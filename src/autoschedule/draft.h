@@ -9,6 +9,7 @@
 
 #include "ir/algorithm.h"
 #include "ir/directive.h"
+#include "model/survey.h"
 #include "schedule/plan.h"
 #include "target/target.h"
 
@@ -77,9 +78,13 @@ Stride stride_along(const Expr& load, const Expr& var);
 // The dimension of `load` that `var` alone runs along.
 std::optional<size_t> dimension_along(const Expr& load, const Expr& var);
 
+// The normal form of `written`, or `written` itself if it has no other.
+std::shared_ptr<const Algorithm> form_to_schedule(const Algorithm& written);
+
 // What does not change from one draft of a kernel to the next.
 struct Problem {
-  Problem(const Algorithm& written, const Target& target, int64_t typical_size, bool may_normalize = true);
+  // If `subject` is in normal form, every draft starts by asking for that.
+  Problem(std::shared_ptr<const Algorithm> subject, const Target& target, TypicalSizes sizes = {});
   Problem(const Problem&) = delete;
   Problem& operator=(const Problem&) = delete;
 
@@ -90,10 +95,10 @@ struct Problem {
     return known != verdicts.end() && known->second;
   }
 
-  const std::optional<Algorithm> normal;
+  const std::shared_ptr<const Algorithm> held;
   const Algorithm& algorithm;
   const Target& target;
-  int64_t typical_size;
+  TypicalSizes typical;
   std::vector<Sketch> sketches;
   std::map<std::string, bool> verdicts;
   int proofs_left;

@@ -37,6 +37,11 @@ Algorithm checked_algorithm(const Module& module, const std::string& kernel, con
       if (!is_written_by_plain_indices(algorithm)) throw tried_unwritten(refusal, algorithm);
     }
   });
+  algorithm.with_sizes = [held = std::make_shared<Module>(module), kernel, known, bindings](SizeValues more) {
+    PassTimes ignored;
+    more.insert(known.begin(), known.end());
+    return checked_algorithm(*held, kernel, more, bindings, ignored);
+  };
   return algorithm;
 }
 

@@ -48,7 +48,7 @@ int64_t default_size(const Algorithm& declared) {
     const Nest naive = build_nest(declared, {});
     for (const int64_t size : {768, 192, 64, 32, 16}) {
       double points = 0;
-      for (const SurveyedStore& store : survey(naive, size).stores) points += store.executions();
+      for (const SurveyedStore& store : survey(naive, {size}).stores) points += store.executions();
       if (points <= kMostDefaultPoints) return size;
     }
   } catch (const Error&) {

@@ -23,7 +23,9 @@ class ReadFinder {
     WorkBudget::spend();
     if (e.is(Op::Select) || e.is(Op::And) || e.is(Op::Or)) {
       walk(e[0], context, seen);
-      walk_if(e.is(Op::Or) ? negate(e[0]) : e[0], e[1], context, seen);
+      const Expr kept = e.is(Op::Select) && is_step_from(e[1], e[2]) ? e[2] : Expr();
+      if (kept) walk(kept, context, seen);
+      walk_if(e.is(Op::Or) ? negate(e[0]) : e[0], e[1], context, seen, kept);
       if (e.is(Op::Select)) walk_if(negate(e[0]), e[2], context, seen);
     } else if (e.is(Op::Fold)) {
       for (const size_t operand : {1, 2, 4}) walk(e[operand], context, seen);
@@ -41,18 +43,22 @@ class ReadFinder {
     }
   }
 
-  void walk_if(const Expr& condition, const Expr& e, const Read& context, ExprSet& seen) {
+  // In select(test, total + term, total) the total is read either way. Walking it for each would double at every step.
+  static bool is_step_from(const Expr& step, const Expr& total) {
+    return step->op >= Op::Add && step->op <= Op::Pow && !total.is(Op::Load) && std::ranges::count(step->args, total) > 0;
+  }
+
+  void walk_if(const Expr& condition, const Expr& e, const Read& context, ExprSet& seen, const Expr& walked = {}) {
     const Expr known = affine_part(condition);
     if (seen.contains(e) || !contains(e, Op::Load)) return;
     Read inner = context;
     inner.is_under_data = context.is_under_data || known != condition;
     if (is_true(known)) return walk(e, inner, seen);
     inner.condition = both(context.condition, known);
-    walk_apart(e, inner);
+    walk_apart(e, inner, walked ? ExprSet{walked} : ExprSet());
   }
 
-  void walk_apart(const Expr& e, const Read& context) {
-    ExprSet seen;
+  void walk_apart(const Expr& e, const Read& context, ExprSet seen = {}) {
     walk(e, context, seen);
   }
 

@@ -168,6 +168,8 @@ struct Algorithm {
   bool exact = true;                // no part has relaxed numerics
   bool is_normal = false;           // it has been brought to the normal form
   ExprMap<Span> places;             // where each read is written
+  // The same kernel with more of its sizes known.
+  std::function<Algorithm(const std::map<std::string, int64_t>&)> with_sizes;
 };
 
 // The value that a reduction starts from.

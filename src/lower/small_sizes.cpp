@@ -7,7 +7,6 @@ namespace plait {
 namespace {
 
 constexpr int64_t kTypicalWindow = 7;
-constexpr int64_t kTypicalStride = 2;
 
 // Whether a read adds `step` to an index of the statement's own cell.
 bool slides(const Statement& statement, const Expr& step) {

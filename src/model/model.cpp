@@ -38,6 +38,9 @@ struct Kernel {
   const char* limit = "arithmetic";
 };
 
+// Idle lanes, and the idle rows of a tile, cost as much as the others.
+double slots_of(const SurveyedLoop& loop) { return std::max(loop.trips, static_cast<double>(loop.loop->width)); }
+
 // The instructions that `access` needs in one pass.
 double instructions(const SurveyedStore& store, const SurveyedAccess& access, size_t first, const Nest& nest,
                     const Target& target) {
@@ -48,7 +51,7 @@ double instructions(const SurveyedStore& store, const SurveyedAccess& access, si
     const bool is_packed = nest.buffers.at(access.buffer).kind >= BufferKind::ReadCopy;
     const bool is_dense = is_packed || (std::abs(slopes.back()) <= 2 &&
                                         std::count(slopes.begin(), slopes.end() - 1, 0.0) + 1 == std::ssize(slopes));
-    const double trips = store.loops[depth].trips;
+    const double trips = slots_of(store.loops[depth]);
     const bool in_lanes = store.loops[depth].loop->kind == LoopKind::Vector;
     count *= in_lanes && is_dense ? std::ceil(trips * access.element_bytes / static_cast<double>(target.vector_bytes))
                                   : trips;
@@ -63,8 +66,8 @@ Kernel kernel_of(const SurveyedStore& store, const Nest& nest, const Target& tar
   double copies = 1;
   for (const SurveyedLoop& loop : std::span(store.loops).subspan(kernel.depth)) {
     copies *= loop.loop->kind == LoopKind::Vector
-                  ? std::ceil(loop.trips * write.element_bytes / static_cast<double>(target.vector_bytes))
-                  : loop.trips;
+                  ? std::ceil(slots_of(loop) * write.element_bytes / static_cast<double>(target.vector_bytes))
+                  : slots_of(loop);
   }
   const bool updates = reads(store.store->value, write.buffer);
   const bool stays = kernel.depth > 0 && !write.moves(kernel.depth - 1);
@@ -115,8 +118,8 @@ double operations_in(const Expr& e) {
   return count;
 }
 
-Model model_of(const Nest& nest, const Target& target, int64_t typical_size) {
-  const Survey found = survey(nest, typical_size);
+Model model_of(const Nest& nest, const Target& target, const TypicalSizes& typical) {
+  const Survey found = survey(nest, typical);
   const auto threads = static_cast<double>(target.threads);
   const double hertz = target.gigahertz * 1e9;
   Model model;

@@ -51,7 +51,7 @@ struct Model {
   [[nodiscard]] double reuse() const { return levels.back().traffic > 0 ? accessed_bytes / levels.back().traffic : 0; }
 };
 
-Model model_of(const Nest& nest, const Target& target, int64_t typical_size = kTypicalSize);
+Model model_of(const Nest& nest, const Target& target, const TypicalSizes& typical = {});
 
 // A rough count of the instructions in one evaluation of `e`, loads aside.
 double operations_in(const Expr& e);

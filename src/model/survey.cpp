@@ -17,7 +17,9 @@ constexpr int64_t kTypicalDataRange = 256;
 
 class Surveyor : Iteration {
  public:
-  Surveyor(const Nest& nest, int64_t typical_size) : Iteration{typical_size, small_sizes(nest)}, nest_(nest) {}
+  Surveyor(const Nest& nest, const TypicalSizes& typical) : Iteration{typical.usual, typical.own}, nest_(nest) {
+    at.merge(small_sizes(nest));
+  }
 
   Survey run() {
     scan(nest_.body);
@@ -168,6 +170,6 @@ double SurveyedStore::footprint(const SurveyedAccess& access, size_t depth, doub
   return bytes;
 }
 
-Survey survey(const Nest& nest, int64_t typical_size) { return Surveyor(nest, typical_size).run(); }
+Survey survey(const Nest& nest, const TypicalSizes& typical) { return Surveyor(nest, typical).run(); }
 
 }  // namespace plait

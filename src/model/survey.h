@@ -12,6 +12,11 @@ namespace plait {
 // A size that is not known is taken to be this.
 constexpr int64_t kTypicalSize = 1024;
 
+struct TypicalSizes {
+  int64_t usual = kTypicalSize;
+  ExprMap<int64_t> own;  // those that differ
+};
+
 // Values for loop variables. Any other variable is a size that is not known.
 struct Iteration {
   int64_t typical_size = kTypicalSize;
@@ -55,6 +60,6 @@ struct Survey {
   std::map<std::string, Memory> memories;
 };
 
-Survey survey(const Nest& nest, int64_t typical_size = kTypicalSize);
+Survey survey(const Nest& nest, const TypicalSizes& typical = {});
 
 }  // namespace plait

@@ -116,6 +116,24 @@ bool are_alike(const Statement& a, const Statement& b) {
          a.condition == b.condition && a.target() == b.target() && a.value == b.value;
 }
 
+std::optional<Algorithm> with_fixed_sizes(const Algorithm& algorithm) {
+  std::map<std::string, int64_t> values;
+  for (const Requirement& requirement : algorithm.signature.requirements) {
+    for (const Expr& test : requirement.message.empty() ? conjuncts(requirement.condition) : Exprs()) {
+      const Linear sum(test.is(Op::IsZero) ? test[0] : Expr(0));
+      if (sum.terms.size() == 1 && sum.terms[0].atom.is(Op::Var) && std::abs(sum.terms[0].factor) == 1)
+        values[sum.terms[0].atom->name] = -sum.offset * sum.terms[0].factor;
+    }
+  }
+  try {
+    return values.empty() || !algorithm.with_sizes ? std::nullopt : std::optional(algorithm.with_sizes(values));
+  } catch (const Error& error) {
+    // No call has these sizes.
+    if (error.kind == ErrorKind::Internal) throw;
+    return std::nullopt;
+  }
+}
+
 std::optional<Algorithm> rewritten(const Algorithm& algorithm, void (*steps)(Form&)) {
   // The proof times the reads of such a let by where it stands.
   if (has_lets_on_the_spot(algorithm)) return std::nullopt;
@@ -140,11 +158,13 @@ std::optional<Algorithm> rewritten(const Algorithm& algorithm, void (*steps)(For
 }  // namespace normal
 
 std::optional<Algorithm> normalized(const Algorithm& algorithm) {
-  // What a schedule's variant may assume must not change the stages that it finds.
-  Algorithm general = algorithm;
+  // Of what a schedule's variant may assume, only the sizes that it fixes change the stages that it finds.
+  const std::optional<Algorithm> fixed = normal::with_fixed_sizes(algorithm);
+  Algorithm general = fixed.value_or(algorithm);
   std::erase_if(general.signature.requirements, [](const Requirement& each) { return each.message.empty(); });
   auto result = normal::rewritten(general, normal::normalize);
-  if (!result) return result;
+  if (!result) result = fixed;
+if (!result) return result;
   result->signature = algorithm.signature;
   result->is_normal = true;
   return result;

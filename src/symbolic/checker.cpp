@@ -20,7 +20,8 @@ Call call_on(const Algorithm& algorithm, const Arguments& samples, bool on_sampl
   const auto term_of = [&](const std::string& name, Scalar scalar, int64_t position, int64_t sample) {
     const bool steers = steering.contains(name);
     if (on_samples || (steers && !is_float(scalar))) return Term::constant(sample);
-    Term term = Term::symbol(scalar, mix(std::hash<std::string>()(name), position), sample);
+    // A search may keep either of two elements that are equal.
+    Term term = Term::symbol(scalar, mix(std::hash<std::string>()(name), steers ? sample : position), sample);
     term.steers = steers;
     return term;
   };

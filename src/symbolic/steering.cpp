@@ -5,6 +5,16 @@
 
 namespace plait::symbolic {
 
+namespace {
+
+// `best = select(x > best, x, best)` on floats, which is `if x > best` in other words.
+bool is_search_step(const Expr& e, const Statement& statement) {
+  if (!e.is(Op::Select) || (!e[0].is(Op::Lt) && !e[0].is(Op::Le)) || !is_float(e[0][0].scalar())) return false;
+  return std::ranges::count(e[0]->args, statement.target()) > 0;
+}
+
+}  // namespace
+
 std::set<std::string> steering_names(const Algorithm& algorithm) {
   std::set<std::string> steering;
   std::set<std::string> risky;  // lets that can fail a check or run long
@@ -27,6 +37,7 @@ std::set<std::string> steering_names(const Algorithm& algorithm) {
         const bool is_lazy = e.is(Op::Select) || e.is(Op::And) || e.is(Op::Or);
         if (e.scalar() == Scalar::Index) steer(e);
         if (is_lazy && std::ranges::any_of(std::span(e->args).subspan(1), is_risky)) steer(e[0]);
+        if (is_search_step(e, statement)) steer(e[0]);
         return e.scalar() != Scalar::Index;
       });
       return whole;

@@ -141,7 +141,21 @@ Digest Algebra::digest_of(Op op, Scalar result, Scalar operand, Terms args) cons
   return spread(result, seed);
 }
 
+std::optional<Op> Algebra::extreme_chosen(Scalar scalar, Terms args) const {
+  const Digest negation = digest_of(Op::Not, Scalar::Bool, Scalar::Bool, args.first(1));
+  for (const Op order : {Op::Lt, Op::Le}) {
+    for (const size_t lesser : {1, 2}) {
+      const Digest test = digest_of(order, Scalar::Bool, scalar, std::array{args[lesser], args[3 - lesser]});
+      if (test == args[0].digest || test == negation) return (test == negation) == (lesser == 1) ? Op::Max : Op::Min;
+    }
+  }
+  return std::nullopt;
+}
+
 Term Algebra::apply(Op op, Scalar result, Scalar operand, Terms args) {
+  if (op == Op::Select && !args[0].is_constant && is_integer(result) && result != Scalar::Index) {
+    if (const auto extreme = extreme_chosen(result, args)) return apply(*extreme, result, result, args.subspan(1));
+  }
   if (const Term* decided = decided_by_operand(op, operand, args)) return *decided;
   Term term = Term::constant(evaluate_on(op, result, operand, args, [](const Term& arg) { return arg.sample; }));
   for (const Term& arg : args) {
@@ -155,7 +169,12 @@ Term Algebra::apply(Op op, Scalar result, Scalar operand, Terms args) {
       term.is_rounded = term.is_rounded || in_field(op, operand, args, 0) != residue(term, result, 0);
     return term;
   }
+  if ((op == Op::Min || op == Op::Max) && term.steers && is_float(result)) {
+    const auto is_it = [&](const Term& arg) { return arg.sample == term.sample; };
+    if (const auto found = std::ranges::find_if(args, is_it); found != args.end()) return *found;
+  }
   if ((op == Op::Min || op == Op::Max) && result != Scalar::Index) return extreme_of(op, result, args, term);
+
   term.digest = digest_of(op, result, operand, args);
   const auto as_constant = [&](int64_t bits) {
     return Term{.sample = bits, .digest = {bits, bits}, .is_rounded = term.is_rounded, .is_junk = term.is_junk};

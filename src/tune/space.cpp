@@ -53,7 +53,7 @@ Space::Space(const Workload& workload, std::string name) : workload_(workload), 
   for (caution_ = 0; caution_ <= kMostCaution; ++caution_) {
     for (const Algorithm* algorithm : {&workload.sized, &workload.compiled}) {
       try {
-        proofs_for_each_ = problem_.emplace(*algorithm, workload.target, kTypicalSize).proofs_left;
+        proofs_for_each_ = problem_.emplace(form_to_schedule(*algorithm), workload.target).proofs_left;
         prove_schedule(workload.compiled, from_rules({}).variants, times, false);
         return;
       } catch (const Error&) {

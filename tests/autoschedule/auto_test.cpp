@@ -347,7 +347,7 @@ TEST(Auto, PrintsTextThatGivesTheSameNest) {
 TEST(Auto, EveryValueOfEveryKnobIsProved) {
   Automatic chosen(kLayer, "", {{"M", 500}, {"N", 500}, {"K", 900}});
   const Target target = target_named("x86-64-v3", 2);
-  Problem problem(chosen.algorithm, target, 1024);
+  Problem problem(form_to_schedule(chosen.algorithm), target);
   std::set<std::string> distinct;
   for (const Knob& knob : propose(problem, {}).knobs) {
     for (const int64_t value : knob.values) {

@@ -425,7 +425,7 @@ Directives random_schedule(Dice& dice, const Algorithm& algorithm, Directives di
 
 Directives varied_automatic_schedule(Dice& dice, const Algorithm& algorithm, const Target& target,
                                      const std::function<bool(const Directives&)>& accepts) {
-  Problem problem(algorithm, target, dice.pick({24, 256, 1024, 1024, 4096}));
+  Problem problem(form_to_schedule(algorithm), target, {dice.pick({24, 256, 1024, 1024, 4096})});
   Choices choices;
   for (const Knob& knob : propose(problem, {}).knobs) {
     if (dice.percent(40)) choices[knob.name] = dice.pick(knob.values);

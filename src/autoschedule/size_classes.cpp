@@ -1,0 +1,204 @@
+#include "autoschedule/size_classes.h"
+
+#include <cmath>
+
+#include "autoschedule/auto.h"
+#include "lower/small_sizes.h"
+#include "schedule/build_nest.h"
+
+namespace plait {
+namespace {
+
+// Sizes are taken to be as large as lets a call run for some tens of milliseconds.
+constexpr double kMostTypicalWork = 0x1p33;
+constexpr int64_t kLeastTypicalSize = 64;
+// Each class is compiled apart, so it must make some call this much faster, and a long kernel gets few.
+constexpr double kLeastGain = 1.3;
+constexpr size_t kMostClasses = 7;
+constexpr size_t kMostStatementsInClasses = 48;
+
+// A size is tried at `typical`, which stands for all up to `most`.
+struct Probe {
+  int64_t typical;
+  int64_t most;
+  bool is_of_last_dimension = false;
+};
+constexpr std::array kProbes = std::to_array<Probe>({{64, 448}, {16, 32}, {3, 3, true}, {1, 1}});
+
+double work_of(const Problem& problem) {
+  double work = 0;
+  for (const Sketch& sketch : problem.sketches) work += sketch.work();
+  return work;
+}
+
+bool has_threads(const Directives& directives) {
+  return std::ranges::count(directives, "parallel", &Directive::name) > 0;
+}
+
+class Classifier {
+ public:
+  Classifier(const Algorithm& written, const std::shared_ptr<const Algorithm>& form, const Target& target)
+      : written_(written), form_(form), target_(target), small_(small_sizes(build_nest(*form, {}))) {
+    for (const Size& size : written.signature.sizes) {
+      if (size.value.is(Op::Var) && !small_.contains(size.value)) open_.push_back(size.value);
+    }
+    for (const Expr& size : open_) {
+      if (is_batch(size)) typical_.own[size] = 1;
+    }
+    while (typical_.usual > kLeastTypicalSize && work_of(Problem(form, target, typical_)) > kMostTypicalWork)
+      typical_.usual /= 2;
+  }
+
+  std::vector<SizeClass> run() {
+    if (std::vector<SizeClass> classes = by_strides(); classes.size() > 1) return classes;
+    Problem problem(form_, target_, typical_);
+    if (problem.sketches.empty() || open_.empty()) return {{boolean(true), typical_}};
+    const Sketch& hot = *std::ranges::max_element(problem.sketches, {}, [](const Sketch& each) { return each.work(); });
+    const int proofs = problem.proofs_left;
+    const Directives usual = propose(problem, {}).directives;
+    add({boolean(true), typical_}, *form_, usual);
+    const auto by_work = by_work_of(hot, work_of(problem), has_threads(usual));
+    // The rules for recurrences need a proof at each step, and know little of thin shapes.
+    for (const Probe& probe : proofs - problem.proofs_left <= 2 ? std::span(kProbes) : std::span<const Probe>()) {
+      for (const Expr& size : open_) {
+        if (is_worth_probing(hot, size, probe)) try_class(size, probe);
+      }
+    }
+    if (by_work) {
+      // Only a size that is fixed says more than that the call is small.
+      const auto is_fixed = [](const SizeClass& each) { return each.condition.is(Op::IsZero); };
+      classes_.insert(std::ranges::find_if_not(classes_, is_fixed), *by_work);
+    }
+    return std::move(classes_);
+  }
+
+ private:
+  // It counts images or matrices, which the code for one then serves at any number.
+  [[nodiscard]] bool is_batch(const Expr& size) const {
+    bool is_first = false;
+    for (const auto& [name, array] : written_.buffers) {
+      if (!array.is_argument() || std::ranges::none_of(array.extents, [&](const Expr& e) { return mentions(e, size); }))
+        continue;
+      const auto is_open = [](const Expr& e) { return !e.is(Op::Const); };
+      if (array.extents[0] != size || std::ranges::count(array.extents, size) > 1) return false;
+      is_first = is_first || (array.rank() >= 4 && std::ranges::count_if(array.extents, is_open) >= 3);
+      if (array.rank() < 4) return false;
+    }
+    return is_first;
+  }
+
+  // Indices are affine only once a stride is known, and nearly all are 1 or 2.
+  [[nodiscard]] std::vector<SizeClass> by_strides() const {
+    std::vector<SizeClass> classes;
+    for (const int64_t value : {1, 2}) {
+      Exprs tests;
+      for (const Size& size : written_.signature.sizes) {
+        if (small_.contains(size.value) && small_.at(size.value) == kTypicalStride) tests.push_back(eq(size.value, value));
+      }
+      if (!tests.empty()) classes.push_back({all_of(tests), typical_});
+    }
+    classes.push_back({boolean(true), typical_});
+    return classes;
+  }
+
+  // The calls with too little work for threads. If the usual call is one of those, the last class gets larger sizes.
+  std::optional<SizeClass> by_work_of(const Sketch& hot, double work, bool is_threaded) {
+    Expr points = 1;
+    double dimensions = 0;
+    const Iteration usual{typical_.usual, typical_.own};
+    for (size_t i = 0; i < hot.loops.size(); ++i) {
+      const Range& loop = hot.statement->loops[i].lo ? hot.statement->loops[i] : hot.loops[i].range;
+      const auto size = std::ranges::find_if(open_, [&](const Expr& e) { return loop.lo && mentions(loop.hi + loop.lo * 2, e); });
+      if (size == open_.end()) continue;
+      points = points * *size;
+      dimensions += typical_.own.contains(*size) ? 0 : 1;
+    }
+    if (dimensions == 0 || target_.threads == 1) return std::nullopt;
+    const auto with_points = [&](double count) {
+      return TypicalSizes{static_cast<int64_t>(std::pow(count, 1 / dimensions) / 8 + 1) * 8, typical_.own};
+    };
+    const auto takes_threads = [&](double count) {
+      Problem problem(form_, target_, with_points(count));
+      return has_threads(propose(problem, {}).directives);
+    };
+    double limit = std::exp2(std::ceil(std::log2(kLeastParallelInstructions / work * static_cast<double>(usual.value(points)))));
+    if (limit > 0x1p30 || (!is_threaded && work >= kLeastParallelInstructions)) return std::nullopt;
+    if (!is_threaded) {
+      if (!takes_threads(16 * limit)) return std::nullopt;
+      classes_.back().typical = with_points(16 * limit);
+    }
+    return SizeClass{lt(points, static_cast<int64_t>(limit)), with_points(limit / 8)};
+  }
+
+  // Without a reduction, only the channels of an image change what is best.
+  [[nodiscard]] bool is_worth_probing(const Sketch& hot, const Expr& size, const Probe& probe) const {
+    size_t rank = 0;
+    for (const auto& [name, array] : written_.buffers) {
+      if (array.is_argument() && array.rank() > 1 && array.extents.back() == size) rank = std::max(rank, array.rank());
+    }
+    const auto bounds = [&](const LoopSketch& loop) { return loop.range.hi && mentions(loop.range.hi, size); };
+    const bool is_one_loop = std::ranges::count_if(hot.loops, bounds) == 1;
+    return classes_.size() < std::min(kMostClasses, kMostStatementsInClasses / form_->statements.size()) &&
+           open_.size() > 1 && is_one_loop && !typical_.own.contains(size) && probe.typical < typical_.usual &&
+           (probe.is_of_last_dimension ? rank > 2 : hot.is_reduction() || rank > 2);
+  }
+
+  void try_class(const Expr& size, const Probe& probe) {
+    SizeClass tried{probe.typical == probe.most ? eq(size, probe.most) : le(size, probe.most), typical_};
+    tried.typical.own[size] = probe.typical;
+    // The others grow, so that the call is no small one.
+    if (probe.typical < kProbes[0].typical) tried.typical.usual *= 2;
+    const Iteration call{tried.typical.usual, tried.typical.own};
+    if (call.value(written_.signature.preconditions()) == 0) return;
+    const auto serves = [&](const SizeClass& each) { return call.value(each.condition) != 0; };
+    const Nest& serving = nests_[std::ranges::find_if(classes_, serves) - classes_.begin()];
+    try {
+      Problem problem(probe.typical == probe.most ? form_to_schedule(narrowed(written_, tried.condition)) : form_,
+                      target_, tried.typical);
+      Nest nest = build_nest(problem.algorithm, propose(problem, {}).directives);
+      if (model_of(serving, target_, tried.typical).seconds < kLeastGain * model_of(nest, target_, tried.typical).seconds)
+        return;
+      classes_.insert(classes_.begin(), tried);
+      nests_.insert(nests_.begin(), std::move(nest));
+    } catch (const Error& error) {
+      if (error.kind == ErrorKind::Internal) throw;
+    }
+  }
+
+  void add(const SizeClass& each, const Algorithm& algorithm, const Directives& directives) {
+    classes_.push_back(each);
+    nests_.push_back(build_nest(algorithm, directives));
+  }
+
+  const Algorithm& written_;
+  const std::shared_ptr<const Algorithm>& form_;
+  const Target& target_;
+  ExprMap<int64_t> small_;
+  Exprs open_;
+  TypicalSizes typical_;
+  std::vector<SizeClass> classes_;
+  std::vector<Nest> nests_;
+};
+
+}  // namespace
+
+std::vector<SizeClass> size_classes(const Algorithm& written, const std::shared_ptr<const Algorithm>& form,
+                                    const Target& target) {
+  const auto is_open = [](const Size& size) { return size.value.is(Op::Var); };
+  try {
+    const WorkBudget budget(steps_for_phase(written.statements.size()));
+    if (target.family != Family::Gpu && std::ranges::any_of(written.signature.sizes, is_open))
+      return Classifier(written, form, target).run();
+  } catch (const Error& error) {
+    // The one class meets the same trouble, and falls back.
+    if (error.kind == ErrorKind::Internal) throw;
+  }
+  return {{boolean(true), {}}};
+}
+
+Algorithm narrowed(Algorithm algorithm, const Expr& condition) {
+  if (!is_true(condition)) algorithm.signature.requirements.push_back({condition});
+  return algorithm;
+}
+
+}  // namespace plait

@@ -1,0 +1,20 @@
+// Where sizes are left to run time, the few kinds of call that each deserve a schedule of their own.
+#pragma once
+
+#include "autoschedule/draft.h"
+
+namespace plait {
+
+struct SizeClass {
+  Expr condition;
+  TypicalSizes typical;
+};
+
+// In the order in which a call tests them. The last takes every call.
+std::vector<SizeClass> size_classes(const Algorithm& written, const std::shared_ptr<const Algorithm>& form,
+                                    const Target& target);
+
+// `algorithm` for the calls that meet `condition`.
+Algorithm narrowed(Algorithm algorithm, const Expr& condition);
+
+}  // namespace plait
