@@ -84,11 +84,13 @@ void Contraction::choose_tile() {
         return std::max({products / static_cast<double>(target_.fma_units), loads / 2, kLatency * 1.15}) + (loads / 40);
       };
       const auto all_rows = static_cast<int64_t>(rows_.trips);
-      const int64_t tiles_down = (all_rows + rows - 1) / rows;
+      // Where the length is not known, half of the last tile is idle as a mean.
+      const double exact_tiles = rows_.trips / static_cast<double>(rows);
+      const double tiles_down = rows_.is_constant ? std::ceil(exact_tiles) : exact_tiles + 0.5;
       const int64_t last = rows_.is_constant && deserves_short_tile(all_rows, rows) ? all_rows % rows : rows;
       // Groups are packed quickest in whole registers of bytes.
       const double packing = group_ > 1 && vectors == 3 ? 1.1 : 1;
-      tiles.emplace_back(((static_cast<double>(tiles_down - 1) * step(rows)) + step(last)) * packing *
+      tiles.emplace_back((((tiles_down - 1) * step(rows)) + step(last)) * packing *
                              std::ceil(lanes_.trips / static_cast<double>(vectors * vector_)),
                          (rows * 10) + vectors);
     }

@@ -18,6 +18,21 @@ constexpr double kMostInlinedSteps = 49;
 
 double pure_points(const Sketch& let) { return let.points() / let.points(let.statement->pure); }
 
+// Whether a test fails in all but a few of a loop's iterations.
+bool is_rare(const Expr& test, const Sketch& sketch) {
+  return std::ranges::any_of(conjuncts(test), [&](const Expr& part) {
+    const auto is_long = [&](const LoopSketch& loop) { return loop.trips > 2 * kShortLoop && mentions(part, loop.var); };
+    return part.is(Op::IsZero) && std::ranges::any_of(sketch.loops, is_long);
+  });
+}
+
+// `let` without what it does only in a row or a column, such as the ghost elements around a grid.
+Sketch without_patches(Sketch let) {
+  if (!contains(let.value, Op::IsZero)) return let;
+  let.set_value(rewrite(let.value, [&](const Expr& e) { return e.is(Op::Select) && is_rare(e[0], let) ? e[2] : e; }));
+  return let;
+}
+
 // How many times each point of `let` would be computed if it were inlined.
 double evaluations_per_point(const Sketch& let, const std::vector<Sketch*>& readers) {
   double evaluations = 0;
@@ -26,7 +41,8 @@ double evaluations_per_point(const Sketch& let, const std::vector<Sketch*>& read
     const size_t in_steps = reads_in(reader->value).size();
     const std::vector<Read> reads = reader->reads();
     for (const Read& read : reads) {
-      if (read.load->name != let.statement->buffer || !seen.insert(read.load).second) continue;
+      if (read.load->name != let.statement->buffer || is_rare(read.condition, *reader) || !seen.insert(read.load).second)
+        continue;
       double times = 1;
       for (size_t i = 0; i < reader->loops.size(); ++i) {
         const LoopSketch& loop = reader->loops[i];
@@ -78,13 +94,14 @@ bool should_inline(Draft& draft, const Sketch& let, const std::vector<Sketch*>& 
   if (is_view) return true;
   const double times = evaluations_per_point(let, readers);
   // A table or a value for a whole row is looked up for less than any arithmetic.
-  const double cost = (let.work() / pure_points(let)) - (2 * let.points(let.statement->pure)) + (let.start != nullptr ? 2 : 0);
+  const Sketch usual_let = without_patches(let);
+  const double cost = (usual_let.work() / pure_points(let)) - (2 * let.points(let.statement->pure)) + (let.start != nullptr ? 2 : 0);
   const bool is_gathered = std::ranges::any_of(
       let.loads, [](const Expr& read) { return !std::ranges::all_of(indices_of(read), is_affine); });
   // A scatter has no lanes to compute it in.
   const auto scatters = [](const Sketch* reader) { return !std::ranges::all_of(reader->statement->indices, is_affine); };
   const bool is_cheap =
-      !is_gathered && (cost <= 0 || std::ranges::none_of(readers, scatters)) && times <= 30 && cost * (times - 1) <= kCheap * (cost <= 1 ? times : 1) && let.loads.size() <= 2;
+      !is_gathered && (cost <= 0 || std::ranges::none_of(readers, scatters)) && times <= 30 && cost * (times - 1) <= kCheap * (cost <= 1 ? times : 1) && usual_let.loads.size() <= 2;
   if (times > 1.1 && !is_cheap && !is_last_look) return false;
   const int64_t usual = times <= 1.1 || is_cheap ? 1 : 0;
   return (times > 30 ? usual : draft.choose(let.name + ".inline", {usual, 1 - usual})) != 0;

@@ -13,7 +13,7 @@ namespace {
 constexpr double kMostTypicalWork = 0x1p33;
 constexpr int64_t kLeastTypicalSize = 64;
 // Each class is compiled apart, so it must make some call this much faster, and a long kernel gets few.
-constexpr double kLeastGain = 1.3;
+constexpr double kLeastGain = 1.2;
 constexpr size_t kMostClasses = 7;
 constexpr size_t kMostStatementsInClasses = 48;
 
@@ -34,6 +34,19 @@ double work_of(const Problem& problem) {
 bool has_threads(const Directives& directives) {
   return std::ranges::count(directives, "parallel", &Directive::name) > 0;
 }
+
+// Which loops are cut, moved and marked, whatever the numbers.
+std::string plan_of(Directives directives) {
+  std::erase_if(directives, [](const Directive& each) { return each.name == "normalize"; });
+  for (Directive& directive : directives)
+    std::erase_if(directive.arguments, [](const auto& argument) { return std::holds_alternative<int64_t>(argument.value); });
+  return to_string(directives);
+}
+
+struct Choice {
+  Nest nest;
+  std::string plan;
+};
 
 class Classifier {
  public:
@@ -56,7 +69,8 @@ class Classifier {
     const Sketch& hot = *std::ranges::max_element(problem.sketches, {}, [](const Sketch& each) { return each.work(); });
     const int proofs = problem.proofs_left;
     const Directives usual = propose(problem, {}).directives;
-    add({boolean(true), typical_}, *form_, usual);
+    classes_.push_back({boolean(true), typical_});
+    choices_.push_back({build_nest(*form_, usual), plan_of(usual)});
     const auto by_work = by_work_of(hot, work_of(problem), has_threads(usual));
     // The rules for recurrences need a proof at each step, and know little of thin shapes.
     for (const Probe& probe : proofs - problem.proofs_left <= 2 ? std::span(kProbes) : std::span<const Probe>()) {
@@ -87,6 +101,11 @@ class Classifier {
     return is_first;
   }
 
+  [[nodiscard]] bool has_product() const {
+    const auto is_product = [](const Statement& statement) { return statement.combine && statement.loops.size() > statement.pure + 2; };
+    return std::ranges::any_of(form_->statements, is_product);
+  }
+
   // Indices are affine only once a stride is known, and nearly all are 1 or 2.
   [[nodiscard]] std::vector<SizeClass> by_strides() const {
     std::vector<SizeClass> classes;
@@ -95,7 +114,14 @@ class Classifier {
       for (const Size& size : written_.signature.sizes) {
         if (small_.contains(size.value) && small_.at(size.value) == kTypicalStride) tests.push_back(eq(size.value, value));
       }
-      if (!tests.empty()) classes.push_back({all_of(tests), typical_});
+      if (tests.empty()) break;
+      // A window of one element needs no padding.
+      Exprs pointwise = tests;
+      for (const Size& size : written_.signature.sizes) {
+        if (small_.contains(size.value) && small_.at(size.value) != kTypicalStride) pointwise.push_back(eq(size.value, 1));
+      }
+      if (value == 1 && pointwise.size() > tests.size() && has_product()) classes.push_back({all_of(pointwise), typical_});
+      classes.push_back({all_of(tests), typical_});
     }
     classes.push_back({boolean(true), typical_});
     return classes;
@@ -151,23 +177,21 @@ class Classifier {
     const Iteration call{tried.typical.usual, tried.typical.own};
     if (call.value(written_.signature.preconditions()) == 0) return;
     const auto serves = [&](const SizeClass& each) { return call.value(each.condition) != 0; };
-    const Nest& serving = nests_[std::ranges::find_if(classes_, serves) - classes_.begin()];
+    const Choice& serving = choices_[std::ranges::find_if(classes_, serves) - classes_.begin()];
     try {
       Problem problem(probe.typical == probe.most ? form_to_schedule(narrowed(written_, tried.condition)) : form_,
                       target_, tried.typical);
-      Nest nest = build_nest(problem.algorithm, propose(problem, {}).directives);
-      if (model_of(serving, target_, tried.typical).seconds < kLeastGain * model_of(nest, target_, tried.typical).seconds)
-        return;
+      const Directives directives = propose(problem, {}).directives;
+      // A size that is fixed always saves a few tests, which is no reason for a class.
+      if (probe.typical == probe.most && plan_of(directives) == serving.plan) return;
+      Choice choice{build_nest(problem.algorithm, directives), plan_of(directives)};
+      const auto seconds = [&](const Choice& each) { return model_of(each.nest, target_, tried.typical).seconds; };
+      if (seconds(serving) < kLeastGain * seconds(choice)) return;
       classes_.insert(classes_.begin(), tried);
-      nests_.insert(nests_.begin(), std::move(nest));
+      choices_.insert(choices_.begin(), std::move(choice));
     } catch (const Error& error) {
       if (error.kind == ErrorKind::Internal) throw;
     }
-  }
-
-  void add(const SizeClass& each, const Algorithm& algorithm, const Directives& directives) {
-    classes_.push_back(each);
-    nests_.push_back(build_nest(algorithm, directives));
   }
 
   const Algorithm& written_;
@@ -177,7 +201,7 @@ class Classifier {
   Exprs open_;
   TypicalSizes typical_;
   std::vector<SizeClass> classes_;
-  std::vector<Nest> nests_;
+  std::vector<Choice> choices_;  // one for each class
 };
 
 }  // namespace

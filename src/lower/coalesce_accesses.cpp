@@ -229,7 +229,7 @@ class Coalescer {
     Exprs values;
     for (int64_t i = 0; i < std::max<int64_t>(count, 1); ++i) values.push_back(columns.at(first + i));
     if (!fills_vectors && (is_whole || (can_mask && step != 0 && std::abs(step) <= kWidestShuffledStride))) {
-      out_.emplace_back(interleaved(matrix, start, values));
+      interleave(matrix, start, values);
       return count;
     }
     if (n < 2 || is_masked) {
@@ -243,9 +243,10 @@ class Coalescer {
     return n;
   }
 
-  // One dense store, masked where the columns leave gaps.
-  static Store interleaved(const Matrix& matrix, const Expr& start, const Exprs& values) {
-    const int64_t lanes = matrix.lanes;
+    // Dense stores, masked where the columns leave gaps. Each is as wide as a column, which back ends handle best.
+  void interleave(const Matrix& matrix, const Expr& start, Exprs values) {
+    for (Expr& value : values) value = named(value, false);
+const int64_t lanes = matrix.lanes;
     const int64_t width = std::abs(matrix.step());
     std::vector<int64_t> picks;
     std::vector<int64_t> owners;
@@ -256,11 +257,17 @@ class Coalescer {
       owners.push_back(is_gap ? lanes : lane);
     }
     const bool is_dense = std::ssize(values) == width && is_true(matrix.predicate);
-    const Expr mask = shuffle({broadcast(matrix.predicate, matrix.lanes), boolean(false, matrix.lanes)}, owners);
-    return {matrix.buffer, {start + std::min<int64_t>(matrix.step(), 0) * (lanes - 1)}, shuffle(values, picks), is_dense ? boolean(true) : mask};
+        const Exprs masks = {broadcast(matrix.predicate, matrix.lanes), boolean(false, matrix.lanes)};
+    const Expr lowest = start + std::min<int64_t>(matrix.step(), 0) * (lanes - 1);
+    // Columns that fill no register go together.
+    const int64_t piece = lanes * bytes_of(values[0].scalar()) < lowering_.target.vector_bytes ? width * lanes : lanes;
+    for (int64_t first = 0; first < width * lanes; first += piece) {
+      const auto part = [&](const std::vector<int64_t>& all) { return std::vector(all.begin() + first, all.begin() + first + piece); };
+      out_.emplace_back(Store{matrix.buffer, {lowest + first}, shuffle(values, part(picks)), is_dense ? boolean(true) : shuffle(masks, part(owners))});
+    }
   }
 
-  Lowering& lowering_;
+Lowering& lowering_;
   Body run_;
   Body out_;
   std::deque<Matrix> matrices_;

@@ -35,19 +35,21 @@ bool may_run_long(const Expr& e) {
 class Expander {
  public:
   // `counts` is as where_checks_count() says.
-  Expander(Lowering& lowering, Expr counts) : lowering_(lowering), counts_(std::move(counts)) {}
+  Expander(Lowering& lowering, const Facts& facts, Expr counts)
+      : lowering_(lowering), facts_(facts), counts_(std::move(counts)) {}
 
   Body statement(Stmt stmt) {
     auto* store = stmt.as<Store>();
     if (store != nullptr && !is_true(store->predicate)) {
       const Expr predicate = std::exchange(store->predicate, boolean(true));
-      return Expander(lowering_, counts_).statement(If{predicate, statement(std::move(stmt))});
+      return Expander(lowering_, facts_, counts_).statement(If{predicate, statement(std::move(stmt))});
     }
     is_test_ = stmt.as<If>() != nullptr || stmt.as<For>() != nullptr;
     ExprMap<Expr> done;
-    // The element that is written exists, whichever tests stand around a read of it.
-    if (store != nullptr && reads(store->value, store->buffer))
-      expand(load(store->buffer, store->value.scalar(), store->indices), boolean(true), done);
+    if (store != nullptr && reads(store->value, store->buffer)) {
+      own_ = load(store->buffer, store->value.scalar(), store->indices);
+      own_read_ = expand(own_, boolean(true), done);
+    }
     for_each_expr(stmt, [&](Expr& e) { e = expand(e, boolean(true), done); });
     if (store != nullptr) store->indices = from_corner(store->buffer, store->indices);
     if (auto* hint = stmt.as<Prefetch>()) hint->indices = from_corner(hint->buffer, hint->indices);
@@ -78,6 +80,7 @@ class Expander {
     const bool has_effects =
         contains(e, Op::Load) || contains(e, Op::Checked) || contains(e, Op::Fold) || contains(e, Op::Inlined);
     if (!has_effects) return e;
+    if (own_read_ && e == own_) return own_read_;
     if (const auto found = done.find(e); found != done.end()) return found->second;
     Expr result = expand_node(e, active, done);
     return done[e] = std::move(result);
@@ -100,7 +103,17 @@ class Expander {
     }
     if (!e.is(Op::Load)) return rebuild(e, std::move(args));
     args.pop_back();
+    if (!is_true(active) && is_always_inside(e)) return e;
     return load(e->name, e.scalar(), from_corner(e->name, std::move(args)), both(active, has_passed(e)));
+  }
+
+  // Such a read needs no mask, and can share the load of an equal one under another test.
+  [[nodiscard]] bool is_always_inside(const Expr& read) const {
+    const Buffer& array = lowering_.nest.buffers.at(read->name);
+    for (size_t d = 0; d < array.extents.size() && array.kind == BufferKind::Input; ++d) {
+      if (!is_affine(read[d]) || !facts_.proves(within(read[d], 0, array.extents[d]))) return false;
+    }
+    return array.kind == BufferKind::Input;
   }
 
   [[nodiscard]] Expr has_passed(const Expr& read) const {
@@ -165,7 +178,9 @@ class Expander {
     const Expr var = variable(lowering_.fresh_name(e[0]->name));
     const Expr cell = load(name, e.scalar(), {});
     For loop{var, expand(e[1], active, done), expand(e[2], active, done)};
-    Expander inner(lowering_, counts_);
+    Facts inside = facts_;
+    inside.bind(var, loop.lo, loop.hi);
+    Expander inner(lowering_, inside, counts_);
     ExprMap<Expr> apart;
     const Expr step =
         inner.expand(substitute(e[5], {{e[0], substitute(counter, e[0], var)}, {e[3], cell}}), boolean(true), apart);
@@ -177,8 +192,12 @@ class Expander {
   }
 
   Lowering& lowering_;
+  const Facts& facts_;
   Expr counts_;
   ExprMap<Expr> fits_;  // whether each check passes
+  // The element that is written exists, whichever tests stand around a read of it.
+  Expr own_;
+  Expr own_read_;
   Body before_;
   std::vector<std::string> temporaries_;
   int64_t written_out_ = 1;
@@ -191,20 +210,16 @@ bool has_check(const Stmt& stmt) {
   return found;
 }
 
-// `around` are the statements that hold `body`.
-void expand_in(Body& body, std::vector<const Stmt*>& around, Lowering& lowering) {
+void expand_in(Body& body, const Facts& facts, Lowering& lowering) {
   Body result;
   for (Stmt& stmt : body) {
-    Expr counts = has_check(stmt) ? where_checks_count(stmt) : boolean(true);
-    if (!counts.is(Op::Const)) {
-      Facts facts = lowering.nest.signature.facts();
-      for (const Stmt* outer : around) learn(facts, *outer);
-      counts = facts.simplify(counts);
-    }
-    around.push_back(&stmt);
-    for_each_body(stmt, [&](Body& inner) { expand_in(inner, around, lowering); });
-    around.pop_back();
-    append(result, Expander(lowering, counts).statement(std::move(stmt)));
+    const Expr counts = has_check(stmt) ? facts.simplify(where_checks_count(stmt)) : boolean(true);
+    for_each_body(stmt, [&](Body& inner) {
+      Facts inside = facts;
+      learn(inside, stmt);
+      expand_in(inner, inside, lowering);
+    });
+    append(result, Expander(lowering, facts, counts).statement(std::move(stmt)));
   }
   body = std::move(result);
 }
@@ -212,8 +227,7 @@ void expand_in(Body& body, std::vector<const Stmt*>& around, Lowering& lowering)
 }  // namespace
 
 void expand_expressions(Lowering& lowering) {
-  std::vector<const Stmt*> around;
-  expand_in(lowering.nest.body, around, lowering);
+  expand_in(lowering.nest.body, lowering.nest.signature.facts(), lowering);
   // What is left of a storage's shape moves into the nest, where later passes rewrite it with everything else.
   walk(lowering.nest.body, [&](Stmt& stmt) {
     auto* allocate = stmt.as<Allocate>();

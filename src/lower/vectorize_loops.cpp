@@ -106,8 +106,10 @@ class Vectorizer {
                      under(std::move(branch.otherwise), negate(branch.condition))});
     }
     masks_data_ = masks_data_ || !is_affine(branch.condition);
-    const Expr test = variable(lowering_.fresh_name("mask"), Scalar::Bool, count_);
-    Body result = only(Let{test, all_lanes(branch.condition)});
+    // A test on data is made once, before the statements can change it. Equal tests on counters stay equal.
+    const bool is_steady = !contains(branch.condition, Op::Load);
+    const Expr test = is_steady ? all_lanes(branch.condition) : variable(lowering_.fresh_name("mask"), Scalar::Bool, count_);
+    Body result = is_steady ? Body() : only(Let{test, all_lanes(branch.condition)});
     const auto add = [&](Body body, const Expr& condition, const Expr& lanes) {
       // Whatever is the same on all lanes runs unmasked, so it must not run when no lane does.
       const bool is_sure = is_true(mask) && facts.proves(lanes_.at(condition, 0));
@@ -164,7 +166,8 @@ class Vectorizer {
     const Expr neutral = neutral_of(combine.value_or(Op::Add), target.scalar());
     const bool is_plain = combine && store.value.is(*combine) && store.value[0] == target;
     const Expr term = is_plain ? store.value[1] : substitute(store.value, target, neutral);
-    failed_ = failed_ || !combine || term == store.value;
+    const auto is_total = [&](const Read& read) { return read.load->name == store.buffer && read.load[0] == target[0]; };
+    failed_ = failed_ || !combine || term == store.value || std::ranges::any_of(reads_in(term), is_total);
     store.value = apply(combine.value_or(Op::Add),
                         {target, across_lanes(combine.value_or(Op::Add), select(mask, all_lanes(term), neutral))});
     return only(std::move(store));
