@@ -45,7 +45,9 @@ extern "C" void* bridge_compile(const char* path, const char* kernel, const char
       const bool is_array = parameter.kind == Parameter::Kind::Array;
       const bool is_output = is_array && algorithm.buffers.at(parameter.name).kind == BufferKind::Output;
       result->shapes += fmt::format("{} {} {}", parameter.name, to_string(parameter.scalar),
-                                    is_output ? "output" : is_array ? "input" : "scalar");
+                                    is_output  ? "output"
+                                    : is_array ? "input"
+                                               : "scalar");
       for (const Expr& extent : is_array ? algorithm.buffers.at(parameter.name).extents : Exprs())
         result->shapes += fmt::format(" {}", extent.integer().value_or(-1));
       result->shapes += "\n";

@@ -100,7 +100,9 @@ def main() -> None:
     parser.add_argument("--seconds", type=float, default=0.15, help="for each kernel")
     parser.add_argument("--each", action="store_true", help="also list each way's two times")
     options = parser.parse_args()
-    paths = [path for path in sorted(options.folder.glob("*.plait")) if any(w in path.stem for w in options.words or [""])]
+    paths = [
+        path for path in sorted(options.folder.glob("*.plait")) if any(w in path.stem for w in options.words or [""])
+    ]
     timings: list[Timing] = []
 
     def rows() -> Iterator[list[str]]:
@@ -110,7 +112,12 @@ def main() -> None:
             each = " ".join(f"{way} {t * 1e3:.3f}/{timing.open[way] * 1e3:.3f}" for way, t in timing.known.items())
             figures = (timing.spread(), max(timing.costs_of_open_sizes()))
             fastest = f"{min(timing.known.values()) * 1e3:.3f}"
-            yield [f"`{timing.name}`", fastest, each if options.each else f"`{slowest}`", *(f"{x:.2f}" for x in figures)]
+            yield [
+                f"`{timing.name}`",
+                fastest,
+                each if options.each else f"`{slowest}`",
+                *(f"{x:.2f}" for x in figures),
+            ]
 
     header = ["Computation", "Fastest (ms)", "Slowest way", "Slowest / fastest", "Run-time sizes, worst"]
     print_table("Phrasings", header, rows())

@@ -168,7 +168,8 @@ TEST_P(Case, BehavesAsItsHeadersSay) {
     EXPECT_THAT(explanation_of(error), HasSubstr(rejected[0].substr(space + 1)));
     return;
   }
-  for (const std::string& name : headers("target")) target_ = target_named(name).runs_here() ? target_named(name) : target_;
+  for (const std::string& name : headers("target"))
+    target_ = target_named(name).runs_here() ? target_named(name) : target_;
   module_ = load_module(path_);
   std::vector<std::string> schedules = module_.schedules_of(module_.kernel("").name);
   schedules.insert(schedules.end(), {"naive", "auto"});

@@ -4,10 +4,10 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <utility>
 #include <array>
 #include <bit>
 #include <cmath>
+#include <utility>
 
 #include "autoschedule/gpu_rules.h"
 #include "autoschedule/rules.h"
@@ -113,7 +113,11 @@ void add_variant(Scheduled& result, const Algorithm& algorithm, std::shared_ptr<
         if (!problem) problem.emplace(form, target, calls.typical);
         return best_modelled(*problem, static_cast<int>(caution));
       });
-      if (std::getenv("DBG")) dbg = to_string(directives) + (problem ? to_string(build_nest(problem->algorithm, std::getenv("DBG")[0] == 50 ? directives : Directives())) : "");  // DBG
+      if (std::getenv("DBG"))
+        dbg = to_string(directives) +
+              (problem
+                   ? to_string(build_nest(problem->algorithm, std::getenv("DBG")[0] == 50 ? directives : Directives()))
+                   : "");  // DBG
       Nest nest = nest_under(directives);
       budget.reset();
       try {
@@ -136,7 +140,8 @@ void add_variant(Scheduled& result, const Algorithm& algorithm, std::shared_ptr<
       if (caution == kFallbacks.size()) throw;
       if (form->is_normal) {
         form = std::make_shared<Algorithm>(algorithm);
-        result.notes.push_back(fmt::format("auto's choice failed ({}), so the kernel is not normalized", error.message));
+        result.notes.push_back(
+            fmt::format("auto's choice failed ({}), so the kernel is not normalized", error.message));
         problem.reset();
         --caution;
         continue;
@@ -169,12 +174,13 @@ Proposal propose(Problem& problem, const Choices& choices, int caution) {
 }
 
 Scheduled schedule_automatically(const Algorithm& algorithm, const Target& target, PassTimes& times) {
-    const auto form = times.measure("auto", [&] { return form_to_schedule(algorithm); });
+  const auto form = times.measure("auto", [&] { return form_to_schedule(algorithm); });
   Scheduled result;
   for (const SizeClass& calls : times.measure("auto", [&] { return size_classes(algorithm, form, target); })) {
     const Algorithm own = narrowed(algorithm, calls.condition);
     const bool fixes_sizes = conjuncts(calls.condition).size() > 0 && conjuncts(calls.condition)[0].is(Op::IsZero);
-    add_variant(result, own, fixes_sizes ? times.measure("auto", [&] { return form_to_schedule(own); }) : form, calls, target, times);
+    add_variant(result, own, fixes_sizes ? times.measure("auto", [&] { return form_to_schedule(own); }) : form, calls,
+                target, times);
   }
   return result;
 }

@@ -5,6 +5,7 @@
 #include <numeric>
 
 #include "autoschedule/contraction_shape.h"
+#include "autoschedule/nests.h"
 #include "autoschedule/rules.h"
 
 namespace plait {
@@ -36,8 +37,8 @@ std::vector<Sketch*> users_of(Draft& draft, const Buffer& buffer) {
       has_gap = !users.empty();
       continue;
     }
-    if (has_gap || (sketch.is_let && sketch.updates) || !sketch.siblings.empty() || !sketch.is_named || sketch.is_scheduled || draft.shared_depth(sketch) > 0 ||
-        !contraction_shapes(sketch, 0, draft.target).empty())
+    if (has_gap || (sketch.is_let && sketch.updates) || !sketch.siblings.empty() || !sketch.is_named ||
+        sketch.is_scheduled || draft.shared_depth(sketch) > 0 || !contraction_shapes(sketch, 0, draft.target).empty())
       return {};
     users.push_back(&sketch);
   }
@@ -60,7 +61,8 @@ void write_bands(Draft& draft, const Buffer& buffer, const std::vector<Sketch*>&
     work += sketch.work();
     loop.trips = static_cast<double>(width);
     loop.is_constant = true;
-    schedule_statement(draft, sketch, 0, false);
+    if (sketch.statement->outer == 0 || !run_in_lockstep(draft, {&sketch}, 0, false))
+      schedule_statement(draft, sketch, 0, false);
   }
   draft.add(buffer.name, "store_at", {users.back()->name, band});
   if (draft.is_worth_threads(work)) draft.add(users.back()->name, "parallel", {band});
@@ -74,9 +76,11 @@ void try_bands(Draft& draft, const Buffer& buffer) {
   }
   // The lets that its users read would be stored whole.
   const auto outweighs = [&](const Sketch& let) {
-    const auto reads_it = [&](const Sketch* user) { return user != &let && user->sources.contains(let.statement->buffer); };
-    return let.is_let && !let.is_inlined && std::ranges::count(users, &let) == 0 && std::ranges::any_of(users, reads_it) &&
-           let.points() / let.points(let.statement->pure) >= cells;
+    const auto reads_it = [&](const Sketch* user) {
+      return user != &let && user->sources.contains(let.statement->buffer);
+    };
+    return let.is_let && !let.is_inlined && std::ranges::count(users, &let) == 0 &&
+           std::ranges::any_of(users, reads_it) && let.points() / let.points(let.statement->pure) >= cells;
   };
   const auto scatters = [](const Sketch* user) { return !std::ranges::all_of(user->statement->indices, is_affine); };
   if (std::ranges::any_of(users, scatters) && std::ranges::any_of(draft.sketches, outweighs)) return;

@@ -157,8 +157,8 @@ void Contraction::choose_blocks() {
   }
   if (threads_ > 1)
     threads_take_blocks_ = draft_.choose(sketch_.name + ".share_lanes", {threads_take_blocks_ ? 1 : 0, 0, 1}) != 0;
-  block_lanes_ =
-      block_size(threads_take_blocks_ && threads_ > 1 ? lanes_.trips : longest(lanes_), tile, streams_ ? std::min(room, 2048.0) : room, threads_take_blocks_ ? threads_ : 1);
+  block_lanes_ = block_size(threads_take_blocks_ && threads_ > 1 ? lanes_.trips : longest(lanes_), tile,
+                            streams_ ? std::min(room, 2048.0) : room, threads_take_blocks_ ? threads_ : 1);
 }
 
 }  // namespace plait

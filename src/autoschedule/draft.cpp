@@ -6,8 +6,8 @@
 
 #include "ir/index.h"
 #include "lower/gpu/lower.h"
-#include "model/model.h"
 #include "lower/passes.h"
+#include "model/model.h"
 #include "normalize/normalize.h"
 #include "normalize/polynomial.h"
 #include "poly/proof.h"
@@ -134,13 +134,12 @@ Problem::Problem(std::shared_ptr<const Algorithm> subject, const Target& target,
       algorithm(*held),
       target(target),
       typical(std::move(sizes)),
-proofs_left(kProofsOfASmallKernel * 8 / std::max(static_cast<int>(algorithm.statements.size()), 8)) {
+      proofs_left(kProofsOfASmallKernel * 8 / std::max(static_cast<int>(algorithm.statements.size()), 8)) {
   auto loops = measured_loops(algorithm, typical);
   for (const Statement& statement : algorithm.statements) {
     if (statement.is_start || !loops.contains(statement.order)) continue;
-    Sketch& sketch =
-        sketches.emplace_back(Sketch{&statement, statement.has_start ? &statement - 1 : nullptr,
-                                     statement.stage, loops[statement.order]});
+    Sketch& sketch = sketches.emplace_back(
+        Sketch{&statement, statement.has_start ? &statement - 1 : nullptr, statement.stage, loops[statement.order]});
     sketch.is_let = algorithm.buffers.at(statement.buffer).kind == BufferKind::Let;
     if (statement.has_start) sketch.start_value = sketch.start->value;
     sketch.set_value(statement.value);
@@ -162,7 +161,8 @@ bool Problem::accepts(const Directives& directives) {
     const Nest nest = build_nest(algorithm, directives);
     // A loop over data that is taken apart from its neighbours needs storage for all that the data could be.
     const auto is_vast = [](const auto& entry) {
-      return std::ranges::any_of(entry.second.extents, [](const Expr& e) { return e.integer().value_or(0) >= INT32_MAX; });
+      return std::ranges::any_of(entry.second.extents,
+                                 [](const Expr& e) { return e.integer().value_or(0) >= INT32_MAX; });
     };
     if (std::ranges::any_of(nest.storage, is_vast) || !is_quickly_proved(nest)) return verdicts[text] = false;
     check_fit(nest, target);
@@ -191,7 +191,8 @@ void Draft::add(const std::string& stage, const std::string& directive, std::vec
   // Siblings share their loops, but each is placed and stored by itself.
   const auto leader = std::ranges::find(sketches, stage, &Sketch::name);
   if (leader == sketches.end() || directive == "compute_with") return;
-  for (const Statement* sibling : leader->siblings) directives.emplace_back(Directive(directives.back())).stage = sibling->stage;
+  for (const Statement* sibling : leader->siblings)
+    directives.emplace_back(Directive(directives.back())).stage = sibling->stage;
 }
 
 void Draft::reorder(const std::string& stage, const std::vector<std::string>& loops) {
@@ -272,7 +273,8 @@ std::vector<Sketch*> Draft::readers_of(const Sketch& producer) {
   std::vector<Sketch*> readers;
   for (Sketch& sketch : sketches) {
     if (&sketch == &producer || sketch.is_inlined || sketch.statement->order < producer.statement->order) continue;
-    if (std::ranges::any_of(sketch.sources, [&](const std::string& name) { return producer.writes(name); })) readers.push_back(&sketch);
+    if (std::ranges::any_of(sketch.sources, [&](const std::string& name) { return producer.writes(name); }))
+      readers.push_back(&sketch);
   }
   return readers;
 }
@@ -289,7 +291,9 @@ std::optional<std::string> Draft::copy_dimension(const Expr& read, const Expr& v
 bool Draft::rows_collide(const Expr& read) const {
   const Buffer& array = problem.algorithm.buffers.at(read->name);
   return array.is_argument() && array.rank() > 1 &&
-         Iteration{problem.typical.usual, problem.typical.own}.value(array.extents.back()) * bytes_of(array.scalar) % kCacheWayBytes == 0;
+         Iteration{problem.typical.usual, problem.typical.own}.value(array.extents.back()) * bytes_of(array.scalar) %
+                 kCacheWayBytes ==
+             0;
 }
 
 // One vector of the narrowest element in memory, and no more than four of the widest value.

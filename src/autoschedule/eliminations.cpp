@@ -35,8 +35,10 @@ class Elimination {
   void gather_into(size_t depth) {
     for (const Sketch* other : group_) {
       if (other->loops.size() > depth && other->loops[depth].var == lead_.loops[depth].var) continue;
-      const bool has_columns = depth == 1 && other->loops.size() > 1 && other->loops[1].is_pure && lead_.loops[1].is_pure;
-      draft_.add(other->name, is_update(*other) || has_columns ? "compute_with" : "sink", {lead_.name, lead_.loops[depth].name});
+      const bool has_columns =
+          depth == 1 && other->loops.size() > 1 && other->loops[1].is_pure && lead_.loops[1].is_pure;
+      draft_.add(other->name, is_update(*other) || has_columns ? "compute_with" : "sink",
+                 {lead_.name, lead_.loops[depth].name});
     }
   }
 

@@ -21,7 +21,9 @@ double pure_points(const Sketch& let) { return let.points() / let.points(let.sta
 // Whether a test fails in all but a few of a loop's iterations.
 bool is_rare(const Expr& test, const Sketch& sketch) {
   return std::ranges::any_of(conjuncts(test), [&](const Expr& part) {
-    const auto is_long = [&](const LoopSketch& loop) { return loop.trips > 2 * kShortLoop && mentions(part, loop.var); };
+    const auto is_long = [&](const LoopSketch& loop) {
+      return loop.trips > 2 * kShortLoop && mentions(part, loop.var);
+    };
     return part.is(Op::IsZero) && std::ranges::any_of(sketch.loops, is_long);
   });
 }
@@ -41,7 +43,8 @@ double evaluations_per_point(const Sketch& let, const std::vector<Sketch*>& read
     const size_t in_steps = reads_in(reader->value).size();
     const std::vector<Read> reads = reader->reads();
     for (const Read& read : reads) {
-      if (read.load->name != let.statement->buffer || is_rare(read.condition, *reader) || !seen.insert(read.load).second)
+      if (read.load->name != let.statement->buffer || is_rare(read.condition, *reader) ||
+          !seen.insert(read.load).second)
         continue;
       double times = 1;
       for (size_t i = 0; i < reader->loops.size(); ++i) {
@@ -54,8 +57,11 @@ double evaluations_per_point(const Sketch& let, const std::vector<Sketch*>& read
       for (const Range& fold : read.folds)
         times *= static_cast<double>(constant_difference(fold.hi, fold.lo).value_or(kTypicalSize));
       // The rows of a sparse matrix together read each entry once, however long they are taken to be.
-      const auto is_ragged = [&](const Range& loop) { return loop.lo && contains(loop.hi, Op::Load) && mentions(read.load, loop.var); };
-      evaluations += std::ranges::any_of(reader->statement->loops, is_ragged) ? std::min(times, pure_points(let)) : times;
+      const auto is_ragged = [&](const Range& loop) {
+        return loop.lo && contains(loop.hi, Op::Load) && mentions(read.load, loop.var);
+      };
+      evaluations +=
+          std::ranges::any_of(reader->statement->loops, is_ragged) ? std::min(times, pure_points(let)) : times;
     }
   }
   return evaluations / pure_points(let);
@@ -63,7 +69,9 @@ double evaluations_per_point(const Sketch& let, const std::vector<Sketch*>& read
 
 bool has_few_steps(const Sketch& let) {
   const auto steps = std::span(let.loops).subspan(let.statement->pure);
-  const auto is_written_out = [](const LoopSketch& loop) { return loop.is_constant && loop.trips <= kLongestWrittenOutFold; };
+  const auto is_written_out = [](const LoopSketch& loop) {
+    return loop.is_constant && loop.trips <= kLongestWrittenOutFold;
+  };
   return std::ranges::all_of(steps, is_written_out) && let.points(let.statement->pure) <= kMostInlinedSteps;
 }
 
@@ -86,8 +94,13 @@ bool should_inline(Draft& draft, const Sketch& let, const std::vector<Sketch*>& 
     const bool reads_elsewhere =
         std::ranges::any_of(reads_in(rest), [&](const Read& read) { return read.load->name == let.statement->buffer; });
     // A recurrence cannot have its loops tiled to suit a transposed read.
-    const auto is_transposed = [&](const Expr& read) { return !let.loops.empty() && stride_along(read, let.loops.back().var) == Stride::Long; };
-    return reads_elsewhere || (reader->statement->outer > let.statement->outer && let.value.is(Op::Load) && is_transposed(let.value) && !contains(let.value[0], Op::Load)) || (!is_view && !contraction_shapes(*reader, 0, draft.target).empty()) ||
+    const auto is_transposed = [&](const Expr& read) {
+      return !let.loops.empty() && stride_along(read, let.loops.back().var) == Stride::Long;
+    };
+    return reads_elsewhere ||
+           (reader->statement->outer > let.statement->outer && let.value.is(Op::Load) && is_transposed(let.value) &&
+            !contains(let.value[0], Op::Load)) ||
+           (!is_view && !contraction_shapes(*reader, 0, draft.target).empty()) ||
            reader->operations > kMostInlinedOperations;
   };
   if (let.operations > kMostInlinedOperations || std::ranges::any_of(readers, is_unfit)) return false;
@@ -95,13 +108,16 @@ bool should_inline(Draft& draft, const Sketch& let, const std::vector<Sketch*>& 
   const double times = evaluations_per_point(let, readers);
   // A table or a value for a whole row is looked up for less than any arithmetic.
   const Sketch usual_let = without_patches(let);
-  const double cost = (usual_let.work() / pure_points(let)) - (2 * let.points(let.statement->pure)) + (let.start != nullptr ? 2 : 0);
+  const double cost =
+      (usual_let.work() / pure_points(let)) - (2 * let.points(let.statement->pure)) + (let.start != nullptr ? 2 : 0);
   const bool is_gathered = std::ranges::any_of(
       let.loads, [](const Expr& read) { return !std::ranges::all_of(indices_of(read), is_affine); });
   // A scatter has no lanes to compute it in.
-  const auto scatters = [](const Sketch* reader) { return !std::ranges::all_of(reader->statement->indices, is_affine); };
-  const bool is_cheap =
-      !is_gathered && (cost <= 0 || std::ranges::none_of(readers, scatters)) && times <= 30 && cost * (times - 1) <= kCheap * (cost <= 1 ? times : 1) && usual_let.loads.size() <= 2;
+  const auto scatters = [](const Sketch* reader) {
+    return !std::ranges::all_of(reader->statement->indices, is_affine);
+  };
+  const bool is_cheap = !is_gathered && (cost <= 0 || std::ranges::none_of(readers, scatters)) && times <= 30 &&
+                        cost * (times - 1) <= kCheap * (cost <= 1 ? times : 1) && usual_let.loads.size() <= 2;
   if (times > 1.1 && !is_cheap && !is_last_look) return false;
   const int64_t usual = times <= 1.1 || is_cheap ? 1 : 0;
   return (times > 30 ? usual : draft.choose(let.name + ".inline", {usual, 1 - usual})) != 0;
@@ -123,7 +139,8 @@ bool inline_each(Draft& draft, bool is_last_look) {
     start.value = let.start_value;
     const auto inlined = [&](const Expr& e) {
       if (!e.is(Op::Load) || e->name != definition.buffer) return e;
-      const Expr value = inline_read(e, let.start != nullptr ? &start : nullptr, definition, draft.problem.algorithm.buffers, "'");
+      const Expr value =
+          inline_read(e, let.start != nullptr ? &start : nullptr, definition, draft.problem.algorithm.buffers, "'");
       return value.is(Op::Inlined) ? value[0] : value;
     };
     for (Sketch* reader : readers) {

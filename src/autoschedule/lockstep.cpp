@@ -12,8 +12,13 @@ namespace {
 
 class Lockstep {
  public:
-  Lockstep(Draft& draft, const Group& group, size_t from)
-      : draft_(draft), group_(group), hot_(hottest(group)), from_(from), shared_(hot_.statement->outer) {
+  Lockstep(Draft& draft, const Group& group, size_t from, bool may_thread)
+      : draft_(draft),
+        group_(group),
+        hot_(hottest(group)),
+        from_(from),
+        may_thread_(may_thread),
+        shared_(hot_.statement->outer) {
     for (const Sketch* sketch : group) {
       shared_ = std::min({shared_, sketch->statement->outer, loops_in_common(*sketch->statement, *hot_.statement)});
       accesses_.insert(accesses_.end(), sketch->loads.begin(), sketch->loads.end());
@@ -25,31 +30,39 @@ class Lockstep {
 
   bool run() {
     const auto is_fit = [&](const Sketch* sketch) {
-      return sketch->is_open() && (!array_of(sketch->statement->target()).leading.empty() || std::ranges::all_of(sketch->statement->indices, is_affine));
+      return sketch->is_open() && (!array_of(sketch->statement->target()).leading.empty() ||
+                                   std::ranges::all_of(sketch->statement->indices, is_affine));
     };
     if (!std::ranges::all_of(group_, is_fit) || hot_.loops.size() < from_ + 2 ||
         (group_.size() == 1 && !contraction_shapes(hot_, from_, draft_.target).empty()))
       return false;
     const LoopSketch* lanes = nullptr;
     for (const LoopSketch& loop : std::span(hot_.loops).first(shared_).subspan(std::min(from_, shared_))) {
-      if (loop.trips >= kJammedRows && is_independent(loop) && (lanes == nullptr || jumps(loop) <= jumps(*lanes))) lanes = &loop;
+      if (loop.trips >= kJammedRows && is_independent(loop) && (lanes == nullptr || jumps(loop) <= jumps(*lanes)))
+        lanes = &loop;
     }
-    if (lanes == nullptr || has_better_lanes(*lanes) || draft_.choose(hot_.name + ".lockstep", {1, 0}) == 0) return false;
+    if (lanes == nullptr || has_better_lanes(*lanes) || draft_.choose(hot_.name + ".lockstep", {1, 0}) == 0)
+      return false;
     const bool is_written = draft_.attempt([&] { write(*lanes); });
     for (Sketch* sketch : group_) sketch->is_scheduled = is_written;
     return is_written;
   }
 
  private:
-  [[nodiscard]] const Buffer& array_of(const Expr& access) const { return draft_.problem.algorithm.buffers.at(access->name); }
+  [[nodiscard]] const Buffer& array_of(const Expr& access) const {
+    return draft_.problem.algorithm.buffers.at(access->name);
+  }
 
   // Whether the form of the indices shows that each of its iterations has elements of its own.
   [[nodiscard]] bool is_independent(const LoopSketch& loop) const {
     return std::ranges::all_of(group_, [&](const Sketch* writer) {
       const Exprs& cell = writer->statement->indices;
-      if (writer->statement->outer <= from_ || std::ranges::count(writer->loops, loop.var, &LoopSketch::var) == 0) return true;
+      if (writer->statement->outer <= from_ || std::ranges::count(writer->loops, loop.var, &LoopSketch::var) == 0)
+        return true;
       for (size_t d = 0; d < cell.size(); ++d) {
-        const auto agrees = [&](const Expr& access) { return access->name != writer->statement->buffer || access[d] == cell[d]; };
+        const auto agrees = [&](const Expr& access) {
+          return access->name != writer->statement->buffer || access[d] == cell[d];
+        };
         if (constant_difference(cell[d], loop.var) && std::ranges::all_of(accesses_, agrees)) return true;
       }
       return false;
@@ -65,8 +78,8 @@ class Lockstep {
   [[nodiscard]] ptrdiff_t jumps(const LoopSketch& loop) const {
     return std::ranges::count_if(accesses_, [&](const Expr& access) {
       return jumps_along(access, loop) && std::ranges::all_of(hot_.loops, [&](const LoopSketch& other) {
-        return &other != &hot_.loops.back() || mentions(access, other.var);
-      });
+               return &other != &hot_.loops.back() || mentions(access, other.var);
+             });
     });
   }
 
@@ -74,10 +87,12 @@ class Lockstep {
   [[nodiscard]] bool has_better_lanes(const LoopSketch& lanes) const {
     return std::any_of(&lanes + (jumps(lanes) == 0 && &lanes == &hot_.loops.back() ? 0 : 1),
                        hot_.loops.data() + hot_.loops.size(), [&](const LoopSketch& loop) {
-      const bool is_own = &loop >= hot_.loops.data() + hot_.statement->outer;
-      const bool is_free = loop.is_pure ? is_own || is_independent(loop) : hot_.statement->reorderable && (is_own || group_.size() == 1);
-      return is_free && loop.trips >= 2 * kJammedRows && jumps(loop) <= jumps(lanes);
-    });
+                         const bool is_own = &loop >= hot_.loops.data() + hot_.statement->outer;
+                         const bool is_free = loop.is_pure
+                                                  ? is_own || is_independent(loop)
+                                                  : hot_.statement->reorderable && (is_own || group_.size() == 1);
+                         return is_free && loop.trips >= 2 * kJammedRows && jumps(loop) <= jumps(lanes);
+                       });
   }
 
   [[nodiscard]] bool is_perfect() const {
@@ -87,17 +102,24 @@ class Lockstep {
   void write(const LoopSketch& lanes) {
     const LoopSketch* steps = &hot_.loops.back();
     if (steps == &lanes) --steps;
-    const auto is_row = [&](const Expr& access) { return mentions(access, lanes.var) && stride_along(access, steps->var) == Stride::Long && !jumps_along(access, lanes); };
-    const auto is_column = [&](const Expr& access) { return jumps_along(access, lanes) && stride_along(access, steps->var) == Stride::Unit; };
+    const auto is_row = [&](const Expr& access) {
+      return mentions(access, lanes.var) && stride_along(access, steps->var) == Stride::Long &&
+             !jumps_along(access, lanes);
+    };
+    const auto is_column = [&](const Expr& access) {
+      return jumps_along(access, lanes) && stride_along(access, steps->var) == Stride::Unit;
+    };
     const bool streams = is_perfect() && jumps(lanes) == 0 && std::ranges::any_of(accesses_, is_row);
     const bool transposes = std::ranges::any_of(accesses_, is_column);
     const int64_t vector = draft_.lanes(hot_);
-    const auto chains = static_cast<int64_t>(std::clamp(std::min(lanes.trips / static_cast<double>(vector), 48 / (operations_ + 1)), 1.0, streams ? 2.0 : 4.0));
+    const auto chains = static_cast<int64_t>(std::clamp(
+        std::min(lanes.trips / static_cast<double>(vector), 48 / (operations_ + 1)), 1.0, streams ? 2.0 : 4.0));
     // One set of L1 has room for few rows, which matters unless each step takes long.
     const auto collides = [&](const Expr& access) { return is_column(access) && draft_.rows_collide(access); };
     const bool is_crowded = operations_ < kJammedRows && std::ranges::any_of(accesses_, collides);
-    const int64_t usual = jumps(lanes) > 0 ? std::min<int64_t>(vector, is_crowded || !transposes ? kJammedRows : 16)
-                                       : vector * static_cast<int64_t>(std::bit_floor(static_cast<uint64_t>(chains)));
+    const int64_t usual = jumps(lanes) > 0
+                              ? std::min<int64_t>(vector, is_crowded || !transposes ? kJammedRows : 16)
+                              : vector * static_cast<int64_t>(std::bit_floor(static_cast<uint64_t>(chains)));
     const int64_t width = draft_.choose(hot_.name + ".lanes", {usual, 4, 8, 16, 32});
 
     // Independent loops go outside the others, where those can trade places.
@@ -108,31 +130,43 @@ class Lockstep {
       }
       if (is_outside != streams) order.push_back(lanes.name);
     }
-    const bool may_reorder = is_perfect() && std::ranges::all_of(hot_.statement->loops, [](const Range& loop) { return !contains(loop.hi, Op::Load); });
+    const bool may_reorder = is_perfect() && std::ranges::all_of(hot_.statement->loops, [](const Range& loop) {
+                               return !contains(loop.hi, Op::Load);
+                             });
     if (may_reorder && !std::ranges::equal(order, std::span(hot_.loops).subspan(from_), {}, {}, &LoopSketch::name))
       draft_.reorder(hot_.name, order);
-    const LoopSketch& first = may_reorder ? *std::ranges::find(hot_.loops, order[0], &LoopSketch::name) : hot_.loops[from_];
+    const LoopSketch& first =
+        may_reorder ? *std::ranges::find(hot_.loops, order[0], &LoopSketch::name) : hot_.loops[from_];
     const auto threads = static_cast<double>(draft_.target.threads);
-    const bool has_threads = !draft_.is_threaded(hot_) && draft_.is_worth_threads(work_ * (transposes ? 2 : 1));
-    const bool first_takes_them = has_threads && &first != &lanes && is_independent(first) && first.trips >= 2 * threads;
+    const bool has_threads =
+        may_thread_ && !draft_.is_threaded(hot_) && draft_.is_worth_threads(work_ * (transposes ? 2 : 1));
+    const bool first_takes_them =
+        has_threads && &first != &lanes && is_independent(first) && first.trips >= 2 * threads;
     if (has_threads && !first_takes_them && streams && may_reorder) {
       const std::string strip = draft_.fresh(lanes.name + "o");
-      draft_.add(hot_.name, "split", {lanes.name, strip, lanes.name, static_cast<int64_t>(std::ceil(lanes.trips / threads / static_cast<double>(width))) * width});
+      draft_.add(hot_.name, "split",
+                 {lanes.name, strip, lanes.name,
+                  static_cast<int64_t>(std::ceil(lanes.trips / threads / static_cast<double>(width))) * width});
       order.back() = strip;
       std::rotate(order.begin(), order.end() - 1, order.end());
       draft_.reorder(hot_.name, order);
       draft_.add(hot_.name, "parallel", {strip});
     }
     draft_.add(hot_.name, "vectorize", {lanes.name, width});
-    if (first_takes_them || (has_threads && !streams)) draft_.add(hot_.name, "parallel", {first_takes_them ? first.name : lanes.name});
+    if (first_takes_them || (has_threads && !streams))
+      draft_.add(hot_.name, "parallel", {first_takes_them ? first.name : lanes.name});
     // Neighbouring steps read a square, which lowering loads by rows and transposes.
-    if (transposes) draft_.add(hot_.name, "unroll", {steps->name, draft_.choose(hot_.name + ".columns", {operations_ > 40 ? 4 : std::min<int64_t>(vector, 16), 4, 8})});
+    if (transposes)
+      draft_.add(hot_.name, "unroll",
+                 {steps->name,
+                  draft_.choose(hot_.name + ".columns", {operations_ > 40 ? 4 : std::min<int64_t>(vector, 16), 4, 8})});
   }
 
   Draft& draft_;
   const Group& group_;
   const Sketch& hot_;
   size_t from_;
+  bool may_thread_;
   size_t shared_;  // the loops that hold all of the statements
   Exprs accesses_;
   double work_ = 0;
@@ -141,6 +175,8 @@ class Lockstep {
 
 }  // namespace
 
-bool run_in_lockstep(Draft& draft, const Group& group, size_t from) { return Lockstep(draft, group, from).run(); }
+bool run_in_lockstep(Draft& draft, const Group& group, size_t from, bool may_thread) {
+  return Lockstep(draft, group, from, may_thread).run();
+}
 
 }  // namespace plait

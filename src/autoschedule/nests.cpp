@@ -76,7 +76,9 @@ void vectorize_shared_loop(Draft& draft, const Group& group) {
 void schedule_group(Draft& draft, const Group& group) {
   const Sketch& hot = hottest(group);
   // A reduction that reads other results of its own is an elimination, which does better in tiles.
-  const bool is_elimination = group.size() > 1 && hot.is_reduction() && std::ranges::count(hot.loads, hot.statement->buffer, [](const Expr& read) { return read->name; }) > 0;
+  const bool is_elimination =
+      group.size() > 1 && hot.is_reduction() &&
+      std::ranges::count(hot.loads, hot.statement->buffer, [](const Expr& read) { return read->name; }) > 0;
   if (!is_elimination && run_in_lockstep(draft, group)) return;
   if (group.size() == 1) {
     if (jam_sweep(draft, *group[0]) || isolate_pivots(draft, *group[0])) return;

@@ -18,7 +18,7 @@ void add_wavefront(Draft& draft, const std::string& stage, const std::string& ou
 // lockstep.cpp
 // Where the inner loops wait on themselves, an independent loop around them takes the lanes, whatever it holds. The
 // statements share their first `from` loops with others.
-bool run_in_lockstep(Draft& draft, const Group& group, size_t from = 0);
+bool run_in_lockstep(Draft& draft, const Group& group, size_t from = 0, bool may_thread = true);
 
 // sweeps.cpp
 

@@ -28,7 +28,9 @@ class RowBlocks {
     keys_[&root_] = {cell.begin(), cell.end() - in_row};
     std::set<std::string> sources = root_.sources;
     for (Sketch& let : std::views::reverse(std::span(draft_.sketches.data(), &root_))) {
-      if (!let.is_let || !stands_alone(let) || std::ranges::none_of(sources, [&](const std::string& name) { return let.writes(name); })) continue;
+      if (!let.is_let || !stands_alone(let) ||
+          std::ranges::none_of(sources, [&](const std::string& name) { return let.writes(name); }))
+        continue;
       if (!is_rewritten_later(draft_, let)) join(let);
       if (keys_.contains(&let)) sources.insert(let.sources.begin(), let.sources.end());
     }

@@ -160,7 +160,8 @@ class RowFusion {
       const RowMember& earlier = group_[i];
       const RowMember& later = group_[i - 1];
       const auto is_plain = [](const RowMember& member) {
-        return member.sketch->loops.size() == 2 && member.sketch->siblings.empty() && !member.sketch->updates && member.rows.loop == 0;
+        return member.sketch->loops.size() == 2 && member.sketch->siblings.empty() && !member.sketch->updates &&
+               member.rows.loop == 0;
       };
       const auto is_reader_of_both = [&](const Sketch* reader) {
         return sources_of(*reader).contains(earlier.sketch->statement->buffer);

@@ -114,7 +114,8 @@ class Grouper {
       const auto [own, position] = places_.at(reader);
       const RowMember& of = groups_[own][position];
       Statement statement = *reader->statement;
-      statement.value = reader->start_value ? eq(reader->start_value, cast(reader->start_value.scalar(), reader->value)) : reader->value;
+      statement.value = reader->start_value ? eq(reader->start_value, cast(reader->start_value.scalar(), reader->value))
+                                            : reader->value;
       for (const Read& read : reads_in(statement)) {
         if (!let.writes(read.load->name)) continue;
         auto rows = follow(draft_, *reader, of.rows, read);

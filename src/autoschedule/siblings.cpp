@@ -40,11 +40,15 @@ std::optional<ExprMap<Expr>> matched_loops(const Sketch& first, const Sketch& la
 // Whether `later` can run as early as `first` does.
 bool can_move_up(const Draft& draft, const Sketch& first, const Sketch& later) {
   const std::string& result = later.statement->buffer;
-  return std::ranges::none_of(std::span(&first, &later), [&](const Sketch& other) {
-    const bool is_channel = &other == &first && !first.sources.contains(result);
-    return !other.is_inlined && (other.sources.contains(result) || (other.writes(result) && !is_channel) ||
-                                 std::ranges::any_of(later.sources, [&](const std::string& name) { return other.writes(name); }));
-  }) && !(later.is_let && is_rewritten_later(draft, later));
+  return std::ranges::none_of(
+             std::span(&first, &later),
+             [&](const Sketch& other) {
+               const bool is_channel = &other == &first && !first.sources.contains(result);
+               return !other.is_inlined &&
+                      (other.sources.contains(result) || (other.writes(result) && !is_channel) ||
+                       std::ranges::any_of(later.sources, [&](const std::string& name) { return other.writes(name); }));
+             }) &&
+         !(later.is_let && is_rewritten_later(draft, later));
 }
 
 // One expression that holds both, for the rules to judge. It is never computed.
@@ -64,7 +68,8 @@ void join_siblings(Draft& draft) {
       const auto is_shared = [&](const Expr& read) {
         const Expr own = substitute(read, *names);
         const auto moves = [&](const LoopSketch& loop) { return is_short(loop) || mentions(own, loop.var); };
-        return std::ranges::count(first.loads, own) > 0 && std::ranges::count_if(first.loops, moves) + 1 >= std::ssize(first.loops) &&
+        return std::ranges::count(first.loads, own) > 0 &&
+               std::ranges::count_if(first.loops, moves) + 1 >= std::ssize(first.loops) &&
                mentions(own, first.loops.back().var);
       };
       const bool fills_gaps = first.writes(later.statement->buffer);

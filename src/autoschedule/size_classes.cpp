@@ -39,7 +39,8 @@ bool has_threads(const Directives& directives) {
 std::string plan_of(Directives directives) {
   std::erase_if(directives, [](const Directive& each) { return each.name == "normalize"; });
   for (Directive& directive : directives)
-    std::erase_if(directive.arguments, [](const auto& argument) { return std::holds_alternative<int64_t>(argument.value); });
+    std::erase_if(directive.arguments,
+                  [](const auto& argument) { return std::holds_alternative<int64_t>(argument.value); });
   return to_string(directives);
 }
 
@@ -102,7 +103,9 @@ class Classifier {
   }
 
   [[nodiscard]] bool has_product() const {
-    const auto is_product = [](const Statement& statement) { return statement.combine && statement.loops.size() > statement.pure + 2; };
+    const auto is_product = [](const Statement& statement) {
+      return statement.combine && statement.loops.size() > statement.pure + 2;
+    };
     return std::ranges::any_of(form_->statements, is_product);
   }
 
@@ -112,15 +115,18 @@ class Classifier {
     for (const int64_t value : {1, 2}) {
       Exprs tests;
       for (const Size& size : written_.signature.sizes) {
-        if (small_.contains(size.value) && small_.at(size.value) == kTypicalStride) tests.push_back(eq(size.value, value));
+        if (small_.contains(size.value) && small_.at(size.value) == kTypicalStride)
+          tests.push_back(eq(size.value, value));
       }
       if (tests.empty()) break;
       // A window of one element needs no padding.
       Exprs pointwise = tests;
       for (const Size& size : written_.signature.sizes) {
-        if (small_.contains(size.value) && small_.at(size.value) != kTypicalStride) pointwise.push_back(eq(size.value, 1));
+        if (small_.contains(size.value) && small_.at(size.value) != kTypicalStride)
+          pointwise.push_back(eq(size.value, 1));
       }
-      if (value == 1 && pointwise.size() > tests.size() && has_product()) classes.push_back({all_of(pointwise), typical_});
+      if (value == 1 && pointwise.size() > tests.size() && has_product())
+        classes.push_back({all_of(pointwise), typical_});
       classes.push_back({all_of(tests), typical_});
     }
     classes.push_back({boolean(true), typical_});
@@ -134,7 +140,8 @@ class Classifier {
     const Iteration usual{typical_.usual, typical_.own};
     for (size_t i = 0; i < hot.loops.size(); ++i) {
       const Range& loop = hot.statement->loops[i].lo ? hot.statement->loops[i] : hot.loops[i].range;
-      const auto size = std::ranges::find_if(open_, [&](const Expr& e) { return loop.lo && mentions(loop.hi + loop.lo * 2, e); });
+      const auto size =
+          std::ranges::find_if(open_, [&](const Expr& e) { return loop.lo && mentions(loop.hi + loop.lo * 2, e); });
       if (size == open_.end()) continue;
       points = points * *size;
       dimensions += typical_.own.contains(*size) ? 0 : 1;
@@ -147,7 +154,8 @@ class Classifier {
       Problem problem(form_, target_, with_points(count));
       return has_threads(propose(problem, {}).directives);
     };
-    double limit = std::exp2(std::ceil(std::log2(kLeastParallelInstructions / work * static_cast<double>(usual.value(points)))));
+    double limit =
+        std::exp2(std::ceil(std::log2(kLeastParallelInstructions / work * static_cast<double>(usual.value(points)))));
     if (limit > 0x1p30 || (!is_threaded && work >= kLeastParallelInstructions)) return std::nullopt;
     if (!is_threaded) {
       if (!takes_threads(16 * limit)) return std::nullopt;
@@ -173,7 +181,7 @@ class Classifier {
     SizeClass tried{probe.typical == probe.most ? eq(size, probe.most) : le(size, probe.most), typical_};
     tried.typical.own[size] = probe.typical;
     // The others grow, so that the call is no small one.
-    if (probe.typical < kProbes[0].typical) tried.typical.usual *= 2;
+    if (probe.typical < kProbes[0].typical) tried.typical.usual = std::min(2 * typical_.usual, 2 * kTypicalSize);
     const Iteration call{tried.typical.usual, tried.typical.own};
     if (call.value(written_.signature.preconditions()) == 0) return;
     const auto serves = [&](const SizeClass& each) { return call.value(each.condition) != 0; };
@@ -199,7 +207,7 @@ class Classifier {
   const Target& target_;
   ExprMap<int64_t> small_;
   Exprs open_;
-  TypicalSizes typical_;
+  TypicalSizes typical_{2 * kTypicalSize};
   std::vector<SizeClass> classes_;
   std::vector<Choice> choices_;  // one for each class
 };

@@ -21,7 +21,6 @@ constexpr double kLargestWindow = 1024;
 // Enough independent chains to hide the latency of a multiply-add.
 constexpr int64_t kChains = 8;
 
-
 bool is_tight(const Sketch& sketch) { return operations_in(sketch.value) <= 4 && sketch.loops.back().trips >= 64; }
 
 // Lower is better: what one step of `loop` costs the loads and the store, were it the lanes.
@@ -145,8 +144,8 @@ bool factor_for_threads(Draft& draft, Sketch& sketch, size_t from, bool scatters
     cells *= sketch.loops[from].trips;
   const LoopSketch& loop = sketch.loops[from];
   const double pieces = 4.0 * static_cast<double>(draft.target.threads);
-  if (!sketch.statement->reorderable || !sketch.siblings.empty() || cells * pieces * 8 > sketch.points(first) || loop.trips < pieces ||
-      (!scatters && (loop.is_pure || !sketch.updates)))
+  if (!sketch.statement->reorderable || !sketch.siblings.empty() || cells * pieces * 8 > sketch.points(first) ||
+      loop.trips < pieces || (!scatters && (loop.is_pure || !sketch.updates)))
     return false;
   return draft.attempt([&] {
     const std::string outer = draft.fresh(loop.name + "o");
@@ -233,7 +232,12 @@ void vectorize_statement(Draft& draft, const Sketch& sketch, const std::vector<s
       step_count *= loop.trips;
       steps_are_constant = steps_are_constant && loop.is_constant;
     } else if (i != chosen || only_gathers(sketch, i)) {
-      (is_short(loop) && chosen && (i > *chosen || (!sketch.loops[*chosen].is_pure && i + 1 == sketch.statement->pure && i > 0)) && channels.size() < 2 ? channels : pure).push_back(loop.name);
+      (is_short(loop) && chosen &&
+               (i > *chosen || (!sketch.loops[*chosen].is_pure && i + 1 == sketch.statement->pure && i > 0)) &&
+               channels.size() < 2
+           ? channels
+           : pure)
+          .push_back(loop.name);
     }
   }
   // Steps whose range is data cannot leave the loops that choose that range.
@@ -256,7 +260,8 @@ void vectorize_statement(Draft& draft, const Sketch& sketch, const std::vector<s
     then(steps);
     then({loop.name});
     if (loop.trips >= 16.0 * static_cast<double>(width) && sketch.operations < 24 && !shares_steps)
-      draft.add(sketch.name, "unroll", {loop.name, draft.choose(sketch.name + ".partials", {sketch.siblings.size() > 1 ? 2 : 4, 2, 8})});
+      draft.add(sketch.name, "unroll",
+                {loop.name, draft.choose(sketch.name + ".partials", {sketch.siblings.size() > 1 ? 2 : 4, 2, 8})});
     for (const std::string& name : shares_steps ? channels : Names()) {
       order.push_back(name);
       draft.add(sketch.name, "unroll", {name});
@@ -277,10 +282,12 @@ void vectorize_statement(Draft& draft, const Sketch& sketch, const std::vector<s
       !steps.empty() && (is_ragged || !streams_rows(sketch, loop) ||
                          ((!steps_are_constant || step_count <= kLargestWindow) && has_window(sketch, loop)));
   double accumulators = 1.0 + static_cast<double>(sketch.siblings.size());
-  for (const LoopSketch& other : sketch.loops) accumulators *= std::ranges::count(channels, other.name) > 0 ? other.trips : 1;
+  for (const LoopSketch& other : sketch.loops)
+    accumulators *= std::ranges::count(channels, other.name) > 0 ? other.trips : 1;
   const uint64_t registers = std::max<int64_t>(vector * bytes_of(sketch.value.scalar()) / draft.target.vector_bytes, 1);
   const auto room = static_cast<uint64_t>(loop.trips / (is_ragged ? 1 : has_borders(sketch, loop) ? 16 : 4)) / vector;
-  const auto wanted = static_cast<uint64_t>(steps_are_few ? 4 : std::max(kChains / accumulators / std::ceil((sketch.operations + 1) / 12), 1.0));
+  const auto wanted = static_cast<uint64_t>(
+      steps_are_few ? 4 : std::max(kChains / accumulators / std::ceil((sketch.operations + 1) / 12), 1.0));
   const auto chains = static_cast<int64_t>(std::bit_floor(std::min(wanted / registers, room)));
   int64_t usual = std::max(width_for(draft, sketch, loop), is_window && step_count > 4 ? chains * vector : 0);
   // Several rows from memory are fetched soonest if each load moves on by one cache line.
@@ -291,7 +298,8 @@ void vectorize_statement(Draft& draft, const Sketch& sketch, const std::vector<s
       add_lanes(draft, sketch, loop, draft.choose(sketch.name + ".lanes", {usual, vector, 2 * vector, 4 * vector}),
                 inner.size() == sketch.loops.size() && sketch.statement->outer == 0 && !sketch.is_let);
   // A pixel's channels lie side by side, so they join the lanes and nothing is shuffled.
-  if (channels.size() == 1 && steps.empty() && *chosen + 2 == sketch.loops.size() && treats_alike(sketch, loop, sketch.loops.back()))
+  if (channels.size() == 1 && steps.empty() && *chosen + 2 == sketch.loops.size() &&
+      treats_alike(sketch, loop, sketch.loops.back()))
     return draft.add(sketch.name, "vectorize", {channels[0]});
   Names unrolled = channels;
   if (is_window && !steps_are_few) {

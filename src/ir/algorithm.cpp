@@ -45,7 +45,8 @@ class ReadFinder {
 
   // In select(test, total + term, total) the total is read either way. Walking it for each would double at every step.
   static bool is_step_from(const Expr& step, const Expr& total) {
-    return step->op >= Op::Add && step->op <= Op::Pow && !total.is(Op::Load) && std::ranges::count(step->args, total) > 0;
+    return step->op >= Op::Add && step->op <= Op::Pow && !total.is(Op::Load) &&
+           std::ranges::count(step->args, total) > 0;
   }
 
   void walk_if(const Expr& condition, const Expr& e, const Read& context, ExprSet& seen, const Expr& walked = {}) {
@@ -58,9 +59,7 @@ class ReadFinder {
     walk_apart(e, inner, walked ? ExprSet{walked} : ExprSet());
   }
 
-  void walk_apart(const Expr& e, const Read& context, ExprSet seen = {}) {
-    walk(e, context, seen);
-  }
+  void walk_apart(const Expr& e, const Read& context, ExprSet seen = {}) { walk(e, context, seen); }
 
   std::vector<Read> found_;
 };
@@ -169,7 +168,8 @@ Expr fold(const Range& range, const Expr& accumulator, const Expr& start, const 
   return seal({.op = Op::Fold,
                .scalar = start.scalar(),
                .value = range.reversed ? 1 : 0,
-               .args = {range.var, range.lo, range.hi, accumulator, start, step}, .numbers = std::vector<int64_t>(is_relaxed ? 1 : 0)});
+               .args = {range.var, range.lo, range.hi, accumulator, start, step},
+               .numbers = std::vector<int64_t>(is_relaxed ? 1 : 0)});
 }
 
 std::optional<Op> combine_of(const Expr& step, const Expr& total) {
@@ -181,7 +181,8 @@ std::optional<Op> combine_of(const Expr& step, const Expr& total) {
     const auto has_total = [&](const Expr& operand) { return mentions(operand, total); };
     const auto next = std::ranges::find_if(part->args, has_total);
     const auto position = next - part->args.begin();
-    const bool adds = combine == Op::Add && ((part.is(Op::Sub) && position == 0) || (part.is(Op::Fma) && position == 2));
+    const bool adds =
+        combine == Op::Add && ((part.is(Op::Sub) && position == 0) || (part.is(Op::Fma) && position == 2));
     if (std::ranges::count_if(part->args, has_total) != 1 || (!part.is(combine) && !adds)) return std::nullopt;
     part = Expr(*next);
   }
@@ -195,8 +196,8 @@ Expr as_expression(const Statement* start, const Statement& update, bool is_rela
   };
   Expr result = substitute(update.value, update.target(), total_at(update.loops.size() - 1));
   for (size_t depth = update.loops.size(); depth-- > update.pure;) {
-    result =
-        fold(update.loops[depth], total_at(depth), depth == update.pure ? start->value : total_at(depth - 1), result, is_relaxed);
+    result = fold(update.loops[depth], total_at(depth), depth == update.pure ? start->value : total_at(depth - 1),
+                  result, is_relaxed);
   }
   return result;
 }

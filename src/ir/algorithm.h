@@ -78,8 +78,8 @@ struct Statement {
   Exprs indices;
   Expr value;
   bool is_start = false;
-  bool has_start = false;   // the statement before it is its start
-  bool is_relaxed = false;  // by the numerics of the kernel that it is written in
+  bool has_start = false;     // the statement before it is its start
+  bool is_relaxed = false;    // by the numerics of the kernel that it is written in
   std::optional<Op> combine;  // Add, Mul, Min or Max, if it is a reduction
   bool reorderable = false;
   std::string helper;  // the stage that finds the extreme value for an argmin or argmax

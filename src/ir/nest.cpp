@@ -126,7 +126,9 @@ bool any_statement(const Body& body, const std::function<bool(const Stmt&)>& tes
 void restore_declared_shapes(Nest& nest) {
   if (std::ranges::all_of(nest.buffers, [](const auto& entry) { return entry.second.declared.empty(); })) return;
   const auto declared = [&](const Expr& e) {
-    return e.is(Op::Load) ? load(e->name, e.scalar(), nest.buffers.at(e->name).declared_cell(indices_of(e)), e->args.back()) : e;
+    return e.is(Op::Load)
+               ? load(e->name, e.scalar(), nest.buffers.at(e->name).declared_cell(indices_of(e)), e->args.back())
+               : e;
   };
   walk(nest.body, [&](Stmt& stmt) {
     for_each_expr(stmt, [&](Expr& e) { e = rewrite(e, declared); });

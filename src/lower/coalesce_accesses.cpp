@@ -33,7 +33,8 @@ struct Matrix {
   bool is_written = false;
   size_t last_write = 0;
   std::shared_ptr<const Origin> writer;
-  bool is_alone = true;  // its columns do not overlap, and no other access in the run touches the array while it changes
+  bool is_alone =
+      true;  // its columns do not overlap, and no other access in the run touches the array while it changes
 
   [[nodiscard]] int64_t step() const { return stride.integer().value_or(kUnbounded); }
 };
@@ -47,7 +48,8 @@ class Coalescer {
     for (size_t position = 0; position < run_.size(); ++position) {
       Stmt& stmt = run_[position];
       for_each_expr(stmt, [&](Expr& e) {
-        if (contains(e, Op::Gather)) e = rewrite(e, [&](const Expr& node) { return is_column(node) ? read(node) : node; });
+        if (contains(e, Op::Gather))
+          e = rewrite(e, [&](const Expr& node) { return is_column(node) ? read(node) : node; });
       });
       auto* store = stmt.as<Store>();
       if (store != nullptr && store->value.lanes() > 1) store->value = with_shared_taps(store->value, lowering_.target);
@@ -64,10 +66,12 @@ class Coalescer {
   }
 
  private:
-  Matrix& matrix_at(const std::string& buffer, const Expr& index, const Expr& stride, const Expr& predicate, int lanes) {
+  Matrix& matrix_at(const std::string& buffer, const Expr& index, const Expr& stride, const Expr& predicate,
+                    int lanes) {
     const Expr origin = index - Linear(index).offset;
     const auto found = std::ranges::find_if(matrices_, [&](const Matrix& m) {
-      return m.buffer == buffer && m.origin == origin && m.stride == stride && m.predicate == predicate && m.lanes == lanes;
+      return m.buffer == buffer && m.origin == origin && m.stride == stride && m.predicate == predicate &&
+             m.lanes == lanes;
     });
     return found != matrices_.end() ? *found : matrices_.emplace_back(Matrix{buffer, origin, stride, predicate, lanes});
   }
@@ -114,11 +118,10 @@ class Coalescer {
     }
     for (Matrix& matrix : matrices_) {
       const auto is_changing = [&](const Expr& e) {
-        return contains(e, Op::Gather) || std::ranges::any_of(written, [&](const std::string& name) { return reads(e, name); });
+        return contains(e, Op::Gather) ||
+               std::ranges::any_of(written, [&](const std::string& name) { return reads(e, name); });
       };
-      const auto is_rival = [&](const Matrix& other) {
-        return &other != &matrix && other.buffer == matrix.buffer;
-      };
+      const auto is_rival = [&](const Matrix& other) { return &other != &matrix && other.buffer == matrix.buffer; };
       const int64_t width = *columns[&matrix].rbegin() - *columns[&matrix].begin() + 1;
       matrix.is_alone = !is_changing(matrix.origin) && !is_changing(matrix.predicate) &&
                         (!written.contains(matrix.buffer) ||
@@ -155,7 +158,8 @@ class Coalescer {
   }
 
   Expr read(const Expr& column) {
-    Matrix alone{column->name, column[0] - Linear(column[0]).offset, stride_of_offsets(column[1]), column[2], column.lanes()};
+    Matrix alone{column->name, column[0] - Linear(column[0]).offset, stride_of_offsets(column[1]), column[2],
+                 column.lanes()};
     const int64_t at = Linear(column[0]).offset;
     alone.reads[at] = {};
     Matrix& matrix = matrix_of(column).is_alone && matrix_of(column).reads.contains(at) ? matrix_of(column) : alone;
@@ -185,7 +189,11 @@ class Coalescer {
       return shuffled_loads(like, start, offsets, matrix.predicate);
     }
     if (is_masked)
-      return {seal({.op = Op::Gather, .scalar = scalar, .lanes = matrix.lanes, .name = matrix.buffer, .args = {start, like[1], like[2]}})};
+      return {seal({.op = Op::Gather,
+                    .scalar = scalar,
+                    .lanes = matrix.lanes,
+                    .name = matrix.buffer,
+                    .args = {start, like[1], like[2]}})};
     const auto n = static_cast<int>(std::bit_floor(static_cast<uint64_t>(count)));
     const bool transposes = n >= kFewestTransposedColumns && std::has_single_bit(static_cast<unsigned>(matrix.lanes)) &&
                             matrix.lanes * bytes_of(scalar) >= kPieceBytes && scalar != Scalar::Bool;
@@ -233,7 +241,8 @@ class Coalescer {
       return count;
     }
     if (n < 2 || is_masked) {
-      out_.emplace_back(Store{matrix.buffer, {start}, value, matrix.predicate, even_offsets(matrix.stride, matrix.lanes)});
+      out_.emplace_back(
+          Store{matrix.buffer, {start}, value, matrix.predicate, even_offsets(matrix.stride, matrix.lanes)});
       return 1;
     }
     values.resize(n);
@@ -243,10 +252,10 @@ class Coalescer {
     return n;
   }
 
-    // Dense stores, masked where the columns leave gaps. Each is as wide as a column, which back ends handle best.
+  // Dense stores, masked where the columns leave gaps. Each is as wide as a column, which back ends handle best.
   void interleave(const Matrix& matrix, const Expr& start, Exprs values) {
     for (Expr& value : values) value = named(value, false);
-const int64_t lanes = matrix.lanes;
+    const int64_t lanes = matrix.lanes;
     const int64_t width = std::abs(matrix.step());
     std::vector<int64_t> picks;
     std::vector<int64_t> owners;
@@ -257,23 +266,30 @@ const int64_t lanes = matrix.lanes;
       owners.push_back(is_gap ? lanes : lane);
     }
     const bool is_dense = std::ssize(values) == width && is_true(matrix.predicate);
-        const Exprs masks = {broadcast(matrix.predicate, matrix.lanes), boolean(false, matrix.lanes)};
+    const Exprs masks = {broadcast(matrix.predicate, matrix.lanes), boolean(false, matrix.lanes)};
     const Expr lowest = start + std::min<int64_t>(matrix.step(), 0) * (lanes - 1);
     // Columns that fill no register go together.
     const int64_t piece = lanes * bytes_of(values[0].scalar()) < lowering_.target.vector_bytes ? width * lanes : lanes;
     for (int64_t first = 0; first < width * lanes; first += piece) {
-      const auto part = [&](const std::vector<int64_t>& all) { return std::vector(all.begin() + first, all.begin() + first + piece); };
-      out_.emplace_back(Store{matrix.buffer, {lowest + first}, shuffle(values, part(picks)), is_dense ? boolean(true) : shuffle(masks, part(owners))});
+      const auto part = [&](const std::vector<int64_t>& all) {
+        return std::vector(all.begin() + first, all.begin() + first + piece);
+      };
+      out_.emplace_back(Store{matrix.buffer,
+                              {lowest + first},
+                              shuffle(values, part(picks)),
+                              is_dense ? boolean(true) : shuffle(masks, part(owners))});
     }
   }
 
-Lowering& lowering_;
+  Lowering& lowering_;
   Body run_;
   Body out_;
   std::deque<Matrix> matrices_;
 };
 
-bool is_straight(const Stmt& stmt) { return stmt.as<Store>() != nullptr || stmt.as<Let>() != nullptr || stmt.as<Prefetch>() != nullptr; }
+bool is_straight(const Stmt& stmt) {
+  return stmt.as<Store>() != nullptr || stmt.as<Let>() != nullptr || stmt.as<Prefetch>() != nullptr;
+}
 
 // The copies of an unrolled loop each have the same temporaries. With one set for all, their statements are in one run.
 void share_temporaries(Body& body) {
@@ -283,10 +299,12 @@ void share_temporaries(Body& body) {
   };
   const auto first = std::ranges::find_if(body, is_small);
   if (first == body.end()) return;
-  Allocate shared{first->as<Allocate>()->name, first->as<Allocate>()->scalar, first->as<Allocate>()->memory, {},
+  Allocate shared{first->as<Allocate>()->name,     first->as<Allocate>()->scalar,
+                  first->as<Allocate>()->memory,   {},
                   first->as<Allocate>()->elements, true};
   const auto is_copy = [&](const Stmt& stmt) {
-    return is_small(stmt) && stmt.as<Allocate>()->name == shared.name && stmt.as<Allocate>()->elements == shared.elements;
+    return is_small(stmt) && stmt.as<Allocate>()->name == shared.name &&
+           stmt.as<Allocate>()->elements == shared.elements;
   };
   const auto has_columns = [](const Stmt& stmt) {
     bool found = stmt.as<Store>() != nullptr && stmt.as<Store>()->offsets;
@@ -294,8 +312,10 @@ void share_temporaries(Body& body) {
     return found;
   };
   const auto is_other = [&](const Stmt& stmt) { return !is_straight(stmt) && !is_small(stmt); };
-  if (std::ranges::count_if(body, is_copy) < 2 || any_statement(body, is_other) || !any_statement(body, has_columns)) return;
-  for (Stmt& stmt : body) append(shared.body, is_copy(stmt) ? std::move(stmt.as<Allocate>()->body) : only(std::move(stmt)));
+  if (std::ranges::count_if(body, is_copy) < 2 || any_statement(body, is_other) || !any_statement(body, has_columns))
+    return;
+  for (Stmt& stmt : body)
+    append(shared.body, is_copy(stmt) ? std::move(stmt.as<Allocate>()->body) : only(std::move(stmt)));
   body = only(std::move(shared));
 }
 
@@ -312,7 +332,11 @@ Body::iterator end_of_run(Body::iterator first, Body::iterator last) {
     bool clashes = false;
     const auto note = [&](const std::string& name, const Expr& index, const Expr& offsets, bool writes) {
       Uses& uses = arrays[name];
-      const bool is_new = uses.ways.insert(offsets ? shuffle({cast(offsets.scalar(), index - Linear(index).offset), offsets}, {0, 1}) : Expr(0)).second;
+      const bool is_new =
+          uses.ways
+              .insert(offsets ? shuffle({cast(offsets.scalar(), index - Linear(index).offset), offsets}, {0, 1})
+                              : Expr(0))
+              .second;
       uses.has_columns = uses.has_columns || offsets;
       clashes = clashes || (uses.ways.size() > 1 && uses.has_columns && (uses.is_written ? is_new : writes));
       uses.is_written = uses.is_written || writes;

@@ -73,7 +73,8 @@ Expr without_halves(const Expr& e) {
   Exprs args;
   const bool needs_doubles = e.is(Op::Fma) && e.scalar() == Scalar::BF16;
   for (const Expr& arg : e->args) args.push_back(needs_doubles ? cast(Scalar::F64, widened(arg)) : widened(arg));
-  const Expr result = !e.is(Op::Fma) ? apply(e->op, args) : (needs_doubles ? brain_fma : half_fma)(args[0], args[1], args[2]);
+  const Expr result =
+      !e.is(Op::Fma) ? apply(e->op, args) : (needs_doubles ? brain_fma : half_fma)(args[0], args[1], args[2]);
   return is_half(e.scalar()) ? narrowed(e.scalar(), result) : result;
 }
 

@@ -68,8 +68,9 @@ class Flattener {
     const Buffer& buffer = nest_.buffers.at(name);
     Expr sum = 0;
     for (size_t d = 0; !buffer.is_internal() && d < cell.size(); ++d) {
-      sum = !buffer.declared.empty() ? sum + cell[d] * layouts_.at(name).strides[d] : buffer.is_argument() ? sum + cell[d] * (d + 1 == cell.size() ? 1 : stride_of(name, d))
-                                 : sum * buffer.extents[d] + cell[d];
+      sum = !buffer.declared.empty() ? sum + cell[d] * layouts_.at(name).strides[d]
+            : buffer.is_argument()   ? sum + cell[d] * (d + 1 == cell.size() ? 1 : stride_of(name, d))
+                                     : sum * buffer.extents[d] + cell[d];
     }
     if (!buffer.is_internal()) return sum;
     const Storage& storage = nest_.storage.at(name);

@@ -174,7 +174,8 @@ Expr Lanes::patterned_load(const Expr& e, const Expr& predicate) {
       if (std::ranges::max(*offsets) - std::ranges::min(*offsets) >= kWidestShuffledStride * count_) return {};
       std::vector<int64_t> own;
       for (int lane = first; lane < count_; lane += period) own.push_back(lane);
-      classes.push_back(shuffled_loads(e, at(e[0], first), {*offsets}, predicate.lanes() > 1 ? shuffle({predicate}, own) : predicate)[0]);
+      classes.push_back(shuffled_loads(e, at(e[0], first), {*offsets},
+                                       predicate.lanes() > 1 ? shuffle({predicate}, own) : predicate)[0]);
     }
     std::vector<int64_t> picks;
     for (int lane = 0; lane < count_; ++lane) picks.push_back((lane % period * (count_ / period)) + (lane / period));
@@ -237,6 +238,16 @@ Expr Lanes::clamped_load(const Expr& e) {
                        load(e->name, e.scalar(), {uniform + limit}, both(e[1], negate(is_free)))));
 }
 
+// An index that wraps round is a choice between two runs of consecutive cells.
+Expr Lanes::chosen_load(const Expr& e) {
+  const auto [uniform, choice] = uniform_and_varying(e[0]);
+  if (!choice.is(Op::Select) || !is_affine(choice[0]) || !target_.can_mask(e.scalar())) return {};
+  const auto side = [&](const Expr& index, const Expr& test) {
+    return load(e->name, e.scalar(), {uniform + index}, both(e[1], test));
+  };
+  return vector(select(choice[0], side(choice[1], choice[0]), side(choice[2], negate(choice[0]))));
+}
+
 Expr Lanes::vector_load(const Expr& e) {
   // With no mask to be had, lanes past a known last one may as well read its cell.
   const auto last = last_lane_passing(e[1], lane_);
@@ -264,8 +275,10 @@ Expr Lanes::vector_load(const Expr& e) {
                  .name = e->name,
                  .args = {at(e[0], 0), even_offsets(step, count_), predicate}});
   }
-  if (Expr shuffled = is_masked && !target_.can_mask(e.scalar()) ? Expr() : patterned_load(e, predicate)) return shuffled;
+  if (Expr shuffled = is_masked && !target_.can_mask(e.scalar()) ? Expr() : patterned_load(e, predicate))
+    return shuffled;
   if (Expr clamped = clamped_load(e)) return clamped;
+  if (Expr chosen = chosen_load(e)) return chosen;
   if (!is_masked) {
     if (!contains(uniform_and_varying(e[0]).second, Op::Opaque)) {
       Exprs cells;
@@ -276,8 +289,9 @@ Expr Lanes::vector_load(const Expr& e) {
   }
   if (is_masked) note_masked(e.scalar(), false);
   const auto [base, offsets] = addresses(e[0]);
-  const bool is_smooth = std::ranges::all_of(reads_in(uniform_and_varying(e[0]).second),
-                                             [this](const Read& read) { return index_tables.contains(read.load->name); });
+  const bool is_smooth = std::ranges::all_of(reads_in(uniform_and_varying(e[0]).second), [this](const Read& read) {
+    return index_tables.contains(read.load->name);
+  });
   return seal({.op = Op::Gather,
                .scalar = e.scalar(),
                .lanes = count_,

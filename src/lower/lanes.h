@@ -2,8 +2,8 @@
 #pragma once
 
 #include <map>
-#include <set>
 #include <optional>
+#include <set>
 #include <vector>
 
 #include "ir/facts.h"
@@ -48,6 +48,7 @@ class Lanes {
   Expr vector_load(const Expr& e);
   Expr patterned_load(const Expr& e, const Expr& predicate);
   Expr clamped_load(const Expr& e);
+  Expr chosen_load(const Expr& e);
   Expr table_load(const Expr& e);
   Expr comparison(const Expr& e);
   Expr indices(const Expr& e, Scalar type);

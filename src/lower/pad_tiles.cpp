@@ -47,6 +47,11 @@ class Padder {
   };
 
   void drop_guards(For& loop, const Facts& outside, const Facts& inside) {
+    // Lanes around a whole loop get a version without masks, for which their guard is the test.
+    const auto is_serial = [](const Stmt& stmt) {
+      return stmt.as<For>() != nullptr && stmt.as<For>()->kind == LoopKind::Serial;
+    };
+    if (loop.kind == LoopKind::Vector && any_statement(loop.body, is_serial)) return;
     auto* branch = loop.body.size() == 1 ? loop.body[0].as<If>() : nullptr;
     if (branch == nullptr) return;
     Exprs kept;

@@ -69,7 +69,9 @@ class Typical {
 class Assumptions {
  public:
   // With a `counter`, the conditions must be linear in it.
-  Assumptions(Expr counter, Typical typical) : counter_(std::move(counter)), typical_(std::move(typical)) {}
+  // Unless it `may_cut` the loop, they must not mention it at all.
+  Assumptions(Expr counter, Typical typical, bool may_cut = true)
+      : counter_(std::move(counter)), typical_(std::move(typical)), may_cut_(may_cut) {}
 
   // Returns `body` as it is where the conditions hold.
   Body applied_to(Body body) {
@@ -97,7 +99,8 @@ class Assumptions {
       const Expr least = contains(e, Op::Load) ? Expr() : extreme_over(e, inner_, Side::Lowest);
       if (!least || typical_.of(least).value_or(-1) < 0) return false;
       for (const Expr& part : conjuncts(expand_extremes(non_negative(least)))) {
-        if (counter_ && mentions(part, counter_) && (!part.is(Op::NonNeg) || !factor_of(part[0], counter_)))
+        if (counter_ && mentions(part, counter_) &&
+            (!may_cut_ || !part.is(Op::NonNeg) || !factor_of(part[0], counter_)))
           return false;
         added.push_back(part);
       }
@@ -145,6 +148,7 @@ class Assumptions {
 
   Expr counter_;
   Typical typical_;
+  bool may_cut_;
   std::vector<Range> inner_;
   Exprs moving_;  // those of them that unrolling does not make constants
   Exprs conditions_;
@@ -233,6 +237,15 @@ class Peeler {
     if (steady.lo == loop.lo && steady.hi == loop.hi) {
       return is_true(enabled) ? only(std::move(steady))
                               : only(If{enabled, only(std::move(steady)), only(std::move(loop))});
+    }
+    // Along the channels of a pixel only the tail is left, and it should not pay for the image's borders.
+    if (const auto cuts = std::ssize(assumptions.conditions()) - std::ssize(throughout);
+        cuts == 1 && steady.lo == loop.lo && conjuncts(enabled).size() > 2 && steady.hi != loop.hi) {
+      Assumptions others(loop.var, typical, false);
+      For tail{loop.var, max(steady.hi, loop.lo), loop.hi, LoopKind::Serial, others.applied_to(loop.body)};
+      Body usual = only(std::move(steady));
+      usual.emplace_back(std::move(tail));
+      return only(If{both(enabled, all_of(others.conditions())), std::move(usual), only(std::move(loop))});
     }
     const Expr first = steady.lo == loop.lo ? loop.lo : facts.simplify(max(min(steady.lo, loop.hi), loop.lo));
     const Expr stop = facts.simplify(select(enabled, max(steady.hi, first), first));

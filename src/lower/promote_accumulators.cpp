@@ -130,7 +130,9 @@ class Promoter {
     bool is_promoted = false;
     for (SteadyUpdate& steady : steady_updates(*top.as<For>())) {
       const Expr condition = facts.simplify(steady.condition);
-      if (is_false(condition) || contains(condition, Op::Load) || !promote(steady.loop, chain_from(steady.loop), facts, true)) continue;
+      if (is_false(condition) || contains(condition, Op::Load) ||
+          !promote(steady.loop, chain_from(steady.loop), facts, true))
+        continue;
       top = If{condition, only(std::move(steady.loop)), only(std::move(top))};
       is_promoted = true;
     }
@@ -140,7 +142,9 @@ class Promoter {
   bool promote(Stmt& top, const Chain& chain, const Facts& facts, bool reads_other_cells = false) {
     if (chain.store == nullptr || !chain.store->origin) return false;
     const Statement& statement = chain.store->origin->statement;
-    if ((!statement.combine && statement.pure == statement.loops.size() && !reads_other_cells) || accumulators_.contains(chain.store->buffer)) return false;
+    if ((!statement.combine && statement.pure == statement.loops.size() && !reads_other_cells) ||
+        accumulators_.contains(chain.store->buffer))
+      return false;
     // A loop over cells whose range is data has become a test, and beyond that range the cell may not exist.
     const auto is_range = [&](const Expr& test) {
       const auto chooses_cell = [&](const For* loop) {

@@ -16,13 +16,16 @@ Expr needed_elements(const std::vector<std::vector<int64_t>>& offsets, const Exp
     for (int64_t lane = 0; lane < mask.lanes(); ++lane) {
       const int64_t element = list[lane] - first;
       if (element < 0 || element >= width) continue;
-      const auto is_free = [&](const std::vector<int64_t>& picks) { return picks[element] == nobody || picks[element] == lane; };
+      const auto is_free = [&](const std::vector<int64_t>& picks) {
+        return picks[element] == nobody || picks[element] == lane;
+      };
       const auto layer = std::ranges::find_if(layers, is_free);
       (layer != layers.end() ? *layer : layers.emplace_back(width, nobody))[element] = lane;
     }
   }
   Expr needed = boolean(false, static_cast<int>(width));
-  for (const std::vector<int64_t>& picks : layers) needed = either(needed, shuffle({mask, boolean(false, mask.lanes())}, picks));
+  for (const std::vector<int64_t>& picks : layers)
+    needed = either(needed, shuffle({mask, boolean(false, mask.lanes())}, picks));
   return needed;
 }
 
@@ -53,7 +56,8 @@ Exprs shuffled_loads(const Expr& like, const Expr& start, const std::vector<std:
     most = std::max(most, std::ranges::max(list));
   }
   const int64_t span = most - least + 1;
-  const auto width = static_cast<int64_t>(std::bit_floor(static_cast<uint64_t>(std::min(span, std::ssize(offsets[0])))));
+  const auto width =
+      static_cast<int64_t>(std::bit_floor(static_cast<uint64_t>(std::min(span, std::ssize(offsets[0])))));
   Exprs sources;
   std::vector<std::vector<int64_t>> picks = offsets;
   for (int64_t from = least; from <= most; from += width) {

@@ -20,12 +20,12 @@ bool slides(const Statement& statement, const Expr& step) {
 
 void note_windows(const Statement& statement, ExprMap<int64_t>& sizes) {
   for (const Range& step : std::span(statement.loops).subspan(statement.pure)) {
-        const Expr length = step.hi ? step.hi - step.lo : Expr();
+    const Expr length = step.hi ? step.hi - step.lo : Expr();
     const auto is_as_long = [&](const Range& other) { return other.hi && mentions(other.hi, length); };
     if (length && length.is(Op::Var) && slides(statement, step.var) &&
         std::ranges::none_of(std::span(statement.loops).first(statement.pure), is_as_long))
       sizes.try_emplace(length, kTypicalWindow);
-}
+  }
 }
 
 }  // namespace

@@ -14,6 +14,11 @@ using SmallBuffers = std::map<std::string, int64_t>;
 
 constexpr int64_t kTailLanes = 16;
 
+// Whether `test` holds for the first few lanes.
+bool is_tail(const Expr& test, const Expr& lane) {
+  return test.is(Op::NonNeg) && !contains(test, Op::Load) && factor_of(test[0], lane) == -1;
+}
+
 // Turns the body of one vector loop into vector statements.
 class Vectorizer {
  public:
@@ -80,10 +85,11 @@ class Vectorizer {
 
   Body convert(Assert check, const Facts& /*facts*/, const Expr& mask) {
     if (!lanes_.varies(check.condition)) return only(std::move(check));
-    if (is_true(mask) && is_interval(check.condition)) {
+    const Expr last = is_true(mask) ? Expr(count_ - 1) : last_lanes_.contains(mask) ? last_lanes_.at(mask) : Expr();
+    if (last && is_interval(check.condition)) {
       Body ends;
-      for (const int lane : {0, count_ - 1})
-        for_each_expr(ends.emplace_back(check), [&](Expr& e) { e = lanes_.at(e, lane); });
+      for (const Expr& lane : {Expr(0), last})
+        for_each_expr(ends.emplace_back(check), [&](Expr& e) { e = substitute(e, lane_, lane); });
       return ends;
     }
     const Expr holds = either(negate(mask), lanes_.vector(check.condition));
@@ -108,7 +114,8 @@ class Vectorizer {
     masks_data_ = masks_data_ || !is_affine(branch.condition);
     // A test on data is made once, before the statements can change it. Equal tests on counters stay equal.
     const bool is_steady = !contains(branch.condition, Op::Load);
-    const Expr test = is_steady ? all_lanes(branch.condition) : variable(lowering_.fresh_name("mask"), Scalar::Bool, count_);
+    const Expr test =
+        is_steady ? all_lanes(branch.condition) : variable(lowering_.fresh_name("mask"), Scalar::Bool, count_);
     Body result = is_steady ? Body() : only(Let{test, all_lanes(branch.condition)});
     const auto add = [&](Body body, const Expr& condition, const Expr& lanes) {
       // Whatever is the same on all lanes runs unmasked, so it must not run when no lane does.
@@ -116,6 +123,8 @@ class Vectorizer {
       append(result,
              guarded(is_sure ? boolean(true) : across_lanes(Op::Or, lanes), run(std::move(body), facts, lanes)));
     };
+    if (is_true(mask) && is_tail(branch.condition, lane_))
+      last_lanes_[test] = min(branch.condition[0] + lane_, count_ - 1);
     add(std::move(branch.body), branch.condition, both(mask, test));
     add(std::move(branch.otherwise), negate(branch.condition), both(mask, negate(test)));
     return result;
@@ -166,7 +175,9 @@ class Vectorizer {
     const Expr neutral = neutral_of(combine.value_or(Op::Add), target.scalar());
     const bool is_plain = combine && store.value.is(*combine) && store.value[0] == target;
     const Expr term = is_plain ? store.value[1] : substitute(store.value, target, neutral);
-    const auto is_total = [&](const Read& read) { return read.load->name == store.buffer && read.load[0] == target[0]; };
+    const auto is_total = [&](const Read& read) {
+      return read.load->name == store.buffer && read.load[0] == target[0];
+    };
     failed_ = failed_ || !combine || term == store.value || std::ranges::any_of(reads_in(term), is_total);
     store.value = apply(combine.value_or(Op::Add),
                         {target, across_lanes(combine.value_or(Op::Add), select(mask, all_lanes(term), neutral))});
@@ -208,7 +219,9 @@ class Vectorizer {
         store.predicate = mask;
       }
     } else if (const Expr stride = contains(index, Op::Load) && !pattern ? Expr() : lanes_.stride(index)) {
-      if (is_masked) lanes_.note_masked(store.value.scalar(), std::abs(stride.integer().value_or(kUnbounded)) <= kWidestShuffledStride);
+      if (is_masked)
+        lanes_.note_masked(store.value.scalar(),
+                           std::abs(stride.integer().value_or(kUnbounded)) <= kWidestShuffledStride);
       store.indices = {lanes_.at(index, 0)};
       store.offsets = even_offsets(stride, count_);
       store.predicate = mask;
@@ -232,6 +245,7 @@ class Vectorizer {
   Expr lane_;
   int count_;
   Lanes lanes_;
+  ExprMap<Expr> last_lanes_;  // of the masks that hold for the first few lanes
   bool failed_ = false;
   bool masks_data_ = false;
 };
@@ -241,7 +255,52 @@ Body one_lane_at_a_time(For loop) {
   return only(std::move(loop));
 }
 
+Body vectorized(Lowering& lowering, For loop, const Facts& outside, const SmallBuffers& small);
+
+// `loop` as up to `count` narrower vectors, one after the other.
+Body in_parts(Lowering& lowering, For loop, int64_t width, const Expr& count, Facts facts, const SmallBuffers& small) {
+  For parts{variable(lowering.fresh_name("part")), 0, facts.simplify(min(count, loop.width / width))};
+  substitute(loop.body, {{loop.var, parts.var * width + loop.var}});
+  loop.hi = loop.width = width;
+  facts.bind(parts.var, parts.lo, parts.hi);
+  parts.body = vectorized(lowering, std::move(loop), facts, small);
+  return only(std::move(parts));
+}
+
+// The lanes of one register, if `loop` is a tail of several whose length is not known, and 0 if not. Masks on all of
+// them would cost as much when most are idle, and are much more code.
+int64_t lanes_of_a_wide_tail(const For& loop, const Target& target, const SmallBuffers& small) {
+  const auto* guard = loop.body.size() == 1 ? loop.body[0].as<If>() : nullptr;
+  if (guard == nullptr || !guard->otherwise.empty() || !is_tail(guard->condition, loop.var) ||
+      last_lane_passing(guard->condition, loop.var) || target.masked_bytes == 0)
+    return 0;
+  int64_t narrowest = target.vector_bytes;
+  for (const Stmt& stmt : guard->body) {
+    const auto* store = stmt.as<Store>();
+    if (store == nullptr || small.contains(store->buffer) || factor_of(store->indices[0], loop.var) != 1) return 0;
+    narrowest = std::min<int64_t>(narrowest, bytes_of(store->value.scalar()));
+    for (const Read& read : reads_in(store->value)) {
+      if (small.contains(read.load->name)) return 0;
+    }
+  }
+  const int64_t lanes = target.vector_bytes / narrowest;
+  return loop.width > lanes && loop.width % lanes == 0 && lanes > 1 ? lanes : 0;
+}
+
 Body vectorized(Lowering& lowering, For loop, const Facts& outside, const SmallBuffers& small) {
+  if (const int64_t lanes = lanes_of_a_wide_tail(loop, lowering.target, small)) {
+    // Whole ones go unmasked, as some processors fetch nothing ahead for masked loads.
+    const If guard = *loop.body[0].as<If>();
+    const Expr whole = max(guard.condition[0] + loop.var + 1, 0) / lanes;
+    For rest = loop;
+    loop.body = guard.body;
+    Body result = in_parts(lowering, loop, lanes, whole, outside, small);
+    substitute(rest.body, {{rest.var, whole * lanes + rest.var}});
+    rest.hi = rest.width = lanes;
+    append(result, guarded(outside.simplify(lt(whole, loop.width / lanes)),
+                           vectorized(lowering, std::move(rest), outside, small)));
+    return result;
+  }
   Facts facts = outside;
   facts.bind(loop.var, 0, loop.width);
   Vectorizer whole(lowering, loop, small);
@@ -269,13 +328,8 @@ Body vectorized(Lowering& lowering, For loop, const Facts& outside, const SmallB
   if (loop.width < 4 * kTailLanes || loop.width % kTailLanes != 0)
     return only(If{is_full, std::move(result), one_lane_at_a_time(std::move(loop))});
   // Most of a long one still fills short vectors.
-  For parts{variable(lowering.fresh_name("part")), 0, loop.width / kTailLanes};
-  substitute(loop.body, {{loop.var, parts.var * kTailLanes + loop.var}});
-  loop.hi = loop.width = kTailLanes;
-  Facts inside = outside;
-  inside.bind(parts.var, parts.lo, parts.hi);
-  parts.body = vectorized(lowering, std::move(loop), inside, small);
-  return only(If{is_full, std::move(result), only(std::move(parts))});
+  const int64_t count = loop.width / kTailLanes;
+  return only(If{is_full, std::move(result), in_parts(lowering, std::move(loop), kTailLanes, count, outside, small)});
 }
 
 void vectorize_in(Lowering& lowering, Body& body, Facts facts, SmallBuffers small) {
@@ -303,8 +357,10 @@ void vectorize_in(Lowering& lowering, Body& body, Facts facts, SmallBuffers smal
 void vectorize_loops(Lowering& lowering) {
   walk(lowering.nest.body, [&](const Stmt& stmt) {
     const auto* store = stmt.as<Store>();
-    if (store == nullptr || lowering.nest.buffers.at(store->buffer).kind != BufferKind::Let || store->value.lanes() > 1) return;
-    if (std::ranges::all_of(reads_in(store->value), [&](const Read& read) { return lowering.index_tables.contains(read.load->name); }))
+    if (store == nullptr || lowering.nest.buffers.at(store->buffer).kind != BufferKind::Let || store->value.lanes() > 1)
+      return;
+    if (std::ranges::all_of(reads_in(store->value),
+                            [&](const Read& read) { return lowering.index_tables.contains(read.load->name); }))
       lowering.index_tables.insert(store->buffer);
   });
   vectorize_in(lowering, lowering.nest.body, lowering.nest.signature.facts(), {});

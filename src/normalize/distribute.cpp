@@ -79,8 +79,9 @@ class Distributor {
     for (const auto& loops : {std::span(late.loops).subspan(depth), std::span(b.folds)}) {
       for (const Range& loop : loops) names[loop.var] = variable(loop.var->name + "'");
     }
-    Exprs parts = {exact_part(form_.domain(early, a)), substitute(exact_part(form_.domain(late, b)), names),
-                   precedes(late, substitute(variables_of(late.loops), names), early, variables_of(early.loops), false)};
+    Exprs parts = {
+        exact_part(form_.domain(early, a)), substitute(exact_part(form_.domain(late, b)), names),
+        precedes(late, substitute(variables_of(late.loops), names), early, variables_of(early.loops), false)};
     for (size_t d = 0; d < cell.size(); ++d) {
       if (is_exact(cell[d]) && is_exact(b.load[d])) parts.push_back(eq(cell[d], substitute(b.load[d], names)));
     }

@@ -22,15 +22,17 @@ class Division {
     const auto count = Polynomial(loop.hi).exactly_over(divisor);
     if (count ? count->index() == 1 : !may_overrun || !width.is(Op::Const)) return std::nullopt;
     const std::string name = plain_name(loop.var->name);
-    return Division(form, loop,
-                    {variable(form.unique(name)), 0, count ? count->index() : divide_up(loop.hi, width->value), loop.reversed},
-                    {variable(form.unique(name + "i")), 0, width, loop.reversed}, count.has_value());
+    return Division(
+        form, loop,
+        {variable(form.unique(name)), 0, count ? count->index() : divide_up(loop.hi, width->value), loop.reversed},
+        {variable(form.unique(name + "i")), 0, width, loop.reversed}, count.has_value());
   }
 
   // Puts the two loops in place of the one, and returns the test that keeps them inside it.
   Expr replace_in(std::vector<Range>& loops) const {
     const auto place = std::ranges::find(loops, whole_.var, &Range::var);
-    for (Range& loop : std::span(place + 1, loops.end())) loop = {loop.var, (*this)(loop.lo), (*this)(loop.hi), loop.reversed};
+    for (Range& loop : std::span(place + 1, loops.end()))
+      loop = {loop.var, (*this)(loop.lo), (*this)(loop.hi), loop.reversed};
     *place = inner_;
     loops.insert(place, outer_);
     return is_even_ ? boolean(true) : lt(counter(), whole_.hi);
@@ -254,8 +256,9 @@ class Delinearizer {
     if (array.is_argument() && array.declared.empty()) {
       for (const Expr& extent : array.extents) array.declared.push_back({extent, 1});
     }
-    for (size_t before = 0; Buffer::Declared & dimension : array.declared) {
-      if (std::exchange(before, before + dimension.parts) <= own && own < before) dimension.parts += extents_.size() - 1;
+    for (size_t before = 0; Buffer::Declared& dimension : array.declared) {
+      if (std::exchange(before, before + dimension.parts) <= own && own < before)
+        dimension.parts += extents_.size() - 1;
     }
     array.extents.insert(array.extents.erase(array.extents.begin() + static_cast<ptrdiff_t>(own)), extents_.begin(),
                          extents_.end());
@@ -284,6 +287,28 @@ bool delinearize(Form& form, const std::string& array, size_t dimension, int spl
   return true;
 }
 
+// Of `first..first + N`, where `first` is a product of counters and sizes. The front end guards that sum against
+// wrapping.
+Expr steady_length(const Range& loop) {
+  if (!loop.lo.is(Op::Opaque) || !loop.hi.is(Op::Opaque) || contains(inside({&loop, 1}), Op::Load)) return {};
+  const Expr& end = loop.hi[0];
+  if (!end.is(Op::Select) || !end[0].is(Op::Lt) || end[0][0] != loop.lo[0] || end[2] != loop.lo[0]) return {};
+  const Expr length = (Polynomial(end[0][1]) - Polynomial(loop.lo[0])).index();
+  return is_steady(length) ? length : Expr();
+}
+
+// An array that is local to a loop is still indexed by the loop's own counter.
+Expr with_counters(const Form& form, const Expr& e, const ExprMap<Expr>& counters) {
+  ExprMap<Expr> back;
+  for (const auto& [var, value] : counters) back[value] = var;
+  return rewrite(substitute(e, counters), [&](const Expr& node) {
+    if (!node.is(Op::Load)) return node;
+    Exprs cell = indices_of(node);
+    for (Expr& index : std::span(cell).first(form.buffer(node->name).leading.size())) index = substitute(index, back);
+    return load(node->name, node.scalar(), cell);
+  });
+}
+
 // Whether the index multiplies a counter.
 bool has_stride(const Expr& index) {
   const Polynomial sum(index);
@@ -293,6 +318,28 @@ bool has_stride(const Expr& index) {
 }
 
 }  // namespace
+
+bool rebase_loops(Form& form) {
+  ExprMap<Expr> lengths;
+  ExprMap<Expr> counters;
+  for (const Statement& statement : form.statements()) {
+    for (const Range& loop : statement.loops) {
+      const Expr length = loop.lo ? steady_length(loop) : Expr();
+      if (!length || !lengths.try_emplace(loop.var, length).second) continue;
+      counters[loop.var] = opaque((Polynomial(loop.lo[0]) + Polynomial(loop.var)).wide(), {}, {});
+    }
+  }
+  for (Statement& statement : counters.empty() ? std::span<Statement>() : form.statements()) {
+    for (Range& loop : statement.loops) {
+      if (lengths.contains(loop.var)) loop = {loop.var, 0, lengths.at(loop.var), loop.reversed};
+    }
+    const Exprs own = statement.indices;
+    statement.transform([&](const Expr& e) { return with_counters(form, e, counters); });
+    const auto leading = std::ssize(form.buffer(statement.buffer).leading);
+    std::copy_n(own.begin(), leading, statement.indices.begin());
+  }
+  return !counters.empty();
+}
 
 bool split_divided_loops(Form& form) {
   bool changed = false;

@@ -145,7 +145,7 @@ void Form::tidy() {
   for (Statement& statement : std::views::reverse(statements())) {
     if (buffer(statement.buffer).is_internal() && !needed.contains(statement.buffer) &&
         (is_let(statement) || !is_risky(statement)))
-continue;
+      continue;
     needed.insert(statement.buffer);
     for (const Read& read : reads_in(statement)) needed.insert(read.load->name);
     kept.push_back(std::move(statement));

@@ -91,6 +91,9 @@ class Form {
 bool is_steady(const Expr& e);
 // Whether `e` is affine, but for parts that are steady.
 bool is_exact(const Expr& e);
+// Whether a write this far from its counter fills another part of its array, as the second half of a concatenation
+// does.
+inline bool is_far(const Expr& shift) { return std::abs(shift.integer().value_or(kUnbounded)) > 16; }
 // The conjuncts of `condition` that are exact, and the others.
 Expr exact_part(const Expr& condition);
 Expr data_part(const Expr& condition);

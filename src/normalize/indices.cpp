@@ -41,10 +41,14 @@ Expr chosen(const Expr& test, const Expr& a, const Expr& b) {
 // A product of two bytes that is taken in 16 bits, where it fits, and then widened, is their wide product.
 Expr widened_product(const Expr& e) {
   if (!e.is(Op::Cast) || !is_integer(e.scalar()) || bits_of(e.scalar()) != 32 || !e[0].is(Op::Mul)) return {};
-  const auto is_byte = [](const Expr& factor) { return factor.is(Op::Cast) && is_integer(factor[0].scalar()) && bits_of(factor[0].scalar()) == 8; };
+  const auto is_byte = [](const Expr& factor) {
+    return factor.is(Op::Cast) && is_integer(factor[0].scalar()) && bits_of(factor[0].scalar()) == 8;
+  };
   if (!std::ranges::all_of(e[0]->args, is_byte)) return {};
   const bool has_sign = is_signed(e[0][0][0].scalar()) || is_signed(e[0][1][0].scalar());
-  return e[0].scalar() == (has_sign ? Scalar::I16 : Scalar::U16) ? cast(e.scalar(), e[0][0][0]) * cast(e.scalar(), e[0][1][0]) : Expr();
+  return e[0].scalar() == (has_sign ? Scalar::I16 : Scalar::U16)
+             ? cast(e.scalar(), e[0][0][0]) * cast(e.scalar(), e[0][1][0])
+             : Expr();
 }
 
 Expr reindexed(const Expr& e) {
@@ -130,7 +134,8 @@ void bound_lets(Form& form) {
   std::map<std::string, Exprs> needs;  // what the sizes satisfy wherever a let is read
   for (const Statement& statement : std::views::reverse(form.statements())) {
     std::vector<Range> loops = statement.loops;
-    for (size_t d = statement.outer; d < loops.size() && form.is_let(statement) && boxes.contains(statement.buffer); ++d) {
+    for (size_t d = statement.outer; d < loops.size() && form.is_let(statement) && boxes.contains(statement.buffer);
+         ++d) {
       loops[d] = {loops[d].var, boxes.at(statement.buffer)[d].lo, boxes.at(statement.buffer)[d].hi};
       Exprs& known = form.buffer(statement.buffer).defined_where;
       const Expr wanted = both(inside({&loops[d], 1}), all_of(needs.at(statement.buffer)));
@@ -144,15 +149,19 @@ void bound_lets(Form& form) {
       if (form.buffer(read.load->name).kind != BufferKind::Let) continue;
       std::vector<Range> around = loops;
       around.insert(around.end(), read.folds.begin(), read.folds.end());
-      std::erase_if(needs.try_emplace(read.load->name, given).first->second,
-                    [&](const Expr& need) { return std::ranges::count(given, need) == 0 || read.loops < loops.size(); });
+      std::erase_if(needs.try_emplace(read.load->name, given).first->second, [&](const Expr& need) {
+        return std::ranges::count(given, need) == 0 || read.loops < loops.size();
+      });
       const auto [entry, is_first] = boxes.try_emplace(read.load->name, read.load->args.size() - 1);
       for (size_t d = 0; d < entry->second.size(); ++d) {
         Range& range = entry->second[d];
         const Expr lo = extreme_over(read.load[d], around, Side::Lowest);
         const Expr last = extreme_over(read.load[d], around, Side::Highest);
         range.lo = !lo || !is_steady(lo) ? Expr() : is_first ? lo : range.lo ? min(range.lo, lo) : Expr();
-        range.hi = !last || !is_steady(last) ? Expr() : is_first ? last + 1 : range.hi ? max(range.hi, last + 1) : Expr();
+        range.hi = !last || !is_steady(last) ? Expr()
+                   : is_first                ? last + 1
+                   : range.hi                ? max(range.hi, last + 1)
+                                             : Expr();
       }
     }
   }
@@ -160,17 +169,21 @@ void bound_lets(Form& form) {
 
 bool simplify_indices(Form& form) {
   bool changed = false;
-  const auto noting = [&](const Expr& before, const Expr& after) { return changed = changed || after != before, after; };
+  const auto noting = [&](const Expr& before, const Expr& after) {
+    return changed = changed || after != before, after;
+  };
   bool needs_boxes = false;
   for (Statement& statement : form.statements()) {
     statement.transform([&](const Expr& e) {
       return contains(e, Op::Cast) || contains(e, Op::Select) ? noting(e, rewrite(e, reindexed)) : e;
     });
-    needs_boxes = needs_boxes || (statement.outer < statement.loops.size() && form.is_let(statement) && may_simplify(statement.value));
+    needs_boxes = needs_boxes ||
+                  (statement.outer < statement.loops.size() && form.is_let(statement) && may_simplify(statement.value));
   }
   if (needs_boxes) bound_lets(form);
   for (Statement& statement : form.statements()) {
-    statement.condition = noting(statement.condition, settled(form, statement.condition, {statement.loops, boolean(true)}));
+    statement.condition =
+        noting(statement.condition, settled(form, statement.condition, {statement.loops, boolean(true)}));
     const Surroundings around{{}, exact_part(form.domain(statement))};
     for (Expr& index : statement.indices) index = noting(index, settled(form, index, around));
     statement.value = noting(statement.value, settled(form, statement.value, around));

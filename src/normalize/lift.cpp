@@ -65,11 +65,13 @@ class Lifter {
   void add(Statement host, bool is_lifted) {
     const Expr whole = host.value;
     const PlacedRule rule = [&](const Expr& e, const Surroundings& around) -> Expr {
-      const std::string name = is_lifted && (e == whole || (whole.is(Op::Cast) && e == whole[0])) ? "" : chooser_(e, host, around);
+      const std::string name =
+          is_lifted && (e == whole || (whole.is(Op::Cast) && e == whole[0])) ? "" : chooser_(e, host, around);
       Expr part = e;
       // A range may read a reduction's result too.
       if (e.is(Op::Fold) && (contains(e[1], Op::Fold) || contains(e[2], Op::Fold)))
-        part = rebuild(e, {e[0], rewrite_in_place(e[1], around, rule), rewrite_in_place(e[2], around, rule), e[3], e[4], e[5]});
+        part = rebuild(
+            e, {e[0], rewrite_in_place(e[1], around, rule), rewrite_in_place(e[2], around, rule), e[3], e[4], e[5]});
       // An index takes its check along, so that each entry of the table is checked just once.
       if (e.is(Op::Checked) && !name.empty()) {
         const Expr entry = lifted(cast(Scalar::I64, e), name, host, around);
@@ -100,8 +102,10 @@ class Lifter {
     if (has_free_total(e) || std::ranges::any_of(own, is_ragged) || (form_.is_risky(e) && around.is_under_data) ||
         ((must_wait || contains(e, Op::Opaque)) && is_guarded) || (must_wait && around.is_under_data && !is_retry(e)))
       return {};
-    const Expr defined = form_.projected(both(exact_part(runs), all_of(form_.buffer(host.buffer).defined_where)), others);
-    const Expr used = form_.is_risky(e) ? form_.projected(both(exact_part(runs), host.used_where), others) : boolean(true);
+    const Expr defined =
+        form_.projected(both(exact_part(runs), all_of(form_.buffer(host.buffer).defined_where)), others);
+    const Expr used =
+        form_.is_risky(e) ? form_.projected(both(exact_part(runs), host.used_where), others) : boolean(true);
     if (!defined || !used) return {};
 
     const Expr key = anonymous(e, dimensions);
@@ -113,7 +117,8 @@ class Lifter {
     if (const auto found = made_.find(key); found != made_.end() && !form_.is_risky(e)) {
       const Statement& let = form_.statements()[found->second];
       const Expr exists = both(let.condition, all_of(form_.buffer(let.buffer).defined_where));
-      const Expr here = all_of({inside(std::span(host.loops).first(host.outer)), defined, is_guarded ? boolean(true) : data});
+      const Expr here =
+          all_of({inside(std::span(host.loops).first(host.outer)), defined, is_guarded ? boolean(true) : data});
       if (form_.implies(here, substitute(exists, let.bindings(indices_of(read_of(let)))))) return read_of(let);
     }
     Statement let = form_.new_let(form_.unique(name), host, host.outer, dimensions, e, defined);
@@ -198,11 +203,14 @@ void lift_repeated_work(Form& form) {
     });
   }
   Lifter(form, [&](const Expr& e, const Statement& host, const Surroundings& around) -> std::string {
-    if (e == host.value || e.is(Op::Fold) || e.is(Op::Load) || (e.scalar() == Scalar::Index && !e.is(Op::Checked)) || e.scalar() == Scalar::Bool ||
-        !has_slow_part(e) || reads(e, host.buffer) || dimensions_of(e, host, around).empty())
+    if (e == host.value || e.is(Op::Fold) || e.is(Op::Load) || (e.scalar() == Scalar::Index && !e.is(Op::Checked)) ||
+        e.scalar() == Scalar::Bool || !has_slow_part(e) || reads(e, host.buffer) ||
+        dimensions_of(e, host, around).empty())
       return "";
     const bool is_shared = is_transcendental(e->op) && calls[key_of(e, host, around)] > 1;
-    return is_shared || is_repeated(e, host, around) ? plain_name(host.stage) + (is_float(e.scalar()) ? "_term" : "_index") : "";
+    return is_shared || is_repeated(e, host, around)
+               ? plain_name(host.stage) + (is_float(e.scalar()) ? "_term" : "_index")
+               : "";
   }).run();
 }
 

@@ -15,9 +15,10 @@ bool is_trivial(const Form& form, const Expr& value) {
   const bool widens = value.is(Op::Cast) && is_float(value.scalar()) == is_float(value[0].scalar()) &&
                       bits_of(value.scalar()) > bits_of(value[0].scalar());
   const Expr& read = widens ? value[0] : value;
-  const bool is_element = read.is(Op::Load) && std::ranges::all_of(indices_of(read), [](const Expr& index) {
-    return std::ranges::all_of(Linear(index).terms, [](const auto& term) { return term.atom.is(Op::Var); });
-  });
+  const bool is_element =
+      read.is(Op::Load) && std::ranges::all_of(indices_of(read), [](const Expr& index) {
+        return std::ranges::all_of(Linear(index).terms, [](const auto& term) { return term.atom.is(Op::Var); });
+      });
   bool is_index = !contains(value, Op::Load) && !contains(value, Op::Fold);
   visit(value, [&](const Expr& e) { return is_index = is_index && (!is_float(e.scalar()) || value->args.empty()); });
   return is_index || (is_element && !form.reads_mutable(value));
@@ -58,7 +59,8 @@ class Merger {
     ExprMap<Expr> point = let_.bindings(indices_of(read));
     // The reader may have the same Folds around the read.
     visit(let_.value, [&](const Expr& e) {
-      for (size_t i = 0; i < 4 && e.is(Op::Fold); i += 3) point[e[i]] = variable(form_.unique(e[i]->name), e[i].scalar());
+      for (size_t i = 0; i < 4 && e.is(Op::Fold); i += 3)
+        point[e[i]] = variable(form_.unique(e[i]->name), e[i].scalar());
       return contains(e, Op::Fold);
     });
     return substitute(let_.value, point);
@@ -66,7 +68,7 @@ class Merger {
 
   [[nodiscard]] bool is_used_once(const std::vector<size_t>& readers) const {
     if (readers.size() > 1 || !form_.temporaries.contains(let_.buffer)) return false;
-const Statement& reader = all_[readers[0]];
+    const Statement& reader = all_[readers[0]];
     const bool is_scalar = form_.buffer(let_.buffer).rank() == let_.outer;
     if (reader.value->height + let_.value->height > kTallestMergedValue) return false;
     Expr only;
@@ -75,11 +77,13 @@ const Statement& reader = all_[readers[0]];
       const auto is_chosen = [&](const Range& loop) {
         return std::ranges::any_of(indices_of(read.load), [&](const Expr& index) {
           return factor_of(index, loop.var).value_or(0) != 0 &&
-                 std::ranges::count_if(Linear(index).terms, [](const auto& term) { return !is_steady(term.atom); }) == 1;
+                 std::ranges::count_if(Linear(index).terms, [](const auto& term) { return !is_steady(term.atom); }) ==
+                     1;
         });
       };
       const bool is_once = std::ranges::all_of(reader.loops, is_chosen) && std::ranges::all_of(read.folds, is_chosen);
-      if ((only && read.load != only) || read.loops < reader.loops.size() || (!is_once && !(is_scalar && is_look_up(let_.value))))
+      if ((only && read.load != only) || read.loops < reader.loops.size() ||
+          (!is_once && !(is_scalar && is_look_up(let_.value))))
         return false;
       only = read.load;
     }
@@ -104,7 +108,8 @@ const Statement& reader = all_[readers[0]];
         return read.load == reader.target() && is_true(read.condition) && read.folds.empty() && !read.is_under_data;
       });
     };
-    return !form_.is_let(reader) && !form_.is_risky(reader.target()) && (reads_target(test) || reads_target(reader.value));
+    return !form_.is_let(reader) && !form_.is_risky(reader.target()) &&
+           (reads_target(test) || reads_target(reader.value));
   }
 
   static void move_test_into_value(Statement& reader) {
@@ -158,7 +163,8 @@ bool merge_temporaries(Form& form) {
     changed = true;
   }
   for (Statement& statement : form.statements()) {
-    if (changed && contains(statement.value, Op::Select)) statement.value = rewrite(statement.value, without_repeated_test);
+    if (changed && contains(statement.value, Op::Select))
+      statement.value = rewrite(statement.value, without_repeated_test);
   }
   form.tidy();
   return changed;

@@ -17,7 +17,8 @@ constexpr int kMostAttempts = 4;
 void make_indices_plain(Form& form) {
   for (int round = 0; round < kMostRounds; ++round) {
     const bool has_merged = merge_temporaries(form);
-    const bool has_simplified = simplify_indices(form);
+    const bool has_rebased = rebase_loops(form);
+    const bool has_simplified = simplify_indices(form) || has_rebased;
     if (!delinearize_arrays(form) && !has_merged && !has_simplified) return;
   }
 }
@@ -26,8 +27,9 @@ void make_indices_plain(Form& form) {
 void reach_dataflow(Form& form) {
   for (int round = 0; round < kMostRounds; ++round) {
     bool changed = false;
-    for (const auto rewrite : {distribute_loops, own_loops, name_versions, merge_temporaries, simplify_indices,
-                               split_divided_loops, simplify_indices, delinearize_arrays, bring_rows_out, reduce_searches, gather_scatters})
+    for (const auto rewrite :
+         {distribute_loops, own_loops, name_versions, merge_temporaries, simplify_indices, split_divided_loops,
+          simplify_indices, delinearize_arrays, bring_rows_out, reduce_searches, gather_scatters})
       changed = rewrite(form) || changed;
     if (!changed) return;
   }
@@ -57,14 +59,16 @@ std::set<std::string> needlessly_expanded(const Form& form, const Form& before) 
   for (const auto& [name, buffer] : form.algorithm.buffers) {
     const auto temporary = form.temporaries.find(name);
     const std::string& origin = temporary != form.temporaries.end() ? temporary->second : name;
-    if (!buffer.is_internal() || !before.algorithm.buffers.contains(origin) || before.buffer(origin).leading.empty()) continue;
+    if (!buffer.is_internal() || !before.algorithm.buffers.contains(origin) || before.buffer(origin).leading.empty())
+      continue;
     const std::vector<size_t> users = form.users(name);
     const Statement& first = form.statements()[users[0]];
     if (buffer.kind == BufferKind::Var && is_state_of_rows(form, buffer, users)) continue;
     const auto is_held_back = [&](size_t position) {
       const Statement& reader = form.statements()[position];
       if (buffer.kind == BufferKind::Var) return loops_in_common(first, reader) < buffer.leading.size();
-      const bool is_large = !before.buffer(origin).dimensions.empty() || (!contains(first.value, Op::Fold) && buffer.rank() >= reader.outer);
+      const bool is_large = !before.buffer(origin).dimensions.empty() ||
+                            (!contains(first.value, Op::Fold) && buffer.rank() >= reader.outer);
       return reader.outer > first.outer && is_large && first.outer < before.buffer(origin).leading.size();
     };
     if (std::ranges::any_of(users, is_held_back)) names.insert(origin);
@@ -164,7 +168,7 @@ std::optional<Algorithm> normalized(const Algorithm& algorithm) {
   std::erase_if(general.signature.requirements, [](const Requirement& each) { return each.message.empty(); });
   auto result = normal::rewritten(general, normal::normalize);
   if (!result) result = fixed;
-if (!result) return result;
+  if (!result) return result;
   result->signature = algorithm.signature;
   result->is_normal = true;
   return result;

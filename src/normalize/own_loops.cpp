@@ -75,8 +75,9 @@ class Owner {
     if (depth_ > 0 || !steps_.empty() || !is_exact(all_equal(s_.indices, indices_of(read.load)))) return false;
     ExprMap<Expr> names;
     for (const Range& loop : s_.loops) names[loop.var] = variable(loop.var->name + "'");
-    return form_.is_impossible({all_of({exact_part(form_.domain(s_, read)), substitute(exact_part(form_.domain(s_)), names),
-                                        all_equal(substitute(s_.indices, names), indices_of(read.load))})});
+    return form_.is_impossible(
+        {all_of({exact_part(form_.domain(s_, read)), substitute(exact_part(form_.domain(s_)), names),
+                 all_equal(substitute(s_.indices, names), indices_of(read.load))})});
   }
 
   [[nodiscard]] bool has_distinct_cells() const {
@@ -138,7 +139,8 @@ class Owner {
     const Buffer& array = form_.buffer(s_.buffer);
     const Expr runs = all_of({inside(std::span(s_.loops).first(depth_)), inside(pure_), s_.condition});
     for (size_t d = 0; d < array.extents.size(); ++d) {
-      if (!form_.implies(runs, within(s_.indices[array.leading.size() + d], 0, extents_at(array, s_.indices)[d]))) return false;
+      if (!form_.implies(runs, within(s_.indices[array.leading.size() + d], 0, extents_at(array, s_.indices)[d])))
+        return false;
     }
     if (form_.is_risky(target) || form_.is_risky(both(inside(pure_), s_.condition))) return false;
     const Expr step = select(all_of(guards), substitute(s_.value, target, total), total);
@@ -157,10 +159,11 @@ class Owner {
       if (!d || s_.indices[*d] == loop.var) continue;
       const bool rises = factor_of(s_.indices[*d], loop.var) == 1;
       const Expr shift = s_.indices[*d] - (rises ? loop.var : -loop.var);
-      if (!is_steady(shift)) continue;
+      if (!is_steady(shift) || (rises && is_far(shift) && !is_far(loop.lo) && steps_.empty())) continue;
       const Expr old = rises ? loop.var - shift : shift - loop.var;
       s_.transform([&](const Expr& e) { return substitute(e, loop.var, old); });
-      for (Range& other : pure_) other = {other.var, substitute(other.lo, loop.var, old), substitute(other.hi, loop.var, old)};
+      for (Range& other : pure_)
+        other = {other.var, substitute(other.lo, loop.var, old), substitute(other.hi, loop.var, old)};
       loop = rises ? Range{loop.var, loop.lo + shift, loop.hi + shift}
                    : Range{loop.var, shift - loop.hi + 1, shift - loop.lo + 1};
     }

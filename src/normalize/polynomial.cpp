@@ -34,7 +34,8 @@ Polynomial::Polynomial(const Expr& e) {
     result = Polynomial({}, e->value);
   } else if (wraps_one && (e[0].scalar() == Scalar::Index || e[0].scalar() == Scalar::I64)) {
     result = Polynomial(e[0]);
-  } else if (e.is(Op::Sum) && std::ranges::all_of(e->numbers, [](int64_t n) { return std::abs(n) <= kLargestCoefficient; })) {
+  } else if (e.is(Op::Sum) &&
+             std::ranges::all_of(e->numbers, [](int64_t n) { return std::abs(n) <= kLargestCoefficient; })) {
     if (std::abs(e->value) > kLargestCoefficient) return;
     result = Polynomial({}, e->value);
     for (size_t i = 0; i < e->args.size(); ++i) result = result + Polynomial(e[i]) * Polynomial({}, e->numbers[i]);
@@ -71,7 +72,8 @@ Polynomial Polynomial::operator*(const Polynomial& other) const {
     for (const auto& [right, b] : other.terms_) {
       Exprs factors = left;
       factors.insert(factors.end(), right.begin(), right.end());
-      product = product + Polynomial(factors, static_cast<int64_t>(static_cast<uint64_t>(a) * static_cast<uint64_t>(b)));
+      product =
+          product + Polynomial(factors, static_cast<int64_t>(static_cast<uint64_t>(a) * static_cast<uint64_t>(b)));
     }
   }
   return product;
@@ -115,7 +117,8 @@ Expr Polynomial::wide() const {
   Expr sum = constant(Scalar::I64, 0);
   for (const auto& [factors, number] : terms_) {
     Expr product = constant(Scalar::I64, number);
-    for (const Expr& factor : factors) product = product * cast(Scalar::I64, factor.is(Op::Opaque) ? factor[0] : factor);
+    for (const Expr& factor : factors)
+      product = product * cast(Scalar::I64, factor.is(Op::Opaque) ? factor[0] : factor);
     sum = sum + product;
   }
   return sum;

@@ -20,8 +20,8 @@ struct Web {
 // The instances of `writer` that give `read` a value.
 Exists earlier_writes(const Statement& writer, const Statement& reader, const StatementRead& read, size_t depth) {
   // A scalar is written in the same iteration of all loops that the two share, if at all.
-  const size_t leading = std::ranges::mismatch(writer.indices, writer.loops, {}, {}, &Range::var).in1 -
-                         writer.indices.begin();
+  const size_t leading =
+      std::ranges::mismatch(writer.indices, writer.loops, {}, {}, &Range::var).in1 - writer.indices.begin();
   if (leading == writer.indices.size()) depth = std::max(depth, std::min(loops_in_common(writer, reader), read.loops));
   ExprMap<Expr> names;
   Exprs own;
@@ -41,13 +41,12 @@ bool is_closed(const Form& form, const std::string& var, const Web& web) {
       Question question{form.domain(reader, read)};
       for (const size_t other : web.users) {
         const Statement& writer = form.statements()[other];
-        if (other < position && writer.buffer == var && 
-            std::ranges::all_of(writer.indices, is_exact))
+        // An array may also have been written further down in an earlier iteration, as t[i] = t[i - 1] + x is.
+        const bool may_precede =
+            other < position || (read.load != writer.target() && loops_in_common(writer, reader) > web.depth);
+        if (may_precede && writer.buffer == var && std::ranges::all_of(writer.indices, is_exact))
           question.unless.push_back(earlier_writes(writer, reader, read, web.depth));
       }
-      // A recurrence, such as t[i] = t[i - 1] + x, reads what it wrote itself.
-      if (reader.buffer == var && read.load != reader.target() && std::ranges::all_of(reader.indices, is_exact))
-        question.unless.push_back(earlier_writes(reader, reader, read, web.depth));
       std::erase_if(question.unless, [&](const Exists& writes) {
         if (writes.vars.empty()) question.condition = both(question.condition, negate(writes.condition));
         return writes.vars.empty();
@@ -63,8 +62,8 @@ std::optional<Web> last_web(const Form& form, const Buffer& var, std::span<const
   const Statements& all = form.statements();
   const Statement& last = all[users.back()];
   for (size_t depth = last.outer + 1; depth-- > least_depth;) {
-    for (size_t first = users.size(); first-- > 0 && loops_in_common(all[users[first]], last) >= depth &&
-                                      all[users[first]].outer >= depth;) {
+    for (size_t first = users.size();
+         first-- > 0 && loops_in_common(all[users[first]], last) >= depth && all[users[first]].outer >= depth;) {
       const Statement& writer = all[users[first]];
       const bool is_apart = first == 0 || loops_in_common(all[users[first - 1]], writer) <= depth;
       const Web web{users.subspan(first), depth};

@@ -39,6 +39,8 @@ void bound_lets(Form& form);
 // flat_indices.cpp: a loop whose counter is divided becomes two, and an array that is indexed by r * C + c gets two
 // dimensions.
 bool split_divided_loops(Form& form);
+// A loop from r * C to r * C + C counts from zero.
+bool rebase_loops(Form& form);
 bool delinearize_arrays(Form& form);
 
 // searches.cpp: a loop that keeps the best value so far, and perhaps its position, becomes reductions.
@@ -52,7 +54,8 @@ void regroup_sums(Form& form);
 // windows.cpp: a range that slides with a counter gets fixed bounds, and a test where it was clipped.
 void fix_windows(Form& form);
 
-// lift.cpp: each reduction inside an expression becomes a let, and so do costly parts that are computed again and again.
+// lift.cpp: each reduction inside an expression becomes a let, and so do costly parts that are computed again and
+// again.
 void lift_reductions(Form& form);
 void lift_repeated_work(Form& form);
 

@@ -34,7 +34,9 @@ class Gatherer {
 
   // The gather, and after it the scatters that clamps leave at the edges.
   Statements run() {
-    const auto is_other_cell = [&](const Read& read) { return read.load->name == s_.buffer && read.load != s_.target(); };
+    const auto is_other_cell = [&](const Read& read) {
+      return read.load->name == s_.buffer && read.load != s_.target();
+    };
     const auto is_moving = [](const Range& loop) { return !is_steady(loop.lo) || !is_steady(loop.hi); };
     if (!reads(s_.value, s_.buffer) || std::ranges::any_of(reads_in(s_), is_other_cell) ||
         std::ranges::any_of(own(), is_moving) || !std::ranges::all_of(s_.indices, is_exact))
@@ -62,7 +64,8 @@ class Gatherer {
     const Expr far = clamp ? extreme_over(clamp->raw, own(), Side::Highest) : Expr();
     if (!far) return;
     const Expr is_thin = le(clamp->hi, clamp->lo);
-    for (const Expr& test : {le(clamp->raw, select(is_thin, far, clamp->lo)), both(negate(is_thin), le(clamp->hi, clamp->raw))}) {
+    for (const Expr& test :
+         {le(clamp->raw, select(is_thin, far, clamp->lo)), both(negate(is_thin), le(clamp->hi, clamp->raw))}) {
       Statement& edge = edges_.emplace_back(s_);
       edge.stage = form_.unique(plain_name(s_.stage) + "_edge");
       edge.condition = both(edge.condition, test);
@@ -85,15 +88,20 @@ class Gatherer {
 
   bool restate(size_t d) {
     std::vector<Range> movers;
-    std::ranges::copy_if(own(), std::back_inserter(movers), [&](const Range& loop) { return mentions(s_.indices[d], loop.var); });
+    std::ranges::copy_if(own(), std::back_inserter(movers),
+                         [&](const Range& loop) { return mentions(s_.indices[d], loop.var); });
     const auto length = [](const Range& loop) { return constant_difference(loop.hi, loop.lo).value_or(kUnbounded); };
     const auto factor = [&](const Range& loop) { return factor_of(s_.indices[d], loop.var).value_or(0); };
-    std::ranges::stable_sort(movers, std::greater{}, [&](const Range& loop) { return std::pair(std::abs(factor(loop)), length(loop)); });
+    std::ranges::stable_sort(movers, std::greater{},
+                             [&](const Range& loop) { return std::pair(std::abs(factor(loop)), length(loop)); });
     const Range along = movers[0];
     Range window = movers[1];
     const int64_t stride = factor(along);
-    const auto is_shared = [&](const Expr& index) { return index != s_.indices[d] && mentions_any(index, {along.var, window.var}); };
-    if (movers.size() > 2 || stride < 1 || std::abs(factor(window)) != 1 || std::ranges::any_of(s_.indices, is_shared) ||
+    const auto is_shared = [&](const Expr& index) {
+      return index != s_.indices[d] && mentions_any(index, {along.var, window.var});
+    };
+    if (movers.size() > 2 || stride < 1 || std::abs(factor(window)) != 1 ||
+        std::ranges::any_of(s_.indices, is_shared) ||
         (length(window) > kLongestScatteredWindow && length(window) != kUnbounded))
       return false;
     const int64_t sign = factor(window);
@@ -111,7 +119,8 @@ class Gatherer {
     }
     const Expr sum = along.var + window.var * sign;
     const std::array pair = {along, window};
-    Range element{form_.new_loop(along.var), extreme_over(sum, pair, Side::Lowest), extreme_over(sum, pair, Side::Highest) + 1};
+    Range element{form_.new_loop(along.var), extreme_over(sum, pair, Side::Lowest),
+                  extreme_over(sum, pair, Side::Highest) + 1};
     // The window now counts through the iterations that `along` did.
     const size_t first = position_of(along.var);
     const size_t second = position_of(window.var);
@@ -141,7 +150,8 @@ bool gather_scatters(Form& form) {
   Statements& all = form.statements();
   for (size_t position = 0; position < all.size(); ++position) {
     const size_t depth = form.shared_depth(position);
-    if (form.is_let(all[position]) || depth >= all[position].outer || form.edges.contains(all[position].stage)) continue;
+    if (form.is_let(all[position]) || depth >= all[position].outer || form.edges.contains(all[position].stage))
+      continue;
     Statements parts = Gatherer(form, all[position], depth).run();
     // It pays only if the gather's loops then become its dimensions and steps.
     if (parts.empty() || !own_loops_from(form, parts[0], depth)) continue;

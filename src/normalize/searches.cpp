@@ -47,7 +47,8 @@ bool runs_along_rows(const Expr& offer, const Range& step) {
 Expr reordered(Form& form, const Expr& fold) {
   Reduction search(fold);
   const Expr step = search.step;
-  const auto contest = step.is(Op::Select) && step[2] == search.total ? as_contest(step[0], search.total) : std::nullopt;
+  const auto contest =
+      step.is(Op::Select) && step[2] == search.total ? as_contest(step[0], search.total) : std::nullopt;
   if (!contest || contest->offer != step[1] || mentions(step[1], search.total)) return fold;
   if (!is_float(fold.scalar())) {
     search.step = apply(contest->op, {search.total, contest->offer});
@@ -65,10 +66,74 @@ Expr reordered(Form& form, const Expr& fold) {
   return select(is_tied, search.expr(), select(Contest{{}, contest->op}.wins(peak, start), peak, start));
 }
 
+// The position of an extreme in a long row. One pass finds each block's extreme, and only one block is read again.
+Expr by_blocks(Form& form, const Expr& fold) {
+  constexpr int64_t kBlock = 512;
+  Reduction position(fold);
+  const Range whole = position.loops[0];
+  const Expr nowhere = identity_of(Op::Min, Scalar::I64);
+  const Expr place = position.step.is(Op::Min) && position.step[0] == position.total ? position.step[1] : Expr();
+  if (!place || !place.is(Op::Select) || place[1] != cast(Scalar::I64, whole.var) || place[2] != nowhere ||
+      position.loops.size() > 1 || !is_steady(whole.lo) || !is_steady(whole.hi) ||
+      constant_difference(whole.hi, whole.lo).value_or(kUnbounded) < 4 * kBlock || form.is_risky(fold) ||
+      form.reads_mutable(fold))
+    return fold;
+  const std::vector<Read> compared = reads_in(place[0]);
+  const auto is_extreme = [&](const Read& read) {
+    return form.buffer(read.load->name).kind == BufferKind::Let && !mentions(read.load, whole.var) &&
+           form.statements()[form.users(read.load->name)[0]].value.is(Op::Fold);
+  };
+  const auto found_best = std::ranges::find_if(compared, is_extreme);
+  if (found_best == compared.end()) return fold;
+  const Expr best = found_best->load;
+  const Statement& let = form.statements()[form.users(best->name)[0]];
+  const Reduction extreme(substitute(let.value, let.bindings(indices_of(best))));
+  const Range& same = extreme.loops[0];
+  const Op op = extreme.step->op;
+  if ((op != Op::Min && op != Op::Max) || extreme.step[0] != extreme.total || extreme.loops.size() > 1 ||
+      same.lo != whole.lo || same.hi != whole.hi || extreme.start != identity_of(op, best.scalar()))
+    return fold;
+  const Expr term = substitute(extreme.step[1], same.var, whole.var);
+  const auto is_best = [&](const Expr& value, const Expr& peak) {
+    return substitute(place[0], {{term, value}, {best, peak}});
+  };
+  if (mentions(is_best(best, best), whole.var) || contains(term, Op::Fold) || !runs_along_rows(term, whole))
+    return fold;
+
+  const auto reduced = [&](Op combine, const Range& loop, const Expr& start, const Expr& value) {
+    const Expr total = variable(form.unique("total"), start.scalar());
+    return Reduction({loop}, total, start, apply(combine, {total, value}), false).expr();
+  };
+  const auto within_block = [&](const Expr& block) {
+    return Range{form.new_loop(whole.var), 0, min(whole.hi - whole.lo - block * kBlock, kBlock)};
+  };
+  const auto over_blocks = [&](Op combine, const Expr& start,
+                               const std::function<Expr(const Expr&, const Expr&)>& value) {
+    const Range blocks{variable(form.unique("block")), 0, divide_up(whole.hi - whole.lo, kBlock)};
+    const Range part = within_block(blocks.var);
+    const Expr own =
+        reduced(op, part, extreme.start, substitute(term, whole.var, whole.lo + blocks.var * kBlock + part.var));
+    return reduced(combine, blocks, start, value(blocks.var, own));
+  };
+  const Expr peak = over_blocks(op, extreme.start, [](const Expr&, const Expr& own) { return own; });
+  // The last block is moved back to be whole. What it then overlaps holds no extreme.
+  const Expr last = max(whole.hi - whole.lo - kBlock, 0);
+  const Expr first = opaque(over_blocks(Op::Min, cast(Scalar::I64, last),
+                                        [&](const Expr& block, const Expr& own) {
+                                          return select(is_best(own, peak), cast(Scalar::I64, block * kBlock), nowhere);
+                                        }),
+                            0, last);
+  const Range part{form.new_loop(whole.var), 0, min(whole.hi - whole.lo, kBlock)};
+  const Expr at = whole.lo + first + part.var;
+  const Expr found = select(is_best(substitute(term, whole.var, at), peak), cast(Scalar::I64, at), nowhere);
+  return reduced(Op::Min, part, position.start, found);
+}
+
 // The statements `first` to `last` are alone in their innermost loop, and may be a search with its position.
 class PositionSearch {
  public:
-  PositionSearch(Form& form, size_t first, size_t last) : form_(form), body_(form.statements().data() + first, last - first) {}
+  PositionSearch(Form& form, size_t first, size_t last)
+      : form_(form), body_(form.statements().data() + first, last - first) {}
 
   Statements run() {
     const Statement& head = body_[0];
@@ -108,8 +173,7 @@ class PositionSearch {
     if (!test_ && is_select) test_ = test;
     const Expr kept = is_select ? value[1] : value;
     const auto is_touched = [&](const Statement& other) {
-      return reads(kept, other.buffer) ||
-             (&other != &statement && other.buffer == statement.buffer);
+      return reads(kept, other.buffer) || (&other != &statement && other.buffer == statement.buffer);
     };
     kept_.push_back({&statement, kept});
     return !form_.is_let(statement) && test == (form_.is_let(head) ? head.target() : test_) &&
@@ -122,7 +186,8 @@ class PositionSearch {
     const size_t depth = head.loops.size() - 1;
     Statements result;
     const auto let = [&](const std::string& name, const Expr& value) {
-      const Statement& made = result.emplace_back(form_.new_let(form_.unique(name), head, depth, {}, value, boolean(true)));
+      const Statement& made =
+          result.emplace_back(form_.new_let(form_.unique(name), head, depth, {}, value, boolean(true)));
       form_.temporaries[made.buffer] = made.buffer;
       return made.target();
     };
@@ -141,8 +206,9 @@ class PositionSearch {
       write.loops.pop_back();
       write.outer = write.pure = depth;
       write.condition = both(is_found, lt(step_.lo, step_.hi));
-      write.value = substitute(kept.value, step_.var,
-                               contains(kept.value, Op::Load) ? opaque(min(max(at, lo), last), step_.lo, step_.hi - 1) : opaque(at, {}, {}));
+      write.value = substitute(
+          kept.value, step_.var,
+          contains(kept.value, Op::Load) ? opaque(min(max(at, lo), last), step_.lo, step_.hi - 1) : opaque(at, {}, {}));
     }
     return result;
   }
@@ -177,9 +243,13 @@ bool reduce_searches(Form& form) {
 void reorder_searches(Form& form) {
   const PlacedRule rule = [&](const Expr& e, const Surroundings& around) -> Expr {
     if (!contains(e, Op::Fold)) return e;
-    return e.is(Op::Fold) ? reordered(form, rewrite_operands(e, around, rule)) : Expr();
+    if (!e.is(Op::Fold)) return {};
+    const Expr blocked = by_blocks(form, e);
+    return blocked != e ? blocked : reordered(form, rewrite_operands(e, around, rule));
   };
-  for (Statement& statement : form.statements()) statement.value = rewrite_in_place(statement.value, {{}, boolean(true)}, rule);
+  for (Statement& statement : form.statements())
+    statement.value = rewrite_in_place(statement.value, {{}, boolean(true)}, rule);
+  form.tidy();
 }
 
 }  // namespace plait::normal

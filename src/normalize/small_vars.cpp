@@ -18,14 +18,19 @@ Exprs own_indices(const Expr& access, const Buffer& var) {
   return {access->args.begin() + std::ssize(var.leading), access->args.end() - 1};
 }
 
-// Whether its elements meet each other in a loop, or are written one by one. Other vars are better off as arrays.
+// Whether its elements meet each other in a loop, or are used one by one. Other vars are better off as arrays.
 bool is_used_by_element(const Form& form, const Buffer& var) {
   const Statement* last = nullptr;
   for (const size_t position : form.users(var.name)) {
     const Statement& writer = form.statements()[position];
+    const auto is_fixed = [](const Expr& index) { return index.is(Op::Const); };
+    const auto picks = [&](const Read& read) {
+      return read.load->name == var.name && !var.leading.empty() &&
+             std::ranges::all_of(own_indices(read.load, var), is_fixed);
+    };
+    if (std::ranges::any_of(reads_in(writer), picks)) return true;
     if (writer.buffer != var.name) continue;
     const Exprs cell = own_indices(writer.target(), var);
-    const auto is_fixed = [](const Expr& index) { return index.is(Op::Const); };
     const auto is_other = [&](const Read& read) {
       return read.load->name == var.name && own_indices(read.load, var) != cell;
     };

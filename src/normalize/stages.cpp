@@ -59,7 +59,8 @@ void name_loops(Form& form) {
       const std::string base = plain_name(vars[i]->name);
       std::string name = base;
       for (int number = 2; names.contains(name); ++number) name = base + std::to_string(number);
-      if (i >= shared) renamed[vars[i]] = used.insert(vars[i]).second && name == base ? vars[i] : variable(form.unique(name));
+      if (i >= shared)
+        renamed[vars[i]] = used.insert(vars[i]).second && name == base ? vars[i] : variable(form.unique(name));
       names.insert(plain_name(renamed.at(vars[i])->name));
     }
     open = vars;
@@ -111,7 +112,9 @@ void unfold_stages(Form& form) {
       statement.value = substitute(step, total, target);
     }
     const auto reads_array = [&](const Expr& e) { return reads(e, statement.buffer); };
-    statement.combine = reads_array(step) || std::ranges::any_of(statement.indices, reads_array) ? std::nullopt : combine_of(step, total);
+    statement.combine = reads_array(step) || std::ranges::any_of(statement.indices, reads_array)
+                            ? std::nullopt
+                            : combine_of(step, total);
     statement.reorderable = statement.combine && may_reorder(*statement.combine, target.scalar(), statement.is_relaxed);
     unfolded.push_back(std::move(statement));
   }

@@ -25,7 +25,8 @@ int products_in(const Expr& term) {
 Expr with_products_added(const Expr& total, const Expr& term, bool is_negated) {
   if (term.is(Op::Neg)) return with_products_added(total, term[0], !is_negated);
   if (term.is(Op::Add) || term.is(Op::Sub))
-    return with_products_added(with_products_added(total, term[0], is_negated), term[1], is_negated != term.is(Op::Sub));
+    return with_products_added(with_products_added(total, term[0], is_negated), term[1],
+                               is_negated != term.is(Op::Sub));
   const Expr so_far = term.is(Op::Fma) ? with_products_added(total, term[2], is_negated) : total;
   return apply(Op::Fma, {is_negated ? -term[0] : term[0], term[1], so_far});
 }
@@ -46,7 +47,8 @@ class Regrouper {
     Reduction sum(rewrite_operands(e, around, std::ref(*this)));
     if (!sum.step.is(Op::Add) || (sum.step[0] != sum.total && sum.step[1] != sum.total)) return sum.expr();
     const Expr written = sum.step[sum.step[0] == sum.total ? 1 : 0];
-    const Expr term = written.is(Op::Cast) ? cast(written.scalar(), defined(written[0], sum, around)) : defined(written, sum, around);
+    const Expr term =
+        written.is(Op::Cast) ? cast(written.scalar(), defined(written[0], sum, around)) : defined(written, sum, around);
     if (is_free_sum(term) && term[4] == identity_of(Op::Add, term.scalar())) {
       const Reduction inner(term);
       sum.loops.insert(sum.loops.end(), inner.loops.begin(), inner.loops.end());

@@ -38,7 +38,8 @@ class Versions {
     for (; count < users_.size() && follow(count); ++count) {
       if (writes_here(count) && versions_.size() > 1 && is_filled(versions_.back())) stored = count + 1;
     }
-    const bool is_dead = is_last && count == users_.size() && std::ranges::all_of(versions_, &Version::has_been_checked);
+    const bool is_dead =
+        is_last && count == users_.size() && std::ranges::all_of(versions_, &Version::has_been_checked);
     if (!is_dead && stored == 0) return false;
     commit(is_dead ? count : stored, is_dead);
     return true;
@@ -47,10 +48,10 @@ class Versions {
  private:
   struct Version {
     Statement let;
-    Expr value;    // in the frame's variables
-    Expr defined;  // where it can be computed
-    Expr known;    // where it is the array's value
-    Expr reached;  // the elements that its own statement writes
+    Expr value;                    // in the frame's variables
+    Expr defined;                  // where it can be computed
+    Expr known;                    // where it is the array's value
+    Expr reached;                  // the elements that its own statement writes
     bool has_been_checked = true;  // its run-time checks are sure to be made, as each of its points is read
   };
 
@@ -97,6 +98,8 @@ class Versions {
       const auto solves = [&](const Expr& var) {
         const int64_t factor = factor_of(index, var).value_or(0);
         if (std::abs(factor) != 1 || values.contains(var) || mentions_any(index - var * factor, vars)) return false;
+        // The parts of a concatenation are better off in loops of their own.
+        if (factor == 1 && is_steady(index - var) && is_far(index - var) && !versions_.empty()) return false;
         values[var] = (frame_[d] - (index - var * factor)) * factor;
         return true;
       };
@@ -126,7 +129,8 @@ class Versions {
 
   // Whether `read` is sure to be made at every element that the last version's statement wrote.
   [[nodiscard]] bool reads_all(const Statement& reader, const StatementRead& read, const ExprMap<Expr>& point) const {
-    const Expr runs = all_of({inside(std::span(reader.loops).subspan(depth_)), reader.condition, inside(read.folds), read.condition});
+    const Expr runs =
+        all_of({inside(std::span(reader.loops).subspan(depth_)), reader.condition, inside(read.folds), read.condition});
     if (form_.is_let(reader) || !read.is_in_body || read.is_under_data || !is_exact(runs)) return false;
     Exprs vars = variables_of(std::span(reader.loops).subspan(depth_));
     std::ranges::copy(variables_of(read.folds), std::back_inserter(vars));
@@ -175,7 +179,8 @@ class Versions {
     next.let = form_.new_let(changed->stage, first_, depth_, free_, next.value, next.defined);
     next.let.where = changed->where;
     next.let.is_relaxed = changed->is_relaxed;
-    form_.temporaries[next.let.buffer] = form_.temporaries.contains(array_.name) ? form_.temporaries.at(array_.name) : array_.name;
+    form_.temporaries[next.let.buffer] =
+        form_.temporaries.contains(array_.name) ? form_.temporaries.at(array_.name) : array_.name;
     if (form_.is_risky(next.value)) {
       const auto own = std::span(next.let.indices).subspan(depth_);
       ExprMap<Expr> names;
@@ -193,13 +198,14 @@ class Versions {
     const bool is_around = form_.implies(both(around_, last.defined), write.where);
     next.defined = is_inside ? last.defined : is_around ? write.where : bounds_;
     const auto is_loose = [&](const Range& loop) { return mentions(bounds_, loop.var); };
-    if (!is_inside && !is_around && std::ranges::any_of(std::span(first_.loops).subspan(depth_), is_loose)) return false;
-    if (!is_inside && !is_around && !form_.implies(both(around_, either(last.defined, write.where)), bounds_)) return false;
+    if (!is_inside && !is_around && std::ranges::any_of(std::span(first_.loops).subspan(depth_), is_loose))
+      return false;
+    if (!is_inside && !is_around && !form_.implies(both(around_, either(last.defined, write.where)), bounds_))
+      return false;
     if (!(is_inside && is_around) && !free_.empty() && ++partial_writes_ > kMostPartialWrites) return false;
     const Expr here = both(around_, next.defined);
     const Expr is_new = both(form_.unless_implied(here, write.where), write.test);
-    const Expr old =
-        select(form_.unless_implied(here, last.defined), read_of(last, {}), constant(array_.scalar, 0));
+    const Expr old = select(form_.unless_implied(here, last.defined), read_of(last, {}), constant(array_.scalar, 0));
     next.value = select(is_new, write.value, old);
     next.known = either(last.known, next.known);
     if (form_.implies(here, next.known)) next.known = next.defined;
@@ -271,7 +277,8 @@ bool name_versions(Form& form) {
   bool changed = false;
   std::vector<std::string> arrays;
   for (const Statement& statement : form.statements()) {
-    if (!form.is_let(statement) && std::ranges::count(arrays, statement.buffer) == 0) arrays.push_back(statement.buffer);
+    if (!form.is_let(statement) && std::ranges::count(arrays, statement.buffer) == 0)
+      arrays.push_back(statement.buffer);
   }
   for (const std::string& name : arrays) {
     while (name_one_run(form, form.buffer(name))) changed = true;

@@ -40,10 +40,13 @@ Expr with_fixed_windows(const Expr& fold, const Expr& whole) {
   for (size_t i = 0; i < reduction.loops.size(); ++i) {
     const Range loop = reduction.loops[i];
     const Expr range = inside({&loop, 1});
-    const auto window = is_exact(range) && !(is_steady(loop.lo) && is_steady(loop.hi)) ? window_of(loop, whole) : std::nullopt;
+    const auto window =
+        is_exact(range) && !(is_steady(loop.lo) && is_steady(loop.hi)) ? window_of(loop, whole) : std::nullopt;
     if (!window) continue;
-    for (const Expr& lo : limits_of(loop.lo, Op::Max)) tests.push_back(lo == window->lo ? boolean(true) : le(lo, loop.var));
-    for (const Expr& hi : limits_of(loop.hi, Op::Min)) tests.push_back(hi == window->hi ? boolean(true) : lt(loop.var, hi));
+    for (const Expr& lo : limits_of(loop.lo, Op::Max))
+      tests.push_back(lo == window->lo ? boolean(true) : le(lo, loop.var));
+    for (const Expr& hi : limits_of(loop.hi, Op::Min))
+      tests.push_back(hi == window->hi ? boolean(true) : lt(loop.var, hi));
     const Expr shift = is_steady(window->lo) ? Expr(0) : window->lo;
     const ExprMap<Expr> moved = {{loop.var, loop.var + shift}};
     reduction.loops[i] = {loop.var, window->lo - shift, window->hi - shift, loop.reversed};

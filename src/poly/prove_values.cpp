@@ -213,8 +213,9 @@ bool last_writers_agree(const Proof& proof, const Buffer& buffer, const Accesses
 
 void prove_values(const Proof& proof, const Buffer& buffer) {
   Accesses::List accesses = proof.accesses.logical(buffer.name);
-  const auto update =
-      std::ranges::find_if(accesses, [](const Access* access) { return access->writes && (access->statement->combine || access->statement->has_start); });
+  const auto update = std::ranges::find_if(accesses, [](const Access* access) {
+    return access->writes && (access->statement->combine || access->statement->has_start);
+  });
   const bool is_reduced_let = buffer.kind == BufferKind::Let && update != accesses.end();
   if (!buffer.is_mutable() && !is_reduced_let) return;
   const size_t episode = is_reduced_let ? (*update)->site->store->origin->episode : 0;

@@ -336,7 +336,8 @@ void check_fusions(Plan& plan, const Body& body, const Span& last_fuse) {
     // A fused loop that a let shares counts through that let's region, which the others there know nothing of.
     for_each_expr(stmt, [&](const Expr& e) {
       if (!mentions_any(e, symbols)) return;
-      schedule_error("a fused loop's length would depend on the region of a let inside it", last_fuse, "fuse before the let joins the loop");
+      schedule_error("a fused loop's length would depend on the region of a let inside it", last_fuse,
+                     "fuse before the let joins the loop");
     });
     const For* fused = stmt.as<For>();
     const For* member = fused;

@@ -139,7 +139,8 @@ void Resolver::read_ahead(Stage& stage, Resolved& resolved, Placed ahead) {
   const Statement& statement = stage.body.statement;
   const auto move = [&](const Expr& read, const Expr& guard) {
     const auto stays = [&](const Read& each) {
-      return (statement.combine && each.load == statement.target()) || is_local(each.load->name, stage, loops);
+      return ((statement.combine || statement.pure < statement.loops.size()) && each.load == statement.target()) ||
+             is_local(each.load->name, stage, loops);
     };
     if (!is_true(body.store.predicate) || std::ranges::any_of(reads_in(read), stays)) return read;
     Buffer queue{.name = plan_.new_loop(plain_name(stage.name) + "_ahead")->name,
@@ -168,6 +169,10 @@ void Resolver::read_ahead(Stage& stage, Resolved& resolved, Placed ahead) {
     if (cache == plan_.stages.end() || !is_cached_ahead(*cache, stage)) continue;
     body.store.value = with_first_index(body.store.value, copy, body.pipelined);
     for (Expr& index : body.store.indices) index = with_first_index(index, copy, body.pipelined);
+    if (resolved.start && reads(resolved.start->store.value, copy)) {
+      schedule_error(fmt::format("the start of {} reads {}, which the pipeline fills ahead", stage.name, copy),
+                     stage.pipeline_where, "pipeline without this copy");
+    }
   }
   resolved.ahead = std::move(ahead);
 }

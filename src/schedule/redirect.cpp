@@ -108,7 +108,8 @@ void use_write_copy(Plan& plan, Stage& stage, const Buffer& copy) {
   const bool start_writes_source = stage.start && stage.start->statement.buffer == copy.source;
   const Expr starts_here =
       start_writes_source ? sink_start(stage, stage.body.position_of(level).value_or(0) + 1) : boolean(false);
-  fill.skipped_where = start_writes_source && reads(stage.start->statement.value, copy.source) ? boolean(false) : starts_here;
+  fill.skipped_where =
+      start_writes_source && reads(stage.start->statement.value, copy.source) ? boolean(false) : starts_here;
   for (Part* part : stage.parts()) {
     Statement& statement = part->statement;
     if (statement.is_start && is_false(starts_here)) continue;

@@ -289,9 +289,11 @@ Resolver::Region Resolver::for_write_copy(Stage& stage, Resolved& resolved) {
     const auto inner = std::span(writer.path).subspan(depth);
     const Exists writes{variables_of(inner), all_of({all_equal(writer.store.indices, variables_of(cells)),
                                                      inside(writer.path), all_of(writer.guards)})};
-    const bool fills = is_true(writer.store.predicate) &&
-                       !Solver(plan_.algorithm.signature)
-                            .possible({all_of({skipped, inside(region.context), inside(cells), all_of(stage.exists_where)}), {writes}});
+    const bool fills =
+        is_true(writer.store.predicate) &&
+        !Solver(plan_.algorithm.signature)
+             .possible(
+                 {all_of({skipped, inside(region.context), inside(cells), all_of(stage.exists_where)}), {writes}});
     if (fills) region.conditions.push_back(negate(skipped));
   }
   if (stage.first_loop_directive) return region;

@@ -43,6 +43,8 @@ std::set<std::string> steering_names(const Algorithm& algorithm) {
       return whole;
     });
     steer(statement.condition);
+    // The place of an extreme is an index in waiting.
+    if (!statement.helper.empty()) steer(statement.value);
     if (has_risk && algorithm.buffers.at(statement.buffer).kind == BufferKind::Let) risky.insert(statement.buffer);
   }
   for (size_t known = 0; std::exchange(known, steering.size()) != steering.size();) {

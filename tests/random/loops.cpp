@@ -10,14 +10,18 @@ class LoopWriter {
 
  public:
   LoopWriter(Dice& dice, KernelText& text, const Matrix& a)
-      : dice_(dice), text_(text), a_(a), type_(is_half(a.scalar) ? Scalar::F32 : bits_of(a.scalar) < 32 ? Scalar::I32 : a.scalar) {}
+      : dice_(dice),
+        text_(text),
+        a_(a),
+        type_(is_half(a.scalar)        ? Scalar::F32
+              : bits_of(a.scalar) < 32 ? Scalar::I32
+                                       : a.scalar) {}
 
   Matrix write() {
-    static constexpr std::array kKinds = {&LoopWriter::scalars,  &LoopWriter::scalars,     &LoopWriter::scalars,
-                                          &LoopWriter::rows,     &LoopWriter::rows,        &LoopWriter::search,
-                                          &LoopWriter::network,  &LoopWriter::window,      &LoopWriter::spread,
-                                          &LoopWriter::prefixes, &LoopWriter::flat,        &LoopWriter::passes,
-                                          &LoopWriter::passes,   &LoopWriter::by_columns};
+    static constexpr std::array kKinds = {
+        &LoopWriter::scalars, &LoopWriter::scalars, &LoopWriter::scalars, &LoopWriter::rows,      &LoopWriter::rows,
+        &LoopWriter::search,  &LoopWriter::network, &LoopWriter::window,  &LoopWriter::spread,    &LoopWriter::prefixes,
+        &LoopWriter::flat,    &LoopWriter::passes,  &LoopWriter::passes,  &LoopWriter::by_columns};
     text_.line("require {} >= 1 and {} >= 1", a_.rows, a_.columns);
     return (this->*kKinds.at(dice_.below(kKinds.size())))();
   }
@@ -34,7 +38,8 @@ class LoopWriter {
 
   Text mixed(const Text& p, const Text& q) {
     return fmt::format(fmt::runtime(dice_.pick({"{0} + {1}", "{0} + {1}", "{0} - {1}", "{1} - {0}", "{0} * 3 + {1}",
-                                                "max({0}, {1})", "min({1}, {0})", "select({0} < {1}, {1}, {0})"})), p, q);
+                                                "max({0}, {1})", "min({1}, {0})", "select({0} < {1}, {1}, {0})"})),
+                       p, q);
   }
   Text test(const Text& value) {
     return dice_.pick<Text>({value + " > 0", value + " <= 1", "x % 2 == 0", "x % 3 == 1", "x < y", "y > 0 and x > 1",
@@ -45,7 +50,8 @@ class LoopWriter {
   Matrix scalars() {
     const Matrix to = result();
     std::vector<Text> names;
-    for (int outside = dice_.between(0, 2); outside > 0; --outside) text_.line("{} = 1", names.emplace_back(text_.variable(type_, "")));
+    for (int outside = dice_.between(0, 2); outside > 0; --outside)
+      text_.line("{} = 1", names.emplace_back(text_.variable(type_, "")));
     text_.line("{} {{", pixels());
     for (const Text& name : names) {
       if (dice_.percent(80)) text_.line("  {} = {}", name, at("y", "x"));
@@ -74,7 +80,8 @@ class LoopWriter {
     const Text k = text_.fresh("k");
     const Text term = text_.fresh("t");
     text_.line("  for {} in {} {{", k, dice_.pick<Text>({range("3"), range("K"), "0..x", "y..K"}));
-    text_.line("    let {} = {} * {}", term, at("y", fmt::format("min({}, {} - 1)", k, a_.columns)), dice_.pick<Text>({"2", operand}));
+    text_.line("    let {} = {} * {}", term, at("y", fmt::format("min({}, {} - 1)", k, a_.columns)),
+               dice_.pick<Text>({"2", operand}));
     text_.line("    {} = {}", target, mixed(target, term));
     if (dice_.percent(40)) statement(names, to, depth + 1);
     text_.line("  }}");
@@ -92,7 +99,8 @@ class LoopWriter {
     const Text moved = fmt::format("{} + {}", counter, step.empty() ? std::to_string(dice_.between(-2, 2)) : step);
     const int form = dice_.between(0, 3);
     const Text name = form == 0 ? text_.variable(Scalar::I64, "") : text_.fresh("at");
-    if (form == 0) text_.line("  {0} = {1}; if {0} < 0 {{ {0} = 0 }}; if {0} >= {2} {{ {0} = {2} - 1 }}", name, moved, size);
+    if (form == 0)
+      text_.line("  {0} = {1}; if {0} < 0 {{ {0} = 0 }}; if {0} >= {2} {{ {0} = {2} - 1 }}", name, moved, size);
     if (form == 1) text_.line("  let {} = ({} + {}) % ({})", name, moved, dice_.pick<Text>({"0", size}), size);
     if (form >= 2) text_.line("  let {} = clamp({}, 0, {} - 1)", name, moved, size);
     return name;
@@ -107,7 +115,8 @@ class LoopWriter {
     const Text total = text_.variable(type_, "");
     if (is_declared_outside) text_.line("{} = 0; for y in {} {{", total, range(a_.rows));
     const Text kept = dice_.percent(50) ? row + "[x]" : to.at("y", "x");
-    if (!is_declared_outside || dice_.percent(85)) text_.line("  {} = {}", total, dice_.pick<Text>({"0", at("y", "0")}));
+    if (!is_declared_outside || dice_.percent(85))
+      text_.line("  {} = {}", total, dice_.pick<Text>({"0", at("y", "0")}));
     const std::array steps = {fmt::format("{} = {}", kept, dice_.percent(25) ? total : mixed(at("y", "x"), "2")),
                               fmt::format("{} = {}", total, mixed(total, at("y", "x")))};
     const size_t first = dice_.below(2);
@@ -122,17 +131,19 @@ class LoopWriter {
     const Text places = text_.result(Scalar::I64, a_.rows);
     const Text values = text_.result(type_, a_.rows);
     // Few values, so that there are ties, and zeros of both signs.
-    const Text offer = dice_.pick<Text>({at("y", "x"), fmt::format("min({} * 0, {})", at("y", "x"), dice_.pick({"0", "1"})),
-                                         fmt::format("clamp({}, 0, 1)", at("y", "x"))});
+    const Text offer =
+        dice_.pick<Text>({at("y", "x"), fmt::format("min({} * 0, {})", at("y", "x"), dice_.pick({"0", "1"})),
+                          fmt::format("clamp({}, 0, 1)", at("y", "x"))});
     text_.line("for y in 0..{} {{", a_.rows);
     const Text best = text_.variable(type_, "");
     const Text wins = fmt::format("{} {} {}", offer, dice_.pick({">", "<", ">=", "<="}), best);
     text_.line("  {} = {}; {}[y] = -1", best, dice_.pick<Text>({"0", "-1", "9", at("y", "0")}), places);
-    const Text body = fmt::format(fmt::runtime(dice_.pick({"if {0} {{ {1} = {2} }}", "if {0} {{ {1} = {2}; {3}[y] = x }}",
-                                                           "if {0} {{ {3}[y] = 2 * x + y; {1} = {2} }}",
-                                                           "{3}[y] = select({0}, x, {3}[y]); {1} = select({0}, {2}, {1})",
-                                                           "{1} = select({0}, {2}, {1}); {3}[y] = select({0}, x, {3}[y])"})),
-                                  wins, best, offer, places);
+    const Text body =
+        fmt::format(fmt::runtime(dice_.pick({"if {0} {{ {1} = {2} }}", "if {0} {{ {1} = {2}; {3}[y] = x }}",
+                                             "if {0} {{ {3}[y] = 2 * x + y; {1} = {2} }}",
+                                             "{3}[y] = select({0}, x, {3}[y]); {1} = select({0}, {2}, {1})",
+                                             "{1} = select({0}, {2}, {1}); {3}[y] = select({0}, x, {3}[y])"})),
+                    wins, best, offer, places);
     text_.line("  for x in {} {{ {} }}", dice_.pick<Text>({range(a_.columns), "1.." + a_.columns}), body);
     text_.line("  {}[y] = {}", values, best);
     text_.line("}}");
@@ -145,13 +156,19 @@ class LoopWriter {
     const int count = dice_.between(2, 5);
     text_.line("{} {{", pixels());
     const Text v = text_.variable(type_, std::to_string(count));
-    text_.line("  {}[t] = {}", v, at(fmt::format("min(y + t // 2, {} - 1)", a_.rows), fmt::format("max(x - t % 2, 0)")));
+    text_.line("  {}[t] = {}", v,
+               at(fmt::format("min(y + t // 2, {} - 1)", a_.rows), fmt::format("max(x - t % 2, 0)")));
     text_.line("  for pass in 0..{}, t in 0..{} - pass {{", dice_.between(1, count - 1), count - 1);
-    text_.line(fmt::runtime(dice_.pick({"    let low = min({0}[t], {0}[t + 1]); {0}[t + 1] = max({0}[t], {0}[t + 1]); {0}[t] = low",
-                                        "    if {0}[t] > {0}[t + 1] {{ let old = {0}[t]; {0}[t] = {0}[t + 1]; {0}[t + 1] = old }}",
-                                        "    {0}[t + 1] += {0}[t]"})), v);
+    text_.line(fmt::runtime(dice_.pick(
+                   {"    let low = min({0}[t], {0}[t + 1]); {0}[t + 1] = max({0}[t], {0}[t + 1]); {0}[t] = low",
+                    "    if {0}[t] > {0}[t + 1] {{ let old = {0}[t]; {0}[t] = {0}[t + 1]; {0}[t + 1] = old }}",
+                    "    {0}[t + 1] += {0}[t]"})),
+               v);
     text_.line("  }}");
-    store(to.at("y", "x"), dice_.pick<Text>({v + "[1]", fmt::format("sum({}[t] for t in 1..{})", v, count), fmt::format("{}[x % 2]", v)}), v + "[0]");
+    store(
+        to.at("y", "x"),
+        dice_.pick<Text>({v + "[1]", fmt::format("sum({}[t] for t in 1..{})", v, count), fmt::format("{}[x % 2]", v)}),
+        v + "[0]");
     text_.line("}}");
     return to;
   }
@@ -163,14 +180,16 @@ class LoopWriter {
       return fmt::format("max({0} * {1} - {2}, 0)..min({0} * {1} + 2, {3})", stride, counter, reach, size);
     };
     if (dice_.percent(40)) {
-      return text_.let(type_, a_.rows, a_.columns, fmt::format("{}({} for i in {}, j in {})", dice_.pick({"sum", "max"}), at("i", "j"),
-                                                               clipped("y", a_.rows), clipped("x", a_.columns)));
+      return text_.let(type_, a_.rows, a_.columns,
+                       fmt::format("{}({} for i in {}, j in {})", dice_.pick({"sum", "max"}), at("i", "j"),
+                                   clipped("y", a_.rows), clipped("x", a_.columns)));
     }
     const Matrix to = result();
     text_.line("{} {{ for i in -1..2, j in {} {{", pixels(), range("3"));
     if (dice_.percent(50)) {
       text_.line("  let yy = y + i; let xx = {} * x + j - 1", stride);
-      text_.line("  if yy >= 0 and yy < {} and xx >= 0 and xx < {} {{ {} += {} }}", a_.rows, a_.columns, to.at("y", "x"), at("yy", "xx"));
+      text_.line("  if yy >= 0 and yy < {} and xx >= 0 and xx < {} {{ {} += {} }}", a_.rows, a_.columns,
+                 to.at("y", "x"), at("yy", "xx"));
     } else {
       const Text row = neighbour("y", a_.rows, "i");
       text_.line("  {} = {}", to.at("y", "x"), mixed(to.at("y", "x"), at(row, neighbour("x", a_.columns, "j"))));
@@ -185,11 +204,14 @@ class LoopWriter {
     const int width = dice_.between(2, 5);
     const bool is_clamped = dice_.percent(40);
     const Matrix to = text_.writable(type_, a_.rows + (is_clamped ? "" : " + 1"),
-                                     is_clamped ? a_.columns : fmt::format("{} * ({}) + {}", stride, a_.columns, width), dice_.percent(30) ? "" : "0");
+                                     is_clamped ? a_.columns : fmt::format("{} * ({}) + {}", stride, a_.columns, width),
+                                     dice_.percent(30) ? "" : "0");
     const Text column = fmt::format("{} * x + {}", stride, dice_.percent(25) ? fmt::format("{} - 1 - j", width) : "j");
-    const Text cell = is_clamped ? to.at(fmt::format("clamp(y + i - 1, 0, {} - 1)", a_.rows), fmt::format("clamp({} - 1, 0, {} - 1)", column, a_.columns))
+    const Text cell = is_clamped ? to.at(fmt::format("clamp(y + i - 1, 0, {} - 1)", a_.rows),
+                                         fmt::format("clamp({} - 1, 0, {} - 1)", column, a_.columns))
                                  : to.at("y + i", column);
-    std::vector<Text> loops = {"y in " + range(a_.rows), "x in " + range(a_.columns), "i in " + range("2"), "j in " + range(std::to_string(width))};
+    std::vector<Text> loops = {"y in " + range(a_.rows), "x in " + range(a_.columns), "i in " + range("2"),
+                               "j in " + range(std::to_string(width))};
     if (dice_.percent(50)) dice_.shuffle(loops);
     text_.line("for {}, {}, {}, {} {{ {} = {} }}", loops[0], loops[1], loops[2], loops[3], cell,
                mixed(cell, fmt::format("{} * {}(j + 2)", at("y", "x"), to_string(type_))));
@@ -197,11 +219,14 @@ class LoopWriter {
   }
 
   Matrix prefixes() {
-    const Text steps = dice_.pick<Text>({"0..x + 1", "0..x + 1", "0..x", "x.." + a_.columns, fmt::format("reversed(x..{})", a_.columns), "1..x + 1"});
-    const Text value = dice_.percent(30) ? fmt::format("sum({} for i in 0..y + 1, k in {})", at("i", "k"), steps)
-                                         : fmt::format("{}({} for k in {})", dice_.pick({"sum", "sum", "max"}), at("y", "k"), steps);
+    const Text steps = dice_.pick<Text>(
+        {"0..x + 1", "0..x + 1", "0..x", "x.." + a_.columns, fmt::format("reversed(x..{})", a_.columns), "1..x + 1"});
+    const Text value = dice_.percent(30)
+                           ? fmt::format("sum({} for i in 0..y + 1, k in {})", at("i", "k"), steps)
+                           : fmt::format("{}({} for k in {})", dice_.pick({"sum", "sum", "max"}), at("y", "k"), steps);
     const Text whole = dice_.percent(30) ? mixed(value, at("y", "x")) : value;
-    return dice_.percent(50) ? text_.let(type_, a_.rows, a_.columns, whole) : text_.writable(type_, a_.rows, a_.columns, whole);
+    return dice_.percent(50) ? text_.let(type_, a_.rows, a_.columns, whole)
+                             : text_.writable(type_, a_.rows, a_.columns, whole);
   }
 
   // Offsets by hand, and one loop for both dimensions.
@@ -212,10 +237,12 @@ class LoopWriter {
       text_.line("for i in {0} {{ let y = i // ({1}); let x = {2}; {3}[i] = {4} }}", range(count), a_.columns,
                  fmt::format(fmt::runtime(dice_.pick({"i % ({0})", "i - y * ({0})"})), a_.columns), line, at("y", "x"));
     } else {
-      text_.line("for y in 0..{0} {{ let base = y * ({1}); for x in 0..{1} {{ {2}[base + x] = {3} }} }}", a_.rows, a_.columns, line, at("y", "x"));
+      text_.line("for y in 0..{0} {{ let base = y * ({1}); for x in 0..{1} {{ {2}[base + x] = {3} }} }}", a_.rows,
+                 a_.columns, line, at("y", "x"));
     }
     if (dice_.percent(50))
-      text_.line("for y in 0..{0}, x in 1..{1} {{ let i = y * ({1}) + x; {2}[i] += {2}[i - {3}] }}", a_.rows, a_.columns, line, dice_.between(0, 1));
+      text_.line("for y in 0..{0}, x in 1..{1} {{ let i = y * ({1}) + x; {2}[i] += {2}[i - {3}] }}", a_.rows,
+                 a_.columns, line, dice_.between(0, 1));
     return {type_, a_.rows, a_.columns, [line, columns = a_.columns](const Text& y, const Text& x) {
               return fmt::format("{}[({}) * ({}) + ({})]", line, y, columns, x);
             }};
@@ -228,12 +255,18 @@ class LoopWriter {
     for (int count = dice_.between(1, 4); count > 0; --count) {
       switch (dice_.between(0, 7)) {
         case 0: text_.line("{} = {}", to.at("0", "x"), to.at(a_.rows, "x")); break;
-        case 1: text_.line("for y in 1..{} + 1 {{ {} = {} }}", a_.rows, to.at("y", a_.columns + " + 1"), to.at("y", "1")); break;
+        case 1:
+          text_.line("for y in 1..{} + 1 {{ {} = {} }}", a_.rows, to.at("y", a_.columns + " + 1"), to.at("y", "1"));
+          break;
         case 2: text_.line("{} = {}", to.at("y", "x"), mixed(to.at("y", "x"), "3")); break;
         case 3: text_.line("{} {{ if {} {{ {} = 5 }} }}", inner, test(at("y", "x")), to.at("y", "x + 2")); break;
-        case 4: text_.line("{} = sum({} for k in 0..2)", text_.result(type_, a_.rows) + "[y]", to.at("y + k", "1")); break;
+        case 4:
+          text_.line("{} = sum({} for k in 0..2)", text_.result(type_, a_.rows) + "[y]", to.at("y + k", "1"));
+          break;
         case 5: text_.line("{}, k in 0..K {{ {} += {} }}", inner, to.at("y + 1", "x"), at("y", "x")); break;
-        default: text_.line("{} {{ {} = {} }}", inner, to.at("y + 1", dice_.percent(80) ? "x + 1" : a_.columns + " - x"), at("y", "x"));
+        default:
+          text_.line("{} {{ {} = {} }}", inner, to.at("y + 1", dice_.percent(80) ? "x + 1" : a_.columns + " - x"),
+                     at("y", "x"));
       }
     }
     return to;
@@ -259,6 +292,8 @@ class LoopWriter {
 
 }  // namespace
 
-Matrix random_loops(Dice& dice, KernelText& text, const Matrix& source) { return LoopWriter(dice, text, source).write(); }
+Matrix random_loops(Dice& dice, KernelText& text, const Matrix& source) {
+  return LoopWriter(dice, text, source).write();
+}
 
 }  // namespace plait

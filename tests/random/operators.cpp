@@ -33,7 +33,8 @@ class Operators {
         &Operators::narrow_product, &Operators::convolution, &Operators::filter};
     Matrix value = text_.input(any_scalar(), extent("H"), extent("W"));
     for (int stages = dice_.pick({1, 1, 1, 1, 2, 2, 3}); stages > 0; --stages)
-      value = dice_.percent(35) ? random_loops(dice_, text_, value) : (this->*kKinds.at(dice_.below(kKinds.size())))(value);
+      value =
+          dice_.percent(35) ? random_loops(dice_, text_, value) : (this->*kKinds.at(dice_.below(kKinds.size())))(value);
     text_.output(dice_.percent(25) ? pointwise(value) : value);
     return text_.file();
   }

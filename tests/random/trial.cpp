@@ -126,7 +126,8 @@ std::string objection_to(const Algorithm& algorithm, const Directives& directive
 }
 
 Nest walked_and_proved_nest(const Algorithm& algorithm, const Directives& directives, const Conditions& conditions) {
-  if (const auto normal = normal_form_for(algorithm, directives)) return walked_and_proved_nest(*normal, directives, conditions);
+  if (const auto normal = normal_form_for(algorithm, directives))
+    return walked_and_proved_nest(*normal, directives, conditions);
   Nest nest = build_nest(algorithm, directives);
   const std::string objection = objection_to(algorithm, directives, nest, conditions);
   try {

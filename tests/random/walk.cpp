@@ -92,7 +92,8 @@ class Walker {
     const Statement& statement = store.origin->statement;
     const bool computes = store.origin->role == Role::Compute;
     // A copy may take along an element that nothing has written, which then is not in the copy either.
-    if ((store.origin->role == Role::CopyIn || store.origin->role == Role::CopyOut) && original(store.buffer).kind == BufferKind::Var &&
+    if ((store.origin->role == Role::CopyIn || store.origin->role == Role::CopyOut) &&
+        original(store.buffer).kind == BufferKind::Var &&
         !held(store.value->name, touch(store.value->name, indices_of(store.value), false)))
       return void(memory_.erase(touch(store.buffer, store.indices, true)));
     accumulation_ = computes && statement.reorderable ? &store : nullptr;

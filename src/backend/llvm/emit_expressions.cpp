@@ -26,7 +26,8 @@ Expr before_halving(const Expr& e, Op op) {
   const auto is_half = [&](int side) {
     return e[side].is(Op::Shuffle) && e[side]->args == e[0]->args && e[side]->args.size() == 1 &&
            e[side][0].lanes() == 2 * e.lanes() &&
-           std::ranges::equal(e[side]->numbers, std::views::iota(int64_t{e.lanes()} * side, int64_t{e.lanes()} * (side + 1)));
+           std::ranges::equal(e[side]->numbers,
+                              std::views::iota(int64_t{e.lanes()} * side, int64_t{e.lanes()} * (side + 1)));
   };
   return e.is(op) && is_half(0) && is_half(1) ? before_halving(e[0][0], op) : e;
 }
@@ -178,8 +179,8 @@ llvm::Value* Emitter::gather_apart(const Expr& e, Value* base, Value* offsets, V
   Value* result = llvm::Constant::getNullValue(memory_type(e.scalar(), e.lanes()));
   const llvm::Align alignment(bytes_of(e.scalar()));
   if (!is_true(e[2]) || (shared_.target.vector_bytes >= kGatheringVectorBytes && bytes_of(e.scalar()) >= 4)) {
-    llvm::Instruction* read = b_.CreateMaskedGather(result->getType(), b_.CreateGEP(element, base, offsets), alignment,
-                                                    mask, result);
+    llvm::Instruction* read =
+        b_.CreateMaskedGather(result->getType(), b_.CreateGEP(element, base, offsets), alignment, mask, result);
     tag(read, e->name);
     return from_memory(read, e.scalar());
   }

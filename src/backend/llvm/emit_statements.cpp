@@ -140,8 +140,9 @@ void Emitter::emit(const Let& let) {
   Value* result = value(with_narrow_integers(let.value));
   // LLVM would merge the steps of a transpose, and then find far worse ones.
   if (const int bytes = let.value.lanes() * bytes_of(let.value.scalar());
-      let.value.is(Op::Shuffle) && let.var->name.starts_with("transposing") && let.value.scalar() != Scalar::Bool && bytes % 16 == 0 &&
-      bytes <= shared_.target.vector_bytes && llvm::Triple(shared_.module.getTargetTriple()).isX86()) {
+      let.value.is(Op::Shuffle) && let.var->name.starts_with("transposing") && let.value.scalar() != Scalar::Bool &&
+      bytes % 16 == 0 && bytes <= shared_.target.vector_bytes &&
+      llvm::Triple(shared_.module.getTargetTriple()).isX86()) {
     llvm::Type* floats = type_of(Scalar::F32, bytes / 4);
     result = b_.CreateBitCast(b_.CreateArithmeticFence(b_.CreateBitCast(result, floats), floats), result->getType());
   }

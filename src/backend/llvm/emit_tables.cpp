@@ -30,17 +30,20 @@ Permute permute_for(const Target& target, int64_t cell_bytes, int lanes) {
 }
 
 // Each lane of `choice` picks an element of `parts`, laid end to end.
-llvm::Value* permuted(llvm::IRBuilder<>& b, const Permute& permute, const std::vector<llvm::Value*>& parts, llvm::Value* choice) {
+llvm::Value* permuted(llvm::IRBuilder<>& b, const Permute& permute, const std::vector<llvm::Value*>& parts,
+                      llvm::Value* choice) {
   std::vector<llvm::Value*> candidates;
   for (llvm::Value* part : parts) {
-    candidates.push_back(b.CreateIntrinsic(choice->getType(), permute.instruction,
-                                           {part, permute.part < permute.lanes ? b.CreateAnd(choice, permute.part - 1) : choice}));
+    candidates.push_back(
+        b.CreateIntrinsic(choice->getType(), permute.instruction,
+                          {part, permute.part < permute.lanes ? b.CreateAnd(choice, permute.part - 1) : choice}));
   }
   // Each further bit of the offset halves the candidates.
   for (uint64_t bit = permute.part; candidates.size() > 1; bit *= 2) {
     llvm::Value* is_set = b.CreateIsNotNull(b.CreateAnd(choice, bit));
     for (size_t i = 0; i < candidates.size(); i += 2)
-      candidates[i / 2] = i + 1 < candidates.size() ? b.CreateSelect(is_set, candidates[i + 1], candidates[i]) : candidates[i];
+      candidates[i / 2] =
+          i + 1 < candidates.size() ? b.CreateSelect(is_set, candidates[i + 1], candidates[i]) : candidates[i];
     candidates.resize((candidates.size() + 1) / 2);
   }
   return candidates[0];
@@ -70,7 +73,8 @@ llvm::Value* Emitter::from_window(const Expr& gather, Value* base, Value* offset
     Value* last = b_.CreateSub(b_.CreateExtractElement(own, permute.lanes - 1), first);
     Value* choice = b_.CreateSub(own, b_.CreateVectorSplat(permute.lanes, first));
     Value* is_between = b_.CreateAndReduce(b_.CreateICmpULE(choice, b_.CreateVectorSplat(permute.lanes, last)));
-    is_near = b_.CreateAnd({is_near, is_between, b_.CreateICmpULT(last, llvm::ConstantInt::get(last->getType(), 2 * permute.lanes))});
+    is_near = b_.CreateAnd(
+        {is_near, is_between, b_.CreateICmpULT(last, llvm::ConstantInt::get(last->getType(), 2 * permute.lanes))});
     windows.push_back({first, last, b_.CreateTrunc(choice, words)});
   }
   llvm::BasicBlock* near = block("near");
@@ -85,9 +89,11 @@ llvm::Value* Emitter::from_window(const Expr& gather, Value* base, Value* offset
     Value* exists = b_.CreateSub(b_.CreateShl(b_.getInt64(2), count), b_.getInt64(1));
     std::vector<Value*> parts;
     for (const int from : {0, permute.lanes}) {
-      Value* mask = b_.CreateBitCast(b_.CreateTrunc(b_.CreateLShr(exists, from), b_.getIntNTy(permute.lanes)), type_of(Scalar::Bool, permute.lanes));
+      Value* mask = b_.CreateBitCast(b_.CreateTrunc(b_.CreateLShr(exists, from), b_.getIntNTy(permute.lanes)),
+                                     type_of(Scalar::Bool, permute.lanes));
       Value* cell = b_.CreateConstGEP1_64(b_.getInt32Ty(), b_.CreateGEP(b_.getInt32Ty(), base, window.first), from);
-      llvm::Instruction* read = b_.CreateMaskedLoad(words, cell, llvm::Align(4), mask, llvm::Constant::getNullValue(words));
+      llvm::Instruction* read =
+          b_.CreateMaskedLoad(words, cell, llvm::Align(4), mask, llvm::Constant::getNullValue(words));
       tag(read, gather->name);
       parts.push_back(read);
     }
