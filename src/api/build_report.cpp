@@ -7,6 +7,7 @@
 #include "compile/backend.h"
 #include "ir/print.h"
 #include "report/describe.h"
+#include "report/remarks.h"
 #include "report/report.h"
 
 namespace plait {
@@ -73,6 +74,8 @@ Json describe_nests(const Algorithm& algorithm, const Build::Version& version, c
     const AppliedSchedule applied{algorithm, scheduled.variants[i].directives, params, nest, alone ? &*alone : lowered};
     fields.emplace_back("instances", describe_instances(applied, detailed));
     fields.emplace_back("model", models.emplace_back(describe_model(algorithm, nest, target, detailed)));
+    // The other nests are for sizes that the model does not know.
+    if (i + 1 == scheduled.nests.size()) fields.emplace_back("remarks", describe_remarks(remarks_on(nest, target)));
     nests.emplace_back(std::move(fields));
   }
   return nests;

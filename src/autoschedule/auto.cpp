@@ -1,5 +1,4 @@
 #include "autoschedule/auto.h"
-#include "ir/print.h"  // DBG
 
 #include <fmt/format.h>
 
@@ -105,7 +104,6 @@ void add_variant(Scheduled& result, const Algorithm& algorithm, std::shared_ptr<
     is_proved ? times.measure("proof", [&] { prove_statements(subject, nest); }) : check_fit(nest, target);
     return nest;
   };
-  std::string dbg;  // DBG
   for (size_t caution = 0;; ++caution) {
     try {
       std::optional<WorkBudget> budget(steps_for_phase(algorithm.statements.size()));
@@ -113,11 +111,6 @@ void add_variant(Scheduled& result, const Algorithm& algorithm, std::shared_ptr<
         if (!problem) problem.emplace(form, target, calls.typical);
         return best_modelled(*problem, static_cast<int>(caution));
       });
-      if (std::getenv("DBG"))
-        dbg = to_string(directives) +
-              (problem
-                   ? to_string(build_nest(problem->algorithm, std::getenv("DBG")[0] == 50 ? directives : Directives()))
-                   : "");  // DBG
       Nest nest = nest_under(directives);
       budget.reset();
       try {
@@ -136,8 +129,12 @@ void add_variant(Scheduled& result, const Algorithm& algorithm, std::shared_ptr<
         result.notes.emplace_back("auto ran out of proofs, and left some loops as they are written");
       return;
     } catch (const Error& error) {
-      if (std::getenv("DBG")) fmt::print("DBG {}\n{}\n", error.render(), dbg);  // DBG
       if (caution == kFallbacks.size()) throw;
+      // One statement's schedule is usually at fault, and a proof of each finds which.
+      if (problem && error.kind != ErrorKind::Limit && !std::exchange(problem->is_wary, true)) {
+        --caution;
+        continue;
+      }
       if (form->is_normal) {
         form = std::make_shared<Algorithm>(algorithm);
         result.notes.push_back(

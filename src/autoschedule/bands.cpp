@@ -74,16 +74,14 @@ void try_bands(Draft& draft, const Buffer& buffer) {
   for (const Sketch* user : users) {
     if (user->statement->buffer == buffer.name) cells = std::max(cells, user->points());
   }
-  // The lets that its users read would be stored whole.
-  const auto outweighs = [&](const Sketch& let) {
-    const auto reads_it = [&](const Sketch* user) {
-      return user != &let && user->sources.contains(let.statement->buffer);
+  // The lets that feed a scatter would be stored whole, and are usually the larger.
+  const auto is_fed_scatter = [&](const Sketch* user) {
+    const auto feeds = [&](const Sketch& let) {
+      return let.is_let && !let.is_inlined && user->sources.contains(let.statement->buffer);
     };
-    return let.is_let && !let.is_inlined && std::ranges::count(users, &let) == 0 &&
-           std::ranges::any_of(users, reads_it) && let.points() / let.points(let.statement->pure) >= cells;
+    return !std::ranges::all_of(user->statement->indices, is_affine) && std::ranges::any_of(draft.sketches, feeds);
   };
-  const auto scatters = [](const Sketch* user) { return !std::ranges::all_of(user->statement->indices, is_affine); };
-  if (std::ranges::any_of(users, scatters) && std::ranges::any_of(draft.sketches, outweighs)) return;
+  if (std::ranges::any_of(users, is_fed_scatter)) return;
   const double bytes = cells * bytes_of(buffer.scalar);
   const auto l2 = static_cast<double>(draft.target.l2_bytes);
   for (size_t dimension = 0; users.size() > 1 && bytes > l2 && dimension < buffer.rank(); ++dimension) {

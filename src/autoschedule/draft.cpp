@@ -223,7 +223,7 @@ bool Draft::attempt_together(const std::function<bool()>& edit) {
 }
 
 bool Draft::attempt_on(const Sketch& sketch, size_t from, const std::function<void()>& edit) {
-  if (from < sketch.statement->outer || !std::ranges::all_of(sketch.statement->indices, is_affine))
+  if (problem.is_wary || from < sketch.statement->outer || !std::ranges::all_of(sketch.statement->indices, is_affine))
     return attempt(edit);
   edit();
   return true;

@@ -102,6 +102,7 @@ struct Problem {
   std::vector<Sketch> sketches;
   std::map<std::string, bool> verdicts;
   int proofs_left;
+  bool is_wary = false;  // even what should need no proof gets one
 };
 
 class Draft {

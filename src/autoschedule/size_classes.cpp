@@ -13,7 +13,9 @@ namespace {
 constexpr double kMostTypicalWork = 0x1p33;
 constexpr int64_t kLeastTypicalSize = 64;
 // Each class is compiled apart, so it must make some call this much faster, and a long kernel gets few.
-constexpr double kLeastGain = 1.2;
+constexpr double kLeastGain = 1.3;
+// The model sees less of what the rules change a plan for, such as packing and waiting for memory.
+constexpr double kLeastGainOfAnotherPlan = 1;
 constexpr size_t kMostClasses = 7;
 constexpr size_t kMostStatementsInClasses = 48;
 
@@ -194,7 +196,8 @@ class Classifier {
       if (probe.typical == probe.most && plan_of(directives) == serving.plan) return;
       Choice choice{build_nest(problem.algorithm, directives), plan_of(directives)};
       const auto seconds = [&](const Choice& each) { return model_of(each.nest, target_, tried.typical).seconds; };
-      if (seconds(serving) < kLeastGain * seconds(choice)) return;
+      if (seconds(serving) < (choice.plan == serving.plan ? kLeastGain : kLeastGainOfAnotherPlan) * seconds(choice))
+        return;
       classes_.insert(classes_.begin(), tried);
       choices_.insert(choices_.begin(), std::move(choice));
     } catch (const Error& error) {

@@ -9,6 +9,7 @@
 #include "ir/print.h"
 #include "poly/proof.h"
 #include "report/describe.h"
+#include "report/remarks.h"
 #include "report/report.h"
 
 namespace plait {
@@ -109,6 +110,14 @@ Reply show_command(Job& job) {
   if (job.options.dependences) add_dependences(scheduled.nests, reply);
   if (job.options.model) add_model(job, reply);
   if (job.options.dependences || job.options.model) return reply;
+  const Options& options = job.options;
+  // The naive schedule asks for neither lanes nor threads.
+  if (!options.schedule_text && !options.assembly && !options.layouts && options.ir.empty() &&
+      job.schedule_name() != "naive") {
+    const std::vector<Remark> remarks = remarks_on(scheduled.nests.back().second, job.target);
+    for (const Remark& remark : remarks) reply.text += "# " + remark.text() + "\n";
+    reply.fields.emplace_back("remarks", describe_remarks(remarks));
+  }
   const std::string code = code_text(job, algorithm, std::move(scheduled));
   reply.text += !is_foreign && wants_colour(STDOUT_FILENO) ? highlighted(code) : code;
   reply.fields.emplace_back("text", code);

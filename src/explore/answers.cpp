@@ -7,6 +7,7 @@
 #include "compile/calls.h"
 #include "explore/question.h"
 #include "report/describe.h"
+#include "report/remarks.h"
 #include "report/report.h"
 #include "report/timing.h"
 
@@ -22,7 +23,11 @@ Json model_for(const Subject& subject, const Nest& nest) {
 }
 
 Json::Object view(Subject& subject) {
-  const Scheduled scheduled = subject.scheduled();
+  Scheduled scheduled = subject.scheduled();
+  if (!subject.is_description && subject.schedule != "naive") {
+    for (const Remark& remark : remarks_on(scheduled.nests.back().second, subject.target))
+      scheduled.notes.push_back(remark.text());
+  }
   return {{"nest", nests_text(scheduled.nests)},
           {"directives", schedule_text(scheduled.variants, "edited", subject.algorithm)},
           {"notes", Json::list(scheduled.notes)},
@@ -51,9 +56,12 @@ Json::Object code(Subject& subject) {
   const ParamValues no_params;
   const Json instances = describe_instances(
       {subject.algorithm, scheduled.variants.back().directives, no_params, nest, lowered ? &*lowered : nullptr}, false);
+  const Json remarks = describe_remarks(subject.is_description ? std::vector<Remark>() : remarks_on(nest, target));
   Json::Object described = fields;
-  described.insert(described.end(), {{"facts", Json::object(target.facts())},
-                                     {"nests", Json::List{Json::Object{{"instances", instances}, {"model", model}}}}});
+  described.insert(
+      described.end(),
+      {{"facts", Json::object(target.facts())},
+       {"nests", Json::List{Json::Object{{"instances", instances}, {"model", model}, {"remarks", remarks}}}}});
   fields.emplace_back("suggestions", suggestions_for(Json::Object{{"targets", Json::List{described}}}));
   return fields;
 }

@@ -158,8 +158,9 @@ Algorithm shrunk(Subject& subject, int64_t extent) {
 Json::Object visits(Subject& subject, const Json& question) {
   const Directives directives =
       (subject.schedule == "auto" ? subject.scheduled().variants : subject.bound().variants).back().directives;
-  const Algorithm algorithm =
+  const Algorithm written =
       shrunk(subject, static_cast<int64_t>(std::clamp(question["extent"].number(), 1.0, kLargestExtent)));
+  const Algorithm algorithm = normal_form_for(written, directives).value_or(written);
   Json::List stages;
   const Statement& stage = chosen_stage(algorithm, question["stage"].text(), stages);
   const Dependences dependences = dependences_of(build_nest(algorithm, {}), stage);

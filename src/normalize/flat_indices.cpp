@@ -9,6 +9,7 @@ namespace plait::normal {
 namespace {
 
 constexpr size_t kMostLoopsOfAStatement = 10;
+constexpr int64_t kLongRow = 32;
 
 // A loop from 0, as the quotient and remainder of its counter.
 class Division {
@@ -131,6 +132,14 @@ bool split_one_loop(Form& form, size_t position) {
   });
   std::ranges::stable_sort(divisions, is_smaller, &std::pair<Expr, Polynomial>::second);
   return std::ranges::any_of(divisions, [&](const auto& division) {
+    // Outside a long loop, a quotient by a small constant is worked out once for a row.
+    const std::vector<Range>& loops = form.statements()[position].loops;
+    const auto own = std::ranges::find(loops, division.first, &Range::var);
+    const auto is_long = [](const Range& loop) {
+      return loop.lo && constant_difference(loop.hi, loop.lo).value_or(kUnbounded) >= kLongRow;
+    };
+    if (own != loops.end() && division.second.index().is(Op::Const) && std::any_of(own + 1, loops.end(), is_long))
+      return false;
     return divide_loop(form, position, division.first, division.second, true);
   });
 }

@@ -31,6 +31,7 @@ constexpr const char* kReportShape = R"({
     "name": "text", "cpu?": "text", "facts": {"*": "count"}, "schedule_text": "text", "notes": ["text"],
     "nests": [{
       "condition?": "text",
+      "remarks?": [{"kind": "text", "stage": "text", "reason": "text", "text": "text", "file?": "text", "line?": "count"}],
       "instances": [{
         "instance": "text", "kernel": "text", "params": {"*": "number"}, "inlined": ["text"],
         "stages": [{

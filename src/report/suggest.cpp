@@ -48,7 +48,7 @@ struct Suggestion {
 class Adviser {
  public:
   Adviser(At target, const At& nest, std::vector<Suggestion>& found)
-      : target_(std::move(target)), model_(nest["model"]), found_(found) {
+      : target_(std::move(target)), model_(nest["model"]), remarks_(nest["remarks"].items()), found_(found) {
     for (const At& instance : nest["instances"].items()) {
       for (const At& stage : instance["stages"].items()) applied_.push_back(stage);
       for (const At& allocation : instance["allocations"].items()) allocations_.push_back(allocation);
@@ -60,6 +60,7 @@ class Adviser {
   void run() {
     if (!check_caches()) check_whole_stages();
     check_parallel_work();
+    check_remarks();
     check_recomputation();
     for (const At& stage : applied_) {
       check_lanes(stage);
@@ -199,12 +200,27 @@ class Adviser {
     if (share < 3 * kLeastShare || share * model_["estimate_s"]->number() < kLeastSerialSeconds) return;
     const At& stage = worst->second;
     const double tasks = stage["tasks"]->number();
+    const auto explains = [&](const At& remark) {
+      return remark["kind"]->text() == "no_threads" && remark["stage"]->text() == worst->first;
+    };
+    const auto remark = std::ranges::find_if(remarks_, explains);
     add({"little_parallelism",
          by_model(share > 0.6),
-         fmt::format("{} gives {} {} to {} threads.", worst->first, tasks, tasks == 1 ? "task" : "tasks",
-                     threads->number()),
+         fmt::format("{} gives {} {} to {} threads.{}", worst->first, tasks, tasks == 1 ? "task" : "tasks",
+                     threads->number(), remark == remarks_.end() ? "" : " " + (*remark)["text"]->text() + "."),
          "Make an outer loop parallel; if one is, give it more iterations with smaller tiles or fuse.",
          {stage["tasks"], threads, stage["share"], model_["estimate_s"]}});
+  }
+
+  void check_remarks() {
+    for (const At& remark : remarks_) {
+      if (remark["kind"]->text() != "no_lanes") continue;
+      add({"no_lanes",
+           kMedium,
+           remark["text"]->text() + ".",
+           "Vectorize a loop whose iterations are independent, or restate the statement so that one is.",
+           {remark["stage"], remark["line"]}});
+    }
   }
 
   void check_recomputation() {
@@ -270,6 +286,7 @@ class Adviser {
 
   At target_;
   At model_;
+  std::vector<At> remarks_;
   double vector_bytes_ = target_["facts"]["vector_bytes"]->number();
   std::vector<Suggestion>& found_;
   std::vector<At> applied_;

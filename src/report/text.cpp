@@ -170,6 +170,7 @@ std::string report_text(const Json& report) {
     for (const Json& nest : target["nests"].items()) {
       if (has_choice)
         text += nest.has("condition") ? "-- where " + field(nest, "condition") + " --\n\n" : "-- otherwise --\n\n";
+      for (const Json& remark : nest["remarks"].items()) text += "Note: " + field(remark, "text") + ".\n\n";
       text += schedule_tables(nest) + (nest.has("model") ? model_text(nest["model"]) + "\n" : "");
     }
     if (target.has("static")) text += code_text(target["static"]);

@@ -1,5 +1,4 @@
 #include "schedule/judge.h"
-#include "ir/print.h"  // DBG
 
 #include <fmt/format.h>
 
@@ -108,7 +107,6 @@ Nest proved_nest(const Algorithm& algorithm, const Directives& directives, PassT
   const WorkBudget budget(steps_for_phase(algorithm.statements.size()));
   const auto attempt = [&](bool may_slide) {
     Nest nest = times.measure("schedule", [&] { return build_nest(algorithm, directives, may_slide); });
-    if (std::getenv("DBG3")) fmt::print(stderr, "{}", to_string(nest));  // DBG
     times.note_size("schedule", [&] { return size_of(nest.body); });
     times.measure("proof", [&] { prove(algorithm, nest); });
     return nest;

@@ -169,10 +169,6 @@ void Resolver::read_ahead(Stage& stage, Resolved& resolved, Placed ahead) {
     if (cache == plan_.stages.end() || !is_cached_ahead(*cache, stage)) continue;
     body.store.value = with_first_index(body.store.value, copy, body.pipelined);
     for (Expr& index : body.store.indices) index = with_first_index(index, copy, body.pipelined);
-    if (resolved.start && reads(resolved.start->store.value, copy)) {
-      schedule_error(fmt::format("the start of {} reads {}, which the pipeline fills ahead", stage.name, copy),
-                     stage.pipeline_where, "pipeline without this copy");
-    }
   }
   resolved.ahead = std::move(ahead);
 }

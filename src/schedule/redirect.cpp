@@ -124,16 +124,11 @@ void use_write_copy(Plan& plan, Stage& stage, const Buffer& copy) {
 
 void use_read_copy(Stage& stage, const Buffer& copy) {
   const auto along = stage.copied_along.find(copy.name);
-  bool is_read = false;
-  for (Part* part : stage.parts()) {
-    const Expr target = part->statement.target();
-    is_read = redirect_reads(part->statement, copy,
-                             [&](const Expr& read) {
-                               return read != target &&
-                                      (along == stage.copied_along.end() || mentions_any(read, along->second));
-                             }) ||
-              is_read;
-  }
+  // A reduction's start runs once for each element, and perhaps outside the copy, so it reads the array itself.
+  const Expr target = stage.body.statement.target();
+  const bool is_read = redirect_reads(stage.body.statement, copy, [&](const Expr& read) {
+    return read != target && (along == stage.copied_along.end() || mentions_any(read, along->second));
+  });
   if (!is_read)
     schedule_error(fmt::format("{} does not read {}", stage.name, plain_name(copy.source)), copy.where,
                    "an inlined let cannot be cached, but the arrays that it reads can");

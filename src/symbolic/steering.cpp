@@ -7,9 +7,9 @@ namespace plait::symbolic {
 
 namespace {
 
-// `best = select(x > best, x, best)` on floats, which is `if x > best` in other words.
+// `best = select(x > best, x, best)`, which is `if x > best` in other words.
 bool is_search_step(const Expr& e, const Statement& statement) {
-  if (!e.is(Op::Select) || (!e[0].is(Op::Lt) && !e[0].is(Op::Le)) || !is_float(e[0][0].scalar())) return false;
+  if (!e.is(Op::Select) || (!e[0].is(Op::Lt) && !e[0].is(Op::Le))) return false;
   return std::ranges::count(e[0]->args, statement.target()) > 0;
 }
 

@@ -141,21 +141,7 @@ Digest Algebra::digest_of(Op op, Scalar result, Scalar operand, Terms args) cons
   return spread(result, seed);
 }
 
-std::optional<Op> Algebra::extreme_chosen(Scalar scalar, Terms args) const {
-  const Digest negation = digest_of(Op::Not, Scalar::Bool, Scalar::Bool, args.first(1));
-  for (const Op order : {Op::Lt, Op::Le}) {
-    for (const size_t lesser : {1, 2}) {
-      const Digest test = digest_of(order, Scalar::Bool, scalar, std::array{args[lesser], args[3 - lesser]});
-      if (test == args[0].digest || test == negation) return (test == negation) == (lesser == 1) ? Op::Max : Op::Min;
-    }
-  }
-  return std::nullopt;
-}
-
 Term Algebra::apply(Op op, Scalar result, Scalar operand, Terms args) {
-  if (op == Op::Select && !args[0].is_constant && is_integer(result) && result != Scalar::Index) {
-    if (const auto extreme = extreme_chosen(result, args)) return apply(*extreme, result, result, args.subspan(1));
-  }
   if (const Term* decided = decided_by_operand(op, operand, args)) return *decided;
   Term term = Term::constant(evaluate_on(op, result, operand, args, [](const Term& arg) { return arg.sample; }));
   for (const Term& arg : args) {

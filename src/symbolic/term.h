@@ -8,7 +8,6 @@
 #include <array>
 #include <cstdint>
 #include <map>
-#include <optional>
 #include <span>
 
 #include "ir/expr.h"
@@ -45,9 +44,6 @@ class Algebra {
 
  private:
   [[nodiscard]] Digest digest_of(Op op, Scalar result, Scalar operand, std::span<const Term> args) const;
-
-  // Min or Max, if a select of these operands compares the two integers that it chooses from.
-  [[nodiscard]] std::optional<Op> extreme_chosen(Scalar scalar, std::span<const Term> args) const;
 
   bool is_relaxed_;
   // Reordered sums have other samples, and must still steer the same way.
