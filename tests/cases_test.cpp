@@ -3,6 +3,7 @@
 //   #! run N=7 a=[1,2,3]        a call, with sizes and any inputs that matter; the others are random
 //   #! fails N=3 i=[0,9,1]      a call that ends in an input error
 //   #! rejected bounds TEXT     the kernel is rejected with this kind of error, which says TEXT
+//   #! normal TEXT              the loops of the normal form hold TEXT, whatever the spacing
 //   #! target x86-64-v3         the target, in place of the host, if this processor can run it
 //   #! cause SCHEDULE TEXT      what the refusal of a schedule says; with `fails` for SCHEDULE, what those calls say
 //
@@ -13,12 +14,15 @@
 
 #include <cstdlib>
 #include <filesystem>
+#include <regex>
 #include <sstream>
 
 #include "autoschedule/choose.h"
 #include "compile/calls.h"
 #include "compile/lowering_check.h"
 #include "ir/interpreter.h"
+#include "ir/print.h"
+#include "schedule/build_nest.h"
 #include "support/files.h"
 #include "testing/arrays.h"
 #include "testing/errors.h"
@@ -171,6 +175,10 @@ TEST_P(Case, BehavesAsItsHeadersSay) {
   for (const std::string& name : headers("target"))
     target_ = target_named(name).runs_here() ? target_named(name) : target_;
   module_ = load_module(path_);
+  for (const std::string& text : headers("normal")) {
+    const Nest nest = build_nest(algorithm({}), {{.stage = module_.kernel("").name, .name = "normalize"}});
+    EXPECT_THAT(std::regex_replace(to_string(nest), std::regex("\\s+"), " "), HasSubstr(text));
+  }
   std::vector<std::string> schedules = module_.schedules_of(module_.kernel("").name);
   schedules.insert(schedules.end(), {"naive", "auto"});
   for (const std::string& schedule : schedules) {

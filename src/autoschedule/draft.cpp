@@ -50,10 +50,10 @@ std::map<double, std::vector<LoopSketch>> measured_loops(const Algorithm& algori
 }
 
 Expr with_short_reductions_written_out(const Expr& whole) {
-  if (!contains(whole, Op::Fold)) return whole;
+  if (!contains(whole, Op::Reduce)) return whole;
   return rewrite(whole, [](const Expr& e) {
-    const auto length = e.is(Op::Fold) ? constant_difference(e[2], e[1]) : std::nullopt;
-    if (length.value_or(kUnbounded) > kLongestWrittenOutFold || e->height > 100) return e;
+    const auto length = e.is(Op::Reduce) ? constant_difference(e[2], e[1]) : std::nullopt;
+    if (length.value_or(kUnbounded) > kLongestWrittenOutReduction || e->height > 100) return e;
     Expr total = e[4];
     for (int64_t i = 0; i < length; ++i) total = substitute(e[5], {{e[0], e[1] + i}, {e[3], total}});
     return total;

@@ -70,7 +70,7 @@ double evaluations_per_point(const Sketch& let, const std::vector<Sketch*>& read
 bool has_few_steps(const Sketch& let) {
   const auto steps = std::span(let.loops).subspan(let.statement->pure);
   const auto is_written_out = [](const LoopSketch& loop) {
-    return loop.is_constant && loop.trips <= kLongestWrittenOutFold;
+    return loop.is_constant && loop.trips <= kLongestWrittenOutReduction;
   };
   return std::ranges::all_of(steps, is_written_out) && let.points(let.statement->pure) <= kMostInlinedSteps;
 }

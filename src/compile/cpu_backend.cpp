@@ -51,8 +51,9 @@ class CpuBackend final : public Backend {
     return times.measure("load", [&] { return std::make_unique<NativeExecutable<LoadedCode>>(object, counts); });
   }
 
-  std::string show(ProvedNests nests, const Target& target, const std::string& view, const std::string& symbol,
+  std::string show(ProvedNests nests, const Target& target, const std::string& asked, const std::string& symbol,
                    PassTimes& times) const override {
+    const std::string view = current_pass_name(asked);
     std::vector<std::string> views = pass_names();
     if (!is_c(target)) views.insert(views.end(), {"llvm", "asm"});
     require_view(target, view, views);

@@ -52,8 +52,9 @@ class RiscvBackend final : public Backend {
     return std::make_unique<EmulatedExecutable>(program_for(std::move(nests), target, options, times));
   }
 
-  std::string show(ProvedNests nests, const Target& target, const std::string& view, const std::string& symbol,
+  std::string show(ProvedNests nests, const Target& target, const std::string& asked, const std::string& symbol,
                    PassTimes& times) const override {
+    const std::string view = current_pass_name(asked);
     std::vector<std::string> views = pass_names();
     const bool is_pass = std::ranges::count(views, view) > 0;
     std::ranges::copy(riscv::step_names(), std::back_inserter(views));

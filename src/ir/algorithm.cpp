@@ -27,7 +27,7 @@ class ReadFinder {
       if (kept) walk(kept, context, seen);
       walk_if(e.is(Op::Or) ? negate(e[0]) : e[0], e[1], context, seen, kept);
       if (e.is(Op::Select)) walk_if(negate(e[0]), e[2], context, seen);
-    } else if (e.is(Op::Fold)) {
+    } else if (e.is(Op::Reduce)) {
       for (const size_t operand : {1, 2, 4}) walk(e[operand], context, seen);
       Read inner = context;
       inner.folds.push_back({e[0], e[1], e[2]});
@@ -165,7 +165,7 @@ Expr neutral_of(Op combine, Scalar scalar) {
 }
 
 Expr fold(const Range& range, const Expr& accumulator, const Expr& start, const Expr& step, bool is_relaxed) {
-  return seal({.op = Op::Fold,
+  return seal({.op = Op::Reduce,
                .scalar = start.scalar(),
                .value = range.reversed ? 1 : 0,
                .args = {range.var, range.lo, range.hi, accumulator, start, step},
@@ -208,7 +208,7 @@ Expr inline_read(const Expr& read, const Statement* start, const Statement& upda
   ExprMap<Expr> bindings;
   bool is_timeless = true;
   visit(definition, [&](const Expr& node) {
-    if (node.is(Op::Fold)) {
+    if (node.is(Op::Reduce)) {
       for (const Expr& var : {node[0], node[3]}) bindings[var] = variable(var->name + suffix, var.scalar());
     }
     if (node.is(Op::Load) && buffers.at(node->name).is_mutable()) is_timeless = false;

@@ -66,7 +66,7 @@ enum class Op : uint8_t {
   // name[args...], and last a predicate; where that is false nothing is read and the result is unspecified.
   // value: a tag that tells apart reads of one cell at different times. With lanes, consecutive cells.
   Load,
-  Fold,     // args: counter, lo, hi, accumulator, start, step; value: whether it runs backwards; numbers: one if its
+  Reduce,   // args: counter, lo, hi, accumulator, start, step; value: whether it runs backwards; numbers: one if its
             // numerics are relaxed
   Inlined,  // args[0], which is the let `name` at the point args[1...]
   // Only after lowering.

@@ -272,7 +272,7 @@ class Interpreter {
       case Op::Const: return node.value;
       case Op::Var: return scope.variables[code.slot];
       case Op::Load: return read(code, scope);
-      case Op::Fold: return fold(code, scope);
+      case Op::Reduce: return fold(code, scope);
       case Op::Select: return operand(operand(0) != 0 ? 1 : 2);
       case Op::And: return operand(0) != 0 ? operand(1) : 0;
       case Op::Or: return operand(0) != 0 ? 1 : operand(1);

@@ -173,7 +173,7 @@ class Printer {
       case Op::Broadcast: return fmt::format("x{}({})", e.lanes(), text(e[0], kOr));
       case Op::Shuffle: return fmt::format("shuffle({}; {})", list(e->args), fmt::join(e->numbers, " "));
       case Op::Field: return field(e);
-      case Op::Fold: {
+      case Op::Reduce: {
         const std::string range = text(e[1], kSum) + ".." + text(e[2], kSum);
         return fmt::format("fold({0} = {1}; {0} = {2} for {3} in {4})", text(e[3], kOr), text(e[4], kOr),
                            text(e[5], kOr), text(e[0], kOr), e->value != 0 ? "reversed(" + range + ")" : range);

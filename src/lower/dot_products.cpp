@@ -98,8 +98,9 @@ bool has_byte_dots(const Target& target) {
 #endif
 }
 
-void form_dot_products(Lowering& lowering) {
+void match_instructions(Lowering& lowering) {
   rewrite(lowering.nest.body, [&](Stmt stmt) { return as_dots(std::move(stmt), lowering.target); });
+  mix_signs(lowering);
 }
 
 }  // namespace plait

@@ -25,9 +25,9 @@ Expr as_polynomial(const Expr& e) {
 bool may_run_long(const Expr& e) {
   bool found = false;
   visit(e, [&](const Expr& node) {
-    if (node.is(Op::Fold) && !is_affine(node[2] - node[1]))
+    if (node.is(Op::Reduce) && !is_affine(node[2] - node[1]))
       found = found || Facts().highest(node[2] - node[1]).value_or(kUnbounded) > kLongestIdleRun;
-    return !found && contains(node, Op::Fold);
+    return !found && contains(node, Op::Reduce);
   });
   return found;
 }
@@ -78,7 +78,7 @@ class Expander {
   // `active` says whether the lazy operators around `e` would evaluate it.
   Expr expand(const Expr& e, const Expr& active, ExprMap<Expr>& done) {
     const bool has_effects =
-        contains(e, Op::Load) || contains(e, Op::Checked) || contains(e, Op::Fold) || contains(e, Op::Inlined);
+        contains(e, Op::Load) || contains(e, Op::Checked) || contains(e, Op::Reduce) || contains(e, Op::Inlined);
     if (!has_effects) return e;
     if (own_read_ && e == own_) return own_read_;
     if (const auto found = done.find(e); found != done.end()) return found->second;
@@ -88,7 +88,7 @@ class Expander {
 
   Expr expand_node(const Expr& e, const Expr& active, ExprMap<Expr>& done) {
     if (e.is(Op::Inlined)) return expand(e[0], active, done);
-    if (e.is(Op::Fold)) return expand_fold(e, active, done);
+    if (e.is(Op::Reduce)) return expand_fold(e, active, done);
     if (e.is(Op::Checked)) return expand_check(e, active, done);
     Exprs args = e->args;
     const bool is_lazy = e.is(Op::Select) || e.is(Op::And) || e.is(Op::Or);
@@ -154,8 +154,8 @@ class Expander {
   Expr expand_fold(const Expr& e, const Expr& active, ExprMap<Expr>& done) {
     const Expr counter = e->value != 0 ? e[1] + e[2] - 1 - e[0] : e[0];
     const auto length = constant_difference(e[2], e[1]);
-    const bool is_short = length && *length <= kLongestWrittenOutFold && e[5]->height < kTallestWrittenOutStep &&
-                          written_out_ * *length <= kLongestWrittenOutFold * kLongestWrittenOutFold;
+    const bool is_short = length && *length <= kLongestWrittenOutReduction && e[5]->height < kTallestWrittenOutStep &&
+                          written_out_ * *length <= kLongestWrittenOutReduction * kLongestWrittenOutReduction;
     Expr total = expand(e[4], active, done);
     if (is_short) {
       const int64_t outside = std::exchange(written_out_, written_out_ * std::max<int64_t>(*length, 1));

@@ -27,13 +27,11 @@ constexpr std::array kPasses = std::to_array<Pass>({
     {"pad", pad_tiles, Phase::Shaped, true},
     {"accumulators", promote_accumulators, Phase::Shaped},
     {"flatten", flatten_storage, Phase::Flat},
-    {"strides", specialize_strides, Phase::Flat, true},
-    {"peel", peel_borders, Phase::Flat, true},
+    {"versions", version_loops, Phase::Flat, true},
     {"unroll", unroll_loops, Phase::Unrolled, true},
     {"merge", merge_lanes, Phase::Unrolled},
-    {"dots", form_dot_products, Phase::Unrolled},
-    {"signs", mix_signs, Phase::Unrolled},
-    {"chain", chain_updates, Phase::Unrolled},
+    {"match", match_instructions, Phase::Unrolled},
+    {"forward", forward_stores, Phase::Unrolled},
     {"align", align_stores, Phase::Unrolled},
     {"arithmetic", expand_arithmetic, Phase::Unrolled},
     {"vectorize", vectorize_loops, Phase::Vectorized},
@@ -131,6 +129,13 @@ Nest lower(std::vector<std::pair<Expr, Nest>> variants, const Target& target, co
   if (options.stop_after.empty() || options.stop_after == kPasses.back().name)
     result.entry = lowered_tests(entry_of(result.signature, result.buffers), target, options);
   return result;
+}
+
+std::string current_pass_name(const std::string& name) {
+  static const std::map<std::string, std::string> kReleased = {
+      {"strides", "versions"}, {"peel", "versions"},       {"dots", "match"},   {"signs", "match"},
+      {"chain", "forward"},    {"interleave", "coalesce"}, {"taps", "coalesce"}};
+  return kReleased.contains(name) ? kReleased.at(name) : name;
 }
 
 std::vector<std::string> pass_names() {

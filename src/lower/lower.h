@@ -33,6 +33,8 @@ Nest lower(std::vector<std::pair<Expr, Nest>> variants, const Target& target, co
 constexpr size_t most_operations(size_t statements) { return 100000 + (2000 * statements); }
 
 std::vector<std::string> pass_names();
+// The pass that now does the work of one that an earlier release named.
+std::string current_pass_name(const std::string& name);
 std::vector<std::string> profiled_stages(const Nest& nest);
 
 }  // namespace plait

@@ -15,7 +15,7 @@ namespace plait {
 constexpr int64_t kLongestIdleRun = 1 << 16;
 
 // A reduction this short is written out, which lets its loads be shared with its neighbours'.
-constexpr int64_t kLongestWrittenOutFold = 9;
+constexpr int64_t kLongestWrittenOutReduction = 9;
 
 // What a pass works on and may consult.
 struct Lowering {
@@ -46,20 +46,22 @@ void pad_tiles(Lowering& lowering);
 void promote_accumulators(Lowering& lowering);
 // Gives every buffer one dimension, and every allocation its size and memory.
 void flatten_storage(Lowering& lowering);
-// Gives dense interleaved arguments a version of their own, where lanes run across their pixels.
-void specialize_strides(Lowering& lowering);
-// Separates from each innermost loop the iterations that need no guard or clamp.
+// Gives the usual case code of its own, in two steps.
+void version_loops(Lowering& lowering);
+// Dense interleaved arguments get a version, where lanes run across their pixels. Returns whether there were any.
+bool specialize_strides(Lowering& lowering);
+// Each innermost loop is cut, so that most iterations need no guard or clamp.
 void peel_borders(Lowering& lowering);
 void unroll_loops(Lowering& lowering);
 // Makes one vector loop of two that are nested. fix_widths() leaves only those for which may_share_lanes().
 void merge_lanes(Lowering& lowering);
 bool may_share_lanes(const For& outer);
 // Joins the narrow integer products that one vector loop adds to each cell.
-void form_dot_products(Lowering& lowering);
-// Gives tiles of bytes of one sign the instruction that takes one of each.
+void match_instructions(Lowering& lowering);
+// Its last step gives tiles of bytes of one sign the instruction that takes one of each.
 void mix_signs(Lowering& lowering);
 // Makes one store of a run of updates to one cell.
-void chain_updates(Lowering& lowering);
+void forward_stores(Lowering& lowering);
 // Moves the vectors of a long loop so that their stores are aligned.
 void align_stores(Lowering& lowering);
 // Spells out transcendental functions, and reads tables at constant indices.

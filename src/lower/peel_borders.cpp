@@ -275,6 +275,11 @@ class Peeler {
 
 }  // namespace
 
+void version_loops(Lowering& lowering) {
+  if (specialize_strides(lowering)) simplify(lowering);
+  peel_borders(lowering);
+}
+
 void peel_borders(Lowering& lowering) {
   Peeler(lowering).run(lowering.nest.body, Typical(lowering.nest), lowering.nest.signature.facts());
 }

@@ -24,7 +24,7 @@ bool steps_lanes(const Body& body, const Expr& stride) {
 
 }  // namespace
 
-void specialize_strides(Lowering& lowering) {
+bool specialize_strides(Lowering& lowering) {
   Body& body = lowering.nest.body;
   ExprMap<Expr> dense;
   Exprs tests;
@@ -36,7 +36,7 @@ void specialize_strides(Lowering& lowering) {
     dense[stride] = channels;
     tests.push_back(eq(stride, channels));
   }
-  if (dense.empty()) return;
+  if (dense.empty()) return false;
   Body general = body;
   // Scalar loops are little slower than scattered lanes, and much quicker to compile.
   walk(general, [](Stmt& stmt) {
@@ -44,6 +44,7 @@ void specialize_strides(Lowering& lowering) {
   });
   substitute(body, dense);
   body = only(If{all_of(tests), std::move(body), std::move(general)});
+  return true;
 }
 
 }  // namespace plait

@@ -106,14 +106,14 @@ double operations_in(const Expr& e) {
   constexpr double kDivision = 8;
   double count = 0;
   visit(e, [&](const Expr& node) {
-    if (node.is(Op::Fold))
+    if (node.is(Op::Reduce))
       count +=
           operations_in(node[5]) * static_cast<double>(constant_difference(node[2], node[1]).value_or(kTypicalSize));
     const bool is_slow = node.is(Op::Sqrt) || ((node.is(Op::Div) || node.is(Op::Mod)) &&
                                                (is_float(node.scalar()) || !node[1].is(Op::Const)));
     if (node.scalar() != Scalar::Index && node->op >= Op::Add && node->op <= Op::Cast)
       count += is_transcendental(node->op) ? kTranscendental : is_slow ? kDivision : 1;
-    return !node.is(Op::Fold) && !node.is(Op::NonNeg);
+    return !node.is(Op::Reduce) && !node.is(Op::NonNeg);
   });
   return count;
 }

@@ -66,11 +66,11 @@ class Counter : Iteration {
 double flops_in(const Expr& e) {
   double flops = 0;
   visit(e, [&](const Expr& node) {
-    if (node.is(Op::Fold))
+    if (node.is(Op::Reduce))
       flops += flops_in(node[5]) * static_cast<double>(constant_difference(node[2], node[1]).value_or(1));
     if (is_float(node.scalar()) && node->op >= Op::Add && node->op <= Op::Pow && !node.is(Op::Neg))
       flops += node.is(Op::Fma) ? 2 : 1;
-    return !node.is(Op::Fold);
+    return !node.is(Op::Reduce);
   });
   return flops;
 }

@@ -80,7 +80,7 @@ class Division {
   bool is_even_;
 };
 
-// Splits the loop of `var`, which is one of the statement's own or that of a Fold in it.
+// Splits the loop of `var`, which is one of the statement's own or that of a Reduce in it.
 bool divide_loop(Form& form, size_t position, const Expr& var, const Polynomial& divisor, bool may_overrun) {
   Statement& statement = form.statements()[position];
   const auto own = std::ranges::find(statement.loops, var, &Range::var);
@@ -88,7 +88,7 @@ bool divide_loop(Form& form, size_t position, const Expr& var, const Polynomial&
   if (own == statement.loops.end()) {
     const Expr before = statement.value;
     statement.value = rewrite(before, [&](const Expr& e) {
-      if (!e.is(Op::Fold) || e[0] != var) return e;
+      if (!e.is(Op::Reduce) || e[0] != var) return e;
       Reduction reduction(e);
       const auto division = Division::of(form, reduction.loops[0], divisor, false);
       if (!division) return e;

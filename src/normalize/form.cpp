@@ -30,7 +30,7 @@ class PlacedRewriter {
   }
 
   Expr operands(const Expr& e, const Surroundings& around, ExprMap<Expr>& done) const {
-    if (e.is(Op::Fold)) {
+    if (e.is(Op::Reduce)) {
       Reduction reduction(e);
       reduction.start = whole(reduction.start, around, done);
       Surroundings inner = around;
@@ -66,7 +66,7 @@ Reduction::Reduction(const Expr& fold) : total(fold[3]), start(fold[4]), is_rela
     loops.push_back({level[0], level[1], level[2], level->value != 0});
     total = level[3];
     step = level[5];
-    if (!step.is(Op::Fold) || step[4] != total || step->numbers != fold->numbers) return;
+    if (!step.is(Op::Reduce) || step[4] != total || step->numbers != fold->numbers) return;
     if (mentions(step[1], total) || mentions(step[2], total) || (step[3] != total && mentions(step[5], total))) return;
   }
 }

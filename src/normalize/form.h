@@ -1,6 +1,6 @@
 // An algorithm on its way to the normal form, and the questions that the rewrites ask about it.
 //
-// Meanwhile a reduction is one statement whose value is a Fold. The last step makes stages of those again.
+// Meanwhile a reduction is one statement whose value is a Reduce. The last step makes stages of those again.
 #pragma once
 
 #include <map>
@@ -15,7 +15,7 @@ namespace plait::normal {
 
 using Statements = std::vector<Statement>;
 
-// A nest of Folds that pass one accumulator along.
+// A nest of Reduce nodes that pass one accumulator along.
 struct Reduction {
   explicit Reduction(const Expr& fold);
   Reduction(std::vector<Range> loops, Expr total, Expr start, Expr step, bool is_relaxed);
@@ -122,7 +122,7 @@ struct Surroundings {
 // Rewrites a value from the top down. Where `rule` returns nothing, it goes on into the operands.
 using PlacedRule = std::function<Expr(const Expr&, const Surroundings&)>;
 Expr rewrite_in_place(const Expr& e, const Surroundings& around, const PlacedRule& rule);
-// Only the operands of `e`. Those of a Fold are its start and innermost step.
+// Only the operands of `e`. Those of a Reduce are its start and innermost step.
 Expr rewrite_operands(const Expr& e, const Surroundings& around, const PlacedRule& rule);
 
 }  // namespace plait::normal

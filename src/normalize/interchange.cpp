@@ -18,7 +18,7 @@ bool interchange(Form& form, std::span<Statement> body) {
   for (Statement& statement : joined) {
     const Range own = statement.loops.back();
     if (form.is_let(statement) || statement.outer != depth + 1 || statement.loops.size() != depth + 2 ||
-        own.lo != rows.lo || own.hi != rows.hi || contains(statement.value, Op::Fold) ||
+        own.lo != rows.lo || own.hi != rows.hi || contains(statement.value, Op::Reduce) ||
         form.buffer(statement.buffer).leading.size() > depth)
       return false;
     form.substitute(statement, {{own.var, rows.var}});

@@ -13,24 +13,24 @@ namespace {
 constexpr int64_t kLongestInlineReduction = 27;
 constexpr int64_t kFewestRepeats = 4;
 
-// Whether it mentions the accumulator of a Fold around it.
+// Whether it mentions the accumulator of a Reduce around it.
 bool has_free_total(const Expr& whole) {
   ExprSet totals;
   ExprSet bound;
   visit(whole, [&](const Expr& e) {
-    if (e.is(Op::Fold)) bound.insert(e[3]);
+    if (e.is(Op::Reduce)) bound.insert(e[3]);
     if (e.is(Op::Var) && e.scalar() != Scalar::Index && !is_steady(e)) totals.insert(e);
     return true;
   });
   return std::ranges::any_of(totals, [&](const Expr& total) { return !bound.contains(total); });
 }
 
-// Equal for expressions that differ only in the names of `dimensions` and of their Folds' variables.
+// Equal for expressions that differ only in the names of `dimensions` and of their reductions' variables.
 Expr anonymous(const Expr& whole, const Exprs& dimensions) {
   ExprMap<Expr> names;
   for (const Expr& var : dimensions) names.try_emplace(var, variable("#" + std::to_string(names.size())));
   return rewrite(substitute(whole, names), [](const Expr& e) {
-    if (!e.is(Op::Fold)) return e;
+    if (!e.is(Op::Reduce)) return e;
     const std::string height = std::to_string(e[5]->height);
     return substitute(e, {{e[0], variable("#counter" + height)}, {e[3], variable("#total" + height, e.scalar())}});
   });
@@ -69,7 +69,7 @@ class Lifter {
           is_lifted && (e == whole || (whole.is(Op::Cast) && e == whole[0])) ? "" : chooser_(e, host, around);
       Expr part = e;
       // A range may read a reduction's result too.
-      if (e.is(Op::Fold) && (contains(e[1], Op::Fold) || contains(e[2], Op::Fold)))
+      if (e.is(Op::Reduce) && (contains(e[1], Op::Reduce) || contains(e[2], Op::Reduce)))
         part = rebuild(
             e, {e[0], rewrite_in_place(e[1], around, rule), rewrite_in_place(e[2], around, rule), e[3], e[4], e[5]});
       // An index takes its check along, so that each entry of the table is checked just once.
@@ -93,8 +93,8 @@ class Lifter {
     // What can fail or run long must be computed only where it is needed.
     bool must_wait = form_.is_risky(e);
     visit(e, [&](const Expr& node) {
-      must_wait = must_wait || (node.is(Op::Fold) && !is_exact(node[2] - node[1]) && around.is_under_data);
-      return contains(node, Op::Fold);
+      must_wait = must_wait || (node.is(Op::Reduce) && !is_exact(node[2] - node[1]) && around.is_under_data);
+      return contains(node, Op::Reduce);
     });
     const auto is_ragged = [&](const Range& loop) { return mentions(e, loop.var) && !is_exact(inside({&loop, 1})); };
     const Expr data = data_part(runs);
@@ -139,7 +139,7 @@ class Lifter {
 
   // Data chooses its range, but within bounds that are not data.
   static bool is_retry(const Expr& e) {
-    const Expr most = e.is(Op::Fold) ? extreme_over(e[2] - e[1], {}, Side::Highest) : Expr();
+    const Expr most = e.is(Op::Reduce) ? extreme_over(e[2] - e[1], {}, Side::Highest) : Expr();
     return most && (!most.is(Op::Const) || most->value < (1 << 24));
   }
 
@@ -149,7 +149,7 @@ class Lifter {
 };
 
 std::string name_of_reduction(const Expr& e, const Statement& host, const Surroundings& around) {
-  if (!e.is(Op::Fold)) return "";
+  if (!e.is(Op::Reduce)) return "";
   const Reduction reduction(e);
   const bool reads_own_array = reads(reduction.step, host.buffer) || reads(inside(reduction.loops), host.buffer);
   if (e == host.value && !reads_own_array && dimensions_of(e, host, around).size() == host.loops.size() - host.outer)
@@ -203,7 +203,7 @@ void lift_repeated_work(Form& form) {
     });
   }
   Lifter(form, [&](const Expr& e, const Statement& host, const Surroundings& around) -> std::string {
-    if (e == host.value || e.is(Op::Fold) || e.is(Op::Load) || (e.scalar() == Scalar::Index && !e.is(Op::Checked)) ||
+    if (e == host.value || e.is(Op::Reduce) || e.is(Op::Load) || (e.scalar() == Scalar::Index && !e.is(Op::Checked)) ||
         e.scalar() == Scalar::Bool || !has_slow_part(e) || reads(e, host.buffer) ||
         dimensions_of(e, host, around).empty())
       return "";

@@ -19,7 +19,7 @@ bool is_trivial(const Form& form, const Expr& value) {
       read.is(Op::Load) && std::ranges::all_of(indices_of(read), [](const Expr& index) {
         return std::ranges::all_of(Linear(index).terms, [](const auto& term) { return term.atom.is(Op::Var); });
       });
-  bool is_index = !contains(value, Op::Load) && !contains(value, Op::Fold);
+  bool is_index = !contains(value, Op::Load) && !contains(value, Op::Reduce);
   visit(value, [&](const Expr& e) { return is_index = is_index && (!is_float(e.scalar()) || value->args.empty()); });
   return is_index || (is_element && !form.reads_mutable(value));
 }
@@ -27,7 +27,7 @@ bool is_trivial(const Form& form, const Expr& value) {
 // Elements and integer arithmetic on them, as the columns and values of a sparse row are. Computing that again in an
 // inner loop costs nothing, since it is moved back out.
 bool is_look_up(const Expr& value) {
-  bool is_cheap = !contains(value, Op::Fold) && value->height < 12;
+  bool is_cheap = !contains(value, Op::Reduce) && value->height < 12;
   visit(value, [&](const Expr& e) {
     const bool divides = (e.is(Op::Div) || e.is(Op::Mod)) && !e[1].is(Op::Const);
     return is_cheap = is_cheap && !divides && (!is_float(e.scalar()) || e.is(Op::Load));
@@ -57,11 +57,11 @@ class Merger {
  private:
   [[nodiscard]] Expr value_at(const Expr& read) const {
     ExprMap<Expr> point = let_.bindings(indices_of(read));
-    // The reader may have the same Folds around the read.
+    // The reader may have the same reductions around the read.
     visit(let_.value, [&](const Expr& e) {
-      for (size_t i = 0; i < 4 && e.is(Op::Fold); i += 3)
+      for (size_t i = 0; i < 4 && e.is(Op::Reduce); i += 3)
         point[e[i]] = variable(form_.unique(e[i]->name), e[i].scalar());
-      return contains(e, Op::Fold);
+      return contains(e, Op::Reduce);
     });
     return substitute(let_.value, point);
   }
@@ -91,11 +91,11 @@ class Merger {
     bool is_in_place = std::ranges::any_of(reader.indices, [&](const Expr& e) { return reads(e, let_.buffer); });
     visit(reader.value, [&](const Expr& e) {
       // A range may read only what never changes.
-      const bool bounds = e.is(Op::Fold) && (reads(e[1], let_.buffer) || reads(e[2], let_.buffer));
+      const bool bounds = e.is(Op::Reduce) && (reads(e[1], let_.buffer) || reads(e[2], let_.buffer));
       is_in_place = is_in_place || (bounds && form_.reads_mutable(value));
-      return contains(e, Op::Fold);
+      return contains(e, Op::Reduce);
     });
-    if ((is_in_place && (contains(value, Op::Fold) || form_.reads_mutable(value))) ||
+    if ((is_in_place && (contains(value, Op::Reduce) || form_.reads_mutable(value))) ||
         (reads(reader.condition, let_.buffer) && !may_move_test(reader, value)))
       return false;
     return sees_same_arrays(readers[0], value);

@@ -68,7 +68,7 @@ std::set<std::string> needlessly_expanded(const Form& form, const Form& before) 
       const Statement& reader = form.statements()[position];
       if (buffer.kind == BufferKind::Var) return loops_in_common(first, reader) < buffer.leading.size();
       const bool is_large = !before.buffer(origin).dimensions.empty() ||
-                            (!contains(first.value, Op::Fold) && buffer.rank() >= reader.outer);
+                            (!contains(first.value, Op::Reduce) && buffer.rank() >= reader.outer);
       return reader.outer > first.outer && is_large && first.outer < before.buffer(origin).leading.size();
     };
     if (std::ranges::any_of(users, is_held_back)) names.insert(origin);

@@ -1,4 +1,4 @@
-// `for j, i, k { o[i, j] += v }` becomes `o[i, j] = a Fold over k that starts from o[i, j]`.
+// `for j, i, k { o[i, j] += v }` becomes `o[i, j] = a Reduce over k that starts from o[i, j]`.
 #include <algorithm>
 
 #include "ir/index.h"
@@ -139,8 +139,10 @@ class Owner {
     const Buffer& array = form_.buffer(s_.buffer);
     const Expr runs = all_of({inside(std::span(s_.loops).first(depth_)), inside(pure_), s_.condition});
     for (size_t d = 0; d < array.extents.size(); ++d) {
-      if (!form_.implies(runs, within(s_.indices[array.leading.size() + d], 0, extents_at(array, s_.indices)[d])))
-        return false;
+      const Expr exists =
+          form_.unless_implied(runs, within(s_.indices[array.leading.size() + d], 0, extents_at(array, s_.indices)[d]));
+      if (!is_exact(exists)) return false;
+      s_.condition = both(s_.condition, exists);
     }
     if (form_.is_risky(target) || form_.is_risky(both(inside(pure_), s_.condition))) return false;
     const Expr step = select(all_of(guards), substitute(s_.value, target, total), total);

@@ -62,7 +62,7 @@ void lift_repeated_work(Form& form);
 // running_sums.cpp: a reduction over a growing range goes on from its last result.
 bool run_sums(Form& form);
 
-// stages.cpp: from a start and an update to one statement with a Fold, and back.
+// stages.cpp: from a start and an update to one statement with a Reduce, and back.
 void fold_stages(Form& form);
 void unfold_stages(Form& form);
 // Gives every stage, array and loop a name that a schedule can use.

@@ -95,7 +95,7 @@ bool run_sums(Form& form) {
   bool changed = false;
   for (size_t position = 0; position < form.statements().size(); ++position) {
     const Statement& s = form.statements()[position];
-    if (!s.value.is(Op::Fold) || form.is_risky(s)) continue;
+    if (!s.value.is(Op::Reduce) || form.is_risky(s)) continue;
     const auto growth = growth_of(Reduction(s.value), variables_of(std::span(s.loops).subspan(s.outer)));
     if (!growth) continue;
     Form tried = form;

@@ -13,7 +13,7 @@ namespace {
 constexpr int64_t kShortestReorderedSearch = 24;
 
 // That `offer` beats `best`.
-struct Contest {
+struct Comparison {
   Expr offer;
   Op op = Op::Max;
   bool takes_ties = false;
@@ -30,10 +30,10 @@ struct Contest {
   }
 };
 
-std::optional<Contest> as_contest(const Expr& test, const Expr& best) {
+std::optional<Comparison> as_comparison(const Expr& test, const Expr& best) {
   if ((!test.is(Op::Lt) && !test.is(Op::Le)) || (test[0] == best) == (test[1] == best) || best.scalar() == Scalar::Bool)
     return std::nullopt;
-  return Contest{test[test[0] == best ? 1 : 0], test[0] == best ? Op::Max : Op::Min, test.is(Op::Le)};
+  return Comparison{test[test[0] == best ? 1 : 0], test[0] == best ? Op::Max : Op::Min, test.is(Op::Le)};
 }
 
 bool runs_along_rows(const Expr& offer, const Range& step) {
@@ -47,23 +47,23 @@ bool runs_along_rows(const Expr& offer, const Range& step) {
 Expr reordered(Form& form, const Expr& fold) {
   Reduction search(fold);
   const Expr step = search.step;
-  const auto contest =
-      step.is(Op::Select) && step[2] == search.total ? as_contest(step[0], search.total) : std::nullopt;
-  if (!contest || contest->offer != step[1] || mentions(step[1], search.total)) return fold;
+  const auto comparison =
+      step.is(Op::Select) && step[2] == search.total ? as_comparison(step[0], search.total) : std::nullopt;
+  if (!comparison || comparison->offer != step[1] || mentions(step[1], search.total)) return fold;
   if (!is_float(fold.scalar())) {
-    search.step = apply(contest->op, {search.total, contest->offer});
+    search.step = apply(comparison->op, {search.total, comparison->offer});
     return search.expr();
   }
   Range& first = search.loops[0];
-  if (!runs_along_rows(contest->offer, search.loops.back()) || !is_exact(inside(search.loops)) || form.is_risky(fold) ||
-      contains(contest->offer, Op::Fold))
+  if (!runs_along_rows(comparison->offer, search.loops.back()) || !is_exact(inside(search.loops)) ||
+      form.is_risky(fold) || contains(comparison->offer, Op::Reduce))
     return fold;
-  const Expr peak = contest->peak(form, search.loops);
+  const Expr peak = comparison->peak(form, search.loops);
   const Expr is_tied = eq(peak, constant(fold.scalar(), 0));
   const Expr start = search.start;
   first.hi = opaque(select(is_tied, cast(Scalar::I64, first.hi), cast(Scalar::I64, first.lo)), min(first.lo, first.hi),
                     max(first.lo, first.hi));
-  return select(is_tied, search.expr(), select(Contest{{}, contest->op}.wins(peak, start), peak, start));
+  return select(is_tied, search.expr(), select(Comparison{{}, comparison->op}.wins(peak, start), peak, start));
 }
 
 // The position of an extreme in a long row. One pass finds each block's extreme, and only one block is read again.
@@ -81,7 +81,7 @@ Expr by_blocks(Form& form, const Expr& fold) {
   const std::vector<Read> compared = reads_in(place[0]);
   const auto is_extreme = [&](const Read& read) {
     return form.buffer(read.load->name).kind == BufferKind::Let && !mentions(read.load, whole.var) &&
-           form.statements()[form.users(read.load->name)[0]].value.is(Op::Fold);
+           form.statements()[form.users(read.load->name)[0]].value.is(Op::Reduce);
   };
   const auto found_best = std::ranges::find_if(compared, is_extreme);
   if (found_best == compared.end()) return fold;
@@ -97,7 +97,7 @@ Expr by_blocks(Form& form, const Expr& fold) {
   const auto is_best = [&](const Expr& value, const Expr& peak) {
     return substitute(place[0], {{term, value}, {best, peak}});
   };
-  if (mentions(is_best(best, best), whole.var) || contains(term, Op::Fold) || !runs_along_rows(term, whole))
+  if (mentions(is_best(best, best), whole.var) || contains(term, Op::Reduce) || !runs_along_rows(term, whole))
     return fold;
 
   const auto reduced = [&](Op combine, const Range& loop, const Expr& start, const Expr& value) {
@@ -151,10 +151,10 @@ class PositionSearch {
         (form_.is_let(head) && form_.users(head.buffer).back() > static_cast<size_t>(body_.back().order)))
       return {};
     for (const Kept& best : kept_) {
-      const auto contest = as_contest(test_, best.statement->target());
+      const auto comparison = as_comparison(test_, best.statement->target());
       // With a select in each statement, the best value must change last.
-      if (contest && contest->offer == best.value && (form_.is_let(head) || &best == &kept_.back()))
-        return restated(*contest, best);
+      if (comparison && comparison->offer == best.value && (form_.is_let(head) || &best == &kept_.back()))
+        return restated(*comparison, best);
     }
     return {};
   }
@@ -181,7 +181,7 @@ class PositionSearch {
            std::ranges::none_of(body_, is_touched);
   }
 
-  Statements restated(const Contest& contest, const Kept& best) {
+  Statements restated(const Comparison& comparison, const Kept& best) {
     const Statement& head = body_[0];
     const size_t depth = head.loops.size() - 1;
     Statements result;
@@ -191,14 +191,14 @@ class PositionSearch {
       form_.temporaries[made.buffer] = made.buffer;
       return made.target();
     };
-    const Expr peak = let(plain_name(best.statement->buffer) + "_peak", contest.peak(form_, {step_}));
-    const Op order = step_.reversed == contest.takes_ties ? Op::Min : Op::Max;
+    const Expr peak = let(plain_name(best.statement->buffer) + "_peak", comparison.peak(form_, {step_}));
+    const Op order = step_.reversed == comparison.takes_ties ? Op::Min : Op::Max;
     const Expr nowhere = identity_of(order, Scalar::I64);
     const Expr total = variable(form_.unique("total"), Scalar::I64);
-    const Expr place = select(eq(contest.offer, peak), cast(Scalar::I64, step_.var), nowhere);
+    const Expr place = select(eq(comparison.offer, peak), cast(Scalar::I64, step_.var), nowhere);
     const Expr at = let(plain_name(best.statement->buffer) + "_at",
                         Reduction({step_}, total, nowhere, apply(order, {total, place}), false).expr());
-    const Expr is_found = let("found", both(negate(eq(at, nowhere)), contest.wins(peak, best.statement->target())));
+    const Expr is_found = let("found", both(negate(eq(at, nowhere)), comparison.wins(peak, best.statement->target())));
     const Expr lo = cast(Scalar::I64, step_.lo);
     const Expr last = cast(Scalar::I64, step_.hi - 1);
     for (const Kept& kept : kept_) {
@@ -242,8 +242,8 @@ bool reduce_searches(Form& form) {
 
 void reorder_searches(Form& form) {
   const PlacedRule rule = [&](const Expr& e, const Surroundings& around) -> Expr {
-    if (!contains(e, Op::Fold)) return e;
-    if (!e.is(Op::Fold)) return {};
+    if (!contains(e, Op::Reduce)) return e;
+    if (!e.is(Op::Reduce)) return {};
     const Expr blocked = by_blocks(form, e);
     return blocked != e ? blocked : reordered(form, rewrite_operands(e, around, rule));
   };

@@ -59,7 +59,7 @@ class Unroller {
         if (!unroll(position, loop - statement.loops.begin())) return false;
         continue;
       }
-      rewrite(statement, [&](const Expr& e) { return e.is(Op::Fold) && reads(e, var_.name) ? written_out(e) : e; });
+      rewrite(statement, [&](const Expr& e) { return e.is(Op::Reduce) && reads(e, var_.name) ? written_out(e) : e; });
       const auto is_open = [&](const Read& access) {
         return access.load->name == var_.name &&
                !std::ranges::all_of(own_indices(access.load, var_), [](const Expr& e) { return e.is(Op::Const); });
@@ -103,7 +103,7 @@ class Unroller {
     Expr total = fold[4];
     for (const int64_t value : *values) {
       total = rewrite(substitute(fold[5], {{fold[0], value}, {fold[3], total}}),
-                      [&](const Expr& e) { return e.is(Op::Fold) && reads(e, var_.name) ? written_out(e) : e; });
+                      [&](const Expr& e) { return e.is(Op::Reduce) && reads(e, var_.name) ? written_out(e) : e; });
     }
     return total;
   }

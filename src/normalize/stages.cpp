@@ -98,7 +98,7 @@ void unfold_stages(Form& form) {
     const Expr target = statement.target();
     const Expr total = variable("#total", target.scalar());
     Expr step = substitute(statement.value, target, total);
-    if (statement.value.is(Op::Fold) && !reads(statement.value[5], statement.buffer) &&
+    if (statement.value.is(Op::Reduce) && !reads(statement.value[5], statement.buffer) &&
         !reads(inside(Reduction(statement.value).loops), statement.buffer)) {
       const Reduction reduction(statement.value);
       statement.combine.reset();

@@ -10,7 +10,7 @@ namespace {
 constexpr int kMostChainedProducts = 4;
 
 bool is_free_sum(const Expr& e) {
-  return e.is(Op::Fold) && Reduction(e).combine() == Op::Add && Reduction(e).is_reorderable();
+  return e.is(Op::Reduce) && Reduction(e).combine() == Op::Add && Reduction(e).is_reorderable();
 }
 
 // How many products `term` adds up; more than the most if it adds anything else.
@@ -42,7 +42,7 @@ class Regrouper {
   explicit Regrouper(Form& form) : form_(form) {}
 
   Expr operator()(const Expr& e, const Surroundings& around) {
-    if (!contains(e, Op::Fold)) return e;
+    if (!contains(e, Op::Reduce)) return e;
     if (!is_free_sum(e)) return {};
     Reduction sum(rewrite_operands(e, around, std::ref(*this)));
     if (!sum.step.is(Op::Add) || (sum.step[0] != sum.total && sum.step[1] != sum.total)) return sum.expr();
@@ -55,7 +55,7 @@ class Regrouper {
       sum.step = substitute(inner.step, inner.total, sum.total);
     } else if (is_float(term.scalar()) && products_in(term) <= kMostChainedProducts) {
       sum.step = with_products_added(sum.total, term, false);
-    } else if (!is_float(term.scalar()) && !contains(term, Op::Fold)) {
+    } else if (!is_float(term.scalar()) && !contains(term, Op::Reduce)) {
       sum.step = sum.total + term;
     }
     return sum.expr();

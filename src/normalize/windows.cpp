@@ -64,8 +64,8 @@ Expr with_fixed_windows(const Expr& fold, const Expr& whole) {
 void fix_windows(Form& form) {
   for (Statement& statement : form.statements()) {
     const PlacedRule rule = [&](const Expr& e, const Surroundings& around) -> Expr {
-      if (!contains(e, Op::Fold)) return e;
-      return e.is(Op::Fold) ? with_fixed_windows(rewrite_operands(e, around, rule), inside(statement.loops)) : Expr();
+      if (!contains(e, Op::Reduce)) return e;
+      return e.is(Op::Reduce) ? with_fixed_windows(rewrite_operands(e, around, rule), inside(statement.loops)) : Expr();
     };
     statement.value = rewrite_in_place(statement.value, {{}, boolean(true)}, rule);
   }

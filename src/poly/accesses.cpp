@@ -109,7 +109,7 @@ void Accesses::add_store(Site site, const Store& store, const ExprMap<Expr>& sin
 // Lowering keeps to them.
 void Accesses::add_reads_of_test(const Site& site, const Expr& e, const Expr& guard, const Access* write) {
   if (!contains(e, Op::Load)) return;
-  if (e.is(Op::Load) || e.is(Op::Fold) || e.is(Op::Inlined)) return add_reads(site, e, guard, write);
+  if (e.is(Op::Load) || e.is(Op::Reduce) || e.is(Op::Inlined)) return add_reads(site, e, guard, write);
   WorkBudget::spend();
   for (size_t i = 0; i < e->args.size(); ++i) {
     const bool is_lazy = i > 0 && (e.is(Op::Select) || e.is(Op::And) || e.is(Op::Or));

@@ -122,7 +122,7 @@ void Linearizer::define(const Expr& atom, const Expr& stand_in) {
 
 // Two values that differ only in their indices are equal wherever those are, as start[r] and start[r'] are for r = r'.
 void Linearizer::equate_with_likes(const Expr& value, const Expr& stand_in, Formula& formula) {
-  if (outer_ != nullptr || contains(value, Op::Fold)) return;
+  if (outer_ != nullptr || contains(value, Op::Reduce)) return;
   Exprs indices;
   const Expr form = form_of(value, indices);
   if (!form || std::ssize(likes_[form]) >= kMostLikes) return;

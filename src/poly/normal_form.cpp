@@ -71,9 +71,9 @@ Expr NormalForm::definition_at(const Statement& let, const Exprs& point) {
   for (size_t d = 0; d < point.size(); ++d) values[let.loops[d].var] = point[d];
   const Expr definition = expanded(as_expression(let.has_start ? &let - 1 : nullptr, let));
   visit(definition, [&](const Expr& node) {
-    for (size_t i = 0; i < 4 && node.is(Op::Fold); i += 3)
+    for (size_t i = 0; i < 4 && node.is(Op::Reduce); i += 3)
       values.try_emplace(node[i], variable(fmt::format("#fold{}", ++folds_made_), node[i].scalar()));
-    return contains(node, Op::Fold);
+    return contains(node, Op::Reduce);
   });
   Node marked{.op = Op::Inlined, .scalar = definition.scalar(), .name = let.buffer, .args = point};
   marked.args.insert(marked.args.begin(), substitute(definition, values));
@@ -81,11 +81,11 @@ Expr NormalForm::definition_at(const Statement& let, const Exprs& point) {
 }
 
 Expr NormalForm::with_folds_renamed(const Expr& e) {
-  if (!contains(e, Op::Fold)) return e;
+  if (!contains(e, Op::Reduce)) return e;
   if (const auto found = renamed_.find(e); found != renamed_.end()) return found->second;
   Exprs args = e->args;
   for (Expr& arg : args) arg = with_folds_renamed(arg);
-  if (e.is(Op::Fold)) {
+  if (e.is(Op::Reduce)) {
     const int height = args[5]->height;
     const ExprMap<Expr> names = {{e[0], variable(fmt::format("#counter{}", height))},
                                  {e[3], variable(fmt::format("#total{}", height), e.scalar())}};

@@ -156,9 +156,9 @@ class UsedChecks {
     ExprMap<Expr> names = lets_.at(read->name).statement->bindings(indices_of(read));
     const std::string suffix = fmt::format("'check{}", ++copies_);
     visit(e, [&](const Expr& node) {
-      for (size_t i = 0; i < 4 && node.is(Op::Fold); i += 3)
+      for (size_t i = 0; i < 4 && node.is(Op::Reduce); i += 3)
         names[node[i]] = variable(node[i]->name + suffix, node[i].scalar());
-      return contains(node, Op::Fold);
+      return contains(node, Op::Reduce);
     });
     return substitute(e, names);
   }
@@ -179,7 +179,7 @@ class UsedChecks {
   Expr value_of(Definition& let) {
     if (std::exchange(let.has_value, true)) return let.value;
     const Expr own = whole_value(*let.statement);
-    if (contains(own, Op::Fold)) return {};
+    if (contains(own, Op::Reduce)) return {};
     const Expr value = as_seen_by(*let.statement, own);
     size_t nodes = 0;
     visit(value, [&](const Expr&) { return ++nodes <= kLargestRepeatedValue; });
@@ -210,7 +210,7 @@ class UsedChecks {
     if (e.is(Op::Select) || e.is(Op::And) || e.is(Op::Or)) {
       add(of(0));
       add(select(e.is(Op::Or) ? negate(e[0]) : e[0], of(1), e.is(Op::Select) ? of(2) : boolean(true)));
-    } else if (e.is(Op::Fold)) {
+    } else if (e.is(Op::Reduce)) {
       for (const size_t operand : {1, 2, 4}) add(of(operand));
       for (const Expr& each : conjuncts(of(5))) {
         const Expr so_far = variable(e[3]->name + "'checked", Scalar::Bool);

@@ -13,7 +13,7 @@
 namespace plait {
 namespace {
 
-constexpr size_t kMostMendsTried = 24;
+constexpr size_t kMostFixesTried = 24;
 
 std::optional<ErrorKind> verdict(const Algorithm& algorithm, const Directives& directives) {
   try {
@@ -40,7 +40,7 @@ std::optional<size_t> culprit(const Algorithm& algorithm, const Directives& dire
   return blamed;
 }
 
-struct Mend {
+struct Fix {
   Directives schedule;
   std::string hint;
 };
@@ -57,15 +57,15 @@ std::vector<std::string> loops_before(const Algorithm& algorithm, const Directiv
 }
 
 // Small changes that are worth a proof each.
-std::vector<Mend> likely_mends(const Algorithm& algorithm, const Directives& directives, size_t position) {
+std::vector<Fix> likely_fixes(const Algorithm& algorithm, const Directives& directives, size_t position) {
   const Directive& blamed = directives[position];
-  std::vector<Mend> mends;
+  std::vector<Fix> fixes;
   const auto insert = [&](size_t at, const std::string& name, const std::vector<Directive::Value>& values,
                           const std::string& effect) {
     Directive added{.stage = blamed.stage, .name = name, .instance = blamed.instance};
     for (const Directive::Value& value : values) added.arguments.push_back({value});
-    Mend& mend = mends.emplace_back(Mend{directives, call_text(added) + effect});
-    mend.schedule.insert(mend.schedule.begin() + static_cast<ptrdiff_t>(at), added);
+    Fix& fix = fixes.emplace_back(Fix{directives, call_text(added) + effect});
+    fix.schedule.insert(fix.schedule.begin() + static_cast<ptrdiff_t>(at), added);
   };
   if (blamed.name == "parallel" || blamed.name == "bind" || blamed.name == "vectorize")
     insert(position, "atomic", {}, " makes this legal, and so may rfactor");
@@ -78,8 +78,8 @@ std::vector<Mend> likely_mends(const Algorithm& algorithm, const Directives& dir
   if (blamed.name == "fold_storage") {
     const int64_t given = std::get<int64_t>(blamed.arguments[1].value);
     for (const int64_t n : {given + 1, given + 2, given + 3, given * 2, given * 4}) {
-      Mend& mend = mends.emplace_back(Mend{directives, fmt::format("a ring of {} is long enough", n)});
-      mend.schedule[position].arguments[1].value = n;
+      Fix& fix = fixes.emplace_back(Fix{directives, fmt::format("a ring of {} is long enough", n)});
+      fix.schedule[position].arguments[1].value = n;
     }
   }
   if (blamed.name == "reorder" || blamed.name == "tile") {
@@ -96,8 +96,8 @@ std::vector<Mend> likely_mends(const Algorithm& algorithm, const Directives& dir
       }
     }
   }
-  mends.resize(std::min(mends.size(), kMostMendsTried));
-  return mends;
+  fixes.resize(std::min(fixes.size(), kMostFixesTried));
+  return fixes;
 }
 
 }  // namespace
@@ -148,11 +148,11 @@ Error blame(Error refusal, const Algorithm& algorithm, const Directives& directi
   const size_t position = *found;
   refusal.message = call_text(directives[position]) + " " + refusal.message;
   refusal.where = directives[position].where;
-  const std::vector<Mend> mends = likely_mends(algorithm, directives, position);
+  const std::vector<Fix> fixes = likely_fixes(algorithm, directives, position);
   const WorkBudget budget(steps_for_phase(algorithm.statements.size()) / 2);
-  for (const Mend& mend : mends) {
-    if (verdict(algorithm, mend.schedule)) continue;
-    refusal.hint = mend.hint;
+  for (const Fix& fix : fixes) {
+    if (verdict(algorithm, fix.schedule)) continue;
+    refusal.hint = fix.hint;
     break;
   }
   return refusal;

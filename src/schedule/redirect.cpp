@@ -29,7 +29,7 @@ std::map<std::string, Statement> inline_lets(Plan& plan) {
       throw Error(ErrorKind::Limit, fmt::format("inlining makes more than {} reads", kMostInlinedReads),
                   let.inlined.value_or(Span()), "compute some of the stages instead");
     }
-    const std::string suffix = contains(node, Op::Fold) ? fmt::format("'{}", node->height) : "'";
+    const std::string suffix = contains(node, Op::Reduce) ? fmt::format("'{}", node->height) : "'";
     return inline_read(node, let.start ? &let.start->statement : nullptr, let.body.statement, plan.buffers, suffix);
   };
   const auto change = [&](const Expr& e) { return contains(e, Op::Load) && !lets.empty() ? rewrite(e, expand) : e; };
@@ -124,12 +124,17 @@ void use_write_copy(Plan& plan, Stage& stage, const Buffer& copy) {
 
 void use_read_copy(Stage& stage, const Buffer& copy) {
   const auto along = stage.copied_along.find(copy.name);
-  // A reduction's start runs once for each element, and perhaps outside the copy, so it reads the array itself.
-  const Expr target = stage.body.statement.target();
-  const bool is_read = redirect_reads(stage.body.statement, copy, [&](const Expr& read) {
-    return read != target && (along == stage.copied_along.end() || mentions_any(read, along->second));
-  });
-  if (!is_read)
+    bool is_read = false;
+  for (Part* part : stage.parts()) {
+    // A reduction's start runs once for each element, and perhaps outside the copy, so it reads the array itself.
+    if (part->statement.is_start) continue;
+    const Expr target = part->statement.target();
+    const auto is_copied = [&](const Expr& read) {
+      return read != target && (along == stage.copied_along.end() || mentions_any(read, along->second));
+    };
+    is_read = redirect_reads(part->statement, copy, is_copied) || is_read;
+  }
+if (!is_read)
     schedule_error(fmt::format("{} does not read {}", stage.name, plain_name(copy.source)), copy.where,
                    "an inlined let cannot be cached, but the arrays that it reads can");
 }

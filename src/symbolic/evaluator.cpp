@@ -103,7 +103,7 @@ Term Evaluator::compute(Code& code, size_t number) {
     case Op::Checked: return checked(code);
     case Op::Inlined:
     case Op::Broadcast: return scalar(*code.args[0]);
-    case Op::Fold: return fold(code);
+    case Op::Reduce: return fold(code);
     case Op::Shuffle: return shuffled(code, number);
     case Op::Dot: return dot(code, number);
     default: break;

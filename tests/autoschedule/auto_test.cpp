@@ -34,6 +34,11 @@ struct Automatic {
 
   [[nodiscard]] std::string directives() const { return to_string(scheduled.variants.back().directives); }
 
+  [[nodiscard]] std::string directives_at(const SizeValues& sizes) const {
+    const auto runs = [&](const Variant& variant) { return is_true(with_sizes(variant.condition, sizes)); };
+    return to_string(std::ranges::find_if(scheduled.variants, runs)->directives);
+  }
+
   PassTimes times;
   Module module;
   Algorithm algorithm;
@@ -45,7 +50,8 @@ void expect_right_at(const std::string& text, const std::string& kernel, const S
                      const SizeValues& sizes, const std::string& target = "x86-64-v3") {
   Automatic chosen(text, kernel, large, target);
   EXPECT_THAT(chosen.scheduled.notes, testing::IsEmpty()) << kernel;
-  const Algorithm algorithm = checked_algorithm(chosen.module, kernel, sizes, {}, chosen.times);
+  const Algorithm algorithm =
+      large.empty() ? chosen.algorithm : checked_algorithm(chosen.module, kernel, sizes, {}, chosen.times);
   const auto executable = make_executable(prove_schedule(algorithm, chosen.scheduled.variants, chosen.times),
                                           target_named("host"), {}, chosen.times);
   const Arguments got = complete_arguments(algorithm, {}, sizes, {.guarded = true});
@@ -106,9 +112,29 @@ TEST(Auto, SharesOutRowsWhereBlocksOfLanesWouldBeUneven) {
 TEST(Auto, KeepsSmallProblemsOnOneThread) {
   EXPECT_THAT(Automatic(kLayer, "", {{"M", 16}, {"N", 16}, {"K", 16}}).directives(), Not(HasSubstr("parallel")));
   const Automatic general(kLayer, "", {});
-  ASSERT_EQ(general.scheduled.variants.size(), 2);
-  EXPECT_THAT(to_string(general.scheduled.variants[0].directives), Not(HasSubstr("parallel")));
-  EXPECT_THAT(general.directives(), HasSubstr("parallel"));
+  EXPECT_THAT(general.directives_at({{"M", 16}, {"N", 16}, {"K", 16}}), Not(HasSubstr("parallel")));
+  EXPECT_THAT(general.directives_at({{"M", 128}, {"N", 128}, {"K", 128}}), HasSubstr("parallel"));
+}
+
+TEST(Auto, GivesThinProductsSchedulesOfTheirOwn) {
+  const Automatic general(source_of("examples/matmul"), "", {}, "x86-64-v4");
+  const auto at = [&](int64_t m, int64_t n) { return general.directives_at({{"M", m}, {"N", n}, {"K", 4096}}); };
+  EXPECT_THAT(at(4096, 4096), AllOf(HasSubstr("B_packed"), HasSubstr("parallel(jc)")));
+  EXPECT_THAT(at(4096, 64), HasSubstr("parallel(io)"));
+  EXPECT_THAT(at(4096, 16), HasSubstr("split(j, jo, j, 16)"));
+  EXPECT_THAT(at(4, 4096), Not(HasSubstr("B_packed")));
+  for (const auto& [m, n] : {std::pair{1, 600}, {20, 470}, {700, 9}, {90, 70}, {40, 460}})
+    expect_right_at(source_of("examples/matmul"), "", {}, {{"M", m}, {"N", n}, {"K", 23}}, "host");
+}
+
+TEST(Auto, FixesTheUsualStridesOfAConvolution) {
+  const std::string text = source_of("bench/kernels/operators");
+  const Automatic general(text, "conv_nchw", {});
+  for (const auto& [window, stride] : {std::pair{1, 1}, {3, 1}, {3, 2}}) {
+    const SizeValues sizes = {{"N", 1}, {"H", 5}, {"W", 9}, {"C", 7}, {"F", 19}, {"R", window}, {"S", stride}};
+    EXPECT_THAT(general.directives_at(sizes), HasSubstr("store_in(register)"));
+    expect_right_at(text, "conv_nchw", {}, sizes);
+  }
 }
 
 TEST(Auto, SlidesAStencilAndInlinesItsBorder) {
@@ -328,8 +354,7 @@ TEST(Auto, TakesAWindowOfUnknownSizeToBeSmall) {
 
 TEST(Auto, SharesOutALongVectorWhoseLengthIsNotKnown) {
   const Automatic general("kernel twice(x: f32[N]) -> (y: f32[N]) { y[i] = 2 * x[i] }", "", {});
-  ASSERT_EQ(general.scheduled.variants.size(), 2);
-  EXPECT_THAT(to_string(general.scheduled.variants[0].directives), Not(HasSubstr("parallel")));
+  EXPECT_THAT(general.directives_at({{"N", 10000}}), Not(HasSubstr("parallel")));
   EXPECT_THAT(general.directives(), HasSubstr("parallel"));
 }
 

@@ -167,6 +167,20 @@ def test_what_is_not_known_is_absent():
     assert model["assumed_indices"] and "working_set_bytes" not in model
 
 
+def test_a_hot_loop_without_lanes_is_named_by_show_and_by_the_report():
+    shown = reply("show", "k.plait", "--kernel", "blur", "--schedule", "inlined", "--threads", "1")
+    assert [(each["kind"], each["stage"], each["line"]) for each in shown["remarks"]] == [("no_lanes", "o", 21)]
+    assert at(compiled("blur inlined"), "targets.0.nests.0.remarks.0") == shown["remarks"][0]
+    assert "k.plait:21: o has no lanes" in plait("report", "suggest", "r.json")
+
+
+def test_the_passes_of_release_0_1_can_still_be_asked_for():
+    def after(name):
+        return plait("show", "k.plait", "--kernel", "scale", "--schedule", "down", "--ir", name).stdout
+
+    assert after("interleave") == after("taps") == after("coalesce") != after("peel") == after("versions")
+
+
 def test_masks_and_gathers_are_counted_for_each_variant_and_level():
     assert at(compiled("scale down"), "targets.0.nests.0.instances.0.stages.0.static.gathers") > 0
     for target in compiled("scale by_size", "--dynamic", target="x86-64-v3,x86-64-v4")["targets"]:

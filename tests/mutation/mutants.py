@@ -21,6 +21,11 @@ MUTANTS: dict[str, list[tuple[str, str, str]]] = {
             "[[le(value, cast(Scalar::I64, hi))]] :",
             "le(value, cast(Scalar::I64, hi + 1))",
         ),
+        (
+            "a read is never outside its array",
+            "[[is_always_inside(e)]]) return",
+            "lowering_.nest.buffers.at(e->name).kind == BufferKind::Input",
+        ),
         ("a reversed reduction runs forwards", "[[e->value != 0]] ?", "false"),
         ("unfixed: checks count at unused points", "[[has_check(stmt)]] ?", "false"),
     ],
@@ -108,7 +113,7 @@ MUTANTS: dict[str, list[tuple[str, str, str]]] = {
         ("the correction skips its last groups", "if ([[rest.lo != rest.hi]])", "false"),
         ("unfixed: a gather misses the flip", "[[e.is(Op::Gather)]]", "false"),
     ],
-    "lower/chain_updates.cpp": [
+    "lower/forward_stores.cpp": [
         ("updates under other tests are chained", "[[later->condition == branch->condition]]", "true"),
         ("a chained step may read other cells", "[[reads(step, store->buffer)]]", "false"),
     ],
@@ -130,42 +135,95 @@ MUTANTS: dict[str, list[tuple[str, str, str]]] = {
         ("an else branch runs on all lanes", "[[both(mask, negate(test))]]", "mask"),
         ("lanes share their storage", "[[allocate.elements * count_]]", "allocate.elements"),
         ("idle lanes join a reduction", "[[select(mask, all_lanes(term), neutral)]]", "all_lanes(term)"),
-        (
-            "a falling store is not reversed",
-            "[[shuffle({store.value}, {ascending.rbegin(), ascending.rend()})]]",
-            "store.value",
-        ),
+        ("a wide tail loses its last lanes", "[[lt(whole, loop.width / lanes)]]", "boolean(false)"),
+        ("a tail checks its idle lanes", "[[min(branch.condition[0] + lane_, count_ - 1)]]", "Expr(count_ - 1)"),
         ("a scatter has no mask", "store.offsets = offsets;\n      store.predicate = [[mask]];", "boolean(true)"),
         ("unfixed: lanes of a reduction meet", "[[!are_apart(index)]]", "false"),
     ],
     "lower/lanes.cpp": [
+        ("a wrapped index reads both of its sides", "{uniform + index}, [[both(e[1], test)]]", "e[1]"),
         ("any vector is safe to load whole", "if ([[is_safe_unmasked(e->name, start)]])", "true"),
     ],
     "lower/shadow_registers.cpp": [
         ("a shadow is not stored back", "if ([[is_written]]) copy", "false"),
     ],
-    "lower/interleave_stores.cpp": [
+    "lower/coalesce_accesses.cpp": [
+        ("columns that overlap are moved together", "[[are_apart(matrix, width)]] ||", "true"),
+        ("a falling store is not reversed", "[[matrix.step() > 0]] ? element", "true"),
+        ("the gaps between columns are written", "[[is_gap ? lanes : lane]]", "lane"),
+        ("a transposed tile's rows are one apart", "{start + [[matrix.stride * row]]}", "Expr(n * row)"),
+        ("a column that was written is read from memory", "if ([[matrix.writes.contains(at)]])", "false"),
+    ],
+    "lower/shuffled_loads.cpp": [
+        ("unfixed: uneven rows are even", "[[even_offsets(stride, offsets.lanes()) == offsets]]", "true"),
         (
-            "channels in any order are joined",
-            "[[constant_difference(store->indices[0], first.indices[0]) != std::ssize(values)]]",
-            "false",
-        ),
-        ("a transposed tile's rows are one apart", "[[row_step(columns[0], n)]] * row", "Expr(n)"),
-        (
-            "unfixed: uneven rows are even",
-            "[[lanes_of_constant(store->offsets[0]) == rows]]",
-            "lanes_of_constant(store->offsets[0]).has_value()",
+            "a masked stride loads its gaps too",
+            "[[predicate.lanes() == 1 ? predicate : needed_elements(offsets, predicate, first, width)]]",
+            "boolean(true)",
         ),
     ],
     "lower/transpose.cpp": [
         ("a square's halves are swapped", "side, [[i % 2 != 0]])", "i % 2 == 0"),
     ],
-    "lower/share_loads.cpp": [
+    "lower/share_taps.cpp": [
         (
             "a shared tap is one lane off",
             "[[read.lanes() - (highest - lowest)]]",
             "read.lanes() - (highest - lowest) - 1",
         ),
+    ],
+    "normalize/distribute.cpp": [
+        ("a recurrence is split", "[[runs_back(early, a, late, b, depth)]]", "false"),
+    ],
+    "normalize/own_loops.cpp": [
+        ("a loop that reads its other elements is reordered", "[[!is_left_alone(read)]]", "false"),
+        ("a test on a step is dropped", "select([[all_of(guards)]],", "boolean(true)"),
+    ],
+    "normalize/private_vars.cpp": [
+        ("a var that carries a value is made local", "[[is_closed(form, var.name, web)]]", "true"),
+    ],
+    "normalize/small_vars.cpp": [
+        ("a written-out loop runs backwards", "if ([[loop.reversed]])", "true"),
+    ],
+    "normalize/versions.cpp": [
+        ("a partial write covers its array", "select([[is_new]], write.value", "boolean(true)"),
+    ],
+    "normalize/merge_lets.cpp": [
+        ("a temporary moves past a write", "return [[sees_same_arrays(readers[0], value)]];", "true"),
+    ],
+    "normalize/indices.cpp": [
+        ("a check is dropped unproved", "[[form.implies(seen, fits)]]", "true"),
+        ("a remainder wraps one late", "select([[lt(x, period)]], x, x - period)", "le(x, period)"),
+    ],
+    "normalize/flat_indices.cpp": [
+        ("a divided loop overruns", "[[is_even_]] ? boolean", "true"),
+        ("a rebased loop loses its start", "[[Polynomial(loop.lo[0]) + Polynomial(loop.var)]]", "Polynomial(loop.var)"),
+    ],
+    "normalize/interchange.cpp": [
+        ("rows that meet are brought out", "[[!std::ranges::all_of(joined, keeps_to_its_row)]]", "false"),
+    ],
+    "normalize/scatters.cpp": [
+        ("a gather adds in the other order", "[[along.reversed != (sign > 0)]]", "along.reversed == (sign > 0)"),
+    ],
+    "normalize/searches.cpp": [
+        (
+            "the last of equal values wins",
+            "[[step_.reversed == comparison.takes_ties]]",
+            "step_.reversed != comparison.takes_ties",
+        ),
+        ("a block starts one late", "[[block * kBlock]]), nowhere", "block * kBlock + 1"),
+    ],
+    "normalize/sums.cpp": [
+        ("an exact sum is regrouped", "[[Reduction(e).is_reorderable()]]", "true"),
+    ],
+    "normalize/windows.cpp": [
+        ("a clipped window loses its tests", "select([[all_of(tests)]],", "boolean(true)"),
+    ],
+    "normalize/lift.cpp": [
+        ("a sum of an array that has changed is used again", "[[form_.reads_mutable(let.value)]]", "false"),
+    ],
+    "normalize/running_sums.cpp": [
+        ("a running sum skips its start", "before, [[start]]);", "before"),
     ],
     "lang/emit_statements.cpp": [
         ("unfixed: 64-bit bounds wrap", "[[opaque(select(lt(lo, hi), lo + length, lo), loop.lo[1], {})]]", "loop.hi"),
@@ -215,7 +273,7 @@ MUTANTS: dict[str, list[tuple[str, str, str]]] = {
             "load(copy.name, node.scalar(), [[indices_of(node)]])",
             "Exprs(node->args.rbegin() + 1, node->args.rend())",
         ),
-        ("a write copy is never loaded", "fill.skipped_where = [[starts_here]]", "boolean(true)"),
+        ("a write copy is never loaded", "boolean(false) : [[starts_here]];", "boolean(true)"),
     ],
     "schedule/copies.cpp": [
         (

@@ -230,7 +230,7 @@ class Walker {
       case Op::Const: return e->value;
       case Op::Var: return variables_.at(e->name);
       case Op::Load: return read(e);
-      case Op::Fold: return fold(e);
+      case Op::Reduce: return fold(e);
       case Op::Select: return value(e[value(e[0]) != 0 ? 1 : 2]);
       case Op::And: return value(e[0]) != 0 ? value(e[1]) : 0;
       case Op::Or: return value(e[0]) != 0 ? 1 : value(e[1]);

@@ -41,12 +41,12 @@ bool absorb(Stmt& first, const Stmt& next, const Expr& lane) {
   return absorb_only(loop->body, renamed, loop->var);
 }
 
-void chain_in(Body& body, const Expr& lane) {
+void forward_in(Body& body, const Expr& lane) {
   Body result;
   for (Stmt& stmt : body) {
     const auto* loop = stmt.as<For>();
     for_each_body(stmt, [&](Body& inner) {
-      chain_in(inner, loop != nullptr && loop->kind == LoopKind::Vector ? loop->var : lane);
+      forward_in(inner, loop != nullptr && loop->kind == LoopKind::Vector ? loop->var : lane);
     });
     if (result.empty() || !absorb(result.back(), stmt, lane)) result.push_back(std::move(stmt));
   }
@@ -55,6 +55,6 @@ void chain_in(Body& body, const Expr& lane) {
 
 }  // namespace
 
-void chain_updates(Lowering& lowering) { chain_in(lowering.nest.body, {}); }
+void forward_stores(Lowering& lowering) { forward_in(lowering.nest.body, {}); }
 
 }  // namespace plait
