@@ -173,16 +173,17 @@ Proposal propose(Problem& problem, const Choices& choices, int caution) {
 Scheduled schedule_automatically(const Algorithm& algorithm, const Target& target, PassTimes& times) {
   const auto form = times.measure("auto", [&] { return form_to_schedule(algorithm); });
   Scheduled result;
-    Algorithm rest = algorithm;
+  Algorithm rest = algorithm;
   for (const SizeClass& calls : times.measure("auto", [&] { return size_classes(algorithm, form, target); })) {
     const Algorithm own = narrowed(rest, calls.condition);
     auto own_form = std::make_shared<Algorithm>(*form);
     own_form->signature = own.signature;
     const bool fixes_sizes = contains(calls.condition, Op::IsZero);
-    add_variant(result, own, fixes_sizes ? times.measure("auto", [&] { return form_to_schedule(own); }) : own_form, calls, target, times);
+    add_variant(result, own, fixes_sizes ? times.measure("auto", [&] { return form_to_schedule(own); }) : own_form,
+                calls, target, times);
     rest = narrowed(std::move(rest), negate(calls.condition));
   }
-return result;
+  return result;
 }
 
 }  // namespace plait

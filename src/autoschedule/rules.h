@@ -45,7 +45,8 @@ void fuse_by_rows(Draft& draft);
 void schedule_statement(Draft& draft, Sketch& sketch, size_t from, bool may_thread);
 // Hints at the rows `distance` further on, for each large input that `sketch` reads row by row.
 void prefetch_rows(Draft& draft, const Sketch& sketch, const LoopSketch& rows, int64_t distance);
-// The loop that should get a statement's lanes, among those from `from` inwards.
+
+// lanes.cpp: the loop that should get a statement's lanes, among those from `from` inwards.
 std::optional<size_t> lane_loop(const Sketch& sketch, size_t from);
 // Only the order and lanes, of the loops `inner`.
 void vectorize_statement(Draft& draft, const Sketch& sketch, const std::vector<size_t>& inner);

@@ -102,7 +102,7 @@ Expr settled(const Form& form, const Expr& whole, const Surroundings& outside) {
   const PlacedRule rule = [&](const Expr& e, const Surroundings& around) -> Expr {
     if (!may_simplify(e)) return e;
     if (!e.is(Op::Checked) && !e.is(Op::Mod)) return {};
-    const Expr inner = rewrite(rewrite_operands(e, around, rule), reindexed);
+    Expr inner = rewrite(rewrite_operands(e, around, rule), reindexed);
     const Expr given = both(inside(around.loops), around.condition);
     if (inner.is(Op::Checked)) {
       const Expr lo = stated_bound(inner, false);

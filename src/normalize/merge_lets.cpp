@@ -40,9 +40,7 @@ class Merger {
   Merger(Form& form, size_t position)
       : form_(form), all_(form.statements()), position_(position), let_(all_[position]) {}
 
-  bool run() {
-    std::vector<size_t> readers = form_.users(let_.buffer);
-    readers.erase(readers.begin());
+  bool run(const std::vector<size_t>& readers) {
     const bool is_free = is_trivial(form_, let_.value);
     if (readers.empty() || (!is_free && !is_used_once(readers))) return false;
     for (const size_t position : readers) {
@@ -156,11 +154,17 @@ Expr without_repeated_test(const Expr& e) {
 
 bool merge_temporaries(Form& form) {
   bool changed = false;
+  std::map<std::string, std::set<size_t>> readers;
   // Readers first, so that a value that is used twice on the way to one result is found to have one reader.
   for (size_t position = form.statements().size(); position-- > 0;) {
-    if (!form.is_let(form.statements()[position]) || !Merger(form, position).run()) continue;
-    form.statements().erase(form.statements().begin() + static_cast<ptrdiff_t>(position));
-    changed = true;
+    const Statement& statement = form.statements()[position];
+    std::vector<size_t> hosts(readers[statement.buffer].begin(), readers[statement.buffer].end());
+    const bool is_merged = form.is_let(statement) && Merger(form, position).run(hosts);
+    changed = changed || is_merged;
+    if (!is_merged) hosts = {position};
+    for (const StatementRead& read : reads_in(statement)) {
+      if (!is_merged || read.is_in_body) readers[read.load->name].insert(hosts.begin(), hosts.end());
+    }
   }
   for (Statement& statement : form.statements()) {
     if (changed && contains(statement.value, Op::Select))

@@ -190,8 +190,9 @@ class Owner {
 
 bool own_loops_from(Form& form, Statement& assignment, size_t depth) {
   auto owned = Owner(form, assignment, depth).run();
-  if (owned) assignment = *std::move(owned);
-  return owned.has_value();
+  if (!owned) return false;
+  assignment = *std::move(owned);
+  return true;
 }
 
 bool own_loops(Form& form) {

@@ -62,9 +62,9 @@ std::optional<Web> last_web(const Form& form, const Buffer& var, std::span<const
   const Statements& all = form.statements();
   const Statement& last = all[users.back()];
   for (size_t depth = last.outer + 1; depth-- > least_depth;) {
-    for (size_t first = users.size();
-         first-- > 0 && loops_in_common(all[users[first]], last) >= depth && all[users[first]].outer >= depth;) {
+    for (size_t first = users.size(); first-- > 0;) {
       const Statement& writer = all[users[first]];
+      if (loops_in_common(writer, last) < depth || writer.outer < depth) break;
       const bool is_apart = first == 0 || loops_in_common(all[users[first - 1]], writer) <= depth;
       const Web web{users.subspan(first), depth};
       if (writer.buffer == var.name && is_apart && is_closed(form, var.name, web)) return web;

@@ -207,7 +207,10 @@ class Adviser {
     add({"little_parallelism",
          by_model(share > 0.6),
          fmt::format("{} gives {} {} to {} threads.{}", worst->first, tasks, tasks == 1 ? "task" : "tasks",
-                     threads->number(), remark == remarks_.end() ? "" : fmt::format(" At line {}, {}.", (*remark)["line"]->number(), (*remark)["reason"]->text())),
+                     threads->number(),
+                     remark == remarks_.end()
+                         ? ""
+                         : fmt::format(" At line {}, {}.", (*remark)["line"]->number(), (*remark)["reason"]->text())),
          "Make an outer loop parallel; if one is, give it more iterations with smaller tiles or fuse.",
          {stage["tasks"], threads, stage["share"], model_["estimate_s"]}});
   }

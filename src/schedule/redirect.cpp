@@ -124,7 +124,7 @@ void use_write_copy(Plan& plan, Stage& stage, const Buffer& copy) {
 
 void use_read_copy(Stage& stage, const Buffer& copy) {
   const auto along = stage.copied_along.find(copy.name);
-    bool is_read = false;
+  bool is_read = false;
   for (Part* part : stage.parts()) {
     // A reduction's start runs once for each element, and perhaps outside the copy, so it reads the array itself.
     if (part->statement.is_start) continue;
@@ -134,7 +134,7 @@ void use_read_copy(Stage& stage, const Buffer& copy) {
     };
     is_read = redirect_reads(part->statement, copy, is_copied) || is_read;
   }
-if (!is_read)
+  if (!is_read)
     schedule_error(fmt::format("{} does not read {}", stage.name, plain_name(copy.source)), copy.where,
                    "an inlined let cannot be cached, but the arrays that it reads can");
 }

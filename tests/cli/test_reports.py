@@ -171,7 +171,7 @@ def test_a_hot_loop_without_lanes_is_named_by_show_and_by_the_report():
     shown = reply("show", "k.plait", "--kernel", "blur", "--schedule", "inlined", "--threads", "1")
     assert [(each["kind"], each["stage"], each["line"]) for each in shown["remarks"]] == [("no_lanes", "o", 21)]
     assert at(compiled("blur inlined"), "targets.0.nests.0.remarks.0") == shown["remarks"][0]
-    assert "k.plait:21: o has no lanes" in plait("report", "suggest", "r.json")
+    assert "k.plait:21: o has no lanes" in plait("report", "suggest", "r.json").stdout
 
 
 def test_the_passes_of_release_0_1_can_still_be_asked_for():
