@@ -5,6 +5,7 @@
 #include "ir/facts.h"
 #include "ir/index.h"
 #include "lower/passes.h"
+#include "normalize/form.h"
 
 namespace plait {
 namespace {
@@ -60,8 +61,14 @@ double evaluations_per_point(const Sketch& let, const std::vector<Sketch*>& read
       const auto is_ragged = [&](const Range& loop) {
         return loop.lo && contains(loop.hi, Op::Load) && mentions(read.load, loop.var);
       };
-      evaluations +=
-          std::ranges::any_of(reader->statement->loops, is_ragged) ? std::min(times, pure_points(let)) : times;
+      // So does a read under a test, where each loop has a dimension to itself.
+      const auto has_dimension = [&](const Range& loop) {
+        return std::ranges::any_of(indices_of(read.load),
+                                   [&](const Expr& index) { return normal::is_steady(index - loop.var); });
+      };
+      const bool is_once = std::ranges::any_of(reader->statement->loops, is_ragged) ||
+                           (read.folds.empty() && std::ranges::all_of(reader->statement->loops, has_dimension));
+      evaluations += is_once ? std::min(times, pure_points(let)) : times;
     }
   }
   return evaluations / pure_points(let);

@@ -12,6 +12,7 @@ namespace {
 
 constexpr int64_t kTypicalSize = 1000;
 constexpr size_t kMostAssumptions = 200;
+constexpr int64_t kShortestDividedLoop = 16;
 
 // A GPU's threads must reach their joint steps together, so the loops around those stay whole too.
 bool is_real_loop(const Stmt& stmt) {
@@ -49,9 +50,28 @@ class Typical {
     return contains(e, Op::Load) ? std::nullopt : rewrite(substitute(e, values_), sizes).integer();
   }
 
+  // The same iteration, where the loop that `test` divides is not to be divided again.
+  [[nodiscard]] Typical settled(const Expr& test) const {
+    Typical same = *this;
+    for (auto& [var, length] : same.lengths_) length = mentions(test, var) ? 0 : length;
+    return same;
+  }
+  // Another iteration, if `test` fails in a large part of one loop, as it does where two arrays are joined.
+  [[nodiscard]] std::optional<Typical> failing(const Expr& test) const {
+    const auto is_tested = [&](const auto& entry) { return mentions(test, entry.first); };
+    const auto loop = std::ranges::find_if(lengths_, is_tested);
+    if (std::ranges::count_if(lengths_, is_tested) != 1 || loop->second < kShortestDividedLoop) return std::nullopt;
+    for (const int64_t side : {-1, 1}) {
+      Typical other = *this;
+      other.values_[loop->first] = values_.at(loop->first) + (side * loop->second / 4);
+      if (other.of(test) == 0) return other;
+    }
+    return std::nullopt;
+  }
   void enter(const Stmt& stmt) {
     if (const auto* loop = stmt.as<For>()) {
       const int64_t lo = of(loop->lo).value_or(0);
+      if (loop->kind < LoopKind::Vector) lengths_[loop->var] = of(loop->hi).value_or(lo) - lo;
       // Lanes and copies take the first, which a tail has if it has any.
       values_[loop->var] =
           loop->kind >= LoopKind::Vector ? lo : lo + ((of(loop->hi).value_or(kTypicalSize) - lo - 1) / 2);
@@ -63,6 +83,7 @@ class Typical {
 
  private:
   ExprMap<Expr> values_;
+  ExprMap<int64_t> lengths_;
 };
 
 // What the typical iteration of a body finds, as conditions on the loops outside it.
@@ -221,6 +242,29 @@ class Peeler {
     *copies = {copies->var, 0, min(room + copies->var + 1, copies->width), LoopKind::Serial, std::move(guard->body)};
   }
 
+  // A test that fails for a large part of a loop is no border. Each side of it gets an interior of its own.
+  Body divided(const For& loop, const For& steady, const Exprs& conditions, const Typical& typical,
+               const Facts& facts) {
+    for (const Expr& test : divisions_ < 2 ? conditions : Exprs()) {
+      const std::optional<Typical> other = test.is(Op::NonNeg) ? typical.failing(test) : std::nullopt;
+      if (!other || facts.proves(test)) continue;
+      const auto part = [&](const Expr& lo, const Expr& hi, const Typical& usual) {
+        ++divisions_;
+        Body body = peeled({loop.var, lo, hi, LoopKind::Serial, loop.body}, usual.settled(test), facts);
+        --divisions_;
+        return body;
+      };
+      if (!mentions(test, loop.var))
+        return only(If{test, part(loop.lo, loop.hi, typical), part(loop.lo, loop.hi, *other)});
+      const bool holds_first = factor_of(test[0], loop.var) < 0;
+      const Expr cut = facts.simplify(max(min(holds_first ? steady.hi : steady.lo, loop.hi), loop.lo));
+      Body parts = part(loop.lo, cut, holds_first ? typical : *other);
+      append(parts, part(cut, loop.hi, holds_first ? *other : typical));
+      return parts;
+    }
+    return {};
+  }
+
   Body peeled(For loop, const Typical& typical, const Facts& facts) {
     Assumptions assumptions(loop.var, typical);
     For steady{loop.var, loop.lo, loop.hi, LoopKind::Serial, assumptions.applied_to(loop.body)};
@@ -234,6 +278,7 @@ class Peeler {
     const Expr enabled = facts.simplify(all_of(throughout));
     steady.lo = facts.simplify(steady.lo);
     steady.hi = facts.simplify(steady.hi);
+    if (Body parts = divided(loop, steady, assumptions.conditions(), typical, facts); !parts.empty()) return parts;
     if (steady.lo == loop.lo && steady.hi == loop.hi) {
       return is_true(enabled) ? only(std::move(steady))
                               : only(If{enabled, only(std::move(steady)), only(std::move(loop))});
@@ -271,6 +316,7 @@ class Peeler {
 
   Lowering& lowering_;
   std::set<std::string> registers_;
+  int divisions_ = 0;
 };
 
 }  // namespace
