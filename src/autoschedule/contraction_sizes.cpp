@@ -84,9 +84,9 @@ void Contraction::choose_tile() {
         return std::max({products / static_cast<double>(target_.fma_units), loads / 2, kLatency * 1.15}) + (loads / 40);
       };
       const auto all_rows = static_cast<int64_t>(rows_.trips);
-      // Where the length is not known, half of the last tile is idle as a mean.
+      // Where the length is not known, some of the last tile is idle.
       const double exact_tiles = rows_.trips / static_cast<double>(rows);
-      const double tiles_down = rows_.is_constant ? std::ceil(exact_tiles) : exact_tiles + 0.5;
+      const double tiles_down = rows_.is_constant ? std::ceil(exact_tiles) : exact_tiles + 0.25;
       const int64_t last = rows_.is_constant && deserves_short_tile(all_rows, rows) ? all_rows % rows : rows;
       // Groups are packed quickest in whole registers of bytes.
       const double packing = group_ > 1 && vectors == 3 ? 1.1 : 1;
@@ -128,7 +128,7 @@ void Contraction::choose_blocks() {
   is_skinny_ = is_skinny;
   const auto tile = static_cast<double>(tile_vectors_ * vector_);
   // Rows that only a tile or two reads need not stay in L1, and a deeper block loads and stores its cells less often.
-  const double deep = lanes_.trips <= 2 * tile && !is_skinny
+  const double deep = longest(lanes_) <= 2 * tile && !is_skinny
                           ? static_cast<double>(target_.l2_bytes) / 2 / (rounded_up(lanes_.trips, tile) * bytes)
                           : static_cast<double>(target_.l1_bytes) / 16 / (group_ > 1 ? bytes : std::max(bytes, 4.0));
   // Each step of a block is one more stream from memory, and each block loads and stores the tile again.
