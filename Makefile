@@ -71,7 +71,7 @@ configure-python:
 # OpenBLAS picks slower kernels when these two are set.
 BENCH = env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE build/bench-venv/bin/python
 # The scoreboard comes first. The others time the compiler and its tools, and only print.
-BENCHES ?= scoreboard phrasings compile_time borders reports riscv growth
+BENCHES ?= scoreboard phrasings open_sizes compile_time borders reports riscv growth
 
 bench: all
 	@scripts/install-packages bench test
