@@ -24,7 +24,12 @@ def cases() -> Iterator[Case]:
         for kernel, shape in itertools.product(kernels, shapes):
             names = {operators.conv: "NHCFRS", operators.attention: "HLD"}.get(make, "MNK")
             sizes = dict(zip(names, shape, strict=True))
-            yield "operators", "bench/kernels/operators.plait", kernel, sizes | ({"W": sizes["H"]} if "S" in sizes else {})
+            yield (
+                "operators",
+                "bench/kernels/operators.plait",
+                kernel,
+                sizes | ({"W": sizes["H"]} if "S" in sizes else {}),
+            )
     for family, examples in (("pipelines", pipelines.IMAGES), ("layers", pipelines.LAYERS)):
         for name, example in examples.items():
             yield family, f"examples/{name}.plait", name, example.sizes

@@ -208,8 +208,8 @@ TEST(Limits, AreNotReachedByALongChainOfCases) {
 }
 
 TEST(Limits, OfTheCode) {
-  const Proved wide(in_kernel("o[i] = erf(cos(tanh(sin(a[i]))))") +
-                    "schedule s for f { o.vectorize(i, 256).unroll(i, 128) }");
+  const Proved wide(in_kernel("o[i] = tanh(sin(a[i]))") + "schedule s for f { o.vectorize(i, 256).unroll(i, 128) }",
+                    {{"N", 65536}});
   EXPECT_THAT([&] { std::ignore = wide.lowered("x86-64-v3"); }, fails_with(Limit, "operations"));
 }
 
