@@ -121,7 +121,9 @@ class Remarker {
   std::string why_serial(const SurveyedStore& store, const std::vector<SurveyedLoop>& loops, const char* directive) {
     std::vector<std::pair<std::string, std::vector<std::string>>> obstacles;
     for (const SurveyedLoop& each : loops) {
-      const std::string name = plain_name(each.loop->var->name);
+      std::string name = plain_name(each.loop->var->name);
+      // Unrolled copies are part of the loop that they were split from.
+      if (each.loop->kind == LoopKind::Unrolled && name.ends_with("_copy")) name.resize(name.rfind('_'));
       if (each.trips < kFewestLanes || each.loop->kind == LoopKind::Vector) continue;
       const std::string obstacle = obstacle_in(*each.loop);
       if (obstacle.empty()) {
@@ -139,7 +141,7 @@ class Remarker {
         break;
       }
       if (obstacles.empty() || obstacles.back().first != obstacle) obstacles.push_back({obstacle, {}});
-      obstacles.back().second.push_back(name);
+      if (std::ranges::count(obstacles.back().second, name) == 0) obstacles.back().second.push_back(name);
     }
     std::vector<std::string> parts;
     for (const auto& [obstacle, names] : obstacles)
