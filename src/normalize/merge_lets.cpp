@@ -85,6 +85,8 @@ class Merger {
         return false;
       only = read.load;
     }
+    // An earlier merge may have folded the read away.
+    if (!only) return false;
     const Expr value = substitute(let_.value, let_.bindings(indices_of(only)));
     bool is_in_place = std::ranges::any_of(reader.indices, [&](const Expr& e) { return reads(e, let_.buffer); });
     visit(reader.value, [&](const Expr& e) {
