@@ -90,7 +90,7 @@ void walk(Body& body, const std::function<void(Stmt&)>& action) {
   }
 }
 
-void walk(const Body& body, const std::function<void(const Stmt&)>& action) {
+void walk(std::span<const Stmt> body, const std::function<void(const Stmt&)>& action) {
   for (const Stmt& stmt : body) {
     action(stmt);
     bodies(stmt, [&](const Body& inner) { walk(inner, action); });
@@ -114,7 +114,7 @@ void substitute(Body& body, const ExprMap<Expr>& replacements) {
   walk(body, [&](Stmt& stmt) { expressions(stmt, [&](Expr& e) { e = *next++; }); });
 }
 
-bool any_statement(const Body& body, const std::function<bool(const Stmt&)>& test) {
+bool any_statement(std::span<const Stmt> body, const std::function<bool(const Stmt&)>& test) {
   bool found = false;
   for (auto stmt = body.begin(); !found && stmt != body.end(); ++stmt) {
     found = test(*stmt);

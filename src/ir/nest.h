@@ -241,7 +241,7 @@ void for_each_expr(const Stmt& stmt, const std::function<void(const Expr&)>& act
 
 // Every statement at any depth, parents first.
 void walk(Body& body, const std::function<void(Stmt&)>& action);
-void walk(const Body& body, const std::function<void(const Stmt&)>& action);
+void walk(std::span<const Stmt> body, const std::function<void(const Stmt&)>& action);
 // Replaces each statement, children first, by what `rule` returns.
 void rewrite(Body& body, const std::function<Body(Stmt)>& rule);
 void substitute(Body& body, const ExprMap<Expr>& replacements);
@@ -251,7 +251,7 @@ void substitute(Body& body, const ExprMap<Expr>& replacements);
 Expr where_checks_count(const Stmt& stmt);
 
 // Whether any statement at any depth passes `test`.
-bool any_statement(const Body& body, const std::function<bool(const Stmt&)>& test);
+bool any_statement(std::span<const Stmt> body, const std::function<bool(const Stmt&)>& test);
 
 Body only(Stmt stmt);
 void append(Body& body, Body more);

@@ -38,6 +38,7 @@ constexpr std::array kPasses = std::to_array<Pass>({
     {"shadow", shadow_registers, Phase::Vectorized},
     {"coalesce", coalesce_accesses, Phase::Vectorized},
     {"halves", expand_half_floats, Phase::Widened},
+    {"memory", plan_memory, Phase::Widened},
     {"final", reveal_indices, Phase::Final},
 });
 

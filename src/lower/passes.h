@@ -73,6 +73,8 @@ void shadow_registers(Lowering& lowering);
 void coalesce_accesses(Lowering& lowering);
 // Does arithmetic on f16 and bf16 in wider types.
 void expand_half_floats(Lowering& lowering);
+// Gives the arrays on the heap their places in one block, which those whose lives do not overlap share.
+void plan_memory(Lowering& lowering);
 // Forgets the ranges of opaque indices.
 void reveal_indices(Lowering& lowering);
 

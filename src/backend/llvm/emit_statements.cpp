@@ -11,21 +11,13 @@
 #include "plait/runtime.h"
 
 namespace plait {
-namespace {
 
-constexpr uint64_t kAlignment = 64;
-constexpr uint64_t kHugePageBytes = 2 << 20;
-constexpr int kAdviseHugePages = 14;  // MADV_HUGEPAGE on Linux, whatever the host
-// Unrolling and lanes multiply allocations that were each small enough for the stack. Past this they go to the heap.
-constexpr uint64_t kLargestFrame = 2 << 20;
-
-}  // namespace
 
 llvm::StructType* error_type(llvm::IRBuilder<>& b) {
   return llvm::StructType::get(b.getPtrTy(), b.getInt32Ty(), b.getInt64Ty(), b.getInt64Ty());
 }
 
-std::set<std::string> names_used_in(const Body& body) {
+std::set<std::string> names_used_in(std::span<const Stmt> body) {
   std::set<std::string> names;
   walk(body, [&](const Stmt& stmt) {
     if (const auto* store = stmt.as<Store>()) names.insert(store->buffer);
@@ -82,10 +74,8 @@ void Emitter::finish(const std::function<void(Value*)>& leave) {
   b_.CreateBr(exit_);
   b_.SetInsertPoint(exit_);
   fence_streams();
-  // Volatile keeps the pointers in memory. As values, each would need a phi with an entry for every way out.
-  for (const Workspace& workspace : workspaces_)
-    call("free", b_.getVoidTy(), {b_.CreateLoad(b_.getPtrTy(), workspace.pointer, /*isVolatile=*/true)});
-  leave(b_.CreateLoad(b_.getInt32Ty(), status_));
+  release_workspaces();
+leave(b_.CreateLoad(b_.getInt32Ty(), status_));
 }
 
 llvm::Value* Emitter::table(const Buffer& buffer, unsigned address_space) {
@@ -119,10 +109,14 @@ void Emitter::body(const std::vector<std::string>& arguments) {
   });
 }
 
-void Emitter::emit(const Body& body) {
+void Emitter::emit(std::span<const Stmt> body) {
   const size_t outside = pure_order_.size();
   const std::set<const Stmt*> reloads = places_to_reload(body, shared_.target);
   for (const Stmt& stmt : body) {
+    if (const std::span rest(&stmt, body.data() + body.size()); starts_team(rest)) {
+      with_team(rest);
+      break;
+    }
     if (reloads.contains(&stmt))
       b_.CreateCall(llvm::InlineAsm::get(llvm::FunctionType::get(b_.getVoidTy(), false), "", "~{memory}", true));
     current_.clear();
@@ -188,62 +182,6 @@ void Emitter::serial_loop(const For& loop, Value* lo, Value* hi) {
   counter->addIncoming(next, b_.GetInsertBlock());
   b_.CreateCondBr(b_.CreateICmpNE(next, hi), top, after);
   b_.SetInsertPoint(after);
-}
-
-llvm::Value* Emitter::workspace(const Allocate& allocate) {
-  const Workspace& slot = workspaces_.emplace_back(Workspace{
-      local(b_.getPtrTy(), llvm::ConstantPointerNull::get(b_.getPtrTy())), local(b_.getInt64Ty(), b_.getInt64(0))});
-  Value* needed = b_.CreateMul(value(allocate.elements), b_.getInt64(bytes_of(allocate.scalar)));
-  Value* bytes = b_.CreateAnd(b_.CreateAdd(needed, b_.getInt64(kAlignment)), ~(kAlignment - 1));
-  llvm::BasicBlock* grow = block("grow");
-  llvm::BasicBlock* ready = block("ready");
-  b_.CreateCondBr(b_.CreateICmpUGT(bytes, b_.CreateLoad(b_.getInt64Ty(), slot.capacity)), grow, ready,
-                  llvm::MDBuilder(b_.getContext()).createBranchWeights(1, 100));
-  b_.SetInsertPoint(grow);
-  call("free", b_.getVoidTy(), {b_.CreateLoad(b_.getPtrTy(), slot.pointer)});
-  // Aligning by hand lets the C library reuse one call's block in the next, which aligned_alloc often cannot.
-  Value* memory = call("malloc", b_.getPtrTy(), {b_.CreateAdd(bytes, b_.getInt64(kAlignment))});
-  b_.CreateStore(memory, slot.pointer);
-  b_.CreateStore(bytes, slot.capacity);
-  fail_unless(b_.CreateIsNotNull(memory),
-              {.message = "there is not enough memory for " + plain_name(allocate.name), .out_of_memory = true});
-  if (llvm::Triple(shared_.module.getTargetTriple()).isOSLinux()) {
-    llvm::BasicBlock* large = block("large");
-    b_.CreateCondBr(b_.CreateICmpUGE(bytes, b_.getInt64(2 * kHugePageBytes)), large, ready);
-    b_.SetInsertPoint(large);
-    // Only advice, for the huge pages that lie wholly inside the block: they save page faults and TLB misses.
-    Value* skipped = b_.CreateAnd(b_.CreateNeg(b_.CreatePtrToInt(memory, b_.getInt64Ty())), kHugePageBytes - 1);
-    call("madvise", b_.getInt32Ty(),
-         {b_.CreateGEP(b_.getInt8Ty(), memory, skipped),
-          b_.CreateAnd(b_.CreateSub(bytes, skipped), ~(kHugePageBytes - 1)), b_.getInt32(kAdviseHugePages)});
-  }
-  b_.CreateBr(ready);
-  b_.SetInsertPoint(ready);
-  Value* start = b_.CreateLoad(b_.getPtrTy(), slot.pointer);
-  return b_.CreateGEP(b_.getInt8Ty(), start,
-                      b_.CreateAnd(b_.CreateNeg(b_.CreatePtrToInt(start, b_.getInt64Ty())), kAlignment - 1));
-}
-
-void Emitter::emit(const Allocate& allocate) {
-  Value* memory = nullptr;
-  const uint64_t bytes = allocate.memory == Memory::Heap ? 0 : allocate.elements->value * bytes_of(allocate.scalar);
-  if (allocate.memory == Memory::Stack && shared_.target.family == Family::Cpu) frame_bytes_ += bytes;
-  if (allocate.memory == Memory::Heap || (allocate.memory == Memory::Stack && frame_bytes_ > kLargestFrame)) {
-    memory = workspace(allocate);
-  } else {
-    auto* slot = llvm::cast<llvm::AllocaInst>(
-        local(llvm::ArrayType::get(memory_type(allocate.scalar), allocate.elements->value)));
-    slot->setAlignment(llvm::Align(kAlignment));
-    memory = slot;
-    // Registers are cleared each time, which costs nothing and ends the life of their old values.
-    llvm::IRBuilder<> at_top(locals_->getTerminator());
-    if (allocate.zeroed || allocate.memory == Memory::Register)
-      (allocate.memory == Memory::Register ? b_ : at_top)
-          .CreateMemSet(slot, b_.getInt8(0), bytes, llvm::Align(kAlignment));
-  }
-  names_[allocate.name] = {memory, depth_};
-  emit(allocate.body);
-  names_.erase(allocate.name);
 }
 
 void Emitter::emit(const Store& store) {

@@ -11,10 +11,74 @@ constexpr int kPiecesPerThread = 8;
 constexpr int kMostShares = 32;
 constexpr uint64_t kCounterBytes = 64;
 
-// The fields that come before the captured values in a parallel loop's closure.
-enum ClosureField : uint8_t { kBegin, kLength, kCounters, kStatus, kError, kFirstCaptured };
-
 }  // namespace
+
+Emitter::Closure Emitter::capture(std::span<const Stmt> body, const std::string& counter, Value* begin, Value* length,
+                                  Value* shared) {
+  std::vector<Value*> values = {begin, length, shared, b_.getInt32(PLAIT_OK), error_};
+  Closure closure{};
+  std::set<std::string> used = names_used_in(body);
+  for (const Size& size : shared_.nest.signature.sizes) used.insert(size.name);
+  // Another variant may have left a value under the name of one of the counters.
+  walk(body, [&](const Stmt& stmt) {
+    if (const auto* let = stmt.as<Let>()) used.erase(let->var->name);
+    if (const auto* inner = stmt.as<For>()) used.erase(inner->var->name);
+  });
+  used.erase(counter);
+  for (const std::string& name : used) {
+    if (!names_.contains(name)) continue;
+    closure.names.push_back(name);
+    values.push_back(names_.at(name).value);
+  }
+  std::vector<llvm::Type*> fields;
+  for (const Value* value : values) fields.push_back(value->getType());
+  closure.type = llvm::StructType::get(b_.getContext(), fields);
+  closure.place = local(closure.type);
+  for (unsigned i = 0; i < values.size(); ++i)
+    b_.CreateStore(values[i], b_.CreateStructGEP(closure.type, closure.place, i));
+  return closure;
+}
+
+llvm::Function* Emitter::closure_function(const std::string& suffix) {
+  return new_function(shared_.module, llvm::FunctionType::get(b_.getVoidTy(), {b_.getPtrTy()}, false),
+                      shared_.symbol + "." + suffix, llvm::Function::InternalLinkage);
+}
+
+llvm::Value* Emitter::open(const Closure& closure, unsigned field) {
+  return b_.CreateLoad(closure.type->getElementType(field),
+                       b_.CreateStructGEP(closure.type, function_->getArg(0), field));
+}
+
+void Emitter::enter(const Closure& closure) {
+  for (unsigned i = 0; i < closure.names.size(); ++i) names_[closure.names[i]] = {open(closure, kFirstCaptured + i)};
+}
+
+// The first thread to fail reports it.
+void Emitter::leave(const Closure& closure) {
+  Value* status = b_.CreateLoad(b_.getInt32Ty(), status_);
+  llvm::BasicBlock* claim = block("claim");
+  llvm::BasicBlock* report = block("report");
+  llvm::BasicBlock* done = block("done");
+  b_.CreateCondBr(b_.CreateIsNull(status), done, claim);
+  b_.SetInsertPoint(claim);
+  Value* swap = b_.CreateAtomicCmpXchg(b_.CreateStructGEP(closure.type, function_->getArg(0), kStatus),
+                                       b_.getInt32(PLAIT_OK), status, {}, llvm::AtomicOrdering::Monotonic,
+                                       llvm::AtomicOrdering::Monotonic);
+  b_.CreateCondBr(b_.CreateExtractValue(swap, 1), report, done);
+  b_.SetInsertPoint(report);
+  b_.CreateStore(b_.CreateLoad(error_type(b_), error_), open(closure, kError));
+  b_.CreateBr(done);
+  b_.SetInsertPoint(done);
+  b_.CreateRetVoid();
+}
+
+void Emitter::take_status(const Closure& closure) {
+  llvm::BasicBlock* after = block("after");
+  Value* status = b_.CreateLoad(b_.getInt32Ty(), b_.CreateStructGEP(closure.type, closure.place, kStatus));
+  b_.CreateStore(status, status_);
+  b_.CreateCondBr(b_.CreateIsNull(status), after, exit_);
+  b_.SetInsertPoint(after);
+}
 
 void Emitter::parallel_loop(const For& loop, Value* lo, Value* hi) {
   if (share_counters_ == nullptr) {
@@ -23,63 +87,38 @@ void Emitter::parallel_loop(const For& loop, Value* lo, Value* hi) {
   }
   b_.CreateMemSet(share_counters_, b_.getInt8(0), kMostShares * kCounterBytes, llvm::Align(kCounterBytes));
   Value* length = b_.CreateBinaryIntrinsic(llvm::Intrinsic::smax, b_.CreateSub(hi, lo), b_.getInt64(0));
-  std::vector<llvm::Type*> fields = {b_.getInt64Ty(), b_.getInt64Ty(), b_.getPtrTy(), b_.getInt32Ty(), b_.getPtrTy()};
-  std::vector<Value*> values = {lo, length, share_counters_, b_.getInt32(PLAIT_OK), error_};
-  std::vector<std::string> captured;
-  std::set<std::string> used = names_used_in(loop.body);
-  for (const Size& size : shared_.nest.signature.sizes) used.insert(size.name);
-  walk(loop.body, [&](const Stmt& stmt) {
-    if (const auto* let = stmt.as<Let>()) used.erase(let->var->name);
-    if (const auto* inner = stmt.as<For>()) used.erase(inner->var->name);
-  });
-  // Another variant may have left a value under the name of one of these counters.
-  used.erase(loop.var->name);
-  for (const std::string& name : used) {
-    if (!names_.contains(name)) continue;
-    captured.push_back(name);
-    values.push_back(names_.at(name).value);
-    fields.push_back(values.back()->getType());
-  }
-  auto* type = llvm::StructType::get(b_.getContext(), fields);
-  Value* closure = local(type);
-  for (unsigned i = 0; i < values.size(); ++i) b_.CreateStore(values[i], b_.CreateStructGEP(type, closure, i));
-  llvm::Function* body =
-      new_function(shared_.module, llvm::FunctionType::get(b_.getVoidTy(), {b_.getPtrTy()}, false),
-                   shared_.symbol + "." + plain_name(loop.var->name), llvm::Function::InternalLinkage);
-  Emitter(shared_, body).worker(loop, type, captured);
+  const Closure closure = capture(loop.body, loop.var->name, lo, length, share_counters_);
+  llvm::Function* body = closure_function(plain_name(loop.var->name));
+  Emitter(shared_, body).worker(loop, closure);
 
   fence_streams();
   llvm::BasicBlock* alone = block("alone");
-  llvm::BasicBlock* team = block("team");
+  llvm::BasicBlock* together = block("together");
   llvm::BasicBlock* joined = block("joined");
-  llvm::BasicBlock* after = block("after");
-  b_.CreateCondBr(b_.CreateICmpSGT(values[kLength], b_.getInt64(1)), team, alone);
+  b_.CreateCondBr(b_.CreateICmpSGT(length, b_.getInt64(1)), together, alone);
   b_.SetInsertPoint(alone);
-  b_.CreateCall(body, {closure});
+  b_.CreateCall(body, {closure.place});
   b_.CreateBr(joined);
-  b_.SetInsertPoint(team);
-  call("GOMP_parallel", b_.getVoidTy(), {body, closure, b_.getInt32(0), b_.getInt32(0)});
+  b_.SetInsertPoint(together);
+  team_ != nullptr ? run_step(body, closure.place)
+                   : void(call("GOMP_parallel", b_.getVoidTy(), {body, closure.place, b_.getInt32(0), b_.getInt32(0)}));
   b_.CreateBr(joined);
   b_.SetInsertPoint(joined);
-  Value* status = b_.CreateLoad(b_.getInt32Ty(), b_.CreateStructGEP(type, closure, kStatus));
-  b_.CreateStore(status, status_);
-  b_.CreateCondBr(b_.CreateIsNull(status), after, exit_);
-  b_.SetInsertPoint(after);
+  take_status(closure);
 }
 
 // Each thread takes pieces of its own share, whose data its cache may still hold from the last such loop, and then
-// helps with the others'. The first to fail reports it.
-void Emitter::worker(const For& loop, llvm::StructType* closure, const std::vector<std::string>& captured) {
+// helps with the others'.
+void Emitter::worker(const For& loop, const Closure& closure) {
   keep_float_mode();
-  const auto place = [&](unsigned field) { return b_.CreateStructGEP(closure, function_->getArg(0), field); };
-  const auto read = [&](unsigned field) { return b_.CreateLoad(closure->getElementType(field), place(field)); };
-  for (unsigned i = 0; i < captured.size(); ++i) names_[captured[i]] = {read(kFirstCaptured + i)};
-  const auto least = [&](Value* a, Value* b) { return b_.CreateBinaryIntrinsic(llvm::Intrinsic::umin, a, b); };
+  enter(closure);
+  const auto read = [&](unsigned field) { return open(closure, field); };
+const auto least = [&](Value* a, Value* b) { return b_.CreateBinaryIntrinsic(llvm::Intrinsic::umin, a, b); };
   const auto ask = [&](const char* name) { return b_.CreateZExt(call(name, b_.getInt32Ty(), {}), b_.getInt64Ty()); };
   Value* one = b_.getInt64(1);
   Value* threads = ask("omp_get_num_threads");
   Value* shares = least(threads, b_.getInt64(kMostShares));
-  Value* own = ask("omp_get_thread_num");
+  Value* own = thread_ = ask("omp_get_thread_num");
   llvm::BasicBlock* start = b_.GetInsertBlock();
   llvm::BasicBlock* take = block("take");
   llvm::BasicBlock* work = block("work");
@@ -95,7 +134,7 @@ void Emitter::worker(const For& loop, llvm::StructType* closure, const std::vect
   Value* longer = b_.CreateURem(length, shares);
   Value* even_piece = b_.CreateUDiv(length, b_.CreateMul(threads, b_.getInt64(kPiecesPerThread)));
   Value* piece = b_.CreateBinaryIntrinsic(llvm::Intrinsic::umax, even_piece, one);
-  Value* counter = b_.CreateGEP(b_.getInt8Ty(), read(kCounters), b_.CreateMul(share, b_.getInt64(kCounterBytes)));
+  Value* counter = b_.CreateGEP(b_.getInt8Ty(), read(kShared), b_.CreateMul(share, b_.getInt64(kCounterBytes)));
   Value* taken = b_.CreateAtomicRMW(llvm::AtomicRMWInst::Add, counter, piece, {}, llvm::AtomicOrdering::Monotonic);
   Value* size = b_.CreateAdd(usual, b_.CreateZExt(b_.CreateICmpULT(share, longer), b_.getInt64Ty()));
   b_.CreateCondBr(b_.CreateICmpULT(taken, size), work, move);
@@ -112,21 +151,7 @@ void Emitter::worker(const For& loop, llvm::StructType* closure, const std::vect
   finished->addIncoming(more, move);
   b_.CreateCondBr(b_.CreateICmpULT(more, shares), take, idle);
   b_.SetInsertPoint(idle);
-  finish([&](Value* status) {
-    llvm::BasicBlock* claim = block("claim");
-    llvm::BasicBlock* report = block("report");
-    llvm::BasicBlock* done = block("done");
-    b_.CreateCondBr(b_.CreateIsNull(status), done, claim);
-    b_.SetInsertPoint(claim);
-    Value* swap = b_.CreateAtomicCmpXchg(place(kStatus), b_.getInt32(PLAIT_OK), status, {},
-                                         llvm::AtomicOrdering::Monotonic, llvm::AtomicOrdering::Monotonic);
-    b_.CreateCondBr(b_.CreateExtractValue(swap, 1), report, done);
-    b_.SetInsertPoint(report);
-    b_.CreateStore(b_.CreateLoad(error_type(b_), error_), read(kError));
-    b_.CreateBr(done);
-    b_.SetInsertPoint(done);
-    b_.CreateRetVoid();
-  });
+  finish([&](Value*) { leave(closure); });
 }
 
 }  // namespace plait

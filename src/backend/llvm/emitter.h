@@ -20,7 +20,13 @@ llvm::Function* new_function(llvm::Module& module, llvm::FunctionType* type, con
                              llvm::GlobalValue::LinkageTypes linkage);
 // Laid out as plait_error.
 llvm::StructType* error_type(llvm::IRBuilder<>& b);
-std::set<std::string> names_used_in(const Body& body);
+std::set<std::string> names_used_in(std::span<const Stmt> body);
+
+// The blocks of memory that calls leave for later ones. Kernels in this process share one list of them, and a library
+// defines its own, which it frees when it is unloaded.
+constexpr const char* kSpareBlocksSymbol = "plait_spare_blocks";
+constexpr size_t kSpareBlocks = 256;
+void define_spare_blocks(llvm::Module& module);
 
 // Writes one function: a kernel's entry, its body, or the body of one of its parallel loops.
 class Emitter {
@@ -48,12 +54,20 @@ class Emitter {
   };
   // A heap allocation, kept until the function returns so that later iterations reuse it.
   struct Workspace {
-    Value* pointer;
+    Value* block;
     Value* capacity;
+    bool is_inner;  // another is in use around it
+  };
+  // What a function that other threads run gets from its caller: these fields, and then the values of `names`.
+  enum ClosureField : uint8_t { kBegin, kLength, kShared, kStatus, kError, kFirstCaptured };
+  struct Closure {
+    llvm::StructType* type;
+    Value* place;
+    std::vector<std::string> names;
   };
 
   // emit_statements.cpp
-  void emit(const Body& body);
+  void emit(std::span<const Stmt> body);
   void emit(const For& loop);
   void emit(const If& branch);
   void emit(const Let& let);
@@ -68,18 +82,39 @@ class Emitter {
   void atomic_store(const Store& store, llvm::SyncScope::ID scope = llvm::SyncScope::System);
   void scatter(const Store& store, Value* values);
   Value* table(const Buffer& buffer, unsigned address_space = 0);
-  Value* workspace(const Allocate& allocate);
   void fail_unless(Value* condition, const Assert& check);
   void finish(const std::function<void(Value* status)>& leave);
   llvm::BasicBlock* block(const char* name);
   Value* local(llvm::Type* type, Value* initial = nullptr);
   Value* call(const char* name, llvm::Type* result, llvm::ArrayRef<Value*> arguments);
 
-  // emit_threads.cpp
-  void parallel_loop(const For& loop, Value* lo, Value* hi);
-  void worker(const For& loop, llvm::StructType* closure, const std::vector<std::string>& captured);
+  // emit_memory.cpp
+  void allocate_on_heap(const Allocate& first);
+  Value* workspace(Value* bytes, const std::string& holds);
+  Value* spare_place(const Workspace& workspace);
+  void release_workspaces();
 
-  // float_mode.cpp
+  // emit_threads.cpp
+  Closure capture(std::span<const Stmt> body, const std::string& counter, Value* begin, Value* length, Value* shared);
+  llvm::Function* closure_function(const std::string& suffix);
+  Value* open(const Closure& closure, unsigned field);
+  void enter(const Closure& closure);
+  void leave(const Closure& closure);
+  void take_status(const Closure& closure);
+  void parallel_loop(const For& loop, Value* lo, Value* hi);
+  void worker(const For& loop, const Closure& closure);
+
+  // emit_team.cpp
+  [[nodiscard]] bool starts_team(std::span<const Stmt> body) const;
+  void with_team(std::span<const Stmt> body);
+  void member(std::span<const Stmt> body, const Closure& closure);
+  void follow();
+  void announce(Value* step, Value* closure);
+  void run_step(llvm::Function* step, Value* closure);
+  void wait_until(Value* word, Value* wanted);
+  void spin();
+
+// float_mode.cpp
   void keep_float_mode();
 
   // emit_tables.cpp
@@ -133,6 +168,9 @@ class Emitter {
   size_t depth_ = 0;
   uint64_t frame_bytes_ = 0;  // that allocations have asked of the stack
   std::vector<Workspace> workspaces_;
+  size_t workspaces_in_use_ = 0;
+  Value* thread_ = nullptr;  // its number, in a parallel loop's function
+  Value* team_ = nullptr;    // in the function that leads one
   std::map<const Store*, Value*> streams_;  // for each, the bits of an address that rule out bypassing the cache
   Value* error_ = nullptr;
   Value* share_counters_ = nullptr;  // how much of each share of a parallel loop is taken

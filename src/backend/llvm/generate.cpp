@@ -46,6 +46,7 @@ std::unique_ptr<llvm::TargetMachine> machine_for(const Target& target) {
   llvm::TargetOptions options;
   options.AllowFPOpFusion = llvm::FPOpFusion::Strict;
   options.MCOptions.AsmVerbose = true;
+  options.UseInitArray = 1;
   return std::unique_ptr<llvm::TargetMachine>(
       backend->createTargetMachine(key, is_host ? llvm::sys::getHostCPUName() : target.cpu, features, options,
                                    llvm::Reloc::PIC_, llvm::CodeModel::Small, llvm::CodeGenOptLevel::Default));
@@ -189,6 +190,7 @@ std::string generate_standalone(const std::vector<std::pair<Target, Nest>>& vers
       if (dispatches) entries.back()->setLinkage(llvm::Function::InternalLinkage);
     }
     if (dispatches) emit_dispatcher(entries, symbol);
+    define_spare_blocks(module);
   });
 }
 

@@ -1,6 +1,7 @@
 #include <llvm/ExecutionEngine/Orc/LLJIT.h>
 #include <llvm/Support/MemoryBuffer.h>
 
+#include "backend/llvm/emitter.h"
 #include "backend/llvm/llvm_backend.h"
 #include "runtime/threads.h"
 
@@ -32,6 +33,8 @@ LoadedCode::LoadedCode(const std::string& object) : session_(std::make_unique<Se
   const auto provide = [&](const char* name, auto* function) {
     runtime[jit.mangleAndIntern(name)] = {llvm::orc::ExecutorAddr::fromPtr(function), llvm::JITSymbolFlags::Exported};
   };
+  static std::array<void*, kSpareBlocks> spare_blocks;
+  provide(kSpareBlocksSymbol, spare_blocks.data());
   provide("GOMP_parallel", &GOMP_parallel);
   provide("omp_get_num_threads", &omp_get_num_threads);
   provide("omp_get_thread_num", &omp_get_thread_num);

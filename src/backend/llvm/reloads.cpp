@@ -13,7 +13,7 @@ struct Round {
   int64_t bytes = 0;
 };
 
-std::vector<Round> rounds_in(const Body& body) {
+std::vector<Round> rounds_in(std::span<const Stmt> body) {
   std::vector<Round> rounds;
   for (const Stmt& stmt : body) {
     const auto* store = stmt.as<Store>();
@@ -33,7 +33,7 @@ std::vector<Round> rounds_in(const Body& body) {
 
 }  // namespace
 
-std::set<const Stmt*> places_to_reload(const Body& body, const Target& target) {
+std::set<const Stmt*> places_to_reload(std::span<const Stmt> body, const Target& target) {
   const std::vector<Round> rounds = rounds_in(body);
   ExprSet loaded;
   size_t repeated = 0;

@@ -10,6 +10,6 @@
 namespace plait {
 
 // The statements of `body` before which LLVM should forget what it has loaded.
-std::set<const Stmt*> places_to_reload(const Body& body, const Target& target);
+std::set<const Stmt*> places_to_reload(std::span<const Stmt> body, const Target& target);
 
 }  // namespace plait
