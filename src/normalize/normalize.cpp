@@ -101,7 +101,9 @@ void normalize(Form& form) {
     lift_reductions(form);
     if (distribute_loops(form)) own_loops(form);
   } while (run_sums(form));
+  block_triangles(form);
   fix_windows(form);
+  separate_windows(form);
   lift_repeated_work(form);
 }
 

@@ -57,20 +57,28 @@ bool is_closed(const Form& form, const std::string& var, const Web& web) {
   return true;
 }
 
-// The deepest and shortest web that ends with the last of `users`.
-std::optional<Web> last_web(const Form& form, const Buffer& var, std::span<const size_t> users, size_t least_depth) {
+// Divides `users` into webs, from the last back, each as deep and short as those before it allow. A web that shares a
+// loop with the next must not outlive an iteration of it.
+bool find_webs(const Form& form, const Buffer& var, std::span<const size_t> users, size_t least_depth,
+               std::vector<Web>& webs, std::set<std::pair<size_t, size_t>>& tried) {
+  if (users.empty()) return true;
+  if (!tried.emplace(users.size(), least_depth).second) return false;
   const Statements& all = form.statements();
   const Statement& last = all[users.back()];
   for (size_t depth = last.outer + 1; depth-- > least_depth;) {
     for (size_t first = users.size(); first-- > 0;) {
       const Statement& writer = all[users[first]];
       if (loops_in_common(writer, last) < depth || writer.outer < depth) break;
-      const bool is_apart = first == 0 || loops_in_common(all[users[first - 1]], writer) <= depth;
+      const size_t shared = first == 0 ? 0 : loops_in_common(all[users[first - 1]], writer);
       const Web web{users.subspan(first), depth};
-      if (writer.buffer == var.name && is_apart && is_closed(form, var.name, web)) return web;
+      if (writer.buffer != var.name || shared > depth || !is_closed(form, var.name, web) ||
+          !find_webs(form, var, users.first(first), std::max(shared, var.leading.size()), webs, tried))
+        continue;
+      webs.insert(webs.begin(), web);
+      return true;
     }
   }
-  return std::nullopt;
+  return false;
 }
 
 void give_own_var(Form& form, const Buffer& var, const Web& web) {
@@ -102,16 +110,10 @@ void privatize_vars(Form& form) {
     const auto is_deeper = [&](size_t i) { return form.statements()[i].outer > var.leading.size(); };
     if (users.size() > kMostVarUsers || std::ranges::none_of(users, is_deeper)) continue;
     std::vector<Web> webs;
-    std::span<const size_t> rest = users;
-    // A web that shares a loop with the next must not outlive an iteration of it.
-    for (size_t least = var.leading.size(); !rest.empty();) {
-      const auto web = last_web(form, var, rest, least);
-      if (!web) break;
-      webs.push_back(*web);
-      rest = rest.first(rest.size() - web->users.size());
-      if (!rest.empty()) least = loops_in_common(form.statements()[rest.back()], form.statements()[web->users[0]]);
-    }
-    if (!rest.empty() || (webs.size() == 1 && webs[0].depth == var.leading.size())) continue;
+    std::set<std::pair<size_t, size_t>> tried;
+    if (!find_webs(form, var, users, var.leading.size(), webs, tried) ||
+        (webs.size() == 1 && webs[0].depth == var.leading.size()))
+      continue;
     for (const Web& web : webs) give_own_var(form, var, web);
   }
   form.tidy();

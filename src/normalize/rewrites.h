@@ -51,8 +51,13 @@ void reorder_searches(Form& form);
 // round differently, as any schedule may.
 void regroup_sums(Form& form);
 
+// triangles.cpp: a factorization or a solve runs in blocks of steps, each of which ends in a matrix product.
+void block_triangles(Form& form);
+
 // windows.cpp: a range that slides with a counter gets fixed bounds, and a test where it was clipped.
 void fix_windows(Form& form);
+// A window whose steps may be reordered is reduced along its rows once, for all the windows that hold a row.
+void separate_windows(Form& form);
 
 // lift.cpp: each reduction inside an expression becomes a let, and so do costly parts that are computed again and
 // again.

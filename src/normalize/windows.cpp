@@ -8,6 +8,9 @@ namespace plait::normal {
 namespace {
 
 constexpr int64_t kLongestFixedWindow = 256;
+constexpr int64_t kTypicalWindow = 7;
+// A smaller window costs less than storing its rows.
+constexpr int64_t kSmallestSeparated = 16;
 
 Exprs limits_of(const Expr& bound, Op tighter) {
   const Expr lifted = lift_extremes(bound);
@@ -59,7 +62,52 @@ Expr with_fixed_windows(const Expr& fold, const Expr& whole) {
   return reduction.expr();
 }
 
+// The let for the rows of `host`'s window, which `host` is changed to read.
+std::optional<Statement> rows_of_window(Form& form, Statement& host) {
+  Reduction window(host.value);
+  const auto length = [](const Range& loop) {
+    return is_steady(loop.lo) && is_steady(loop.hi) ? constant_difference(loop.hi, loop.lo).value_or(kTypicalWindow) : 0;
+  };
+  const Range down = window.loops[0];
+  if (window.loops.size() < 2 || !window.is_reorderable() || length(down) * length(window.loops[1]) < kSmallestSeparated ||
+      length(down) < 3 || length(window.loops[1]) < 3 || form.is_risky(host) || !is_exact(host.condition) ||
+      reads(window.step, host.buffer))
+    return std::nullopt;
+  const Op combine = window.combine().value_or(Op::Add);
+  const Reduction along({window.loops.begin() + 1, window.loops.end()}, window.total,
+                        identity_of(combine, window.total.scalar()), window.step, window.is_relaxed);
+  const Expr whole = along.expr();
+  Exprs own = variables_of(std::span(host.loops).subspan(host.outer));
+  for (const Expr& row : own) {
+    const Expr moved = substitute(whole, row, row - down.var);
+    if (!mentions(whole, row) || mentions(moved, down.var)) continue;
+    Exprs dimensions = own;
+    Exprs others = {down.var};
+    std::erase_if(dimensions, [&](const Expr& var) { return !mentions(moved, var) && (others.push_back(var), true); });
+    const Expr defined =
+        form.projected(both(substitute(exact_part(form.domain(host)), row, row - down.var), inside({&down, 1})), others);
+    if (!defined) continue;
+    Statement rows = form.new_let(form.unique(plain_name(host.stage) + "_rows"), host, host.outer, dimensions, moved, defined);
+    Exprs cell = variables_of(std::span(host.loops).first(host.outer));
+    for (const Expr& var : dimensions) cell.push_back(var == row ? row + down.var : var);
+    window.loops.resize(1);
+    window.step = apply(combine, {window.total, load(rows.buffer, window.total.scalar(), cell)});
+    host.value = window.expr();
+    return rows;
+  }
+  return std::nullopt;
+}
+
 }  // namespace
+
+void separate_windows(Form& form) {
+  Statements& all = form.statements();
+  for (size_t position = all.size(); position-- > 0;) {
+    if (auto rows = all[position].value.is(Op::Reduce) ? rows_of_window(form, all[position]) : std::nullopt)
+      all.insert(all.begin() + static_cast<ptrdiff_t>(position++), *std::move(rows));
+  }
+  form.tidy();
+}
 
 void fix_windows(Form& form) {
   for (Statement& statement : form.statements()) {
