@@ -21,44 +21,34 @@
 namespace plait {
 namespace {
 
-// The model is rough, so it overrules a rule only by a clear margin.
-constexpr double kClearGain = 0.85;
-constexpr size_t kMostModelled = 12;
-// Each choice models the whole kernel again, so a long one gets fewer.
-constexpr size_t kMostModelledStatements = 400;
 // How much peeled borders, tails, versions and the definitions of functions may multiply a nest's code.
 constexpr double kMostGrowth = 32;
+constexpr int kProofsOfTheWrittenForm = 8;
 
-double modelled_seconds(const Problem& problem, const Directives& directives) {
-  try {
-    return model_of(build_nest(problem.algorithm, directives), problem.target, problem.typical).seconds;
-  } catch (const Error&) {
-    return std::numeric_limits<double>::infinity();
+// The normal form gives a loop's temporaries an element for each iteration, and the kernel may be better off as it is
+// written, with its lanes across that loop.
+bool has_expanded_locals(const Algorithm& written, const Problem& normal) {
+  const auto is_local = [](const auto& entry) { return !entry.second.leading.empty(); };
+  double bytes = 0;
+  for (const auto& [name, buffer] : normal.algorithm.buffers) {
+    const bool is_new = !written.buffers.contains(name) || !written.buffers.at(name).leading.empty();
+    if (buffer.is_internal() && is_new && normal.strides.contains(name))
+      bytes += normal.strides.at(name).back() * bytes_of(buffer.scalar);
   }
+  return normal.algorithm.is_normal && std::ranges::any_of(written.buffers, is_local) &&
+         bytes > static_cast<double>(normal.target.l2_bytes);
 }
 
-// Turns each modelled knob in turn, and keeps what helps.
-Directives best_modelled(Problem& problem, int caution) {
-  Choices choices;
-  Proposal best = propose(problem, choices, caution);
-  std::optional<double> least;
-  size_t tried = 0;
-  const size_t most = std::min(kMostModelled, kMostModelledStatements / (problem.sketches.size() + 1));
-  for (const Knob& knob : std::vector(best.knobs)) {
-    for (const int64_t value : knob.is_modelled ? knob.values : std::vector<int64_t>()) {
-      if (value == knob.values[0] || ++tried > most) continue;
-      if (!least) least = modelled_seconds(problem, best.directives);
-      Choices changed = choices;
-      changed[knob.name] = value;
-      Proposal other = propose(problem, changed, caution);
-      if (const double seconds = modelled_seconds(problem, other.directives); seconds < *least * kClearGain) {
-        least = seconds;
-        best = std::move(other);
-        choices = std::move(changed);
-      }
-    }
-  }
-  return best.directives;
+// `problem` becomes that of the form that wins.
+Proposal search_forms(std::unique_ptr<Problem>& problem, const Algorithm& written, int caution) {
+  Proposal best = search(*problem, caution);
+  if (problem->target.family == Family::Gpu || !has_expanded_locals(written, *problem)) return best;
+  auto plain = std::make_unique<Problem>(std::make_shared<Algorithm>(written), problem->target, problem->typical);
+  plain->proofs_left = std::min(plain->proofs_left, kProofsOfTheWrittenForm);
+  Proposal other = search(*plain, caution);
+  if (plain->proofs_left < 0 || other.cycles >= kClearGain * best.cycles) return best;
+  problem = std::move(plain);
+  return other;
 }
 
 // Roughly how many operations `body` holds once its lanes and unrolled loops are written out.
@@ -96,7 +86,7 @@ void add_variant(Scheduled& result, const Algorithm& algorithm, std::shared_ptr<
                  const SizeClass& calls, const Target& target, PassTimes& times) {
   static constexpr std::array kFallbacks = {"stages are not fused", "nothing is inlined or copied",
                                             "the kernel runs as written"};
-  std::optional<Problem> problem;
+  std::unique_ptr<Problem> problem;
   const auto nest_under = [&](const Directives& directives) {
     const Algorithm& subject = problem && !directives.empty() ? problem->algorithm : algorithm;
     const bool is_proved = problem && problem->is_known_legal(directives);
@@ -108,8 +98,10 @@ void add_variant(Scheduled& result, const Algorithm& algorithm, std::shared_ptr<
     try {
       std::optional<WorkBudget> budget(steps_for_phase(algorithm.statements.size()));
       Directives directives = caution == kFallbacks.size() ? Directives() : times.measure("auto", [&] {
-        if (!problem) problem.emplace(form, target, calls.typical);
-        return best_modelled(*problem, static_cast<int>(caution));
+        if (!problem) problem = std::make_unique<Problem>(form, target, calls.typical);
+        Proposal best = search_forms(problem, algorithm, static_cast<int>(caution));
+        result.decisions = std::move(best.decisions);
+        return best.directives;
       });
       Nest nest = nest_under(directives);
       budget.reset();
@@ -149,26 +141,6 @@ void add_variant(Scheduled& result, const Algorithm& algorithm, std::shared_ptr<
 }
 
 }  // namespace
-
-void write_schedule(Draft& draft) {
-  if (draft.caution < 2) inline_cheap_lets(draft);
-  if (draft.caution < 1) fuse_by_bands(draft);
-  schedule_shared_loops(draft);
-  if (draft.caution < 1) fuse_by_row_blocks(draft);
-  for (Sketch& sketch : draft.sketches) {
-    if (sketch.is_open()) schedule_contraction(draft, sketch);
-  }
-  if (draft.caution < 1) fuse_by_rows(draft);
-  for (Sketch& sketch : draft.sketches) {
-    if (sketch.is_open()) schedule_statement(draft, sketch, draft.shared_depth(sketch), !draft.is_threaded(sketch));
-  }
-}
-
-Proposal propose(Problem& problem, const Choices& choices, int caution) {
-  Draft draft(problem, choices, caution);
-  problem.target.family == Family::Gpu ? write_gpu_schedule(draft) : write_schedule(draft);
-  return {std::move(draft.directives), std::move(draft.knobs)};
-}
 
 Scheduled schedule_automatically(const Algorithm& algorithm, const Target& target, PassTimes& times) {
   const auto form = times.measure("auto", [&] { return form_to_schedule(algorithm); });

@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "autoschedule/decision.h"
 #include "compile/compile.h"
 #include "lang/schedule_text.h"
 
@@ -13,6 +14,7 @@ struct Scheduled {
   std::vector<Variant> variants;
   ProvedNests nests;
   std::vector<std::string> notes;  // what auto tried and had to give up
+  std::vector<Decision> decisions;  // those of its last variant
 };
 
 Scheduled schedule_kernel(const Module& module, const Algorithm& algorithm, const std::string& name,

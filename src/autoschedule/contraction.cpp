@@ -186,7 +186,9 @@ bool schedule_contraction(Draft& draft, Sketch& sketch) {
   // A loop that only repeats the statement, such as time, stays outside.
   for (size_t from = draft.shared_depth(sketch); from < sketch.loops.size(); ++from) {
     const auto shapes = contraction_shapes(sketch, from, draft.target);
-    if (shapes.empty() || as_row_sums(draft, sketch, from)) return false;
+    if (shapes.empty()) return false;
+    const int64_t usual = as_row_sums(draft, sketch, from) ? 0 : 1;
+    if (draft.choose(sketch.name + ".product", {usual, 1 - usual}, true) == 0) return false;
     const bool is_second = shapes.size() > 1 && draft.choose(sketch.name + ".other_lanes", {0, 1}) != 0;
     // A vector multiply-add in a tile takes about as long as this many scalar steps elsewhere.
     const double vectors =

@@ -21,12 +21,15 @@ namespace {
 constexpr int kProofsOfASmallKernel = 120;
 
 // Every loop as long as it typically is, whichever tests stand around it.
-std::map<double, std::vector<LoopSketch>> measured_loops(const Algorithm& algorithm, const TypicalSizes& typical) {
-  Nest nest = build_nest(algorithm, {});
+std::map<double, std::vector<LoopSketch>> measured_loops(Problem& problem) {
+  Nest nest = build_nest(problem.algorithm, {});
   rewrite(nest.body,
           [](Stmt stmt) { return stmt.as<If>() != nullptr ? std::move(stmt.as<If>()->body) : only(std::move(stmt)); });
   std::map<double, std::vector<LoopSketch>> loops;
-  for (const SurveyedStore& store : survey(nest, typical).stores) {
+  Survey found = survey(nest, problem.typical);
+  problem.strides = std::move(found.strides);
+  problem.sizes = std::move(found.sizes);
+  for (const SurveyedStore& store : found.stores) {
     const Statement& statement = store.store->origin->statement;
     for (size_t i = 0; i < statement.loops.size(); ++i) {
       const Expr& var = statement.loops[i].var;
@@ -42,7 +45,7 @@ std::map<double, std::vector<LoopSketch>> measured_loops(const Algorithm& algori
           store.store->origin->iterators[i] == loop.var && std::ranges::none_of(store.loops, moves_bounds);
       loops[statement.order].push_back(
           {var, plain_name(var->name), std::max(length ? static_cast<double>(*length) : store.loops[i].trips, 1.0),
-           length.has_value(), is_pure, is_fixed ? Range{var, loop.lo, loop.hi} : Range{var}});
+           length.has_value(), is_pure, is_fixed ? Range{var, loop.lo, loop.hi} : Range{var}, store.loops[i].middle});
     }
     loops.try_emplace(statement.order);
   }
@@ -58,6 +61,29 @@ Expr with_short_reductions_written_out(const Expr& whole) {
     for (int64_t i = 0; i < length; ++i) total = substitute(e[5], {{e[0], e[1] + i}, {e[3], total}});
     return total;
   });
+}
+
+// Lower is better: what one step of `loop` costs the loads and the store, were it the lanes.
+double lane_cost(const Sketch& sketch, size_t position) {
+  const LoopSketch& loop = sketch.loops[position];
+  const auto inner = std::span(sketch.loops).subspan(position + 1);
+  const auto cost_of = [&](const Expr& access, double weight) {
+    Stride stride = stride_along(access, loop.var);
+    // Channels that follow it are interleaved, not far apart.
+    const Exprs cell = indices_of(access);
+    const auto is_channel = [&](const LoopSketch& other) {
+      return is_short(other) && mentions(cell.back(), other.var);
+    };
+    if (stride == Stride::Long && cell.size() > 1 && !contains(access[cell.size() - 2], Op::Load) &&
+        mentions(cell[cell.size() - 2], loop.var) &&
+        (cell.back().is(Op::Const) || std::ranges::any_of(inner, is_channel))) {
+      stride = Stride::Short;
+    }
+    return stride == Stride::Long ? 6 * weight : stride == Stride::Short ? 2 * weight : 1;
+  };
+  double cost = cost_of(sketch.statement->target(), sketch.is_reduction() ? 0.3 : 1.5);
+  for (const Expr& read : sketch.loads) cost += cost_of(read, 1);
+  return cost * (loop.trips < 8 ? 8 / loop.trips : 1) * (loop.is_pure ? 1 : 1.2);
 }
 
 }  // namespace
@@ -124,6 +150,16 @@ std::optional<size_t> dimension_along(const Expr& load, const Expr& var) {
   return along == cell.end() ? std::nullopt : std::optional<size_t>(along - cell.begin());
 }
 
+std::optional<size_t> densest_loop(const Sketch& sketch, size_t from) {
+  std::optional<size_t> best;
+  for (size_t i = from; i < sketch.loops.size(); ++i) {
+    const LoopSketch& loop = sketch.loops[i];
+    if ((!loop.is_pure && !sketch.statement->reorderable) || (loop.is_constant && loop.trips < kShortLoop)) continue;
+    if (!best || lane_cost(sketch, i) <= lane_cost(sketch, *best)) best = i;
+  }
+  return best;
+}
+
 std::shared_ptr<const Algorithm> form_to_schedule(const Algorithm& written) {
   auto normal = normalized(written);
   return normal ? std::make_shared<Algorithm>(*std::move(normal)) : std::make_shared<Algorithm>(written);
@@ -135,7 +171,7 @@ Problem::Problem(std::shared_ptr<const Algorithm> subject, const Target& target,
       target(target),
       typical(std::move(sizes)),
       proofs_left(kProofsOfASmallKernel * 8 / std::max(static_cast<int>(algorithm.statements.size()), 8)) {
-  auto loops = measured_loops(algorithm, typical);
+  auto loops = measured_loops(*this);
   for (const Statement& statement : algorithm.statements) {
     if (statement.is_start || !loops.contains(statement.order)) continue;
     Sketch& sketch = sketches.emplace_back(
@@ -150,6 +186,7 @@ Problem::Problem(std::shared_ptr<const Algorithm> subject, const Target& target,
     sketch.is_named = plain_name(sketch.name) == sketch.name &&
                       std::ranges::count_if(algorithm.statements, is_namesake) == 1 &&
                       std::ranges::none_of(sketch.loops, is_repeated);
+    work += sketch.work();
   }
 }
 

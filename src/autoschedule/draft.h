@@ -7,6 +7,8 @@
 #include <string>
 #include <vector>
 
+#include "autoschedule/decision.h"
+#include "autoschedule/tiling.h"
 #include "ir/algorithm.h"
 #include "ir/directive.h"
 #include "model/survey.h"
@@ -34,6 +36,7 @@ struct LoopSketch {
   bool is_constant = false;  // it runs exactly `trips` times
   bool is_pure = false;      // it chooses the cell
   Range range;               // as the program stands, if that depends on sizes alone
+  int64_t middle = 0;        // its counter in a typical iteration
 };
 
 // Loops this short, such as colour channels, are unrolled inside the lanes.
@@ -78,6 +81,9 @@ Stride stride_along(const Expr& load, const Expr& var);
 // The dimension of `load` that `var` alone runs along.
 std::optional<size_t> dimension_along(const Expr& load, const Expr& var);
 
+// The loop along which its accesses have the shortest strides, among those from `from` inwards that may have lanes.
+std::optional<size_t> densest_loop(const Sketch& sketch, size_t from);
+
 // The normal form of `written`, or `written` itself if it has no other.
 std::shared_ptr<const Algorithm> form_to_schedule(const Algorithm& written);
 
@@ -100,7 +106,11 @@ struct Problem {
   const Target& target;
   TypicalSizes typical;
   std::vector<Sketch> sketches;
+  Strides strides;
+  Iteration sizes;
+  double work = 0;
   std::map<std::string, bool> verdicts;
+  std::map<std::string, std::vector<Tiling>> tilings;  // the best for each statement and place
   int proofs_left;
   bool is_wary = false;  // even what should need no proof gets one
 };
@@ -116,6 +126,7 @@ class Draft {
   std::vector<Sketch> sketches;
   Directives directives;
   std::vector<Knob> knobs;
+  std::vector<Decision> decisions;
 
   void add(const std::string& stage, const std::string& directive, std::vector<Directive::Value> arguments = {});
   void reorder(const std::string& stage, const std::vector<std::string>& loops);

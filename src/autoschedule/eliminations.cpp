@@ -17,11 +17,7 @@ class Elimination {
 
   bool run() {
     const bool wants_threads = lead_.loops.size() == 3 && draft_.is_worth_threads(lead_.work() / 100);
-    const bool has_dense_rows = lead_.loops.size() == 3 && std::ranges::none_of(lead_.loads, [&](const Expr& read) {
-                                  return stride_along(read, lead_.loops[1].var) > Stride::Unit;
-                                });
     for (const bool with_threads : {wants_threads, false}) {
-      if (has_dense_rows && draft_.attempt([&] { update_along_rows(with_threads); })) return true;
       if (draft_.attempt([&] { advance_rows_together(with_threads); })) return true;
     }
     return false;
@@ -39,31 +35,6 @@ class Elimination {
           depth == 1 && other->loops.size() > 1 && other->loops[1].is_pure && lead_.loops[1].is_pure;
       draft_.add(other->name, is_update(*other) || has_columns ? "compute_with" : "sink",
                  {lead_.name, lead_.loops[depth].name});
-    }
-  }
-
-  // Each step subtracts a multiple of an earlier row from a tile. Away from the pivots, lowering keeps it in registers.
-  void update_along_rows(bool with_threads) {
-    gather_into(1);
-    gather_into(2);
-    const std::string step = lead_.loops[2].name;
-    const std::string rows = draft_.fresh(row_ + "o");
-    const std::string columns = draft_.fresh(column_ + "o");
-    const std::string steps = draft_.fresh(step + "o");
-    const std::string down = draft_.fresh(row_ + "t");
-    const std::string across = draft_.fresh(column_ + "t");
-    const int64_t width = std::min<int64_t>(draft_.target.vector_registers / 5, 4) * draft_.lanes(lead_);
-    const int64_t depth = draft_.choose(lead_.name + ".steps", {32, 16, 64});
-    draft_.add(lead_.name, "tile", {row_, column_, rows, columns, row_, column_, 128, 256 / width * width});
-    draft_.add(lead_.name, "split", {step, steps, step, depth});
-    draft_.add(lead_.name, "tile", {row_, column_, down, across, row_, column_, 4, width});
-    draft_.reorder(lead_.name, {steps, down, across, step, row_, column_});
-    if (with_threads) add_wavefront(draft_, lead_.name, rows, columns, 1);
-    for (const Sketch* sketch : group_) {
-      if (!is_update(*sketch)) continue;
-      draft_.add(sketch->name, "fission", {sketch->loops[0].name});
-      draft_.add(sketch->name, "unroll", {sketch->loops[0].name});
-      draft_.add(sketch->name, "vectorize", {sketch->loops[1].name});
     }
   }
 
@@ -145,7 +116,7 @@ bool schedule_solver(Draft& draft, const Group& group) {
   if (lead == group.end() || deepest < 2 || deepest > 3 || std::ranges::any_of(group, is_unfit) ||
       (*lead)->loops[0].trips < 4 * kJammedRows)
     return false;
-  if (!Elimination(draft, group, **lead).run()) return false;
+  if (draft.choose((*lead)->name + ".jam", {1, 0}, true) == 0 || !Elimination(draft, group, **lead).run()) return false;
   for (Sketch* sketch : group) sketch->is_scheduled = true;
   return true;
 }

@@ -13,6 +13,8 @@ namespace {
 // Computing a let again costs no more than storing and loading it, up to about this many instructions a use.
 constexpr double kCheap = 2.5;
 constexpr double kMostInlinedOperations = 400;
+// The search leaves a let with less of the kernel's work to the usual choice.
+constexpr double kWorthTrying = 0.02;
 
 // Up to this many steps, a reduction is as good as any other expression.
 constexpr double kMostInlinedSteps = 49;
@@ -127,7 +129,7 @@ bool should_inline(Draft& draft, const Sketch& let, const std::vector<Sketch*>& 
                         cost * (times - 1) <= kCheap * (cost <= 1 ? times : 1) && usual_let.loads.size() <= 2;
   if (times > 1.1 && !is_cheap && !is_last_look) return false;
   const int64_t usual = times <= 1.1 || is_cheap ? 1 : 0;
-  return (times > 30 ? usual : draft.choose(let.name + ".inline", {usual, 1 - usual})) != 0;
+  return (times > 30 ? usual : draft.choose(let.name + ".inline", {usual, 1 - usual}, times > 1.1 && let.work() > kWorthTrying * draft.problem.work)) != 0;
 }
 
 // Returns whether it inlined any.

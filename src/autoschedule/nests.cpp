@@ -17,6 +17,7 @@ double work_of(const Group& group, size_t from) {
 
 // Gives each statement its own nest, from the outermost loop at which that is legal.
 void distribute(Draft& draft, const Group& group, size_t deepest) {
+  if (draft.problem.algorithm.is_normal) return;
   for (Sketch* sketch : group) {
     if (!sketch->is_reduction() || sketch->is_let || !sketch->is_named) continue;
     // Storage that is local to a loop would grow by that loop's length.
@@ -64,7 +65,7 @@ void vectorize_shared_loop(Draft& draft, const Group& group) {
     const size_t depth = sketch->loops.size() - 1;
     const Group sharing = sharing_loop(group, *sketch, depth);
     const auto is_plain = [&](const Sketch* other) {
-      return other->loops.size() == depth + 1 && lane_loop(*other, depth) &&
+      return other->loops.size() == depth + 1 && densest_loop(*other, depth) &&
              std::ranges::all_of(other->statement->indices, is_affine);
     };
     if (!std::ranges::all_of(sharing, is_plain)) continue;

@@ -61,48 +61,4 @@ std::optional<RowSums> as_row_sums(const Draft& draft, const Sketch& sketch, siz
   return std::nullopt;
 }
 
-void turn_rows(Draft& draft, const Sketch& sketch, const RowSums& sums) {
-  const LoopSketch& row = sketch.loops[sums.rows];
-  const LoopSketch& step = sketch.loops[sums.step];
-  const int64_t bytes = bytes_of(sketch.value.scalar());
-  const int64_t matrix_bytes = bytes_of(sums.matrices[0].scalar());
-  const int64_t lanes = std::min(kGroupRows, draft.target.vector_bytes / bytes);
-  const double reuses = trips_of(sketch, sums.few);
-  // Each lane waits for its last step, so speed goes with the number of rows under way. One set of L1 has
-  // room for only one group of them.
-  const bool has_room =
-      row.trips >= 2 * kGroupRows && sums.matrices.size() == 1 && !draft.rows_collide(sums.matrices[0]) && bytes == 4;
-  const int64_t usual = reuses > 4 ? lanes : reuses < 4 && has_room ? 2 * kGroupRows : kGroupRows;
-  const int64_t rows = draft.choose(sketch.name + ".chains", {usual, kGroupRows, 2 * kGroupRows});
-  const int64_t columns =
-      draft.choose(sketch.name + ".columns", {rows > kGroupRows && matrix_bytes >= 4 ? 4 : 8, 4, 8, 16});
-
-  std::vector<std::string> order;
-  for (const size_t i : sums.batches) order.push_back(sketch.loops[i].name);
-  order.insert(order.end(), {row.name, step.name, step.name + "_copy"});
-  draft.add(sketch.name, "vectorize", {row.name, lanes});
-  draft.add(sketch.name, "unroll", {step.name, columns});
-  for (const size_t i : sums.few) {
-    order.push_back(sketch.loops[i].name);
-    draft.add(sketch.name, "unroll", {order.back()});
-  }
-  if (rows > lanes) {
-    draft.add(sketch.name, "unroll", {row.name, rows / lanes});
-    order.push_back(row.name + "_copy");
-  }
-  order.push_back(row.name + "_lane");
-  draft.reorder(sketch.name, order);
-  const auto cell = draft.copy_dimension(sketch.statement->target(), row.var);
-  if (sums.few.empty() || !cell || !sketch.siblings.empty()) return;
-  const std::string totals = draft.fresh(sketch.name + "_totals");
-  std::vector<Directive::Value> layout;
-  for (size_t d = 0; d < draft.problem.algorithm.buffers.at(sketch.statement->buffer).dimensions.size(); ++d) {
-    if (fmt::format("d{}", d) != *cell) layout.emplace_back(fmt::format("d{}", d));
-  }
-  layout.emplace_back(*cell);
-  draft.add(sketch.name, "cache_write", {totals, row.name});
-  draft.add(totals, "store_in", {"register"});
-  draft.add(totals, "reorder_storage", layout);
-}
-
 }  // namespace plait

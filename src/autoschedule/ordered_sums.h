@@ -20,6 +20,5 @@ struct RowSums {
 
 // Whether the loops from `from` inwards are such sums.
 std::optional<RowSums> as_row_sums(const Draft& draft, const Sketch& sketch, size_t from);
-void turn_rows(Draft& draft, const Sketch& sketch, const RowSums& sums);
 
 }  // namespace plait

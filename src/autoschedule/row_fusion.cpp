@@ -74,7 +74,7 @@ class RowFusion {
     single.loops[row].trips = 1;
     single.loops[row].is_constant = true;
     if (&sketch != &root_) bring_rows_out(member);
-    vectorize_statement(draft_, single, inner);
+    tile_statement(draft_, single, inner);
   }
 
   // The first pass over a row waits for memory and the others do not, unless one of them asks for the next row.

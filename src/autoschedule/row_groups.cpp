@@ -18,7 +18,7 @@ constexpr double kCoarsest = 1.0 / 8;
 
 // The loop along which a stage is cut into strips: the first long one that does not hold the lanes.
 std::optional<size_t> row_loop(const Sketch& sketch) {
-  const auto lanes = lane_loop(sketch, 0);
+  const auto lanes = densest_loop(sketch, 0);
   for (size_t i = 0; i < sketch.statement->pure; ++i) {
     if (sketch.loops[i].trips >= kFewestRows && i != lanes) return i;
   }
@@ -84,7 +84,7 @@ class Grouper {
         if (is_threaded_host(sketch)) start_group({&sketch});
       } else if (const auto row = join(sketch) ? std::nullopt : row_loop(sketch);
                  row && std::ranges::all_of(sketch.statement->indices, is_affine)) {
-        const auto lanes = lane_loop(sketch, 0);
+        const auto lanes = densest_loop(sketch, 0);
         start_group({&sketch, {*row}, lanes > row ? std::optional(Motion{*lanes}) : std::nullopt});
       }
     }

@@ -46,9 +46,7 @@ void schedule_statement(Draft& draft, Sketch& sketch, size_t from, bool may_thre
 // Hints at the rows `distance` further on, for each large input that `sketch` reads row by row.
 void prefetch_rows(Draft& draft, const Sketch& sketch, const LoopSketch& rows, int64_t distance);
 
-// lanes.cpp: the loop that should get a statement's lanes, among those from `from` inwards.
-std::optional<size_t> lane_loop(const Sketch& sketch, size_t from);
-// Only the order and lanes, of the loops `inner`.
-void vectorize_statement(Draft& draft, const Sketch& sketch, const std::vector<size_t>& inner);
+// The same for the loops `inner`, wherever they stand.
+void tile_statement(Draft& draft, const Sketch& sketch, const std::vector<size_t>& inner, bool may_thread = false);
 
 }  // namespace plait

@@ -1,66 +1,60 @@
+// One statement's loops get the cheapest tiling that the proof accepts.
 #include <algorithm>
-#include <bit>
 #include <cmath>
-#include <functional>
 #include <numeric>
 
-#include "autoschedule/lanes.h"
-#include "autoschedule/ordered_sums.h"
 #include "autoschedule/rules.h"
+#include "autoschedule/transposes.h"
 #include "ir/index.h"
-#include "ir/math.h"
-#include "model/model.h"
 
 namespace plait {
 namespace {
 
-// The cells are too few to share out, or data chooses them, so each thread sums into a copy of its own.
-bool factor_for_threads(Draft& draft, Sketch& sketch, size_t from, bool scatters) {
-  const Buffer& buffer = draft.problem.algorithm.buffers.at(sketch.statement->buffer);
-  double cells = 1;
-  for (const Expr& extent : scatters ? buffer.extents : Exprs())
-    cells *= static_cast<double>(extent.integer().value_or(kUnbounded));
-  const size_t first = from;
-  for (; !scatters && from + 1 < sketch.loops.size() && sketch.loops[from].is_pure; ++from)
-    cells *= sketch.loops[from].trips;
-  const LoopSketch& loop = sketch.loops[from];
-  const double pieces = 4.0 * static_cast<double>(draft.target.threads);
-  if (!sketch.statement->reorderable || !sketch.siblings.empty() || cells * pieces * 8 > sketch.points(first) ||
-      loop.trips < pieces || (!scatters && (loop.is_pure || !sketch.updates)))
+// So many of the tilings are values of the statement's knob.
+constexpr size_t kMostOffered = 12;
+constexpr int kMostRefusals = 5;
+
+// The elements are too few to share out, or data chooses them, so each thread reduces into a copy of its own.
+bool factor_for_threads(Draft& draft, const Sketch& sketch, const std::vector<size_t>& inner, const Cost& otherwise) {
+  const bool scatters = !std::ranges::all_of(sketch.statement->indices, is_affine);
+  double elements = scatters ? draft.problem.strides.at(sketch.statement->buffer).back() : 1;
+  auto first = inner.begin();
+  for (; !scatters && first + 1 != inner.end() && sketch.loops[*first].is_pure; ++first) elements *= sketch.loops[*first].trips;
+  const LoopSketch& loop = sketch.loops[*first];
+  const auto threads = static_cast<double>(draft.target.threads);
+  const double parts = scatters || elements > 64 ? threads : 4 * threads;
+  if (!sketch.statement->reorderable || !sketch.siblings.empty() || loop.trips < 4 * parts ||
+      (!scatters && (loop.is_pure || !sketch.updates)))
     return false;
+  const std::vector<Tiling>& tilings = best_tilings(draft, sketch, inner);
+  Cost factored = tilings[0].cost;
+  for (double& count : factored.counts) count /= threads;
+  // Each copy is cleared, and then read on another core.
+  const double repeats = sketch.points() / sketch.points(inner[0]);
+  factored[Term::L2Lines] += 3 * repeats * parts * std::ceil(elements * bytes_of(sketch.value.scalar()) / 64);
+  factored[Term::ParallelSteps] = repeats;
+  factored[Term::Teams] = 1;
+  const int64_t usual = factored.cycles() < 0.85 * otherwise.cycles() ? 1 : 0;
+  if (factored.cycles() > 3 * otherwise.cycles() || draft.choose(sketch.name + ".partials", {usual, 1 - usual}) == 0) return false;
   return draft.attempt([&] {
     const std::string outer = draft.fresh(loop.name + "o");
-    const std::string partial = draft.fresh(sketch.name + "_part");
-    const double unit = from + 1 == sketch.loops.size() ? 256 : 1;
-    draft.add(sketch.name, "split",
-              {loop.name, outer, loop.name, static_cast<int64_t>(std::ceil(loop.trips / pieces / unit) * unit)});
-    draft.add(sketch.name, "rfactor", {outer, partial});
-    draft.add(partial, "parallel", {outer});
     Sketch piece = sketch;
-    piece.name = partial;
-    std::vector<size_t> inner(sketch.loops.size() - from);
-    std::iota(inner.begin(), inner.end(), from);
-    if (scatters || lane_loop(sketch, from)) vectorize_statement(draft, piece, inner);
+    piece.name = draft.fresh(sketch.name + "_part");
+    const double unit = first + 1 == inner.end() ? 256 : 8;
+    const double part = piece.loops[*first].trips = std::ceil(loop.trips / parts / unit) * unit;
+    draft.add(sketch.name, "split", {loop.name, outer, loop.name, static_cast<int64_t>(part)});
+    draft.add(sketch.name, "rfactor", {outer, piece.name});
+    std::vector<std::string> order = {outer};
+    for (auto i = inner.begin(); i != first; ++i) order.push_back(sketch.loops[*i].name);
+    draft.reorder(piece.name, order);
+    draft.add(piece.name, "parallel", {outer});
+    write_tiling(draft, piece, best_tilings(draft, piece, inner)[0]);
+    // The partial results are added up a row at a time.
+    if (elements > 64 && !scatters) {
+      const std::string& last = sketch.loops[*(first - 1)].name;
+      draft.add(sketch.name, "vectorize", {last, draft.lanes(sketch)});
+    }
   });
-}
-
-// Cuts the loop at `position` into pieces for the threads, and brings them outside the loops from `from`.
-void add_threads(Draft& draft, const Sketch& sketch, size_t from, size_t position, bool has_lanes) {
-  const LoopSketch& loop = sketch.loops[position];
-  const auto threads = static_cast<double>(draft.target.threads);
-  if (position == from && !has_lanes && !sketch.is_reduction()) return draft.add(sketch.name, "parallel", {loop.name});
-  // Rows that are cut should stay long, and pieces of a reduction hold whole groups of rows.
-  const double pieces = position == from && !(has_lanes && sketch.is_reduction()) ? 8 * threads : threads;
-  const auto unit = static_cast<double>(has_lanes                             ? 2 * draft.lanes(sketch)
-                                        : loop.trips >= 8 * kChains * threads ? 2 * kChains
-                                                                              : 1);
-  const std::string outer = draft.fresh(loop.name + "o");
-  draft.add(sketch.name, "split",
-            {loop.name, outer, loop.name, static_cast<int64_t>(std::ceil(loop.trips / pieces / unit) * unit)});
-  std::vector<std::string> order = {outer};
-  for (size_t i = from; i < position; ++i) order.push_back(sketch.loops[i].name);
-  draft.reorder(sketch.name, order);
-  draft.add(sketch.name, "parallel", {outer});
 }
 
 }  // namespace
@@ -77,35 +71,51 @@ void prefetch_rows(Draft& draft, const Sketch& sketch, const LoopSketch& rows, i
   }
 }
 
+void tile_statement(Draft& draft, const Sketch& sketch, const std::vector<size_t>& inner, bool may_thread) {
+  if (inner.empty()) return;
+  const std::vector<Tiling>& tilings = best_tilings(draft, sketch, inner);
+  may_thread = may_thread && draft.target.threads > 1 && sketch.work(inner[0]) > kLeastParallelInstructions / 200;
+  std::vector<int64_t> ranks(std::min(tilings.size(), kMostOffered));
+  std::iota(ranks.begin(), ranks.end(), 0);
+  Decision decision{sketch.name + ".tiling"};
+  for (const int64_t rank : ranks) {
+    const Tiling& each = tilings[rank];
+    decision.alternatives.push_back({describe(sketch, each), each.cost.cycles(), each.cost.limit()});
+  }
+  // What the proof says of one tiling mostly holds for others with its lanes and order.
+  std::set<std::pair<std::optional<size_t>, std::vector<size_t>>> refused;
+  const auto write = [&](const Tiling& tiling) {
+    return draft.attempt_on(sketch, inner[0], [&] { write_tiling(draft, sketch, tiling); });
+  };
+  for (auto rank = static_cast<size_t>(draft.choose(decision.knob, ranks)); rank < tilings.size(); ++rank) {
+    const Tiling& tiling = tilings[rank];
+    if (refused.contains({tiling.lanes, tiling.order}) ||
+        (refused.size() >= kMostRefusals && !std::ranges::is_sorted(tiling.order)))
+      continue;
+    const std::vector<Tiling> ways = may_thread ? with_threads(draft, sketch, inner, tiling) : std::vector{tiling};
+    const auto choice = static_cast<size_t>(ways.size() > 1 ? draft.choose(sketch.name + ".threads", {0, 1}) : 0);
+    bool is_written = may_thread && factor_for_threads(draft, sketch, inner, ways[0].cost);
+    is_written = is_written || stage_transpose(draft, sketch, ways[choice]);
+    for (size_t i = choice; i < ways.size() && !is_written; ++i) {
+      is_written = write(ways[i]);
+      // If one thread is refused, all are.
+      if (!ways[i].threads) break;
+    }
+    if (is_written) {
+      decision.chosen = rank;
+      break;
+    }
+    refused.emplace(tiling.lanes, tiling.order);
+    if (rank < ranks.size()) decision.alternatives[rank].is_refused = true;
+  }
+  draft.decisions.push_back(std::move(decision));
+}
+
 void schedule_statement(Draft& draft, Sketch& sketch, size_t from, bool may_thread) {
   sketch.is_scheduled = true;
-  if (from >= sketch.loops.size()) return;
-  auto sums = as_row_sums(draft, sketch, from);
-  if (sums && draft.choose(sketch.name + ".turn", {1, 0}) == 0) sums.reset();
-  const std::optional<size_t> lanes = sums ? std::nullopt : lane_loop(sketch, from);
-  const bool scatters = !std::ranges::all_of(sketch.statement->indices, is_affine);
-  if (may_thread && draft.is_worth_threads(sketch.work(from) * (scatters ? 8 : 1))) {
-    bool is_threaded = false;
-    for (size_t i = from; i < sketch.loops.size() && !is_threaded; ++i) {
-      const LoopSketch& loop = sketch.loops[i];
-      const bool is_direct = std::ranges::any_of(
-          sketch.statement->indices, [&](const Expr& index) { return is_affine(index) && mentions(index, loop.var); });
-      const bool has_lanes = i == lanes && !only_gathers(sketch, i);
-      const bool is_even = loop.trips >= 8.0 * static_cast<double>(draft.target.threads) ||
-                           std::fmod(loop.trips, draft.target.threads) == 0;
-      if (is_direct && is_even && !(sums && std::ranges::count(sums->few, i) > 0))
-        is_threaded = draft.attempt_on(sketch, from, [&] { add_threads(draft, sketch, from, i, has_lanes); });
-    }
-    if (!is_threaded && factor_for_threads(draft, sketch, from, scatters)) return;
-  }
-  if (sums && draft.attempt_on(sketch, from, [&] { turn_rows(draft, sketch, *sums); })) return;
-  // If all of its loops cannot be reordered, the inner ones may still take lanes.
-  for (size_t first = from; first < sketch.loops.size(); ++first) {
-    std::vector<size_t> inner(sketch.loops.size() - first);
-    std::iota(inner.begin(), inner.end(), first);
-    if (draft.attempt_on(sketch, first, [&] { vectorize_statement(draft, sketch, inner); })) return;
-  }
-  if (is_tight(sketch)) draft.add(sketch.name, "unroll", {sketch.loops.back().name, 4});
+  std::vector<size_t> inner(sketch.loops.size() - std::min(from, sketch.loops.size()));
+  std::iota(inner.begin(), inner.end(), from);
+  tile_statement(draft, sketch, inner, may_thread);
 }
 
 }  // namespace plait

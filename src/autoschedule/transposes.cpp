@@ -8,18 +8,34 @@
 namespace plait {
 namespace {
 
-using Names = std::vector<std::string>;
-
 constexpr int64_t kStagedRunBytes = 1024;
+constexpr double kFewestStagedRows = 64;
 
-// A matrix that outgrows the cache is turned a large tile at a time, so that it is both read and written in long runs.
-bool stage_transpose(Draft& draft, const Sketch& sketch, Names order, const LoopSketch& rows,
-                     const LoopSketch& columns) {
+}  // namespace
+
+bool stage_transpose(Draft& draft, const Sketch& sketch, const Tiling& tiling) {
+  if (sketch.loops.size() < 2 || sketch.updates || sketch.operations > 8 || sketch.statement->outer > 0 ||
+      tiling.order.size() != sketch.loops.size())
+    return false;
+  const LoopSketch& columns = sketch.loops.back();
+  const auto is_across = [&](const LoopSketch& loop) {
+    return std::ranges::any_of(sketch.loads, [&](const Expr& read) {
+      return stride_along(read, columns.var) == Stride::Long && stride_along(read, loop.var) == Stride::Unit;
+    });
+  };
+  const auto found = std::ranges::find_if(sketch.loops, is_across);
+  if (found == sketch.loops.end()) return false;
+  const LoopSketch& rows = *found;
+  std::vector<std::string> order;
+  for (const LoopSketch& loop : sketch.loops) {
+    if (&loop != &rows && &loop != &columns) order.push_back(loop.name);
+  }
+  order.push_back(rows.name);
   const auto is_turned = [&](const Expr& read) { return mentions(read, rows.var) && mentions(read, columns.var); };
   const int64_t bytes = bytes_of(sketch.value.scalar());
   const int64_t run = kStagedRunBytes / bytes;
   if (draft.caution > 0 || std::ranges::count_if(sketch.loads, is_turned) != 1 ||
-      columns.trips < static_cast<double>(run) || rows.trips < 4 * kTransposeTile ||
+      columns.trips < static_cast<double>(run) || rows.trips < kFewestStagedRows ||
       sketch.points() * static_cast<double>(bytes) < static_cast<double>(large_output_bytes(draft.target)))
     return false;
   const Expr& matrix = *std::ranges::find_if(sketch.loads, is_turned);
@@ -37,37 +53,13 @@ bool stage_transpose(Draft& draft, const Sketch& sketch, Names order, const Loop
   order.insert(order.end(), {columns.name, row, column});
   draft.reorder(sketch.name, order);
   draft.add(sketch.name, "vectorize", {column, draft.lanes(sketch)});
+  const bool has_batches = order.size() > 4 && sketch.loops[0].trips >= 4.0 * static_cast<double>(draft.target.threads);
+  if (tiling.threads) draft.add(sketch.name, "parallel", {has_batches ? order[0] : rows.name});
   draft.add(sketch.name, "cache_read", {matrix->name, copy, columns.name, rows.name});
   draft.add(copy, "reorder_storage", {*along, *down});
   draft.add(copy, "vectorize", {*along, std::min<int64_t>(square, 16)});
   draft.add(copy, "unroll", {*down, std::min<int64_t>(square, 16)});
   draft.reorder(copy, {*down, *along, *down + "_copy", *along + "_lane"});
-  return true;
-}
-
-}  // namespace
-
-const LoopSketch* loop_read_across(const Sketch& sketch, const LoopSketch& lanes, const std::string& name) {
-  const LoopSketch& other = *std::ranges::find(sketch.loops, name, &LoopSketch::name);
-  const auto is_across = [&](const Expr& read) {
-    return stride_along(read, lanes.var) == Stride::Long && stride_along(read, other.var) == Stride::Unit;
-  };
-  return other.trips >= kTransposeTile && std::ranges::any_of(sketch.loads, is_across) ? &other : nullptr;
-}
-
-bool turn_in_registers(Draft& draft, const Sketch& sketch, Names order, const LoopSketch& rows,
-                       const LoopSketch& columns) {
-  const auto is_dense = [&](const Expr& read) { return stride_along(read, rows.var) <= Stride::Unit; };
-  if (sketch.updates || operations_in(sketch.value) > 8 || columns.trips < kTransposeTile ||
-      !std::ranges::all_of(sketch.loads, is_dense))
-    return false;
-  if (stage_transpose(draft, sketch, order, rows, columns)) return true;
-  const int64_t line = std::min<int64_t>(draft.target.cache_line_bytes / bytes_of(sketch.value.scalar()), 16);
-  draft.add(sketch.name, "vectorize",
-            {rows.name, draft.choose(sketch.name + ".square", {std::min<int64_t>(draft.lanes(sketch), 8), 4, 16})});
-  draft.add(sketch.name, "unroll", {columns.name, line});
-  order.insert(order.end(), {columns.name, columns.name + "_copy", rows.name + "_lane"});
-  draft.reorder(sketch.name, order);
   return true;
 }
 

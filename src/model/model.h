@@ -4,7 +4,8 @@
 #include <string>
 #include <vector>
 
-#include "model/survey.h"
+#include "model/cost.h"
+#include "model/operations.h"
 #include "target/target.h"
 
 namespace plait {
@@ -46,14 +47,12 @@ struct Model {
   bool is_memory_bound = false;
   double seconds = 0;  // with what this nest's lanes, latencies, threads and caches make of that
   std::string limit;   // what that time is mostly spent on
+  Cost cost;
 
   [[nodiscard]] double intensity() const { return levels.back().traffic > 0 ? flops / levels.back().traffic : 0; }
   [[nodiscard]] double reuse() const { return levels.back().traffic > 0 ? accessed_bytes / levels.back().traffic : 0; }
 };
 
 Model model_of(const Nest& nest, const Target& target, const TypicalSizes& typical = {});
-
-// A rough count of the instructions in one evaluation of `e`, loads aside.
-double operations_in(const Expr& e);
 
 }  // namespace plait

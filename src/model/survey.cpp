@@ -2,10 +2,14 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
+#include <ranges>
+#include <utility>
 
 #include "ir/evaluate.h"
 #include "ir/index.h"
 #include "lower/small_sizes.h"
+#include "model/operations.h"
 
 namespace plait {
 namespace {
@@ -15,6 +19,166 @@ constexpr int64_t kSlopeSteps = 8;
 // The trips of a loop over data, and the reach of an index that data chooses from a wider range.
 constexpr int64_t kTypicalDataRange = 256;
 
+int64_t trips_of(const Iteration& at, const Expr& lo, const Expr& hi) {
+  return contains(hi, Op::Opaque) || contains(lo, Op::Opaque) ? kTypicalDataRange / 8
+                                                              : std::max<int64_t>(at.value(hi) - at.value(lo), 0);
+}
+
+// Moves the loop at a depth by some iterations, and returns how many.
+using Advance = std::function<int64_t(size_t depth, int64_t direction)>;
+
+class StoreSurveyor {
+ public:
+  StoreSurveyor(const Store& store, const Exprs& loops, Iteration& at) : store_(store), at_(at) {
+    for (size_t depth = 0; depth < loops.size(); ++depth) sets_[loops[depth]] = loop_bit(depth);
+  }
+
+  void run(SurveyedStore& result, const Strides& strides, const Advance& advance) {
+    const Expr target = load(store_.buffer, store_.value.scalar(), store_.indices);
+    for (const Read& read : reads_in(store_.value)) note(result, read, false, target);
+    for (const Expr& index : store_.indices) {
+      for (const Read& read : reads_in(index)) note(result, read, false, target);
+    }
+    note(result, {target}, true, target);
+    for (size_t depth = 0; depth < result.loops.size(); ++depth) measure_slopes(result, depth, advance);
+    for (size_t i = 0; i < cells_.size(); ++i) {
+      SurveyedAccess& access = result.accesses[i];
+      const std::vector<double>& own = strides.at(access.buffer);
+      access.elements = own.back();
+      for (const std::vector<double>& slopes : access.slopes)
+        access.steps.push_back(std::inner_product(slopes.begin(), slopes.end(), own.begin(), 0.0));
+    }
+    find_recurrence(result, target);
+    ExprSet seen;
+    for (const Expr& e : {store_.value, target}) count_operations(result, e, 1, seen);
+  }
+
+ private:
+  LoopSet loops_of(const Expr& e) {
+    if (const auto known = sets_.find(e); known != sets_.end()) return known->second;
+    LoopSet loops = 0;
+    for (const Expr& arg : e.is(Op::Inlined) ? std::span(e->args).first(1) : std::span(e->args)) loops |= loops_of(arg);
+    return sets_[e] = loops;
+  }
+
+  LoopSet irregular_loops(const Expr& index) {
+    LoopSet loops = 0;
+    visit(index, [&](const Expr& e) {
+      const bool is_data = e.is(Op::Opaque) || e.is(Op::Checked);
+      if (is_data) loops |= loops_of(e[0]);
+      return !is_data;
+    });
+    return loops;
+  }
+
+  void note(SurveyedStore& result, const Read& read, bool writes, const Expr& target) {
+    const Exprs cell = indices_of(read.load);
+    SurveyedAccess access{read.load->name, bytes_of(read.load.scalar()), writes};
+    access.loops = loops_of(read.load);
+    access.is_target = read.load == target;
+    access.reach.assign(cell.size(), 1);
+    for (const Range& fold : read.folds) {
+      at_.at[fold.var] = at_.value(fold.lo);
+      const auto trips = static_cast<double>(std::max<int64_t>(trips_of(at_, fold.lo, fold.hi), 1));
+      access.repeats *= mentions(read.load, fold.var) ? trips : 1;
+      for (size_t d = 0; d < cell.size(); ++d)
+        access.reach[d] += static_cast<double>(std::abs(factor_of(cell[d], fold.var).value_or(1))) * (trips - 1);
+    }
+    for (const Expr& index : cell) access.irregular |= irregular_loops(index);
+    for (size_t i = 0; i < cells_.size() && !writes; ++i) {
+      SurveyedAccess& other = result.accesses[i];
+      const auto is_near = [](const Expr& a, const Expr& b) { return constant_difference(a, b).has_value(); };
+      if (other.buffer != access.buffer || other.is_target != access.is_target ||
+          !std::ranges::equal(cell, cells_[i], is_near))
+        continue;
+      for (size_t d = 0; d < cell.size(); ++d) {
+        const auto apart = static_cast<double>(std::abs(at_.value(cell[d]) - at_.value(cells_[i][d])));
+        other.reach[d] = std::max(other.reach[d], access.reach[d] + apart);
+      }
+      other.count += seen_.insert(read.load).second ? 1 : 0;
+      return;
+    }
+    seen_.insert(read.load);
+    result.accesses.push_back(std::move(access));
+    cells_.push_back(cell);
+  }
+
+  void measure_slopes(SurveyedStore& result, size_t depth, const Advance& advance) {
+    for (size_t i = 0; i < cells_.size(); ++i) {
+      std::vector<double>& slopes = result.accesses[i].slopes.emplace_back();
+      for (const Expr& index : cells_[i]) slopes.push_back(static_cast<double>(at_.value(index)));
+    }
+    const auto steps = static_cast<double>(advance(depth, 1));
+    for (size_t i = 0; i < cells_.size(); ++i) {
+      for (size_t d = 0; d < cells_[i].size(); ++d) {
+        double& slope = result.accesses[i].slopes[depth][d];
+        slope = (static_cast<double>(at_.value(cells_[i][d])) - slope) / steps;
+        // Data is taken to go on to a neighbour, as it does in a resampling or a sorted list.
+        if (slope == 0 && (irregular_loops(cells_[i][d]) & loop_bit(depth)) != 0) slope = 1;
+      }
+    }
+    advance(depth, -1);
+  }
+
+  // The longest chain from a read that `starts` accepts; negative if there is none.
+  double latency_of(const Expr& e, const std::function<bool(const Expr&)>& starts, ExprMap<double>& known) const {
+    if (e.is(Op::Load)) return starts(e) ? 0 : -1;
+    if (const auto found = known.find(e); found != known.end()) return found->second;
+    double longest = -1;
+    for (const Expr& arg : e->args) longest = std::max(longest, latency_of(arg, starts, known));
+    return known[e] = longest < 0 ? longest : longest + profile_of(e).latency;
+  }
+
+  void find_recurrence(SurveyedStore& result, const Expr& target) {
+    const SurveyedAccess& write = result.accesses.back();
+    ExprMap<double> known;
+    const auto is_recent = [&](const Expr& read) {
+      if (read->name != store_.buffer) return false;
+      bool is_carried = read == target;
+      for (size_t depth = 0; depth < result.loops.size() && read != target; ++depth) {
+        double lag = 0;
+        for (size_t d = 0; d < store_.indices.size() && lag >= 0; ++d) {
+          const auto behind = static_cast<double>(constant_difference(store_.indices[d], read[d]).value_or(kUnbounded));
+          const double slope = write.slopes[depth][d];
+          if (behind != 0) lag = slope != 0 && behind / slope > 0 && behind / slope <= 2 ? 1 : -1;
+        }
+        result.carried |= lag > 0 ? loop_bit(depth) : 0;
+        is_carried = is_carried || lag > 0;
+      }
+      return is_carried;
+    };
+    result.latency = std::max(latency_of(store_.value, is_recent, known), 0.0);
+  }
+
+  void count_operations(SurveyedStore& result, const Expr& whole, double repeats, ExprSet& seen) {
+    visit(whole, [&](const Expr& e) {
+      if (!seen.insert(e).second) return false;
+      if (e.is(Op::Reduce)) {
+        count_operations(result, e[4], repeats, seen);
+        count_operations(result, e[5], repeats * static_cast<double>(trips_of(at_, e[1], e[2])), seen);
+        return false;
+      }
+      const OperationProfile profile = profile_of(e);
+      if (profile.instructions == 0) return true;
+      int bytes = bytes_of(e.scalar());
+      for (const Expr& arg : e->args) bytes = std::max(bytes, bytes_of(arg.scalar()));
+      const SurveyedOperations own{profile.kind, loops_of(e), e.is(Op::Select) ? bytes_of(e.scalar()) : bytes};
+      auto like = std::ranges::find_if(result.operations, [&](const SurveyedOperations& other) {
+        return other.kind == own.kind && other.loops == own.loops && other.bytes == own.bytes;
+      });
+      if (like == result.operations.end()) like = result.operations.insert(like, own);
+      like->count += repeats * profile.instructions;
+      return true;
+    });
+  }
+
+  const Store& store_;
+  Iteration& at_;
+  ExprMap<LoopSet> sets_;
+  std::vector<Exprs> cells_;
+  ExprSet seen_;
+};
+
 class Surveyor : Iteration {
  public:
   Surveyor(const Nest& nest, const TypicalSizes& typical) : Iteration{typical.usual, typical.own}, nest_(nest) {
@@ -22,94 +186,94 @@ class Surveyor : Iteration {
   }
 
   Survey run() {
+    for (const auto& [name, buffer] : nest_.buffers) {
+      if (!buffer.is_internal()) lay_out(buffer, buffer.extents, {});
+    }
+    survey_.sizes = static_cast<const Iteration&>(*this);
     scan(nest_.body);
     return std::move(survey_);
   }
 
  private:
-  [[nodiscard]] int64_t trips(const Expr& lo, const Expr& hi) const {
-    return contains(hi, Op::Opaque) || contains(lo, Op::Opaque) ? kTypicalDataRange / 8
-                                                                : std::max<int64_t>(value(hi) - value(lo), 0);
+  // A dimension that is stored in tiles counts as its innermost part does. What is local to a loop with lanes has a
+  // copy for each, side by side.
+  void lay_out(const Buffer& buffer, const Exprs& extents, std::vector<StoredDimension> layout) {
+    for (size_t d = layout.size(); d < extents.size(); ++d) layout.push_back({"", d});
+    std::vector<double>& strides = survey_.strides[buffer.name] = std::vector<double>(extents.size() + 1, 0);
+    double elements = 1;
+    for (const StoredDimension& stored : std::views::reverse(layout)) {
+      if (stored.divisor == 1) strides[stored.dimension] = elements;
+      elements *= static_cast<double>(
+          stored.size != 0 ? stored.size : std::max<int64_t>(value(extents[stored.dimension]) / stored.divisor, 1));
+      // Long rows are padded, and so never fall on one set of a cache.
+      if (buffer.is_internal() && std::fmod(elements * bytes_of(buffer.scalar), 1024) == 0) elements += 16;
+    }
+    for (size_t d = 0; d < buffer.leading.size(); ++d) strides[d] = extents[d] == 1 ? 1 : strides[d];
+    strides.back() = elements;
   }
 
   void scan(const Body& body) {
     for (const Stmt& stmt : body) {
       if (const auto* store = stmt.as<Store>()) add(*store);
-      if (const auto* branch = stmt.as<If>(); branch != nullptr && value(branch->condition) != 0) scan(branch->body);
+      if (const auto* branch = stmt.as<If>(); branch != nullptr && may_pass(branch->condition)) scan(branch->body);
       if (const auto* allocate = stmt.as<Allocate>()) {
+        const Storage& storage = nest_.storage.at(allocate->name);
         double& bytes = survey_.allocated_bytes[allocate->name] = bytes_of(allocate->scalar);
-        for (const Expr& extent : nest_.storage.at(allocate->name).extents) bytes *= static_cast<double>(value(extent));
+        for (const Expr& extent : storage.extents) bytes *= static_cast<double>(value(extent));
+        lay_out(nest_.buffers.at(allocate->name), storage.extents, storage.layout);
         survey_.allocation_depths[allocate->name] = loops_.size();
         survey_.memories[allocate->name] = allocate->memory;
         scan(allocate->body);
       }
-      if (const auto* loop = stmt.as<For>()) {
-        const int64_t count = trips(loop->lo, loop->hi);
-        loops_.push_back({loop, static_cast<double>(count)});
-        offsets_.push_back(std::max<int64_t>(count - 1, 0) / 2);
-        at[loop->var] = value(loop->lo) + offsets_.back();
-        scan(loop->body);
-        loops_.pop_back();
-        offsets_.pop_back();
-      }
+      if (const auto* loop = stmt.as<For>()) scan(*loop);
     }
   }
 
-  // Moves the loop at `depth`; those inside it keep their distance from their lower bounds.
-  void advance(size_t depth, int64_t steps) {
-    at[loops_[depth].loop->var] += steps;
+  // A test on a remainder passes every few iterations.
+  [[nodiscard]] bool may_pass(const Expr& test) const {
+    return std::ranges::all_of(conjuncts(test),
+                               [&](const Expr& part) { return value(part) != 0 || contains(part, Op::Mod) || !is_affine(part); });
+  }
+
+  void scan(const For& loop) {
+    const int64_t count = trips_of(*this, loop.lo, loop.hi);
+    const bool is_fused = members_left_ > 0;
+    const size_t members_before = std::exchange(members_left_, is_fused ? members_left_ - 1 : loop.members - 1);
+    const bool is_uneven = contains(loop.hi, Op::Opaque) || (!loops_.empty() && mentions(loop.hi - loop.lo, loops_.back().loop->var) && !contains(loop.hi, Op::Min));
+    loops_.push_back({&loop, static_cast<double>(count), loop.kind, static_cast<double>(std::max(loop.width, count)),
+                      is_uneven, is_fused});
+    offsets_.push_back(std::max<int64_t>(count - 1, 0) / 2);
+    loops_.back().middle = at[loop.var] = value(loop.lo) + offsets_.back();
+    scan(loop.body);
+    loops_.pop_back();
+    offsets_.pop_back();
+    members_left_ = members_before;
+  }
+
+  // The loops inside the one that moves keep their distance from their lower bounds.
+  int64_t advance(size_t depth, int64_t direction) {
+    const int64_t steps =
+        std::clamp<int64_t>(static_cast<int64_t>(loops_[depth].trips) - 1 - offsets_[depth], 1, kSlopeSteps);
+    at[loops_[depth].loop->var] += steps * direction;
     for (size_t inner = depth + 1; inner < loops_.size(); ++inner)
       at[loops_[inner].loop->var] = value(loops_[inner].loop->lo) + offsets_[inner];
-  }
-
-  [[nodiscard]] double data_reach(const Expr& index, const std::vector<Range>& folds) {
-    double reach = 1;
-    for (const Range& fold : folds) {
-      at[fold.var] = value(fold.lo);
-      reach += static_cast<double>(std::abs(factor_of(index, fold.var).value_or(1)) *
-                                   std::max<int64_t>(trips(fold.lo, fold.hi) - 1, 0));
-    }
-    return contains(index, Op::Opaque) ? kTypicalDataRange : reach;
+    return steps;
   }
 
   void add(const Store& store) {
     SurveyedStore& result = survey_.stores.emplace_back(SurveyedStore{&store, loops_});
-    std::vector<Exprs> cells;
-    const auto note = [&](const Read& read, bool writes) {
-      const Exprs cell = indices_of(read.load);
-      SurveyedAccess access{read.load->name, bytes_of(read.load.scalar()), writes};
-      for (const Expr& index : cell) access.reach.push_back(data_reach(index, read.folds));
-      for (size_t i = 0; i < cells.size() && !writes; ++i) {
-        SurveyedAccess& other = result.accesses[i];
-        const auto is_near = [](const Expr& a, const Expr& b) { return constant_difference(a, b).has_value(); };
-        if (other.buffer != access.buffer || !std::ranges::equal(cell, cells[i], is_near)) continue;
-        for (size_t d = 0; d < cell.size(); ++d) {
-          other.reach[d] = std::max(
-              other.reach[d], access.reach[d] + static_cast<double>(std::abs(value(cell[d]) - value(cells[i][d]))));
-        }
-        ++other.count;
-        return;
-      }
-      result.accesses.push_back(std::move(access));
-      cells.push_back(cell);
-    };
-    for (const Read& read : reads_in(store.value)) note(read, false);
-    for (const Expr& index : store.indices)
-      std::ranges::for_each(reads_in(index), [&](const Read& read) { note(read, false); });
-    note({load(store.buffer, store.value.scalar(), store.indices)}, true);
-
-    for (size_t depth = 0; depth < loops_.size(); ++depth) {
-      const int64_t steps =
-          std::clamp<int64_t>(static_cast<int64_t>(loops_[depth].trips) - 1 - offsets_[depth], 1, kSlopeSteps);
-      for (const double sign : {-1.0, 1.0}) {
-        for (size_t i = 0; i < cells.size(); ++i) {
-          auto& slopes = result.accesses[i].slopes;
-          if (sign < 0) slopes.emplace_back(cells[i].size());
-          for (size_t d = 0; d < cells[i].size(); ++d)
-            slopes.back()[d] += sign * static_cast<double>(value(cells[i][d])) / static_cast<double>(steps);
-        }
-        advance(depth, sign < 0 ? steps : -steps);
-      }
+    result.is_reorderable = store.origin->statement.reorderable;
+    Exprs vars;
+    for (const SurveyedLoop& loop : loops_) vars.push_back(loop.loop->var);
+    StoreSurveyor(store, vars, *this).run(result, survey_.strides, std::bind_front(&Surveyor::advance, this));
+    // A loop whose start moves takes what is inside it along.
+    for (size_t inner = loops_.size(); inner-- > 0;) {
+      LoopSet outer = 0;
+      for (size_t depth = 0; depth < inner; ++depth)
+        outer |= mentions(loops_[inner].loop->lo, vars[depth]) ? loop_bit(depth) : 0;
+      const auto widen = [&](LoopSet& set) { set |= (set & loop_bit(inner)) != 0 ? outer : 0; };
+      for (SurveyedAccess& access : result.accesses) widen(access.loops);
+      for (SurveyedOperations& operations : result.operations) widen(operations.loops);
     }
   }
 
@@ -117,6 +281,7 @@ class Surveyor : Iteration {
   Survey survey_;
   std::vector<SurveyedLoop> loops_;
   std::vector<int64_t> offsets_;
+  size_t members_left_ = 0;
 };
 
 }  // namespace
@@ -168,6 +333,16 @@ double SurveyedStore::footprint(const SurveyedAccess& access, size_t depth, doub
                      : std::min(span, distinct);
   }
   return bytes;
+}
+
+SurveyedStore survey_store(const Store& store, const Exprs& loops, const Iteration& at, const Strides& strides) {
+  SurveyedStore result{.loops = std::vector<SurveyedLoop>(loops.size())};
+  Iteration moving = at;
+  StoreSurveyor(store, loops, moving).run(result, strides, [&](size_t depth, int64_t direction) {
+    moving.at[loops[depth]] += direction * kSlopeSteps;
+    return kSlopeSteps;
+  });
+  return result;
 }
 
 Survey survey(const Nest& nest, const TypicalSizes& typical) { return Surveyor(nest, typical).run(); }

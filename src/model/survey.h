@@ -1,6 +1,7 @@
 // A nest as numbers: how often each loop runs, and how each access moves as it does. No solver is used.
 #pragma once
 
+#include <algorithm>
 #include <map>
 #include <string>
 #include <vector>
@@ -26,6 +27,10 @@ struct Iteration {
   [[nodiscard]] int64_t value(const Expr& e) const;
 };
 
+// One bit for each loop around a store, by its depth.
+using LoopSet = uint64_t;
+inline LoopSet loop_bit(size_t depth) { return LoopSet{1} << std::min<size_t>(depth, 63); }
+
 // Reads of one buffer that differ by constants, or a write.
 struct SurveyedAccess {
   std::string buffer;
@@ -34,32 +39,62 @@ struct SurveyedAccess {
   int count = 1;                            // how many accesses it stands for
   std::vector<double> reach;                // on each dimension, the cells that one execution may touch
   std::vector<std::vector<double>> slopes;  // for each loop, how far each index moves in one iteration
+  std::vector<double> steps;                // the same in elements of memory
+  LoopSet loops = 0;                        // those that it depends on
+  LoopSet irregular = 0;                    // those along which data moves it
+  double repeats = 1;                       // the steps of the reductions around it
+  double elements = 0;                      // in the whole array
+  bool is_target = false;                   // it is the element that the store writes
 
   [[nodiscard]] bool moves(size_t depth) const;
+};
+
+// The instructions of one kind that depend on one set of loops.
+struct SurveyedOperations {
+  enum class Kind : uint8_t { Arithmetic, Conversion, Division } kind = Kind::Arithmetic;
+  LoopSet loops = 0;
+  int bytes = 0;
+  double count = 0;
 };
 
 struct SurveyedLoop {
   const For* loop = nullptr;
   double trips = 0;  // in a typical iteration of the loops around it
+  LoopKind kind = LoopKind::Serial;
+  double width = 0;        // of its lanes or copies, idle ones included
+  bool is_uneven = false;  // its length changes from one run to the next
+  bool is_fused = false;   // it continues the loop around it
+  int64_t middle = 0;      // its counter in that iteration
 };
 
 struct SurveyedStore {
   const Store* store = nullptr;
   std::vector<SurveyedLoop> loops;
-  std::vector<SurveyedAccess> accesses;
+  std::vector<SurveyedAccess> accesses;  // the write is last
+  std::vector<SurveyedOperations> operations;
+  double latency = 0;   // the cycles from reading its own array to its result
+  LoopSet carried = 0;  // the loops along which it reads what it has just written
+  bool is_reorderable = false;
 
   [[nodiscard]] double executions() const;
   // The bytes, in whole cache lines, that `access` touches while the loops from `depth` inwards run.
   [[nodiscard]] double footprint(const SurveyedAccess& access, size_t depth, double line_bytes) const;
 };
 
+// For each array, the elements between neighbours along each dimension, and last how many it has.
+using Strides = std::map<std::string, std::vector<double>>;
+
 struct Survey {
   std::vector<SurveyedStore> stores;  // those that a typical iteration runs, in order
   std::map<std::string, double> allocated_bytes;
   std::map<std::string, size_t> allocation_depths;
   std::map<std::string, Memory> memories;
+  Strides strides;
+  Iteration sizes;
 };
 
 Survey survey(const Nest& nest, const TypicalSizes& typical = {});
+// One store that is in no nest yet. Each of `loops` stands at its value in `at`.
+SurveyedStore survey_store(const Store& store, const Exprs& loops, const Iteration& at, const Strides& strides);
 
 }  // namespace plait

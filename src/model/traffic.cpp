@@ -34,13 +34,19 @@ double Traffic::footprint(Stores stores, size_t depth) const {
 }
 
 // A loop fetches each line once if one iteration's lines fit in the cache; otherwise no iteration helps the next.
-double Traffic::fetched(Stores stores, size_t depth, double capacity) const {
-  if (const double whole = footprint(stores, depth); whole <= capacity) return whole;
+double Traffic::fetched(Stores stores, size_t depth, double capacity, double caches) const {
+  const auto room_inside = [&](Stores some, size_t loops) {
+    const bool is_shared_out = std::ranges::any_of(some, [&](const SurveyedStore& store) {
+      return std::ranges::count(std::span(store.loops).subspan(loops), LoopKind::Parallel, &SurveyedLoop::kind) > 0;
+    });
+    return capacity * (is_shared_out ? caches : 1);
+  };
+  if (const double whole = footprint(stores, depth); whole <= room_inside(stores, depth)) return whole;
   double total = 0;
   for_each_child(stores, depth, [&](Stores child) {
     const bool is_loop = child[0].loops.size() > depth;
-    const bool reuses = !is_loop || footprint(child, depth + 1) <= capacity;
-    total += reuses ? footprint(child, depth) : child[0].loops[depth].trips * fetched(child, depth + 1, capacity);
+    const bool reuses = !is_loop || footprint(child, depth + 1) <= room_inside(child, depth + 1);
+    total += reuses ? footprint(child, depth) : child[0].loops[depth].trips * fetched(child, depth + 1, capacity, caches);
   });
   return total;
 }

@@ -21,8 +21,8 @@ class Traffic {
 
   // What `stores`, which share `depth` loops, touch in one iteration of those.
   [[nodiscard]] double footprint(Stores stores, size_t depth) const;
-  // What a cache that starts empty fetches meanwhile.
-  [[nodiscard]] double fetched(Stores stores, size_t depth, double capacity) const;
+  // What a cache that starts empty fetches meanwhile. The threads of a parallel loop have this many `caches` together.
+  [[nodiscard]] double fetched(Stores stores, size_t depth, double capacity, double caches = 1) const;
 
  private:
   const Survey& survey_;

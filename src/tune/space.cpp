@@ -54,6 +54,7 @@ Space::Space(const Workload& workload, std::string name) : workload_(workload), 
     for (const Algorithm* algorithm : {&workload.sized, &workload.compiled}) {
       try {
         proofs_for_each_ = problem_.emplace(form_to_schedule(*algorithm), workload.target).proofs_left;
+        searched_ = search(*problem_, caution_).choices;
         prove_schedule(workload.compiled, from_rules({}).variants, times, false);
         return;
       } catch (const Error&) {
@@ -102,7 +103,15 @@ Choices Space::admitted(const Choices& choices) {
 Candidate Space::from_rules(const Choices& choices) {
   if (!problem_) return {.variants = workload_.automatic};
   problem_->proofs_left = proofs_for_each_;
-  auto [directives, knobs] = propose(*problem_, choices, caution_);
+  // The defaults are what auto's search arrived at.
+  Choices all = choices;
+  all.insert(searched_.begin(), searched_.end());
+  Proposal proposal = propose(*problem_, all, caution_);
+  Directives directives = std::move(proposal.directives);
+  std::vector<Knob> knobs = std::move(proposal.knobs);
+  for (Knob& knob : knobs) {
+    if (searched_.contains(knob.name)) knob.values.insert(knob.values.begin(), searched_.at(knob.name));
+  }
   const std::vector<Knob> edits = apply_edits(directives, *problem_, choices);
   knobs.insert(knobs.end(), edits.begin(), edits.end());
   return {.variants = {{.directives = std::move(directives)}}, .knobs = std::move(knobs), .edits = edits.size()};

@@ -61,6 +61,7 @@ class Space {
   const Workload& workload_;
   std::string name_;
   std::optional<Problem> problem_;
+  Choices searched_;
   int proofs_for_each_ = 0;
   int caution_ = 0;
   Model automatic_model_;

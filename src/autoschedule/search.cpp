@@ -1,0 +1,86 @@
+#include "autoschedule/search.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "autoschedule/gpu_rules.h"
+#include "autoschedule/rules.h"
+#include "schedule/build_nest.h"
+
+namespace plait {
+namespace {
+
+// Each trial builds the whole nest again, so a long one gets fewer.
+constexpr size_t kMostTrials = 14;
+constexpr size_t kMostStatementsInTrials = 300;
+
+Alternative judged(const Problem& problem, Proposal& proposal, std::string description) {
+  try {
+    const Nest nest = build_nest(problem.algorithm, proposal.directives);
+    const Cost cost = cost_of(survey(nest, problem.typical), problem.target);
+    return {std::move(description), proposal.cycles = cost.cycles(), cost.limit()};
+  } catch (const Error&) {
+    return {std::move(description), proposal.cycles = std::numeric_limits<double>::infinity(), "", true};
+  }
+}
+
+}  // namespace
+
+void write_schedule(Draft& draft) {
+  if (draft.caution < 2) inline_cheap_lets(draft);
+  if (draft.caution < 1) fuse_by_bands(draft);
+  schedule_shared_loops(draft);
+  if (draft.caution < 1) fuse_by_row_blocks(draft);
+  for (Sketch& sketch : draft.sketches) {
+    if (sketch.is_open()) schedule_contraction(draft, sketch);
+  }
+  if (draft.caution < 1) fuse_by_rows(draft);
+  for (Sketch& sketch : draft.sketches) {
+    if (sketch.is_open()) schedule_statement(draft, sketch, draft.shared_depth(sketch), !draft.is_threaded(sketch));
+  }
+}
+
+Proposal propose(Problem& problem, const Choices& choices, int caution) {
+  Draft draft(problem, choices, caution);
+  problem.target.family == Family::Gpu ? write_gpu_schedule(draft) : write_schedule(draft);
+  return {std::move(draft.directives), std::move(draft.knobs), std::move(draft.decisions), choices};
+}
+
+Proposal search(Problem& problem, int caution) {
+  Proposal best = propose(problem, {}, caution);
+  if (problem.target.family == Family::Gpu) return best;
+  Alternative standing = judged(problem, best, "");
+  std::vector<Decision> decisions;
+  size_t trials = std::min(kMostTrials, kMostStatementsInTrials / (problem.sketches.size() + 1));
+  const auto is_open = [&](const Knob& knob) {
+    return knob.is_modelled && std::ranges::count(decisions, knob.name, &Decision::knob) == 0;
+  };
+  // Turning one knob may bring others.
+  for (auto next = std::ranges::find_if(best.knobs, is_open); next != best.knobs.end() && trials > 0;
+       next = std::ranges::find_if(best.knobs, is_open)) {
+    const Knob knob = *next;
+    Decision& decision = decisions.emplace_back(Decision{knob.name, {standing}});
+    decision.alternatives[0].description = std::to_string(knob.values[0]);
+    std::set<int64_t> seen = {knob.values[0]};
+    for (const int64_t value : knob.values) {
+      if (!seen.insert(value).second || trials == 0 || problem.proofs_left <= 0) continue;
+      Choices changed = best.choices;
+      changed[knob.name] = value;
+      Proposal other = propose(problem, changed, caution);
+      if (to_string(other.directives) == to_string(best.directives) || problem.proofs_left < 0) continue;
+      --trials;
+      decision.alternatives.push_back(judged(problem, other, std::to_string(value)));
+      if (other.cycles >= best.cycles * kClearGain) continue;
+      decision.chosen = decision.alternatives.size() - 1;
+      standing = decision.alternatives.back();
+      best = std::move(other);
+    }
+    problem.proofs_left = std::max(problem.proofs_left, 0);
+  }
+  std::erase_if(decisions, [](const Decision& each) { return each.alternatives.size() < 2; });
+  best.decisions.insert(best.decisions.begin(), decisions.begin(), decisions.end());
+  return best;
+}
+
+}  // namespace plait

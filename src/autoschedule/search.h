@@ -1,0 +1,23 @@
+// The search: from the usual value of every knob, it turns one at a time and keeps what the cost favours.
+#pragma once
+
+#include "autoschedule/draft.h"
+
+namespace plait {
+
+// The cost is rough, so it overrules a knob's usual value only by a clear margin.
+constexpr double kClearGain = 0.9;
+
+// One point of the space behind auto, and the knobs that lead to its neighbours.
+struct Proposal {
+  Directives directives;
+  std::vector<Knob> knobs;
+  std::vector<Decision> decisions;
+  Choices choices;
+  double cycles = 0;  // once it has been judged
+};
+Proposal propose(Problem& problem, const Choices& choices, int caution = 0);
+
+Proposal search(Problem& problem, int caution = 0);
+
+}  // namespace plait

@@ -1,0 +1,423 @@
+// The enumerator: every tiling of a statement that its dependences may allow, judged by the cost.
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <bit>
+#include <cmath>
+
+#include "autoschedule/draft.h"
+#include "ir/index.h"
+#include "support/budget.h"
+
+namespace plait {
+namespace {
+
+using Positions = std::vector<size_t>;
+
+constexpr double kMostUnrolledSteps = 27;
+constexpr double kMostUnrolledRows = 9;
+constexpr double kMostOperationsInTile = 2500;
+constexpr int64_t kMostLanesInTile = 256;
+// Those that differ only in their numbers are kept this many at a time, so that a refusal leaves others to try.
+constexpr size_t kMostOfOneKind = 5;
+constexpr size_t kMostKept = 24;
+// A statement with less of the kernel's work than this gets no tile of rows.
+constexpr double kColdShare = 0.003;
+
+Positions without(Positions loops, size_t loop) {
+  std::erase(loops, loop);
+  return loops;
+}
+
+Positions operator+(Positions loops, const Positions& more) {
+  loops.insert(loops.end(), more.begin(), more.end());
+  return loops;
+}
+
+bool is_whole(const LoopSketch& loop, int64_t factor) {
+  return loop.is_constant && static_cast<double>(factor) >= loop.trips;
+}
+
+// A statement as the cost sees it, under any tiling.
+class Estimator {
+ public:
+  Estimator(const Draft& draft, const Sketch& sketch, const Positions& inner) : target_(draft.target), sketch_(sketch) {
+    const Statement& statement = *sketch.statement;
+    Iteration at = draft.problem.sizes;
+    Exprs vars;
+    ExprMap<Expr> forwards;
+    for (size_t i = 0; i < sketch.loops.size(); ++i) {
+      const LoopSketch& loop = sketch.loops[i];
+      at.at[vars.emplace_back(loop.var)] = loop.middle;
+      const auto own = std::ranges::find(statement.loops, loop.var, &Range::var);
+      if (own->reversed) forwards[loop.var] = -loop.var;
+      bounds_.push_back(own->lo ? own->hi + own->lo * 3 : Expr(0));
+      if (std::ranges::count(inner, i) == 0) outer_.push_back(i);
+    }
+    const Store store{statement.buffer, substitute(statement.indices, forwards), substitute(sketch.value, forwards)};
+    plain = survey_store(store, vars, at, draft.problem.strides);
+    plain.is_reorderable = statement.reorderable;
+    plain.accesses.back().count += static_cast<int>(sketch.siblings.size());
+    survey_.stores = {plain};
+  }
+
+  [[nodiscard]] bool is_bounded_by(size_t loop, size_t other) const { return mentions(bounds_[loop], sketch_.loops[other].var); }
+  [[nodiscard]] bool is_ragged(size_t loop) const { return contains(bounds_[loop], Op::Load); }
+
+  // Memory is left out if the core alone takes more cycles than `limit`.
+  Cost cost(const Tiling& tiling, double limit = std::numeric_limits<double>::infinity()) {
+    WorkBudget::spend(8);
+    pieces_.clear();
+    for (const size_t i : outer_) pieces_.push_back({i, 1, {.trips = sketch_.loops[i].trips}});
+    if (tiling.part > 0) {
+      const double parts = std::ceil(sketch_.loops[*tiling.threads].trips / static_cast<double>(tiling.part));
+      pieces_.push_back({*tiling.threads, static_cast<double>(tiling.part), {.trips = parts, .kind = LoopKind::Parallel}});
+    }
+    for (const size_t i : tiling.order) add_serial(tiling, i);
+    for (const size_t i : tiling.tile) {
+      const auto factor = static_cast<double>(tiling.factors[i]);
+      const bool has_lanes = i == tiling.lanes || (tiling.has_channel_lanes && i == tiling.tile.back());
+      pieces_.push_back({i, 1, {.trips = std::min(factor, sketch_.loops[i].trips),
+                                .kind = has_lanes ? LoopKind::Vector : LoopKind::Unrolled, .width = factor}});
+    }
+    lay_out(survey_.stores[0]);
+    Cost cost = cost_in_core(survey_.stores[0], target_);
+    if (cost.cycles() < limit) cost = cost_of(survey_, target_);
+    // Whoever has the loops around it has started the threads.
+    if (!outer_.empty()) cost[Term::Teams] = 0;
+    return cost;
+  }
+
+  SurveyedStore plain;
+
+ private:
+  struct Piece {
+    size_t loop;
+    double stride;
+    SurveyedLoop surveyed;
+  };
+
+  void add_serial(const Tiling& tiling, size_t i) {
+    const auto factor = static_cast<double>(tiling.factors[i]);
+    const LoopSketch& loop = sketch_.loops[i];
+    const bool is_cut = i == tiling.threads && tiling.part > 0;
+    const double tiles = (is_cut ? loop.trips / std::ceil(loop.trips / static_cast<double>(tiling.part)) : loop.trips) / factor;
+    // Where the length is not known, half of the last tile is idle.
+    SurveyedLoop piece{.trips = loop.is_constant || factor == 1 ? std::ceil(tiles) : std::max(tiles + 0.5, 1.0)};
+    if (i == tiling.threads && !is_cut) piece.kind = LoopKind::Parallel;
+    piece.is_fused = i != tiling.order[0] && std::ranges::count(std::span(tiling.order).first(tiling.fused), i) > 0;
+    piece.is_uneven = is_ragged(i) || std::ranges::any_of(tiling.order + tiling.tile, [&](size_t other) {
+                        return is_bounded_by(i, other) || is_bounded_by(other, i);
+                      });
+    pieces_.push_back({i, factor, piece});
+  }
+
+  void lay_out(SurveyedStore& store) const {
+    const auto moved = [&](LoopSet set) {
+      LoopSet result = 0;
+      for (size_t depth = 0; depth < pieces_.size(); ++depth)
+        result |= (set & loop_bit(pieces_[depth].loop)) != 0 ? loop_bit(depth) : 0;
+      return result;
+    };
+    store.loops.clear();
+    for (const Piece& piece : pieces_) store.loops.push_back(piece.surveyed);
+    store.carried = moved(plain.carried);
+    for (size_t i = 0; i < store.operations.size(); ++i) store.operations[i].loops = moved(plain.operations[i].loops);
+    for (size_t i = 0; i < store.accesses.size(); ++i) {
+      SurveyedAccess& access = store.accesses[i];
+      const SurveyedAccess& source = plain.accesses[i];
+      access.loops = moved(source.loops);
+      access.irregular = moved(source.irregular);
+      access.slopes.resize(pieces_.size());
+      access.steps.resize(pieces_.size());
+      for (size_t depth = 0; depth < pieces_.size(); ++depth) {
+        access.slopes[depth] = source.slopes[pieces_[depth].loop];
+        for (double& slope : access.slopes[depth]) slope *= pieces_[depth].stride;
+        access.steps[depth] = source.steps[pieces_[depth].loop] * pieces_[depth].stride;
+      }
+    }
+  }
+
+  const Target& target_;
+  const Sketch& sketch_;
+  Exprs bounds_;
+  Positions outer_;
+  std::vector<Piece> pieces_;
+  Survey survey_;
+};
+
+// Whether data, or two loops together, choose the element, so that two iterations of `loop` may meet in one.
+bool may_meet(const Sketch& sketch, const LoopSketch& loop) {
+  return std::ranges::none_of(sketch.statement->indices,
+                              [&](const Expr& index) { return is_affine(index) && mentions(index, loop.var); });
+}
+
+class Enumerator {
+ public:
+  Enumerator(const Draft& draft, const Sketch& sketch, const Positions& inner)
+      : draft_(draft), sketch_(sketch), inner_(inner), estimator_(draft, sketch, inner),
+        scatters_(!std::ranges::all_of(sketch.statement->indices, is_affine)),
+        is_cold_(sketch.work() < kColdShare * draft.problem.work) {
+    for (const size_t i : inner) (sketch.loops[i].is_pure ? pure_ : steps_).push_back(i);
+  }
+
+  std::vector<Tiling> run() {
+    Tiling plain{.order = inner_, .factors = std::vector<int64_t>(sketch_.loops.size(), 1)};
+    keep(plain);
+    if (scatters_ || estimator_.plain.carried != 0) with_order_kept(plain);
+    if (!scatters_) {
+      with_rows(plain);
+      for (const size_t i : inner_) {
+        if (!may_have_lanes(i)) continue;
+        for (const int64_t width : widths_for(i)) with_lanes(plain, i, width);
+      }
+    }
+    std::vector<Tiling> best;
+    for (auto& [kind, members] : kinds_) std::ranges::move(members, std::back_inserter(best));
+    std::ranges::stable_sort(best, {}, [](const Tiling& each) { return each.cost.cycles(); });
+    // One of each kind stays, however slow: the proof may refuse all that are faster.
+    std::set<std::pair<std::optional<size_t>, Positions>> seen;
+    size_t count = 0;
+    std::erase_if(best, [&](const Tiling& each) { ++count;
+ return !seen.emplace(each.lanes, each.order).second && count > kMostKept; });
+    return best;
+  }
+
+ private:
+  [[nodiscard]] const LoopSketch& loop(size_t i) const { return sketch_.loops[i]; }
+
+  [[nodiscard]] bool bounds_ragged_loop(size_t i) const {
+    return std::ranges::any_of(inner_, [&](size_t other) { return estimator_.is_ragged(other) && estimator_.is_bounded_by(other, i); });
+  }
+
+  [[nodiscard]] bool may_have_lanes(size_t i) const {
+    return (loop(i).is_pure || sketch_.statement->reorderable) && (estimator_.plain.carried & loop_bit(i)) == 0 &&
+           !(loop(i).is_constant && loop(i).trips < kShortLoop) && !bounds_ragged_loop(i) &&
+           (loop(i).is_pure || i == steps_.back() || std::ranges::none_of(steps_, [&](size_t s) { return estimator_.is_ragged(s); }));
+  }
+
+  [[nodiscard]] std::vector<int64_t> widths_for(size_t i) const {
+    const int64_t natural = draft_.lanes(sketch_);
+    const int64_t one = draft_.target.vector_bytes / std::max(bytes_of(sketch_.value.scalar()), 4);
+    std::vector<int64_t> widths = {natural, 2 * natural};
+    if (loop(i).is_pure && !steps_.empty() && !is_cold_) widths.insert(widths.end(), {4 * natural, 8 * natural});
+    if (!loop(i).is_pure) widths = {natural};
+    const auto jumps = [&](const SurveyedAccess& access) { return std::abs(access.steps[i]) > 1 || (access.irregular & loop_bit(i)) != 0; };
+    if (std::ranges::any_of(estimator_.plain.accesses, jumps)) widths.insert(widths.end(), {one, std::min<int64_t>(one, 8)});
+    const auto trips = static_cast<int64_t>(loop(i).trips);
+    for (int64_t& width : widths) {
+      if (loop(i).is_constant && width > trips)
+        width = trips > natural ? (trips + natural - 1) / natural * natural : static_cast<int64_t>(std::bit_ceil(static_cast<uint64_t>(trips)));
+    }
+    std::ranges::sort(widths);
+    widths.erase(std::ranges::unique(widths).begin(), widths.end());
+    std::erase_if(widths, [](int64_t width) { return width > kMostLanesInTile; });
+    return widths;
+  }
+
+  // A scatter can still move a row together, and a tight loop of any kind gains from copies.
+  void with_order_kept(const Tiling& plain) {
+    const size_t last = inner_.back();
+    Tiling tiling = plain;
+    tiling.tile = {last};
+    tiling.factors[last] = 4;
+    if (loop(last).trips >= 16) keep(tiling);
+    // Short loops at the inside are written out.
+    Tiling whole = plain;
+    while (!whole.order.empty() && is_short(loop(whole.order.back())) && whole.tile.size() < 2) {
+      whole.factors[whole.order.back()] = static_cast<int64_t>(loop(whole.order.back()).trips);
+      whole.tile.insert(whole.tile.begin(), whole.order.back());
+      whole.order.pop_back();
+      keep(whole);
+    }
+    if (!scatters_ || may_meet(sketch_, loop(last)) || loop(last).trips < 2) return;
+    tiling.lanes = last;
+    for (const int64_t width : widths_for(last)) {
+      tiling.factors[last] = width;
+      keep(tiling);
+    }
+  }
+
+  void with_lanes(Tiling tiling, size_t lanes, int64_t width) {
+    tiling.lanes = lanes;
+    tiling.factors[lanes] = width;
+    // Short loops further in, such as a pixel's channels, stay together.
+    Positions channels;
+    for (const size_t i : pure_) {
+      if (i != lanes && is_short(loop(i)) && channels.size() < 2 && (i > lanes || (i == pure_.back() && !loop(lanes).is_pure))) channels.push_back(i);
+    }
+    for (const size_t i : channels) tiling.factors[i] = static_cast<int64_t>(loop(i).trips);
+    with_rows(tiling);
+    if (channels.size() != 1 || channels[0] != lanes + 1 || !steps_.empty() || !treats_alike(loop(lanes), loop(channels[0]))) return;
+    tiling.has_channel_lanes = true;
+    tiling.order = without(inner_, channels[0]);
+    tiling.tile = {lanes, channels[0]};
+    keep(tiling);
+  }
+
+  // Whether all channels get the same arithmetic, so that none would compute another's too.
+  [[nodiscard]] bool treats_alike(const LoopSketch& pixels, const LoopSketch& channels) const {
+    bool is_alike = true;
+    visit(sketch_.value, [&](const Expr& e) {
+      const bool is_test = (e.is(Op::IsZero) || e.is(Op::NonNeg)) && mentions(e, channels.var);
+      const bool is_data = (e.is(Op::Opaque) || e.is(Op::Checked)) && mentions(e, pixels.var);
+      return is_alike = is_alike && !is_test && !is_data;
+    });
+    return is_alike;
+  }
+
+  void with_rows(const Tiling& base) {
+    with_steps(base);
+    Positions rows = pure_;
+    std::erase_if(rows, [&](size_t i) { return base.factors[i] > 1 || loop(i).trips < 2 || bounds_ragged_loop(i); });
+    for (const size_t i : is_cold_ ? Positions() : rows) {
+      const auto reuses = [&](const SurveyedAccess& access) {
+        const bool is_shared = (access.loops & loop_bit(i)) == 0 && (!base.lanes || (access.loops & loop_bit(*base.lanes)) != 0);
+        return is_shared || access.count > 2 || std::abs(access.steps[i]) == 1;
+      };
+      const bool is_few = loop(i).is_constant && loop(i).trips <= kMostUnrolledRows;
+      if (!is_few && steps_.empty() && (!base.lanes || std::ranges::none_of(estimator_.plain.accesses, reuses))) continue;
+      Tiling tiling = base;
+      for (const int64_t copies : {2, 4, 8, 16}) {
+        if (static_cast<double>(copies) > loop(i).trips || (copies == 16 && !is_across(tiling, i))) break;
+        tiling.factors[i] = copies;
+        if (!is_whole(loop(i), copies)) with_steps(tiling);
+      }
+      tiling.factors[i] = static_cast<int64_t>(loop(i).trips);
+      if (is_few || (loop(i).is_constant && loop(i).trips == 16)) with_steps(tiling);
+    }
+  }
+
+  // Whether some access runs along `i` and across the lanes, so that a square of it can be transposed.
+  [[nodiscard]] bool is_across(const Tiling& tiling, size_t i) const {
+    return tiling.lanes && std::ranges::any_of(estimator_.plain.accesses, [&](const SurveyedAccess& access) {
+             return std::abs(access.steps[i]) == 1 && std::abs(access.steps[*tiling.lanes]) > 4;
+           });
+  }
+
+  void with_steps(const Tiling& base) {
+    with_orders(base);
+    if (steps_.empty()) return;
+    const bool has_step_lanes = base.lanes && !loop(*base.lanes).is_pure;
+    const size_t last = has_step_lanes ? *base.lanes : steps_.back();
+    Tiling tiling = base;
+    if (has_step_lanes) {
+      tiling.factors[last] *= 4;
+      if (static_cast<double>(tiling.factors[last]) * 2 <= loop(last).trips) with_orders(tiling);
+      return;
+    }
+    double all = 1;
+    for (const size_t i : std::views::reverse(steps_)) {
+      if (!loop(i).is_constant || (all *= loop(i).trips) > kMostUnrolledSteps) break;
+      tiling.factors[i] = static_cast<int64_t>(loop(i).trips);
+      with_orders(tiling);
+    }
+    if (tiling.factors[last] > 1 || estimator_.is_ragged(last)) return;
+    for (const int64_t copies : {4, 8}) {
+      tiling.factors[last] = copies;
+      if (static_cast<double>(copies) * 2 <= loop(last).trips && base.lanes) with_orders(tiling);
+    }
+  }
+
+  void with_orders(Tiling tiling) {
+    const auto remaining = [&](Positions loops) {
+      std::erase_if(loops, [&](size_t i) { return i == tiling.lanes || (tiling.factors[i] > 1 && is_whole(loop(i), tiling.factors[i])); });
+      return loops;
+    };
+    const auto copied = [&](Positions loops) {
+      std::erase_if(loops, [&](size_t i) { return i == tiling.lanes || tiling.factors[i] == 1; });
+      return loops;
+    };
+    const Positions lanes = tiling.lanes ? Positions{*tiling.lanes} : Positions();
+    const Positions pure = remaining(pure_);
+    const Positions steps = remaining(steps_);
+    tiling.tile = (steps.empty() ? copied(pure_) + copied(steps_) : copied(steps_) + copied(pure_)) + lanes;
+    const auto try_order = [&](Positions order) {
+      tiling.order = std::move(order);
+      keep(tiling);
+    };
+    if (tiling.lanes && !loop(*tiling.lanes).is_pure) return try_order(pure + steps + lanes);
+    try_order(pure + lanes + steps);
+    if (lanes.empty() || (!steps.empty() && estimator_.is_ragged(lanes[0]))) return;
+    if (!steps.empty()) try_order(pure + steps + lanes);
+    // What depends on the lanes alone then leaves the innermost loop.
+    if (!pure.empty() && !is_cold_ && !estimator_.is_ragged(lanes[0]))
+      try_order(without(pure, pure.back()) + lanes + Positions{pure.back()} + steps);
+  }
+
+  void keep(Tiling tiling) {
+    double size = sketch_.operations + static_cast<double>(sketch_.loads.size());
+    for (const size_t i : tiling.tile) size *= static_cast<double>(i == tiling.lanes ? std::max<int64_t>(tiling.factors[i] / draft_.lanes(sketch_), 1) : tiling.factors[i]);
+    if (size > kMostOperationsInTile && tiling.tile.size() > 1) return;
+    std::vector<Tiling>& members = kinds_[{tiling.lanes, tiling.order}];
+    const double limit = members.size() == kMostOfOneKind ? members.back().cost.cycles() : std::numeric_limits<double>::infinity();
+    tiling.cost = estimator_.cost(tiling, std::min(limit, 4 * least_));
+    if (tiling.cost.cycles() >= limit) return;
+    least_ = std::min(least_, tiling.cost.cycles());
+    members.insert(std::ranges::upper_bound(members, tiling.cost.cycles(), {}, [](const Tiling& each) { return each.cost.cycles(); }), std::move(tiling));
+    if (members.size() > kMostOfOneKind) members.pop_back();
+  }
+
+  const Draft& draft_;
+  const Sketch& sketch_;
+  const Positions& inner_;
+  Estimator estimator_;
+  bool scatters_;
+  bool is_cold_;
+  Positions pure_;
+  Positions steps_;
+  double least_ = std::numeric_limits<double>::infinity();
+  std::map<std::pair<std::optional<size_t>, Positions>, std::vector<Tiling>> kinds_;
+};
+
+}  // namespace
+
+const std::vector<Tiling>& best_tilings(Draft& draft, const Sketch& sketch, const std::vector<size_t>& inner) {
+  std::string key = fmt::format("{} {} {}", sketch.statement->stage, static_cast<uint64_t>(sketch.value->hash), fmt::join(inner, " "));
+  for (const LoopSketch& loop : sketch.loops) key += fmt::format(" {}{}", loop.name, loop.trips);
+  std::vector<Tiling>& known = draft.problem.tilings[key];
+  if (known.empty()) known = Enumerator(draft, sketch, inner).run();
+  return known;
+}
+
+std::vector<Tiling> with_threads(const Draft& draft, const Sketch& sketch, const std::vector<size_t>& inner,
+                                 const Tiling& tiling) {
+  Estimator estimator(draft, sketch, inner);
+  std::vector<Tiling> ways = {tiling};
+  const auto threads = static_cast<double>(draft.target.threads);
+  const auto is_free = [&](size_t i) {
+    return !may_meet(sketch, sketch.loops[i]) && (estimator.plain.carried & loop_bit(i)) == 0 && !estimator.is_ragged(i);
+  };
+  for (const size_t i : tiling.order) {
+    const LoopSketch& loop = sketch.loops[i];
+    const auto factor = static_cast<double>(tiling.factors[i]);
+    if (!is_free(i) || loop.trips <= factor) continue;
+    Tiling& shared = ways.emplace_back(tiling);
+    shared.threads = i;
+    const bool is_first = i == tiling.order[0];
+    // The innermost loop keeps a loop of its own in each part, for its borders. Rows that are cut should stay long.
+    const double parts = is_first ? 8 * threads : threads;
+    if (!is_first || i == tiling.order.back() || i == tiling.lanes)
+      shared.part = static_cast<int64_t>(std::ceil(loop.trips / parts / factor) * factor);
+  }
+  Tiling fused = tiling;
+  double tasks = 1;
+  for (fused.fused = 1; fused.fused < tiling.order.size() && tasks < 8 * threads; ++fused.fused) {
+    const size_t i = tiling.order[fused.fused - 1];
+    const auto bounds = [&](size_t other) { return estimator.is_bounded_by(i, other); };
+    if (!is_free(i) || i == tiling.lanes || std::ranges::any_of(inner, bounds)) break;
+    tasks *= std::ceil(sketch.loops[i].trips / static_cast<double>(tiling.factors[i]));
+    fused.threads = tiling.order[0];
+    if (fused.fused > 1) ways.push_back(fused);
+  }
+  for (Tiling& way : ways) {
+    way.cost = estimator.cost(way);
+    // A fused counter is divided in each iteration.
+    way.cost[Term::Code] += 20 * static_cast<double>(way.fused - 1);
+  }
+  std::ranges::stable_sort(ways, {}, [](const Tiling& each) { return each.cost.cycles(); });
+  return ways;
+}
+
+}  // namespace plait

@@ -1,0 +1,340 @@
+#include "model/cost.h"
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+#include <ranges>
+#include <utility>
+
+#include "lower/coalesce.h"
+#include "model/weights.h"
+
+namespace plait {
+namespace {
+
+// These are typical of current server cores.
+constexpr double kLoadsPerCycle = 2;
+constexpr double kShufflesPerCycle = 1.5;
+constexpr double kInstructionsPerCycle = 5;
+constexpr double kDivisionCycles = 7;
+constexpr double kForwardingLatency = 6;
+constexpr double kReorderWindow = 250;  // instructions that can be under way
+constexpr double kSetBytes = 4096;
+constexpr double kWays = 8;
+// Memory serves about this many cores at their full speed.
+constexpr double kCoresOfMemory = 8;
+constexpr double kWidestInterleave = 16;
+
+bool has(LoopSet loops, size_t depth) { return (loops & loop_bit(depth)) != 0; }
+
+// How many threads work on a store, where some idle at the end.
+double busy_threads(const SurveyedStore& store, const Target& target) {
+  const auto parallel = std::ranges::find(store.loops, LoopKind::Parallel, &SurveyedLoop::kind);
+  if (parallel == store.loops.end()) return 1;
+  double tasks = parallel->trips;
+  for (auto member = parallel + 1; member != store.loops.end() && member->is_fused; ++member) tasks *= member->trips;
+  return std::max(tasks / std::max(std::ceil(tasks / static_cast<double>(target.threads)), 1.0), 1.0);
+}
+
+// The instructions of one store, as lowering will make them. Lanes go inside all loops, and whatever the innermost
+// loops do not change is moved out of them.
+class Instructions {
+ public:
+  Instructions(const SurveyedStore& store, const Target& target)
+      : store_(store), loops_(store.loops), vector_bytes_(static_cast<double>(target.vector_bytes)), target_(target) {
+    for (size_t depth = loops_.size(); depth-- > 0;) {
+      const SurveyedLoop& loop = loops_[depth];
+      if (loop.kind == LoopKind::Vector) {
+        lanes_ |= loop_bit(depth);
+      } else if (!innermost_ && (loop.kind == LoopKind::Unrolled || loop.trips == 1)) {
+        copies_ |= loop_bit(depth);
+      } else if (!innermost_) {
+        innermost_ = depth;
+      }
+    }
+  }
+
+  Cost cost() {
+    for (const SurveyedOperations& each : store_.operations) {
+      using enum SurveyedOperations::Kind;
+      const double count = each.count * runs(each.loops) * registers(each.loops, each.bytes);
+      (each.kind == Arithmetic ? cost_[Term::Arithmetic] : each.kind == Conversion ? cost_[Term::Shuffles] : divisions_) +=
+          count;
+    }
+    for (const SurveyedAccess& access : store_.accesses) add(access);
+    const double passes = runs(~(lanes_ | copies_));
+    const double entries = innermost_ ? passes / std::max(loops_[*innermost_].trips, 1.0) : passes;
+    add_registers(passes);
+    const double all = cost_[Term::Arithmetic] + cost_[Term::Loads] + cost_[Term::Stores] + cost_[Term::Shuffles] +
+                       cost_[Term::GatheredLanes] + cost_[Term::ScatteredLanes];
+    const std::array<std::pair<double, const char*>, 6> units = {
+        {{cost_[Term::Arithmetic] / static_cast<double>(target_.fma_units), "arithmetic"},
+         {divisions_ * kDivisionCycles * (lanes_ != 0 ? 1 : 0.6), "division"},
+         {cost_[Term::Loads] / kLoadsPerCycle, "loads"},
+         {cost_[Term::Stores], "stores"},
+         {cost_[Term::Shuffles] / kShufflesPerCycle, "shuffles"},
+         {(all + (2 * passes)) / kInstructionsPerCycle, "arithmetic"}}};
+    std::tie(cost_[Term::Busiest], cost_.busiest_unit) = std::ranges::max(units, {}, &std::pair<double, const char*>::first);
+    // Short chains overlap with the next ones.
+    const double exposed = std::min(all / std::max(entries, 1.0) / kReorderWindow, 1.0);
+    cost_[Term::Latency] =
+        std::max((chain() * passes * exposed) - cost_[Term::Busiest] - cost_[Term::GatheredLanes], 0.0);
+    cost_[Term::Iterations] = passes;
+    cost_[innermost_ && loops_[*innermost_].is_uneven ? Term::UnevenEntries : Term::Entries] = entries;
+    const double busy = busy_threads(store_, target_);
+    for (double& count : cost_.counts) count /= busy;
+    cost_[Term::Code] = all / std::max(passes, 1.0);
+    return cost_;
+  }
+
+ private:
+  // How often something runs that depends on `set`, for all lanes at once.
+  [[nodiscard]] double runs(LoopSet set) const {
+    double count = 1;
+    bool is_inside = false;
+    for (size_t depth = loops_.size(); depth-- > 0;) {
+      if (has(lanes_, depth)) continue;
+      is_inside = is_inside || (has(set, depth) && !has(copies_, depth));
+      if (has(copies_, depth) ? has(set, depth) : is_inside) count *= std::max(loops_[depth].trips, loops_[depth].width);
+    }
+    return count;
+  }
+
+  [[nodiscard]] double product_of(LoopSet set) const {
+    double product = 1;
+    for (size_t depth = 0; depth < loops_.size(); ++depth)
+      product *= has(set, depth) ? std::max(loops_[depth].width, loops_[depth].trips) : 1;
+    return product;
+  }
+
+  // Lanes of pixels and channels hold every value for both.
+  [[nodiscard]] double lanes_in(LoopSet set) const { return (set & lanes_) != 0 ? product_of(lanes_) : 1; }
+  [[nodiscard]] double registers(LoopSet set, double bytes) const { return std::ceil(lanes_in(set) * bytes / vector_bytes_); }
+
+  // The share of an access's copies that differ, where unrolled rows read each other's.
+  [[nodiscard]] double distinct_share(const SurveyedAccess& access) const {
+    double share = 1;
+    for (size_t d = 0; d + 1 < access.reach.size() || (lanes_ & access.loops) == 0; ++d) {
+      if (d == access.reach.size()) break;
+      double span = access.reach[d];
+      double all = span;
+      for (size_t depth = 0; depth < loops_.size(); ++depth) {
+        if (!has(copies_, depth) || access.slopes[depth][d] == 0 || has(access.irregular, depth)) continue;
+        span += std::abs(access.slopes[depth][d]) * (loops_[depth].trips - 1);
+        all *= loops_[depth].trips;
+      }
+      share *= std::min(span / all, 1.0);
+    }
+    return share;
+  }
+
+  // How many of its copies and taps lie side by side.
+  [[nodiscard]] double neighbours(const SurveyedAccess& access) const {
+    double count = access.reach.empty() ? 1 : std::min<double>(access.reach.back(), access.count * access.repeats);
+    for (size_t depth = 0; depth < loops_.size(); ++depth)
+      count *= has(copies_, depth) && std::abs(access.steps[depth]) == 1 ? loops_[depth].trips : 1;
+    return count;
+  }
+
+  // The elements from one lane to the next; 1 where the lanes of two loops fill a run together.
+  [[nodiscard]] double lane_step(const SurveyedAccess& access) const {
+    double step = 0;
+    double inner = 1;
+    for (size_t depth = loops_.size(); depth-- > 0;) {
+      if (!has(lanes_, depth)) continue;
+      if (std::abs(access.steps[depth] / inner) > std::abs(step)) step = access.steps[depth] / inner;
+      inner *= loops_[depth].width;
+    }
+    return step;
+  }
+
+  void add(const SurveyedAccess& access) {
+    const bool may_change = access.buffer == store_.accesses.back().buffer && !access.is_target;
+    const double times = runs(access.loops | (may_change && innermost_ ? loop_bit(*innermost_) : 0)) * access.count *
+                         access.repeats * distinct_share(access);
+    const double vectors = times * registers(access.loops, access.element_bytes);
+    const double step = lane_step(access);
+    const double lanes = lanes_in(access.loops);
+    const double side_by_side = neighbours(access);
+    double& moves = cost_[access.writes ? Term::Stores : Term::Loads];
+    const bool is_irregular = (access.irregular & lanes_) != 0;
+    const bool is_table = !access.writes && access.elements * access.element_bytes <= 4 * vector_bytes_;
+    if ((access.loops & lanes_) == 0) {
+      moves += times;
+      if (access.writes && lanes_ != 0) cost_[Term::LaneSums] += times;
+    } else if (is_irregular && is_table) {
+      cost_[Term::Shuffles] += 3 * vectors;
+    } else if (!is_irregular && std::abs(step) <= 1) {
+      moves += vectors;
+      cost_[Term::Shuffles] += step == 1 ? 0 : vectors;
+    } else if (!is_irregular && std::abs(step) <= std::clamp<double>(side_by_side, kWidestShuffledStride, kWidestInterleave) &&
+               (!access.writes || side_by_side >= std::abs(step))) {
+      moves += vectors * std::max(std::abs(step) / side_by_side, 1.0);
+      cost_[Term::Shuffles] += vectors * std::max(std::abs(step) - 1, 1.0) * (access.element_bytes < 4 ? 1.5 : 1);
+    } else if (!is_irregular && side_by_side >= 4 && access.element_bytes >= 2 && lanes >= 4) {
+      // Rows are loaded in parts of a register, and transposed.
+      const double square = std::min(side_by_side, lanes);
+      moves += times * lanes / square * std::max(square * access.element_bytes / 32, 1.0);
+      cost_[Term::Shuffles] += vectors * std::log2(lanes);
+    } else {
+      cost_[access.writes ? Term::ScatteredLanes : Term::GatheredLanes] +=
+          times * lanes * (access.element_bytes < 4 ? 1.5 : 1);
+    }
+    double rows = 1;
+    for (size_t depth = 0; depth < loops_.size(); ++depth) {
+      const double bytes = std::abs(access.steps[depth]) * access.element_bytes;
+      rows *= has(lanes_ | copies_, depth) && bytes > 0 && std::fmod(bytes, kSetBytes) == 0 ? loops_[depth].trips : 1;
+    }
+    if (rows > kWays && !(access.writes && store_.latency > 0)) cost_[Term::Conflicts] += runs(access.loops & ~copies_) * rows;
+  }
+
+  // Results that the innermost loop keeps, and the smallest set of operands that they share.
+  void add_registers(double passes) {
+    const SurveyedAccess& write = store_.accesses.back();
+    const LoopSet parts = store_.is_reorderable && (write.loops & lanes_) == 0 ? lanes_ : 0;
+    const double kept = stays() ? write.count * product_of(write.loops & copies_) * registers(write.loops | parts, write.element_bytes) : 0;
+    double operands = 0;
+    double fewest = kept;
+    for (const SurveyedAccess& access : store_.accesses) {
+      const double own = product_of(access.loops & write.loops & copies_) * registers(access.loops, write.element_bytes);
+      if (!access.is_target && own < kept) fewest = std::min(fewest, own);
+      operands += access.is_target ? 0 : 1;
+    }
+    double widest = 1;
+    double operations = 0;
+    for (const SurveyedOperations& each : store_.operations) {
+      widest = std::max(widest, registers(each.loops, each.bytes));
+      operations += each.count;
+    }
+    // The parts of a wide value are computed side by side.
+    const double live = std::min(std::sqrt(operations + operands), 8.0) * (operations > 4 ? widest : 1);
+    cost_.registers = kept + (fewest < kept ? fewest : 0) + live;
+    cost_[Term::Spills] = passes * std::max(cost_.registers - static_cast<double>(target_.vector_registers), 0.0) *
+                          std::max(operations / 4, 2.0);
+  }
+
+  [[nodiscard]] bool stays() const { return innermost_ && !has(store_.accesses.back().loops, *innermost_); }
+
+  // The cycles from one pass through the innermost loop to the next.
+  [[nodiscard]] double chain() const {
+    const SurveyedAccess& write = store_.accesses.back();
+    const double steps = product_of(copies_ & ~write.loops);
+    const bool has_partials = store_.is_reorderable && lanes_ != 0 && (write.loops & lanes_) == 0;
+    if (stays()) return store_.latency * (has_partials ? 1 : steps);
+    if (!innermost_ || !has(store_.carried, *innermost_)) return 0;
+    return (store_.latency * product_of(copies_ & store_.carried)) + kForwardingLatency;
+  }
+
+  const SurveyedStore& store_;
+  const std::vector<SurveyedLoop>& loops_;
+  double vector_bytes_;
+  const Target& target_;
+  LoopSet lanes_ = 0;
+  LoopSet copies_ = 0;
+  std::optional<size_t> innermost_;  // of the loops that remain loops
+  double divisions_ = 0;
+  Cost cost_;
+};
+
+// The share of a store's lines that come in runs too short for a prefetcher, from beyond L2.
+double jumping_lines(const SurveyedStore& store, const Target& target) {
+  constexpr double kForeseenRun = 512;
+  constexpr double kMostStreams = 32;
+  const auto line = static_cast<double>(target.cache_line_bytes);
+  double lines = 0;
+  for (const SurveyedAccess& access : store.accesses) {
+    if (access.is_target && !access.writes) continue;
+    double run = access.element_bytes;
+    double rows = 1;
+    for (size_t depth = store.loops.size(); depth-- > 0 && rows <= kMostStreams;) {
+      const double bytes = std::abs(access.steps[depth]) * access.element_bytes;
+      if (bytes > std::max(2 * run, line)) rows *= store.loops[depth].trips;
+      if (bytes > 0 && bytes <= std::max(2 * run, line)) run += bytes * (store.loops[depth].trips - 1);
+    }
+    if (rows > kMostStreams && run < kForeseenRun) lines += store.footprint(access, 0, line) / line;
+  }
+  return lines;
+}
+
+// Of the stores in one outermost loop.
+Cost cost_of_nest(Stores stores, const Traffic& traffic, double whole_bytes, const Target& target) {
+  Cost cost;
+  double serial = 0;
+  double jumps = 0;
+  const For* last = nullptr;
+  for (const SurveyedStore& store : stores) {
+    const Cost own = cost_in_core(store, target);
+    serial += own.cycles() * busy_threads(store, target);
+    jumps += jumping_lines(store, target);
+    cost += own;
+  }
+  const double busy = std::max(serial / std::max(cost.cycles(), 1.0), 1.0);
+  for (const SurveyedStore& store : stores) {
+    const auto parallel = std::ranges::find(store.loops, LoopKind::Parallel, &SurveyedLoop::kind);
+    if (parallel == store.loops.end() || (std::exchange(last, parallel->loop) == parallel->loop && last != nullptr))
+      continue;
+    double steps = 1;
+    for (const SurveyedLoop& loop : std::span(store.loops.begin(), parallel)) steps *= loop.trips;
+    cost[Term::ParallelSteps] += steps;
+  }
+  const auto line = static_cast<double>(target.cache_line_bytes);
+  const std::array capacities = {target.l1_bytes, target.l2_bytes, target.l3_bytes};
+  double waiting = 0;
+  for (size_t level = 0; level < capacities.size(); ++level) {
+    const bool is_shared = level + 1 == capacities.size();
+    // Other data and other programs take their part of a cache.
+    const double capacity = static_cast<double>(capacities.at(level)) * (is_shared ? 0.5 : 0.85);
+    // What fits is still there from the last call.
+    if (whole_bytes <= capacity * (is_shared ? 1 : busy)) break;
+    const double bytes = traffic.fetched(stores, 0, capacity, is_shared ? 1 : static_cast<double>(target.threads)) /
+                         (is_shared ? std::min(busy, kCoresOfMemory) : busy);
+    cost.counts.at(static_cast<size_t>(Term::L1Lines) + level) = bytes / line;
+    waiting = std::max(waiting, bytes / kBandwidths.at(level));
+  }
+  cost[Term::Jumps] = std::min(jumps / busy, cost[Term::L2Lines]);
+  cost[Term::Waiting] = std::max(waiting - cost[Term::Busiest] - cost[Term::GatheredLanes] - cost[Term::Latency], 0.0);
+  return cost;
+}
+
+}  // namespace
+
+const char* name_of(Term term) {
+  static constexpr std::array<const char*, kTerms> kNames = {"busiest unit", "arithmetic", "loads", "stores", "shuffles",
+      "gathers", "scatters", "latency", "spills", "loop overhead", "short loops", "uneven loops", "sums across lanes",
+      "cache conflicts", "code size", "traffic into L1", "traffic into L2", "traffic into L3", "strided traffic",
+      "waiting for memory", "parallel steps", "starting threads"};
+  return kNames.at(static_cast<size_t>(term));
+}
+
+Cost& Cost::operator+=(const Cost& other) {
+  if (other[Term::Busiest] > (*this)[Term::Busiest]) busiest_unit = other.busiest_unit;
+  for (size_t i = 0; i < kTerms; ++i) counts.at(i) += other.counts.at(i);
+  registers = std::max(registers, other.registers);
+  return *this;
+}
+
+double Cost::cycles() const { return std::inner_product(counts.begin(), counts.end(), kWeights.begin(), 0.0); }
+
+const char* Cost::limit() const {
+  Cost spent;
+  for (size_t i = 0; i < kTerms; ++i) spent.counts.at(i) = counts.at(i) * kWeights.at(i);
+  for (const Term part : {Term::Arithmetic, Term::Loads, Term::Stores, Term::Shuffles})
+    spent[Term::Busiest] += std::exchange(spent[part], 0);
+  spent[std::ranges::max({Term::L1Lines, Term::L2Lines, Term::L3Lines}, {}, [&](Term each) { return spent[each]; })] +=
+      std::exchange(spent[Term::Waiting], 0);
+  const auto most = static_cast<Term>(std::ranges::max_element(spent.counts) - spent.counts.begin());
+  return spent[most] == 0 ? "nothing" : most == Term::Busiest ? busiest_unit : name_of(most);
+}
+
+Cost cost_in_core(const SurveyedStore& store, const Target& target) { return Instructions(store, target).cost(); }
+
+Cost cost_of(const Survey& survey, const Target& target) {
+  const Traffic traffic(survey, target);
+  const double whole_bytes = traffic.footprint(survey.stores, 0);
+  Cost cost;
+  for_each_child(survey.stores, 0, [&](Stores nest) { cost += cost_of_nest(nest, traffic, whole_bytes, target); });
+  cost[Term::Teams] = cost[Term::ParallelSteps] > 0 ? 1 : 0;
+  return cost;
+}
+
+}  // namespace plait
