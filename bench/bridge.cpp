@@ -1,10 +1,12 @@
 // Lets the benchmarks compile a kernel inside their own process, beside its peers.
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <cstdio>
 #include <string>
 
-#include "autoschedule/choose.h"
+#include "autoschedule/auto.h"
+#include "model/cost.h"
 #include "model/work.h"
 #include "runtime/threads.h"
 #include "schedule/build_nest.h"
@@ -58,6 +60,40 @@ extern "C" void* bridge_compile(const char* path, const char* kernel, const char
     return nullptr;
   }
 }
+
+// auto's choice, and then each schedule that is one knob away from it. Each has a line with the knob and its value, one
+// with the terms of its cost, its text, and an empty line.
+extern "C" const char* bridge_candidates(const char* path, const char* const* sizes, int threads) {
+  static thread_local std::string text;
+  SizeValues known;
+  for (; *sizes != nullptr; sizes += 2) known[sizes[0]] = std::stoll(sizes[1]);
+  PassTimes times;
+  const Target target = target_named("host", threads);
+  const Algorithm algorithm = checked_algorithm(load_module(path), "", known, {}, times);
+  Problem problem(form_to_schedule(algorithm), target);
+  const Proposal best = search(problem);
+  text.clear();
+  const auto add = [&](const std::string& knob, int64_t value) {
+    Choices choices = best.choices;
+    if (!knob.empty()) choices[knob] = value;
+    problem.proofs_left = 100;
+    try {
+      const Directives directives = propose(problem, choices).directives;
+      if (!knob.empty() && to_string(directives) == to_string(best.directives)) return;
+      const Cost cost = cost_of(survey(build_nest(problem.algorithm, directives)), target);
+      text += fmt::format("{} {}\n{}\n{}\n", knob, value, fmt::join(cost.counts, " "),
+                          schedule_text({{.directives = directives}}, "candidate", algorithm));
+    } catch (const Error&) {  // NOLINT(bugprone-empty-catch): it is no candidate
+    }
+  };
+  add("", 0);
+  for (const Knob& knob : best.knobs) {
+    for (const int64_t value : std::set(knob.values.begin(), knob.values.end())) add(knob.name, value);
+  }
+  return text.c_str();
+}
+
+extern "C" const char* bridge_term_name(int term) { return term < int{kTerms} ? name_of(static_cast<Term>(term)) : nullptr; }
 
 extern "C" const char* bridge_parameters(const void* kernel) {
   return static_cast<const Kernel*>(kernel)->parameters.c_str();

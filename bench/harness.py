@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import ctypes
 import functools
+import itertools
 import math
 import os
 import statistics
@@ -47,7 +48,8 @@ def _bridge() -> ctypes.CDLL:
     library = ctypes.CDLL(str(BUILD / "bench" / "libplait_bridge.so"))
     library.bridge_compile.restype = ctypes.c_void_p
     library.bridge_parameters.restype = library.bridge_shapes.restype = ctypes.c_char_p
-    library.bridge_call.restype = ctypes.c_char_p
+    library.bridge_call.restype = library.bridge_candidates.restype = ctypes.c_char_p
+    library.bridge_term_name.restype = ctypes.c_char_p
     library.bridge_flops.restype = ctypes.c_double
     return library
 
@@ -110,6 +112,18 @@ class Kernel:
             return held, arguments  # keeps them alive
 
         return run
+
+
+def candidates_of(path: Path, sizes: Mapping[str, int], threads: int) -> list[tuple[str, list[float], str]]:
+    """auto's choice and then its neighbours, each as the knob that differs, the terms of its cost, and its text."""
+    text = _bridge().bridge_candidates(str(path).encode(), _words(sizes), threads).decode()
+    entries = (entry.split("\n", 2) for entry in text.split("\n\n") if entry)
+    return [(knob.strip(), [*map(float, terms.split())], schedule) for knob, terms, schedule in entries]
+
+
+def term_names() -> list[str]:
+    names = (_bridge().bridge_term_name(term) for term in itertools.count())
+    return [name.decode() for name in itertools.takewhile(bool, names)]
 
 
 def repeated(call: Callable[[], object]) -> Runner:

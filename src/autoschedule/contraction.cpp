@@ -139,8 +139,8 @@ bool Contraction::has_epilogue() const {
     return std::ranges::any_of(draft_.sketches, is_later);
   };
   return reader.is_named && reader.siblings.empty() && !reader.is_scheduled && !reader.updates &&
-         reader.statement->outer == 0 && point.size() == sketch_.statement->indices.size() &&
-         sketch_.statement->outer == 0 && std::ranges::none_of(reader.loads, is_elsewhere);
+         reader.statement->outer == sketch_.statement->outer && point.size() == sketch_.statement->indices.size() &&
+         draft_.shared_depth(reader) == reader.statement->outer && std::ranges::none_of(reader.loads, is_elsewhere);
 }
 
 Contraction::Names Contraction::names_of(const std::vector<size_t>& positions) const {

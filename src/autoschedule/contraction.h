@@ -40,6 +40,7 @@ class Contraction {
   [[nodiscard]] int copied_bytes(const Expr& read) const;
   [[nodiscard]] bool is_converted(const Expr& read) const;
   [[nodiscard]] bool is_only_read(const Expr& read) const;
+  [[nodiscard]] bool serves_every_iteration(const Expr& panel) const;
   void pack(const Expr& panel, const std::string& level);
   void prefetch_stream(const Expr& panel, const std::string& level);
   void prepare_rows(const Expr& read, const std::string& level);

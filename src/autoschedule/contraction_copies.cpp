@@ -25,6 +25,17 @@ bool Contraction::is_only_read(const Expr& read) const {
   return std::ranges::count(sketch_.loads, read->name, [](const Expr& other) { return other->name; }) == 1;
 }
 
+// Whether loops of the text stand around the product and do not change `panel`, as time does not change weights.
+bool Contraction::serves_every_iteration(const Expr& panel) const {
+  const Statement& statement = *sketch_.statement;
+  const size_t shared = draft_.shared_depth(sketch_);
+  const Exprs around = variables_of(std::span(statement.loops).first(shared));
+  const Buffer& source = draft_.problem.algorithm.buffers.at(panel->name);
+  return shared > 0 && source.is_timeless() && source.leading.empty() && !mentions_any(panel, around) &&
+         !mentions_any(inside(std::span(statement.loops).subspan(shared)), around) &&
+         sketch_.points() > 2 * sketch_.points(shared);
+}
+
 // Stores a block of `panel` so that each tile reads it from start to end.
 void Contraction::pack(const Expr& panel, const std::string& level) {
   const Buffer& source = draft_.problem.algorithm.buffers.at(panel->name);
@@ -39,6 +50,7 @@ void Contraction::pack(const Expr& panel, const std::string& level) {
   if (outer_)
     outer_->loop.empty() ? draft_.add(copy, "compute_root")
                          : draft_.add(copy, "compute_at", {outer_->stage, outer_->loop});
+  if (!outer_ && serves_every_iteration(panel)) draft_.add(copy, "compute_root");
   draft_.add(copy, "split_storage", {lanes, "panel", "lane", width});
   const std::string grouped = group_ > 1 ? draft_.copy_dimension(panel, last_step_.var).value_or("") : "";
   if (!grouped.empty()) draft_.add(copy, "split_storage", {grouped, grouped, "dot", group_});

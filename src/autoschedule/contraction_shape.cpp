@@ -76,8 +76,8 @@ std::vector<ContractionShape> contraction_shapes(const Sketch& sketch, size_t fr
       contains(inside(sketch.statement->loops), Op::Load))
     return shapes;
   for (size_t dimension = cell.size(); dimension-- > 0;) {
-    // Only a statement that stands alone is turned, as its loops need no proof.
-    if (dimension + 1 != cell.size() && sketch.statement->outer > 0) break;
+    // Only loops that need no proof are transposed.
+    if (dimension + 1 != cell.size() && sketch.statement->outer > from) break;
     if (auto shape = shape_along(sketch, from, dimension)) shapes.push_back(*std::move(shape));
   }
   std::ranges::stable_sort(shapes, {}, [&](const ContractionShape& shape) { return slowness(sketch, shape, target); });

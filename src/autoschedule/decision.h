@@ -4,6 +4,8 @@
 #include <string>
 #include <vector>
 
+#include "target/target.h"
+
 namespace plait {
 
 // One way to run a statement, or one value of a knob, and what the cost made of it.
@@ -19,5 +21,8 @@ struct Decision {
   std::vector<Alternative> alternatives;
   size_t chosen = 0;
 };
+
+// For each decision, the winner and those that came next, with their modelled times.
+std::string decisions_text(const std::vector<Decision>& decisions, const Target& target);
 
 }  // namespace plait

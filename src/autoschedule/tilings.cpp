@@ -60,6 +60,10 @@ class Estimator {
     plain.is_reorderable = statement.reorderable;
     plain.accesses.back().count += static_cast<int>(sketch.siblings.size());
     survey_.stores = {plain};
+    is_light_ = !outer_.empty() && std::ranges::any_of(draft.sketches, [&](const Sketch& other) {
+      return !other.is_inlined && other.statement->outer > 0 && other.statement->loops[0].var == statement.loops[0].var &&
+             other.work() > 3 * sketch.work();
+    });
   }
 
   [[nodiscard]] bool is_bounded_by(size_t loop, size_t other) const { return mentions(bounds_[loop], sketch_.loops[other].var); }
@@ -86,6 +90,7 @@ class Estimator {
     if (cost.cycles() < limit) cost = cost_of(survey_, target_);
     // Whoever has the loops around it has started the threads.
     if (!outer_.empty()) cost[Term::Teams] = 0;
+    if (tiling.threads && is_light_) cost[Term::SharedLines] += 2 * lines_of_steps(survey_.stores[0], outer_.size(), target_);
     return cost;
   }
 
@@ -143,6 +148,7 @@ class Estimator {
   const Sketch& sketch_;
   Exprs bounds_;
   Positions outer_;
+  bool is_light_ = false;  // beside another statement in its loop, which decides where the data lies
   std::vector<Piece> pieces_;
   Survey survey_;
 };

@@ -64,6 +64,7 @@ void add_model(Job& job, Reply& reply) {
 
 std::string code_text(Job& job, const Algorithm& algorithm, Scheduled scheduled) {
   const Options& options = job.options;
+  if (options.candidates) return decisions_text(scheduled.decisions, job.target);
   if (options.schedule_text) return schedule_text(scheduled.variants, "edited", algorithm);
   const std::string view = options.assembly ? "asm" : options.layouts ? "layouts" : options.ir;
   if (view.empty()) return nests_text(scheduled.nests);
@@ -112,7 +113,7 @@ Reply show_command(Job& job) {
   if (job.options.dependences || job.options.model) return reply;
   const Options& options = job.options;
   // The naive schedule asks for neither lanes nor threads.
-  if (!options.schedule_text && !options.assembly && !options.layouts && options.ir.empty() &&
+  if (!options.schedule_text && !options.candidates && !options.assembly && !options.layouts && options.ir.empty() &&
       job.schedule_name() != "naive") {
     const std::vector<Remark> remarks = remarks_on(scheduled.nests.back().second, job.target);
     for (const Remark& remark : remarks) reply.text += "# " + remark.text() + "\n";

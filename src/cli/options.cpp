@@ -208,6 +208,7 @@ std::optional<Options> parse_options(int count, const char* const* words) {
   views->add_flag("--layouts", options.layouts, "For GPUs: which register, lane and warp hold each element");
   views->add_flag("--asm", options.assembly, "The assembly");
   views->add_flag("--model", options.model, "The modelled work, traffic and roofline bound");
+  views->add_flag("--candidates", options.candidates, "What auto chose between, and why the others lost");
   views->add_flag("--schedule-text", options.schedule_text, "The schedule's directives, ready to paste into the file");
   views->require_option(0, 1);
 

@@ -39,6 +39,7 @@ struct Options {
   bool model = false;
   bool layouts = false;
   bool schedule_text = false;
+  bool candidates = false;
 
   // run
   bool check = false;

@@ -256,27 +256,61 @@ double jumping_lines(const SurveyedStore& store, const Target& target) {
   return lines;
 }
 
+// How many rows a store works on at once.
+double streams_of(const SurveyedStore& store) {
+  double streams = 0;
+  for (const SurveyedAccess& access : store.accesses) {
+    double rows = access.is_target && !access.writes ? 0 : 1;
+    for (size_t depth = 0; depth < store.loops.size(); ++depth) {
+      const bool is_apart = std::abs(access.steps[depth]) * access.element_bytes > 256;
+      rows *= store.loops[depth].kind >= LoopKind::Vector && is_apart ? store.loops[depth].trips : 1;
+    }
+    streams += rows;
+  }
+  return streams;
+}
+
+const SurveyedLoop* parallel_loop(const SurveyedStore& store) {
+  const auto found = std::ranges::find(store.loops, LoopKind::Parallel, &SurveyedLoop::kind);
+  return found == store.loops.end() ? nullptr : &*found;
+}
+
+// The heaviest store keeps its data on the same cores from step to step, and the others fetch theirs from there.
+void add_parallel_steps(Stores stores, const SurveyedStore& heaviest, Cost& cost, const Target& target) {
+  const SurveyedLoop* last = nullptr;
+  const SurveyedLoop* main = parallel_loop(heaviest);
+  for (const SurveyedStore& store : stores) {
+    const SurveyedLoop* own = parallel_loop(store);
+    const size_t depth = own != nullptr ? own - store.loops.data() : main != nullptr ? main - heaviest.loops.data() : 0;
+    if (own != nullptr && (last == nullptr || last->loop != own->loop)) {
+      double steps = 1;
+      for (const SurveyedLoop& loop : std::span(store.loops).first(depth)) steps *= loop.trips;
+      cost[Term::ParallelSteps] += steps;
+      last = own;
+    }
+    const bool has_same_shares = own != nullptr && main != nullptr && own->trips == main->trips;
+    if (depth > 0 && !has_same_shares)
+      cost[Term::SharedLines] += lines_of_steps(store, std::min(depth, store.loops.size()), target);
+  }
+}
+
 // Of the stores in one outermost loop.
 Cost cost_of_nest(Stores stores, const Traffic& traffic, double whole_bytes, const Target& target) {
   Cost cost;
   double serial = 0;
   double jumps = 0;
-  const For* last = nullptr;
+  const SurveyedStore* heaviest = stores.data();
+  double most = 0;
   for (const SurveyedStore& store : stores) {
     const Cost own = cost_in_core(store, target);
-    serial += own.cycles() * busy_threads(store, target);
+    const double cycles = own.cycles() * busy_threads(store, target);
+    if (cycles > std::exchange(most, std::max(most, cycles))) heaviest = &store;
+    serial += cycles;
     jumps += jumping_lines(store, target);
     cost += own;
   }
   const double busy = std::max(serial / std::max(cost.cycles(), 1.0), 1.0);
-  for (const SurveyedStore& store : stores) {
-    const auto parallel = std::ranges::find(store.loops, LoopKind::Parallel, &SurveyedLoop::kind);
-    if (parallel == store.loops.end() || (std::exchange(last, parallel->loop) == parallel->loop && last != nullptr))
-      continue;
-    double steps = 1;
-    for (const SurveyedLoop& loop : std::span(store.loops.begin(), parallel)) steps *= loop.trips;
-    cost[Term::ParallelSteps] += steps;
-  }
+  add_parallel_steps(stores, *heaviest, cost, target);
   const auto line = static_cast<double>(target.cache_line_bytes);
   const std::array capacities = {target.l1_bytes, target.l2_bytes, target.l3_bytes};
   double waiting = 0;
@@ -292,6 +326,7 @@ Cost cost_of_nest(Stores stores, const Traffic& traffic, double whole_bytes, con
     waiting = std::max(waiting, bytes / kBandwidths.at(level));
   }
   cost[Term::Jumps] = std::min(jumps / busy, cost[Term::L2Lines]);
+  cost[Term::Streams] = cost[Term::L2Lines] * std::log2(std::max(streams_of(*heaviest) / 4, 1.0));
   cost[Term::Waiting] = std::max(waiting - cost[Term::Busiest] - cost[Term::GatheredLanes] - cost[Term::Latency], 0.0);
   return cost;
 }
@@ -302,7 +337,7 @@ const char* name_of(Term term) {
   static constexpr std::array<const char*, kTerms> kNames = {"busiest unit", "arithmetic", "loads", "stores", "shuffles",
       "gathers", "scatters", "latency", "spills", "loop overhead", "short loops", "uneven loops", "sums across lanes",
       "cache conflicts", "code size", "traffic into L1", "traffic into L2", "traffic into L3", "strided traffic",
-      "waiting for memory", "parallel steps", "starting threads"};
+      "many streams", "waiting for memory", "traffic between cores", "parallel steps", "starting threads"};
   return kNames.at(static_cast<size_t>(term));
 }
 
@@ -327,6 +362,13 @@ const char* Cost::limit() const {
 }
 
 Cost cost_in_core(const SurveyedStore& store, const Target& target) { return Instructions(store, target).cost(); }
+
+double lines_of_steps(const SurveyedStore& store, size_t depth, const Target& target) {
+  const auto line = static_cast<double>(target.cache_line_bytes);
+  double lines = std::min(store.footprint(store.accesses.back(), depth, line), static_cast<double>(target.l2_bytes)) / line;
+  for (const SurveyedLoop& loop : std::span(store.loops).first(depth)) lines *= loop.trips;
+  return lines;
+}
 
 Cost cost_of(const Survey& survey, const Target& target) {
   const Traffic traffic(survey, target);

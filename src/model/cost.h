@@ -28,7 +28,9 @@ enum class Term : uint8_t {
   L2Lines,
   L3Lines,
   Jumps,    // lines from beyond L2 that no prefetcher foresees
+  Streams,  // lines from beyond L2, times the log of how many rows they come from at once
   Waiting,  // the cycles for which memory outlasts the work
+  SharedLines,  // those that pass between cores from one parallel step to the next
   ParallelSteps,
   Teams,
   Count
@@ -52,6 +54,8 @@ struct Cost {
 // With all of its data in L1. No cost with memory is less.
 Cost cost_in_core(const SurveyedStore& store, const Target& target);
 Cost cost_of(const Survey& survey, const Target& target);
+// The lines that all runs of the loops from `depth` inwards touch, each run counted apart.
+double lines_of_steps(const SurveyedStore& store, size_t depth, const Target& target);
 
 // The bytes a cycle that one core gets into L1, L2 and L3.
 constexpr std::array kBandwidths = {32.0, 16.0, 6.0};

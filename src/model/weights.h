@@ -6,7 +6,30 @@
 namespace plait {
 
 constexpr std::array<double, kTerms> kWeights = {
-    0.8, 0.1, 0.1, 0.2, 0.15, 1.2, 2, 1, 0.7, 0.3, 3, 6, 8, 2, 1, 0.5, 1.2, 3, 3, 0.7, 1200, 4000,
+    0.65,  // busiest unit
+    0.0608,  // arithmetic
+    0.111,  // loads
+    0.695,  // stores
+    1.1,  // shuffles
+    0.449,  // gathers
+    4.24,  // scatters
+    0.787,  // latency
+    0.2,  // spills
+    0.156,  // loop overhead
+    18.6,  // short loops
+    6.05,  // uneven loops
+    4.83,  // sums across lanes
+    1.55,  // cache conflicts
+    1,  // code size
+    1.06,  // traffic into L1
+    2.54,  // traffic into L2
+    0.792,  // traffic into L3
+    2.05,  // strided traffic
+    0.322,  // many streams
+    0.0338,  // waiting for memory
+    6.08,  // traffic between cores
+    6.37e+03,  // parallel steps
+    4.39e+03,  // starting threads
 };
 
 }  // namespace plait

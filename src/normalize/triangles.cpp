@@ -13,6 +13,9 @@ namespace plait::normal {
 namespace {
 
 constexpr int64_t kBlockSteps = 32;
+// Independent right-hand sides are solved this many at a time, which then stay in one core's cache.
+constexpr int64_t kStripRows = 96;
+constexpr int64_t kStripColumns = 64;
 constexpr size_t kMostPieces = 12;
 
 // An assignment with no reduction in its value, and when it is to run.
@@ -20,6 +23,7 @@ struct Piece {
   Statement statement;
   Expr domain;
   Expr step;  // the counter that becomes the step; absent if it runs before all steps
+  Expr side;  // the counter of the right-hand sides, if those are independent
   bool is_update = false;
   bool is_deferred = false;  // to the end of its block
   size_t rank = 0;           // among the pieces of one step
@@ -46,7 +50,8 @@ class Triangle {
     for (const int64_t direction : {1, -1}) {
       direction_ = direction;
       if (!choose_steps(0)) continue;
-      const auto steps = all_steps();
+      const auto steps = hull_of_all(&Piece::step);
+      find_sides();
       return steps && defer_products() && keeps_order() ? rewritten(*steps) : std::nullopt;
     }
     return std::nullopt;
@@ -94,7 +99,7 @@ class Triangle {
     }
     const auto steps = std::ranges::count_if(std::span(statement.loops).subspan(depth_),
                                              [&](const Range& loop) { return !mentions(target, loop.var); });
-    pieces_.push_back({statement, domain, {}, steps == 1 && reads(statement.value, statement.buffer)});
+    pieces_.push_back({statement, domain, {}, {}, steps == 1 && reads(statement.value, statement.buffer)});
     const auto is_plain = [](const Read& access) { return std::ranges::all_of(indices_of(access.load), is_exact); };
     return !contains(statement.value, Op::Reduce) && !form_.is_risky(statement) && is_exact(domain) &&
            (steps == 0 || pieces_.back().is_update) && std::ranges::all_of(accesses_in(statement), is_plain);
@@ -325,6 +330,10 @@ class Triangle {
     });
     Expr domain = piece.domain;
     ExprMap<Expr> names;
+    if (strips_.var) {
+      loops.push_back(strips_);
+      domain = both(domain, within(piece.side - strips_.var * strip_, 0, strip_));
+    }
     if (piece.step) {
       loops.push_back(blocks);
       domain = substitute(domain, piece.step / kBlockSteps, blocks.var);
@@ -349,16 +358,42 @@ class Triangle {
     return statement;
   }
 
-  [[nodiscard]] std::optional<Range> all_steps() const {
+  [[nodiscard]] std::optional<Range> hull_of_all(Expr Piece::* counter) const {
     Range all;
     for (const Piece& piece : pieces_) {
-      if (!piece.step) continue;
-      const auto range = hull(piece, piece.step);
+      if (!(piece.*counter)) continue;
+      const auto range = hull(piece, piece.*counter);
       if (!range) return std::nullopt;
-      all = {piece.is_update ? piece.step : all.var, all.lo ? min(all.lo, range->lo) : range->lo,
+      all = {piece.is_update ? piece.*counter : all.var, all.lo ? min(all.lo, range->lo) : range->lo,
              all.hi ? max(all.hi, range->hi) : range->hi};
     }
     return all;
+  }
+
+  // Whether no dependence joins two values of the index that is `from_end` places from the last.
+  bool is_independent(size_t from_end) {
+    for (Piece& piece : pieces_) {
+      const Exprs& cell = piece.statement.indices;
+      piece.side = cell.size() < depth_ + 2 ? Expr() : cell[cell.size() - 1 - from_end];
+      if (!piece.side || piece.side == piece.step || std::ranges::count(own_loops(piece), piece.side, &Range::var) == 0)
+        return false;
+    }
+    for (size_t a = 0; a < pieces_.size(); ++a) {
+      for (size_t b = 0; b < pieces_.size(); ++b) {
+        if (can_depend(a, b, negate(eq(pieces_[a].side, primed(pieces_[b].side, pieces_[b].statement, depth_))))) return false;
+      }
+    }
+    return true;
+  }
+
+  void find_sides() {
+    for (const size_t from_end : {0, 1}) {
+      const auto all = is_independent(from_end) ? hull_of_all(&Piece::side) : std::nullopt;
+      if (!all) continue;
+      strip_ = from_end == 0 ? kStripColumns : kStripRows;
+      strips_ = {variable(form_.unique(plain_name(all->var->name) + "_strip")), all->lo / strip_, divide_up(all->hi, strip_)};
+      return;
+    }
   }
 
   std::optional<Form> rewritten(const Range& all) {
@@ -388,6 +423,8 @@ class Triangle {
   size_t last_;
   size_t depth_;  // the loops that stay around it
   int64_t direction_ = 1;
+  Range strips_;
+  int64_t strip_ = 0;
   std::vector<Piece> pieces_;
   std::map<std::pair<double, double>, Expr> dependences_;
 };
