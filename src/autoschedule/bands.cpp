@@ -92,7 +92,7 @@ void try_bands(Draft& draft, const Buffer& buffer) {
     const int64_t unit =
         dimension + 1 == buffer.rank() ? 4 * draft.target.cache_line_bytes / bytes_of(buffer.scalar) : 16;
     const bool is_thick = bytes / extent * static_cast<double>(unit) > 2 * l2 && dimension + 1 < buffer.rank();
-    const int64_t width = draft.choose(buffer.name + ".band", {is_thick ? 1 : unit, 0, 2 * unit, unit / 2}, true);
+    const int64_t width = draft.choose(buffer.name + ".band", {is_thick ? 1 : unit, 0, 2 * unit, unit / 2}, kClearGain);
     if (width == 0 || extent < static_cast<double>(2 * width * draft.target.threads)) continue;
     if (!draft.attempt([&] { write_bands(draft, buffer, users, dimension, width); })) continue;
     for (Sketch* user : users) user->is_scheduled = true;

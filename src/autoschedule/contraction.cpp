@@ -188,7 +188,7 @@ bool schedule_contraction(Draft& draft, Sketch& sketch) {
     const auto shapes = contraction_shapes(sketch, from, draft.target);
     if (shapes.empty()) return false;
     const int64_t usual = as_row_sums(draft, sketch, from) ? 0 : 1;
-    if (draft.choose(sketch.name + ".product", {usual, 1 - usual}, true) == 0) return false;
+    if (draft.choose(sketch.name + ".product", {usual, 1 - usual}, kLargeGain) == 0) return false;
     const bool is_second = shapes.size() > 1 && draft.choose(sketch.name + ".other_lanes", {0, 1}) != 0;
     // A vector multiply-add in a tile takes about as long as this many scalar steps elsewhere.
     const double vectors =

@@ -28,8 +28,8 @@ bool Contraction::is_only_read(const Expr& read) const {
 // Whether loops of the text stand around the product and do not change `panel`, as time does not change weights.
 bool Contraction::serves_every_iteration(const Expr& panel) const {
   const Statement& statement = *sketch_.statement;
-  const size_t shared = draft_.shared_depth(sketch_);
-  const Exprs around = variables_of(std::span(statement.loops).first(shared));
+  const Exprs& around = shape_.around;
+  const size_t shared = around.size();
   const Buffer& source = draft_.problem.algorithm.buffers.at(panel->name);
   return shared > 0 && source.is_timeless() && source.leading.empty() && !mentions_any(panel, around) &&
          !mentions_any(inside(std::span(statement.loops).subspan(shared)), around) &&
@@ -39,7 +39,7 @@ bool Contraction::serves_every_iteration(const Expr& panel) const {
 // Stores a block of `panel` so that each tile reads it from start to end.
 void Contraction::pack(const Expr& panel, const std::string& level) {
   const Buffer& source = draft_.problem.algorithm.buffers.at(panel->name);
-  const std::string lanes = draft_.copy_dimension(panel, lanes_.var).value_or("");
+  const std::string lanes = draft_.copy_dimension(panel, lanes_.var, shape_.around).value_or("");
   if (lanes.empty()) return;
   const std::string copy = draft_.fresh(source.name + "_packed");
   const int64_t width = tile_vectors_ * vector_;
@@ -52,7 +52,7 @@ void Contraction::pack(const Expr& panel, const std::string& level) {
                          : draft_.add(copy, "compute_at", {outer_->stage, outer_->loop});
   if (!outer_ && serves_every_iteration(panel)) draft_.add(copy, "compute_root");
   draft_.add(copy, "split_storage", {lanes, "panel", "lane", width});
-  const std::string grouped = group_ > 1 ? draft_.copy_dimension(panel, last_step_.var).value_or("") : "";
+  const std::string grouped = group_ > 1 ? draft_.copy_dimension(panel, last_step_.var, shape_.around).value_or("") : "";
   if (!grouped.empty()) draft_.add(copy, "split_storage", {grouped, grouped, "dot", group_});
   Names others;
   for (size_t d = 0; d < source.dimensions.size(); ++d) others.push_back(fmt::format("d{}", d));
@@ -69,15 +69,15 @@ void Contraction::pack(const Expr& panel, const std::string& level) {
 
 // A panel that is read where it lies, in more rows at once than the processor follows by itself.
 void Contraction::prefetch_stream(const Expr& panel, const std::string& level) {
-  if (!is_skinny_ || packs_ || !streams_ || block_steps_ <= 8 || !draft_.copy_dimension(panel, lanes_.var)) return;
+  if (!is_skinny_ || packs_ || !streams_ || block_steps_ <= 8 || !draft_.copy_dimension(panel, lanes_.var, shape_.around)) return;
   if (const int64_t distance = draft_.choose(sketch_.name + ".prefetch_panels", {2, 0, 1, 4}))
     draft_.add(sketch_.name, "prefetch", {panel->name, level, distance});
 }
 
 // The operand that runs along the rows, where `level` steps from one tile's rows to the next.
 void Contraction::prepare_rows(const Expr& read, const std::string& level) {
-  const auto rows = draft_.copy_dimension(read, rows_.var);
-  const auto steps = draft_.copy_dimension(read, last_step_.var);
+  const auto rows = draft_.copy_dimension(read, rows_.var, shape_.around);
+  const auto steps = draft_.copy_dimension(read, last_step_.var, shape_.around);
   if (mentions(read, lanes_.var) || !rows || !steps) return;
   if (stride_along(read, last_step_.var) != Stride::Unit) return pack_rows(read, level);
   if (streams_ || block_lanes_ < 2 * tile_vectors_ * vector_) return;
@@ -97,7 +97,7 @@ void Contraction::prepare_rows(const Expr& read, const std::string& level) {
 // instruction cannot read them at all.
 void Contraction::pack_rows(const Expr& read, const std::string& level) {
   const Buffer& source = draft_.problem.algorithm.buffers.at(read->name);
-  if (outer_ || !shape_.batches.empty() || lanes_.trips < (group_ > 1 ? 32 : 256) || source.rank() != 2 ||
+  if (!shape_.around.empty() || outer_ || !shape_.batches.empty() || lanes_.trips < (group_ > 1 ? 32 : 256) || source.rank() != 2 ||
       !source.is_timeless() || last_step_.trips < (group_ > 1 ? 16 : 64) ||
       draft_.choose(sketch_.name + ".pack_rows", {1, 0}) == 0)
     return;

@@ -19,7 +19,7 @@ std::optional<ContractionShape> shape_along(const Sketch& sketch, size_t from, s
   const auto own = std::span(sketch.loops).subspan(from);
   const auto lanes = std::ranges::find_if(own, [&](const LoopSketch& loop) { return factor_of(index, loop.var) == 1; });
   if (lanes == own.end() || lanes->trips < 4) return std::nullopt;
-  ContractionShape shape{.lanes = from + (lanes - own.begin()), .lane_dimension = dimension};
+  ContractionShape shape{.lanes = from + (lanes - own.begin()), .lane_dimension = dimension, .around = sketch.variables(from)};
   std::ranges::copy_if(sketch.loads, std::back_inserter(shape.panels),
                        [&](const Expr& read) { return mentions(read, lanes->var); });
   for (size_t i = from; i < sketch.loops.size(); ++i) {
@@ -31,7 +31,7 @@ std::optional<ContractionShape> shape_along(const Sketch& sketch, size_t from, s
   const auto is_long = [&](size_t i) { return sketch.loops[i].trips > 1; };
   const auto rows = std::find_if(shape.more_rows.rbegin(), shape.more_rows.rend(), is_long);
   const auto jumps = [&](const Expr& read) {
-    return dimension_along(read, lanes->var) && stride_along(read, lanes->var) == Stride::Long;
+    return dimension_along(read, lanes->var, shape.around) && stride_along(read, lanes->var) == Stride::Long;
   };
   const bool needs_packing =
       dimension + 1 == sketch.statement->indices.size() && std::ranges::any_of(shape.panels, jumps);
@@ -51,7 +51,7 @@ double slowness(const Sketch& sketch, const ContractionShape& shape, const Targe
   double time = std::ceil(lanes.trips / width) * width / lanes.trips;
   for (const Expr& panel : shape.panels) {
     const Stride stride = stride_along(panel, lanes.var);
-    if (!dimension_along(panel, lanes.var)) {
+    if (!dimension_along(panel, lanes.var, shape.around)) {
       time *= stride == Stride::Unit ? 1.2 : stride == Stride::Short ? 1.6 : 8;
     } else if (stride != Stride::Unit) {
       time += kCostOfTurning / (sketch.loops[shape.rows].trips * trips_of(sketch, shape.more_rows));

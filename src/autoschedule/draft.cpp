@@ -96,6 +96,12 @@ double Sketch::points(size_t from) const {
 
 double Sketch::work(size_t from) const { return points(from) * (operations + static_cast<double>(loads.size()) + 1); }
 
+Exprs Sketch::variables(size_t count) const {
+  Exprs vars;
+  for (const LoopSketch& loop : std::span(loops).first(count)) vars.push_back(loop.var);
+  return vars;
+}
+
 bool Sketch::is_reduction() const { return updates && !std::ranges::all_of(loops, &LoopSketch::is_pure); }
 
 bool Sketch::writes(const std::string& buffer) const {
@@ -144,8 +150,10 @@ Stride stride_along(const Expr& load, const Expr& var) {
   return step == 1 ? Stride::Unit : step <= 4 ? Stride::Short : Stride::Long;
 }
 
-std::optional<size_t> dimension_along(const Expr& load, const Expr& var) {
-  const Exprs cell = indices_of(load);
+std::optional<size_t> dimension_along(const Expr& load, const Expr& var, const Exprs& around) {
+  ExprMap<Expr> still;
+  for (const Expr& outer : around) still[outer] = 0;
+  const Exprs cell = substitute(indices_of(load), still);
   const auto along = std::ranges::find_if(cell, [&](const Expr& e) { return constant_difference(e, var).has_value(); });
   return along == cell.end() ? std::nullopt : std::optional<size_t>(along - cell.begin());
 }
@@ -266,9 +274,9 @@ bool Draft::attempt_on(const Sketch& sketch, size_t from, const std::function<vo
   return true;
 }
 
-int64_t Draft::choose(const std::string& knob, std::vector<int64_t> values, bool is_modelled) {
+int64_t Draft::choose(const std::string& knob, std::vector<int64_t> values, double gain) {
   const int64_t chosen = choices_.contains(knob) ? choices_.at(knob) : values[0];
-  if (std::ranges::count(knobs, knob, &Knob::name) == 0) knobs.push_back({knob, std::move(values), is_modelled});
+  if (std::ranges::count(knobs, knob, &Knob::name) == 0) knobs.push_back({knob, std::move(values), gain});
   return chosen;
 }
 
@@ -316,9 +324,9 @@ std::vector<Sketch*> Draft::readers_of(const Sketch& producer) {
   return readers;
 }
 
-std::optional<std::string> Draft::copy_dimension(const Expr& read, const Expr& var) const {
+std::optional<std::string> Draft::copy_dimension(const Expr& read, const Expr& var, const Exprs& around) const {
   const Buffer& source = problem.algorithm.buffers.at(read->name);
-  const auto found = dimension_along(read, var);
+  const auto found = dimension_along(read, var, around);
   if (!found || *found < source.leading.size() || plain_name(source.name) != source.name ||
       !std::ranges::all_of(indices_of(read), is_affine))
     return std::nullopt;

@@ -21,11 +21,15 @@ namespace plait {
 constexpr double kLeastParallelInstructions = 400000;
 constexpr int64_t kCacheWayBytes = 4096;
 
-// One decision of a rule. The first value is the rule's own choice.
+// The cost is rough, so it overrules a knob's usual value only by a margin. That is wider between two kinds of code.
+constexpr double kClearGain = 0.88;
+constexpr double kLargeGain = 0.6;
+
+// One decision. The first value is the usual one.
 struct Knob {
   std::string name;
   std::vector<int64_t> values;
-  bool is_modelled = false;  // the model can tell its values apart better than the rule
+  double gain = 0;  // the search takes another value if that cuts the cost to this share; 0 leaves it to the tuner
 };
 using Choices = std::map<std::string, int64_t>;
 
@@ -70,6 +74,7 @@ struct Sketch {
   // Instructions, roughly, in one run of the loops `from` inwards.
   [[nodiscard]] double work(size_t from = 0) const;
   [[nodiscard]] bool is_reduction() const;
+  [[nodiscard]] Exprs variables(size_t count) const;  // of its first loops
   // Whether a rule may still take it.
   [[nodiscard]] bool is_open() const { return is_named && !is_inlined && !is_scheduled; }
   void set_value(const Expr& e);
@@ -78,8 +83,8 @@ struct Sketch {
 // How an access moves as a loop does.
 enum class Stride : uint8_t { None, Unit, Short, Long };
 Stride stride_along(const Expr& load, const Expr& var);
-// The dimension of `load` that `var` alone runs along.
-std::optional<size_t> dimension_along(const Expr& load, const Expr& var);
+// The dimension of `load` that `var` alone runs along, while the loops `around` stand still.
+std::optional<size_t> dimension_along(const Expr& load, const Expr& var, const Exprs& around = {});
 
 // The loop along which its accesses have the shortest strides, among those from `from` inwards that may have lanes.
 std::optional<size_t> densest_loop(const Sketch& sketch, size_t from);
@@ -136,7 +141,7 @@ class Draft {
   bool attempt_together(const std::function<bool()>& edit);
   // The same, but a statement whose loops the text does not order needs no proof.
   bool attempt_on(const Sketch& sketch, size_t from, const std::function<void()>& edit);
-  int64_t choose(const std::string& knob, std::vector<int64_t> values, bool is_modelled = false);
+  int64_t choose(const std::string& knob, std::vector<int64_t> values, double gain = 0);
   // A name that no stage, array or loop has.
   std::string fresh(const std::string& base);
 
@@ -146,7 +151,7 @@ class Draft {
   [[nodiscard]] bool is_threaded(const Sketch& sketch) const;
   [[nodiscard]] std::vector<Sketch*> readers_of(const Sketch& producer);
   // The dimension that `var` alone would run along in a copy of what `read` reads, if a schedule can make one.
-  [[nodiscard]] std::optional<std::string> copy_dimension(const Expr& read, const Expr& var) const;
+  [[nodiscard]] std::optional<std::string> copy_dimension(const Expr& read, const Expr& var, const Exprs& around = {}) const;
   // Whether the rows of what `read` reads are likely to fall on the same sets of L1.
   [[nodiscard]] bool rows_collide(const Expr& read) const;
   [[nodiscard]] int64_t lanes(const Sketch& sketch) const;

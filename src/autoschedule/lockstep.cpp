@@ -43,7 +43,7 @@ class Lockstep {
     }
     if (lanes == nullptr) return false;
     const int64_t usual = has_better_lanes(*lanes) ? 0 : 1;
-    if (draft_.choose(hot_.name + ".lockstep", {usual, 1 - usual}, true) == 0) return false;
+    if (draft_.choose(hot_.name + ".lockstep", {usual, 1 - usual}, kClearGain) == 0) return false;
     const bool is_written = draft_.attempt([&] { write(*lanes); });
     for (Sketch* sketch : group_) sketch->is_scheduled = is_written;
     return is_written;
@@ -121,7 +121,7 @@ class Lockstep {
     const int64_t usual = jumps(lanes) > 0
                               ? std::min<int64_t>(vector, is_crowded || !transposes ? kJammedRows : 16)
                               : vector * static_cast<int64_t>(std::bit_floor(static_cast<uint64_t>(chains)));
-    const int64_t width = draft_.choose(hot_.name + ".lanes", {usual, 4, 8, 16, 32, 64}, true);
+    const int64_t width = draft_.choose(hot_.name + ".lanes", {usual, 4, 8, 16, 32, 64}, kClearGain);
 
     // Independent loops go outside the others, where those can trade places.
     std::vector<std::string> order;

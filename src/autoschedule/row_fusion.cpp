@@ -36,7 +36,7 @@ class RowFusion {
       : draft_(draft), group_(group), root_(*group[0].sketch), rows_(root_.loops[group[0].rows.loop]) {}
 
   void write() {
-    if (draft_.choose(root_.name + ".fuse", {1, 0}, true) == 0) return;
+    if (draft_.choose(root_.name + ".fuse", {1, 0}, kLargeGain) == 0) return;
     step_loop_ = inner_loop_ = rows_.name;
     if (root_.statement->outer == 0) write_root();
     for (const RowMember& member : group_ | std::views::drop(1)) {

@@ -54,7 +54,7 @@ Proposal search(Problem& problem, int caution) {
   std::vector<Decision> decisions;
   size_t trials = std::min(kMostTrials, kMostStatementsInTrials / (problem.sketches.size() + 1));
   const auto is_open = [&](const Knob& knob) {
-    return knob.is_modelled && std::ranges::count(decisions, knob.name, &Decision::knob) == 0;
+    return knob.gain > 0 && std::ranges::count(decisions, knob.name, &Decision::knob) == 0;
   };
   // Turning one knob may bring others.
   for (auto next = std::ranges::find_if(best.knobs, is_open); next != best.knobs.end() && trials > 0;
@@ -71,7 +71,7 @@ Proposal search(Problem& problem, int caution) {
       if (to_string(other.directives) == to_string(best.directives) || problem.proofs_left < 0) continue;
       --trials;
       decision.alternatives.push_back(judged(problem, other, std::to_string(value)));
-      if (other.cycles >= best.cycles * kClearGain) continue;
+      if (other.cycles >= best.cycles * knob.gain) continue;
       decision.chosen = decision.alternatives.size() - 1;
       standing = decision.alternatives.back();
       best = std::move(other);

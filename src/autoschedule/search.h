@@ -5,9 +5,6 @@
 
 namespace plait {
 
-// The cost is rough, so it overrules a knob's usual value only by a clear margin.
-constexpr double kClearGain = 0.9;
-
 // One point of the space behind auto, and the knobs that lead to its neighbours.
 struct Proposal {
   Directives directives;

@@ -17,7 +17,7 @@ using Positions = std::vector<size_t>;
 
 constexpr double kMostUnrolledSteps = 27;
 constexpr double kMostUnrolledRows = 9;
-constexpr double kMostOperationsInTile = 2500;
+constexpr double kMostOperationsInTile = 800;
 constexpr int64_t kMostLanesInTile = 256;
 // Those that differ only in their numbers are kept this many at a time, so that a refusal leaves others to try.
 constexpr size_t kMostOfOneKind = 5;
@@ -85,6 +85,11 @@ class Estimator {
       pieces_.push_back({i, 1, {.trips = std::min(factor, sketch_.loops[i].trips),
                                 .kind = has_lanes ? LoopKind::Vector : LoopKind::Unrolled, .width = factor}});
     }
+    tails_.clear();
+    for (const size_t i : tiling.tile) {
+      const LoopSketch& loop = sketch_.loops[i];
+      if (!loop.is_constant || std::fmod(loop.trips, tiling.factors[i]) != 0) tails_.push_back({loop_bit(i), 1, 1});
+    }
     lay_out(survey_.stores[0]);
     Cost cost = cost_in_core(survey_.stores[0], target_);
     if (cost.cycles() < limit) cost = cost_of(survey_, target_);
@@ -128,12 +133,16 @@ class Estimator {
     store.loops.clear();
     for (const Piece& piece : pieces_) store.loops.push_back(piece.surveyed);
     store.carried = moved(plain.carried);
+    store.tests = plain.tests;
+    store.tests.insert(store.tests.end(), tails_.begin(), tails_.end());
+    for (SurveyedTests& each : store.tests) each.loops = moved(each.loops);
     for (size_t i = 0; i < store.operations.size(); ++i) store.operations[i].loops = moved(plain.operations[i].loops);
     for (size_t i = 0; i < store.accesses.size(); ++i) {
       SurveyedAccess& access = store.accesses[i];
       const SurveyedAccess& source = plain.accesses[i];
       access.loops = moved(source.loops);
       access.irregular = moved(source.irregular);
+      access.clamped = moved(source.clamped);
       access.slopes.resize(pieces_.size());
       access.steps.resize(pieces_.size());
       for (size_t depth = 0; depth < pieces_.size(); ++depth) {
@@ -150,6 +159,7 @@ class Estimator {
   Positions outer_;
   bool is_light_ = false;  // beside another statement in its loop, which decides where the data lies
   std::vector<Piece> pieces_;
+  std::vector<SurveyedTests> tails_;
   Survey survey_;
 };
 
@@ -286,13 +296,21 @@ class Enumerator {
       if (!is_few && steps_.empty() && (!base.lanes || std::ranges::none_of(estimator_.plain.accesses, reuses))) continue;
       Tiling tiling = base;
       for (const int64_t copies : {2, 4, 8, 16}) {
-        if (static_cast<double>(copies) > loop(i).trips || (copies == 16 && !is_across(tiling, i))) break;
+        const int64_t most = is_across(tiling, i) ? 16 : steps_.empty() ? 2 : base.lanes && loop(*base.lanes).is_pure && has_streams(i) ? 4 : 8;
+        if (static_cast<double>(copies) > loop(i).trips || copies > most) break;
         tiling.factors[i] = copies;
         if (!is_whole(loop(i), copies)) with_steps(tiling);
       }
       tiling.factors[i] = static_cast<int64_t>(loop(i).trips);
       if (is_few || (loop(i).is_constant && loop(i).trips == 16)) with_steps(tiling);
     }
+  }
+
+  // Whether each of its iterations reads rows of its own, step after step.
+  [[nodiscard]] bool has_streams(size_t i) const {
+    return std::ranges::any_of(estimator_.plain.accesses, [&](const SurveyedAccess& access) {
+      return !access.is_target && (access.loops & loop_bit(i)) != 0 && std::popcount(access.loops) > 2;
+    });
   }
 
   // Whether some access runs along `i` and across the lanes, so that a square of it can be transposed.
@@ -344,11 +362,17 @@ class Enumerator {
       keep(tiling);
     };
     if (tiling.lanes && !loop(*tiling.lanes).is_pure) return try_order(pure + steps + lanes);
-    try_order(pure + lanes + steps);
+    // Copies of a long loop of steps pay only where they save stores, or make a square to transpose.
+    const bool has_step_copies = !steps.empty() && tiling.factors[steps.back()] > 1;
+    if (!has_step_copies || is_across(tiling, steps.back())) try_order(pure + lanes + steps);
     if (lanes.empty() || (!steps.empty() && estimator_.is_ragged(lanes[0]))) return;
     if (!steps.empty()) try_order(pure + steps + lanes);
     // What depends on the lanes alone then leaves the innermost loop.
-    if (!pure.empty() && !is_cold_ && !estimator_.is_ragged(lanes[0]))
+    const auto is_hoisted = [&](const SurveyedAccess& access) {
+      return (access.loops & loop_bit(lanes[0])) != 0 && (access.loops & loop_bit(pure.back())) == 0;
+    };
+    if (!pure.empty() && !is_cold_ && !has_step_copies && !estimator_.is_ragged(lanes[0]) &&
+        std::ranges::any_of(estimator_.plain.accesses, is_hoisted))
       try_order(without(pure, pure.back()) + lanes + Positions{pure.back()} + steps);
   }
 

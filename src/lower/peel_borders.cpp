@@ -26,17 +26,6 @@ bool holds_any(const Stmt& stmt, bool (*test)(const Stmt&)) {
   return found;
 }
 
-// When a vector loop around other loops needs no mask; absent if it never has one.
-Expr is_full(const Stmt& stmt) {
-  const For* loop = is_vector_loop(stmt) ? stmt.as<For>() : nullptr;
-  const If* guard = loop != nullptr && loop->body.size() == 1 ? loop->body[0].as<If>() : nullptr;
-  if (guard == nullptr || !guard->otherwise.empty()) return {};
-  for (const Expr& test : conjuncts(guard->condition)) {
-    if (!test.is(Op::NonNeg) || !is_affine(test) || !factor_of(test[0], loop->var)) return {};
-  }
-  return both(substitute(guard->condition, loop->var, 0), substitute(guard->condition, loop->var, loop->width - 1));
-}
-
 class Typical {
  public:
   explicit Typical(const Nest& nest) {
@@ -192,12 +181,13 @@ class Peeler {
       } else if (is_leaf && loop != nullptr && loop->kind >= LoopKind::Vector &&
                  (is_vector_loop(stmt) || holds_any(stmt, is_vector_loop) || lowering_.target.family == Family::Gpu)) {
         append(result, branched(only(std::move(stmt)), typical));
-      } else if (const Expr full = is_leaf ? Expr() : is_full(stmt)) {
-        For whole = *loop;
-        whole.body = loop->body[0].as<If>()->body;
-        If choice{full, only(std::move(whole)), only(std::move(stmt))};
-        run(choice.body, typical, facts);
-        result.emplace_back(std::move(choice));
+      } else if (!is_leaf && is_vector_loop(stmt) && !is_in_lanes_) {
+        // Only the usual side of lanes around other loops has those loops cut.
+        Body sides = branched(only(std::move(stmt)), typical);
+        is_in_lanes_ = true;
+        run(sides[0].as<If>() != nullptr ? sides[0].as<If>()->body : sides, typical, facts);
+        is_in_lanes_ = false;
+        append(result, std::move(sides));
       } else {
         Facts inside = facts;
         learn(stmt.as<Let>() != nullptr ? facts : inside, stmt);
@@ -317,6 +307,7 @@ class Peeler {
   Lowering& lowering_;
   std::set<std::string> registers_;
   int divisions_ = 0;
+  bool is_in_lanes_ = false;
 };
 
 }  // namespace

@@ -24,6 +24,7 @@ constexpr double kWays = 8;
 // Memory serves about this many cores at their full speed.
 constexpr double kCoresOfMemory = 8;
 constexpr double kWidestInterleave = 16;
+constexpr double kMostWrittenOut = 49;  // steps of the reductions inside an expression
 
 bool has(LoopSet loops, size_t depth) { return (loops & loop_bit(depth)) != 0; }
 
@@ -62,17 +63,21 @@ class Instructions {
           count;
     }
     for (const SurveyedAccess& access : store_.accesses) add(access);
+    for (const SurveyedTests& each : store_.tests) {
+      if ((each.loops & (lanes_ | copies_)) == 0 && !(innermost_ && has(each.loops, *innermost_))) continue;
+      cost_[Term::Tests] += border_share(each.loops, each.ends) * (each.count + 1) * runs(~lanes_) * registers(lanes_, 4);
+    }
     const double passes = runs(~(lanes_ | copies_));
     const double entries = innermost_ ? passes / std::max(loops_[*innermost_].trips, 1.0) : passes;
     add_registers(passes);
-    const double all = cost_[Term::Arithmetic] + cost_[Term::Loads] + cost_[Term::Stores] + cost_[Term::Shuffles] +
+    const double all = cost_[Term::Arithmetic] + cost_[Term::Loads] + cost_[Term::Stores] + cost_[Term::Shuffles] + cost_[Term::Transposes] +
                        cost_[Term::GatheredLanes] + cost_[Term::ScatteredLanes];
     const std::array<std::pair<double, const char*>, 6> units = {
         {{cost_[Term::Arithmetic] / static_cast<double>(target_.fma_units), "arithmetic"},
          {divisions_ * kDivisionCycles * (lanes_ != 0 ? 1 : 0.6), "division"},
          {cost_[Term::Loads] / kLoadsPerCycle, "loads"},
          {cost_[Term::Stores], "stores"},
-         {cost_[Term::Shuffles] / kShufflesPerCycle, "shuffles"},
+         {(cost_[Term::Shuffles] + cost_[Term::Transposes]) / kShufflesPerCycle, "shuffles"},
          {(all + (2 * passes)) / kInstructionsPerCycle, "arithmetic"}}};
     std::tie(cost_[Term::Busiest], cost_.busiest_unit) = std::ranges::max(units, {}, &std::pair<double, const char*>::first);
     // Short chains overlap with the next ones.
@@ -83,7 +88,7 @@ class Instructions {
     cost_[innermost_ && loops_[*innermost_].is_uneven ? Term::UnevenEntries : Term::Entries] = entries;
     const double busy = busy_threads(store_, target_);
     for (double& count : cost_.counts) count /= busy;
-    cost_[Term::Code] = all / std::max(passes, 1.0);
+    cost_[Term::Code] = all / std::max(passes, 1.0) * (store_.tests.empty() ? 1 : 3);
     return cost_;
   }
 
@@ -111,6 +116,15 @@ class Instructions {
   [[nodiscard]] double lanes_in(LoopSet set) const { return (set & lanes_) != 0 ? product_of(lanes_) : 1; }
   [[nodiscard]] double registers(LoopSet set, double bytes) const { return std::ceil(lanes_in(set) * bytes / vector_bytes_); }
 
+  // The share of the tiles that lie at an end of the loops in `set`.
+  [[nodiscard]] double border_share(LoopSet set, double ends) const {
+    const LoopSet pure = set & store_.accesses.back().loops;
+    double tiles = 1;
+    for (size_t depth = 0; depth < loops_.size(); ++depth)
+      tiles *= has((pure != 0 ? pure : set) & ~(lanes_ | copies_), depth) ? loops_[depth].trips : 1;
+    return std::min(ends / std::max(tiles, 1.0), 1.0);
+  }
+
   // The share of an access's copies that differ, where unrolled rows read each other's.
   [[nodiscard]] double distinct_share(const SurveyedAccess& access) const {
     double share = 1;
@@ -130,7 +144,7 @@ class Instructions {
 
   // How many of its copies and taps lie side by side.
   [[nodiscard]] double neighbours(const SurveyedAccess& access) const {
-    double count = access.reach.empty() ? 1 : std::min<double>(access.reach.back(), access.count * access.repeats);
+    double count = access.reach.empty() ? 1 : std::min<double>(access.reach.back(), access.count * (access.repeats > kMostWrittenOut ? 1 : access.repeats));
     for (size_t depth = 0; depth < loops_.size(); ++depth)
       count *= has(copies_, depth) && std::abs(access.steps[depth]) == 1 ? loops_[depth].trips : 1;
     return count;
@@ -171,15 +185,17 @@ class Instructions {
                (!access.writes || side_by_side >= std::abs(step))) {
       moves += vectors * std::max(std::abs(step) / side_by_side, 1.0);
       cost_[Term::Shuffles] += vectors * std::max(std::abs(step) - 1, 1.0) * (access.element_bytes < 4 ? 1.5 : 1);
-    } else if (!is_irregular && side_by_side >= 4 && access.element_bytes >= 2 && lanes >= 4) {
+    } else if (!is_irregular && side_by_side >= 4 && access.element_bytes >= 2 && lanes >= 4 && step == std::round(step)) {
       // Rows are loaded in parts of a register, and transposed.
       const double square = std::min(side_by_side, lanes);
       moves += times * lanes / square * std::max(square * access.element_bytes / 32, 1.0);
-      cost_[Term::Shuffles] += vectors * std::log2(lanes);
+      cost_[Term::Transposes] += vectors * std::log2(lanes) * std::max(lanes / square / 2, 1.0);
     } else {
       cost_[access.writes ? Term::ScatteredLanes : Term::GatheredLanes] +=
           times * lanes * (access.element_bytes < 4 ? 1.5 : 1);
     }
+    if ((access.clamped & lanes_) != 0 && !is_irregular)
+      cost_[Term::GatheredLanes] += border_share(access.clamped, 2) * times * lanes * (access.element_bytes < 4 ? 3 : 1);
     double rows = 1;
     for (size_t depth = 0; depth < loops_.size(); ++depth) {
       const double bytes = std::abs(access.steps[depth]) * access.element_bytes;
@@ -238,7 +254,7 @@ class Instructions {
 
 // The share of a store's lines that come in runs too short for a prefetcher, from beyond L2.
 double jumping_lines(const SurveyedStore& store, const Target& target) {
-  constexpr double kForeseenRun = 512;
+  constexpr double kForeseenRun = 256;
   constexpr double kMostStreams = 32;
   const auto line = static_cast<double>(target.cache_line_bytes);
   double lines = 0;
@@ -251,7 +267,7 @@ double jumping_lines(const SurveyedStore& store, const Target& target) {
       if (bytes > std::max(2 * run, line)) rows *= store.loops[depth].trips;
       if (bytes > 0 && bytes <= std::max(2 * run, line)) run += bytes * (store.loops[depth].trips - 1);
     }
-    if (rows > kMostStreams && run < kForeseenRun) lines += store.footprint(access, 0, line) / line;
+    if (rows > kMostStreams) lines += store.footprint(access, 0, line) / line * std::min(kForeseenRun / run, 1.0);
   }
   return lines;
 }
@@ -275,6 +291,19 @@ const SurveyedLoop* parallel_loop(const SurveyedStore& store) {
   return found == store.loops.end() ? nullptr : &*found;
 }
 
+// Threads that take narrow parts of the same rows write to each other's lines, or to those that they fetch ahead.
+double lines_at_seams(const SurveyedStore& store, size_t parallel) {
+  const SurveyedAccess& write = store.accesses.back();
+  const double part = std::abs(write.steps[parallel]) * write.element_bytes;
+  double rows = 1;
+  double visits = 1;
+  for (size_t depth = 0; depth < store.loops.size(); ++depth) {
+    visits *= depth == parallel ? 1 : store.loops[depth].trips;
+    if (depth > parallel && std::abs(write.steps[depth]) * write.element_bytes > part) rows = visits;
+  }
+  return rows * std::min(512 / std::max(part, 1.0), 1.0);
+}
+
 // The heaviest store keeps its data on the same cores from step to step, and the others fetch theirs from there.
 void add_parallel_steps(Stores stores, const SurveyedStore& heaviest, Cost& cost, const Target& target) {
   const SurveyedLoop* last = nullptr;
@@ -288,6 +317,7 @@ void add_parallel_steps(Stores stores, const SurveyedStore& heaviest, Cost& cost
       cost[Term::ParallelSteps] += steps;
       last = own;
     }
+    if (own != nullptr) cost[Term::SharedLines] += lines_at_seams(store, depth);
     const bool has_same_shares = own != nullptr && main != nullptr && own->trips == main->trips;
     if (depth > 0 && !has_same_shares)
       cost[Term::SharedLines] += lines_of_steps(store, std::min(depth, store.loops.size()), target);
@@ -335,7 +365,7 @@ Cost cost_of_nest(Stores stores, const Traffic& traffic, double whole_bytes, con
 
 const char* name_of(Term term) {
   static constexpr std::array<const char*, kTerms> kNames = {"busiest unit", "arithmetic", "loads", "stores", "shuffles",
-      "gathers", "scatters", "latency", "spills", "loop overhead", "short loops", "uneven loops", "sums across lanes",
+      "transposes", "gathers", "scatters", "borders", "latency", "spills", "loop overhead", "short loops", "uneven loops", "sums across lanes",
       "cache conflicts", "code size", "traffic into L1", "traffic into L2", "traffic into L3", "strided traffic",
       "many streams", "waiting for memory", "traffic between cores", "parallel steps", "starting threads"};
   return kNames.at(static_cast<size_t>(term));

@@ -14,8 +14,10 @@ enum class Term : uint8_t {
   Loads,
   Stores,
   Shuffles,
+  Transposes,  // the shuffles of those
   GatheredLanes,
   ScatteredLanes,
+  Tests,    // those on counters, in the tiles at borders
   Latency,  // the cycles for which a chain of results leaves the units idle
   Spills,
   Iterations,

@@ -8,6 +8,7 @@
 
 #include "ir/evaluate.h"
 #include "ir/index.h"
+#include "lower/passes.h"
 #include "lower/small_sizes.h"
 #include "model/operations.h"
 
@@ -53,6 +54,12 @@ class StoreSurveyor {
     for (const Expr& e : {store_.value, target}) count_operations(result, e, 1, seen);
   }
 
+  void add_test(SurveyedStore& result, const Expr& test, double count, double ends) {
+    const LoopSet loops = loops_of(test);
+    const auto like = std::ranges::find(result.tests, loops, &SurveyedTests::loops);
+    like != result.tests.end() ? void(like->count += count) : result.tests.push_back({loops, count, ends});
+  }
+
  private:
   LoopSet loops_of(const Expr& e) {
     if (const auto known = sets_.find(e); known != sets_.end()) return known->second;
@@ -84,7 +91,13 @@ class StoreSurveyor {
       for (size_t d = 0; d < cell.size(); ++d)
         access.reach[d] += static_cast<double>(std::abs(factor_of(cell[d], fold.var).value_or(1))) * (trips - 1);
     }
-    for (const Expr& index : cell) access.irregular |= irregular_loops(index);
+    for (const Expr& index : cell) {
+      access.irregular |= irregular_loops(index);
+      const bool is_bent = contains(index, Op::Min) || contains(index, Op::Max);
+      access.clamped |= is_bent ? loops_of(index) : 0;
+      // A remainder that is not taken away wraps round anywhere.
+      if (contains(index, Op::Mod) && !is_affine(index)) access.irregular |= loops_of(index);
+    }
     for (size_t i = 0; i < cells_.size() && !writes; ++i) {
       SurveyedAccess& other = result.accesses[i];
       const auto is_near = [](const Expr& a, const Expr& b) { return constant_difference(a, b).has_value(); };
@@ -155,9 +168,14 @@ class StoreSurveyor {
       if (!seen.insert(e).second) return false;
       if (e.is(Op::Reduce)) {
         count_operations(result, e[4], repeats, seen);
-        count_operations(result, e[5], repeats * static_cast<double>(trips_of(at_, e[1], e[2])), seen);
+        const auto steps = static_cast<double>(trips_of(at_, e[1], e[2]));
+        // A reduction that stays a loop waits for each of its steps.
+        if (steps > kLongestWrittenOutReduction) result.operations.push_back({.loops = loops_of(e), .bytes = 1, .count = 8 * steps * repeats});
+        count_operations(result, e[5], repeats * steps, seen);
         return false;
       }
+      const bool is_clamp = (e.is(Op::Min) || e.is(Op::Max)) && e.scalar() == Scalar::Index;
+      if ((is_clamp || e.is(Op::NonNeg) || e.is(Op::IsZero)) && is_affine(e)) add_test(result, e, repeats, 2);
       const OperationProfile profile = profile_of(e);
       if (profile.instructions == 0) return true;
       int bytes = bytes_of(e.scalar());
@@ -215,7 +233,11 @@ class Surveyor : Iteration {
   void scan(const Body& body) {
     for (const Stmt& stmt : body) {
       if (const auto* store = stmt.as<Store>()) add(*store);
-      if (const auto* branch = stmt.as<If>(); branch != nullptr && may_pass(branch->condition)) scan(branch->body);
+      if (const auto* branch = stmt.as<If>(); branch != nullptr && may_pass(branch->condition)) {
+        guards_.push_back(branch->condition);
+        scan(branch->body);
+        guards_.pop_back();
+      }
       if (const auto* allocate = stmt.as<Allocate>()) {
         const Storage& storage = nest_.storage.at(allocate->name);
         double& bytes = survey_.allocated_bytes[allocate->name] = bytes_of(allocate->scalar);
@@ -242,7 +264,8 @@ class Surveyor : Iteration {
     const bool is_uneven = contains(loop.hi, Op::Opaque) || (!loops_.empty() && mentions(loop.hi - loop.lo, loops_.back().loop->var) && !contains(loop.hi, Op::Min));
     loops_.push_back({&loop, static_cast<double>(count), loop.kind, static_cast<double>(std::max(loop.width, count)),
                       is_uneven, is_fused});
-    offsets_.push_back(std::max<int64_t>(count - 1, 0) / 2);
+    // The middle one of three is often a pivot.
+    offsets_.push_back(count <= 3 && loop.kind == LoopKind::Serial ? 0 : std::max<int64_t>(count - 1, 0) / 2);
     loops_.back().middle = at[loop.var] = value(loop.lo) + offsets_.back();
     scan(loop.body);
     loops_.pop_back();
@@ -265,7 +288,13 @@ class Surveyor : Iteration {
     result.is_reorderable = store.origin->statement.reorderable;
     Exprs vars;
     for (const SurveyedLoop& loop : loops_) vars.push_back(loop.loop->var);
-    StoreSurveyor(store, vars, *this).run(result, survey_.strides, std::bind_front(&Surveyor::advance, this));
+    StoreSurveyor surveyor(store, vars, *this);
+    surveyor.run(result, survey_.strides, std::bind_front(&Surveyor::advance, this));
+    for (const Expr& guard : conjuncts(all_of(guards_))) surveyor.add_test(result, guard, 1, 1);
+    for (const SurveyedLoop& loop : loops_) {
+      if (loop.kind >= LoopKind::Vector && !(loop.loop->hi - loop.loop->lo).is(Op::Const))
+        surveyor.add_test(result, lt(loop.loop->var, loop.loop->hi), 1, 1);
+    }
     // A loop whose start moves takes what is inside it along.
     for (size_t inner = loops_.size(); inner-- > 0;) {
       LoopSet outer = 0;
@@ -281,6 +310,7 @@ class Surveyor : Iteration {
   Survey survey_;
   std::vector<SurveyedLoop> loops_;
   std::vector<int64_t> offsets_;
+  Exprs guards_;
   size_t members_left_ = 0;
 };
 

@@ -42,6 +42,7 @@ struct SurveyedAccess {
   std::vector<double> steps;                // the same in elements of memory
   LoopSet loops = 0;                        // those that it depends on
   LoopSet irregular = 0;                    // those along which data moves it
+  LoopSet clamped = 0;                      // those along which it stops at a border
   double repeats = 1;                       // the steps of the reductions around it
   double elements = 0;                      // in the whole array
   bool is_target = false;                   // it is the element that the store writes
@@ -55,6 +56,13 @@ struct SurveyedOperations {
   LoopSet loops = 0;
   int bytes = 0;
   double count = 0;
+};
+
+// Tests and clamps on the counters. Lowering leaves them to the tiles at the ends of these loops.
+struct SurveyedTests {
+  LoopSet loops = 0;
+  double count = 1;
+  double ends = 2;  // how many of each loop's are concerned
 };
 
 struct SurveyedLoop {
@@ -72,6 +80,7 @@ struct SurveyedStore {
   std::vector<SurveyedLoop> loops;
   std::vector<SurveyedAccess> accesses;  // the write is last
   std::vector<SurveyedOperations> operations;
+  std::vector<SurveyedTests> tests;
   double latency = 0;   // the cycles from reading its own array to its result
   LoopSet carried = 0;  // the loops along which it reads what it has just written
   bool is_reorderable = false;

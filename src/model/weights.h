@@ -11,8 +11,10 @@ constexpr std::array<double, kTerms> kWeights = {
     0.111,  // loads
     0.695,  // stores
     1.1,  // shuffles
+    1,  // transposes
     0.449,  // gathers
     4.24,  // scatters
+    1,  // borders
     0.787,  // latency
     0.2,  // spills
     0.156,  // loop overhead

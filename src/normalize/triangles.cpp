@@ -321,6 +321,19 @@ class Triangle {
     return true;
   }
 
+  // A product's tiles and panels then start where it does.
+  void count_from_corner(Statement& product) const {
+    product.loops.back().reversed = direction_ < 0;
+    for (size_t d = product.outer; d + 1 < product.loops.size(); ++d) {
+      const Range loop = product.loops[d];
+      const Expr corner = extreme_over(loop.lo, std::span(product.loops).first(d).subspan(product.outer), Side::Lowest);
+      if (!corner || contains(corner, Op::Max) || contains(corner, Op::Min)) continue;
+      product.transform([&](const Expr& e) { return substitute(e, loop.var, loop.var + corner); });
+      product.loops[d] = {loop.var, loop.lo - corner, loop.hi - corner};
+    }
+    product.outer = product.pure;
+  }
+
   std::optional<Statement> restated(const Piece& piece, const Range& blocks, const Range& steps) {
     Statement statement = piece.statement;
     std::vector<Range> loops(statement.loops.begin(), statement.loops.begin() + static_cast<ptrdiff_t>(depth_));
@@ -347,14 +360,13 @@ class Triangle {
     for (Expr& var : vars) var = names[var] = form_.new_loop(var);
     auto box = loops_over(substitute(domain, names), vars, loops);
     if (!box) return std::nullopt;
-    if (piece.is_deferred) box->loops.back().reversed = direction_ < 0;
     statement.transform([&](const Expr& e) { return substitute(e, names); });
     statement.outer = loops.size();
     loops.insert(loops.end(), box->loops.begin(), box->loops.end());
     statement.loops = std::move(loops);
     statement.pure = statement.loops.size();
     statement.condition = box->test;
-    if (piece.is_deferred) statement.outer = statement.pure;
+    if (piece.is_deferred) count_from_corner(statement);
     return statement;
   }
 
