@@ -198,7 +198,8 @@ def workers_apart() -> Iterator[None]:
     """Left alone, a worker that slept often wakes on its caller's core, and that runtime runs at half speed."""
     cores = sorted(os.sched_getaffinity(0))
     for thread in map(int, os.listdir("/proc/self/task")):
-        os.sched_setaffinity(thread, cores[:1] if thread == threading.get_native_id() else cores[-1:])
+        with contextlib.suppress(ProcessLookupError):
+            os.sched_setaffinity(thread, cores[:1] if thread == threading.get_native_id() else cores[-1:])
     try:
         yield
     finally:

@@ -8,8 +8,7 @@
 #include <cmath>
 #include <utility>
 
-#include "autoschedule/gpu_rules.h"
-#include "autoschedule/rules.h"
+#include "autoschedule/contraction_shape.h"
 #include "autoschedule/size_classes.h"
 #include "lower/gpu/lower.h"
 #include "model/model.h"
@@ -35,7 +34,8 @@ bool has_expanded_locals(const Algorithm& written, const Problem& normal) {
     if (buffer.is_internal() && is_new && normal.strides.contains(name))
       bytes += normal.strides.at(name).back() * bytes_of(buffer.scalar);
   }
-  return normal.algorithm.is_normal && std::ranges::any_of(written.buffers, is_local) &&
+  const auto is_product = [&](const Sketch& sketch) { return !contraction_shapes(sketch, sketch.statement->outer, normal.target).empty(); };
+  return normal.algorithm.is_normal && std::ranges::any_of(written.buffers, is_local) && std::ranges::none_of(normal.sketches, is_product) &&
          bytes > static_cast<double>(normal.target.l2_bytes);
 }
 
@@ -46,7 +46,7 @@ Proposal search_forms(std::unique_ptr<Problem>& problem, const Algorithm& writte
   auto plain = std::make_unique<Problem>(std::make_shared<Algorithm>(written), problem->target, problem->typical);
   plain->proofs_left = std::min(plain->proofs_left, kProofsOfTheWrittenForm);
   Proposal other = search(*plain, caution);
-  if (plain->proofs_left < 0 || other.cycles >= kLargeGain * best.cycles) return best;
+  if (plain->proofs_left < 0 || other.cycles >= best.cycles) return best;
   problem = std::move(plain);
   return other;
 }

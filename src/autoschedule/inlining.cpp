@@ -6,6 +6,7 @@
 #include "ir/index.h"
 #include "lower/passes.h"
 #include "normalize/form.h"
+#include "poly/order.h"
 
 namespace plait {
 namespace {
@@ -94,7 +95,7 @@ void see_through(const Draft& draft, Sketch& let) {
 
 bool should_inline(Draft& draft, const Sketch& let, const std::vector<Sketch*>& readers, bool is_last_look) {
   if (!let.is_let || !let.is_named || !let.siblings.empty() || !has_few_steps(let) || readers.empty() ||
-      is_rewritten_later(draft, let) || !contraction_shapes(let, 0, draft.target).empty())
+      !contraction_shapes(let, 0, draft.target).empty())
     return false;
   const bool is_view = let.value.is(Op::Load) && std::ranges::equal(indices_of(let.value), let.statement->indices);
   const auto is_unfit = [&](const Sketch* reader) {
@@ -140,8 +141,13 @@ bool inline_each(Draft& draft, bool is_last_look) {
     see_through(draft, let);
     const std::vector<Sketch*> readers = draft.readers_of(let);
     if (!should_inline(draft, let, readers, is_last_look)) continue;
+    const auto add = [&] { draft.add(let.name, "inline"); };
+    if (!is_rewritten_later(draft, let)) {
+      add();
+    } else if (draft.target.family == Family::Gpu || let.work() < kWorthTrying * draft.problem.work || !draft.attempt(add)) {
+      continue;
+    }
     let.is_inlined = true;
-    draft.add(let.name, "inline");
     Statement definition = *let.statement;
     definition.value = let.value;
     Statement start = let.start != nullptr ? *let.start : Statement();
@@ -165,8 +171,9 @@ bool inline_each(Draft& draft, bool is_last_look) {
 bool is_rewritten_later(const Draft& draft, const Sketch& let) {
   return std::ranges::any_of(let.sources, [&](const std::string& source) {
     return std::ranges::any_of(draft.sketches, [&](const Sketch& other) {
-      return !other.is_let && other.statement->buffer == source &&
-             (other.statement->order > let.statement->order || let.statement->outer > 0);
+      // A let inside a loop is read only in the same iteration.
+      return !other.is_let && other.statement->buffer == source && other.statement->order > let.statement->order &&
+             loops_in_common(*let.statement, *other.statement) >= let.statement->outer;
     });
   });
 }

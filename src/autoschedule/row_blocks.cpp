@@ -18,20 +18,21 @@ constexpr int64_t kSummedRows = 8;
 
 class RowBlocks {
  public:
-  RowBlocks(Draft& draft, Sketch& root) : draft_(draft), root_(root) {}
+  RowBlocks(Draft& draft, Sketch& root) : draft_(draft), root_(root), outer_(root.statement->outer) {}
 
   void run() {
-    const auto cell = std::span(root_.statement->indices);
-    if (cell.empty() || cell.size() != root_.statement->pure) return;
+    Exprs cell = root_.statement->indices;
+    std::erase_if(cell, [&](const Expr& index) { return outer_ > 0 && !mentions_any(index, variables_of(std::span(root_.statement->loops).subspan(outer_))); });
+    if (cell.empty() || outer_ + cell.size() != root_.statement->pure) return;
     // A row is the last long dimension, with any channels after it.
-    const ptrdiff_t in_row = cell.size() > 2 && is_short(root_.loops[cell.size() - 1]) ? 2 : cell.size() > 1 ? 1 : 0;
+    const ptrdiff_t in_row = cell.size() > 2 && is_short(root_.loops[outer_ + cell.size() - 1]) ? 2 : cell.size() > 1 ? 1 : 0;
     keys_[&root_] = {cell.begin(), cell.end() - in_row};
     std::set<std::string> sources = root_.sources;
     for (Sketch& let : std::views::reverse(std::span(draft_.sketches.data(), &root_))) {
-      if (!let.is_let || !stands_alone(let) ||
+      if (!let.is_let || !stands_alone(draft_, let) || let.statement->outer != outer_ ||
           std::ranges::none_of(sources, [&](const std::string& name) { return let.writes(name); }))
         continue;
-      if (!is_rewritten_later(draft_, let)) join(let);
+      if (outer_ > 0 || !is_rewritten_later(draft_, let)) join(let);
       if (keys_.contains(&let)) sources.insert(let.sources.begin(), let.sources.end());
     }
     const auto row = row_key();
@@ -42,7 +43,9 @@ class RowBlocks {
     for (Sketch* member : members()) member->is_scheduled = true;
   }
 
-  static bool stands_alone(const Sketch& sketch) { return sketch.is_open() && sketch.statement->outer == 0; }
+  static bool stands_alone(const Draft& draft, const Sketch& sketch) {
+    return sketch.is_open() && draft.shared_depth(sketch) == sketch.statement->outer;
+  }
 
  private:
   [[nodiscard]] std::vector<Sketch*> members() const {
@@ -84,7 +87,7 @@ class RowBlocks {
         return std::ranges::count(member->loops, var, &LoopSketch::var) == 1;
       };
       if (!std::ranges::all_of(keys, is_loop)) return std::nullopt;
-      const auto shapes = contraction_shapes(*member, 0, draft_.target);
+      const auto shapes = contraction_shapes(*member, outer_, draft_.target);
       if (!shapes.empty()) product_rows[member] = member->loops[shapes[0].rows].var;
     }
     for (size_t key = keys_.at(&root_).size(); key-- > 0;) {
@@ -107,18 +110,18 @@ class RowBlocks {
     bool has_ordered_sum = false;
     for (const Sketch* member : members()) {
       const auto bytes = static_cast<double>(bytes_of(member->value.scalar()));
-      const bool is_product = !contraction_shapes(*member, 0, draft_.target).empty();
+      const bool is_product = !contraction_shapes(*member, outer_, draft_.target).empty();
       reductions += member->is_reduction() ? 1 : 0;
       has_inner_product = has_inner_product || (is_product && member != &root_);
       has_products_ = has_products_ || is_product;
-      has_ordered_sum = has_ordered_sum || (member != &root_ && as_row_sums(draft_, *member, 0));
-      if (is_product) panel_bytes += bytes * member->points() / all_rows;
+      has_ordered_sum = has_ordered_sum || (member != &root_ && as_row_sums(draft_, *member, outer_));
+      if (is_product) panel_bytes += bytes * member->points(outer_) / all_rows;
       double cells = 1;
-      for (const LoopSketch& loop : member->loops) cells *= loop.is_pure ? loop.trips : 1;
+      for (const LoopSketch& loop : std::span(member->loops).subspan(outer_)) cells *= loop.is_pure ? loop.trips : 1;
       if (member != &root_) row_bytes_ += bytes * cells / all_rows;
-      work_ += member->work();
+      work_ += member->work(outer_);
     }
-    if (!has_products_) return has_ordered_sum && root_.loops.size() + keys_.size() > 3;
+    if (!has_products_) return has_ordered_sum && root_.loops.size() + keys_.size() > outer_ + 3;
     return has_inner_product && reductions >= 2 && rows >= kRowUnit &&
            panel_bytes <= 4 * static_cast<double>(draft_.target.l2_bytes);
   }
@@ -127,10 +130,10 @@ class RowBlocks {
   [[nodiscard]] Sketch in_block(Sketch& member, int64_t height) const {
     const Exprs& keys = keys_.at(&member);
     Sketch block = member;
-    std::ranges::stable_sort(block.loops, {},
+    std::ranges::stable_sort(std::span(block.loops).subspan(outer_), {},
                              [&](const LoopSketch& loop) { return std::ranges::find(keys, loop.var); });
-    for (size_t i = 0; i < keys.size(); ++i) block.loops[i].trips = 1;
-    block.loops[keys.size() - 1].trips = static_cast<double>(height);
+    for (size_t i = 0; i < outer_ + keys.size(); ++i) block.loops[i].trips = 1;
+    block.loops[outer_ + keys.size() - 1].trips = static_cast<double>(height);
     return block;
   }
 
@@ -145,7 +148,7 @@ class RowBlocks {
         has_products_ ? draft_.choose(root_.name + ".block_rows", {units * kRowUnit, kRowUnit, 4 * kRowUnit})
                       : draft_.choose(root_.name + ".block_rows", {kSummedRows * (fits_l1 ? 2 : 1), 8, 16, 32});
     const std::string block = draft_.fresh(rows.name + "b");
-    const Place packing{root_.name, row == 0 ? "" : loop_of(root_, keys[row - 1]).name};
+    const Place packing{root_.name, row > 0 ? loop_of(root_, keys[row - 1]).name : outer_ > 0 ? root_.loops[outer_ - 1].name : ""};
     for (Sketch* member : members()) {
       Sketch sketch = in_block(*member, height);
       std::vector<std::string> order;
@@ -156,12 +159,12 @@ class RowBlocks {
       } else {
         draft_.add(member->name, "compute_at", {root_.name, block});
       }
-      if (!schedule_contraction_in_block(draft_, sketch, row, packing)) schedule_statement(draft_, sketch, row, false);
+      if (!schedule_contraction_in_block(draft_, sketch, outer_ + row, packing)) schedule_statement(draft_, sketch, outer_ + row, false);
     }
     Sketch& heaviest = *std::ranges::max(members(), {}, [](const Sketch* member) { return member->work(); });
     if (!has_products_ && !heaviest.is_reduction())
       prefetch_rows(draft_, heaviest, loop_of(heaviest, keys_.at(&heaviest).back()), height);
-    if (!draft_.is_worth_threads(work_)) return;
+    if (draft_.is_threaded(root_) || !draft_.is_worth_threads(work_)) return;
     const auto threads = static_cast<double>(draft_.target.threads);
     const auto shares_evenly = [&](const Expr& key) {
       const double trips = loop_of(root_, key).trips;
@@ -173,6 +176,7 @@ class RowBlocks {
 
   Draft& draft_;
   Sketch& root_;
+  size_t outer_;  // the loops of the text around all members
   std::map<Sketch*, Exprs> keys_;  // each member's loops that follow the root's; once the row is found, it is last
   double row_bytes_ = 0;
   double work_ = 0;
@@ -183,7 +187,7 @@ class RowBlocks {
 
 void fuse_by_row_blocks(Draft& draft) {
   for (Sketch& sketch : std::views::reverse(draft.sketches)) {
-    if (RowBlocks::stands_alone(sketch)) RowBlocks(draft, sketch).run();
+    if (RowBlocks::stands_alone(draft, sketch)) RowBlocks(draft, sketch).run();
   }
 }
 

@@ -38,13 +38,14 @@ class RowFusion {
   void write() {
     if (draft_.choose(root_.name + ".fuse", {1, 0}, kLargeGain) == 0) return;
     step_loop_ = inner_loop_ = rows_.name;
-    if (root_.statement->outer == 0) write_root();
+    if (group_[0].rows.loop >= root_.statement->outer) write_root();
     for (const RowMember& member : group_ | std::views::drop(1)) {
       const std::string& name = member.sketch->name;
       const auto is_inner = [&](const Sketch* reader) { return inner_.contains(reader); };
       if (!has_pairs_ && !member.rows.slides && std::ranges::all_of(draft_.readers_of(*member.sketch), is_inner))
         inner_.insert(member.sketch);
       draft_.add(name, "compute_at", {root_.name, inner_.contains(member.sketch) ? inner_loop_ : step_loop_});
+      if (window_loop_.empty() && root_.statement->outer > 0) window_loop_ = root_.loops[root_.statement->outer - 1].name;
       if (member.rows.slides)
         window_loop_.empty() ? draft_.add(name, "store_root")
                              : draft_.add(name, "store_at", {root_.name, window_loop_});
@@ -67,8 +68,8 @@ class RowFusion {
       draft_.add(sketch.name, "vectorize", {column, draft_.lanes(sketch)});
       return draft_.reorder(sketch.name, {column, row_name + "_copy"});
     }
-    std::vector<size_t> inner(sketch.loops.size());
-    std::iota(inner.begin(), inner.end(), 0);
+    std::vector<size_t> inner(sketch.loops.size() - sketch.statement->outer);
+    std::iota(inner.begin(), inner.end(), sketch.statement->outer);
     std::erase(inner, row);
     Sketch single = sketch;
     single.loops[row].trips = 1;
@@ -91,7 +92,7 @@ class RowFusion {
   void bring_rows_out(const RowMember& member) {
     const Sketch& sketch = *member.sketch;
     std::vector<std::string> order = {sketch.loops[member.rows.loop].name};
-    for (size_t i = 0; i < member.rows.loop; ++i) order.push_back(sketch.loops[i].name);
+    for (size_t i = sketch.statement->outer; i < member.rows.loop; ++i) order.push_back(sketch.loops[i].name);
     draft_.reorder(sketch.name, order);
   }
 
@@ -102,7 +103,7 @@ class RowFusion {
     };
     if (!std::ranges::all_of(group_, is_narrow)) return 0;
     const double columns = root_.loops[group_[0].columns->loop].trips;
-    const double pixel_bytes = root_.points() / rows_.trips / columns * bytes_of(group_[1].sketch->value.scalar());
+    const double pixel_bytes = root_.points(root_.statement->outer) / rows_.trips / columns * bytes_of(group_[1].sketch->value.scalar());
     const double tiles = std::ceil(columns * pixel_bytes * 16 / static_cast<double>(draft_.target.l1_bytes));
     const auto width = static_cast<int64_t>(std::ceil(columns / tiles / 64) * 64);
     const auto windows = std::ranges::count_if(group_, [](const RowMember& member) { return member.rows.slides; });
@@ -116,7 +117,7 @@ class RowFusion {
     double halo = 0;
     double coarsest = 1;
     for (const RowMember& member : group_) {
-      work += member.sketch->work();
+      work += member.sketch->work(member.sketch->statement->outer);
       halo = std::max(halo, member.rows.halo);
       coarsest = std::min(coarsest, member.rows.scale);
     }
@@ -125,7 +126,7 @@ class RowFusion {
     // Each step needs a whole number of rows of every member.
     const int64_t period = std::max<int64_t>(std::llround(1 / coarsest), has_pairs_ ? 2 : 1);
     bring_rows_out(group_[0]);
-    if (draft_.is_worth_threads(work)) {
+    if (!draft_.is_threaded(root_) && draft_.is_worth_threads(work)) {
       // Each strip computes its halo again, so strips are as tall as sharing them out evenly allows.
       const auto threads = static_cast<double>(draft_.target.threads);
       const double each = std::clamp(std::floor(rows_.trips / threads / (16 * std::max(halo, 1.0))), 1.0, 8.0);
@@ -141,7 +142,7 @@ class RowFusion {
       window_loop_ = draft_.fresh(root_.loops[column].name + "o");
       draft_.add(root_.name, "split", {root_.loops[column].name, window_loop_, root_.loops[column].name, width});
       std::vector<std::string> order = {window_loop_, rows_.name};
-      for (size_t i = 0; i < column; ++i) {
+      for (size_t i = root_.statement->outer; i < column; ++i) {
         if (i != group_[0].rows.loop) order.push_back(root_.loops[i].name);
       }
       draft_.reorder(root_.name, order);
@@ -197,7 +198,18 @@ class RowFusion {
 }  // namespace
 
 void fuse_by_rows(Draft& draft) {
-  for (const RowGroup& group : find_row_groups(draft)) RowFusion(draft, group).write();
+  for (const bool is_bold : {true, false}) {
+    for (const RowGroup& group : find_row_groups(draft, is_bold)) {
+      const auto needs_proof = [&](const RowMember& member) {
+        return member.sketch->is_let && (member.sketch->statement->outer > 0 || is_rewritten_later(draft, *member.sketch));
+      };
+      if (std::ranges::none_of(group, needs_proof)) {
+        RowFusion(draft, group).write();
+      } else if (!draft.attempt([&] { RowFusion(draft, group).write(); })) {
+        for (const RowMember& member : group) member.sketch->is_scheduled = false;
+      }
+    }
+  }
 }
 
 }  // namespace plait

@@ -18,9 +18,11 @@ constexpr double kCoarsest = 1.0 / 8;
 
 // The loop along which a stage is cut into strips: the first long one that does not hold the lanes.
 std::optional<size_t> row_loop(const Sketch& sketch) {
-  const auto lanes = densest_loop(sketch, 0);
-  for (size_t i = 0; i < sketch.statement->pure; ++i) {
-    if (sketch.loops[i].trips >= kFewestRows && i != lanes) return i;
+  const auto lanes = densest_loop(sketch, sketch.statement->outer);
+  for (const double fewest : {2 * kFewestRows + 1, kFewestRows}) {
+    for (size_t i = sketch.statement->outer; i < sketch.statement->pure; ++i) {
+      if (sketch.loops[i].trips >= fewest && i != lanes) return i;
+    }
   }
   return std::nullopt;
 }
@@ -37,9 +39,9 @@ std::optional<Motion> follow(const Draft& draft, const Sketch& reader, const Mot
   std::vector<Range> inner = read.folds;
   for (size_t i = statement.loops.size(); i-- > 0;) {
     const LoopSketch& loop = reader.loops[i];
-    if (i >= statement.pure || (statement.outer > 0 && i > of.loop)) {
+    if (i >= statement.pure || (statement.outer > of.loop && i > of.loop)) {
       inner.insert(inner.begin(), statement.loops[i]);
-    } else if (i != of.loop && loop.is_constant && loop.trips <= 4) {
+    } else if (i >= statement.outer && i != of.loop && loop.is_constant && loop.trips <= 4) {
       inner.insert(inner.begin(), {loop.var, 0, 4});
     }
   }
@@ -49,6 +51,7 @@ std::optional<Motion> follow(const Draft& draft, const Sketch& reader, const Mot
   constexpr int64_t kFarSize = 1 << 14;
   ExprMap<Expr> far;
   for (const Size& size : draft.problem.algorithm.signature.sizes) far[variable(size.name)] = kFarSize;
+  for (const Expr& outer : reader.variables(std::min(statement.outer, of.loop))) far[outer] = 0;
   const auto at = [&](const Expr& e, int64_t value) {
     far[var] = value;
     return e ? substitute(e, far).integer() : std::nullopt;
@@ -62,7 +65,7 @@ std::optional<Motion> follow(const Draft& draft, const Sketch& reader, const Mot
   const double reach = std::max(std::abs(static_cast<double>(*first) - (step * kSample)),
                                 std::abs(static_cast<double>(*last) - (step * kSample)));
   // A loop of the text gets no strips, so only what one of its iterations shares with the next counts.
-  const double halo = statement.outer > 0 ? static_cast<double>(*last - *first + 1) - step : 2 * reach;
+  const double halo = statement.outer > of.loop ? static_cast<double>(*last - *first + 1) - step : 2 * reach;
   return Motion{static_cast<size_t>(dimension - cell.begin()), of.scale * step, of.halo + (halo / (of.scale * step)),
                 of.slides || halo > 0 || step < 1};
 }
@@ -75,16 +78,18 @@ std::optional<Motion> joint(const std::optional<Motion>& a, const std::optional<
 
 class Grouper {
  public:
-  explicit Grouper(Draft& draft) : draft_(draft) {}
+  Grouper(Draft& draft, bool is_bold) : draft_(draft), is_bold_(is_bold) {}
 
   std::vector<RowGroup> run() {
     for (Sketch& sketch : std::views::reverse(draft_.sketches)) {
       if (!sketch.is_open()) continue;
-      if (sketch.statement->outer > 0) {
-        if (is_threaded_host(sketch)) start_group({&sketch});
+      if (sketch.statement->outer > 0 && is_threaded_host(sketch)) {
+        start_group({&sketch});
+      } else if (draft_.shared_depth(sketch) != sketch.statement->outer) {
+        continue;
       } else if (const auto row = join(sketch) ? std::nullopt : row_loop(sketch);
                  row && std::ranges::all_of(sketch.statement->indices, is_affine)) {
-        const auto lanes = densest_loop(sketch, 0);
+        const auto lanes = densest_loop(sketch, sketch.statement->outer);
         start_group({&sketch, {*row}, lanes > row ? std::optional(Motion{*lanes}) : std::nullopt});
       }
     }
@@ -94,7 +99,7 @@ class Grouper {
 
  private:
   [[nodiscard]] bool is_threaded_host(const Sketch& sketch) const {
-    return std::ranges::any_of(draft_.directives, [&](const Directive& directive) {
+    return draft_.shared_depth(sketch) == 0 && std::ranges::any_of(draft_.directives, [&](const Directive& directive) {
       return directive.stage == sketch.name && directive.name == "parallel" &&
              directive.arguments[0].value == Directive::Value(sketch.loops[0].name);
     });
@@ -106,7 +111,7 @@ class Grouper {
   }
 
   bool join(Sketch& let) {
-    if (!let.is_let || is_rewritten_later(draft_, let)) return false;
+    if (!let.is_let || (!is_bold_ && is_rewritten_later(draft_, let))) return false;
     std::optional<size_t> group;
     RowMember joined{&let};
     for (const Sketch* reader : draft_.readers_of(let)) {
@@ -129,19 +134,22 @@ class Grouper {
     // Rows that are the let's last dimension would leave it no lanes.
     const bool keeps_lanes = joined.rows.loop + 1 < let.loops.size() || let.loops.size() == 1;
     if (!group || !keeps_lanes || joined.rows.halo > kWidestHalo || joined.rows.scale < kCoarsest) return false;
-    if (joined.rows.slides && groups_[*group][0].sketch->statement->outer > 0) return false;
+    const RowMember& root = groups_[*group][0];
+    const bool has_strips = root.rows.loop >= root.sketch->statement->outer;
+    if (has_strips ? let.statement->outer != root.sketch->statement->outer : joined.rows.slides || let.statement->outer > 0) return false;
     places_[&let] = {*group, groups_[*group].size()};
     groups_[*group].push_back(joined);
     return true;
   }
 
   Draft& draft_;
+  bool is_bold_;
   std::vector<RowGroup> groups_;
   std::map<const Sketch*, std::pair<size_t, size_t>> places_;  // its group, and its position there
 };
 
 }  // namespace
 
-std::vector<RowGroup> find_row_groups(Draft& draft) { return Grouper(draft).run(); }
+std::vector<RowGroup> find_row_groups(Draft& draft, bool is_bold) { return Grouper(draft, is_bold).run(); }
 
 }  // namespace plait

@@ -25,6 +25,7 @@ struct RowMember {
 // The root comes first, and readers before what they read.
 using RowGroup = std::vector<RowMember>;
 
-std::vector<RowGroup> find_row_groups(Draft& draft);
+// If it `is_bold`, lets join whose operands are written later, and only the proof can tell whether they may.
+std::vector<RowGroup> find_row_groups(Draft& draft, bool is_bold);
 
 }  // namespace plait

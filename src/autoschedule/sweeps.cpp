@@ -34,6 +34,13 @@ std::optional<int64_t> stencil_radius(const Group& group, size_t depth) {
   return radius;
 }
 
+// Threads work on different tiles of time, so there should be as many for each, of at most `most` steps.
+int64_t even_steps(const LoopSketch& time, int64_t most, int64_t threads) {
+  if (!time.is_constant) return static_cast<int64_t>(std::bit_floor(static_cast<uint64_t>(std::clamp<int64_t>(most, 2, 8))));
+  const double rounds = std::ceil(time.trips / static_cast<double>(std::max<int64_t>(most, 2) * threads));
+  return std::max<int64_t>(std::llround(std::ceil(time.trips / (rounds * static_cast<double>(threads)))), 2);
+}
+
 }  // namespace
 
 bool tile_time(Draft& draft, const Group& all) {
@@ -85,7 +92,7 @@ bool tile_time(Draft& draft, const Group& all) {
     draft.add(first.name, "split",
               {time, times, time,
                draft.choose(first.name + ".time_steps",
-                            {static_cast<int64_t>(std::bit_floor(std::max<uint64_t>(steps, 2))), 4, 8})});
+                            {even_steps(first.loops[0], steps, draft.target.threads), 4, 8})});
     draft.add(first.name, "split",
               {tiled, tiles, tiled, draft.choose(first.name + ".rows", {rows_in_a_tile, 32, 128})});
     draft.reorder(first.name, {times, tiles, row, time});

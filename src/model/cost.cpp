@@ -192,7 +192,7 @@ class Instructions {
       cost_[Term::Transposes] += vectors * std::log2(lanes) * std::max(lanes / square / 2, 1.0);
     } else {
       cost_[access.writes ? Term::ScatteredLanes : Term::GatheredLanes] +=
-          times * lanes * (access.element_bytes < 4 ? 1.5 : 1);
+          times * lanes / (access.writes ? 1 : std::min(side_by_side, std::max(4.0 / access.element_bytes, 1.0)));
     }
     if ((access.clamped & lanes_) != 0 && !is_irregular)
       cost_[Term::GatheredLanes] += border_share(access.clamped, 2) * times * lanes * (access.element_bytes < 4 ? 3 : 1);

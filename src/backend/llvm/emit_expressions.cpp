@@ -171,6 +171,7 @@ llvm::Value* Emitter::gather(const Expr& e) {
   Value* offsets = value(e[1]);
   if (Value* cells = look_up(e, base, offsets)) return cells;
   Value* mask = value(broadcast(e[2], e.lanes()));
+  if (Value* narrow = from_words(e, offsets, mask)) return narrow;
   return from_window(e, base, offsets, [&] { return gather_apart(e, base, offsets, mask); });
 }
 

@@ -120,6 +120,7 @@ void Emitter::emit(std::span<const Stmt> body) {
     if (reloads.contains(&stmt))
       b_.CreateCall(llvm::InlineAsm::get(llvm::FunctionType::get(b_.getVoidTy(), false), "", "~{memory}", true));
     current_.clear();
+    whole_ = {};
     std::visit([this](const auto& node) { emit(node); }, static_cast<const Stmt::variant&>(stmt));
   }
   forget_since(outside);
@@ -131,7 +132,7 @@ void Emitter::forget_since(size_t count) {
 }
 
 void Emitter::emit(const Let& let) {
-  Value* result = value(with_narrow_integers(let.value));
+  Value* result = value(whole_ = with_narrow_integers(let.value));
   // LLVM would merge the steps of a transpose, and then find far worse ones.
   if (const int bytes = let.value.lanes() * bytes_of(let.value.scalar());
       let.value.is(Op::Shuffle) && let.var->name.starts_with("transposing") && let.value.scalar() != Scalar::Bool &&
@@ -187,7 +188,7 @@ void Emitter::serial_loop(const For& loop, Value* lo, Value* hi) {
 void Emitter::emit(const Store& store) {
   if (store.atomic) return atomic_store(store);
   const Scalar scalar = store.value.scalar();
-  Value* result = to_memory(value(with_narrow_integers(store.value)), scalar);
+  Value* result = to_memory(value(whole_ = with_narrow_integers(store.value)), scalar);
   if (store.offsets) return scatter(store, result);
   Value* cell = address(store.buffer, scalar, store.indices[0]);
   const llvm::Align alignment(bytes_of(scalar));

@@ -4,6 +4,7 @@
 #include <llvm/TargetParser/Triple.h>
 
 #include "backend/llvm/emitter.h"
+#include "ir/index.h"
 #include "lower/coalesce.h"
 
 namespace plait {
@@ -112,6 +113,44 @@ llvm::Value* Emitter::from_window(const Expr& gather, Value* base, Value* offset
   result->addIncoming(picked, near);
   result->addIncoming(gathered, apart);
   return result;
+}
+
+// No instruction gathers bytes, so words are gathered, each of which serves all of a pixel's channels. A word may hold
+// bytes beside the array's, but never reaches into a page that has none of those that are wanted.
+llvm::Value* Emitter::from_words(const Expr& gather, Value* offsets, Value* mask) {
+  constexpr int64_t kWord = 4;
+  constexpr int64_t kPage = 4096;
+  const int64_t bytes = bytes_of(gather.scalar());
+  if (bytes >= kWord || gather.scalar() == Scalar::Bool || gather.lanes() < 8 || shared_.target.vector_bytes < 32 || !whole_) return nullptr;
+  std::set<int64_t> places = {0};
+  visit(whole_, [&](const Expr& e) {
+    const bool is_alike = e.is(Op::Gather) && e->name == gather->name && e[1] == gather[1] && e[2] == gather[2];
+    if (const auto apart = is_alike ? constant_difference(e[0], gather[0]) : std::nullopt) places.insert(*apart * bytes);
+    return contains(e, Op::Gather);
+  });
+  int64_t first = *places.begin();
+  while (first + kWord <= 0) first = *places.lower_bound(first + kWord);
+  const int64_t unused = kWord - bytes - (*std::prev(places.lower_bound(first + kWord)) - first);
+  llvm::Type* words = type_of(Scalar::U32, gather.lanes());
+  Node key = *gather;
+  key.scalar = Scalar::U32;
+  key.args[0] = gather[0] + (first / bytes);
+  const Expr word = seal(key);
+  if (!current_.contains(word)) {
+    Value* base = address(gather->name, gather.scalar(), key.args[0]);
+    Value* scaled = b_.CreateMul(offsets, llvm::ConstantInt::get(offsets->getType(), bytes));
+    Value* low = b_.CreateAdd(b_.CreateTrunc(scaled, words), b_.CreateVectorSplat(gather.lanes(), b_.CreatePtrToInt(base, b_.getInt32Ty())));
+    Value* is_at_end = b_.CreateICmpUGT(b_.CreateAnd(low, kPage - 1), llvm::ConstantInt::get(words, kPage - kWord));
+    const auto back = [&](llvm::Type* type, int64_t amount) {
+      return b_.CreateSelect(is_at_end, llvm::ConstantInt::get(type, amount), llvm::Constant::getNullValue(type));
+    };
+    Value* cells = b_.CreateGEP(memory_type(gather.scalar()), base, b_.CreateSub(offsets, back(offsets->getType(), unused / bytes)));
+    llvm::Instruction* read = b_.CreateMaskedGather(words, cells, llvm::Align(1), mask, llvm::Constant::getNullValue(words));
+    tag(read, gather->name);
+    current_[word] = b_.CreateLShr(read, back(words, 8 * unused));
+  }
+  Value* own = b_.CreateTrunc(b_.CreateLShr(current_.at(word), -8 * first), type_of(bytes == 1 ? Scalar::U8 : Scalar::U16, gather.lanes()));
+  return from_memory(b_.CreateBitCast(own, memory_type(gather.scalar(), gather.lanes())), gather.scalar());
 }
 
 // Gives nothing where separate loads are better.

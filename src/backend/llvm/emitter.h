@@ -121,6 +121,7 @@ class Emitter {
   Value* load_mask(const Expr& e);
   Value* gather_apart(const Expr& e, Value* base, Value* offsets, Value* mask);
   Value* from_window(const Expr& gather, Value* base, Value* offsets, const std::function<Value*()>& far);
+  Value* from_words(const Expr& gather, Value* offsets, Value* mask);
   Value* look_up(const Expr& gather, Value* table, Value* offsets);
 
   // emit_dots.cpp
@@ -165,6 +166,7 @@ class Emitter {
   ExprMap<Value*> pure_;  // values that read no memory, in blocks that dominate this one
   Exprs pure_order_;
   ExprMap<Value*> current_;  // those of the present statement that do
+  Expr whole_;  // the value of the present statement
   size_t depth_ = 0;
   uint64_t frame_bytes_ = 0;  // that allocations have asked of the stack
   std::vector<Workspace> workspaces_;
