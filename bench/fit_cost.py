@@ -26,7 +26,7 @@ CYCLES_A_SECOND = 3e9
 # How much a kernel's own time counts, beside the ratios among its candidates.
 PULL_OF_ABSOLUTE_TIME = 0.3
 # A term that few candidates tell apart stays near its present weight.
-PULL_OF_PRESENT_WEIGHTS = 0.4
+PULL_OF_PRESENT_WEIGHTS = 0.6
 
 Group = dict[str, Any]  # one kernel's family, and the knobs, terms and seconds of its candidates
 

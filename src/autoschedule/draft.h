@@ -132,6 +132,8 @@ class Draft {
   Directives directives;
   std::vector<Knob> knobs;
   std::vector<Decision> decisions;
+  // For each outermost loop of the text, the dimension along which threads inside it share out each changing array.
+  ExprMap<std::map<std::string, size_t>> shared_out;
 
   void add(const std::string& stage, const std::string& directive, std::vector<Directive::Value> arguments = {});
   void reorder(const std::string& stage, const std::vector<std::string>& loops);

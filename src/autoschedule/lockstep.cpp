@@ -121,7 +121,7 @@ class Lockstep {
     const int64_t usual = jumps(lanes) > 0
                               ? std::min<int64_t>(vector, is_crowded || !transposes ? kJammedRows : 16)
                               : vector * static_cast<int64_t>(std::bit_floor(static_cast<uint64_t>(chains)));
-    const int64_t width = draft_.choose(hot_.name + ".lanes", {usual, 4, 8, 16, 32, 64}, kClearGain);
+    const int64_t width = draft_.choose(hot_.name + ".lanes", {usual, 8, 16, jumps(lanes) > 0 ? 4 : 32, jumps(lanes) > 0 ? 4 : 64}, kClearGain);
 
     // Independent loops go outside the others, where those can trade places.
     std::vector<std::string> order;
@@ -157,7 +157,9 @@ class Lockstep {
     if (first_takes_them || (has_threads && !streams))
       draft_.add(hot_.name, "parallel", {first_takes_them ? first.name : lanes.name});
     // Neighbouring steps read a square, which lowering loads by rows and transposes.
-    if (transposes)
+    if (is_short(*steps) && hot_.statement->outer == hot_.loops.size()) {
+      draft_.add(hot_.name, "unroll", {steps->name});
+    } else if (transposes)
       draft_.add(hot_.name, "unroll",
                  {steps->name,
                   draft_.choose(hot_.name + ".columns", {operations_ > 40 ? 4 : std::min<int64_t>(vector, 16), 4, 8})});

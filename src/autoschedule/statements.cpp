@@ -57,6 +57,16 @@ bool factor_for_threads(Draft& draft, const Sketch& sketch, const std::vector<si
   });
 }
 
+void note_shares(Draft& draft, const Sketch& sketch, const Expr& threads) {
+  Exprs accesses = sketch.loads;
+  accesses.push_back(sketch.statement->target());
+  for (const Expr& access : accesses) {
+    const auto along = std::ranges::find_if(access->args, [&](const Expr& index) { return mentions(index, threads); });
+    if (along != access->args.end() && draft.problem.algorithm.buffers.at(access->name).is_mutable())
+      draft.shared_out[sketch.loops[0].var].emplace(access->name, along - access->args.begin());
+  }
+}
+
 }  // namespace
 
 void prefetch_rows(Draft& draft, const Sketch& sketch, const LoopSketch& rows, int64_t distance) {
@@ -98,6 +108,7 @@ void tile_statement(Draft& draft, const Sketch& sketch, const std::vector<size_t
     is_written = is_written || stage_transpose(draft, sketch, ways[choice]);
     for (size_t i = choice; i < ways.size() && !is_written; ++i) {
       is_written = write(ways[i]);
+      if (is_written && ways[i].threads && inner[0] > 0) note_shares(draft, sketch, sketch.loops[*ways[i].threads].var);
       // If one thread is refused, all are.
       if (!ways[i].threads) break;
     }

@@ -109,7 +109,7 @@ bool tile_time(Draft& draft, const Group& all) {
 
 bool waits_along_rows(const Sketch& sketch) {
   const Exprs& cell = sketch.statement->indices;
-  return !cell.empty() && std::ranges::any_of(sketch.loads, [&](const Expr& read) {
+  return !cell.empty() && !contains(sketch.statement->condition, Op::Mod) && std::ranges::any_of(sketch.loads, [&](const Expr& read) {
     return read->name == sketch.statement->buffer && std::equal(cell.begin(), cell.end() - 1, read->args.begin()) &&
            constant_difference(read[cell.size() - 1], cell.back()).value_or(0) < 0;
   });

@@ -43,6 +43,7 @@ bool is_whole(const LoopSketch& loop, int64_t factor) {
 class Estimator {
  public:
   Estimator(const Draft& draft, const Sketch& sketch, const Positions& inner) : target_(draft.target), sketch_(sketch) {
+    if (draft.shared_out.contains(sketch.loops[0].var)) shared_out_ = draft.shared_out.at(sketch.loops[0].var);
     const Statement& statement = *sketch.statement;
     Iteration at = draft.problem.sizes;
     Exprs vars;
@@ -58,6 +59,8 @@ class Estimator {
     const Store store{statement.buffer, substitute(statement.indices, forwards), substitute(sketch.value, forwards)};
     plain = survey_store(store, vars, at, draft.problem.strides);
     plain.is_reorderable = statement.reorderable;
+    // A statement that skips every other element may never read one that it writes.
+    if (contains(statement.condition, Op::Mod)) plain.carried = 0;
     plain.accesses.back().count += static_cast<int>(sketch.siblings.size());
     survey_.stores = {plain};
     is_light_ = !outer_.empty() && std::ranges::any_of(draft.sketches, [&](const Sketch& other) {
@@ -95,13 +98,26 @@ class Estimator {
     if (cost.cycles() < limit) cost = cost_of(survey_, target_);
     // Whoever has the loops around it has started the threads.
     if (!outer_.empty()) cost[Term::Teams] = 0;
-    if (tiling.threads && is_light_) cost[Term::SharedLines] += 2 * lines_of_steps(survey_.stores[0], outer_.size(), target_);
+    cost[Term::SharedLines] += lines_moved(tiling);
     return cost;
   }
 
   SurveyedStore plain;
 
  private:
+  // Those that other statements of its loop keep on other cores.
+  [[nodiscard]] double lines_moved(const Tiling& tiling) const {
+    const SurveyedStore& store = survey_.stores[0];
+    double lines = tiling.threads && is_light_ ? 2 * lines_of_steps(store, store.accesses.back(), outer_.size(), target_) : 0;
+    for (size_t i = 0; i < plain.accesses.size() && !outer_.empty(); ++i) {
+      const SurveyedAccess& access = plain.accesses[i];
+      const auto shared = shared_out_.find(access.buffer);
+      if (shared != shared_out_.end() && (!tiling.threads || access.slopes[*tiling.threads][shared->second] == 0))
+        lines += lines_of_steps(store, store.accesses[i], outer_.size(), target_) / 2;
+    }
+    return lines;
+  }
+
   struct Piece {
     size_t loop;
     double stride;
@@ -156,6 +172,7 @@ class Estimator {
   const Target& target_;
   const Sketch& sketch_;
   Exprs bounds_;
+  std::map<std::string, size_t> shared_out_;
   Positions outer_;
   bool is_light_ = false;  // beside another statement in its loop, which decides where the data lies
   std::vector<Piece> pieces_;
@@ -406,6 +423,7 @@ class Enumerator {
 const std::vector<Tiling>& best_tilings(Draft& draft, const Sketch& sketch, const std::vector<size_t>& inner) {
   std::string key = fmt::format("{} {} {}", sketch.statement->stage, static_cast<uint64_t>(sketch.value->hash), fmt::join(inner, " "));
   for (const LoopSketch& loop : sketch.loops) key += fmt::format(" {}{}", loop.name, loop.trips);
+  key += draft.shared_out.contains(sketch.loops[0].var) ? " beside threads" : "";
   std::vector<Tiling>& known = draft.problem.tilings[key];
   if (known.empty()) known = Enumerator(draft, sketch, inner).run();
   return known;

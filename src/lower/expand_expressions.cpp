@@ -137,7 +137,11 @@ class Expander {
                            hi ? le(value, cast(Scalar::I64, hi)) : boolean(true));
     Expr broken = hi ? cast(Scalar::I64, hi) : value;
     if (lo) broken = select(lt(value, cast(Scalar::I64, lo)), cast(Scalar::I64, lo), broken);
-    before_.emplace_back(Assert{either(negate(both(active, counts_)), fits), e->name, value, broken});
+    // A read of padding has often made the same test itself.
+    const Exprs known = conjuncts(active);
+    const auto is_known = [&](const Expr& test) { return std::ranges::count(known, test) > 0; };
+    if (!index.is(Op::Opaque) || !lo || !hi || !is_known(le(lo, index)) || !is_known(le(index, hi)))
+      before_.emplace_back(Assert{either(negate(both(active, counts_)), fits), e->name, value, broken});
     fits_[e] = fits;
     const Expr passed = as_passed(index, lo, hi);
     return is_true(counts_) ? passed : select(counts_, passed, opaque(select(fits, value, broken), lo, hi));

@@ -55,6 +55,28 @@ void forward_in(Body& body, const Expr& lane) {
 
 }  // namespace
 
-void forward_stores(Lowering& lowering) { forward_in(lowering.nest.body, {}); }
+namespace {
+
+// Unrolled copies often make the same run-time check, and it would stand between their stores.
+void drop_repeated_checks(Body& body) {
+  Exprs passed;
+  std::erase_if(body, [&](const Stmt& stmt) {
+    if (const auto* check = stmt.as<Assert>()) {
+      if (std::ranges::count(passed, check->condition) > 0) return true;
+      passed.push_back(check->condition);
+    } else if (const auto* store = stmt.as<Store>()) {
+      std::erase_if(passed, [&](const Expr& test) { return reads(test, store->buffer); });
+    } else {
+      passed.clear();
+    }
+    return false;
+  });
+  for (Stmt& stmt : body) for_each_body(stmt, drop_repeated_checks);
+}
+
+}  // namespace
+
+void forward_stores(Lowering& lowering) {
+  drop_repeated_checks(lowering.nest.body); forward_in(lowering.nest.body, {}); }
 
 }  // namespace plait

@@ -248,6 +248,31 @@ Expr Lanes::chosen_load(const Expr& e) {
   return vector(select(choice[0], side(choice[1], choice[0]), side(choice[2], negate(choice[0]))));
 }
 
+// Whether an i64 is the lane plus values that are the same in all lanes, and too small to overflow.
+bool Lanes::follows_lane(const Expr& e) const {
+  const auto is_small = [this](const Expr& part) {
+    return !varies(part) && part.is(Op::Cast) && is_integer(part[0].scalar()) && bits_of(part[0].scalar()) <= 32;
+  };
+  if (e.is(Op::Cast)) return e[0].scalar() == Scalar::Index && is_affine(e[0]) && factor_of(e[0], lane_) == 1;
+  return ((e.is(Op::Add) || e.is(Op::Sub)) && follows_lane(e[0]) && is_small(e[1])) ||
+         (e.is(Op::Add) && is_small(e[0]) && follows_lane(e[1]));
+}
+
+// A remainder by more than the lanes wraps round at most once among them, wherever data makes it start.
+Expr Lanes::wrapped_load(const Expr& e) {
+  const auto [uniform, choice] = uniform_and_varying(e[0]);
+  const Expr remainder = choice.is(Op::Opaque) ? choice[0] : choice;
+  if (!remainder.is(Op::Mod) || varies(remainder[1]) || !target_.can_mask(e.scalar())) return {};
+  const bool is_index = remainder.scalar() == Scalar::Index;
+  const Expr period = is_index ? remainder[1] : remainder[1].is(Op::Cast) ? remainder[1][0] : Expr(remainder[1].integer().value_or(0));
+  if (period.scalar() != Scalar::Index || !facts_.proves(le(count_, period)) ||
+      !(is_index ? factor_of(remainder[0], lane_) == 1 : follows_lane(remainder[0])))
+    return {};
+  const Expr place = substitute(choice, lane_, 0) + lane_;
+  const auto side = [&](const Expr& index, const Expr& test) { return load(e->name, e.scalar(), {uniform + index}, both(e[1], test)); };
+  return vector(select(lt(place, period), side(place, lt(place, period)), side(place - period, le(period, place))));
+}
+
 Expr Lanes::vector_load(const Expr& e) {
   // With no mask to be had, lanes past a known last one may as well read its cell.
   const auto last = last_lane_passing(e[1], lane_);
@@ -263,6 +288,7 @@ Expr Lanes::vector_load(const Expr& e) {
     if (is_masked) note_masked(e.scalar(), true);
     return load(e->name, e.scalar(), {start}, predicate, count_);
   }
+  if (Expr wrapped = pattern(e[0]) ? Expr() : wrapped_load(e)) return wrapped;
   if (is_true(predicate)) {
     if (Expr looked_up = table_load(e)) return looked_up;
   }
@@ -287,7 +313,8 @@ Expr Lanes::vector_load(const Expr& e) {
       return shuffle(cells, counting(0, count_));
     }
   }
-  if (is_masked) note_masked(e.scalar(), false);
+  // A tail is better off without gathers, but a test on data has no other way.
+  if (is_masked && (is_affine(e[1]) || target_.masked_bytes == 0)) note_masked(e.scalar(), false);
   const auto [base, offsets] = addresses(e[0]);
   const bool is_smooth = std::ranges::all_of(reads_in(uniform_and_varying(e[0]).second), [this](const Read& read) {
     return index_tables.contains(read.load->name);

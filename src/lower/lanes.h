@@ -49,6 +49,8 @@ class Lanes {
   Expr patterned_load(const Expr& e, const Expr& predicate);
   Expr clamped_load(const Expr& e);
   Expr chosen_load(const Expr& e);
+  [[nodiscard]] bool follows_lane(const Expr& e) const;
+  Expr wrapped_load(const Expr& e);
   Expr table_load(const Expr& e);
   Expr comparison(const Expr& e);
   Expr indices(const Expr& e, Scalar type);

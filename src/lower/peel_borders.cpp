@@ -26,6 +26,24 @@ bool holds_any(const Stmt& stmt, bool (*test)(const Stmt&)) {
   return found;
 }
 
+// Takes the tests on data that `loop` does not change out of the one test that it holds.
+Expr take_steady_tests(For& loop) {
+  If* branch = loop.body.size() == 1 ? loop.body[0].as<If>() : nullptr;
+  if (branch == nullptr || !branch->otherwise.empty()) return boolean(true);
+  const auto changes = [&](const Expr& test) {
+    return mentions(test, loop.var) || any_statement(branch->body, [&](const Stmt& stmt) {
+             return stmt.as<Store>() != nullptr && reads(test, stmt.as<Store>()->buffer);
+           });
+  };
+  // A later test may read only what an earlier one shows to exist.
+  const Exprs tests = conjuncts(branch->condition);
+  const auto first_changing = std::ranges::find_if(tests, changes);
+  const Expr steady = all_of({tests.begin(), first_changing});
+  if (!contains(steady, Op::Load)) return boolean(true);
+  branch->condition = all_of({first_changing, tests.end()});
+  return steady;
+}
+
 class Typical {
  public:
   explicit Typical(const Nest& nest) {
@@ -177,7 +195,8 @@ class Peeler {
       if (const auto* allocate = stmt.as<Allocate>(); allocate != nullptr && allocate->memory == Memory::Register)
         registers_.insert(allocate->name);
       if (is_leaf && loop != nullptr && loop->kind == LoopKind::Serial) {
-        append(result, peeled(std::move(*loop), typical, facts));
+        const Expr runs = take_steady_tests(*loop);
+        append(result, guarded(is_true(runs) ? runs : facts.simplify(lt(loop->lo, loop->hi)), guarded(runs, peeled(*loop, typical, facts))));
       } else if (is_leaf && loop != nullptr && loop->kind >= LoopKind::Vector &&
                  (is_vector_loop(stmt) || holds_any(stmt, is_vector_loop) || lowering_.target.family == Family::Gpu)) {
         append(result, branched(only(std::move(stmt)), typical));

@@ -318,9 +318,19 @@ void add_parallel_steps(Stores stores, const SurveyedStore& heaviest, Cost& cost
       last = own;
     }
     if (own != nullptr) cost[Term::SharedLines] += lines_at_seams(store, depth);
-    const bool has_same_shares = own != nullptr && main != nullptr && own->trips == main->trips;
-    if (depth > 0 && !has_same_shares)
-      cost[Term::SharedLines] += lines_of_steps(store, std::min(depth, store.loops.size()), target);
+    const bool has_same_shares = own != nullptr && main != nullptr &&
+        std::ranges::all_of(store.accesses, [&](const SurveyedAccess& access) {
+          return std::ranges::all_of(heaviest.accesses, [&](const SurveyedAccess& other) {
+            const auto is_moved = [](double slope) { return slope != 0; };
+            const size_t theirs = main - heaviest.loops.data();
+            return other.buffer != access.buffer || !access.moves(depth) || !other.moves(theirs) ||
+                   std::ranges::equal(access.slopes[depth], other.slopes[theirs], {}, is_moved, is_moved);
+          });
+        });
+    for (const SurveyedAccess& access : std::span(store.accesses).first(depth > 0 && !has_same_shares ? store.accesses.size() : 0)) {
+      if (access.buffer == heaviest.accesses.back().buffer || access.writes)
+        cost[Term::SharedLines] += lines_of_steps(store, access, std::min(depth, store.loops.size()), target) / 2;
+    }
   }
 }
 
@@ -393,9 +403,9 @@ const char* Cost::limit() const {
 
 Cost cost_in_core(const SurveyedStore& store, const Target& target) { return Instructions(store, target).cost(); }
 
-double lines_of_steps(const SurveyedStore& store, size_t depth, const Target& target) {
+double lines_of_steps(const SurveyedStore& store, const SurveyedAccess& access, size_t depth, const Target& target) {
   const auto line = static_cast<double>(target.cache_line_bytes);
-  double lines = std::min(store.footprint(store.accesses.back(), depth, line), static_cast<double>(target.l2_bytes)) / line;
+  double lines = std::min(store.footprint(access, depth, line), static_cast<double>(target.l2_bytes)) / line;
   for (const SurveyedLoop& loop : std::span(store.loops).first(depth)) lines *= loop.trips;
   return lines;
 }

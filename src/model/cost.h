@@ -56,8 +56,8 @@ struct Cost {
 // With all of its data in L1. No cost with memory is less.
 Cost cost_in_core(const SurveyedStore& store, const Target& target);
 Cost cost_of(const Survey& survey, const Target& target);
-// The lines that all runs of the loops from `depth` inwards touch, each run counted apart.
-double lines_of_steps(const SurveyedStore& store, size_t depth, const Target& target);
+// The lines that `access` touches in all runs of the loops from `depth` inwards, each run counted apart.
+double lines_of_steps(const SurveyedStore& store, const SurveyedAccess& access, size_t depth, const Target& target);
 
 // The bytes a cycle that one core gets into L1, L2 and L3.
 constexpr std::array kBandwidths = {32.0, 16.0, 6.0};

@@ -6,32 +6,32 @@
 namespace plait {
 
 constexpr std::array<double, kTerms> kWeights = {
-    0.65,  // busiest unit
-    0.0608,  // arithmetic
-    0.111,  // loads
-    0.695,  // stores
-    1.1,  // shuffles
-    1,  // transposes
-    0.449,  // gathers
-    4.24,  // scatters
-    1,  // borders
-    0.787,  // latency
-    0.2,  // spills
-    0.156,  // loop overhead
-    18.6,  // short loops
-    6.05,  // uneven loops
-    4.83,  // sums across lanes
-    1.55,  // cache conflicts
-    1,  // code size
-    1.06,  // traffic into L1
-    2.54,  // traffic into L2
-    0.792,  // traffic into L3
-    2.05,  // strided traffic
-    0.322,  // many streams
-    0.0338,  // waiting for memory
-    6.08,  // traffic between cores
-    6.37e+03,  // parallel steps
-    4.39e+03,  // starting threads
+    0.7,  // busiest unit
+    0.06,  // arithmetic
+    0.1,  // loads
+    0.3,  // stores
+    0.4,  // shuffles
+    0.5,  // transposes
+    1.5,  // gathers
+    3,  // scatters
+    0.3,  // borders
+    0.8,  // latency
+    0.4,  // spills
+    0.2,  // loop overhead
+    5,  // short loops
+    6,  // uneven loops
+    5,  // sums across lanes
+    2,  // cache conflicts
+    3,  // code size
+    0.7,  // traffic into L1
+    1.8,  // traffic into L2
+    1.5,  // traffic into L3
+    3,  // strided traffic
+    0.5,  // many streams
+    0.2,  // waiting for memory
+    8,  // traffic between cores
+    6000,  // parallel steps
+    5000,  // starting threads
 };
 
 }  // namespace plait

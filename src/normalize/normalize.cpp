@@ -102,6 +102,8 @@ void normalize(Form& form) {
     if (distribute_loops(form)) own_loops(form);
   } while (run_sums(form));
   block_triangles(form);
+  copy_old_values(form);
+  mirror_products(form);
   fix_windows(form);
   separate_windows(form);
   lift_repeated_work(form);

@@ -54,6 +54,12 @@ void regroup_sums(Form& form);
 // triangles.cpp: a factorization or a solve runs in blocks of steps, each of which ends in a matrix product.
 void block_triangles(Form& form);
 
+// old_values.cpp: a sweep in place that reads ahead of itself reads a copy.
+void copy_old_values(Form& form);
+
+// symmetry.cpp: a symmetric product is computed below its diagonal only.
+void mirror_products(Form& form);
+
 // windows.cpp: a range that slides with a counter gets fixed bounds, and a test where it was clipped.
 void fix_windows(Form& form);
 // A window whose steps may be reordered is reduced along its rows once, for all the windows that hold a row.

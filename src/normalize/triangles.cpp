@@ -37,8 +37,9 @@ Expr primed(const Expr& e, const Statement& statement, size_t depth) {
 
 class Triangle {
  public:
-  Triangle(const Form& form, size_t first, size_t last, size_t depth)
-      : form_(form), first_(first), last_(last), depth_(depth) {}
+  // With three loops it ends in products. With two it only trades reading a column for updating a row.
+  Triangle(const Form& form, size_t first, size_t last, size_t depth, size_t loops)
+      : form_(form), first_(first), last_(last), depth_(depth), has_blocks_(loops == 3) {}
 
   std::optional<Form> run() {
     for (size_t position = first_; position < last_; ++position) {
@@ -51,8 +52,8 @@ class Triangle {
       direction_ = direction;
       if (!choose_steps(0)) continue;
       const auto steps = hull_of_all(&Piece::step);
-      find_sides();
-      return steps && defer_products() && keeps_order() ? rewritten(*steps) : std::nullopt;
+      if (has_blocks_) find_sides();
+      return steps && (!has_blocks_ || (defer_products() && keeps_order())) ? rewritten(*steps) : std::nullopt;
     }
     return std::nullopt;
   }
@@ -74,6 +75,41 @@ class Triangle {
     const Expr points = form_.projected(
         both(exact_part(form_.domain(reader, reads[0])), all_equal(let.indices, indices_of(reads[0].load))), others);
     return points ? points : boolean(true);
+  }
+
+  // The last piece's steps may then start before the element has its first value, if they can be regrouped exactly.
+  void give_own_total() {
+    Piece update = pieces_.back();
+    const Expr target = update.statement.target();
+    const Range step = update.statement.loops.back();
+    const Expr total = variable("#total", target.scalar());
+    const Expr term = substitute(update.statement.value, target, total);
+    const auto combine = combine_of(term, total);
+    const auto may_be_target = [&](const Read& read) {
+      return read.load->name == target->name && !form_.is_impossible({both(update.domain, all_equal(indices_of(target), indices_of(read.load)))});
+    };
+    if (!combine || !may_reorder(*combine, target.scalar(), false) || mentions(target, step.var) ||
+        mentions(update.statement.condition, step.var) || std::ranges::any_of(reads_in(term), may_be_target))
+      return;
+    Piece finish{update.statement};
+    finish.statement.loops.pop_back();
+    finish.domain = form_.domain(finish.statement);
+    const Buffer own{.name = form_.unique(plain_name(update.statement.stage) + "_total"), .scalar = target.scalar(), .kind = BufferKind::Var,
+                     .leading = variables_of(finish.statement.loops), .where = update.statement.where};
+    form_.algorithm.buffers[own.name] = own;
+    Piece start = finish;
+    for (Piece* piece : {&start, &update}) {
+      piece->statement.stage = piece->statement.buffer = own.name;
+      piece->statement.indices = own.leading;
+    }
+    start.statement.value = identity_of(*combine, target.scalar());
+    update.statement.value = substitute(term, total, update.statement.target());
+    finish.statement.value = apply(*combine, {target, update.statement.target()});
+    pieces_.pop_back();
+    for (Piece* piece : {&start, &update, &finish}) {
+      piece->statement.order = static_cast<double>(pieces_.size());
+      pieces_.push_back(*piece);
+    }
   }
 
   bool add_pieces(size_t position) {
@@ -100,9 +136,10 @@ class Triangle {
     const auto steps = std::ranges::count_if(std::span(statement.loops).subspan(depth_),
                                              [&](const Range& loop) { return !mentions(target, loop.var); });
     pieces_.push_back({statement, domain, {}, {}, steps == 1 && reads(statement.value, statement.buffer)});
+    if (pieces_.back().is_update && !has_blocks_ && !reduces) give_own_total();
     const auto is_plain = [](const Read& access) { return std::ranges::all_of(indices_of(access.load), is_exact); };
     return !contains(statement.value, Op::Reduce) && !form_.is_risky(statement) && is_exact(domain) &&
-           (steps == 0 || pieces_.back().is_update) && std::ranges::all_of(accesses_in(statement), is_plain);
+           (steps == 0 || (steps == 1 && reads(statement.value, statement.buffer))) && std::ranges::all_of(accesses_in(statement), is_plain);
   }
 
   [[nodiscard]] const Range& step_of(const Piece& update) const {
@@ -112,8 +149,13 @@ class Triangle {
 
   // A product of dense matrices over many steps, one of which the nest itself writes.
   [[nodiscard]] bool is_product(const Piece& piece) const {
-    if (!piece.is_update || own_loops(piece).size() != 3) return false;
+    if (!piece.is_update || own_loops(piece).size() != (has_blocks_ ? 3 : 2)) return false;
     const Expr& step = step_of(piece).var;
+    const auto is_column = [&](const Read& read) {
+      const Exprs cell = indices_of(read.load);
+      return mentions(read.load, step) && !mentions(cell.back(), step) && mentions_any(cell.back(), variables_of(own_loops(piece)));
+    };
+    if (!has_blocks_ && (pieces_.size() < 2 || std::ranges::none_of(reads_in(piece.statement.value), is_column))) return false;
     bool is_recurrent = false;
     for (const Read& read : reads_in(piece.statement.value)) {
       const auto is_counter = [](const Expr& index) { return Linear(index).terms.size() <= 1; };
@@ -348,7 +390,7 @@ class Triangle {
       domain = both(domain, within(piece.side - strips_.var * strip_, 0, strip_));
     }
     if (piece.step) {
-      loops.push_back(blocks);
+      if (has_blocks_) loops.push_back(blocks);
       domain = substitute(domain, piece.step / kBlockSteps, blocks.var);
       if (piece.is_deferred) domain = both(domain, within(piece.step - blocks.var * kBlockSteps, 0, kBlockSteps));
       if (!piece.is_deferred) {
@@ -412,8 +454,8 @@ class Triangle {
     const Range blocks{variable(form_.unique(plain_name(all.var->name) + "_block")), all.lo / kBlockSteps,
                        divide_up(all.hi, kBlockSteps), direction_ < 0};
     const Expr start = blocks.var * kBlockSteps;
-    const Range steps{form_.new_loop(all.var), all.lo == 0 ? start : max(start, all.lo), min(start + kBlockSteps, all.hi),
-                      direction_ < 0};
+    Range steps{form_.new_loop(all.var), all.lo, all.hi, direction_ < 0};
+    if (has_blocks_) steps = {steps.var, all.lo == 0 ? start : max(start, all.lo), min(start + kBlockSteps, all.hi), steps.reversed};
     std::ranges::stable_sort(pieces_, {}, [](const Piece& piece) {
       return std::tuple(bool(piece.step), piece.is_deferred, piece.rank);
     });
@@ -434,6 +476,7 @@ class Triangle {
   size_t first_;
   size_t last_;
   size_t depth_;  // the loops that stay around it
+  bool has_blocks_;
   int64_t direction_ = 1;
   Range strips_;
   int64_t strip_ = 0;
@@ -446,24 +489,29 @@ size_t depth_of(const Statement& statement) {
   return statement.loops.size() + (statement.value.is(Op::Reduce) ? Reduction(statement.value).loops.size() : 0);
 }
 
-}  // namespace
-
-void block_triangles(Form& form) {
+void restate_nests(Form& form, size_t loops) {
+  ExprSet tried;
   for (size_t position = 0; position < form.statements().size(); ++position) {
     const Statements& all = form.statements();
     const Statement& hot = all[position];
-    const size_t depth = std::max<size_t>(depth_of(hot), 3) - 3;
-    if (depth_of(hot) < 3 || hot.outer <= depth) continue;
-    size_t first = position;
+    const size_t depth = std::max(depth_of(hot), loops) - loops;
+    if (depth_of(hot) < loops || hot.outer <= depth || !tried.insert(hot.loops[depth].var).second) continue;
+size_t first = position;
     size_t last = position + 1;
     while (first > 0 && loops_in_common(all[first - 1], hot) > depth) --first;
     while (last < all.size() && loops_in_common(all[last], hot) > depth) ++last;
     const size_t after = all.size() - last;
-    if (last - first <= kMostPieces) {
-      if (auto blocked = Triangle(form, first, last, depth).run()) form = *std::move(blocked);
-    }
+    auto restated = last - first <= kMostPieces ? Triangle(form, first, last, depth, loops).run() : std::nullopt;
+    if (!restated) continue;
+    form = *std::move(restated);
     position = form.statements().size() - after - 1;
-  }
+}
+}
+
+}  // namespace
+
+void block_triangles(Form& form) {
+  for (const size_t loops : {3, 2}) restate_nests(form, loops);
 }
 
 }  // namespace plait::normal

@@ -133,6 +133,15 @@ llvm::Value* Emitter::divide(const Expr& e, Value* a, Value* b) {
 llvm::Value* Emitter::saturate(const Expr& e, Value* from) {
   const Scalar to = e.scalar();
   llvm::Type* type = type_of(to, e.lanes());
+  if (to == Scalar::I64 && e.lanes() > 1) {
+    // LLVM would convert each lane alone.
+    Value* limit = llvm::ConstantFP::get(from->getType(), 0x1p63);
+    Value* lowest = llvm::ConstantFP::get(from->getType(), -0x1p63);
+    Value* is_low = b_.CreateFCmpOLT(from, lowest);
+    Value* is_below = b_.CreateFCmpOLT(from, limit);
+    Value* inside = b_.CreateSelect(is_below, b_.CreateSelect(is_low, lowest, from), llvm::Constant::getNullValue(from->getType()));
+    return b_.CreateSelect(b_.CreateFCmpOGE(from, limit), llvm::ConstantInt::get(type, INT64_MAX), b_.CreateFPToSI(inside, type));
+  }
   if (bits_of(to) == 64 || to == Scalar::U32)
     return b_.CreateIntrinsic(is_signed(to) ? intrinsic::fptosi_sat : intrinsic::fptoui_sat, {type, from->getType()},
                               {from});

@@ -120,9 +120,14 @@ void Emitter::emit(std::span<const Stmt> body) {
     if (reloads.contains(&stmt))
       b_.CreateCall(llvm::InlineAsm::get(llvm::FunctionType::get(b_.getVoidTy(), false), "", "~{memory}", true));
     current_.clear();
-    whole_ = {};
+    const auto is_plain = [](const Stmt& each) { return each.as<Let>() != nullptr || each.as<Store>() != nullptr; };
+    if (straight_.empty() || &stmt < straight_.data() || &stmt >= straight_.data() + straight_.size()) {
+      straight_ = {&stmt, std::find_if_not(&stmt, body.data() + body.size(), is_plain)};
+      words_.clear();
+    }
     std::visit([this](const auto& node) { emit(node); }, static_cast<const Stmt::variant&>(stmt));
   }
+  straight_ = {};
   forget_since(outside);
 }
 
@@ -132,7 +137,7 @@ void Emitter::forget_since(size_t count) {
 }
 
 void Emitter::emit(const Let& let) {
-  Value* result = value(whole_ = with_narrow_integers(let.value));
+  Value* result = value(with_narrow_integers(let.value));
   // LLVM would merge the steps of a transpose, and then find far worse ones.
   if (const int bytes = let.value.lanes() * bytes_of(let.value.scalar());
       let.value.is(Op::Shuffle) && let.var->name.starts_with("transposing") && let.value.scalar() != Scalar::Bool &&
@@ -188,7 +193,7 @@ void Emitter::serial_loop(const For& loop, Value* lo, Value* hi) {
 void Emitter::emit(const Store& store) {
   if (store.atomic) return atomic_store(store);
   const Scalar scalar = store.value.scalar();
-  Value* result = to_memory(value(whole_ = with_narrow_integers(store.value)), scalar);
+  Value* result = to_memory(value(with_narrow_integers(store.value)), scalar);
   if (store.offsets) return scatter(store, result);
   Value* cell = address(store.buffer, scalar, store.indices[0]);
   const llvm::Align alignment(bytes_of(scalar));

@@ -10,6 +10,17 @@
 namespace plait {
 namespace {
 
+constexpr int64_t kWord = 4;
+constexpr int64_t kPage = 4096;
+
+bool has_byte_permutes([[maybe_unused]] const Target& target) {
+#if defined(__x86_64__)
+  return target.vector_bytes >= 64 && target.cpu == "host" && __builtin_cpu_supports("avx512vbmi");
+#else
+  return false;
+#endif
+}
+
 // One shuffle: a register of `lanes` cells, each chosen from a `part` of the table.
 struct Permute {
   llvm::Intrinsic::ID instruction;
@@ -22,11 +33,8 @@ Permute permute_for(const Target& target, int64_t cell_bytes, int lanes) {
   const bool is_wide = target.vector_bytes >= 64 && lanes * cell_bytes % 64 == 0;
   if (cell_bytes == 4)
     return is_wide ? Permute{intrinsic::x86_avx512_permvar_si_512, 16, 16} : Permute{intrinsic::x86_avx2_permd, 8, 8};
-#if defined(__x86_64__)
-  if (is_wide && target.cpu == "host" && __builtin_cpu_supports("avx512vbmi"))
-    return {intrinsic::x86_avx512_permvar_qi_512, 64, 64};
-#endif
-  // These stay within each 16 bytes of a register.
+  if (is_wide && has_byte_permutes(target)) return {intrinsic::x86_avx512_permvar_qi_512, 64, 64};
+// These stay within each 16 bytes of a register.
   return is_wide ? Permute{intrinsic::x86_avx512_pshuf_b_512, 64, 16} : Permute{intrinsic::x86_avx2_pshuf_b, 32, 16};
 }
 
@@ -52,13 +60,31 @@ llvm::Value* permuted(llvm::IRBuilder<>& b, const Permute& permute, const std::v
 
 }  // namespace
 
+// The word at each of 16 byte offsets, in the bytes from `start` to its offset `last`, which is below 128.
+llvm::Value* Emitter::words_in_window(const Expr& gather, Value* start, Value* last, Value* offsets) {
+  constexpr int kBytes = 64;
+  llvm::Type* bytes = type_of(Scalar::U8, kBytes);
+  std::vector<Value*> halves;
+  for (const int from : {0, kBytes}) {
+    Value* places = b_.CreateAdd(b_.CreateStepVector(bytes), llvm::ConstantInt::get(bytes, from));
+    llvm::Instruction* read = b_.CreateMaskedLoad(bytes, b_.CreateConstGEP1_64(b_.getInt8Ty(), start, from), llvm::Align(1),
+                                                  b_.CreateICmpULE(places, b_.CreateVectorSplat(kBytes, last)), llvm::Constant::getNullValue(bytes));
+    tag(read, gather->name);
+    halves.push_back(read);
+  }
+  llvm::Type* words = offsets->getType();
+  Value* picks = b_.CreateAdd(b_.CreateMul(offsets, llvm::ConstantInt::get(words, 0x01010101)), llvm::ConstantInt::get(words, 0x03020100));
+  return b_.CreateBitCast(b_.CreateIntrinsic(bytes, llvm::Intrinsic::x86_avx512_vpermi2var_qi_512, {halves[0], b_.CreateBitCast(picks, bytes), halves[1]}), words);
+}
+
 // If all lanes turn out to lie between the first and the last, and those within two vectors, they are picked from
-// these. Otherwise `far` reads them.
-llvm::Value* Emitter::from_window(const Expr& gather, Value* base, Value* offsets, const std::function<Value*()>& far) {
+// these. Otherwise `far` reads them. For bytes, each lane gets a word that starts with `used` of them.
+llvm::Value* Emitter::from_window(const Expr& gather, Value* base, Value* offsets, const std::function<Value*()>& far, int64_t used) {
+  const bool is_of_bytes = bytes_of(gather.scalar()) == 1 && used > 0;
   const bool has_avx2 = llvm::Triple(shared_.module.getTargetTriple()).isX86() && shared_.target.vector_bytes >= 32;
   const Permute permute = permute_for(shared_.target, 4, gather.lanes());
   if (!has_avx2 || gather->value != static_cast<int64_t>(Spread::Smooth) || !is_true(gather[2]) ||
-      bytes_of(gather.scalar()) != 4 || gather.lanes() % permute.lanes != 0)
+      (bytes_of(gather.scalar()) != 4 && !is_of_bytes) || gather.lanes() % permute.lanes != 0)
     return far();
   struct Window {
     Value* first;
@@ -75,7 +101,7 @@ llvm::Value* Emitter::from_window(const Expr& gather, Value* base, Value* offset
     Value* choice = b_.CreateSub(own, b_.CreateVectorSplat(permute.lanes, first));
     Value* is_between = b_.CreateAndReduce(b_.CreateICmpULE(choice, b_.CreateVectorSplat(permute.lanes, last)));
     is_near = b_.CreateAnd(
-        {is_near, is_between, b_.CreateICmpULT(last, llvm::ConstantInt::get(last->getType(), 2 * permute.lanes))});
+        {is_near, is_between, b_.CreateICmpULT(last, llvm::ConstantInt::get(last->getType(), is_of_bytes ? 129 - used : 2 * permute.lanes))});
     windows.push_back({first, last, b_.CreateTrunc(choice, words)});
   }
   llvm::BasicBlock* near = block("near");
@@ -86,6 +112,11 @@ llvm::Value* Emitter::from_window(const Expr& gather, Value* base, Value* offset
   b_.SetInsertPoint(near);
   std::vector<Value*> results;
   for (const Window& window : windows) {
+    if (is_of_bytes) {
+      results.push_back(words_in_window(gather, b_.CreateGEP(b_.getInt8Ty(), base, window.first),
+                                        b_.CreateAdd(b_.CreateTrunc(window.last, b_.getInt8Ty()), b_.getInt8(used - 1)), window.choice));
+      continue;
+    }
     Value* count = b_.CreateZExt(window.last, b_.getInt64Ty());
     Value* exists = b_.CreateSub(b_.CreateShl(b_.getInt64(2), count), b_.getInt64(1));
     std::vector<Value*> parts;
@@ -101,7 +132,7 @@ llvm::Value* Emitter::from_window(const Expr& gather, Value* base, Value* offset
     results.push_back(permuted(b_, permute, parts, window.choice));
   }
   Value* picked = b_.CreateBitCast(results.size() == 1 ? results[0] : llvm::concatenateVectors(b_, results),
-                                   type_of(gather.scalar(), gather.lanes()));
+                                   type_of(is_of_bytes ? Scalar::U32 : gather.scalar(), gather.lanes()));
   b_.CreateBr(after);
 
   b_.SetInsertPoint(apart);
@@ -115,41 +146,56 @@ llvm::Value* Emitter::from_window(const Expr& gather, Value* base, Value* offset
   return result;
 }
 
-// No instruction gathers bytes, so words are gathered, each of which serves all of a pixel's channels. A word may hold
-// bytes beside the array's, but never reaches into a page that has none of those that are wanted.
-llvm::Value* Emitter::from_words(const Expr& gather, Value* offsets, Value* mask) {
-  constexpr int64_t kWord = 4;
-  constexpr int64_t kPage = 4096;
+// The last bytes of each word are `unused`. They may lie beside the array, but never in a page that has none of it.
+llvm::Value* Emitter::gather_words(const Expr& gather, Value* base, Value* offsets, Value* mask, int64_t unused) {
   const int64_t bytes = bytes_of(gather.scalar());
-  if (bytes >= kWord || gather.scalar() == Scalar::Bool || gather.lanes() < 8 || shared_.target.vector_bytes < 32 || !whole_) return nullptr;
+  llvm::Type* words = type_of(Scalar::U32, gather.lanes());
+  Value* scaled = b_.CreateMul(b_.CreateTrunc(offsets, words), llvm::ConstantInt::get(words, bytes));
+  Value* low = b_.CreateAdd(scaled, b_.CreateVectorSplat(gather.lanes(), b_.CreatePtrToInt(base, b_.getInt32Ty())));
+  Value* is_at_end = b_.CreateICmpUGT(b_.CreateAnd(low, kPage - 1), llvm::ConstantInt::get(words, kPage - kWord));
+  const auto back = [&](llvm::Type* type, int64_t amount) {
+    return b_.CreateSelect(is_at_end, llvm::ConstantInt::get(type, amount), llvm::Constant::getNullValue(type));
+  };
+  Value* cells = b_.CreateGEP(memory_type(gather.scalar()), base, b_.CreateSub(offsets, back(offsets->getType(), unused / bytes)));
+  llvm::Instruction* read = b_.CreateMaskedGather(words, cells, llvm::Align(1), mask, llvm::Constant::getNullValue(words));
+  tag(read, gather->name);
+  return b_.CreateLShr(read, back(words, 8 * unused));
+}
+
+// No instruction gathers bytes, so words are gathered, each of which serves all of a pixel's channels.
+llvm::Value* Emitter::from_words(const Expr& gather, Value* offsets, Value* mask) {
+  const int64_t bytes = bytes_of(gather.scalar());
+  if (bytes >= kWord || gather.scalar() == Scalar::Bool || gather.lanes() < 8 || shared_.target.vector_bytes < 32 || shared_.target.family != Family::Cpu) return nullptr;
   std::set<int64_t> places = {0};
-  visit(whole_, [&](const Expr& e) {
+    const auto note = [&](const Expr& e) {
     const bool is_alike = e.is(Op::Gather) && e->name == gather->name && e[1] == gather[1] && e[2] == gather[2];
     if (const auto apart = is_alike ? constant_difference(e[0], gather[0]) : std::nullopt) places.insert(*apart * bytes);
     return contains(e, Op::Gather);
-  });
+  };
+  // A store among these statements may change what the next one reads.
+  const auto moves_it = [&](const Stmt& stmt) {
+    const auto* store = stmt.as<Store>();
+    return store != nullptr && (store->buffer == gather->name ||
+        std::ranges::any_of(gather->args, [&](const Expr& arg) { return reads(arg, store->buffer) || contains(arg, Op::Gather); }));
+  };
+  const bool is_steady = !straight_.empty() && std::ranges::none_of(straight_, moves_it);
+  for (const Stmt& stmt : is_steady ? straight_ : std::span<const Stmt>())
+    visit(stmt.as<Let>() != nullptr ? stmt.as<Let>()->value : stmt.as<Store>()->value, note);
   int64_t first = *places.begin();
   while (first + kWord <= 0) first = *places.lower_bound(first + kWord);
   const int64_t unused = kWord - bytes - (*std::prev(places.lower_bound(first + kWord)) - first);
-  llvm::Type* words = type_of(Scalar::U32, gather.lanes());
-  Node key = *gather;
+    Node key = *gather;
   key.scalar = Scalar::U32;
   key.args[0] = gather[0] + (first / bytes);
   const Expr word = seal(key);
-  if (!current_.contains(word)) {
+  const auto pending = [&] {
     Value* base = address(gather->name, gather.scalar(), key.args[0]);
-    Value* scaled = b_.CreateMul(offsets, llvm::ConstantInt::get(offsets->getType(), bytes));
-    Value* low = b_.CreateAdd(b_.CreateTrunc(scaled, words), b_.CreateVectorSplat(gather.lanes(), b_.CreatePtrToInt(base, b_.getInt32Ty())));
-    Value* is_at_end = b_.CreateICmpUGT(b_.CreateAnd(low, kPage - 1), llvm::ConstantInt::get(words, kPage - kWord));
-    const auto back = [&](llvm::Type* type, int64_t amount) {
-      return b_.CreateSelect(is_at_end, llvm::ConstantInt::get(type, amount), llvm::Constant::getNullValue(type));
-    };
-    Value* cells = b_.CreateGEP(memory_type(gather.scalar()), base, b_.CreateSub(offsets, back(offsets->getType(), unused / bytes)));
-    llvm::Instruction* read = b_.CreateMaskedGather(words, cells, llvm::Align(1), mask, llvm::Constant::getNullValue(words));
-    tag(read, gather->name);
-    current_[word] = b_.CreateLShr(read, back(words, 8 * unused));
-  }
-  Value* own = b_.CreateTrunc(b_.CreateLShr(current_.at(word), -8 * first), type_of(bytes == 1 ? Scalar::U8 : Scalar::U16, gather.lanes()));
+    const auto far = [&] { return gather_words(gather, base, offsets, mask, unused); };
+    return bytes == 1 && has_byte_permutes(shared_.target) ? from_window(gather, base, offsets, far, kWord - unused) : far();
+  };
+  Value* whole = is_steady && words_.contains(word) ? words_.at(word) : pending();
+  words_[word] = whole;
+Value* own = b_.CreateTrunc(b_.CreateLShr(whole, -8 * first), type_of(bytes == 1 ? Scalar::U8 : Scalar::U16, gather.lanes()));
   return from_memory(b_.CreateBitCast(own, memory_type(gather.scalar(), gather.lanes())), gather.scalar());
 }
 

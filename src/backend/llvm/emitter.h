@@ -120,8 +120,10 @@ class Emitter {
   // emit_tables.cpp
   Value* load_mask(const Expr& e);
   Value* gather_apart(const Expr& e, Value* base, Value* offsets, Value* mask);
-  Value* from_window(const Expr& gather, Value* base, Value* offsets, const std::function<Value*()>& far);
+  Value* from_window(const Expr& gather, Value* base, Value* offsets, const std::function<Value*()>& far, int64_t used = 0);
+  Value* words_in_window(const Expr& gather, Value* start, Value* last, Value* offsets);
   Value* from_words(const Expr& gather, Value* offsets, Value* mask);
+  Value* gather_words(const Expr& gather, Value* base, Value* offsets, Value* mask, int64_t unused);
   Value* look_up(const Expr& gather, Value* table, Value* offsets);
 
   // emit_dots.cpp
@@ -166,7 +168,8 @@ class Emitter {
   ExprMap<Value*> pure_;  // values that read no memory, in blocks that dominate this one
   Exprs pure_order_;
   ExprMap<Value*> current_;  // those of the present statement that do
-  Expr whole_;  // the value of the present statement
+  ExprMap<Value*> words_;  // those that narrow gathers of these statements have read
+  std::span<const Stmt> straight_;  // the present statement, and those around it that run if it does
   size_t depth_ = 0;
   uint64_t frame_bytes_ = 0;  // that allocations have asked of the stack
   std::vector<Workspace> workspaces_;
