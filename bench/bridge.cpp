@@ -93,7 +93,9 @@ extern "C" const char* bridge_candidates(const char* path, const char* const* si
   return text.c_str();
 }
 
-extern "C" const char* bridge_term_name(int term) { return term < int{kTerms} ? name_of(static_cast<Term>(term)) : nullptr; }
+extern "C" const char* bridge_term_name(int term) {
+  return term < int{kTerms} ? name_of(static_cast<Term>(term)) : nullptr;
+}
 
 extern "C" const char* bridge_parameters(const void* kernel) {
   return static_cast<const Kernel*>(kernel)->parameters.c_str();

@@ -53,10 +53,14 @@ def measure(path: Path, count: int, seed: int) -> Group:
     candidates = [chosen, *others[: count - 1]]
     with ThreadPoolExecutor(THREADS) as pool:
         kernels = list(pool.map(compiled, (text for *_, text in candidates)))
-    runners = {each[0]: subject.kernel_runner(kernel) for each, kernel in zip(candidates, kernels, strict=True) if kernel}
+    runners = {
+        each[0]: subject.kernel_runner(kernel) for each, kernel in zip(candidates, kernels, strict=True) if kernel
+    }
     with workers_apart():
         seconds = interleaved(runners, 0.03, rounds=3, reset=subject.restore) if runners else {}
-    rows = [{"knob": knob, "terms": terms, "seconds": seconds[knob]} for knob, terms, _ in candidates if knob in seconds]
+    rows = [
+        {"knob": knob, "terms": terms, "seconds": seconds[knob]} for knob, terms, _ in candidates if knob in seconds
+    ]
     return {"name": path.stem, "family": path.parent.name, "rows": rows}
 
 
@@ -108,7 +112,9 @@ def main() -> None:
         regrets[family] = [regret(group, weights) for group in groups if group["family"] == family]
     regrets["all"] = [each for members in regrets.values() for each in members]
     rows = ([name, str(len(each)), f"{geometric_mean(each):.2f}", f"{max(each):.2f}"] for name, each in regrets.items())
-    print_table("The chosen candidate over the fastest", ["Family left out", "Kernels", "Geometric mean", "Worst"], rows)
+    print_table(
+        "The chosen candidate over the fastest", ["Family left out", "Kernels", "Geometric mean", "Worst"], rows
+    )
     if options.write:
         write(fit(groups))
 

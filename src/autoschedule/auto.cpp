@@ -34,9 +34,11 @@ bool has_expanded_locals(const Algorithm& written, const Problem& normal) {
     if (buffer.is_internal() && is_new && normal.strides.contains(name))
       bytes += normal.strides.at(name).back() * bytes_of(buffer.scalar);
   }
-  const auto is_product = [&](const Sketch& sketch) { return !contraction_shapes(sketch, sketch.statement->outer, normal.target).empty(); };
-  return normal.algorithm.is_normal && std::ranges::any_of(written.buffers, is_local) && std::ranges::none_of(normal.sketches, is_product) &&
-         bytes > static_cast<double>(normal.target.l2_bytes);
+  const auto is_product = [&](const Sketch& sketch) {
+    return !contraction_shapes(sketch, sketch.statement->outer, normal.target).empty();
+  };
+  return normal.algorithm.is_normal && std::ranges::any_of(written.buffers, is_local) &&
+         std::ranges::none_of(normal.sketches, is_product) && bytes > static_cast<double>(normal.target.l2_bytes);
 }
 
 // `problem` becomes that of the form that wins.

@@ -15,7 +15,8 @@ namespace {
 Exprs accesses_of(const Sketch& sketch, const std::string& buffer) {
   Exprs accesses = sketch.loads;
   accesses.push_back(sketch.statement->target());
-  if (sketch.start_value) for (const Read& read : reads_in(sketch.start_value)) accesses.push_back(read.load);
+  if (sketch.start_value)
+    for (const Read& read : reads_in(sketch.start_value)) accesses.push_back(read.load);
   std::erase_if(accesses, [&](const Expr& access) { return access->name != buffer; });
   return accesses;
 }
@@ -34,7 +35,8 @@ std::vector<Group> runs_of_users(Draft& draft, const Buffer& buffer) {
   std::vector<Group> runs(1);
   for (Sketch& sketch : draft.sketches) {
     if (sketch.is_inlined) continue;
-    const bool is_fit = !accesses_of(sketch, buffer.name).empty() && sketch.is_open() && !(sketch.is_let && sketch.updates) &&
+    const bool is_fit = !accesses_of(sketch, buffer.name).empty() && sketch.is_open() &&
+                        !(sketch.is_let && sketch.updates) &&
                         contraction_shapes(sketch, draft.shared_depth(sketch), draft.target).empty();
     const auto is_beside = [&](const Sketch& other) {
       const size_t shared = draft.shared_depth(sketch);
@@ -71,7 +73,8 @@ void write_bands(Draft& draft, const Buffer& buffer, const std::vector<Sketch*>&
       schedule_statement(draft, sketch, shared, false);
   }
   const auto is_outside = [&](const Sketch& other) {
-    return !other.is_inlined && (other.writes(buffer.name) || other.sources.contains(buffer.name)) && std::ranges::count(users, &other) == 0;
+    return !other.is_inlined && (other.writes(buffer.name) || other.sources.contains(buffer.name)) &&
+           std::ranges::count(users, &other) == 0;
   };
   if (buffer.kind == BufferKind::Var && std::ranges::none_of(draft.sketches, is_outside))
     draft.add(buffer.name, "store_at", {users.back()->name, band});
@@ -100,7 +103,10 @@ void try_bands(Draft& draft, const Buffer& buffer, const Group& users) {
     const int64_t run = cells > extent ? 4 * draft.target.cache_line_bytes : draft.target.l1_bytes / 16;
     const int64_t unit = dimension + 1 == buffer.rank() ? run / bytes_of(buffer.scalar) : 16;
     const bool is_thick = bytes / extent * static_cast<double>(unit) > 2 * l2 && dimension + 1 < buffer.rank();
-    const int64_t usual = is_thick || (extent < static_cast<double>(2 * unit * draft.target.threads) && dimension + 1 < buffer.rank()) ? 1 : unit;
+    const int64_t usual =
+        is_thick || (extent < static_cast<double>(2 * unit * draft.target.threads) && dimension + 1 < buffer.rank())
+            ? 1
+            : unit;
     if (extent < static_cast<double>(2 * usual * draft.target.threads)) continue;
     const int64_t width = draft.choose(users[0]->name + ".band", {usual, 0}, kClearGain);
     if (width == 0) return;

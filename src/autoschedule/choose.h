@@ -13,7 +13,7 @@ namespace plait {
 struct Scheduled {
   std::vector<Variant> variants;
   ProvedNests nests;
-  std::vector<std::string> notes;  // what auto tried and had to give up
+  std::vector<std::string> notes;   // what auto tried and had to give up
   std::vector<Decision> decisions;  // those of its last variant
 };
 

@@ -52,7 +52,8 @@ void Contraction::pack(const Expr& panel, const std::string& level) {
                          : draft_.add(copy, "compute_at", {outer_->stage, outer_->loop});
   if (!outer_ && serves_every_iteration(panel)) draft_.add(copy, "compute_root");
   draft_.add(copy, "split_storage", {lanes, "panel", "lane", width});
-  const std::string grouped = group_ > 1 ? draft_.copy_dimension(panel, last_step_.var, shape_.around).value_or("") : "";
+  const std::string grouped =
+      group_ > 1 ? draft_.copy_dimension(panel, last_step_.var, shape_.around).value_or("") : "";
   if (!grouped.empty()) draft_.add(copy, "split_storage", {grouped, grouped, "dot", group_});
   Names others;
   for (size_t d = 0; d < source.dimensions.size(); ++d) others.push_back(fmt::format("d{}", d));
@@ -69,7 +70,9 @@ void Contraction::pack(const Expr& panel, const std::string& level) {
 
 // A panel that is read where it lies, in more rows at once than the processor follows by itself.
 void Contraction::prefetch_stream(const Expr& panel, const std::string& level) {
-  if (!is_skinny_ || packs_ || !streams_ || block_steps_ <= 8 || !draft_.copy_dimension(panel, lanes_.var, shape_.around)) return;
+  if (!is_skinny_ || packs_ || !streams_ || block_steps_ <= 8 ||
+      !draft_.copy_dimension(panel, lanes_.var, shape_.around))
+    return;
   if (const int64_t distance = draft_.choose(sketch_.name + ".prefetch_panels", {2, 0, 1, 4}))
     draft_.add(sketch_.name, "prefetch", {panel->name, level, distance});
 }
@@ -97,8 +100,8 @@ void Contraction::prepare_rows(const Expr& read, const std::string& level) {
 // instruction cannot read them at all.
 void Contraction::pack_rows(const Expr& read, const std::string& level) {
   const Buffer& source = draft_.problem.algorithm.buffers.at(read->name);
-  if (!shape_.around.empty() || outer_ || !shape_.batches.empty() || lanes_.trips < (group_ > 1 ? 32 : 256) || source.rank() != 2 ||
-      !source.is_timeless() || last_step_.trips < (group_ > 1 ? 16 : 64) ||
+  if (!shape_.around.empty() || outer_ || !shape_.batches.empty() || lanes_.trips < (group_ > 1 ? 32 : 256) ||
+      source.rank() != 2 || !source.is_timeless() || last_step_.trips < (group_ > 1 ? 16 : 64) ||
       draft_.choose(sketch_.name + ".pack_rows", {1, 0}) == 0)
     return;
   const std::string copy = draft_.fresh(source.name + "_rows");

@@ -19,7 +19,8 @@ std::optional<ContractionShape> shape_along(const Sketch& sketch, size_t from, s
   const auto own = std::span(sketch.loops).subspan(from);
   const auto lanes = std::ranges::find_if(own, [&](const LoopSketch& loop) { return factor_of(index, loop.var) == 1; });
   if (lanes == own.end() || lanes->trips < 4) return std::nullopt;
-  ContractionShape shape{.lanes = from + (lanes - own.begin()), .lane_dimension = dimension, .around = sketch.variables(from)};
+  ContractionShape shape{
+      .lanes = from + (lanes - own.begin()), .lane_dimension = dimension, .around = sketch.variables(from)};
   std::ranges::copy_if(sketch.loads, std::back_inserter(shape.panels),
                        [&](const Expr& read) { return mentions(read, lanes->var); });
   for (size_t i = from; i < sketch.loops.size(); ++i) {

@@ -17,7 +17,7 @@ struct ContractionShape {
   std::vector<size_t> steps;
   Exprs panels;
   size_t lane_dimension = 0;  // of the cell; unless it is the last, tiles are turned on their way out
-  Exprs around;  // the loops outside it
+  Exprs around;               // the loops outside it
 };
 
 // The ways to see the loops from `from` inwards as a contraction, the most promising first.

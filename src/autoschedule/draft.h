@@ -153,7 +153,8 @@ class Draft {
   [[nodiscard]] bool is_threaded(const Sketch& sketch) const;
   [[nodiscard]] std::vector<Sketch*> readers_of(const Sketch& producer);
   // The dimension that `var` alone would run along in a copy of what `read` reads, if a schedule can make one.
-  [[nodiscard]] std::optional<std::string> copy_dimension(const Expr& read, const Expr& var, const Exprs& around = {}) const;
+  [[nodiscard]] std::optional<std::string> copy_dimension(const Expr& read, const Expr& var,
+                                                          const Exprs& around = {}) const;
   // Whether the rows of what `read` reads are likely to fall on the same sets of L1.
   [[nodiscard]] bool rows_collide(const Expr& read) const;
   [[nodiscard]] int64_t lanes(const Sketch& sketch) const;

@@ -130,7 +130,12 @@ bool should_inline(Draft& draft, const Sketch& let, const std::vector<Sketch*>& 
                         cost * (times - 1) <= kCheap * (cost <= 1 ? times : 1) && usual_let.loads.size() <= 2;
   if (times > 1.1 && !is_cheap && !is_last_look) return false;
   const int64_t usual = times <= 1.1 || is_cheap ? 1 : 0;
-  return (times > 30 ? usual : draft.choose(let.name + ".inline", {usual, 1 - usual}, (times > 1.1 || is_rewritten_later(draft, let)) && let.work() > kWorthTrying * draft.problem.work ? kClearGain : 0)) != 0;
+  return (times > 30 ? usual
+                     : draft.choose(let.name + ".inline", {usual, 1 - usual},
+                                    (times > 1.1 || is_rewritten_later(draft, let)) &&
+                                            let.work() > kWorthTrying * draft.problem.work
+                                        ? kClearGain
+                                        : 0)) != 0;
 }
 
 // Returns whether it inlined any.
@@ -144,7 +149,8 @@ bool inline_each(Draft& draft, bool is_last_look) {
     const auto add = [&] { draft.add(let.name, "inline"); };
     if (!is_rewritten_later(draft, let)) {
       add();
-    } else if (draft.target.family == Family::Gpu || let.work() < kWorthTrying * draft.problem.work || !draft.attempt(add)) {
+    } else if (draft.target.family == Family::Gpu || let.work() < kWorthTrying * draft.problem.work ||
+               !draft.attempt(add)) {
       continue;
     }
     let.is_inlined = true;

@@ -121,7 +121,8 @@ class Lockstep {
     const int64_t usual = jumps(lanes) > 0
                               ? std::min<int64_t>(vector, is_crowded || !transposes ? kJammedRows : 16)
                               : vector * static_cast<int64_t>(std::bit_floor(static_cast<uint64_t>(chains)));
-    const int64_t width = draft_.choose(hot_.name + ".lanes", {usual, 8, 16, jumps(lanes) > 0 ? 4 : 32, jumps(lanes) > 0 ? 4 : 64}, kClearGain);
+    const int64_t width = draft_.choose(
+        hot_.name + ".lanes", {usual, 8, 16, jumps(lanes) > 0 ? 4 : 32, jumps(lanes) > 0 ? 4 : 64}, kClearGain);
 
     // Independent loops go outside the others, where those can trade places.
     std::vector<std::string> order;

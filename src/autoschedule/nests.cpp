@@ -50,10 +50,11 @@ void thread_shared_loops(Draft& draft, const Group& group) {
       const bool is_first = &hottest(sharing) == sketch;
       // A strip chooses its elements through the bounds of a loop further in.
       const auto is_in_strip = [&](const Range& inner) {
-        return depth == 0 && inner.lo && mentions(inner.lo, loop.var) && mentions(inner.hi, loop.var) && mentions(sketch->statement->target(), inner.var);
+        return depth == 0 && inner.lo && mentions(inner.lo, loop.var) && mentions(inner.hi, loop.var) &&
+               mentions(sketch->statement->target(), inner.var);
       };
-      if (!is_first || !(loop.is_pure || std::ranges::any_of(sketch->statement->loops, is_in_strip)) || loop.trips < static_cast<double>(draft.target.threads) ||
-          !draft.is_worth_threads(work_of(sharing, depth)))
+      if (!is_first || !(loop.is_pure || std::ranges::any_of(sketch->statement->loops, is_in_strip)) ||
+          loop.trips < static_cast<double>(draft.target.threads) || !draft.is_worth_threads(work_of(sharing, depth)))
         continue;
       if (draft.attempt([&] { draft.add(sketch->name, "parallel", {loop.name}); })) break;
     }

@@ -22,10 +22,14 @@ class RowBlocks {
 
   void run() {
     Exprs cell = root_.statement->indices;
-    std::erase_if(cell, [&](const Expr& index) { return outer_ > 0 && !mentions_any(index, variables_of(std::span(root_.statement->loops).subspan(outer_))); });
+    std::erase_if(cell, [&](const Expr& index) {
+      return outer_ > 0 && !mentions_any(index, variables_of(std::span(root_.statement->loops).subspan(outer_)));
+    });
     if (cell.empty() || outer_ + cell.size() != root_.statement->pure) return;
     // A row is the last long dimension, with any channels after it.
-    const ptrdiff_t in_row = cell.size() > 2 && is_short(root_.loops[outer_ + cell.size() - 1]) ? 2 : cell.size() > 1 ? 1 : 0;
+    const ptrdiff_t in_row = cell.size() > 2 && is_short(root_.loops[outer_ + cell.size() - 1]) ? 2
+                             : cell.size() > 1                                                  ? 1
+                                                                                                : 0;
     keys_[&root_] = {cell.begin(), cell.end() - in_row};
     std::set<std::string> sources = root_.sources;
     for (Sketch& let : std::views::reverse(std::span(draft_.sketches.data(), &root_))) {
@@ -148,7 +152,9 @@ class RowBlocks {
         has_products_ ? draft_.choose(root_.name + ".block_rows", {units * kRowUnit, kRowUnit, 4 * kRowUnit})
                       : draft_.choose(root_.name + ".block_rows", {kSummedRows * (fits_l1 ? 2 : 1), 8, 16, 32});
     const std::string block = draft_.fresh(rows.name + "b");
-    const Place packing{root_.name, row > 0 ? loop_of(root_, keys[row - 1]).name : outer_ > 0 ? root_.loops[outer_ - 1].name : ""};
+    const Place packing{root_.name, row > 0      ? loop_of(root_, keys[row - 1]).name
+                                    : outer_ > 0 ? root_.loops[outer_ - 1].name
+                                                 : ""};
     for (Sketch* member : members()) {
       Sketch sketch = in_block(*member, height);
       std::vector<std::string> order;
@@ -159,7 +165,8 @@ class RowBlocks {
       } else {
         draft_.add(member->name, "compute_at", {root_.name, block});
       }
-      if (!schedule_contraction_in_block(draft_, sketch, outer_ + row, packing)) schedule_statement(draft_, sketch, outer_ + row, false);
+      if (!schedule_contraction_in_block(draft_, sketch, outer_ + row, packing))
+        schedule_statement(draft_, sketch, outer_ + row, false);
     }
     Sketch& heaviest = *std::ranges::max(members(), {}, [](const Sketch* member) { return member->work(); });
     if (!has_products_ && !heaviest.is_reduction())
@@ -176,7 +183,7 @@ class RowBlocks {
 
   Draft& draft_;
   Sketch& root_;
-  size_t outer_;  // the loops of the text around all members
+  size_t outer_;                   // the loops of the text around all members
   std::map<Sketch*, Exprs> keys_;  // each member's loops that follow the root's; once the row is found, it is last
   double row_bytes_ = 0;
   double work_ = 0;

@@ -45,7 +45,8 @@ class RowFusion {
       if (!has_pairs_ && !member.rows.slides && std::ranges::all_of(draft_.readers_of(*member.sketch), is_inner))
         inner_.insert(member.sketch);
       draft_.add(name, "compute_at", {root_.name, inner_.contains(member.sketch) ? inner_loop_ : step_loop_});
-      if (window_loop_.empty() && root_.statement->outer > 0) window_loop_ = root_.loops[root_.statement->outer - 1].name;
+      if (window_loop_.empty() && root_.statement->outer > 0)
+        window_loop_ = root_.loops[root_.statement->outer - 1].name;
       if (member.rows.slides)
         window_loop_.empty() ? draft_.add(name, "store_root")
                              : draft_.add(name, "store_at", {root_.name, window_loop_});
@@ -103,7 +104,8 @@ class RowFusion {
     };
     if (!std::ranges::all_of(group_, is_narrow)) return 0;
     const double columns = root_.loops[group_[0].columns->loop].trips;
-    const double pixel_bytes = root_.points(root_.statement->outer) / rows_.trips / columns * bytes_of(group_[1].sketch->value.scalar());
+    const double pixel_bytes =
+        root_.points(root_.statement->outer) / rows_.trips / columns * bytes_of(group_[1].sketch->value.scalar());
     const double tiles = std::ceil(columns * pixel_bytes * 16 / static_cast<double>(draft_.target.l1_bytes));
     const auto width = static_cast<int64_t>(std::ceil(columns / tiles / 64) * 64);
     const auto windows = std::ranges::count_if(group_, [](const RowMember& member) { return member.rows.slides; });
@@ -201,7 +203,8 @@ void fuse_by_rows(Draft& draft) {
   for (const bool is_bold : {true, false}) {
     for (const RowGroup& group : find_row_groups(draft, is_bold)) {
       const auto needs_proof = [&](const RowMember& member) {
-        return member.sketch->is_let && (member.sketch->statement->outer > 0 || is_rewritten_later(draft, *member.sketch));
+        return member.sketch->is_let &&
+               (member.sketch->statement->outer > 0 || is_rewritten_later(draft, *member.sketch));
       };
       if (std::ranges::none_of(group, needs_proof)) {
         RowFusion(draft, group).write();

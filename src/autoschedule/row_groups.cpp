@@ -100,9 +100,9 @@ class Grouper {
  private:
   [[nodiscard]] bool is_threaded_host(const Sketch& sketch) const {
     return draft_.shared_depth(sketch) == 0 && std::ranges::any_of(draft_.directives, [&](const Directive& directive) {
-      return directive.stage == sketch.name && directive.name == "parallel" &&
-             directive.arguments[0].value == Directive::Value(sketch.loops[0].name);
-    });
+             return directive.stage == sketch.name && directive.name == "parallel" &&
+                    directive.arguments[0].value == Directive::Value(sketch.loops[0].name);
+           });
   }
 
   void start_group(const RowMember& root) {
@@ -136,7 +136,9 @@ class Grouper {
     if (!group || !keeps_lanes || joined.rows.halo > kWidestHalo || joined.rows.scale < kCoarsest) return false;
     const RowMember& root = groups_[*group][0];
     const bool has_strips = root.rows.loop >= root.sketch->statement->outer;
-    if (has_strips ? let.statement->outer != root.sketch->statement->outer : joined.rows.slides || let.statement->outer > 0) return false;
+    if (has_strips ? let.statement->outer != root.sketch->statement->outer
+                   : joined.rows.slides || let.statement->outer > 0)
+      return false;
     places_[&let] = {*group, groups_[*group].size()};
     groups_[*group].push_back(joined);
     return true;

@@ -19,7 +19,8 @@ bool factor_for_threads(Draft& draft, const Sketch& sketch, const std::vector<si
   const bool scatters = !std::ranges::all_of(sketch.statement->indices, is_affine);
   double elements = scatters ? draft.problem.strides.at(sketch.statement->buffer).back() : 1;
   auto first = inner.begin();
-  for (; !scatters && first + 1 != inner.end() && sketch.loops[*first].is_pure; ++first) elements *= sketch.loops[*first].trips;
+  for (; !scatters && first + 1 != inner.end() && sketch.loops[*first].is_pure; ++first)
+    elements *= sketch.loops[*first].trips;
   const LoopSketch& loop = sketch.loops[*first];
   const auto threads = static_cast<double>(draft.target.threads);
   const double parts = scatters || elements > 64 ? threads : 4 * threads;
@@ -35,7 +36,8 @@ bool factor_for_threads(Draft& draft, const Sketch& sketch, const std::vector<si
   factored[Term::ParallelSteps] = repeats;
   factored[Term::Teams] = 1;
   const int64_t usual = factored.cycles() < 0.85 * otherwise.cycles() ? 1 : 0;
-  if (factored.cycles() > 3 * otherwise.cycles() || draft.choose(sketch.name + ".partials", {usual, 1 - usual}) == 0) return false;
+  if (factored.cycles() > 3 * otherwise.cycles() || draft.choose(sketch.name + ".partials", {usual, 1 - usual}) == 0)
+    return false;
   return draft.attempt([&] {
     const std::string outer = draft.fresh(loop.name + "o");
     Sketch piece = sketch;

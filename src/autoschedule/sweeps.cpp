@@ -36,7 +36,8 @@ std::optional<int64_t> stencil_radius(const Group& group, size_t depth) {
 
 // Threads work on different tiles of time, so there should be as many for each, of at most `most` steps.
 int64_t even_steps(const LoopSketch& time, int64_t most, int64_t threads) {
-  if (!time.is_constant) return static_cast<int64_t>(std::bit_floor(static_cast<uint64_t>(std::clamp<int64_t>(most, 2, 8))));
+  if (!time.is_constant)
+    return static_cast<int64_t>(std::bit_floor(static_cast<uint64_t>(std::clamp<int64_t>(most, 2, 8))));
   const double rounds = std::ceil(time.trips / static_cast<double>(std::max<int64_t>(most, 2) * threads));
   return std::max<int64_t>(std::llround(std::ceil(time.trips / (rounds * static_cast<double>(threads)))), 2);
 }
@@ -89,10 +90,10 @@ bool tile_time(Draft& draft, const Group& all) {
     const std::string times = draft.fresh(time + "o");
     const std::string tiles = draft.fresh(tiled + "o");
     for (size_t depth = 1; depth <= cut; ++depth) draft.add(first.name, "skew", {first.loops[depth].name, time, slope});
-    draft.add(first.name, "split",
-              {time, times, time,
-               draft.choose(first.name + ".time_steps",
-                            {even_steps(first.loops[0], steps, draft.target.threads), 4, 8})});
+    draft.add(
+        first.name, "split",
+        {time, times, time,
+         draft.choose(first.name + ".time_steps", {even_steps(first.loops[0], steps, draft.target.threads), 4, 8})});
     draft.add(first.name, "split",
               {tiled, tiles, tiled, draft.choose(first.name + ".rows", {rows_in_a_tile, 32, 128})});
     draft.reorder(first.name, {times, tiles, row, time});
@@ -109,10 +110,12 @@ bool tile_time(Draft& draft, const Group& all) {
 
 bool waits_along_rows(const Sketch& sketch) {
   const Exprs& cell = sketch.statement->indices;
-  return !cell.empty() && !contains(sketch.statement->condition, Op::Mod) && std::ranges::any_of(sketch.loads, [&](const Expr& read) {
-    return read->name == sketch.statement->buffer && std::equal(cell.begin(), cell.end() - 1, read->args.begin()) &&
-           constant_difference(read[cell.size() - 1], cell.back()).value_or(0) < 0;
-  });
+  return !cell.empty() && !contains(sketch.statement->condition, Op::Mod) &&
+         std::ranges::any_of(sketch.loads, [&](const Expr& read) {
+           return read->name == sketch.statement->buffer &&
+                  std::equal(cell.begin(), cell.end() - 1, read->args.begin()) &&
+                  constant_difference(read[cell.size() - 1], cell.back()).value_or(0) < 0;
+         });
 }
 
 bool jam_sweep(Draft& draft, Sketch& sketch) {

@@ -60,8 +60,10 @@ void write_tiling(Draft& draft, const Sketch& sketch, const Tiling& tiling) {
   }
   for (const size_t i : tiling.order) order.push_back(sketch.loops[i].name);
   std::ranges::move(write_tile(draft, sketch, tiling), std::back_inserter(order));
-  const bool is_in_order = std::ranges::is_sorted(tiling.order) && (tiling.part == 0 || tiling.threads == tiling.order[0]) &&
-                           std::ranges::is_sorted(tiling.tile) && (tiling.tile.empty() || tiling.order.empty() || tiling.tile[0] >= tiling.order.back());
+  const bool is_in_order = std::ranges::is_sorted(tiling.order) &&
+                           (tiling.part == 0 || tiling.threads == tiling.order[0]) &&
+                           std::ranges::is_sorted(tiling.tile) &&
+                           (tiling.tile.empty() || tiling.order.empty() || tiling.tile[0] >= tiling.order.back());
   if (!is_in_order) draft.reorder(sketch.name, order);
   for (size_t i = 1; i < tiling.fused; ++i) {
     const std::string both = draft.fresh(order[0] + "_" + order[i]);
@@ -77,7 +79,8 @@ std::string describe(const Sketch& sketch, const Tiling& tiling) {
   if (!order.empty()) parts.push_back(fmt::format("loops {}", fmt::join(order, " ")));
   for (const size_t i : tiling.tile) {
     const bool has_lanes = i == tiling.lanes || (tiling.has_channel_lanes && i == tiling.tile.back());
-    parts.push_back(fmt::format("{} {} of {}", tiling.factors[i], has_lanes ? "lanes" : "copies", sketch.loops[i].name));
+    parts.push_back(
+        fmt::format("{} {} of {}", tiling.factors[i], has_lanes ? "lanes" : "copies", sketch.loops[i].name));
   }
   if (tiling.threads) parts.push_back("threads on " + sketch.loops[*tiling.threads].name);
   return fmt::to_string(fmt::join(parts, ", "));

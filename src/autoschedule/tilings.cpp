@@ -64,12 +64,14 @@ class Estimator {
     plain.accesses.back().count += static_cast<int>(sketch.siblings.size());
     survey_.stores = {plain};
     is_light_ = !outer_.empty() && std::ranges::any_of(draft.sketches, [&](const Sketch& other) {
-      return !other.is_inlined && other.statement->outer > 0 && other.statement->loops[0].var == statement.loops[0].var &&
-             other.work() > 3 * sketch.work();
+      return !other.is_inlined && other.statement->outer > 0 &&
+             other.statement->loops[0].var == statement.loops[0].var && other.work() > 3 * sketch.work();
     });
   }
 
-  [[nodiscard]] bool is_bounded_by(size_t loop, size_t other) const { return mentions(bounds_[loop], sketch_.loops[other].var); }
+  [[nodiscard]] bool is_bounded_by(size_t loop, size_t other) const {
+    return mentions(bounds_[loop], sketch_.loops[other].var);
+  }
   [[nodiscard]] bool is_ragged(size_t loop) const { return contains(bounds_[loop], Op::Load); }
 
   // Memory is left out if the core alone takes more cycles than `limit`.
@@ -79,14 +81,18 @@ class Estimator {
     for (const size_t i : outer_) pieces_.push_back({i, 1, {.trips = sketch_.loops[i].trips}});
     if (tiling.part > 0) {
       const double parts = std::ceil(sketch_.loops[*tiling.threads].trips / static_cast<double>(tiling.part));
-      pieces_.push_back({*tiling.threads, static_cast<double>(tiling.part), {.trips = parts, .kind = LoopKind::Parallel}});
+      pieces_.push_back(
+          {*tiling.threads, static_cast<double>(tiling.part), {.trips = parts, .kind = LoopKind::Parallel}});
     }
     for (const size_t i : tiling.order) add_serial(tiling, i);
     for (const size_t i : tiling.tile) {
       const auto factor = static_cast<double>(tiling.factors[i]);
       const bool has_lanes = i == tiling.lanes || (tiling.has_channel_lanes && i == tiling.tile.back());
-      pieces_.push_back({i, 1, {.trips = std::min(factor, sketch_.loops[i].trips),
-                                .kind = has_lanes ? LoopKind::Vector : LoopKind::Unrolled, .width = factor}});
+      pieces_.push_back({i,
+                         1,
+                         {.trips = std::min(factor, sketch_.loops[i].trips),
+                          .kind = has_lanes ? LoopKind::Vector : LoopKind::Unrolled,
+                          .width = factor}});
     }
     tails_.clear();
     for (const size_t i : tiling.tile) {
@@ -108,7 +114,8 @@ class Estimator {
   // Those that other statements of its loop keep on other cores.
   [[nodiscard]] double lines_moved(const Tiling& tiling) const {
     const SurveyedStore& store = survey_.stores[0];
-    double lines = tiling.threads && is_light_ ? 2 * lines_of_steps(store, store.accesses.back(), outer_.size(), target_) : 0;
+    double lines =
+        tiling.threads && is_light_ ? 2 * lines_of_steps(store, store.accesses.back(), outer_.size(), target_) : 0;
     for (size_t i = 0; i < plain.accesses.size() && !outer_.empty(); ++i) {
       const SurveyedAccess& access = plain.accesses[i];
       const auto shared = shared_out_.find(access.buffer);
@@ -128,7 +135,8 @@ class Estimator {
     const auto factor = static_cast<double>(tiling.factors[i]);
     const LoopSketch& loop = sketch_.loops[i];
     const bool is_cut = i == tiling.threads && tiling.part > 0;
-    const double tiles = (is_cut ? loop.trips / std::ceil(loop.trips / static_cast<double>(tiling.part)) : loop.trips) / factor;
+    const double tiles =
+        (is_cut ? loop.trips / std::ceil(loop.trips / static_cast<double>(tiling.part)) : loop.trips) / factor;
     // Where the length is not known, half of the last tile is idle.
     SurveyedLoop piece{.trips = loop.is_constant || factor == 1 ? std::ceil(tiles) : std::max(tiles + 0.5, 1.0)};
     if (i == tiling.threads && !is_cut) piece.kind = LoopKind::Parallel;
@@ -189,7 +197,10 @@ bool may_meet(const Sketch& sketch, const LoopSketch& loop) {
 class Enumerator {
  public:
   Enumerator(const Draft& draft, const Sketch& sketch, const Positions& inner)
-      : draft_(draft), sketch_(sketch), inner_(inner), estimator_(draft, sketch, inner),
+      : draft_(draft),
+        sketch_(sketch),
+        inner_(inner),
+        estimator_(draft, sketch, inner),
         scatters_(!std::ranges::all_of(sketch.statement->indices, is_affine)),
         is_cold_(sketch.work() < kColdShare * draft.problem.work) {
     for (const size_t i : inner) (sketch.loops[i].is_pure ? pure_ : steps_).push_back(i);
@@ -212,8 +223,10 @@ class Enumerator {
     // One of each kind stays, however slow: the proof may refuse all that are faster.
     std::set<std::pair<std::optional<size_t>, Positions>> seen;
     size_t count = 0;
-    std::erase_if(best, [&](const Tiling& each) { ++count;
- return !seen.emplace(each.lanes, each.order).second && count > kMostKept; });
+    std::erase_if(best, [&](const Tiling& each) {
+      ++count;
+      return !seen.emplace(each.lanes, each.order).second && count > kMostKept;
+    });
     return best;
   }
 
@@ -221,13 +234,15 @@ class Enumerator {
   [[nodiscard]] const LoopSketch& loop(size_t i) const { return sketch_.loops[i]; }
 
   [[nodiscard]] bool bounds_ragged_loop(size_t i) const {
-    return std::ranges::any_of(inner_, [&](size_t other) { return estimator_.is_ragged(other) && estimator_.is_bounded_by(other, i); });
+    return std::ranges::any_of(
+        inner_, [&](size_t other) { return estimator_.is_ragged(other) && estimator_.is_bounded_by(other, i); });
   }
 
   [[nodiscard]] bool may_have_lanes(size_t i) const {
     return (loop(i).is_pure || sketch_.statement->reorderable) && (estimator_.plain.carried & loop_bit(i)) == 0 &&
            !(loop(i).is_constant && loop(i).trips < kShortLoop) && !bounds_ragged_loop(i) &&
-           (loop(i).is_pure || i == steps_.back() || std::ranges::none_of(steps_, [&](size_t s) { return estimator_.is_ragged(s); }));
+           (loop(i).is_pure || i == steps_.back() ||
+            std::ranges::none_of(steps_, [&](size_t s) { return estimator_.is_ragged(s); }));
   }
 
   [[nodiscard]] std::vector<int64_t> widths_for(size_t i) const {
@@ -236,12 +251,16 @@ class Enumerator {
     std::vector<int64_t> widths = {natural, 2 * natural};
     if (loop(i).is_pure && !steps_.empty() && !is_cold_) widths.insert(widths.end(), {4 * natural, 8 * natural});
     if (!loop(i).is_pure) widths = {natural};
-    const auto jumps = [&](const SurveyedAccess& access) { return std::abs(access.steps[i]) > 1 || (access.irregular & loop_bit(i)) != 0; };
-    if (std::ranges::any_of(estimator_.plain.accesses, jumps)) widths.insert(widths.end(), {one, std::min<int64_t>(one, 8)});
+    const auto jumps = [&](const SurveyedAccess& access) {
+      return std::abs(access.steps[i]) > 1 || (access.irregular & loop_bit(i)) != 0;
+    };
+    if (std::ranges::any_of(estimator_.plain.accesses, jumps))
+      widths.insert(widths.end(), {one, std::min<int64_t>(one, 8)});
     const auto trips = static_cast<int64_t>(loop(i).trips);
     for (int64_t& width : widths) {
       if (loop(i).is_constant && width > trips)
-        width = trips > natural ? (trips + natural - 1) / natural * natural : static_cast<int64_t>(std::bit_ceil(static_cast<uint64_t>(trips)));
+        width = trips > natural ? (trips + natural - 1) / natural * natural
+                                : static_cast<int64_t>(std::bit_ceil(static_cast<uint64_t>(trips)));
     }
     std::ranges::sort(widths);
     widths.erase(std::ranges::unique(widths).begin(), widths.end());
@@ -278,11 +297,15 @@ class Enumerator {
     // Short loops further in, such as a pixel's channels, stay together.
     Positions channels;
     for (const size_t i : pure_) {
-      if (i != lanes && is_short(loop(i)) && channels.size() < 2 && (i > lanes || (i == pure_.back() && !loop(lanes).is_pure))) channels.push_back(i);
+      if (i != lanes && is_short(loop(i)) && channels.size() < 2 &&
+          (i > lanes || (i == pure_.back() && !loop(lanes).is_pure)))
+        channels.push_back(i);
     }
     for (const size_t i : channels) tiling.factors[i] = static_cast<int64_t>(loop(i).trips);
     with_rows(tiling);
-    if (channels.size() != 1 || channels[0] != lanes + 1 || !steps_.empty() || !treats_alike(loop(lanes), loop(channels[0]))) return;
+    if (channels.size() != 1 || channels[0] != lanes + 1 || !steps_.empty() ||
+        !treats_alike(loop(lanes), loop(channels[0])))
+      return;
     tiling.has_channel_lanes = true;
     tiling.order = without(inner_, channels[0]);
     tiling.tile = {lanes, channels[0]};
@@ -306,14 +329,19 @@ class Enumerator {
     std::erase_if(rows, [&](size_t i) { return base.factors[i] > 1 || loop(i).trips < 2 || bounds_ragged_loop(i); });
     for (const size_t i : is_cold_ ? Positions() : rows) {
       const auto reuses = [&](const SurveyedAccess& access) {
-        const bool is_shared = (access.loops & loop_bit(i)) == 0 && (!base.lanes || (access.loops & loop_bit(*base.lanes)) != 0);
+        const bool is_shared =
+            (access.loops & loop_bit(i)) == 0 && (!base.lanes || (access.loops & loop_bit(*base.lanes)) != 0);
         return is_shared || access.count > 2 || std::abs(access.steps[i]) == 1;
       };
       const bool is_few = loop(i).is_constant && loop(i).trips <= kMostUnrolledRows;
-      if (!is_few && steps_.empty() && (!base.lanes || std::ranges::none_of(estimator_.plain.accesses, reuses))) continue;
+      if (!is_few && steps_.empty() && (!base.lanes || std::ranges::none_of(estimator_.plain.accesses, reuses)))
+        continue;
       Tiling tiling = base;
       for (const int64_t copies : {2, 4, 8, 16}) {
-        const int64_t most = is_across(tiling, i) ? 16 : steps_.empty() ? 2 : base.lanes && loop(*base.lanes).is_pure && has_streams(i) ? 4 : 8;
+        const int64_t most = is_across(tiling, i)                                        ? 16
+                             : steps_.empty()                                            ? 2
+                             : base.lanes && loop(*base.lanes).is_pure && has_streams(i) ? 4
+                                                                                         : 8;
         if (static_cast<double>(copies) > loop(i).trips || copies > most) break;
         tiling.factors[i] = copies;
         if (!is_whole(loop(i), copies)) with_steps(tiling);
@@ -363,7 +391,9 @@ class Enumerator {
 
   void with_orders(Tiling tiling) {
     const auto remaining = [&](Positions loops) {
-      std::erase_if(loops, [&](size_t i) { return i == tiling.lanes || (tiling.factors[i] > 1 && is_whole(loop(i), tiling.factors[i])); });
+      std::erase_if(loops, [&](size_t i) {
+        return i == tiling.lanes || (tiling.factors[i] > 1 && is_whole(loop(i), tiling.factors[i]));
+      });
       return loops;
     };
     const auto copied = [&](Positions loops) {
@@ -395,14 +425,19 @@ class Enumerator {
 
   void keep(Tiling tiling) {
     double size = sketch_.operations + static_cast<double>(sketch_.loads.size());
-    for (const size_t i : tiling.tile) size *= static_cast<double>(i == tiling.lanes ? std::max<int64_t>(tiling.factors[i] / draft_.lanes(sketch_), 1) : tiling.factors[i]);
+    for (const size_t i : tiling.tile)
+      size *= static_cast<double>(i == tiling.lanes ? std::max<int64_t>(tiling.factors[i] / draft_.lanes(sketch_), 1)
+                                                    : tiling.factors[i]);
     if (size > kMostOperationsInTile && tiling.tile.size() > 1) return;
     std::vector<Tiling>& members = kinds_[{tiling.lanes, tiling.order}];
-    const double limit = members.size() == kMostOfOneKind ? members.back().cost.cycles() : std::numeric_limits<double>::infinity();
+    const double limit =
+        members.size() == kMostOfOneKind ? members.back().cost.cycles() : std::numeric_limits<double>::infinity();
     tiling.cost = estimator_.cost(tiling, std::min(limit, 4 * least_));
     if (tiling.cost.cycles() >= limit) return;
     least_ = std::min(least_, tiling.cost.cycles());
-    members.insert(std::ranges::upper_bound(members, tiling.cost.cycles(), {}, [](const Tiling& each) { return each.cost.cycles(); }), std::move(tiling));
+    members.insert(std::ranges::upper_bound(members, tiling.cost.cycles(), {},
+                                            [](const Tiling& each) { return each.cost.cycles(); }),
+                   std::move(tiling));
     if (members.size() > kMostOfOneKind) members.pop_back();
   }
 
@@ -421,7 +456,8 @@ class Enumerator {
 }  // namespace
 
 const std::vector<Tiling>& best_tilings(Draft& draft, const Sketch& sketch, const std::vector<size_t>& inner) {
-  std::string key = fmt::format("{} {} {}", sketch.statement->stage, static_cast<uint64_t>(sketch.value->hash), fmt::join(inner, " "));
+  std::string key = fmt::format("{} {} {}", sketch.statement->stage, static_cast<uint64_t>(sketch.value->hash),
+                                fmt::join(inner, " "));
   for (const LoopSketch& loop : sketch.loops) key += fmt::format(" {}{}", loop.name, loop.trips);
   key += draft.shared_out.contains(sketch.loops[0].var) ? " beside threads" : "";
   std::vector<Tiling>& known = draft.problem.tilings[key];
@@ -435,7 +471,8 @@ std::vector<Tiling> with_threads(const Draft& draft, const Sketch& sketch, const
   std::vector<Tiling> ways = {tiling};
   const auto threads = static_cast<double>(draft.target.threads);
   const auto is_free = [&](size_t i) {
-    return !may_meet(sketch, sketch.loops[i]) && (estimator.plain.carried & loop_bit(i)) == 0 && !estimator.is_ragged(i);
+    return !may_meet(sketch, sketch.loops[i]) && (estimator.plain.carried & loop_bit(i)) == 0 &&
+           !estimator.is_ragged(i);
   };
   for (const size_t i : tiling.order) {
     const LoopSketch& loop = sketch.loops[i];

@@ -77,6 +77,8 @@ void drop_repeated_checks(Body& body) {
 }  // namespace
 
 void forward_stores(Lowering& lowering) {
-  drop_repeated_checks(lowering.nest.body); forward_in(lowering.nest.body, {}); }
+  drop_repeated_checks(lowering.nest.body);
+  forward_in(lowering.nest.body, {});
+}
 
 }  // namespace plait

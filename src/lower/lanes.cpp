@@ -264,12 +264,16 @@ Expr Lanes::wrapped_load(const Expr& e) {
   const Expr remainder = choice.is(Op::Opaque) ? choice[0] : choice;
   if (!remainder.is(Op::Mod) || varies(remainder[1]) || !target_.can_mask(e.scalar())) return {};
   const bool is_index = remainder.scalar() == Scalar::Index;
-  const Expr period = is_index ? remainder[1] : remainder[1].is(Op::Cast) ? remainder[1][0] : Expr(remainder[1].integer().value_or(0));
+  const Expr period = is_index                    ? remainder[1]
+                      : remainder[1].is(Op::Cast) ? remainder[1][0]
+                                                  : Expr(remainder[1].integer().value_or(0));
   if (period.scalar() != Scalar::Index || !facts_.proves(le(count_, period)) ||
       !(is_index ? factor_of(remainder[0], lane_) == 1 : follows_lane(remainder[0])))
     return {};
   const Expr place = substitute(choice, lane_, 0) + lane_;
-  const auto side = [&](const Expr& index, const Expr& test) { return load(e->name, e.scalar(), {uniform + index}, both(e[1], test)); };
+  const auto side = [&](const Expr& index, const Expr& test) {
+    return load(e->name, e.scalar(), {uniform + index}, both(e[1], test));
+  };
   return vector(select(lt(place, period), side(place, lt(place, period)), side(place - period, le(period, place))));
 }
 

@@ -196,7 +196,8 @@ class Peeler {
         registers_.insert(allocate->name);
       if (is_leaf && loop != nullptr && loop->kind == LoopKind::Serial) {
         const Expr runs = take_steady_tests(*loop);
-        append(result, guarded(is_true(runs) ? runs : facts.simplify(lt(loop->lo, loop->hi)), guarded(runs, peeled(*loop, typical, facts))));
+        append(result, guarded(is_true(runs) ? runs : facts.simplify(lt(loop->lo, loop->hi)),
+                               guarded(runs, peeled(*loop, typical, facts))));
       } else if (is_leaf && loop != nullptr && loop->kind >= LoopKind::Vector &&
                  (is_vector_loop(stmt) || holds_any(stmt, is_vector_loop) || lowering_.target.family == Family::Gpu)) {
         append(result, branched(only(std::move(stmt)), typical));

@@ -59,19 +59,21 @@ class Instructions {
     for (const SurveyedOperations& each : store_.operations) {
       using enum SurveyedOperations::Kind;
       const double count = each.count * runs(each.loops) * registers(each.loops, each.bytes);
-      (each.kind == Arithmetic ? cost_[Term::Arithmetic] : each.kind == Conversion ? cost_[Term::Shuffles] : divisions_) +=
-          count;
+      (each.kind == Arithmetic   ? cost_[Term::Arithmetic]
+       : each.kind == Conversion ? cost_[Term::Shuffles]
+                                 : divisions_) += count;
     }
     for (const SurveyedAccess& access : store_.accesses) add(access);
     for (const SurveyedTests& each : store_.tests) {
       if ((each.loops & (lanes_ | copies_)) == 0 && !(innermost_ && has(each.loops, *innermost_))) continue;
-      cost_[Term::Tests] += border_share(each.loops, each.ends) * (each.count + 1) * runs(~lanes_) * registers(lanes_, 4);
+      cost_[Term::Tests] +=
+          border_share(each.loops, each.ends) * (each.count + 1) * runs(~lanes_) * registers(lanes_, 4);
     }
     const double passes = runs(~(lanes_ | copies_));
     const double entries = innermost_ ? passes / std::max(loops_[*innermost_].trips, 1.0) : passes;
     add_registers(passes);
-    const double all = cost_[Term::Arithmetic] + cost_[Term::Loads] + cost_[Term::Stores] + cost_[Term::Shuffles] + cost_[Term::Transposes] +
-                       cost_[Term::GatheredLanes] + cost_[Term::ScatteredLanes];
+    const double all = cost_[Term::Arithmetic] + cost_[Term::Loads] + cost_[Term::Stores] + cost_[Term::Shuffles] +
+                       cost_[Term::Transposes] + cost_[Term::GatheredLanes] + cost_[Term::ScatteredLanes];
     const std::array<std::pair<double, const char*>, 6> units = {
         {{cost_[Term::Arithmetic] / static_cast<double>(target_.fma_units), "arithmetic"},
          {divisions_ * kDivisionCycles * (lanes_ != 0 ? 1 : 0.6), "division"},
@@ -79,7 +81,8 @@ class Instructions {
          {cost_[Term::Stores], "stores"},
          {(cost_[Term::Shuffles] + cost_[Term::Transposes]) / kShufflesPerCycle, "shuffles"},
          {(all + (2 * passes)) / kInstructionsPerCycle, "arithmetic"}}};
-    std::tie(cost_[Term::Busiest], cost_.busiest_unit) = std::ranges::max(units, {}, &std::pair<double, const char*>::first);
+    std::tie(cost_[Term::Busiest], cost_.busiest_unit) =
+        std::ranges::max(units, {}, &std::pair<double, const char*>::first);
     // Short chains overlap with the next ones.
     const double exposed = std::min(all / std::max(entries, 1.0) / kReorderWindow, 1.0);
     cost_[Term::Latency] =
@@ -100,7 +103,8 @@ class Instructions {
     for (size_t depth = loops_.size(); depth-- > 0;) {
       if (has(lanes_, depth)) continue;
       is_inside = is_inside || (has(set, depth) && !has(copies_, depth));
-      if (has(copies_, depth) ? has(set, depth) : is_inside) count *= std::max(loops_[depth].trips, loops_[depth].width);
+      if (has(copies_, depth) ? has(set, depth) : is_inside)
+        count *= std::max(loops_[depth].trips, loops_[depth].width);
     }
     return count;
   }
@@ -114,7 +118,9 @@ class Instructions {
 
   // Lanes of pixels and channels hold every value for both.
   [[nodiscard]] double lanes_in(LoopSet set) const { return (set & lanes_) != 0 ? product_of(lanes_) : 1; }
-  [[nodiscard]] double registers(LoopSet set, double bytes) const { return std::ceil(lanes_in(set) * bytes / vector_bytes_); }
+  [[nodiscard]] double registers(LoopSet set, double bytes) const {
+    return std::ceil(lanes_in(set) * bytes / vector_bytes_);
+  }
 
   // The share of the tiles that lie at an end of the loops in `set`.
   [[nodiscard]] double border_share(LoopSet set, double ends) const {
@@ -144,7 +150,10 @@ class Instructions {
 
   // How many of its copies and taps lie side by side.
   [[nodiscard]] double neighbours(const SurveyedAccess& access) const {
-    double count = access.reach.empty() ? 1 : std::min<double>(access.reach.back(), access.count * (access.repeats > kMostWrittenOut ? 1 : access.repeats));
+    double count = access.reach.empty()
+                       ? 1
+                       : std::min<double>(access.reach.back(),
+                                          access.count * (access.repeats > kMostWrittenOut ? 1 : access.repeats));
     for (size_t depth = 0; depth < loops_.size(); ++depth)
       count *= has(copies_, depth) && std::abs(access.steps[depth]) == 1 ? loops_[depth].trips : 1;
     return count;
@@ -181,11 +190,13 @@ class Instructions {
     } else if (!is_irregular && std::abs(step) <= 1) {
       moves += vectors;
       cost_[Term::Shuffles] += step == 1 ? 0 : vectors;
-    } else if (!is_irregular && std::abs(step) <= std::clamp<double>(side_by_side, kWidestShuffledStride, kWidestInterleave) &&
+    } else if (!is_irregular &&
+               std::abs(step) <= std::clamp<double>(side_by_side, kWidestShuffledStride, kWidestInterleave) &&
                (!access.writes || side_by_side >= std::abs(step))) {
       moves += vectors * std::max(std::abs(step) / side_by_side, 1.0);
       cost_[Term::Shuffles] += vectors * std::max(std::abs(step) - 1, 1.0) * (access.element_bytes < 4 ? 1.5 : 1);
-    } else if (!is_irregular && side_by_side >= 4 && access.element_bytes >= 2 && lanes >= 4 && step == std::round(step)) {
+    } else if (!is_irregular && side_by_side >= 4 && access.element_bytes >= 2 && lanes >= 4 &&
+               step == std::round(step)) {
       // Rows are loaded in parts of a register, and transposed.
       const double square = std::min(side_by_side, lanes);
       moves += times * lanes / square * std::max(square * access.element_bytes / 32, 1.0);
@@ -195,24 +206,29 @@ class Instructions {
           times * lanes / (access.writes ? 1 : std::min(side_by_side, std::max(4.0 / access.element_bytes, 1.0)));
     }
     if ((access.clamped & lanes_) != 0 && !is_irregular)
-      cost_[Term::GatheredLanes] += border_share(access.clamped, 2) * times * lanes * (access.element_bytes < 4 ? 3 : 1);
+      cost_[Term::GatheredLanes] +=
+          border_share(access.clamped, 2) * times * lanes * (access.element_bytes < 4 ? 3 : 1);
     double rows = 1;
     for (size_t depth = 0; depth < loops_.size(); ++depth) {
       const double bytes = std::abs(access.steps[depth]) * access.element_bytes;
       rows *= has(lanes_ | copies_, depth) && bytes > 0 && std::fmod(bytes, kSetBytes) == 0 ? loops_[depth].trips : 1;
     }
-    if (rows > kWays && !(access.writes && store_.latency > 0)) cost_[Term::Conflicts] += runs(access.loops & ~copies_) * rows;
+    if (rows > kWays && !(access.writes && store_.latency > 0))
+      cost_[Term::Conflicts] += runs(access.loops & ~copies_) * rows;
   }
 
   // Results that the innermost loop keeps, and the smallest set of operands that they share.
   void add_registers(double passes) {
     const SurveyedAccess& write = store_.accesses.back();
     const LoopSet parts = store_.is_reorderable && (write.loops & lanes_) == 0 ? lanes_ : 0;
-    const double kept = stays() ? write.count * product_of(write.loops & copies_) * registers(write.loops | parts, write.element_bytes) : 0;
+    const double kept =
+        stays() ? write.count * product_of(write.loops & copies_) * registers(write.loops | parts, write.element_bytes)
+                : 0;
     double operands = 0;
     double fewest = kept;
     for (const SurveyedAccess& access : store_.accesses) {
-      const double own = product_of(access.loops & write.loops & copies_) * registers(access.loops, write.element_bytes);
+      const double own =
+          product_of(access.loops & write.loops & copies_) * registers(access.loops, write.element_bytes);
       if (!access.is_target && own < kept) fewest = std::min(fewest, own);
       operands += access.is_target ? 0 : 1;
     }
@@ -318,8 +334,8 @@ void add_parallel_steps(Stores stores, const SurveyedStore& heaviest, Cost& cost
       last = own;
     }
     if (own != nullptr) cost[Term::SharedLines] += lines_at_seams(store, depth);
-    const bool has_same_shares = own != nullptr && main != nullptr &&
-        std::ranges::all_of(store.accesses, [&](const SurveyedAccess& access) {
+    const bool has_same_shares =
+        own != nullptr && main != nullptr && std::ranges::all_of(store.accesses, [&](const SurveyedAccess& access) {
           return std::ranges::all_of(heaviest.accesses, [&](const SurveyedAccess& other) {
             const auto is_moved = [](double slope) { return slope != 0; };
             const size_t theirs = main - heaviest.loops.data();
@@ -327,7 +343,8 @@ void add_parallel_steps(Stores stores, const SurveyedStore& heaviest, Cost& cost
                    std::ranges::equal(access.slopes[depth], other.slopes[theirs], {}, is_moved, is_moved);
           });
         });
-    for (const SurveyedAccess& access : std::span(store.accesses).first(depth > 0 && !has_same_shares ? store.accesses.size() : 0)) {
+    for (const SurveyedAccess& access :
+         std::span(store.accesses).first(depth > 0 && !has_same_shares ? store.accesses.size() : 0)) {
       if (access.buffer == heaviest.accesses.back().buffer || access.writes)
         cost[Term::SharedLines] += lines_of_steps(store, access, std::min(depth, store.loops.size()), target) / 2;
     }
@@ -374,10 +391,32 @@ Cost cost_of_nest(Stores stores, const Traffic& traffic, double whole_bytes, con
 }  // namespace
 
 const char* name_of(Term term) {
-  static constexpr std::array<const char*, kTerms> kNames = {"busiest unit", "arithmetic", "loads", "stores", "shuffles",
-      "transposes", "gathers", "scatters", "borders", "latency", "spills", "loop overhead", "short loops", "uneven loops", "sums across lanes",
-      "cache conflicts", "code size", "traffic into L1", "traffic into L2", "traffic into L3", "strided traffic",
-      "many streams", "waiting for memory", "traffic between cores", "parallel steps", "starting threads"};
+  static constexpr std::array<const char*, kTerms> kNames = {"busiest unit",
+                                                             "arithmetic",
+                                                             "loads",
+                                                             "stores",
+                                                             "shuffles",
+                                                             "transposes",
+                                                             "gathers",
+                                                             "scatters",
+                                                             "borders",
+                                                             "latency",
+                                                             "spills",
+                                                             "loop overhead",
+                                                             "short loops",
+                                                             "uneven loops",
+                                                             "sums across lanes",
+                                                             "cache conflicts",
+                                                             "code size",
+                                                             "traffic into L1",
+                                                             "traffic into L2",
+                                                             "traffic into L3",
+                                                             "strided traffic",
+                                                             "many streams",
+                                                             "waiting for memory",
+                                                             "traffic between cores",
+                                                             "parallel steps",
+                                                             "starting threads"};
   return kNames.at(static_cast<size_t>(term));
 }
 

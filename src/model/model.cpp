@@ -42,7 +42,7 @@ Model model_of(const Nest& nest, const Target& target, const TypicalSizes& typic
       if (!access.writes && nest.buffers.at(access.buffer).kind == BufferKind::Input) model.argument_reads += bytes;
     }
     const Cost own = cost_in_core(store, target);
-const Origin& origin = *store.store->origin;
+    const Origin& origin = *store.store->origin;
     if (!origin.statement.is_start)
       model.stages.push_back({plain_name(origin.statement.stage), executions, own.registers, own.cycles()});
   }
@@ -52,7 +52,7 @@ const Origin& origin = *store.store->origin;
   model.cost = cost_of(found, target);
   model.limit = model.cost.limit();
   model.seconds = model.cost.cycles() / hertz;
-const Traffic traffic(found, target);
+  const Traffic traffic(found, target);
   list_loops(traffic, found.stores, 0, model.loops);
   for (const int64_t bytes : {target.l1_bytes, target.l2_bytes, target.l3_bytes}) {
     const auto capacity = static_cast<double>(bytes);
@@ -61,7 +61,7 @@ const Traffic traffic(found, target);
     model.levels.push_back({"L" + std::to_string(level + 1), capacity, traffic.fetched(found.stores, 0, capacity),
                             lines * static_cast<double>(target.cache_line_bytes) / kBandwidths.at(level) / hertz});
   }
-const double memory_cycles = model.levels.back().traffic / kBandwidths.back() / threads;
+  const double memory_cycles = model.levels.back().traffic / kBandwidths.back() / threads;
   model.on_chip_bytes = model.levels[0].traffic + model.levels[1].traffic;
   model.peak_flops = peak_cycles > 0 ? model.flops / peak_cycles * hertz : 0;
   model.bandwidth = kBandwidths.back() * threads * hertz;

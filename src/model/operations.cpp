@@ -10,12 +10,14 @@ OperationProfile profile_of(const Expr& e) {
   const bool on_floats = is_float(e.scalar());
   if (e.is(Op::Checked)) return {Arithmetic, 2, 0};
   // Addresses are stepped, and tests on counters are mostly left to the borders.
-  if (e->op < Op::Add || e->op > Op::Cast || (!contains(e, Op::Load) && !contains(e, Op::Cast) && e[0].scalar() == Scalar::Index))
+  if (e->op < Op::Add || e->op > Op::Cast ||
+      (!contains(e, Op::Load) && !contains(e, Op::Cast) && e[0].scalar() == Scalar::Index))
     return {};
   if (e.is(Op::Select) && is_affine(e[0])) return {};
   if (is_transcendental(e->op)) return {Arithmetic, e.is(Op::Pow) ? 50.0 : 18.0, 50};
   if (e.is(Op::Sqrt) || (e.is(Op::Div) && on_floats)) return {Division, 1, 14};
-  if (e.is(Op::Div) || e.is(Op::Mod)) return e[1].is(Op::Const) ? OperationProfile{Arithmetic, 4, 8} : OperationProfile{Division, 4, 20};
+  if (e.is(Op::Div) || e.is(Op::Mod))
+    return e[1].is(Op::Const) ? OperationProfile{Arithmetic, 4, 8} : OperationProfile{Division, 4, 20};
   if (e.is(Op::Cast) && bytes_of(e.scalar()) != bytes_of(e[0].scalar())) return {Conversion, 1, 3};
   if (e.is(Op::Neg) && on_floats) return {};
   if ((e.is(Op::Min) || e.is(Op::Max)) && on_floats) return {Arithmetic, 2, 5};

@@ -170,7 +170,8 @@ class StoreSurveyor {
         count_operations(result, e[4], repeats, seen);
         const auto steps = static_cast<double>(trips_of(at_, e[1], e[2]));
         // A reduction that stays a loop waits for each of its steps.
-        if (steps > kLongestWrittenOutReduction) result.operations.push_back({.loops = loops_of(e), .bytes = 1, .count = 8 * steps * repeats});
+        if (steps > kLongestWrittenOutReduction)
+          result.operations.push_back({.loops = loops_of(e), .bytes = 1, .count = 8 * steps * repeats});
         count_operations(result, e[5], repeats * steps, seen);
         return false;
       }
@@ -253,15 +254,18 @@ class Surveyor : Iteration {
 
   // A test on a remainder passes every few iterations.
   [[nodiscard]] bool may_pass(const Expr& test) const {
-    return std::ranges::all_of(conjuncts(test),
-                               [&](const Expr& part) { return value(part) != 0 || contains(part, Op::Mod) || !is_affine(part); });
+    return std::ranges::all_of(conjuncts(test), [&](const Expr& part) {
+      return value(part) != 0 || contains(part, Op::Mod) || !is_affine(part);
+    });
   }
 
   void scan(const For& loop) {
     const int64_t count = trips_of(*this, loop.lo, loop.hi);
     const bool is_fused = members_left_ > 0;
     const size_t members_before = std::exchange(members_left_, is_fused ? members_left_ - 1 : loop.members - 1);
-    const bool is_uneven = contains(loop.hi, Op::Opaque) || (!loops_.empty() && mentions(loop.hi - loop.lo, loops_.back().loop->var) && !contains(loop.hi, Op::Min));
+    const bool is_uneven =
+        contains(loop.hi, Op::Opaque) ||
+        (!loops_.empty() && mentions(loop.hi - loop.lo, loops_.back().loop->var) && !contains(loop.hi, Op::Min));
     loops_.push_back({&loop, static_cast<double>(count), loop.kind, static_cast<double>(std::max(loop.width, count)),
                       is_uneven, is_fused});
     // The middle one of three is often a pivot.

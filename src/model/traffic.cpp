@@ -46,7 +46,8 @@ double Traffic::fetched(Stores stores, size_t depth, double capacity, double cac
   for_each_child(stores, depth, [&](Stores child) {
     const bool is_loop = child[0].loops.size() > depth;
     const bool reuses = !is_loop || footprint(child, depth + 1) <= room_inside(child, depth + 1);
-    total += reuses ? footprint(child, depth) : child[0].loops[depth].trips * fetched(child, depth + 1, capacity, caches);
+    total +=
+        reuses ? footprint(child, depth) : child[0].loops[depth].trips * fetched(child, depth + 1, capacity, caches);
   });
   return total;
 }

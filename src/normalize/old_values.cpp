@@ -50,12 +50,15 @@ void copy_old_values(Form& form) {
       const Buffer& source = form.buffer(access->name);
       const Exprs extents = extents_at(source, indices_of(access));
       Exprs bounds;
-      for (size_t d = 0; d + (access == accesses[0] ? 1 : 0) < extents.size(); ++d) bounds.push_back(within(access[source.leading.size() + d], 0, extents[d]));
-      return source.kind != BufferKind::Let && form.implies(inside(std::span(sweep.loops).first(sweep.outer - 1)), all_of(bounds));
+      for (size_t d = 0; d + (access == accesses[0] ? 1 : 0) < extents.size(); ++d)
+        bounds.push_back(within(access[source.leading.size() + d], 0, extents[d]));
+      return source.kind != BufferKind::Let &&
+             form.implies(inside(std::span(sweep.loops).first(sweep.outer - 1)), all_of(bounds));
     };
     if (!std::ranges::all_of(accesses, exists)) continue;
-    const Statement old = form.new_let(form.unique(plain_name(sweep.buffer) + "_old"), sweep, sweep.outer - 1, {loop.var}, sweep.target(),
-                                       within(loop.var, 0, extents_at(array, sweep.indices).back()));
+    const Statement old =
+        form.new_let(form.unique(plain_name(sweep.buffer) + "_old"), sweep, sweep.outer - 1, {loop.var}, sweep.target(),
+                     within(loop.var, 0, extents_at(array, sweep.indices).back()));
     Statement free = sweep;
     free.condition = both(is_ahead, sweep.condition);
     free.value = rewrite(sweep.value, [&](const Expr& e) {

@@ -23,13 +23,16 @@ Expr with_factors_sorted(const Expr& whole) {
 
 // The assignment that computes the lower half of `host`, which is changed to read that.
 std::optional<Statement> lower_half(Form& form, Statement& host) {
-  if (!host.value.is(Op::Reduce) || host.loops.size() < 2 || host.outer > 0 || form.is_risky(host) || reads(host.value, host.buffer))
+  if (!host.value.is(Op::Reduce) || host.loops.size() < 2 || host.outer > 0 || form.is_risky(host) ||
+      reads(host.value, host.buffer))
     return std::nullopt;
   const Exprs vars = variables_of(host.loops);
   const Expr& row = vars[vars.size() - 2];
   const Expr& column = vars.back();
   const Expr mirrored = substitute(host.value, {{row, column}, {column, row}});
-  const auto is_short = [](const Range& loop, int64_t fewest) { return constant_difference(loop.hi, loop.lo).value_or(fewest) < fewest; };
+  const auto is_short = [](const Range& loop, int64_t fewest) {
+    return constant_difference(loop.hi, loop.lo).value_or(fewest) < fewest;
+  };
   if (mirrored == host.value || with_factors_sorted(mirrored) != with_factors_sorted(host.value) ||
       is_short(Reduction(host.value).loops[0], kFewestMirroredSteps))
     return std::nullopt;
@@ -38,9 +41,19 @@ std::optional<Statement> lower_half(Form& form, Statement& host) {
   if (!box || !is_steady(box->test) || !std::ranges::all_of(box->loops, is_plain) ||
       box->loops.back().hi != box->loops[vars.size() - 2].hi || is_short(box->loops.back(), kFewestMirroredRows))
     return std::nullopt;
-  Buffer half{.name = form.unique(plain_name(host.stage) + "_half"), .scalar = host.value.scalar(), .kind = BufferKind::Var, .where = host.where};
-  Statement lower{.stage = half.name, .where = host.where, .loops = box->loops, .pure = vars.size(), .condition = box->test,
-                  .buffer = half.name, .indices = vars, .value = host.value, .is_relaxed = host.is_relaxed};
+  Buffer half{.name = form.unique(plain_name(host.stage) + "_half"),
+              .scalar = host.value.scalar(),
+              .kind = BufferKind::Var,
+              .where = host.where};
+  Statement lower{.stage = half.name,
+                  .where = host.where,
+                  .loops = box->loops,
+                  .pure = vars.size(),
+                  .condition = box->test,
+                  .buffer = half.name,
+                  .indices = vars,
+                  .value = host.value,
+                  .is_relaxed = host.is_relaxed};
   ExprMap<Expr> own;
   for (const Range& loop : box->loops) {
     half.dimensions.push_back(plain_name(loop.var->name));
@@ -60,7 +73,8 @@ std::optional<Statement> lower_half(Form& form, Statement& host) {
 void mirror_products(Form& form) {
   Statements& all = form.statements();
   for (size_t position = all.size(); position-- > 0;) {
-    if (auto lower = lower_half(form, all[position])) all.insert(all.begin() + static_cast<ptrdiff_t>(position), *std::move(lower));
+    if (auto lower = lower_half(form, all[position]))
+      all.insert(all.begin() + static_cast<ptrdiff_t>(position), *std::move(lower));
   }
   form.tidy();
 }

@@ -86,7 +86,8 @@ class Triangle {
     const Expr term = substitute(update.statement.value, target, total);
     const auto combine = combine_of(term, total);
     const auto may_be_target = [&](const Read& read) {
-      return read.load->name == target->name && !form_.is_impossible({both(update.domain, all_equal(indices_of(target), indices_of(read.load)))});
+      return read.load->name == target->name &&
+             !form_.is_impossible({both(update.domain, all_equal(indices_of(target), indices_of(read.load)))});
     };
     if (!combine || !may_reorder(*combine, target.scalar(), false) || mentions(target, step.var) ||
         mentions(update.statement.condition, step.var) || std::ranges::any_of(reads_in(term), may_be_target))
@@ -94,8 +95,11 @@ class Triangle {
     Piece finish{update.statement};
     finish.statement.loops.pop_back();
     finish.domain = form_.domain(finish.statement);
-    const Buffer own{.name = form_.unique(plain_name(update.statement.stage) + "_total"), .scalar = target.scalar(), .kind = BufferKind::Var,
-                     .leading = variables_of(finish.statement.loops), .where = update.statement.where};
+    const Buffer own{.name = form_.unique(plain_name(update.statement.stage) + "_total"),
+                     .scalar = target.scalar(),
+                     .kind = BufferKind::Var,
+                     .leading = variables_of(finish.statement.loops),
+                     .where = update.statement.where};
     form_.algorithm.buffers[own.name] = own;
     Piece start = finish;
     for (Piece* piece : {&start, &update}) {
@@ -139,7 +143,8 @@ class Triangle {
     if (pieces_.back().is_update && !has_blocks_ && !reduces) give_own_total();
     const auto is_plain = [](const Read& access) { return std::ranges::all_of(indices_of(access.load), is_exact); };
     return !contains(statement.value, Op::Reduce) && !form_.is_risky(statement) && is_exact(domain) &&
-           (steps == 0 || (steps == 1 && reads(statement.value, statement.buffer))) && std::ranges::all_of(accesses_in(statement), is_plain);
+           (steps == 0 || (steps == 1 && reads(statement.value, statement.buffer))) &&
+           std::ranges::all_of(accesses_in(statement), is_plain);
   }
 
   [[nodiscard]] const Range& step_of(const Piece& update) const {
@@ -153,9 +158,11 @@ class Triangle {
     const Expr& step = step_of(piece).var;
     const auto is_column = [&](const Read& read) {
       const Exprs cell = indices_of(read.load);
-      return mentions(read.load, step) && !mentions(cell.back(), step) && mentions_any(cell.back(), variables_of(own_loops(piece)));
+      return mentions(read.load, step) && !mentions(cell.back(), step) &&
+             mentions_any(cell.back(), variables_of(own_loops(piece)));
     };
-    if (!has_blocks_ && (pieces_.size() < 2 || std::ranges::none_of(reads_in(piece.statement.value), is_column))) return false;
+    if (!has_blocks_ && (pieces_.size() < 2 || std::ranges::none_of(reads_in(piece.statement.value), is_column)))
+      return false;
     bool is_recurrent = false;
     for (const Read& read : reads_in(piece.statement.value)) {
       const auto is_counter = [](const Expr& index) { return Linear(index).terms.size() <= 1; };
@@ -165,8 +172,9 @@ class Triangle {
                                       }));
     }
     const Expr other = primed(step, piece.statement, depth_);
-    return is_recurrent && !form_.is_impossible({all_of({piece.domain, substitute(piece.domain, step, other),
-                                                         lt(step + (2 * kBlockSteps), other)})});
+    return is_recurrent &&
+           !form_.is_impossible(
+               {all_of({piece.domain, substitute(piece.domain, step, other), lt(step + (2 * kBlockSteps), other)})});
   }
 
   // That an instance of `a` must precede one of `b`, whose counters are primed.
@@ -188,8 +196,9 @@ class Triangle {
     Exprs later = variables_of(late.loops);
     for (Expr& var : later) var = primed(var, late, depth_);
     const bool commutes = early.order == late.order && early.reorderable;
-    return entry->second = commutes ? boolean(false)
-                                    : both(any_of(meetings), precedes(early, variables_of(early.loops), late, later, false));
+    return entry->second = commutes
+                               ? boolean(false)
+                               : both(any_of(meetings), precedes(early, variables_of(early.loops), late, later, false));
   }
 
   bool can_depend(size_t a, size_t b, const Expr& condition) {
@@ -277,8 +286,8 @@ class Triangle {
         Expr condition = eq(block_start(pieces_[a].step), block_start(later));
         const Expr cell = pieces_[a].statement.target();
         if (a == b)
-          condition = both(condition, negate(all_equal(indices_of(cell),
-                                                       indices_of(primed(cell, pieces_[a].statement, depth_)))));
+          condition = both(condition,
+                           negate(all_equal(indices_of(cell), indices_of(primed(cell, pieces_[a].statement, depth_)))));
         if (can_depend(a, b, condition)) return false;
       }
     }
@@ -434,7 +443,8 @@ class Triangle {
     }
     for (size_t a = 0; a < pieces_.size(); ++a) {
       for (size_t b = 0; b < pieces_.size(); ++b) {
-        if (can_depend(a, b, negate(eq(pieces_[a].side, primed(pieces_[b].side, pieces_[b].statement, depth_))))) return false;
+        if (can_depend(a, b, negate(eq(pieces_[a].side, primed(pieces_[b].side, pieces_[b].statement, depth_)))))
+          return false;
       }
     }
     return true;
@@ -445,7 +455,8 @@ class Triangle {
       const auto all = is_independent(from_end) ? hull_of_all(&Piece::side) : std::nullopt;
       if (!all) continue;
       strip_ = from_end == 0 ? kStripColumns : kStripRows;
-      strips_ = {variable(form_.unique(plain_name(all->var->name) + "_strip")), all->lo / strip_, divide_up(all->hi, strip_)};
+      strips_ = {variable(form_.unique(plain_name(all->var->name) + "_strip")), all->lo / strip_,
+                 divide_up(all->hi, strip_)};
       return;
     }
   }
@@ -455,10 +466,10 @@ class Triangle {
                        divide_up(all.hi, kBlockSteps), direction_ < 0};
     const Expr start = blocks.var * kBlockSteps;
     Range steps{form_.new_loop(all.var), all.lo, all.hi, direction_ < 0};
-    if (has_blocks_) steps = {steps.var, all.lo == 0 ? start : max(start, all.lo), min(start + kBlockSteps, all.hi), steps.reversed};
-    std::ranges::stable_sort(pieces_, {}, [](const Piece& piece) {
-      return std::tuple(bool(piece.step), piece.is_deferred, piece.rank);
-    });
+    if (has_blocks_)
+      steps = {steps.var, all.lo == 0 ? start : max(start, all.lo), min(start + kBlockSteps, all.hi), steps.reversed};
+    std::ranges::stable_sort(
+        pieces_, {}, [](const Piece& piece) { return std::tuple(bool(piece.step), piece.is_deferred, piece.rank); });
     Statements made;
     for (const Piece& piece : pieces_) {
       const auto statement = restated(piece, blocks, steps);
@@ -496,7 +507,7 @@ void restate_nests(Form& form, size_t loops) {
     const Statement& hot = all[position];
     const size_t depth = std::max(depth_of(hot), loops) - loops;
     if (depth_of(hot) < loops || hot.outer <= depth || !tried.insert(hot.loops[depth].var).second) continue;
-size_t first = position;
+    size_t first = position;
     size_t last = position + 1;
     while (first > 0 && loops_in_common(all[first - 1], hot) > depth) --first;
     while (last < all.size() && loops_in_common(all[last], hot) > depth) ++last;
@@ -505,7 +516,7 @@ size_t first = position;
     if (!restated) continue;
     form = *std::move(restated);
     position = form.statements().size() - after - 1;
-}
+  }
 }
 
 }  // namespace

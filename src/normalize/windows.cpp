@@ -66,12 +66,13 @@ Expr with_fixed_windows(const Expr& fold, const Expr& whole) {
 std::optional<Statement> rows_of_window(Form& form, Statement& host) {
   Reduction window(host.value);
   const auto length = [](const Range& loop) {
-    return is_steady(loop.lo) && is_steady(loop.hi) ? constant_difference(loop.hi, loop.lo).value_or(kTypicalWindow) : 0;
+    return is_steady(loop.lo) && is_steady(loop.hi) ? constant_difference(loop.hi, loop.lo).value_or(kTypicalWindow)
+                                                    : 0;
   };
   const Range down = window.loops[0];
-  if (window.loops.size() < 2 || !window.is_reorderable() || length(down) * length(window.loops[1]) < kSmallestSeparated ||
-      length(down) < 3 || length(window.loops[1]) < 3 || form.is_risky(host) || !is_exact(host.condition) ||
-      reads(window.step, host.buffer))
+  if (window.loops.size() < 2 || !window.is_reorderable() ||
+      length(down) * length(window.loops[1]) < kSmallestSeparated || length(down) < 3 || length(window.loops[1]) < 3 ||
+      form.is_risky(host) || !is_exact(host.condition) || reads(window.step, host.buffer))
     return std::nullopt;
   const Op combine = window.combine().value_or(Op::Add);
   const Reduction along({window.loops.begin() + 1, window.loops.end()}, window.total,
@@ -84,10 +85,11 @@ std::optional<Statement> rows_of_window(Form& form, Statement& host) {
     Exprs dimensions = own;
     Exprs others = {down.var};
     std::erase_if(dimensions, [&](const Expr& var) { return !mentions(moved, var) && (others.push_back(var), true); });
-    const Expr defined =
-        form.projected(both(substitute(exact_part(form.domain(host)), row, row - down.var), inside({&down, 1})), others);
+    const Expr defined = form.projected(
+        both(substitute(exact_part(form.domain(host)), row, row - down.var), inside({&down, 1})), others);
     if (!defined) continue;
-    Statement rows = form.new_let(form.unique(plain_name(host.stage) + "_rows"), host, host.outer, dimensions, moved, defined);
+    Statement rows =
+        form.new_let(form.unique(plain_name(host.stage) + "_rows"), host, host.outer, dimensions, moved, defined);
     Exprs cell = variables_of(std::span(host.loops).first(host.outer));
     for (const Expr& var : dimensions) cell.push_back(var == row ? row + down.var : var);
     window.loops.resize(1);

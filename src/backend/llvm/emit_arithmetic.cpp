@@ -139,8 +139,10 @@ llvm::Value* Emitter::saturate(const Expr& e, Value* from) {
     Value* lowest = llvm::ConstantFP::get(from->getType(), -0x1p63);
     Value* is_low = b_.CreateFCmpOLT(from, lowest);
     Value* is_below = b_.CreateFCmpOLT(from, limit);
-    Value* inside = b_.CreateSelect(is_below, b_.CreateSelect(is_low, lowest, from), llvm::Constant::getNullValue(from->getType()));
-    return b_.CreateSelect(b_.CreateFCmpOGE(from, limit), llvm::ConstantInt::get(type, INT64_MAX), b_.CreateFPToSI(inside, type));
+    Value* inside =
+        b_.CreateSelect(is_below, b_.CreateSelect(is_low, lowest, from), llvm::Constant::getNullValue(from->getType()));
+    return b_.CreateSelect(b_.CreateFCmpOGE(from, limit), llvm::ConstantInt::get(type, INT64_MAX),
+                           b_.CreateFPToSI(inside, type));
   }
   if (bits_of(to) == 64 || to == Scalar::U32)
     return b_.CreateIntrinsic(is_signed(to) ? intrinsic::fptosi_sat : intrinsic::fptoui_sat, {type, from->getType()},

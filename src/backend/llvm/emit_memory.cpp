@@ -109,7 +109,8 @@ llvm::Value* Emitter::workspace(Value* bytes, const std::string& holds) {
                        {b_.CreateBinaryIntrinsic(llvm::Intrinsic::uadd_sat, bytes, b_.getInt64(kAlignment))});
   b_.CreateStore(memory, slot.block);
   b_.CreateStore(b_.getInt64(0), slot.capacity);
-  fail_unless(b_.CreateIsNotNull(memory), {.message = "there is not enough memory for " + holds, .out_of_memory = true});
+  fail_unless(b_.CreateIsNotNull(memory),
+              {.message = "there is not enough memory for " + holds, .out_of_memory = true});
   b_.CreateStore(bytes, slot.capacity);
   b_.CreateStore(bytes, memory);
   if (llvm::Triple(shared_.module.getTargetTriple()).isOSLinux()) {
@@ -143,7 +144,8 @@ void Emitter::allocate_on_heap(const Allocate& first) {
     total = b_.CreateBinaryIntrinsic(llvm::Intrinsic::uadd_sat, total, lines);
   }
   Value* memory = workspace(total, fmt::to_string(fmt::join(names, ", ")));
-  for (const auto& [each, offset] : offsets) names_[each->name] = {b_.CreateGEP(b_.getInt8Ty(), memory, offset), depth_};
+  for (const auto& [each, offset] : offsets)
+    names_[each->name] = {b_.CreateGEP(b_.getInt8Ty(), memory, offset), depth_};
   ++workspaces_in_use_;
   emit(offsets.back().first->body);
   --workspaces_in_use_;
@@ -161,7 +163,8 @@ void Emitter::emit(const Allocate& allocate) {
   // Registers are cleared each time, which costs nothing and ends the life of their old values.
   llvm::IRBuilder<> at_top(locals_->getTerminator());
   if (allocate.zeroed || allocate.memory == Memory::Register)
-    (allocate.memory == Memory::Register ? b_ : at_top).CreateMemSet(slot, b_.getInt8(0), bytes, llvm::Align(kAlignment));
+    (allocate.memory == Memory::Register ? b_ : at_top)
+        .CreateMemSet(slot, b_.getInt8(0), bytes, llvm::Align(kAlignment));
   names_[allocate.name] = {slot, depth_};
   emit(allocate.body);
   names_.erase(allocate.name);

@@ -12,7 +12,6 @@
 
 namespace plait {
 
-
 llvm::StructType* error_type(llvm::IRBuilder<>& b) {
   return llvm::StructType::get(b.getPtrTy(), b.getInt32Ty(), b.getInt64Ty(), b.getInt64Ty());
 }
@@ -75,7 +74,7 @@ void Emitter::finish(const std::function<void(Value*)>& leave) {
   b_.SetInsertPoint(exit_);
   fence_streams();
   release_workspaces();
-leave(b_.CreateLoad(b_.getInt32Ty(), status_));
+  leave(b_.CreateLoad(b_.getInt32Ty(), status_));
 }
 
 llvm::Value* Emitter::table(const Buffer& buffer, unsigned address_space) {

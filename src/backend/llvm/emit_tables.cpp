@@ -34,7 +34,7 @@ Permute permute_for(const Target& target, int64_t cell_bytes, int lanes) {
   if (cell_bytes == 4)
     return is_wide ? Permute{intrinsic::x86_avx512_permvar_si_512, 16, 16} : Permute{intrinsic::x86_avx2_permd, 8, 8};
   if (is_wide && has_byte_permutes(target)) return {intrinsic::x86_avx512_permvar_qi_512, 64, 64};
-// These stay within each 16 bytes of a register.
+  // These stay within each 16 bytes of a register.
   return is_wide ? Permute{intrinsic::x86_avx512_pshuf_b_512, 64, 16} : Permute{intrinsic::x86_avx2_pshuf_b, 32, 16};
 }
 
@@ -67,19 +67,24 @@ llvm::Value* Emitter::words_in_window(const Expr& gather, Value* start, Value* l
   std::vector<Value*> halves;
   for (const int from : {0, kBytes}) {
     Value* places = b_.CreateAdd(b_.CreateStepVector(bytes), llvm::ConstantInt::get(bytes, from));
-    llvm::Instruction* read = b_.CreateMaskedLoad(bytes, b_.CreateConstGEP1_64(b_.getInt8Ty(), start, from), llvm::Align(1),
-                                                  b_.CreateICmpULE(places, b_.CreateVectorSplat(kBytes, last)), llvm::Constant::getNullValue(bytes));
+    llvm::Instruction* read = b_.CreateMaskedLoad(
+        bytes, b_.CreateConstGEP1_64(b_.getInt8Ty(), start, from), llvm::Align(1),
+        b_.CreateICmpULE(places, b_.CreateVectorSplat(kBytes, last)), llvm::Constant::getNullValue(bytes));
     tag(read, gather->name);
     halves.push_back(read);
   }
   llvm::Type* words = offsets->getType();
-  Value* picks = b_.CreateAdd(b_.CreateMul(offsets, llvm::ConstantInt::get(words, 0x01010101)), llvm::ConstantInt::get(words, 0x03020100));
-  return b_.CreateBitCast(b_.CreateIntrinsic(bytes, llvm::Intrinsic::x86_avx512_vpermi2var_qi_512, {halves[0], b_.CreateBitCast(picks, bytes), halves[1]}), words);
+  Value* picks = b_.CreateAdd(b_.CreateMul(offsets, llvm::ConstantInt::get(words, 0x01010101)),
+                              llvm::ConstantInt::get(words, 0x03020100));
+  return b_.CreateBitCast(b_.CreateIntrinsic(bytes, llvm::Intrinsic::x86_avx512_vpermi2var_qi_512,
+                                             {halves[0], b_.CreateBitCast(picks, bytes), halves[1]}),
+                          words);
 }
 
 // If all lanes turn out to lie between the first and the last, and those within two vectors, they are picked from
 // these. Otherwise `far` reads them. For bytes, each lane gets a word that starts with `used` of them.
-llvm::Value* Emitter::from_window(const Expr& gather, Value* base, Value* offsets, const std::function<Value*()>& far, int64_t used) {
+llvm::Value* Emitter::from_window(const Expr& gather, Value* base, Value* offsets, const std::function<Value*()>& far,
+                                  int64_t used) {
   const bool is_of_bytes = bytes_of(gather.scalar()) == 1 && used > 0;
   const bool has_avx2 = llvm::Triple(shared_.module.getTargetTriple()).isX86() && shared_.target.vector_bytes >= 32;
   const Permute permute = permute_for(shared_.target, 4, gather.lanes());
@@ -100,8 +105,10 @@ llvm::Value* Emitter::from_window(const Expr& gather, Value* base, Value* offset
     Value* last = b_.CreateSub(b_.CreateExtractElement(own, permute.lanes - 1), first);
     Value* choice = b_.CreateSub(own, b_.CreateVectorSplat(permute.lanes, first));
     Value* is_between = b_.CreateAndReduce(b_.CreateICmpULE(choice, b_.CreateVectorSplat(permute.lanes, last)));
-    is_near = b_.CreateAnd(
-        {is_near, is_between, b_.CreateICmpULT(last, llvm::ConstantInt::get(last->getType(), is_of_bytes ? 129 - used : 2 * permute.lanes))});
+    is_near =
+        b_.CreateAnd({is_near, is_between,
+                      b_.CreateICmpULT(last, llvm::ConstantInt::get(last->getType(),
+                                                                    is_of_bytes ? 129 - used : 2 * permute.lanes))});
     windows.push_back({first, last, b_.CreateTrunc(choice, words)});
   }
   llvm::BasicBlock* near = block("near");
@@ -114,7 +121,8 @@ llvm::Value* Emitter::from_window(const Expr& gather, Value* base, Value* offset
   for (const Window& window : windows) {
     if (is_of_bytes) {
       results.push_back(words_in_window(gather, b_.CreateGEP(b_.getInt8Ty(), base, window.first),
-                                        b_.CreateAdd(b_.CreateTrunc(window.last, b_.getInt8Ty()), b_.getInt8(used - 1)), window.choice));
+                                        b_.CreateAdd(b_.CreateTrunc(window.last, b_.getInt8Ty()), b_.getInt8(used - 1)),
+                                        window.choice));
       continue;
     }
     Value* count = b_.CreateZExt(window.last, b_.getInt64Ty());
@@ -156,8 +164,10 @@ llvm::Value* Emitter::gather_words(const Expr& gather, Value* base, Value* offse
   const auto back = [&](llvm::Type* type, int64_t amount) {
     return b_.CreateSelect(is_at_end, llvm::ConstantInt::get(type, amount), llvm::Constant::getNullValue(type));
   };
-  Value* cells = b_.CreateGEP(memory_type(gather.scalar()), base, b_.CreateSub(offsets, back(offsets->getType(), unused / bytes)));
-  llvm::Instruction* read = b_.CreateMaskedGather(words, cells, llvm::Align(1), mask, llvm::Constant::getNullValue(words));
+  Value* cells =
+      b_.CreateGEP(memory_type(gather.scalar()), base, b_.CreateSub(offsets, back(offsets->getType(), unused / bytes)));
+  llvm::Instruction* read =
+      b_.CreateMaskedGather(words, cells, llvm::Align(1), mask, llvm::Constant::getNullValue(words));
   tag(read, gather->name);
   return b_.CreateLShr(read, back(words, 8 * unused));
 }
@@ -165,18 +175,23 @@ llvm::Value* Emitter::gather_words(const Expr& gather, Value* base, Value* offse
 // No instruction gathers bytes, so words are gathered, each of which serves all of a pixel's channels.
 llvm::Value* Emitter::from_words(const Expr& gather, Value* offsets, Value* mask) {
   const int64_t bytes = bytes_of(gather.scalar());
-  if (bytes >= kWord || gather.scalar() == Scalar::Bool || gather.lanes() < 8 || shared_.target.vector_bytes < 32 || shared_.target.family != Family::Cpu) return nullptr;
+  if (bytes >= kWord || gather.scalar() == Scalar::Bool || gather.lanes() < 8 || shared_.target.vector_bytes < 32 ||
+      shared_.target.family != Family::Cpu)
+    return nullptr;
   std::set<int64_t> places = {0};
-    const auto note = [&](const Expr& e) {
+  const auto note = [&](const Expr& e) {
     const bool is_alike = e.is(Op::Gather) && e->name == gather->name && e[1] == gather[1] && e[2] == gather[2];
-    if (const auto apart = is_alike ? constant_difference(e[0], gather[0]) : std::nullopt) places.insert(*apart * bytes);
+    if (const auto apart = is_alike ? constant_difference(e[0], gather[0]) : std::nullopt)
+      places.insert(*apart * bytes);
     return contains(e, Op::Gather);
   };
   // A store among these statements may change what the next one reads.
   const auto moves_it = [&](const Stmt& stmt) {
     const auto* store = stmt.as<Store>();
-    return store != nullptr && (store->buffer == gather->name ||
-        std::ranges::any_of(gather->args, [&](const Expr& arg) { return reads(arg, store->buffer) || contains(arg, Op::Gather); }));
+    return store != nullptr &&
+           (store->buffer == gather->name || std::ranges::any_of(gather->args, [&](const Expr& arg) {
+              return reads(arg, store->buffer) || contains(arg, Op::Gather);
+            }));
   };
   const bool is_steady = !straight_.empty() && std::ranges::none_of(straight_, moves_it);
   for (const Stmt& stmt : is_steady ? straight_ : std::span<const Stmt>())
@@ -184,18 +199,20 @@ llvm::Value* Emitter::from_words(const Expr& gather, Value* offsets, Value* mask
   int64_t first = *places.begin();
   while (first + kWord <= 0) first = *places.lower_bound(first + kWord);
   const int64_t unused = kWord - bytes - (*std::prev(places.lower_bound(first + kWord)) - first);
-    Node key = *gather;
+  Node key = *gather;
   key.scalar = Scalar::U32;
   key.args[0] = gather[0] + (first / bytes);
   const Expr word = seal(key);
   const auto pending = [&] {
     Value* base = address(gather->name, gather.scalar(), key.args[0]);
     const auto far = [&] { return gather_words(gather, base, offsets, mask, unused); };
-    return bytes == 1 && has_byte_permutes(shared_.target) ? from_window(gather, base, offsets, far, kWord - unused) : far();
+    return bytes == 1 && has_byte_permutes(shared_.target) ? from_window(gather, base, offsets, far, kWord - unused)
+                                                           : far();
   };
   Value* whole = is_steady && words_.contains(word) ? words_.at(word) : pending();
   words_[word] = whole;
-Value* own = b_.CreateTrunc(b_.CreateLShr(whole, -8 * first), type_of(bytes == 1 ? Scalar::U8 : Scalar::U16, gather.lanes()));
+  Value* own =
+      b_.CreateTrunc(b_.CreateLShr(whole, -8 * first), type_of(bytes == 1 ? Scalar::U8 : Scalar::U16, gather.lanes()));
   return from_memory(b_.CreateBitCast(own, memory_type(gather.scalar(), gather.lanes())), gather.scalar());
 }
 

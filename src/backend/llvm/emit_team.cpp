@@ -102,8 +102,9 @@ void Emitter::wait_until(Value* word, Value* wanted) {
   const std::string name = shared_.symbol + ".wait";
   llvm::Function* wait = shared_.module.getFunction(name);
   if (wait == nullptr) {
-    wait = new_function(shared_.module, llvm::FunctionType::get(b_.getVoidTy(), {b_.getPtrTy(), b_.getInt64Ty()}, false),
-                        name, llvm::Function::InternalLinkage);
+    wait =
+        new_function(shared_.module, llvm::FunctionType::get(b_.getVoidTy(), {b_.getPtrTy(), b_.getInt64Ty()}, false),
+                     name, llvm::Function::InternalLinkage);
     Emitter(shared_, wait).spin();
   }
   b_.CreateCall(wait, {word, wanted});

@@ -61,9 +61,9 @@ void Emitter::leave(const Closure& closure) {
   llvm::BasicBlock* done = block("done");
   b_.CreateCondBr(b_.CreateIsNull(status), done, claim);
   b_.SetInsertPoint(claim);
-  Value* swap = b_.CreateAtomicCmpXchg(b_.CreateStructGEP(closure.type, function_->getArg(0), kStatus),
-                                       b_.getInt32(PLAIT_OK), status, {}, llvm::AtomicOrdering::Monotonic,
-                                       llvm::AtomicOrdering::Monotonic);
+  Value* swap =
+      b_.CreateAtomicCmpXchg(b_.CreateStructGEP(closure.type, function_->getArg(0), kStatus), b_.getInt32(PLAIT_OK),
+                             status, {}, llvm::AtomicOrdering::Monotonic, llvm::AtomicOrdering::Monotonic);
   b_.CreateCondBr(b_.CreateExtractValue(swap, 1), report, done);
   b_.SetInsertPoint(report);
   b_.CreateStore(b_.CreateLoad(error_type(b_), error_), open(closure, kError));
@@ -113,7 +113,7 @@ void Emitter::worker(const For& loop, const Closure& closure) {
   keep_float_mode();
   enter(closure);
   const auto read = [&](unsigned field) { return open(closure, field); };
-const auto least = [&](Value* a, Value* b) { return b_.CreateBinaryIntrinsic(llvm::Intrinsic::umin, a, b); };
+  const auto least = [&](Value* a, Value* b) { return b_.CreateBinaryIntrinsic(llvm::Intrinsic::umin, a, b); };
   const auto ask = [&](const char* name) { return b_.CreateZExt(call(name, b_.getInt32Ty(), {}), b_.getInt64Ty()); };
   Value* one = b_.getInt64(1);
   Value* threads = ask("omp_get_num_threads");

@@ -114,13 +114,14 @@ class Emitter {
   void wait_until(Value* word, Value* wanted);
   void spin();
 
-// float_mode.cpp
+  // float_mode.cpp
   void keep_float_mode();
 
   // emit_tables.cpp
   Value* load_mask(const Expr& e);
   Value* gather_apart(const Expr& e, Value* base, Value* offsets, Value* mask);
-  Value* from_window(const Expr& gather, Value* base, Value* offsets, const std::function<Value*()>& far, int64_t used = 0);
+  Value* from_window(const Expr& gather, Value* base, Value* offsets, const std::function<Value*()>& far,
+                     int64_t used = 0);
   Value* words_in_window(const Expr& gather, Value* start, Value* last, Value* offsets);
   Value* from_words(const Expr& gather, Value* offsets, Value* mask);
   Value* gather_words(const Expr& gather, Value* base, Value* offsets, Value* mask, int64_t unused);
@@ -167,15 +168,15 @@ class Emitter {
   std::map<std::string, Value*> descriptors_;
   ExprMap<Value*> pure_;  // values that read no memory, in blocks that dominate this one
   Exprs pure_order_;
-  ExprMap<Value*> current_;  // those of the present statement that do
-  ExprMap<Value*> words_;  // those that narrow gathers of these statements have read
+  ExprMap<Value*> current_;         // those of the present statement that do
+  ExprMap<Value*> words_;           // those that narrow gathers of these statements have read
   std::span<const Stmt> straight_;  // the present statement, and those around it that run if it does
   size_t depth_ = 0;
   uint64_t frame_bytes_ = 0;  // that allocations have asked of the stack
   std::vector<Workspace> workspaces_;
   size_t workspaces_in_use_ = 0;
-  Value* thread_ = nullptr;  // its number, in a parallel loop's function
-  Value* team_ = nullptr;    // in the function that leads one
+  Value* thread_ = nullptr;                 // its number, in a parallel loop's function
+  Value* team_ = nullptr;                   // in the function that leads one
   std::map<const Store*, Value*> streams_;  // for each, the bits of an address that rule out bypassing the cache
   Value* error_ = nullptr;
   Value* share_counters_ = nullptr;  // how much of each share of a parallel loop is taken
