@@ -69,13 +69,13 @@ configure-python:
 	cmake --preset default --log-level=WARNING -DPLAIT_PYTHON=ON -DPython_EXECUTABLE="$(CURDIR)/build/python-venv/bin/python"
 
 # OpenBLAS picks slower kernels when these two are set.
-BENCH = env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE build/bench-venv/bin/python
+BENCH = env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE PYTHONPATH=build/python build/bench-venv/bin/python
 # The scoreboard comes first. The others time the compiler and its tools, and only print.
-BENCHES ?= scoreboard phrasings open_sizes compile_time borders reports riscv growth
+BENCHES ?= scoreboard corpus phrasings open_sizes compile_time borders reports riscv growth
 
-bench: all
-	@scripts/install-packages bench test
-	cmake --build build -j $(JOBS) --target plait_bridge
+bench: configure-python
+	@scripts/install-packages bench
+	cmake --build build -j $(JOBS) --target plait plait_bridge plait_python
 	test -d build/bench-venv || python3 -m venv build/bench-venv
 	build/bench-venv/bin/pip install --quiet --disable-pip-version-check -r bench/requirements.txt
 	for name in $(BENCHES); do $(BENCH) bench/$$name.py || exit; done

@@ -15,6 +15,11 @@ namespace {
 constexpr size_t kMostTrials = 14;
 constexpr size_t kMostStatementsInTrials = 300;
 
+std::string in_words(const Knob& knob, int64_t value) {
+  if (std::ranges::max(knob.values) == 1) return value == 0 ? "no" : "yes";
+  return value == 0 ? "none" : std::to_string(value);
+}
+
 Alternative judged(const Problem& problem, Proposal& proposal, std::string description) {
   try {
     const Nest nest = build_nest(problem.algorithm, proposal.directives);
@@ -61,7 +66,7 @@ Proposal search(Problem& problem, int caution) {
        next = std::ranges::find_if(best.knobs, is_open)) {
     const Knob knob = *next;
     Decision& decision = decisions.emplace_back(Decision{knob.name, {standing}});
-    decision.alternatives[0].description = std::to_string(knob.values[0]);
+    decision.alternatives[0].description = in_words(knob, knob.values[0]);
     std::set<int64_t> seen = {knob.values[0]};
     for (const int64_t value : knob.values) {
       if (!seen.insert(value).second || trials == 0 || problem.proofs_left <= 0) continue;
@@ -70,7 +75,7 @@ Proposal search(Problem& problem, int caution) {
       Proposal other = propose(problem, changed, caution);
       if (to_string(other.directives) == to_string(best.directives) || problem.proofs_left < 0) continue;
       --trials;
-      decision.alternatives.push_back(judged(problem, other, std::to_string(value)));
+      decision.alternatives.push_back(judged(problem, other, in_words(knob, value)));
       if (other.cycles >= best.cycles * knob.gain) continue;
       decision.chosen = decision.alternatives.size() - 1;
       standing = decision.alternatives.back();

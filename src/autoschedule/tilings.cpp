@@ -430,6 +430,8 @@ class Enumerator {
                                                     : tiling.factors[i]);
     if (size > kMostOperationsInTile && tiling.tile.size() > 1) return;
     std::vector<Tiling>& members = kinds_[{tiling.lanes, tiling.order}];
+    const auto is_same = [&](const Tiling& each) { return each.tile == tiling.tile && each.factors == tiling.factors; };
+    if (!tiling.has_channel_lanes && std::ranges::any_of(members, is_same)) return;
     const double limit =
         members.size() == kMostOfOneKind ? members.back().cost.cycles() : std::numeric_limits<double>::infinity();
     tiling.cost = estimator_.cost(tiling, std::min(limit, 4 * least_));

@@ -20,5 +20,23 @@ TEST(Threads, RunEachIterationOnceWhateverTheirNumber) {
   set_thread_count(usual);
 }
 
+TEST(Threads, StayTogetherThroughTheStepsOfACall) {
+  const Proved proved(R"(kernel f(T: size, inout a: i32[N], inout b: i32[N]) {
+      for t in 0..T {
+        forth: b[i] = a[N - 1 - i] + 1
+        back: a[i] = b[i // 2] * 3
+      }
+    }
+    schedule s for f { forth.parallel(i); back.parallel(i) })");
+  const auto executable = proved.compiled();
+  const int usual = thread_count();
+  for (const int threads : {1, 2, 7}) {
+    set_thread_count(threads);
+    for (const int64_t steps : {0, 1, 40})
+      EXPECT_EQ(proved.difference(*executable, {{"T", steps}, {"N", 333}}), "") << threads << " threads, " << steps;
+  }
+  set_thread_count(usual);
+}
+
 }  // namespace
 }  // namespace plait

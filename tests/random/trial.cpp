@@ -62,11 +62,23 @@ bool has_checks(const Algorithm& algorithm) {
   return found;
 }
 
+// With no check to end it, a range that random data gives could have 2^62 steps.
+bool has_unbounded_ranges(const Algorithm& algorithm) {
+  const auto is_data = [](const Expr& bound) { return bound && contains(bound, Op::Load) && !bound.is(Op::Min); };
+  bool found = false;
+  for (const Statement& statement : algorithm.statements) {
+    found = found || std::ranges::any_of(statement.loops, is_data, &Range::hi);
+    visit(statement.value, [&](const Expr& e) { return !(found = found || (e.is(Op::Reduce) && is_data(e[2]))); });
+  }
+  return found;
+}
+
 Arguments patterned(const Algorithm& algorithm, const SizeValues& sizes, const Conditions& conditions, int pattern) {
   const Arguments samples = sample_arguments(algorithm, {}, sizes, pattern);
   Arguments arguments = complete_arguments(algorithm, {}, sizes, {conditions.seed, !conditions.walks});
-  const std::set<std::string> steering =
-      has_checks(algorithm) ? symbolic::steering_names(algorithm) : std::set<std::string>();
+  const std::set<std::string> steering = has_checks(algorithm) || has_unbounded_ranges(algorithm)
+                                             ? symbolic::steering_names(algorithm)
+                                             : std::set<std::string>();
   Dice dice(conditions.seed);
   for (auto& [name, array] : arguments.arrays) {
     if (algorithm.buffers.at(name).kind == BufferKind::Output) continue;
