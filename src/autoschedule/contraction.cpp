@@ -188,7 +188,12 @@ bool schedule_contraction(Draft& draft, Sketch& sketch) {
     const auto shapes = contraction_shapes(sketch, from, draft.target);
     if (shapes.empty()) return false;
     const int64_t usual = as_row_sums(draft, sketch, from) ? 0 : 1;
-    if (draft.choose(sketch.name + ".product", {usual, 1 - usual}, kLargeGain) == 0) return false;
+    // The cost sees neither dot instructions nor the conversions that lowering moves into copies.
+    const bool is_converted = std::ranges::any_of(conversions_in(sketch.value, draft.problem.algorithm.signature),
+                                                  [](const auto& entry) { return entry.first != entry.second; }) ||
+                              narrow_product(sketch.value, sketch.statement->target(), draft.target);
+    const double gain = is_converted && usual == 1 ? 0 : kLargeGain;
+    if (draft.choose(sketch.name + ".product", {usual, 1 - usual}, gain) == 0) return false;
     const bool is_second = shapes.size() > 1 && draft.choose(sketch.name + ".other_lanes", {0, 1}) != 0;
     // A vector multiply-add in a tile takes about as long as this many scalar steps elsewhere.
     const double vectors =

@@ -294,9 +294,12 @@ class Surveyor : Iteration {
     for (const SurveyedLoop& loop : loops_) vars.push_back(loop.loop->var);
     StoreSurveyor surveyor(store, vars, *this);
     surveyor.run(result, survey_.strides, std::bind_front(&Surveyor::advance, this));
-    for (const Expr& guard : conjuncts(all_of(guards_))) surveyor.add_test(result, guard, 1, 1);
+    // A partial tile in registers runs as a whole one.
+    const auto memory = survey_.memories.find(store.buffer);
+    const bool is_padded = memory != survey_.memories.end() && memory->second == Memory::Register;
+    for (const Expr& guard : is_padded ? Exprs() : conjuncts(all_of(guards_))) surveyor.add_test(result, guard, 1, 1);
     for (const SurveyedLoop& loop : loops_) {
-      if (loop.kind >= LoopKind::Vector && !(loop.loop->hi - loop.loop->lo).is(Op::Const))
+      if (!is_padded && loop.kind >= LoopKind::Vector && !(loop.loop->hi - loop.loop->lo).is(Op::Const))
         surveyor.add_test(result, lt(loop.loop->var, loop.loop->hi), 1, 1);
     }
     // A loop whose start moves takes what is inside it along.

@@ -37,6 +37,12 @@ struct Lowered {
     settle(stage, pending);
   }
 
+  // Those in the arena have lost their names.
+  [[nodiscard]] Memory memory_of(const Allocate& allocate) const {
+    const auto found = memories.find(allocate.name);
+    return found != memories.end() ? found->second : allocate.memory == Memory::Auto ? Memory::Heap : allocate.memory;
+  }
+
   static void count_reads(const Expr& e, LaneCounts& counts) {
     if (!e) return;
     visit(e, [&](const Expr& node) {
@@ -158,7 +164,7 @@ class Describer {
     if (const auto bytes = (elements_of(allocate.name) * bytes_of(allocate.scalar)).integer(); bytes >= 0)
       fields.emplace_back("bytes", *bytes);
     const Memory memory =
-        lowered_ && lowered_->memories.contains(allocate.name) ? lowered_->memories.at(allocate.name) : allocate.memory;
+        lowered_ ? lowered_->memory_of(allocate) : allocate.memory;
     if (memory != Memory::Auto) fields.emplace_back("memory", std::string(to_string(memory)));
     if (!loops_.empty()) fields.emplace_back("inside", plain_name(loops_.back()->var->name));
     part_of(allocate.name).allocations.emplace_back(std::move(fields));

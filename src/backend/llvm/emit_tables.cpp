@@ -1,4 +1,4 @@
-// A gather from a small table, as shuffles of the table's vectors.
+// Gathers that the processor would do slowly: from a small table, from a narrow window, and of bytes.
 #include <llvm/Analysis/VectorUtils.h>
 #include <llvm/IR/IntrinsicsX86.h>
 #include <llvm/TargetParser/Triple.h>
@@ -89,7 +89,7 @@ llvm::Value* Emitter::from_window(const Expr& gather, Value* base, Value* offset
   const bool has_avx2 = llvm::Triple(shared_.module.getTargetTriple()).isX86() && shared_.target.vector_bytes >= 32;
   const Permute permute = permute_for(shared_.target, 4, gather.lanes());
   if (!has_avx2 || gather->value != static_cast<int64_t>(Spread::Smooth) || !is_true(gather[2]) ||
-      (bytes_of(gather.scalar()) != 4 && !is_of_bytes) || gather.lanes() % permute.lanes != 0)
+      (is_of_bytes ? permute.lanes != 16 : bytes_of(gather.scalar()) != 4) || gather.lanes() % permute.lanes != 0)
     return far();
   struct Window {
     Value* first;
