@@ -31,8 +31,8 @@ bool has_expanded_locals(const Algorithm& written, const Problem& normal) {
   double bytes = 0;
   for (const auto& [name, buffer] : normal.algorithm.buffers) {
     const bool is_new = !written.buffers.contains(name) || !written.buffers.at(name).leading.empty();
-    if (buffer.is_internal() && is_new && normal.strides.contains(name))
-      bytes += normal.strides.at(name).back() * bytes_of(buffer.scalar);
+    if (buffer.is_internal() && is_new && normal.arrays.strides.contains(name))
+      bytes += normal.arrays.strides.at(name).back() * bytes_of(buffer.scalar);
   }
   const auto is_product = [&](const Sketch& sketch) {
     return !contraction_shapes(sketch, sketch.statement->outer, normal.target).empty();

@@ -27,7 +27,7 @@ std::map<double, std::vector<LoopSketch>> measured_loops(Problem& problem) {
           [](Stmt stmt) { return stmt.as<If>() != nullptr ? std::move(stmt.as<If>()->body) : only(std::move(stmt)); });
   std::map<double, std::vector<LoopSketch>> loops;
   Survey found = survey(nest, problem.typical);
-  problem.strides = std::move(found.strides);
+  problem.arrays = std::move(found.arrays);
   problem.sizes = std::move(found.sizes);
   for (const SurveyedStore& store : found.stores) {
     const Statement& statement = store.store->origin->statement;

@@ -111,7 +111,7 @@ struct Problem {
   const Target& target;
   TypicalSizes typical;
   std::vector<Sketch> sketches;
-  Strides strides;
+  SurveyedArrays arrays;
   Iteration sizes;
   double work = 0;
   std::map<std::string, bool> verdicts;

@@ -17,7 +17,7 @@ constexpr int kMostRefusals = 5;
 // The elements are too few to share out, or data chooses them, so each thread reduces into a copy of its own.
 bool factor_for_threads(Draft& draft, const Sketch& sketch, const std::vector<size_t>& inner, const Cost& otherwise) {
   const bool scatters = !std::ranges::all_of(sketch.statement->indices, is_affine);
-  double elements = scatters ? draft.problem.strides.at(sketch.statement->buffer).back() : 1;
+  double elements = scatters ? draft.problem.arrays.strides.at(sketch.statement->buffer).back() : 1;
   auto first = inner.begin();
   for (; !scatters && first + 1 != inner.end() && sketch.loops[*first].is_pure; ++first)
     elements *= sketch.loops[*first].trips;

@@ -32,6 +32,44 @@ bool may_run_long(const Expr& e) {
   return found;
 }
 
+// The part of an expression that lazy operators evaluate only if some tests pass. What was expanded under fewer tests
+// serves here too.
+class Branch {
+ public:
+  Branch& under(const Expr& condition) {
+    Branch* branch = this;
+    for (const Expr& test : conjuncts(condition)) {
+      if (branch->knows(test)) continue;
+      std::unique_ptr<Branch>& inner = branch->inner_[test];
+      if (!inner) {
+        inner = std::make_unique<Branch>();
+        inner->outer_ = branch;
+        inner->test_ = test;
+        inner->active = both(branch->active, test);
+      }
+      branch = inner.get();
+    }
+    return *branch;
+  }
+
+  [[nodiscard]] bool knows(const Expr& test) const {
+    return is_true(test) || (outer_ != nullptr && (test == test_ || outer_->knows(test)));
+  }
+
+  [[nodiscard]] Expr find(const Expr& e) const {
+    const auto found = done.find(e);
+    return found != done.end() ? found->second : outer_ != nullptr ? outer_->find(e) : Expr();
+  }
+
+  Expr active = boolean(true);
+  ExprMap<Expr> done;
+
+ private:
+  const Branch* outer_ = nullptr;
+  Expr test_;
+  ExprMap<std::unique_ptr<Branch>> inner_;
+};
+
 class Expander {
  public:
   // `counts` is as where_checks_count() says.
@@ -45,12 +83,12 @@ class Expander {
       return Expander(lowering_, facts_, counts_).statement(If{predicate, statement(std::move(stmt))});
     }
     is_test_ = stmt.as<If>() != nullptr || stmt.as<For>() != nullptr;
-    ExprMap<Expr> done;
+    Branch always;
     if (store != nullptr && reads(store->value, store->buffer)) {
       own_ = load(store->buffer, store->value.scalar(), store->indices);
-      own_read_ = expand(own_, boolean(true), done);
+      own_read_ = expand(own_, always);
     }
-    for_each_expr(stmt, [&](Expr& e) { e = expand(e, boolean(true), done); });
+    for_each_expr(stmt, [&](Expr& e) { e = expand(e, always); });
     if (store != nullptr) store->indices = from_corner(store->buffer, store->indices);
     if (auto* hint = stmt.as<Prefetch>()) hint->indices = from_corner(hint->buffer, hint->indices);
     before_.push_back(std::move(stmt));
@@ -75,36 +113,36 @@ class Expander {
     return cell;
   }
 
-  // `active` says whether the lazy operators around `e` would evaluate it.
-  Expr expand(const Expr& e, const Expr& active, ExprMap<Expr>& done) {
+  Expr expand(const Expr& e, Branch& branch) {
     const bool has_effects =
         contains(e, Op::Load) || contains(e, Op::Checked) || contains(e, Op::Reduce) || contains(e, Op::Inlined);
     if (!has_effects) return e;
     if (own_read_ && e == own_) return own_read_;
-    if (const auto found = done.find(e); found != done.end()) return found->second;
-    Expr result = expand_node(e, active, done);
-    return done[e] = std::move(result);
+    if (Expr known = branch.find(e)) return known;
+    Expr result = expand_node(e, branch);
+    return branch.done[e] = std::move(result);
   }
 
-  Expr expand_node(const Expr& e, const Expr& active, ExprMap<Expr>& done) {
-    if (e.is(Op::Inlined)) return expand(e[0], active, done);
-    if (e.is(Op::Reduce)) return expand_fold(e, active, done);
-    if (e.is(Op::Checked)) return expand_check(e, active, done);
+  Expr expand_node(const Expr& e, Branch& branch) {
+    if (e.is(Op::Inlined)) return expand(e[0], branch);
+    if (e.is(Op::Reduce)) return expand_fold(e, branch);
+    if (e.is(Op::Checked)) return expand_check(e, branch);
     Exprs args = e->args;
     const bool is_lazy = e.is(Op::Select) || e.is(Op::And) || e.is(Op::Or);
     for (size_t i = 0; i < args.size(); ++i) {
       const Expr taken = !is_lazy || i == 0 ? boolean(true) : i == 2 || e.is(Op::Or) ? negate(args[0]) : args[0];
       // In a value the proof relies only on affine tests, so a test on data matters only to a check or a long loop.
       const bool must_wait = is_test_ || contains(e[i], Op::Checked) || (!is_true(taken) && may_run_long(e[i]));
-      const Expr needed = must_wait ? taken : affine_part(taken);
-      ExprMap<Expr> apart;
-      args[i] = is_true(needed) || done.contains(e[i]) ? expand(e[i], active, done)
-                                                       : expand(e[i], both(active, needed), apart);
+      args[i] = expand(e[i], branch.under(must_wait ? taken : affine_part(taken)));
+      const auto is_known = [&](const Expr& test) { return branch.knows(test); };
+      if (i == 0 && e.is(Op::Select) && std::ranges::all_of(conjuncts(args[0]), is_known)) return expand(e[1], branch);
     }
+    // An index is compared with itself for the sake of its check.
+    if (e.is(Op::Eq) && !is_float(args[0].scalar()) && args[0] == args[1]) return boolean(true);
     if (!e.is(Op::Load)) return rebuild(e, std::move(args));
     args.pop_back();
-    if (!is_true(active) && is_always_inside(e)) return e;
-    return load(e->name, e.scalar(), from_corner(e->name, std::move(args)), both(active, has_passed(e)));
+    if (!is_true(branch.active) && is_always_inside(e)) return e;
+    return load(e->name, e.scalar(), from_corner(e->name, std::move(args)), both(branch.active, has_passed(e)));
   }
 
   // Such a read needs no mask, and can share the load of an equal one under another test.
@@ -127,8 +165,8 @@ class Expander {
     return either(counts_, all_of(results));
   }
 
-  Expr expand_check(const Expr& e, const Expr& active, ExprMap<Expr>& done) {
-    const Expr index = expand(e[0], active, done);
+  Expr expand_check(const Expr& e, Branch& branch) {
+    const Expr index = expand(e[0], branch);
     // The test is on the machine's value, out of reach of any reasoning about indices.
     const Expr value = cast(Scalar::I64, index.is(Op::Opaque) ? index[0] : index);
     const Expr lo = stated_bound(e, false);
@@ -138,10 +176,10 @@ class Expander {
     Expr broken = hi ? cast(Scalar::I64, hi) : value;
     if (lo) broken = select(lt(value, cast(Scalar::I64, lo)), cast(Scalar::I64, lo), broken);
     // A read of padding has often made the same test itself.
-    const Exprs known = conjuncts(active);
+    const Exprs known = conjuncts(branch.active);
     const auto is_known = [&](const Expr& test) { return std::ranges::count(known, test) > 0; };
     if (!index.is(Op::Opaque) || !lo || !hi || !is_known(le(lo, index)) || !is_known(le(index, hi)))
-      before_.emplace_back(Assert{either(negate(both(active, counts_)), fits), e->name, value, broken});
+      before_.emplace_back(Assert{either(negate(both(branch.active, counts_)), fits), e->name, value, broken});
     fits_[e] = fits;
     const Expr passed = as_passed(index, lo, hi);
     return is_true(counts_) ? passed : select(counts_, passed, opaque(select(fits, value, broken), lo, hi));
@@ -155,19 +193,19 @@ class Expander {
     return rewrite(index, [](const Expr& part) { return part.is(Op::Opaque) ? opaque(part[0], part[1], {}) : part; });
   }
 
-  Expr expand_fold(const Expr& e, const Expr& active, ExprMap<Expr>& done) {
+  Expr expand_fold(const Expr& e, Branch& branch) {
     const Expr counter = e->value != 0 ? e[1] + e[2] - 1 - e[0] : e[0];
     const auto length = constant_difference(e[2], e[1]);
     const bool is_short = length && *length <= kLongestWrittenOutReduction && e[5]->height < kTallestWrittenOutStep &&
                           written_out_ * *length <= kLongestWrittenOutReduction * kLongestWrittenOutReduction;
-    Expr total = expand(e[4], active, done);
+    Expr total = expand(e[4], branch);
     if (is_short) {
       const int64_t outside = std::exchange(written_out_, written_out_ * std::max<int64_t>(*length, 1));
       for (int64_t i = 0; i < *length; ++i) {
         const Expr so_far = variable(lowering_.fresh_name("total"), e.scalar());
         const Expr step = substitute(e[5], {{e[0], substitute(counter, e[0], e[1] + i)}, {e[3], so_far}});
         const size_t first = before_.size();
-        const Expr expanded = expand(step, active, done);
+        const Expr expanded = expand(step, branch);
         Body added(std::make_move_iterator(before_.begin() + static_cast<ptrdiff_t>(first)),
                    std::make_move_iterator(before_.end()));
         before_.erase(before_.begin() + static_cast<ptrdiff_t>(first), before_.end());
@@ -181,17 +219,17 @@ class Expander {
     const std::string name = temporaries_.emplace_back(lowering_.add_temporary("total", e.scalar(), {}));
     const Expr var = variable(lowering_.fresh_name(e[0]->name));
     const Expr cell = load(name, e.scalar(), {});
-    For loop{var, expand(e[1], active, done), expand(e[2], active, done)};
+    For loop{var, expand(e[1], branch), expand(e[2], branch)};
     Facts inside = facts_;
     inside.bind(var, loop.lo, loop.hi);
     Expander inner(lowering_, inside, counts_);
-    ExprMap<Expr> apart;
+    Branch apart;
     const Expr step =
-        inner.expand(substitute(e[5], {{e[0], substitute(counter, e[0], var)}, {e[3], cell}}), boolean(true), apart);
+        inner.expand(substitute(e[5], {{e[0], substitute(counter, e[0], var)}, {e[3], cell}}), apart);
     inner.before_.emplace_back(Store{name, {}, step});
     loop.body = inner.finish();
     before_.emplace_back(Store{name, {}, total});
-    append(before_, guarded(active, only(std::move(loop))));
+    append(before_, guarded(branch.active, only(std::move(loop))));
     return cell;
   }
 

@@ -155,7 +155,7 @@ class Instructions {
                        : std::min<double>(access.reach.back(),
                                           access.count * (access.repeats > kMostWrittenOut ? 1 : access.repeats));
     for (size_t depth = 0; depth < loops_.size(); ++depth)
-      count *= has(copies_, depth) && std::abs(access.steps[depth]) == 1 ? loops_[depth].trips : 1;
+      count *= has(copies_ & ~access.irregular, depth) && std::abs(access.steps[depth]) == 1 ? loops_[depth].trips : 1;
     return count;
   }
 
@@ -169,6 +169,15 @@ class Instructions {
       inner *= loops_[depth].width;
     }
     return step;
+  }
+
+  [[nodiscard]] bool is_unaligned(const SurveyedAccess& access) const {
+    bool is_shifted = !access.reach.empty() && access.reach.back() > 1;
+    for (size_t depth = 0; depth < loops_.size(); ++depth) {
+      is_shifted = is_shifted || (!has(lanes_, depth) && loops_[depth].trips > 1 &&
+                                  std::fmod(access.steps[depth] * access.element_bytes, std::min(lanes_in(access.loops) * access.element_bytes, vector_bytes_)) != 0);
+    }
+    return is_shifted;
   }
 
   void add(const SurveyedAccess& access) {
@@ -187,8 +196,14 @@ class Instructions {
       if (access.writes && lanes_ != 0) cost_[Term::LaneSums] += times;
     } else if (is_irregular && is_table) {
       cost_[Term::Shuffles] += 3 * vectors;
+    } else if (is_irregular && access.is_smooth && !access.writes && std::abs(step) <= 2 && lanes >= 8 &&
+               (access.element_bytes == 4 || access.element_bytes == 1)) {
+      // The lanes are picked from a window of two vectors.
+      moves += 2 * times * registers(access.loops, 4);
+      cost_[Term::Shuffles] += 5 * times * registers(access.loops, 4);
     } else if (!is_irregular && std::abs(step) <= 1) {
       moves += vectors;
+      if (is_unaligned(access)) cost_[Term::SplitLines] += vectors * std::min(lanes * access.element_bytes, vector_bytes_) / 64;
       cost_[Term::Shuffles] += step == 1 ? 0 : vectors;
     } else if (!is_irregular &&
                std::abs(step) <= std::clamp<double>(side_by_side, kWidestShuffledStride, kWidestInterleave) &&
@@ -394,8 +409,7 @@ const char* name_of(Term term) {
   static constexpr std::array<const char*, kTerms> kNames = {"busiest unit",
                                                              "arithmetic",
                                                              "loads",
-                                                             "stores",
-                                                             "shuffles",
+                                                             "stores", "unaligned vectors", "shuffles",
                                                              "transposes",
                                                              "gathers",
                                                              "scatters",

@@ -13,6 +13,7 @@ enum class Term : uint8_t {
   Arithmetic,
   Loads,
   Stores,
+  SplitLines,  // vectors that lie across two cache lines
   Shuffles,
   Transposes,  // the shuffles of those
   GatheredLanes,

@@ -19,6 +19,7 @@ namespace {
 constexpr int64_t kSlopeSteps = 8;
 // The trips of a loop over data, and the reach of an index that data chooses from a wider range.
 constexpr int64_t kTypicalDataRange = 256;
+constexpr int64_t kLongestPattern = 4;
 
 int64_t trips_of(const Iteration& at, const Expr& lo, const Expr& hi) {
   return contains(hi, Op::Opaque) || contains(lo, Op::Opaque) ? kTypicalDataRange / 8
@@ -30,11 +31,11 @@ using Advance = std::function<int64_t(size_t depth, int64_t direction)>;
 
 class StoreSurveyor {
  public:
-  StoreSurveyor(const Store& store, const Exprs& loops, Iteration& at) : store_(store), at_(at) {
+  StoreSurveyor(const Store& store, const Exprs& loops, Iteration& at, const SurveyedArrays& arrays) : store_(store), at_(at), arrays_(arrays) {
     for (size_t depth = 0; depth < loops.size(); ++depth) sets_[loops[depth]] = loop_bit(depth);
   }
 
-  void run(SurveyedStore& result, const Strides& strides, const Advance& advance) {
+  void run(SurveyedStore& result, const Advance& advance) {
     const Expr target = load(store_.buffer, store_.value.scalar(), store_.indices);
     for (const Read& read : reads_in(store_.value)) note(result, read, false, target);
     for (const Expr& index : store_.indices) {
@@ -44,7 +45,7 @@ class StoreSurveyor {
     for (size_t depth = 0; depth < result.loops.size(); ++depth) measure_slopes(result, depth, advance);
     for (size_t i = 0; i < cells_.size(); ++i) {
       SurveyedAccess& access = result.accesses[i];
-      const std::vector<double>& own = strides.at(access.buffer);
+      const std::vector<double>& own = arrays_.strides.at(access.buffer);
       access.elements = own.back();
       for (const std::vector<double>& slopes : access.slopes)
         access.steps.push_back(std::inner_product(slopes.begin(), slopes.end(), own.begin(), 0.0));
@@ -73,6 +74,10 @@ class StoreSurveyor {
     visit(index, [&](const Expr& e) {
       const bool is_data = e.is(Op::Opaque) || e.is(Op::Checked);
       if (is_data) loops |= loops_of(e[0]);
+      // The steps of a ratio such as 147 * m // 160 follow no short pattern.
+      const bool divides = (e.is(Op::Div) || e.is(Op::Mod)) && e[1].integer().value_or(0) > kLongestPattern;
+      for (const Linear::Term& term : divides ? Linear(e[0]).terms : std::vector<Linear::Term>())
+        loops |= std::abs(term.factor) > 1 && term.factor % e[1]->value != 0 && e[1]->value % term.factor != 0 ? loops_of(term.atom) : 0;
       return !is_data;
     });
     return loops;
@@ -97,6 +102,9 @@ class StoreSurveyor {
       access.clamped |= is_bent ? loops_of(index) : 0;
       // A remainder that is not taken away wraps round anywhere.
       if (contains(index, Op::Mod) && !is_affine(index)) access.irregular |= loops_of(index);
+      access.is_smooth = access.is_smooth && std::ranges::all_of(reads_in(index), [&](const Read& part) {
+        return arrays_.index_tables.contains(part.load->name);
+      });
     }
     for (size_t i = 0; i < cells_.size() && !writes; ++i) {
       SurveyedAccess& other = result.accesses[i];
@@ -193,6 +201,7 @@ class StoreSurveyor {
 
   const Store& store_;
   Iteration& at_;
+  const SurveyedArrays& arrays_;
   ExprMap<LoopSet> sets_;
   std::vector<Exprs> cells_;
   ExprSet seen_;
@@ -218,7 +227,7 @@ class Surveyor : Iteration {
   // copy for each, side by side.
   void lay_out(const Buffer& buffer, const Exprs& extents, std::vector<StoredDimension> layout) {
     for (size_t d = layout.size(); d < extents.size(); ++d) layout.push_back({"", d});
-    std::vector<double>& strides = survey_.strides[buffer.name] = std::vector<double>(extents.size() + 1, 0);
+    std::vector<double>& strides = survey_.arrays.strides[buffer.name] = std::vector<double>(extents.size() + 1, 0);
     double elements = 1;
     for (const StoredDimension& stored : std::views::reverse(layout)) {
       if (stored.divisor == 1) strides[stored.dimension] = elements;
@@ -290,10 +299,14 @@ class Surveyor : Iteration {
   void add(const Store& store) {
     SurveyedStore& result = survey_.stores.emplace_back(SurveyedStore{&store, loops_});
     result.is_reorderable = store.origin->statement.reorderable;
+    std::set<std::string>& tables = survey_.arrays.index_tables;
+    const auto is_table = [&](const Read& read) { return tables.contains(read.load->name); };
+    if (nest_.buffers.at(store.buffer).kind == BufferKind::Let && std::ranges::all_of(reads_in(store.value), is_table))
+      tables.insert(store.buffer);
     Exprs vars;
     for (const SurveyedLoop& loop : loops_) vars.push_back(loop.loop->var);
-    StoreSurveyor surveyor(store, vars, *this);
-    surveyor.run(result, survey_.strides, std::bind_front(&Surveyor::advance, this));
+    StoreSurveyor surveyor(store, vars, *this, survey_.arrays);
+    surveyor.run(result, std::bind_front(&Surveyor::advance, this));
     // A partial tile in registers runs as a whole one.
     const auto memory = survey_.memories.find(store.buffer);
     const bool is_padded = memory != survey_.memories.end() && memory->second == Memory::Register;
@@ -372,10 +385,10 @@ double SurveyedStore::footprint(const SurveyedAccess& access, size_t depth, doub
   return bytes;
 }
 
-SurveyedStore survey_store(const Store& store, const Exprs& loops, const Iteration& at, const Strides& strides) {
+SurveyedStore survey_store(const Store& store, const Exprs& loops, const Iteration& at, const SurveyedArrays& arrays) {
   SurveyedStore result{.loops = std::vector<SurveyedLoop>(loops.size())};
   Iteration moving = at;
-  StoreSurveyor(store, loops, moving).run(result, strides, [&](size_t depth, int64_t direction) {
+  StoreSurveyor(store, loops, moving, arrays).run(result, [&](size_t depth, int64_t direction) {
     moving.at[loops[depth]] += direction * kSlopeSteps;
     return kSlopeSteps;
   });

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <map>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -45,6 +46,7 @@ struct SurveyedAccess {
   LoopSet clamped = 0;                      // those along which it stops at a border
   double repeats = 1;                       // the steps of the reductions around it
   double elements = 0;                      // in the whole array
+  bool is_smooth = true;  // no input chooses it, so neighbours stay near each other
   bool is_target = false;                   // it is the element that the store writes
 
   [[nodiscard]] bool moves(size_t depth) const;
@@ -90,20 +92,23 @@ struct SurveyedStore {
   [[nodiscard]] double footprint(const SurveyedAccess& access, size_t depth, double line_bytes) const;
 };
 
-// For each array, the elements between neighbours along each dimension, and last how many it has.
-using Strides = std::map<std::string, std::vector<double>>;
+struct SurveyedArrays {
+  // For each, the elements between neighbours along each dimension, and last how many it has.
+  std::map<std::string, std::vector<double>> strides;
+  std::set<std::string> index_tables;  // the lets that no input goes into
+};
 
 struct Survey {
   std::vector<SurveyedStore> stores;  // those that a typical iteration runs, in order
   std::map<std::string, double> allocated_bytes;
   std::map<std::string, size_t> allocation_depths;
   std::map<std::string, Memory> memories;
-  Strides strides;
+  SurveyedArrays arrays;
   Iteration sizes;
 };
 
 Survey survey(const Nest& nest, const TypicalSizes& typical = {});
 // One store that is in no nest yet. Each of `loops` stands at its value in `at`.
-SurveyedStore survey_store(const Store& store, const Exprs& loops, const Iteration& at, const Strides& strides);
+SurveyedStore survey_store(const Store& store, const Exprs& loops, const Iteration& at, const SurveyedArrays& arrays);
 
 }  // namespace plait
