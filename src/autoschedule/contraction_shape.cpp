@@ -55,7 +55,10 @@ double slowness(const Sketch& sketch, const ContractionShape& shape, const Targe
     if (!dimension_along(panel, lanes.var, shape.around)) {
       time *= stride == Stride::Unit ? 1.2 : stride == Stride::Short ? 1.6 : 8;
     } else if (stride != Stride::Unit) {
-      time += kCostOfTurning / (sketch.loops[shape.rows].trips * trips_of(sketch, shape.more_rows));
+      // Weights that the loops around the product do not change are packed once.
+      const bool is_kept = sketch.inputs.contains(panel->name) && !mentions_any(panel, shape.around);
+      const double repeats = is_kept ? sketch.points() / sketch.points(shape.around.size()) : 1;
+      time += kCostOfTurning / (sketch.loops[shape.rows].trips * trips_of(sketch, shape.more_rows) * repeats);
     }
   }
   const bool is_turned = shape.lane_dimension + 1 != sketch.statement->indices.size();

@@ -57,6 +57,7 @@ struct Sketch {
   double operations = 0;          // in the value
   Exprs loads;                    // but for that of its own cell
   std::set<std::string> sources;  // every buffer that it reads, in its bounds and indices too
+  std::set<std::string> inputs;   // those of them, as it is written, that are the kernel's inputs
   bool is_let = false;
   bool is_named = true;  // a schedule can name it and each of its loops
   bool is_inlined = false;

@@ -95,7 +95,6 @@ void schedule_group(Draft& draft, const Group& group) {
       draft.attempt([&] { draft.add(hot.name, "parallel", {hot.loops[0].name}); });
     return;
   }
-  if (tile_time(draft, group)) return;
   distribute(draft, group, 0);
   Group together;
   std::ranges::copy_if(group, std::back_inserter(together),
@@ -132,15 +131,22 @@ void add_wavefront(Draft& draft, const std::string& stage, const std::string& ou
   draft.add(stage, "parallel", {outer});
 }
 
-void schedule_shared_loops(Draft& draft) {
-  Group group;
+std::vector<Group> open_nests(Draft& draft) {
+  std::vector<Group> nests;
   for (Sketch& sketch : draft.sketches) {
-    if (sketch.is_inlined || sketch.is_scheduled) continue;
-    if (!group.empty() && (sketch.statement->outer == 0 || sketch.loops[0].var != group[0]->loops[0].var))
-      schedule_group(draft, std::exchange(group, {}));
-    if (sketch.statement->outer > 0) group.push_back(&sketch);
+    if (sketch.is_inlined || sketch.is_scheduled || sketch.statement->outer == 0) continue;
+    if (nests.empty() || nests.back()[0]->loops[0].var != sketch.loops[0].var) nests.emplace_back();
+    nests.back().push_back(&sketch);
   }
-  if (!group.empty()) schedule_group(draft, group);
+  return nests;
+}
+
+void tile_time_loops(Draft& draft) {
+  for (const Group& group : open_nests(draft)) tile_time(draft, group);
+}
+
+void schedule_shared_loops(Draft& draft) {
+  for (const Group& group : open_nests(draft)) schedule_group(draft, group);
 }
 
 }  // namespace plait

@@ -10,6 +10,8 @@ using Group = std::vector<Sketch*>;
 
 constexpr int64_t kJammedRows = 8;
 
+// Of the statements that no rule has taken.
+std::vector<Group> open_nests(Draft& draft);
 Sketch& hottest(const Group& group);
 // Tiles along `outer` and `inner` depend only on earlier ones, so those on one diagonal can run at once.
 void add_wavefront(Draft& draft, const std::string& stage, const std::string& outer, const std::string& inner,

@@ -38,7 +38,11 @@ class RowFusion {
   void write() {
     if (draft_.choose(root_.name + ".fuse", {1, 0}, kLargeGain) == 0) return;
     step_loop_ = inner_loop_ = rows_.name;
+    const auto is_in_step = [](const RowMember& member) { return !member.rows.slides && member.rows.scale == 1; };
+    if (std::ranges::all_of(group_, is_in_step) && std::ranges::none_of(group_, gains_from_pairs))
+      depth_ = std::ranges::min(group_, {}, [](const RowMember& member) { return member.deeper.size(); }).deeper.size();
     if (group_[0].rows.loop >= root_.statement->outer) write_root();
+    if (depth_ > 0) inner_loop_ = root_.loops[group_[0].rows.loop + depth_].name;
     for (const RowMember& member : group_ | std::views::drop(1)) {
       const std::string& name = member.sketch->name;
       const auto is_inner = [&](const Sketch* reader) { return inner_.contains(reader); };
@@ -71,28 +75,38 @@ class RowFusion {
     }
     std::vector<size_t> inner(sketch.loops.size() - sketch.statement->outer);
     std::iota(inner.begin(), inner.end(), sketch.statement->outer);
-    std::erase(inner, row);
     Sketch single = sketch;
-    single.loops[row].trips = 1;
-    single.loops[row].is_constant = true;
+    for (size_t i = row; i <= row + depth_; ++i) {
+      std::erase(inner, i);
+      single.loops[i].trips = 1;
+      single.loops[i].is_constant = true;
+    }
     if (&sketch != &root_) bring_rows_out(member);
     tile_statement(draft_, single, inner);
   }
 
   // The first pass over a row waits for memory and the others do not, unless one of them asks for the next row.
   void prefetch_next_row() {
-    const auto is_reduction = [](const RowMember& member) { return member.sketch->is_reduction(); };
-    const auto slides = [](const RowMember& member) { return member.rows.slides; };
-    if (std::ranges::none_of(group_, is_reduction) || std::ranges::any_of(group_, slides)) return;
-    const RowMember heaviest =
-        std::ranges::max(group_, {}, [](const RowMember& member) { return member.sketch->work(); });
-    const Sketch& sketch = *heaviest.sketch;
-    prefetch_rows(draft_, sketch, sketch.loops[heaviest.rows.loop], 1);
+    RowGroup by_work = group_;
+    std::ranges::stable_sort(by_work, std::greater{}, [](const RowMember& member) { return member.sketch->work(); });
+    for (const auto& [name, array] : draft_.problem.algorithm.buffers) {
+      double halo = 0;
+      for (const RowMember& member : group_) halo = std::max(halo, member.sketch->sources.contains(name) ? member.rows.halo : 0);
+      for (const RowMember& member : has_pairs_ || has_tiles_ ? RowGroup() : by_work) {
+        const Sketch& sketch = *member.sketch;
+        const int64_t distance = std::lround(((halo - member.rows.halo) / 2) + 1);
+        if (member.rows.scale == 1 && inner_loop_ == root_.loops[group_[0].rows.loop + depth_].name && sketch.sources.contains(name) &&
+            prefetch_rows(draft_, sketch, sketch.loops[member.rows.loop + depth_], distance, name))
+          break;
+      }
+    }
   }
 
   void bring_rows_out(const RowMember& member) {
     const Sketch& sketch = *member.sketch;
-    std::vector<std::string> order = {sketch.loops[member.rows.loop].name};
+    std::vector<std::string> order;
+    for (const LoopSketch& loop : std::span(sketch.loops).subspan(member.rows.loop, depth_ + 1)) order.push_back(loop.name);
+    if (member.rows.loop <= sketch.statement->outer) return;
     for (size_t i = sketch.statement->outer; i < member.rows.loop; ++i) order.push_back(sketch.loops[i].name);
     draft_.reorder(sketch.name, order);
   }
@@ -102,7 +116,7 @@ class RowFusion {
     const auto is_narrow = [](const RowMember& member) {
       return member.columns && member.columns->halo <= 64 && member.columns->scale == 1;
     };
-    if (!std::ranges::all_of(group_, is_narrow)) return 0;
+    if (depth_ > 0 || !std::ranges::all_of(group_, is_narrow)) return 0;
     const double columns = root_.loops[group_[0].columns->loop].trips;
     const double pixel_bytes =
         root_.points(root_.statement->outer) / rows_.trips / columns * bytes_of(group_[1].sketch->value.scalar());
@@ -141,6 +155,7 @@ class RowFusion {
     }
     if (const int64_t width = tile_width(); width > 0) {
       const size_t column = group_[0].columns->loop;
+      has_tiles_ = true;
       window_loop_ = draft_.fresh(root_.loops[column].name + "o");
       draft_.add(root_.name, "split", {root_.loops[column].name, window_loop_, root_.loops[column].name, width});
       std::vector<std::string> order = {window_loop_, rows_.name};
@@ -194,7 +209,9 @@ class RowFusion {
   std::string step_loop_;
   std::string inner_loop_;
   std::set<const Sketch*> inner_;  // those that are computed for each row of a step
+  size_t depth_ = 0;               // how many loops inside the rows the stages also share
   bool has_pairs_ = false;
+  bool has_tiles_ = false;
 };
 
 }  // namespace

@@ -13,6 +13,8 @@ namespace {
 // How many rows of its root a fused stage may reach beyond a strip.
 constexpr double kWidestHalo = 80;
 constexpr double kFewestRows = 8;
+// Stages take turns no more often than once for this many elements.
+constexpr double kFewestPoints = 128;
 // A stage with fewer rows than this for each of the root's starts a group of its own.
 constexpr double kCoarsest = 1.0 / 8;
 
@@ -90,7 +92,9 @@ class Grouper {
       } else if (const auto row = join(sketch) ? std::nullopt : row_loop(sketch);
                  row && std::ranges::all_of(sketch.statement->indices, is_affine)) {
         const auto lanes = densest_loop(sketch, sketch.statement->outer);
-        start_group({&sketch, {*row}, lanes > row ? std::optional(Motion{*lanes}) : std::nullopt});
+        RowMember root{&sketch, {*row}, lanes > row ? std::optional(Motion{*lanes}) : std::nullopt};
+        for (size_t i = *row + 1; i < lanes && i < sketch.statement->pure && sketch.points(i + 1) >= kFewestPoints; ++i) root.deeper.push_back({i});
+        start_group(root);
       }
     }
     std::erase_if(groups_, [](const RowGroup& group) { return group.size() == 1; });
@@ -127,7 +131,14 @@ class Grouper {
         const auto columns = of.columns ? follow(draft_, *reader, *of.columns, read) : std::nullopt;
         if (group) rows = joint(rows, joined.rows);
         if (!rows || group.value_or(own) != own) return false;
-        joined = {&let, *rows, group ? joint(columns, joined.columns) : columns};
+        std::vector<Motion> deeper;
+        for (size_t i = 0; i < of.deeper.size() && (!group || i < joined.deeper.size()); ++i) {
+          auto motion = follow(draft_, *reader, of.deeper[i], read);
+          if (group) motion = joint(motion, joined.deeper[i]);
+          if (!motion || motion->slides || motion->scale != 1 || motion->loop != rows->loop + i + 1) break;
+          deeper.push_back(*motion);
+        }
+        joined = {&let, *rows, group ? joint(columns, joined.columns) : columns, std::move(deeper)};
         group = own;
       }
     }

@@ -20,6 +20,8 @@ struct RowMember {
   Sketch* sketch = nullptr;
   Motion rows;
   std::optional<Motion> columns;  // absent if it needs whole rows
+  // How it follows the root's next loops, for as long as it takes one iteration for each of theirs.
+  std::vector<Motion> deeper;
 };
 
 // The root comes first, and readers before what they read.

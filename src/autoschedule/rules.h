@@ -18,6 +18,13 @@ bool is_rewritten_later(const Draft& draft, const Sketch& let);
 // siblings.cpp: statements over the same range that read the same elements share all their loops.
 void join_siblings(Draft& draft);
 
+// nests.cpp: sweeps in a time loop get tiles that are skewed in time.
+void tile_time_loops(Draft& draft);
+
+// shared_rows.cpp: statements that sum along the rows of a large matrix and down its columns read it once.
+void fuse_by_shared_rows(Draft& draft);
+bool will_share_rows(Draft& draft, const Sketch& sketch);
+
 // bands.cpp: statements that pass a large var along, each part of it on its own, share bands of it.
 void fuse_by_bands(Draft& draft);
 
@@ -41,10 +48,12 @@ bool schedule_contraction_in_block(Draft& draft, const Sketch& sketch, size_t fr
 // row_fusion.cpp: computes lets row by row inside the stage that uses them, sliding where rows overlap.
 void fuse_by_rows(Draft& draft);
 
-// statements.cpp: order, lanes and threads for one statement's loops from `from` inwards.
+// statements.cpp: order, lanes and threads for each statement that is left.
+void schedule_statements(Draft& draft);
+// The same for one statement's loops from `from` inwards.
 void schedule_statement(Draft& draft, Sketch& sketch, size_t from, bool may_thread);
-// Hints at the rows `distance` further on, for each large input that `sketch` reads row by row.
-void prefetch_rows(Draft& draft, const Sketch& sketch, const LoopSketch& rows, int64_t distance);
+// Hints at the rows `distance` further on, for each large input that `sketch` reads row by row, or `only` for that one.
+bool prefetch_rows(Draft& draft, const Sketch& sketch, const LoopSketch& rows, int64_t distance, const std::string& only = "");
 
 // The same for the loops `inner`, wherever they stand.
 void tile_statement(Draft& draft, const Sketch& sketch, const std::vector<size_t>& inner, bool may_thread = false);

@@ -34,6 +34,8 @@ Alternative judged(const Problem& problem, Proposal& proposal, std::string descr
 
 void write_schedule(Draft& draft) {
   if (draft.caution < 2) inline_cheap_lets(draft);
+  tile_time_loops(draft);
+  if (draft.caution < 1) fuse_by_shared_rows(draft);
   if (draft.caution < 1) fuse_by_bands(draft);
   schedule_shared_loops(draft);
   if (draft.caution < 1) fuse_by_row_blocks(draft);
@@ -41,9 +43,7 @@ void write_schedule(Draft& draft) {
     if (sketch.is_open()) schedule_contraction(draft, sketch);
   }
   if (draft.caution < 1) fuse_by_rows(draft);
-  for (Sketch& sketch : draft.sketches) {
-    if (sketch.is_open()) schedule_statement(draft, sketch, draft.shared_depth(sketch), !draft.is_threaded(sketch));
-  }
+  schedule_statements(draft);
 }
 
 Proposal propose(Problem& problem, const Choices& choices, int caution) {

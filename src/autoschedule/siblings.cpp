@@ -60,7 +60,7 @@ Expr with_sibling(const Expr& value, const Expr& other) {
 
 void join_siblings(Draft& draft) {
   for (Sketch& first : draft.sketches) {
-    if (!may_have_siblings(draft, first)) continue;
+    if (!may_have_siblings(draft, first) || will_share_rows(draft, first)) continue;
     for (Sketch& later : std::span(&first + 1, draft.sketches.data() + draft.sketches.size())) {
       if (first.siblings.size() + 1 == kMostSiblings) break;
       const auto names = later.is_open() ? matched_loops(first, later) : std::nullopt;
@@ -74,7 +74,7 @@ void join_siblings(Draft& draft) {
       };
       const bool fills_gaps = first.writes(later.statement->buffer);
       if ((!fills_gaps && std::ranges::none_of(later.loads, is_shared)) || !may_have_siblings(draft, later) ||
-          !can_move_up(draft, first, later) || draft.choose(later.name + ".sibling", {1, 0}) == 0)
+          !can_move_up(draft, first, later) || will_share_rows(draft, later) || draft.choose(later.name + ".sibling", {1, 0}) == 0)
         continue;
       const auto join = [&] { draft.add(later.name, "compute_with", {first.name, first.loops.back().name}); };
       if (fills_gaps ? !draft.attempt(join) : (join(), false)) continue;

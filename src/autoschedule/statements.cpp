@@ -3,6 +3,7 @@
 #include <cmath>
 #include <numeric>
 
+#include "autoschedule/nests.h"
 #include "autoschedule/rules.h"
 #include "autoschedule/transposes.h"
 #include "ir/index.h"
@@ -49,6 +50,7 @@ bool factor_for_threads(Draft& draft, const Sketch& sketch, const std::vector<si
     std::vector<std::string> order = {outer};
     for (auto i = inner.begin(); i != first; ++i) order.push_back(sketch.loops[*i].name);
     draft.reorder(piece.name, order);
+    if (order.size() > 1) draft.add(piece.name, "reorder_storage", {order.begin(), order.end()});
     draft.add(piece.name, "parallel", {outer});
     write_tiling(draft, piece, best_tilings(draft, piece, inner)[0]);
     // The partial results are added up a row at a time.
@@ -71,16 +73,23 @@ void note_shares(Draft& draft, const Sketch& sketch, const Expr& threads) {
 
 }  // namespace
 
-void prefetch_rows(Draft& draft, const Sketch& sketch, const LoopSketch& rows, int64_t distance) {
+bool prefetch_rows(Draft& draft, const Sketch& sketch, const LoopSketch& rows, int64_t distance, const std::string& only) {
+  const size_t row = &rows - sketch.loops.data();
+  std::set<std::string> fetched;
   for (const Expr& read : sketch.loads) {
-    const double bytes = sketch.points() * bytes_of(read.scalar());
-    if (draft.problem.algorithm.buffers.at(read->name).is_argument() && draft.copy_dimension(read, rows.var) &&
-        stride_along(read, sketch.loops.back().var) == Stride::Unit && &rows != &sketch.loops.back() &&
-        bytes > 4 * static_cast<double>(draft.target.l2_bytes) &&
-        bytes / rows.trips <= static_cast<double>(draft.target.l1_bytes) &&
-        draft.choose(sketch.name + ".prefetch_rows", {1, 0}) != 0)
-      draft.add(sketch.name, "prefetch", {read->name, rows.name, distance});
+    const Buffer& array = draft.problem.algorithm.buffers.at(read->name);
+    const std::vector<double>& strides = draft.problem.arrays.strides.at(read->name);
+    const auto dimension = std::ranges::find_if(read->args, [&](const Expr& index) { return mentions(index, rows.var); }) - read->args.begin();
+    const double bytes = bytes_of(read.scalar());
+    if (array.is_argument() && (only.empty() || only == array.name) && row + 1 < sketch.loops.size() &&
+        dimension + 1 < std::ssize(array.extents) && std::ranges::all_of(indices_of(read), is_affine) && plain_name(array.name) == array.name &&
+        stride_along(read, sketch.loops.back().var) == Stride::Unit &&
+        strides.back() * bytes > 2 * static_cast<double>(draft.target.l2_bytes) &&
+        strides[dimension] * bytes <= static_cast<double>(draft.target.l1_bytes) &&
+        draft.choose(sketch.name + ".prefetch_rows", {1, 0}) != 0 && fetched.insert(array.name).second)
+      draft.add(sketch.name, "prefetch", {array.name, rows.name, distance});
   }
+  return !fetched.empty();
 }
 
 void tile_statement(Draft& draft, const Sketch& sketch, const std::vector<size_t>& inner, bool may_thread) {
@@ -129,6 +138,23 @@ void schedule_statement(Draft& draft, Sketch& sketch, size_t from, bool may_thre
   std::vector<size_t> inner(sketch.loops.size() - std::min(from, sketch.loops.size()));
   std::iota(inner.begin(), inner.end(), from);
   tile_statement(draft, sketch, inner, may_thread);
+}
+
+void schedule_statements(Draft& draft) {
+  for (Group& nest : open_nests(draft)) {
+    // The largest writer decides which core holds which part of its array, and the others follow it.
+    const std::string knob = hottest(nest).name + ".threads_inside";
+    std::ranges::stable_sort(nest, std::greater{}, [](const Sketch* each) { return each->is_reduction() ? 0 : each->work(); });
+    for (Sketch* sketch : nest) {
+      if (!sketch->is_open()) continue;
+      const size_t shared = draft.shared_depth(*sketch);
+      const bool may_thread = !draft.is_threaded(*sketch) && (shared == 0 || draft.choose(knob, {1, 0}, kClearGain) != 0);
+      schedule_statement(draft, *sketch, shared, may_thread);
+    }
+  }
+  for (Sketch& sketch : draft.sketches) {
+    if (sketch.is_open()) schedule_statement(draft, sketch, 0, true);
+  }
 }
 
 }  // namespace plait

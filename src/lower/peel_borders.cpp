@@ -13,6 +13,8 @@ namespace {
 constexpr int64_t kTypicalSize = 1000;
 constexpr size_t kMostAssumptions = 200;
 constexpr int64_t kShortestDividedLoop = 16;
+// With more, those at the ends take little of the time.
+constexpr int64_t kMostPeeledTiles = 32;
 
 // A GPU's threads must reach their joint steps together, so the loops around those stay whole too.
 bool is_real_loop(const Stmt& stmt) {
@@ -42,6 +44,59 @@ Expr take_steady_tests(For& loop) {
   if (!contains(steady, Op::Load)) return boolean(true);
   branch->condition = all_of({first_changing, tests.end()});
   return steady;
+}
+
+// If every store of `loop` keeps its old value unless one test passes, the loop runs only where it does. So a window's
+// rows that lie outside an image cost nothing. Returns the tests that hold for all of the loop or for none.
+Expr take_guards(For& loop) {
+  Exprs inner;
+  std::vector<Store*> stores;
+  bool is_plain = true;
+  walk(loop.body, [&](Stmt& stmt) {
+    if (const auto* nested = stmt.as<For>()) inner.push_back(nested->var);
+    auto* store = stmt.as<Store>();
+    if (store != nullptr) stores.push_back(store);
+    is_plain = is_plain && (store != nullptr ? store->value.is(Op::Select) && store->value[2] == load(store->buffer, store->value.scalar(), store->indices)
+                                             : stmt.as<For>() != nullptr || stmt.as<If>() != nullptr);
+  });
+  Exprs throughout;
+  for (const Expr& test : is_plain && !stores.empty() ? conjuncts(stores[0]->value[0]) : Exprs()) {
+    const auto factor = test.is(Op::NonNeg) && is_affine(test) ? factor_of(test[0], loop.var) : std::nullopt;
+    const auto has_it = [&](const Store* store) { return store->value.is(Op::Select) && std::ranges::count(conjuncts(store->value[0]), test) > 0; };
+    if (!factor || std::abs(*factor) > 1 || mentions_any(test, inner) || !std::ranges::all_of(stores, has_it)) continue;
+    const Expr rest = test[0] - loop.var * *factor;
+    if (factor == 0) throughout.push_back(test);
+    if (factor == 1) loop.lo = max(loop.lo, -rest);
+    if (factor == -1) loop.hi = min(loop.hi, rest + 1);
+    for (Store* store : stores) store->value = substitute(store->value, test, boolean(true));
+  }
+  return all_of(throughout);
+}
+
+// Whether the steps of a register tile in `loop` are tested against its counter.
+bool has_guarded_tile(const For& loop) {
+  const auto* tile = loop.body.size() == 1 ? loop.body[0].as<Allocate>() : nullptr;
+  return tile != nullptr && tile->memory == Memory::Register && any_statement(tile->body, [&](const Stmt& stmt) {
+    const auto* store = stmt.as<Store>();
+    return store != nullptr && store->buffer == tile->name && store->value.is(Op::Select) && reads(store->value, tile->name) &&
+           is_affine(store->value[0]) && mentions(store->value[0], loop.var) && store->origin && store->origin->statement.loops.size() > store->origin->statement.pure + 1;
+  });
+}
+
+// Tests in a tile leave it too few registers. At known ends of its loop they are constants.
+void peel_ends_of_tiles(Lowering& lowering) {
+  bool is_peeled = false;
+  rewrite(lowering.nest.body, [&](Stmt stmt) {
+    auto* loop = stmt.as<For>();
+    if (loop == nullptr || loop->kind != LoopKind::Serial || !loop->lo.is(Op::Const) || !loop->hi.is(Op::Const) ||
+        loop->hi->value - loop->lo->value < 2 || loop->hi->value - loop->lo->value > kMostPeeledTiles || !has_guarded_tile(*loop))
+      return only(std::move(stmt));
+    is_peeled = true;
+    return Body{For{loop->var, loop->lo, loop->lo + 1, LoopKind::Serial, loop->body},
+                For{loop->var, loop->lo + 1, loop->hi - 1, LoopKind::Serial, loop->body},
+                For{loop->var, loop->hi - 1, loop->hi, LoopKind::Serial, loop->body}};
+  });
+  if (is_peeled) simplify(lowering);
 }
 
 class Typical {
@@ -195,8 +250,9 @@ class Peeler {
       if (const auto* allocate = stmt.as<Allocate>(); allocate != nullptr && allocate->memory == Memory::Register)
         registers_.insert(allocate->name);
       if (is_leaf && loop != nullptr && loop->kind == LoopKind::Serial) {
+        const Expr passes = lowering_.target.family == Family::Cpu ? take_guards(*loop) : boolean(true);
         const Expr runs = take_steady_tests(*loop);
-        append(result, guarded(is_true(runs) ? runs : facts.simplify(lt(loop->lo, loop->hi)),
+        append(result, guarded(both(passes, is_true(runs) ? runs : facts.simplify(lt(loop->lo, loop->hi))),
                                guarded(runs, peeled(*loop, typical, facts))));
       } else if (is_leaf && loop != nullptr && loop->kind >= LoopKind::Vector &&
                  (is_vector_loop(stmt) || holds_any(stmt, is_vector_loop) || lowering_.target.family == Family::Gpu)) {
@@ -334,6 +390,7 @@ class Peeler {
 
 void version_loops(Lowering& lowering) {
   if (specialize_strides(lowering)) simplify(lowering);
+  peel_ends_of_tiles(lowering);
   peel_borders(lowering);
 }
 

@@ -322,47 +322,59 @@ const SurveyedLoop* parallel_loop(const SurveyedStore& store) {
   return found == store.loops.end() ? nullptr : &*found;
 }
 
-// Threads that take narrow parts of the same rows write to each other's lines, or to those that they fetch ahead.
-double lines_at_seams(const SurveyedStore& store, size_t parallel) {
+// Threads that take parts of the same rows write to the lines that their neighbours fetch ahead.
+double lines_at_seams(const SurveyedStore& store, size_t parallel, const Target& target) {
+  constexpr double kLinesFetchedAhead = 8;
   const SurveyedAccess& write = store.accesses.back();
   const double part = std::abs(write.steps[parallel]) * write.element_bytes;
-  double rows = 1;
+  double rows = 0;
   double visits = 1;
   for (size_t depth = 0; depth < store.loops.size(); ++depth) {
-    visits *= depth == parallel ? 1 : store.loops[depth].trips;
+    visits *= depth == parallel || (depth > parallel && write.steps[depth] == 0) ? 1 : store.loops[depth].trips;
     if (depth > parallel && std::abs(write.steps[depth]) * write.element_bytes > part) rows = visits;
   }
-  return rows * std::min(512 / std::max(part, 1.0), 1.0);
+  // A few tasks are dealt out in turn, and many in runs.
+  const double tasks = store.loops[parallel].trips / static_cast<double>(target.threads);
+  return rows * (tasks < 8 ? tasks : 1) * std::clamp(part / 64, 1.0, kLinesFetchedAhead);
 }
 
-// The heaviest store keeps its data on the same cores from step to step, and the others fetch theirs from there.
-void add_parallel_steps(Stores stores, const SurveyedStore& heaviest, Cost& cost, const Target& target) {
+// The dimension along which the threads share out an access; -1 if one thread makes it, and -2 if all do.
+ptrdiff_t cut_of(const SurveyedStore& store, const SurveyedAccess& access) {
+  const SurveyedLoop* loop = parallel_loop(store);
+  if (loop == nullptr) return -1;
+  const std::vector<double>& slopes = access.slopes[loop - store.loops.data()];
+  const auto moved = std::ranges::find_if(slopes, [](double slope) { return slope != 0; });
+  return moved == slopes.end() ? -2 : moved - slopes.begin();
+}
+
+// What a read finds in another core's cache, because a writer in the same loop shares the array out differently.
+double lines_from_other_cores(Stores stores, const SurveyedStore& reader, const SurveyedAccess& read, const Target& target) {
+  double most = 0;
+  for (const SurveyedStore& writer : stores) {
+    const SurveyedAccess& write = writer.accesses.back();
+    if (write.buffer != read.buffer || cut_of(writer, write) == cut_of(reader, read)) continue;
+    const size_t common = std::ranges::mismatch(reader.loops, writer.loops, {}, &SurveyedLoop::loop, &SurveyedLoop::loop).in1 - reader.loops.begin();
+    if (std::ranges::count(std::span(reader.loops).first(common), LoopKind::Parallel, &SurveyedLoop::kind) == 0)
+      most = std::max(most, std::min(lines_of_steps(reader, read, common, target), lines_of_steps(writer, write, common, target)));
+  }
+  return most / 2;
+}
+
+void add_parallel_steps(Stores stores, Cost& cost, const Target& target) {
   const SurveyedLoop* last = nullptr;
-  const SurveyedLoop* main = parallel_loop(heaviest);
   for (const SurveyedStore& store : stores) {
     const SurveyedLoop* own = parallel_loop(store);
-    const size_t depth = own != nullptr ? own - store.loops.data() : main != nullptr ? main - heaviest.loops.data() : 0;
-    if (own != nullptr && (last == nullptr || last->loop != own->loop)) {
-      double steps = 1;
-      for (const SurveyedLoop& loop : std::span(store.loops).first(depth)) steps *= loop.trips;
-      cost[Term::ParallelSteps] += steps;
-      last = own;
-    }
-    if (own != nullptr) cost[Term::SharedLines] += lines_at_seams(store, depth);
-    const bool has_same_shares =
-        own != nullptr && main != nullptr && std::ranges::all_of(store.accesses, [&](const SurveyedAccess& access) {
-          return std::ranges::all_of(heaviest.accesses, [&](const SurveyedAccess& other) {
-            const auto is_moved = [](double slope) { return slope != 0; };
-            const size_t theirs = main - heaviest.loops.data();
-            return other.buffer != access.buffer || !access.moves(depth) || !other.moves(theirs) ||
-                   std::ranges::equal(access.slopes[depth], other.slopes[theirs], {}, is_moved, is_moved);
-          });
-        });
-    for (const SurveyedAccess& access :
-         std::span(store.accesses).first(depth > 0 && !has_same_shares ? store.accesses.size() : 0)) {
-      if (access.buffer == heaviest.accesses.back().buffer || access.writes)
-        cost[Term::SharedLines] += lines_of_steps(store, access, std::min(depth, store.loops.size()), target) / 2;
-    }
+    if (own == nullptr) continue;
+    const size_t depth = own - store.loops.data();
+    double steps = last == nullptr || last->loop != own->loop ? 1 : 0;
+    for (const SurveyedLoop& loop : std::span(store.loops).first(depth)) steps *= loop.trips;
+    cost[Term::ParallelSteps] += steps;
+    cost[Term::SharedLines] += lines_at_seams(store, depth, target);
+    last = own;
+  }
+  for (const SurveyedStore& store : last != nullptr ? stores : Stores()) {
+    for (const SurveyedAccess& access : store.accesses)
+      cost[Term::SharedLines] += access.writes ? 0 : lines_from_other_cores(stores, store, access, target);
   }
 }
 
@@ -382,7 +394,7 @@ Cost cost_of_nest(Stores stores, const Traffic& traffic, double whole_bytes, con
     cost += own;
   }
   const double busy = std::max(serial / std::max(cost.cycles(), 1.0), 1.0);
-  add_parallel_steps(stores, *heaviest, cost, target);
+  add_parallel_steps(stores, cost, target);
   const auto line = static_cast<double>(target.cache_line_bytes);
   const std::array capacities = {target.l1_bytes, target.l2_bytes, target.l3_bytes};
   double waiting = 0;

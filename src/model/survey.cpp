@@ -278,7 +278,7 @@ class Surveyor : Iteration {
     loops_.push_back({&loop, static_cast<double>(count), loop.kind, static_cast<double>(std::max(loop.width, count)),
                       is_uneven, is_fused});
     // The middle one of three is often a pivot.
-    offsets_.push_back(count <= 3 && loop.kind == LoopKind::Serial ? 0 : std::max<int64_t>(count - 1, 0) / 2);
+    offsets_.push_back(count <= 3 && loop.kind != LoopKind::Vector ? 0 : std::max<int64_t>(count - 1, 0) / 2);
     loops_.back().middle = at[loop.var] = value(loop.lo) + offsets_.back();
     scan(loop.body);
     loops_.pop_back();

@@ -30,7 +30,7 @@ constexpr std::array<double, kTerms> kWeights = {
     9.82,  // strided traffic
     0.304,  // many streams
     0.0734,  // waiting for memory
-    3,  // traffic between cores
+    12,  // traffic between cores
     7.65e+03,  // parallel steps
     5.23e+03,  // starting threads
 };

@@ -86,6 +86,7 @@ void normalize(Form& form) {
   for (const auto& [name, buffer] : form.algorithm.buffers) {
     if (buffer.kind == BufferKind::Let && !buffer.leading.empty()) form.temporaries[name] = name;
   }
+  roll_updates(form);
   Form before = form;
   for (int attempt = 1;; ++attempt) {
     reach_dataflow(form);

@@ -51,6 +51,9 @@ void reorder_searches(Form& form);
 // round differently, as any schedule may.
 void regroup_sums(Form& form);
 
+// rolled_updates.cpp: neighbouring scatters that add to one array become one, in a short loop.
+void roll_updates(Form& form);
+
 // triangles.cpp: a factorization or a solve runs in blocks of steps, each of which ends in a matrix product.
 void block_triangles(Form& form);
 

@@ -54,7 +54,9 @@ void Emitter::find_streams(const For& loop, Value* lo, Value* hi) {
     const int64_t step = cells_in_step(stores, loop.var, target.vector_bytes);
     const int64_t cell_bytes = bytes_of(stores[0]->value.scalar());
     const Expr is_large = is_large_output(shared_.nest.buffers.at(name), target);
-    if (step == 0 || is_false(is_large) || is_read(shared_.nest.body, name)) continue;
+    // Parts of lines from several streams leave the processor one by one, which is slower than reading them.
+    const bool is_interleaved = outputs.size() > 1 && step * cell_bytes % target.cache_line_bytes != 0;
+    if (step == 0 || is_interleaved || is_false(is_large) || is_read(shared_.nest.body, name)) continue;
     Value* is_long = b_.CreateICmpSGE(b_.CreateSub(hi, lo), b_.getInt64(kShortestRunBytes / (step * cell_bytes)));
     Value* forbidden =
         b_.CreateSelect(b_.CreateAnd(value(is_large), is_long), b_.getInt64(target.vector_bytes - 1), b_.getInt64(-1));
