@@ -42,6 +42,8 @@ class Lockstep {
         lanes = &loop;
     }
     if (lanes == nullptr) return false;
+    const auto is_denser = [&](const LoopSketch& loop) { return is_beside_pivots(loop) && jumps(loop) < jumps(*lanes); };
+    if (std::ranges::any_of(std::span(hot_.loops).subspan(from_), is_denser)) return false;
     const int64_t usual = has_better_lanes(*lanes) ? 0 : 1;
     if (draft_.choose(hot_.name + ".lockstep", {usual, 1 - usual}, kClearGain) == 0) return false;
     const bool is_written = draft_.attempt([&] { write(*lanes); });
@@ -67,6 +69,14 @@ class Lockstep {
         if (constant_difference(cell[d], loop.var) && std::ranges::all_of(accesses_, agrees)) return true;
       }
       return false;
+    });
+  }
+
+  // Whether a lone statement reads its array only at its own place along `loop`, and at one that the loop leaves alone.
+  [[nodiscard]] bool is_beside_pivots(const LoopSketch& loop) const {
+    const Exprs& cell = hot_.statement->indices;
+    return group_.size() == 1 && cell.back() == loop.var && std::ranges::all_of(hot_.loads, [&](const Expr& read) {
+      return read->name != hot_.statement->buffer || read[cell.size() - 1] == loop.var || !mentions(read, loop.var);
     });
   }
 

@@ -30,7 +30,7 @@ std::optional<RowReader> as_row_reader(const Draft& draft, Sketch& sketch, const
   const auto loop = std::ranges::find(sketch.loops, accesses[0][0], &LoopSketch::var);
   const auto agrees = [&](const Expr& access) { return access[0] == loop->var; };
   if (loop == sketch.loops.end() || !std::ranges::all_of(accesses, agrees) ||
-      !(loop->is_pure || (sketch.statement->reorderable && sketch.start != nullptr)) ||
+      !(loop->is_pure || (sketch.statement->reorderable && sketch.statement->indices == sketch.variables(sketch.statement->pure))) ||
       !contraction_shapes(sketch, 0, draft.target).empty())
     return std::nullopt;
   return RowReader{&sketch, static_cast<size_t>(loop - sketch.loops.begin())};

@@ -46,9 +46,19 @@ void add_unsplit(Placed& placed, const Part& part, const Box& box) {
 
 }  // namespace
 
-size_t private_depth(const Buffer& buffer, const PlacedList& users, const Exprs& leading_cell) {
+size_t private_depth(const Buffer& buffer, const PlacedList& users, const Exprs& written_cell) {
+  const size_t shared = shared_depth(users);
+  // A copy has a loop of one iteration for each loop around its source.
+  ExprMap<Expr> fixed;
+  for (const Placed* user : users) {
+    for (const Range& loop : std::span(user->path).subspan(shared)) {
+      if (user->stage->is_copy() && constant_difference(loop.hi, loop.lo) == 1) fixed[loop.var] = loop.lo;
+    }
+  }
+  const Exprs leading_cell = substitute(written_cell, fixed);
   Exprs disputed;
-  const auto compare = [&](const Exprs& cell, auto&&...) {
+  const auto compare = [&](const Exprs& accessed, auto&&...) {
+    const Exprs cell = substitute(accessed, fixed);
     for (size_t d = 0; d < leading_cell.size(); ++d) {
       if (cell[d] != leading_cell[d]) disputed.insert(disputed.end(), {cell[d], leading_cell[d]});
     }
@@ -57,7 +67,6 @@ size_t private_depth(const Buffer& buffer, const PlacedList& users, const Exprs&
     user->for_each_read(buffer.name, compare);
     if (user->store.buffer == buffer.name && user->store.value) compare(user->store.indices);
   }
-  const size_t shared = shared_depth(users);
   for (size_t depth = 0; depth < shared; ++depth) {
     const auto is_mentioned = [&](const Expr& e) { return mentions(e, users[0]->path[depth].var); };
     if (std::ranges::none_of(leading_cell, is_mentioned) || std::ranges::any_of(disputed, is_mentioned)) return depth;

@@ -5,6 +5,8 @@
 #include <llvm/TargetParser/Triple.h>
 #include <llvm/Transforms/Utils/ModuleUtils.h>
 
+#include <ranges>
+
 #include "backend/llvm/emitter.h"
 
 namespace plait {
@@ -84,7 +86,7 @@ void Emitter::release_workspaces() {
   }
 }
 
-// A block starts with its capacity.
+// A block starts with its capacity, and with what clear_padding() knows of it.
 llvm::Value* Emitter::workspace(Value* bytes, const std::string& holds) {
   Value* null = llvm::ConstantPointerNull::get(b_.getPtrTy());
   const Workspace slot = workspaces_.emplace_back(
@@ -113,6 +115,7 @@ llvm::Value* Emitter::workspace(Value* bytes, const std::string& holds) {
               {.message = "there is not enough memory for " + holds, .out_of_memory = true});
   b_.CreateStore(bytes, slot.capacity);
   b_.CreateStore(bytes, memory);
+  b_.CreateStore(b_.getInt64(0), b_.CreateConstGEP1_64(b_.getInt64Ty(), memory, 1));
   if (llvm::Triple(shared_.module.getTargetTriple()).isOSLinux()) {
     llvm::BasicBlock* large = block("large");
     b_.CreateCondBr(b_.CreateICmpUGE(bytes, b_.getInt64(2 * kHugePageBytes)), large, ready);
@@ -130,6 +133,31 @@ llvm::Value* Emitter::workspace(Value* bytes, const std::string& holds) {
   return b_.CreateGEP(b_.getInt8Ty(), start, b_.CreateSub(b_.getInt64(kAlignment), past_line));
 }
 
+// Idle lanes compute with an array's padding, and what another type left there may be subnormal, which is very slow. A
+// block records how many of its bytes have held only floats of one type, with that type in the low bits.
+void Emitter::clear_padding(const std::vector<std::pair<const Allocate*, Value*>>& offsets, Value* memory, Value* total) {
+  const Scalar scalar = offsets[0].first->scalar;
+  const auto is_padded = [](const auto& entry) { return entry.first->zeroed && is_float(entry.first->scalar); };
+  Value* record = b_.CreateConstGEP1_64(b_.getInt64Ty(), b_.CreateLoad(b_.getPtrTy(), workspaces_.back().block), 1);
+  if (!std::ranges::all_of(offsets, [&](const auto& entry) { return entry.first->scalar == scalar; })) {
+    for (const auto& [each, offset] : offsets | std::views::filter(is_padded)) {
+      b_.CreateMemSet(b_.CreateGEP(b_.getInt8Ty(), memory, offset), b_.getInt8(0),
+                      b_.CreateMul(value(each->elements), b_.getInt64(bytes_of(each->scalar))), llvm::Align(kAlignment));
+    }
+    b_.CreateStore(b_.getInt64(0), record);
+    return;
+  }
+  Value* type = b_.getInt64(static_cast<uint64_t>(scalar));
+  Value* known = b_.CreateXor(b_.CreateLoad(b_.getInt64Ty(), record), type);
+  Value* clean = b_.CreateSelect(b_.CreateIsNull(b_.CreateAnd(known, kAlignment - 1)), known, b_.getInt64(0));
+  if (std::ranges::any_of(offsets, is_padded)) {
+    Value* missing = b_.CreateBinaryIntrinsic(llvm::Intrinsic::usub_sat, total, clean);
+    b_.CreateMemSet(b_.CreateGEP(b_.getInt8Ty(), memory, clean), b_.getInt8(0), missing, llvm::Align(kAlignment));
+    clean = b_.CreateAdd(clean, missing);
+  }
+  b_.CreateStore(b_.CreateOr(clean, type), record);
+}
+
 // It shares a block with those on the heap that stand directly inside it.
 void Emitter::allocate_on_heap(const Allocate& first) {
   std::vector<std::pair<const Allocate*, Value*>> offsets;
@@ -144,6 +172,7 @@ void Emitter::allocate_on_heap(const Allocate& first) {
     total = b_.CreateBinaryIntrinsic(llvm::Intrinsic::uadd_sat, total, lines);
   }
   Value* memory = workspace(total, fmt::to_string(fmt::join(names, ", ")));
+  clear_padding(offsets, memory, total);
   for (const auto& [each, offset] : offsets)
     names_[each->name] = {b_.CreateGEP(b_.getInt8Ty(), memory, offset), depth_};
   ++workspaces_in_use_;

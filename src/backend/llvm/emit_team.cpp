@@ -15,8 +15,9 @@ constexpr uint64_t kStepClosure = 16;
 constexpr uint64_t kFollowers = 24;
 constexpr uint64_t kStillWorking = 128;
 constexpr uint64_t kTeamBytes = 256;
-// After this many looks, a waiting thread offers its core to another, which may be the one that it waits for.
-constexpr uint64_t kSpinsBeforeYielding = 512;
+// Once in this many looks, a waiting thread offers its core to another, which may be the one that it waits for. One
+// that yields more often comes late to most steps.
+constexpr uint64_t kSpinsBeforeYielding = 4096;
 
 bool is_parallel(const Stmt& stmt) { return stmt.as<For>() != nullptr && stmt.as<For>()->kind == LoopKind::Parallel; }
 
@@ -125,7 +126,7 @@ void Emitter::spin() {
   b_.CreateCall(llvm::InlineAsm::get(llvm::FunctionType::get(b_.getVoidTy(), false), hint, "", true));
   Value* count = b_.CreateAdd(b_.CreateLoad(b_.getInt64Ty(), spins), b_.getInt64(1));
   b_.CreateStore(count, spins);
-  b_.CreateCondBr(b_.CreateICmpULT(count, b_.getInt64(kSpinsBeforeYielding)), look, yield);
+  b_.CreateCondBr(b_.CreateIsNotNull(b_.CreateURem(count, b_.getInt64(kSpinsBeforeYielding))), look, yield);
   b_.SetInsertPoint(yield);
   call("sched_yield", b_.getInt32Ty(), {});
   b_.CreateBr(look);

@@ -91,6 +91,7 @@ class Emitter {
   // emit_memory.cpp
   void allocate_on_heap(const Allocate& first);
   Value* workspace(Value* bytes, const std::string& holds);
+  void clear_padding(const std::vector<std::pair<const Allocate*, Value*>>& offsets, Value* memory, Value* total);
   Value* spare_place(const Workspace& workspace);
   void release_workspaces();
 
