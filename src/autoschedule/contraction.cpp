@@ -119,7 +119,8 @@ void Contraction::add_epilogue() {
 }
 
 void Contraction::put_lanes_last(const std::string& buffer, Names dimensions) {
-  const auto lanes = dimensions.end() - static_cast<ptrdiff_t>(sketch_.statement->indices.size() - shape_.lane_dimension);
+  const auto lanes =
+      dimensions.end() - static_cast<ptrdiff_t>(sketch_.statement->indices.size() - shape_.lane_dimension);
   std::rotate(lanes, lanes + 1, dimensions.end());
   draft_.add(buffer, "reorder_storage", {dimensions.begin(), dimensions.end()});
 }

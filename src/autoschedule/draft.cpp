@@ -187,9 +187,8 @@ Problem::Problem(std::shared_ptr<const Algorithm> subject, const Target& target,
     sketch.is_let = algorithm.buffers.at(statement.buffer).kind == BufferKind::Let;
     if (statement.has_start) sketch.start_value = sketch.start->value;
     sketch.set_value(statement.value);
-    std::ranges::copy_if(sketch.sources, std::inserter(sketch.inputs, sketch.inputs.end()), [&](const std::string& name) {
-      return algorithm.buffers.at(name).kind == BufferKind::Input;
-    });
+    std::ranges::copy_if(sketch.sources, std::inserter(sketch.inputs, sketch.inputs.end()),
+                         [&](const std::string& name) { return algorithm.buffers.at(name).kind == BufferKind::Input; });
     const auto is_namesake = [&](const Statement& other) { return !other.is_start && other.stage == statement.stage; };
     const auto is_repeated = [&](const LoopSketch& loop) {
       return std::ranges::count(sketch.loops, loop.name, &LoopSketch::name) > 1;

@@ -42,7 +42,9 @@ class Lockstep {
         lanes = &loop;
     }
     if (lanes == nullptr) return false;
-    const auto is_denser = [&](const LoopSketch& loop) { return is_beside_pivots(loop) && jumps(loop) < jumps(*lanes); };
+    const auto is_denser = [&](const LoopSketch& loop) {
+      return is_beside_pivots(loop) && jumps(loop) < jumps(*lanes);
+    };
     if (std::ranges::any_of(std::span(hot_.loops).subspan(from_), is_denser)) return false;
     const int64_t usual = has_better_lanes(*lanes) ? 0 : 1;
     if (draft_.choose(hot_.name + ".lockstep", {usual, 1 - usual}, kClearGain) == 0) return false;
@@ -76,8 +78,9 @@ class Lockstep {
   [[nodiscard]] bool is_beside_pivots(const LoopSketch& loop) const {
     const Exprs& cell = hot_.statement->indices;
     return group_.size() == 1 && cell.back() == loop.var && std::ranges::all_of(hot_.loads, [&](const Expr& read) {
-      return read->name != hot_.statement->buffer || read[cell.size() - 1] == loop.var || !mentions(read, loop.var);
-    });
+             return read->name != hot_.statement->buffer || read[cell.size() - 1] == loop.var ||
+                    !mentions(read, loop.var);
+           });
   }
 
   // What is local to the loop gets a copy for each lane, side by side.

@@ -91,11 +91,13 @@ class RowFusion {
     std::ranges::stable_sort(by_work, std::greater{}, [](const RowMember& member) { return member.sketch->work(); });
     for (const auto& [name, array] : draft_.problem.algorithm.buffers) {
       double halo = 0;
-      for (const RowMember& member : group_) halo = std::max(halo, member.sketch->sources.contains(name) ? member.rows.halo : 0);
+      for (const RowMember& member : group_)
+        halo = std::max(halo, member.sketch->sources.contains(name) ? member.rows.halo : 0);
       for (const RowMember& member : has_pairs_ || has_tiles_ ? RowGroup() : by_work) {
         const Sketch& sketch = *member.sketch;
         const int64_t distance = std::lround(((halo - member.rows.halo) / 2) + 1);
-        if (member.rows.scale == 1 && inner_loop_ == root_.loops[group_[0].rows.loop + depth_].name && sketch.sources.contains(name) &&
+        if (member.rows.scale == 1 && inner_loop_ == root_.loops[group_[0].rows.loop + depth_].name &&
+            sketch.sources.contains(name) &&
             prefetch_rows(draft_, sketch, sketch.loops[member.rows.loop + depth_], distance, name))
           break;
       }
@@ -105,7 +107,8 @@ class RowFusion {
   void bring_rows_out(const RowMember& member) {
     const Sketch& sketch = *member.sketch;
     std::vector<std::string> order;
-    for (const LoopSketch& loop : std::span(sketch.loops).subspan(member.rows.loop, depth_ + 1)) order.push_back(loop.name);
+    for (const LoopSketch& loop : std::span(sketch.loops).subspan(member.rows.loop, depth_ + 1))
+      order.push_back(loop.name);
     if (member.rows.loop <= sketch.statement->outer) return;
     for (size_t i = sketch.statement->outer; i < member.rows.loop; ++i) order.push_back(sketch.loops[i].name);
     draft_.reorder(sketch.name, order);

@@ -93,7 +93,8 @@ class Grouper {
                  row && std::ranges::all_of(sketch.statement->indices, is_affine)) {
         const auto lanes = densest_loop(sketch, sketch.statement->outer);
         RowMember root{&sketch, {*row}, lanes > row ? std::optional(Motion{*lanes}) : std::nullopt};
-        for (size_t i = *row + 1; i < lanes && i < sketch.statement->pure && sketch.points(i + 1) >= kFewestPoints; ++i) root.deeper.push_back({i});
+        for (size_t i = *row + 1; i < lanes && i < sketch.statement->pure && sketch.points(i + 1) >= kFewestPoints; ++i)
+          root.deeper.push_back({i});
         start_group(root);
       }
     }

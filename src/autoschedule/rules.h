@@ -53,7 +53,8 @@ void schedule_statements(Draft& draft);
 // The same for one statement's loops from `from` inwards.
 void schedule_statement(Draft& draft, Sketch& sketch, size_t from, bool may_thread);
 // Hints at the rows `distance` further on, for each large input that `sketch` reads row by row, or `only` for that one.
-bool prefetch_rows(Draft& draft, const Sketch& sketch, const LoopSketch& rows, int64_t distance, const std::string& only = "");
+bool prefetch_rows(Draft& draft, const Sketch& sketch, const LoopSketch& rows, int64_t distance,
+                   const std::string& only = "");
 
 // The same for the loops `inner`, wherever they stand.
 void tile_statement(Draft& draft, const Sketch& sketch, const std::vector<size_t>& inner, bool may_thread = false);

@@ -26,11 +26,13 @@ std::optional<RowReader> as_row_reader(const Draft& draft, Sketch& sketch, const
   Exprs accesses = sketch.loads;
   accesses.push_back(sketch.statement->target());
   std::erase_if(accesses, [&](const Expr& access) { return access->name != matrix; });
-  if (accesses.empty() || !sketch.is_open() || sketch.statement->outer > 0 || !sketch.siblings.empty()) return std::nullopt;
+  if (accesses.empty() || !sketch.is_open() || sketch.statement->outer > 0 || !sketch.siblings.empty())
+    return std::nullopt;
   const auto loop = std::ranges::find(sketch.loops, accesses[0][0], &LoopSketch::var);
   const auto agrees = [&](const Expr& access) { return access[0] == loop->var; };
   if (loop == sketch.loops.end() || !std::ranges::all_of(accesses, agrees) ||
-      !(loop->is_pure || (sketch.statement->reorderable && sketch.statement->indices == sketch.variables(sketch.statement->pure))) ||
+      !(loop->is_pure ||
+        (sketch.statement->reorderable && sketch.statement->indices == sketch.variables(sketch.statement->pure))) ||
       !contraction_shapes(sketch, 0, draft.target).empty())
     return std::nullopt;
   return RowReader{&sketch, static_cast<size_t>(loop - sketch.loops.begin())};
@@ -46,7 +48,8 @@ RowReaders readers_of_rows(Draft& draft, const Buffer& matrix) {
   std::set<std::string> unfinished;  // while the readers run
   for (Sketch& sketch : draft.sketches) {
     if (sketch.is_inlined) continue;
-    const bool waits = std::ranges::any_of(sketch.sources, [&](const std::string& name) { return unfinished.contains(name); });
+    const bool waits =
+        std::ranges::any_of(sketch.sources, [&](const std::string& name) { return unfinished.contains(name); });
     const auto reader = waits ? std::nullopt : as_row_reader(draft, sketch, matrix.name);
     if (reader) readers.push_back(*reader);
     if (!readers.empty() && (!reader || reader->sums_rows())) unfinished.insert(sketch.statement->buffer);
@@ -72,9 +75,11 @@ std::string factor(Draft& draft, const RowReader& reader, const std::string& par
 void write_shared_rows(Draft& draft, const Buffer& matrix, const RowReaders& readers) {
   const std::vector<double>& strides = draft.problem.arrays.strides.at(matrix.name);
   const double fitting = static_cast<double>(draft.target.l1_bytes) / 4 / (strides[0] * bytes_of(matrix.scalar));
-  const int64_t height = draft.choose(matrix.name + ".band_rows", {std::clamp<int64_t>(std::lround(fitting / 4), 1, 64) * 4, 4, 8, 16});
+  const int64_t height =
+      draft.choose(matrix.name + ".band_rows", {std::clamp<int64_t>(std::lround(fitting / 4), 1, 64) * 4, 4, 8, 16});
   const double bands = strides.back() / strides[0] / static_cast<double>(height);
-  const int64_t rows_of_part = std::lround(std::ceil(bands / kPartsOfAThread / static_cast<double>(draft.target.threads))) * height;
+  const int64_t rows_of_part =
+      std::lround(std::ceil(bands / kPartsOfAThread / static_cast<double>(draft.target.threads))) * height;
   const std::string part = draft.fresh("part");
   const std::string band = draft.fresh("band");
   std::string last;
@@ -100,7 +105,8 @@ void write_shared_rows(Draft& draft, const Buffer& matrix, const RowReaders& rea
 
 bool will_share_rows(Draft& draft, const Sketch& sketch) {
   return std::ranges::any_of(sketch.sources, [&](const std::string& name) {
-    return std::ranges::count(readers_of_rows(draft, draft.problem.algorithm.buffers.at(name)), &sketch, &RowReader::sketch) > 0;
+    return std::ranges::count(readers_of_rows(draft, draft.problem.algorithm.buffers.at(name)), &sketch,
+                              &RowReader::sketch) > 0;
   });
 }
 

@@ -74,7 +74,8 @@ void join_siblings(Draft& draft) {
       };
       const bool fills_gaps = first.writes(later.statement->buffer);
       if ((!fills_gaps && std::ranges::none_of(later.loads, is_shared)) || !may_have_siblings(draft, later) ||
-          !can_move_up(draft, first, later) || will_share_rows(draft, later) || draft.choose(later.name + ".sibling", {1, 0}) == 0)
+          !can_move_up(draft, first, later) || will_share_rows(draft, later) ||
+          draft.choose(later.name + ".sibling", {1, 0}) == 0)
         continue;
       const auto join = [&] { draft.add(later.name, "compute_with", {first.name, first.loops.back().name}); };
       if (fills_gaps ? !draft.attempt(join) : (join(), false)) continue;

@@ -73,17 +73,20 @@ void note_shares(Draft& draft, const Sketch& sketch, const Expr& threads) {
 
 }  // namespace
 
-bool prefetch_rows(Draft& draft, const Sketch& sketch, const LoopSketch& rows, int64_t distance, const std::string& only) {
+bool prefetch_rows(Draft& draft, const Sketch& sketch, const LoopSketch& rows, int64_t distance,
+                   const std::string& only) {
   const size_t row = &rows - sketch.loops.data();
   std::set<std::string> fetched;
   for (const Expr& read : sketch.loads) {
     const Buffer& array = draft.problem.algorithm.buffers.at(read->name);
     const std::vector<double>& strides = draft.problem.arrays.strides.at(read->name);
-    const auto dimension = std::ranges::find_if(read->args, [&](const Expr& index) { return mentions(index, rows.var); }) - read->args.begin();
+    const auto dimension =
+        std::ranges::find_if(read->args, [&](const Expr& index) { return mentions(index, rows.var); }) -
+        read->args.begin();
     const double bytes = bytes_of(read.scalar());
     if (array.is_argument() && (only.empty() || only == array.name) && row + 1 < sketch.loops.size() &&
-        dimension + 1 < std::ssize(array.extents) && std::ranges::all_of(indices_of(read), is_affine) && plain_name(array.name) == array.name &&
-        stride_along(read, sketch.loops.back().var) == Stride::Unit &&
+        dimension + 1 < std::ssize(array.extents) && std::ranges::all_of(indices_of(read), is_affine) &&
+        plain_name(array.name) == array.name && stride_along(read, sketch.loops.back().var) == Stride::Unit &&
         strides.back() * bytes > 2 * static_cast<double>(draft.target.l2_bytes) &&
         strides[dimension] * bytes <= static_cast<double>(draft.target.l1_bytes) &&
         draft.choose(sketch.name + ".prefetch_rows", {1, 0}) != 0 && fetched.insert(array.name).second)
@@ -144,11 +147,13 @@ void schedule_statements(Draft& draft) {
   for (Group& nest : open_nests(draft)) {
     // The largest writer decides which core holds which part of its array, and the others follow it.
     const std::string knob = hottest(nest).name + ".threads_inside";
-    std::ranges::stable_sort(nest, std::greater{}, [](const Sketch* each) { return each->is_reduction() ? 0 : each->work(); });
+    std::ranges::stable_sort(nest, std::greater{},
+                             [](const Sketch* each) { return each->is_reduction() ? 0 : each->work(); });
     for (Sketch* sketch : nest) {
       if (!sketch->is_open()) continue;
       const size_t shared = draft.shared_depth(*sketch);
-      const bool may_thread = !draft.is_threaded(*sketch) && (shared == 0 || draft.choose(knob, {1, 0}, kClearGain) != 0);
+      const bool may_thread =
+          !draft.is_threaded(*sketch) && (shared == 0 || draft.choose(knob, {1, 0}, kClearGain) != 0);
       schedule_statement(draft, *sketch, shared, may_thread);
     }
   }

@@ -224,8 +224,7 @@ class Expander {
     inside.bind(var, loop.lo, loop.hi);
     Expander inner(lowering_, inside, counts_);
     Branch apart;
-    const Expr step =
-        inner.expand(substitute(e[5], {{e[0], substitute(counter, e[0], var)}, {e[3], cell}}), apart);
+    const Expr step = inner.expand(substitute(e[5], {{e[0], substitute(counter, e[0], var)}, {e[3], cell}}), apart);
     inner.before_.emplace_back(Store{name, {}, step});
     loop.body = inner.finish();
     before_.emplace_back(Store{name, {}, total});

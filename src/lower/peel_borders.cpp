@@ -56,13 +56,17 @@ Expr take_guards(For& loop) {
     if (const auto* nested = stmt.as<For>()) inner.push_back(nested->var);
     auto* store = stmt.as<Store>();
     if (store != nullptr) stores.push_back(store);
-    is_plain = is_plain && (store != nullptr ? store->value.is(Op::Select) && store->value[2] == load(store->buffer, store->value.scalar(), store->indices)
-                                             : stmt.as<For>() != nullptr || stmt.as<If>() != nullptr);
+    is_plain = is_plain &&
+               (store != nullptr ? store->value.is(Op::Select) &&
+                                       store->value[2] == load(store->buffer, store->value.scalar(), store->indices)
+                                 : stmt.as<For>() != nullptr || stmt.as<If>() != nullptr);
   });
   Exprs throughout;
   for (const Expr& test : is_plain && !stores.empty() ? conjuncts(stores[0]->value[0]) : Exprs()) {
     const auto factor = test.is(Op::NonNeg) && is_affine(test) ? factor_of(test[0], loop.var) : std::nullopt;
-    const auto has_it = [&](const Store* store) { return store->value.is(Op::Select) && std::ranges::count(conjuncts(store->value[0]), test) > 0; };
+    const auto has_it = [&](const Store* store) {
+      return store->value.is(Op::Select) && std::ranges::count(conjuncts(store->value[0]), test) > 0;
+    };
     if (!factor || std::abs(*factor) > 1 || mentions_any(test, inner) || !std::ranges::all_of(stores, has_it)) continue;
     const Expr rest = test[0] - loop.var * *factor;
     if (factor == 0) throughout.push_back(test);
@@ -77,10 +81,12 @@ Expr take_guards(For& loop) {
 bool has_guarded_tile(const For& loop) {
   const auto* tile = loop.body.size() == 1 ? loop.body[0].as<Allocate>() : nullptr;
   return tile != nullptr && tile->memory == Memory::Register && any_statement(tile->body, [&](const Stmt& stmt) {
-    const auto* store = stmt.as<Store>();
-    return store != nullptr && store->buffer == tile->name && store->value.is(Op::Select) && reads(store->value, tile->name) &&
-           is_affine(store->value[0]) && mentions(store->value[0], loop.var) && store->origin && store->origin->statement.loops.size() > store->origin->statement.pure + 1;
-  });
+           const auto* store = stmt.as<Store>();
+           return store != nullptr && store->buffer == tile->name && store->value.is(Op::Select) &&
+                  reads(store->value, tile->name) && is_affine(store->value[0]) &&
+                  mentions(store->value[0], loop.var) && store->origin &&
+                  store->origin->statement.loops.size() > store->origin->statement.pure + 1;
+         });
 }
 
 // Tests in a tile leave it too few registers. At known ends of its loop they are constants.
@@ -89,7 +95,8 @@ void peel_ends_of_tiles(Lowering& lowering) {
   rewrite(lowering.nest.body, [&](Stmt stmt) {
     auto* loop = stmt.as<For>();
     if (loop == nullptr || loop->kind != LoopKind::Serial || !loop->lo.is(Op::Const) || !loop->hi.is(Op::Const) ||
-        loop->hi->value - loop->lo->value < 2 || loop->hi->value - loop->lo->value > kMostPeeledTiles || !has_guarded_tile(*loop))
+        loop->hi->value - loop->lo->value < 2 || loop->hi->value - loop->lo->value > kMostPeeledTiles ||
+        !has_guarded_tile(*loop))
       return only(std::move(stmt));
     is_peeled = true;
     return Body{For{loop->var, loop->lo, loop->lo + 1, LoopKind::Serial, loop->body},

@@ -174,8 +174,10 @@ class Instructions {
   [[nodiscard]] bool is_unaligned(const SurveyedAccess& access) const {
     bool is_shifted = !access.reach.empty() && access.reach.back() > 1;
     for (size_t depth = 0; depth < loops_.size(); ++depth) {
-      is_shifted = is_shifted || (!has(lanes_, depth) && loops_[depth].trips > 1 &&
-                                  std::fmod(access.steps[depth] * access.element_bytes, std::min(lanes_in(access.loops) * access.element_bytes, vector_bytes_)) != 0);
+      is_shifted =
+          is_shifted || (!has(lanes_, depth) && loops_[depth].trips > 1 &&
+                         std::fmod(access.steps[depth] * access.element_bytes,
+                                   std::min(lanes_in(access.loops) * access.element_bytes, vector_bytes_)) != 0);
     }
     return is_shifted;
   }
@@ -203,7 +205,8 @@ class Instructions {
       cost_[Term::Shuffles] += 5 * times * registers(access.loops, 4);
     } else if (!is_irregular && std::abs(step) <= 1) {
       moves += vectors;
-      if (is_unaligned(access)) cost_[Term::SplitLines] += vectors * std::min(lanes * access.element_bytes, vector_bytes_) / 64;
+      if (is_unaligned(access))
+        cost_[Term::SplitLines] += vectors * std::min(lanes * access.element_bytes, vector_bytes_) / 64;
       cost_[Term::Shuffles] += step == 1 ? 0 : vectors;
     } else if (!is_irregular &&
                std::abs(step) <= std::clamp<double>(side_by_side, kWidestShuffledStride, kWidestInterleave) &&
@@ -348,14 +351,18 @@ ptrdiff_t cut_of(const SurveyedStore& store, const SurveyedAccess& access) {
 }
 
 // What a read finds in another core's cache, because a writer in the same loop shares the array out differently.
-double lines_from_other_cores(Stores stores, const SurveyedStore& reader, const SurveyedAccess& read, const Target& target) {
+double lines_from_other_cores(Stores stores, const SurveyedStore& reader, const SurveyedAccess& read,
+                              const Target& target) {
   double most = 0;
   for (const SurveyedStore& writer : stores) {
     const SurveyedAccess& write = writer.accesses.back();
     if (write.buffer != read.buffer || cut_of(writer, write) == cut_of(reader, read)) continue;
-    const size_t common = std::ranges::mismatch(reader.loops, writer.loops, {}, &SurveyedLoop::loop, &SurveyedLoop::loop).in1 - reader.loops.begin();
+    const size_t common =
+        std::ranges::mismatch(reader.loops, writer.loops, {}, &SurveyedLoop::loop, &SurveyedLoop::loop).in1 -
+        reader.loops.begin();
     if (std::ranges::count(std::span(reader.loops).first(common), LoopKind::Parallel, &SurveyedLoop::kind) == 0)
-      most = std::max(most, std::min(lines_of_steps(reader, read, common, target), lines_of_steps(writer, write, common, target)));
+      most = std::max(
+          most, std::min(lines_of_steps(reader, read, common, target), lines_of_steps(writer, write, common, target)));
   }
   return most / 2;
 }
@@ -421,7 +428,9 @@ const char* name_of(Term term) {
   static constexpr std::array<const char*, kTerms> kNames = {"busiest unit",
                                                              "arithmetic",
                                                              "loads",
-                                                             "stores", "unaligned vectors", "shuffles",
+                                                             "stores",
+                                                             "unaligned vectors",
+                                                             "shuffles",
                                                              "transposes",
                                                              "gathers",
                                                              "scatters",

@@ -31,7 +31,8 @@ using Advance = std::function<int64_t(size_t depth, int64_t direction)>;
 
 class StoreSurveyor {
  public:
-  StoreSurveyor(const Store& store, const Exprs& loops, Iteration& at, const SurveyedArrays& arrays) : store_(store), at_(at), arrays_(arrays) {
+  StoreSurveyor(const Store& store, const Exprs& loops, Iteration& at, const SurveyedArrays& arrays)
+      : store_(store), at_(at), arrays_(arrays) {
     for (size_t depth = 0; depth < loops.size(); ++depth) sets_[loops[depth]] = loop_bit(depth);
   }
 
@@ -77,7 +78,9 @@ class StoreSurveyor {
       // The steps of a ratio such as 147 * m // 160 follow no short pattern.
       const bool divides = (e.is(Op::Div) || e.is(Op::Mod)) && e[1].integer().value_or(0) > kLongestPattern;
       for (const Linear::Term& term : divides ? Linear(e[0]).terms : std::vector<Linear::Term>())
-        loops |= std::abs(term.factor) > 1 && term.factor % e[1]->value != 0 && e[1]->value % term.factor != 0 ? loops_of(term.atom) : 0;
+        loops |= std::abs(term.factor) > 1 && term.factor % e[1]->value != 0 && e[1]->value % term.factor != 0
+                     ? loops_of(term.atom)
+                     : 0;
       return !is_data;
     });
     return loops;
@@ -103,8 +106,8 @@ class StoreSurveyor {
       // A remainder that is not taken away wraps round anywhere.
       if (contains(index, Op::Mod) && !is_affine(index)) access.irregular |= loops_of(index);
       access.is_smooth = access.is_smooth && std::ranges::all_of(reads_in(index), [&](const Read& part) {
-        return arrays_.index_tables.contains(part.load->name);
-      });
+                           return arrays_.index_tables.contains(part.load->name);
+                         });
     }
     for (size_t i = 0; i < cells_.size() && !writes; ++i) {
       SurveyedAccess& other = result.accesses[i];

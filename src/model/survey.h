@@ -46,7 +46,7 @@ struct SurveyedAccess {
   LoopSet clamped = 0;                      // those along which it stops at a border
   double repeats = 1;                       // the steps of the reductions around it
   double elements = 0;                      // in the whole array
-  bool is_smooth = true;  // no input chooses it, so neighbours stay near each other
+  bool is_smooth = true;                    // no input chooses it, so neighbours stay near each other
   bool is_target = false;                   // it is the element that the store writes
 
   [[nodiscard]] bool moves(size_t depth) const;

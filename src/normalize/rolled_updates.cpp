@@ -20,7 +20,10 @@ Expr added_term(const Statement& update) {
                     : value.is(Op::Add) && value[0] == target ? value[1]
                     : value.is(Op::Sub) && value[0] == target ? -value[1]
                                                               : Expr();
-  return term && !reads(term, update.buffer) && !reads(all_equal(update.indices, Exprs(update.indices.size(), 0)), update.buffer) ? term : Expr();
+  return term && !reads(term, update.buffer) &&
+                 !reads(all_equal(update.indices, Exprs(update.indices.size(), 0)), update.buffer)
+             ? term
+             : Expr();
 }
 
 Statement rolled(Form& form, std::span<const Statement> updates) {
@@ -49,10 +52,12 @@ void roll_updates(Form& form) {
   Statements& all = form.statements();
   for (auto first = all.begin(); first != all.end(); ++first) {
     const auto differs = [&](const Statement& other) {
-      return other.buffer != first->buffer || other.loops.size() != first->loops.size() || other.condition != first->condition ||
-             loops_in_common(*first, other) != first->loops.size() || !added_term(other);
+      return other.buffer != first->buffer || other.loops.size() != first->loops.size() ||
+             other.condition != first->condition || loops_in_common(*first, other) != first->loops.size() ||
+             !added_term(other);
     };
-    if (first->loops.empty() || form.is_let(*first) || !added_term(*first) || reads(first->condition, first->buffer)) continue;
+    if (first->loops.empty() || form.is_let(*first) || !added_term(*first) || reads(first->condition, first->buffer))
+      continue;
     const auto last = std::find_if(first + 1, all.end(), differs);
     const std::span updates(first, last);
     const auto scatters = [](const Statement& update) { return !std::ranges::all_of(update.indices, is_exact); };

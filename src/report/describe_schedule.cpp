@@ -163,8 +163,7 @@ class Describer {
                            {"folds", folds}};
     if (const auto bytes = (elements_of(allocate.name) * bytes_of(allocate.scalar)).integer(); bytes >= 0)
       fields.emplace_back("bytes", *bytes);
-    const Memory memory =
-        lowered_ ? lowered_->memory_of(allocate) : allocate.memory;
+    const Memory memory = lowered_ ? lowered_->memory_of(allocate) : allocate.memory;
     if (memory != Memory::Auto) fields.emplace_back("memory", std::string(to_string(memory)));
     if (!loops_.empty()) fields.emplace_back("inside", plain_name(loops_.back()->var->name));
     part_of(allocate.name).allocations.emplace_back(std::move(fields));

@@ -136,7 +136,8 @@ Digest Algebra::digest_of(Op op, Scalar result, Scalar operand, Terms args) cons
   uint64_t seed = mix(mix(static_cast<int>(op), static_cast<int>(result)), static_cast<int>(operand));
   // The order of two factors shows in no bit but a NaN's payload.
   const bool commutes = op == Op::Mul || op == Op::Fma;
-  if (commutes) seed = mix(seed, mix(identity_of_term(args[0], operand), 0) + mix(identity_of_term(args[1], operand), 0));
+  if (commutes)
+    seed = mix(seed, mix(identity_of_term(args[0], operand), 0) + mix(identity_of_term(args[1], operand), 0));
   for (size_t i = commutes ? 2 : 0; i < args.size(); ++i) {
     const bool is_of_other_type = op == Op::Select ? i == 0 : i == 1 && (op == Op::Shl || op == Op::Shr);
     seed = mix(seed, identity_of_term(args[i], is_of_other_type ? Scalar::I64 : op == Op::Select ? result : operand));

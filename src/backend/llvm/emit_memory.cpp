@@ -135,14 +135,16 @@ llvm::Value* Emitter::workspace(Value* bytes, const std::string& holds) {
 
 // Idle lanes compute with an array's padding, and what another type left there may be subnormal, which is very slow. A
 // block records how many of its bytes have held only floats of one type, with that type in the low bits.
-void Emitter::clear_padding(const std::vector<std::pair<const Allocate*, Value*>>& offsets, Value* memory, Value* total) {
+void Emitter::clear_padding(const std::vector<std::pair<const Allocate*, Value*>>& offsets, Value* memory,
+                            Value* total) {
   const Scalar scalar = offsets[0].first->scalar;
   const auto is_padded = [](const auto& entry) { return entry.first->zeroed && is_float(entry.first->scalar); };
   Value* record = b_.CreateConstGEP1_64(b_.getInt64Ty(), b_.CreateLoad(b_.getPtrTy(), workspaces_.back().block), 1);
   if (!std::ranges::all_of(offsets, [&](const auto& entry) { return entry.first->scalar == scalar; })) {
     for (const auto& [each, offset] : offsets | std::views::filter(is_padded)) {
       b_.CreateMemSet(b_.CreateGEP(b_.getInt8Ty(), memory, offset), b_.getInt8(0),
-                      b_.CreateMul(value(each->elements), b_.getInt64(bytes_of(each->scalar))), llvm::Align(kAlignment));
+                      b_.CreateMul(value(each->elements), b_.getInt64(bytes_of(each->scalar))),
+                      llvm::Align(kAlignment));
     }
     b_.CreateStore(b_.getInt64(0), record);
     return;
