@@ -80,7 +80,7 @@ extern "C" const char* bridge_candidates(const char* path, const char* const* si
     try {
       const Directives directives = propose(problem, choices).directives;
       if (!knob.empty() && to_string(directives) == to_string(best.directives)) return;
-      const Cost cost = cost_of(survey(build_nest(problem.algorithm, directives)), target);
+      const Cost cost = cost_under(problem, directives);
       text += fmt::format("{} {}\n{}\n{}\n", knob, value, fmt::join(cost.counts, " "),
                           schedule_text({{.directives = directives}}, "candidate", algorithm));
     } catch (const Error&) {  // NOLINT(bugprone-empty-catch): it is no candidate

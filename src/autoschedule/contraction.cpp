@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <ranges>
 
 #include "autoschedule/ordered_sums.h"
 #include "lower/copy_conversions.h"
@@ -57,7 +58,9 @@ void Contraction::write(bool with_copies) {
   if (!streams_) order.push_back(tile_);
   tile_ = order.back();
   std::string parallel = loop_for_threads(order, outside_tiles);
-  if (const int64_t part = with_copies ? part_with_own_panels(parallel, row_tile) : 0) {
+  const bool fuses_rows = shares_panels() && !streams_ && !shape_.more_rows.empty();
+  if (shares_panels()) parallel = fuses_rows || shape_.more_rows.empty() ? row_tile : parallel;
+  if (const int64_t part = with_copies && !shares_panels() ? part_with_own_panels(parallel, row_tile) : 0) {
     parallel = split(parallel, "p", part);
     order.insert(order.begin() + std::ssize(shape_.batches), parallel);
   }
@@ -69,6 +72,8 @@ void Contraction::write(bool with_copies) {
     draft_.add(stage, "unroll", {order.back()});
   }
   draft_.reorder(stage, order);
+  for (const size_t i : std::views::reverse(std::span(shape_.more_rows).first(fuses_rows ? shape_.more_rows.size() : 0)))
+    draft_.add(stage, "fuse", {sketch_.loops[i].name, row_tile, row_tile});
   std::set<std::string> packed;
   for (const Expr& panel : with_copies&& packs_ ? shape_.panels : Exprs()) {
     if (packed.insert(panel->name).second) pack(panel, packing_level);
@@ -148,6 +153,12 @@ Contraction::Names Contraction::names_of(const std::vector<size_t>& positions) c
   Names names;
   for (const size_t i : positions) names.push_back(sketch_.loops[i].name);
   return names;
+}
+
+// Many threads that share out rows read one copy of the panels, which they also pack together.
+bool Contraction::shares_panels() const {
+  const auto is_long = [&](size_t i) { return is_even_share(sketch_.loops[i].trips, threads_); };
+  return threads_ > kFewThreads && !threads_take_blocks_ && std::ranges::none_of(shape_.batches, is_long);
 }
 
 std::string Contraction::loop_for_threads(const Names& order, size_t outside_tiles) {

@@ -27,6 +27,7 @@ class Contraction {
   void put_lanes_last(const std::string& buffer, Names dimensions);
   [[nodiscard]] bool has_epilogue() const;
   [[nodiscard]] Names names_of(const std::vector<size_t>& positions) const;
+  [[nodiscard]] bool shares_panels() const;
   std::string loop_for_threads(const Names& order, size_t outside_tiles);
   int64_t part_with_own_panels(const std::string& parallel, const std::string& row_tile);
 
@@ -45,7 +46,8 @@ class Contraction {
   void prefetch_stream(const Expr& panel, const std::string& level);
   void prepare_rows(const Expr& read, const std::string& level);
   void pack_rows(const Expr& read, const std::string& level);
-  void order_packing(const std::string& copy, const std::string& lanes, Names order, const std::string& last,
+  // Returns the copy's outermost loop.
+  std::string order_packing(const std::string& copy, const std::string& lanes, Names order, const std::string& last,
                      const std::string& grouped);
 
   Draft& draft_;

@@ -65,7 +65,9 @@ void Contraction::pack(const Expr& panel, const std::string& level) {
   if (!grouped.empty()) layout.emplace_back("dot");
   draft_.add(copy, "reorder_storage", layout);
   if (is_skinny_ && !others.empty()) draft_.add(copy, "prefetch", {source.name, others.back(), 8});
-  order_packing(copy, lanes, others, last, grouped);
+  const std::string outermost = order_packing(copy, lanes, others, last, grouped);
+  const bool is_at_root = outer_ ? outer_->loop.empty() : serves_every_iteration(panel);
+  if (shares_panels() || (is_at_root && target_.threads > kFewThreads)) draft_.add(copy, "parallel", {outermost});
 }
 
 // A panel that is read where it lies, in more rows at once than the processor follows by itself.
@@ -124,13 +126,13 @@ void Contraction::pack_rows(const Expr& read, const std::string& level) {
 }
 
 // The copy's loops follow the source, whose `last` dimension is dense.
-void Contraction::order_packing(const std::string& copy, const std::string& lanes, Names order, const std::string& last,
+std::string Contraction::order_packing(const std::string& copy, const std::string& lanes, Names order, const std::string& last,
                                 const std::string& grouped) {
   const int64_t square = std::min<int64_t>(vector_, kLargestSquare);
   if (lanes == last) {
     draft_.add(copy, "vectorize",
                {lanes, (grouped.empty() ? tile_vectors_ : tile_vectors_ & -tile_vectors_) * vector_});
-    if (grouped.empty()) return;
+    if (grouped.empty()) return order.empty() ? lanes : order[0];
     draft_.add(copy, "unroll", {grouped, group_});
     order.insert(order.end(), {lanes, grouped + "_copy", lanes + "_lane"});
   } else if (last == grouped || (grouped.empty() && last_step_.trips >= 2.0 * static_cast<double>(square))) {
@@ -145,6 +147,7 @@ void Contraction::order_packing(const std::string& copy, const std::string& lane
     order.push_back(lanes + "_lane");
   }
   draft_.reorder(copy, order);
+  return order[0];
 }
 
 }  // namespace plait

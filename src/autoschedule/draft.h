@@ -1,6 +1,7 @@
 // A schedule being written by rules, and what the rules need to know.
 #pragma once
 
+#include <cmath>
 #include <map>
 #include <optional>
 #include <set>
@@ -20,6 +21,11 @@ namespace plait {
 // About ten microseconds of vector work: a few times what starting the threads costs.
 constexpr double kLeastParallelInstructions = 400000;
 constexpr int64_t kCacheWayBytes = 4096;
+
+// Up to this many threads may each do the same packing for themselves.
+constexpr int64_t kFewThreads = 4;
+// Whether so many equal tasks keep the threads busy for most of the time.
+inline bool is_even_share(double tasks, double threads) { return tasks > 0.85 * std::ceil(tasks / threads) * threads; }
 
 // The cost is rough, so it overrules a knob's usual value only by a margin. That is wider between two kinds of code.
 constexpr double kClearGain = 0.88;

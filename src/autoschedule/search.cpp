@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cmath>
 
 #include "autoschedule/gpu_rules.h"
 #include "autoschedule/rules.h"
@@ -14,6 +15,8 @@ namespace {
 // Each trial builds the whole nest again, so a long one gets fewer.
 constexpr size_t kMostTrials = 14;
 constexpr size_t kMostStatementsInTrials = 300;
+// As a logarithm. Partial tiles explain up to this much.
+constexpr double kLargestMiscount = 0.3;
 
 std::string in_words(const Knob& knob, int64_t value) {
   if (std::ranges::max(knob.values) == 1) return value == 0 ? "no" : "yes";
@@ -22,8 +25,7 @@ std::string in_words(const Knob& knob, int64_t value) {
 
 Alternative judged(const Problem& problem, Proposal& proposal, std::string description) {
   try {
-    const Nest nest = build_nest(problem.algorithm, proposal.directives);
-    const Cost cost = cost_of(survey(nest, problem.typical), problem.target);
+    const Cost cost = cost_under(problem, proposal.directives);
     return {std::move(description), proposal.cycles = cost.cycles(), cost.limit()};
   } catch (const Error&) {
     return {std::move(description), proposal.cycles = std::numeric_limits<double>::infinity(), "", true};
@@ -31,6 +33,31 @@ Alternative judged(const Problem& problem, Proposal& proposal, std::string descr
 }
 
 }  // namespace
+
+Cost cost_under(const Problem& problem, const Directives& directives) {
+  const Nest nest = build_nest(problem.algorithm, directives);
+  Survey found = survey(nest, problem.typical);
+  // One iteration of a skewed or triangular nest says little of the others, but an assignment runs as often as ever.
+  for (auto first = found.stores.begin(); first != found.stores.end();) {
+    const auto is_apart = [&](const SurveyedStore& other) {
+      return other.loops.empty() || first->loops.empty() || other.loops[0].loop != first->loops[0].loop;
+    };
+    const std::span stores(first, std::find_if(first + 1, found.stores.end(), is_apart));
+    first += std::ssize(stores);
+    double meant = 0;
+    double counted = 0;
+    for (const SurveyedStore& store : stores) {
+      const Origin& origin = *store.store->origin;
+      const auto sketch = std::ranges::find(problem.sketches, origin.statement.stage, &Sketch::name);
+      if (origin.role != Role::Compute || origin.statement.is_start || sketch == problem.sketches.end() || sketch->is_let) continue;
+      meant += sketch->points();
+      counted += store.executions();
+    }
+    if (counted == 0 || stores[0].loops.empty() || std::abs(std::log(meant / counted)) < kLargestMiscount) continue;
+    for (SurveyedStore& store : stores) store.loops[0].trips *= meant / counted;
+  }
+  return cost_of(found, problem.target);
+}
 
 void write_schedule(Draft& draft) {
   if (draft.caution < 2) inline_cheap_lets(draft);

@@ -15,6 +15,7 @@ struct Proposal {
 };
 Proposal propose(Problem& problem, const Choices& choices, int caution = 0);
 
+Cost cost_under(const Problem& problem, const Directives& directives);
 Proposal search(Problem& problem, int caution = 0);
 
 }  // namespace plait

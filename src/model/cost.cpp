@@ -334,7 +334,7 @@ double lines_at_seams(const SurveyedStore& store, size_t parallel, const Target&
   double visits = 1;
   for (size_t depth = 0; depth < store.loops.size(); ++depth) {
     visits *= depth == parallel || (depth > parallel && write.steps[depth] == 0) ? 1 : store.loops[depth].trips;
-    if (depth > parallel && std::abs(write.steps[depth]) * write.element_bytes > part) rows = visits;
+    if (depth > parallel && part > 0 && std::abs(write.steps[depth]) * write.element_bytes > part) rows = visits;
   }
   // A few tasks are dealt out in turn, and many in runs.
   const double tasks = store.loops[parallel].trips / static_cast<double>(target.threads);
@@ -367,7 +367,7 @@ double lines_from_other_cores(Stores stores, const SurveyedStore& reader, const 
   return most / 2;
 }
 
-void add_parallel_steps(Stores stores, Cost& cost, const Target& target) {
+void add_parallel_steps(const Survey& survey, Stores stores, Cost& cost, const Target& target) {
   const SurveyedLoop* last = nullptr;
   for (const SurveyedStore& store : stores) {
     const SurveyedLoop* own = parallel_loop(store);
@@ -376,7 +376,9 @@ void add_parallel_steps(Stores stores, Cost& cost, const Target& target) {
     double steps = last == nullptr || last->loop != own->loop ? 1 : 0;
     for (const SurveyedLoop& loop : std::span(store.loops).first(depth)) steps *= loop.trips;
     cost[Term::ParallelSteps] += steps;
-    cost[Term::SharedLines] += lines_at_seams(store, depth, target);
+    const auto allocated = survey.allocation_depths.find(store.accesses.back().buffer);
+    if (allocated == survey.allocation_depths.end() || allocated->second <= depth)
+      cost[Term::SharedLines] += lines_at_seams(store, depth, target);
     last = own;
   }
   for (const SurveyedStore& store : last != nullptr ? stores : Stores()) {
@@ -386,7 +388,7 @@ void add_parallel_steps(Stores stores, Cost& cost, const Target& target) {
 }
 
 // Of the stores in one outermost loop.
-Cost cost_of_nest(Stores stores, const Traffic& traffic, double whole_bytes, const Target& target) {
+Cost cost_of_nest(const Survey& survey, Stores stores, const Traffic& traffic, double whole_bytes, const Target& target) {
   Cost cost;
   double serial = 0;
   double jumps = 0;
@@ -401,7 +403,7 @@ Cost cost_of_nest(Stores stores, const Traffic& traffic, double whole_bytes, con
     cost += own;
   }
   const double busy = std::max(serial / std::max(cost.cycles(), 1.0), 1.0);
-  add_parallel_steps(stores, cost, target);
+  add_parallel_steps(survey, stores, cost, target);
   const auto line = static_cast<double>(target.cache_line_bytes);
   const std::array capacities = {target.l1_bytes, target.l2_bytes, target.l3_bytes};
   double waiting = 0;
@@ -488,7 +490,7 @@ Cost cost_of(const Survey& survey, const Target& target) {
   const Traffic traffic(survey, target);
   const double whole_bytes = traffic.footprint(survey.stores, 0);
   Cost cost;
-  for_each_child(survey.stores, 0, [&](Stores nest) { cost += cost_of_nest(nest, traffic, whole_bytes, target); });
+  for_each_child(survey.stores, 0, [&](Stores nest) { cost += cost_of_nest(survey, nest, traffic, whole_bytes, target); });
   cost[Term::Teams] = cost[Term::ParallelSteps] > 0 ? 1 : 0;
   return cost;
 }

@@ -80,7 +80,8 @@ TEST(Auto, FitsItsTileToThinProducts) {
   for (const SizeValues& sizes : {SizeValues{{"M", 28}, {"N", 200}, {"K", 40}},
                                   {{"M", 90}, {"N", 12}, {"K", 70}},
                                   {{"M", 50}, {"N", 64}, {"K", 7}}}) {
-    EXPECT_THAT(Automatic(text, "", sizes).directives(), HasSubstr("store_in(register)"));
+    EXPECT_THAT(Automatic(text, "", sizes).directives(),
+                HasSubstr(sizes.at("K") > 8 ? "store_in(register)" : "unroll(k).vectorize(j"));
     expect_right_at(text, "", sizes, sizes);
   }
 }
@@ -151,7 +152,7 @@ TEST(Auto, ReordersNestsThatCarryDependences) {
   const std::string text = polybench();
   EXPECT_THAT(Automatic(text, "jacobi_2d", {{"T", 100}, {"N", 1300}}).directives(),
               AllOf(HasSubstr("skew"), HasSubstr("parallel")));
-  EXPECT_THAT(Automatic(text, "cholesky", {{"N", 2000}}).directives(), HasSubstr("sink"));
+  EXPECT_THAT(Automatic(text, "cholesky", {{"N", 2000}}).directives(), HasSubstr("update_tile.store_in(register)"));
   expect_right_at(text, "jacobi_2d", {{"T", 100}, {"N", 1300}}, {{"T", 6}, {"N", 140}});
   expect_right_at(text, "seidel_2d", {{"T", 100}, {"N", 1000}}, {{"T", 3}, {"N", 75}});
   expect_right_at(text, "cholesky", {{"N", 2000}}, {{"N", 141}});
@@ -172,7 +173,7 @@ TEST(Auto, KeepsTheTilesOfAnEliminationInRegisters) {
   for (const char* kernel : {"lu", "solve"}) {
     Automatic chosen(polybench() + solve, kernel, {});
     EXPECT_THAT(to_string(lower(chosen.scheduled.nests, target_named("x86-64-v3"), {}, chosen.times)),
-                HasSubstr("A_total"))
+                testing::ContainsRegex("var [a-z_]+_tile: .* in register"))
         << kernel;
   }
   expect_right_at(solve, "", {{"M", 1000}, {"N", 1000}}, {{"M", 70}, {"N", 55}});
@@ -238,7 +239,7 @@ TEST(Auto, FusesPyramidsChainsAndRecurrences) {
     EXPECT_THAT(Automatic(text, "", large).directives(), HasSubstr(directive));
     expect_right_at(text, "", large, sizes);
   };
-  expect("laplacian_pyramid", "wr1.compute_at(out, y).store_at(out, yo)", {{"H", 21}, {"W", 37}});
+  expect("laplacian_pyramid", "wg1.compute_at(out, y).store_at(out, yo)", {{"H", 21}, {"W", 37}});
   expect("harris", "gy.compute_with(gx, x)", {{"H", 11}, {"W", 45}});
   expect("iir_blur", "vertical.b.store_at(vertical.turned, band", {{"H", 70}, {"W", 75}});
   expect("bilateral_grid", "v.compute_at(splat, gy)", {{"H", 19}, {"W", 35}});
@@ -259,7 +260,7 @@ TEST(Auto, PutsTheRowsOfAnOrderedSumInLanes) {
   const std::string text =
       "kernel apply(A: f32[M, K], x: f32[K]) -> (y: f32[M]) { y[i] = sum(A[i, k] * x[k] for k in 0..K) }";
   const SizeValues large = {{"M", 1000}, {"K", 1000}};
-  EXPECT_THAT(Automatic(text, "", large).directives(), HasSubstr("vectorize(i, 8).unroll(k, 4)"));
+  EXPECT_THAT(Automatic(text, "", large).directives(), testing::ContainsRegex("unroll.k, [48]..vectorize.i, "));
   expect_right_at(text, "", large, {{"M", 83}, {"K", 37}});
   expect_right_at(polybench(), "atax", {{"M", 1900}, {"N", 2100}}, {{"M", 45}, {"N", 37}});
 }
@@ -267,7 +268,7 @@ TEST(Auto, PutsTheRowsOfAnOrderedSumInLanes) {
 TEST(Auto, TurnsEachSquareOnceForAFewRows) {
   const SizeValues large = {{"M", 3}, {"N", 4096}, {"K", 1024}};
   EXPECT_THAT(Automatic(kLayer, "", large).directives(),
-              AllOf(HasSubstr("vectorize(j, 8).unroll(k, 8)"), HasSubstr("unroll(i)"), HasSubstr("parallel(jo)")));
+              AllOf(HasSubstr("vectorize(j, 8)"), HasSubstr("k_copy, i, j_lane)"), HasSubstr("parallel(jo)")));
   expect_right_at(kLayer, "", large, {{"M", 3}, {"N", 531}, {"K", 21}});
 }
 
@@ -285,7 +286,7 @@ TEST(Auto, FusesTheStagesAroundAnOrderedSumByBlocksOfRows) {
   })";
   const SizeValues large = {{"R", 4096}, {"C", 1024}};
   EXPECT_THAT(Automatic(text, "", large).directives(),
-              AllOf(HasSubstr("e.compute_at(y, ib)"), HasSubstr("total.compute_at(y, ib).vectorize(i, 8)")));
+              AllOf(HasSubstr("e.compute_at(y, ib)"), HasSubstr("total.compute_at(y, ib)"), HasSubstr("j_copy, i_lane)")));
   expect_right_at(text, "", large, {{"R", 19}, {"C", 43}});
 }
 
@@ -307,7 +308,7 @@ TEST(Auto, StagesALargeTranspose) {
   expect_right_at(text, "", large, {{"H", 275}, {"W", 301}});
   const std::string planes = "kernel planes(x: f32[H, W, C]) -> (o: f32[C, H, W]) { o[c, y, u] = x[y, u, c] }";
   const SizeValues image = {{"H", 56}, {"W", 56}, {"C", 64}};
-  EXPECT_THAT(Automatic(planes, "", image).directives(), HasSubstr("vectorize(c, 8)"));
+  EXPECT_THAT(Automatic(planes, "", image).directives(), testing::ContainsRegex("c_copy, u_lane|u_copy, c_lane"));
   expect_right_at(planes, "", image, {{"H", 3}, {"W", 37}, {"C", 19}});
 }
 
@@ -323,6 +324,49 @@ TEST(Auto, TilesTimeAroundABorderRow) {
   const SizeValues large = {{"T", 100}, {"X", 2000}, {"Y", 1000}};
   EXPECT_THAT(Automatic(text, "", large).directives(), AllOf(HasSubstr("border.sink(e, i)"), HasSubstr("skew")));
   expect_right_at(text, "", large, {{"T", 19}, {"X", 150}, {"Y", 21}});
+}
+
+TEST(Auto, ReadsAMatrixOnceForSumsAlongBothAxes) {
+  const std::string text = R"(kernel margins(a: i32[M, N]) -> (rows: i32[M], columns: i32[N]) {
+    rows[i] = sum(a[i, j] for j in 0..N)
+    columns[j] = sum(a[i, j] * rows[i] for i in 0..M)
+  })";
+  const SizeValues large = {{"M", 3000}, {"N", 2000}};
+  EXPECT_THAT(Automatic(text, "", large).directives(),
+              AllOf(HasSubstr("compute_with(rows, band)"), HasSubstr("columns_part.reorder_storage(part, j)")));
+  expect_right_at(text, "", large, {{"M", 811}, {"N", 37}});
+}
+
+TEST(Auto, GivesEachThreadACopyOfWhatSeveralScattersAddTo) {
+  const std::string text = R"(kernel degrees(from: u8[E], to: u8[E], inout count: i32[256]) {
+    for e in 0..E { count[from[e]] += 1; count[to[e]] -= 2 }
+  })";
+  EXPECT_THAT(Automatic(text, "", {{"E", 1000000}}).directives(), AllOf(HasSubstr("rfactor"), HasSubstr("parallel")));
+  expect_right_at(text, "", {{"E", 1000000}}, {{"E", 700}});
+}
+
+TEST(Auto, FusesAtTheInnermostRowsThatStagesShare) {
+  const std::string text = R"(kernel centred(x: i32[H, M, N]) -> (y: i32[H, M, N]) {
+    let total[h, i] = sum(x[h, i, k] for k in 0..N)
+    y[h, i, j] = x[h, i, j] - total[h, i]
+  })";
+  const SizeValues large = {{"H", 48}, {"M", 200}, {"N", 200}};
+  EXPECT_THAT(Automatic(text, "", large).directives(), HasSubstr("total.compute_at(y, i)"));
+  expect_right_at(text, "", large, {{"H", 3}, {"M", 5}, {"N", 37}});
+}
+
+TEST(Auto, PacksWeightsBeforeTheLoopThatReusesThem) {
+  const std::string text = R"(kernel steps(T: size, w: f32[N, N], inout h: f32[M, N]) {
+    for t in 0..T {
+      let z[i, j] = sum(h[i, k] * w[j, k] for k in 0..N)
+      h[i, j] = tanh(z[i, j])
+    }
+  })";
+  const SizeValues large = {{"T", 50}, {"M", 16}, {"N", 200}};
+  const Automatic chosen(text, "", large);
+  EXPECT_THAT(chosen.directives(), HasSubstr("w_packed.compute_root()"));
+  EXPECT_THAT(to_string(chosen.scheduled.nests.back().second), HasSubstr("var z: f32[1, 16, 200]"));
+  expect_right_at(text, "", large, {{"T", 3}, {"M", 5}, {"N", 37}});
 }
 
 TEST(Auto, GivesLanesToALoopAroundOthers) {
