@@ -65,9 +65,9 @@ void Contraction::pack(const Expr& panel, const std::string& level) {
   if (!grouped.empty()) layout.emplace_back("dot");
   draft_.add(copy, "reorder_storage", layout);
   if (is_skinny_ && !others.empty()) draft_.add(copy, "prefetch", {source.name, others.back(), 8});
-  const std::string outermost = order_packing(copy, lanes, others, last, grouped);
+  const std::string outermost = order_packing(source, copy, lanes, others, last, grouped);
   const bool is_at_root = outer_ ? outer_->loop.empty() : serves_every_iteration(panel);
-  if (shares_panels() || (is_at_root && target_.threads > kFewThreads)) draft_.add(copy, "parallel", {outermost});
+  if (shares_panels() || (is_at_root && draft_.is_worth_threads(draft_.problem.arrays.strides.at(source.name).back() * 4))) draft_.add(copy, "parallel", {outermost});
 }
 
 // A panel that is read where it lies, in more rows at once than the processor follows by itself.
@@ -126,7 +126,7 @@ void Contraction::pack_rows(const Expr& read, const std::string& level) {
 }
 
 // The copy's loops follow the source, whose `last` dimension is dense.
-std::string Contraction::order_packing(const std::string& copy, const std::string& lanes, Names order, const std::string& last,
+std::string Contraction::order_packing(const Buffer& source, const std::string& copy, const std::string& lanes, Names order, const std::string& last,
                                 const std::string& grouped) {
   const int64_t square = std::min<int64_t>(vector_, kLargestSquare);
   if (lanes == last) {
@@ -135,6 +135,12 @@ std::string Contraction::order_packing(const std::string& copy, const std::strin
     if (grouped.empty()) return order.empty() ? lanes : order[0];
     draft_.add(copy, "unroll", {grouped, group_});
     order.insert(order.end(), {lanes, grouped + "_copy", lanes + "_lane"});
+  } else if (const auto channels = source.extents.empty() ? std::nullopt : source.extents.back().integer(); grouped.empty() && channels && *channels <= kShortLoop) {
+    // Interleaved channels are taken apart in registers.
+    draft_.add(copy, "vectorize", {lanes, vector_});
+    draft_.add(copy, "unroll", {last});
+    order.insert(order.end() - 1, lanes);
+    order.push_back(lanes + "_lane");
   } else if (last == grouped || (grouped.empty() && last_step_.trips >= 2.0 * static_cast<double>(square))) {
     // Squares are turned in registers; a group moves as one word.
     draft_.add(copy, "unroll", {lanes, square});

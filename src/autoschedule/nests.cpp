@@ -86,8 +86,9 @@ void schedule_group(Draft& draft, const Group& group) {
       group.size() > 1 && hot.is_reduction() &&
       std::ranges::count(hot.loads, hot.statement->buffer, [](const Expr& read) { return read->name; }) > 0;
   if (!is_elimination && run_in_lockstep(draft, group)) return;
+  if (jam_sweep(draft, group)) return;
   if (group.size() == 1) {
-    if (jam_sweep(draft, *group[0]) || isolate_pivots(draft, *group[0])) return;
+    if (isolate_pivots(draft, *group[0])) return;
     // A scatter whose rows are its own gets its threads now, so that the lets that it reads can follow them.
     const bool scatters = !std::ranges::all_of(hot.statement->indices, is_affine);
     if (scatters && hot.is_named && hot.statement->indices[0] == hot.loops[0].var &&

@@ -27,11 +27,9 @@ bool run_in_lockstep(Draft& draft, const Group& group, size_t from = 0, bool may
 // Sweeps follow each other a few rows apart, for several time steps, so that rows are reused while they are in L2.
 // Where the rows are whole planes, those are cut into slabs in the same way.
 bool tile_time(Draft& draft, const Group& all);
-// Whether it reads a cell of its own row that it has just written.
-bool waits_along_rows(const Sketch& sketch);
 // A sweep in place waits for the cell before. Several rows, each a little behind the one above, do not wait for each
 // other.
-bool jam_sweep(Draft& draft, Sketch& sketch);
+bool jam_sweep(Draft& draft, const Group& group);
 
 // eliminations.cpp
 

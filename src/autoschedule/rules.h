@@ -16,7 +16,8 @@ void inline_cheap_lets(Draft& draft);
 bool is_rewritten_later(const Draft& draft, const Sketch& let);
 
 // siblings.cpp: statements over the same range that read the same elements share all their loops.
-void join_siblings(Draft& draft);
+// Those inside loops of the text take their turn after tiles in time.
+void join_siblings(Draft& draft, bool are_in_loops);
 
 // nests.cpp: sweeps in a time loop get tiles that are skewed in time.
 void tile_time_loops(Draft& draft);

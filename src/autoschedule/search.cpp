@@ -65,6 +65,7 @@ void write_schedule(Draft& draft) {
   if (draft.caution < 1) fuse_by_shared_rows(draft);
   if (draft.caution < 1) fuse_by_bands(draft);
   schedule_shared_loops(draft);
+  if (draft.caution < 1) join_siblings(draft, true);
   if (draft.caution < 1) fuse_by_row_blocks(draft);
   for (Sketch& sketch : draft.sketches) {
     if (sketch.is_open()) schedule_contraction(draft, sketch);

@@ -4,6 +4,7 @@
 #include "autoschedule/contraction_shape.h"
 #include "autoschedule/rules.h"
 #include "ir/index.h"
+#include "poly/order.h"
 
 namespace plait {
 namespace {
@@ -13,14 +14,15 @@ constexpr size_t kMostSiblings = 6;
 
 bool may_have_siblings(const Draft& draft, const Sketch& sketch) {
   const Statement& statement = *sketch.statement;
-  return sketch.is_open() && statement.outer == 0 && !sketch.loops.empty() && is_true(statement.condition) &&
+  return sketch.is_open() && sketch.loops.size() > statement.outer && is_true(statement.condition) &&
          (!sketch.is_let || sketch.is_reduction()) && std::ranges::all_of(statement.indices, is_affine) &&
          contraction_shapes(sketch, 0, draft.target).empty();
 }
 
 // From the loops of `later` to those of `first`, if they run alike.
 std::optional<ExprMap<Expr>> matched_loops(const Sketch& first, const Sketch& later) {
-  if (first.loops.size() != later.loops.size() || (first.is_let && !later.is_let) ||
+  if (first.loops.size() != later.loops.size() || first.statement->outer != later.statement->outer ||
+      loops_in_common(*first.statement, *later.statement) != first.statement->outer || (first.is_let && !later.is_let) ||
       first.statement->pure != later.statement->pure || first.statement->reorderable != later.statement->reorderable)
     return std::nullopt;
   ExprMap<Expr> names;
@@ -58,9 +60,9 @@ Expr with_sibling(const Expr& value, const Expr& other) {
 
 }  // namespace
 
-void join_siblings(Draft& draft) {
+void join_siblings(Draft& draft, bool are_in_loops) {
   for (Sketch& first : draft.sketches) {
-    if (!may_have_siblings(draft, first) || will_share_rows(draft, first)) continue;
+    if ((first.statement->outer > 0) != are_in_loops || !may_have_siblings(draft, first) || will_share_rows(draft, first)) continue;
     for (Sketch& later : std::span(&first + 1, draft.sketches.data() + draft.sketches.size())) {
       if (first.siblings.size() + 1 == kMostSiblings) break;
       const auto names = later.is_open() ? matched_loops(first, later) : std::nullopt;
@@ -78,7 +80,7 @@ void join_siblings(Draft& draft) {
           draft.choose(later.name + ".sibling", {1, 0}) == 0)
         continue;
       const auto join = [&] { draft.add(later.name, "compute_with", {first.name, first.loops.back().name}); };
-      if (fills_gaps ? !draft.attempt(join) : (join(), false)) continue;
+      if (fills_gaps || are_in_loops ? !draft.attempt(join) : (join(), false)) continue;
       later.is_inlined = true;
       first.siblings.push_back(later.statement);
       const Expr own_cell = later.statement->target();

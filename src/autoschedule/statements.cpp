@@ -75,20 +75,22 @@ void note_shares(Draft& draft, const Sketch& sketch, const Expr& threads) {
 
 bool prefetch_rows(Draft& draft, const Sketch& sketch, const LoopSketch& rows, int64_t distance,
                    const std::string& only) {
-  const size_t row = &rows - sketch.loops.data();
   std::set<std::string> fetched;
-  for (const Expr& read : sketch.loads) {
+  for (const Expr& read : &rows != &sketch.loops.back() ? sketch.loads : Exprs()) {
     const Buffer& array = draft.problem.algorithm.buffers.at(read->name);
     const std::vector<double>& strides = draft.problem.arrays.strides.at(read->name);
-    const auto dimension =
-        std::ranges::find_if(read->args, [&](const Expr& index) { return mentions(index, rows.var); }) -
-        read->args.begin();
+    const auto dimension = dimension_along(read, rows.var);
     const double bytes = bytes_of(read.scalar());
-    if (array.is_argument() && (only.empty() || only == array.name) && row + 1 < sketch.loops.size() &&
-        dimension + 1 < std::ssize(array.extents) && std::ranges::all_of(indices_of(read), is_affine) &&
-        plain_name(array.name) == array.name && stride_along(read, sketch.loops.back().var) == Stride::Unit &&
+    // The hints cover a box around all reads, which for reads that wrap round is the whole array.
+    const auto is_near = [&](const Expr& other) {
+      return other->name != read->name || std::ranges::equal(indices_of(read), indices_of(other), [](const Expr& a, const Expr& b) {
+        return !contains(a, Op::Select) && !contains(a, Op::Mod) && constant_difference(a, b);
+      });
+    };
+    if (array.is_argument() && (only.empty() || only == array.name) && draft.copy_dimension(read, rows.var) &&
+        stride_along(read, sketch.loops.back().var) == Stride::Unit && std::ranges::all_of(sketch.loads, is_near) &&
         strides.back() * bytes > 2 * static_cast<double>(draft.target.l2_bytes) &&
-        strides[dimension] * bytes <= static_cast<double>(draft.target.l1_bytes) &&
+        strides[dimension.value_or(0)] * bytes <= static_cast<double>(draft.target.l1_bytes) &&
         draft.choose(sketch.name + ".prefetch_rows", {1, 0}) != 0 && fetched.insert(array.name).second)
       draft.add(sketch.name, "prefetch", {array.name, rows.name, distance});
   }

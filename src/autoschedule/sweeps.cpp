@@ -108,26 +108,29 @@ bool tile_time(Draft& draft, const Group& all) {
   });
 }
 
-bool waits_along_rows(const Sketch& sketch) {
-  const Exprs& cell = sketch.statement->indices;
-  return !cell.empty() && !contains(sketch.statement->condition, Op::Mod) &&
-         std::ranges::any_of(sketch.loads, [&](const Expr& read) {
-           return read->name == sketch.statement->buffer &&
-                  std::equal(cell.begin(), cell.end() - 1, read->args.begin()) &&
-                  constant_difference(read[cell.size() - 1], cell.back()).value_or(0) < 0;
-         });
-}
-
-bool jam_sweep(Draft& draft, Sketch& sketch) {
+bool jam_sweep(Draft& draft, const Group& group) {
+  const auto waits_for = [&](const Sketch* writer) {
+    const Exprs& cell = writer->statement->indices;
+    const auto is_just_written = [&](const Expr& read) {
+      return read->name == writer->statement->buffer && std::equal(cell.begin(), cell.end() - 1, read->args.begin()) &&
+             constant_difference(read[cell.size() - 1], cell.back()).value_or(0) < 0;
+    };
+    return !cell.empty() && !contains(writer->statement->condition, Op::Mod) &&
+           std::ranges::any_of(group, [&](const Sketch* reader) { return std::ranges::any_of(reader->loads, is_just_written); });
+  };
+  const auto waiting = std::ranges::find_if(group, waits_for);
+  if (waiting == group.end()) return false;
+  const Sketch& sketch = **waiting;
   const size_t count = sketch.loops.size();
-  if (count < 2 || !sketch.is_named || !sketch.loops[count - 1].is_pure || !sketch.loops[count - 2].is_pure)
+  const auto is_beside = [&](const Sketch* other) { return other->loops.size() == count && other->loops.back().var == sketch.loops.back().var; };
+  if (count < 2 || !sketch.is_named || !sketch.loops[count - 1].is_pure || !sketch.loops[count - 2].is_pure || !std::ranges::all_of(group, is_beside))
     return false;
   const LoopSketch& row = sketch.loops[count - 2];
   const LoopSketch& column = sketch.loops[count - 1];
-  if (!waits_along_rows(sketch) || row.trips < 2 * kJammedRows || column.trips < 8 * kJammedRows) return false;
+  if (row.trips < 2 * kJammedRows || column.trips < 8 * kJammedRows) return false;
   for (const int64_t lag : {2, 3, 5}) {
     const bool is_jammed = draft.attempt([&] {
-      draft.add(sketch.name, "unroll", {row.name, draft.choose(sketch.name + ".chains", {kJammedRows, 4, 12})});
+      draft.add(sketch.name, "unroll", {row.name, draft.choose(sketch.name + ".chains", {group.size() > 1 ? 4 : kJammedRows, 4, 8, 12})});
       draft.add(sketch.name, "skew", {column.name, row.name + "_copy", lag});
       draft.reorder(sketch.name, {column.name, row.name + "_copy"});
     });
@@ -139,7 +142,8 @@ bool jam_sweep(Draft& draft, Sketch& sketch) {
         add_wavefront(draft, sketch.name, sketch.loops[0].name, rows, 2);
       });
     }
-    return sketch.is_scheduled = true;
+    for (Sketch* each : group) each->is_scheduled = true;
+    return true;
   }
   return false;
 }

@@ -286,14 +286,16 @@ class Instructions {
   Cost cost_;
 };
 
-// The share of a store's lines that come in runs too short for a prefetcher, from beyond L2.
-double jumping_lines(const SurveyedStore& store, const Target& target) {
+// The share of a store's lines that come in runs too short for a prefetcher.
+double jumping_share(const SurveyedStore& store, const Target& target) {
   constexpr double kForeseenRun = 256;
   constexpr double kMostStreams = 32;
   const auto line = static_cast<double>(target.cache_line_bytes);
   double lines = 0;
+  double all = 1;
   for (const SurveyedAccess& access : store.accesses) {
     if (access.is_target && !access.writes) continue;
+    all += store.footprint(access, 0, line) / line;
     double run = access.element_bytes;
     double rows = 1;
     for (size_t depth = store.loops.size(); depth-- > 0 && rows <= kMostStreams;) {
@@ -303,7 +305,7 @@ double jumping_lines(const SurveyedStore& store, const Target& target) {
     }
     if (rows > kMostStreams) lines += store.footprint(access, 0, line) / line * std::min(kForeseenRun / run, 1.0);
   }
-  return lines;
+  return lines / all;
 }
 
 // How many rows a store works on at once.
@@ -399,7 +401,7 @@ Cost cost_of_nest(const Survey& survey, Stores stores, const Traffic& traffic, d
     const double cycles = own.cycles() * busy_threads(store, target);
     if (cycles > std::exchange(most, std::max(most, cycles))) heaviest = &store;
     serial += cycles;
-    jumps += jumping_lines(store, target);
+    jumps += cycles * jumping_share(store, target);
     cost += own;
   }
   const double busy = std::max(serial / std::max(cost.cycles(), 1.0), 1.0);
@@ -418,7 +420,8 @@ Cost cost_of_nest(const Survey& survey, Stores stores, const Traffic& traffic, d
     cost.counts.at(static_cast<size_t>(Term::L1Lines) + level) = bytes / line;
     waiting = std::max(waiting, bytes / kBandwidths.at(level));
   }
-  cost[Term::Jumps] = std::min(jumps / busy, cost[Term::L2Lines]);
+  cost[Term::NearJumps] = jumps / std::max(serial, 1.0) * cost[Term::L1Lines];
+  cost[Term::Jumps] = jumps / std::max(serial, 1.0) * cost[Term::L2Lines];
   cost[Term::Streams] = cost[Term::L2Lines] * std::log2(std::max(streams_of(*heaviest) / 4, 1.0));
   cost[Term::Waiting] = std::max(waiting - cost[Term::Busiest] - cost[Term::GatheredLanes] - cost[Term::Latency], 0.0);
   return cost;
@@ -448,7 +451,7 @@ const char* name_of(Term term) {
                                                              "traffic into L1",
                                                              "traffic into L2",
                                                              "traffic into L3",
-                                                             "strided traffic",
+                                                             "strided traffic into L1", "strided traffic",
                                                              "many streams",
                                                              "waiting for memory",
                                                              "traffic between cores",

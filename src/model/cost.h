@@ -30,7 +30,8 @@ enum class Term : uint8_t {
   L1Lines,
   L2Lines,
   L3Lines,
-  Jumps,        // lines from beyond L2 that no prefetcher foresees
+  NearJumps,  // lines from beyond L1 that no prefetcher foresees
+  Jumps,        // those from beyond L2
   Streams,      // lines from beyond L2, times the log of how many rows they come from at once
   Waiting,      // the cycles for which memory outlasts the work
   SharedLines,  // those that pass between cores from one parallel step to the next

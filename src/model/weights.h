@@ -27,6 +27,7 @@ constexpr std::array<double, kTerms> kWeights = {
     0.64,      // traffic into L1
     5.55,      // traffic into L2
     0.893,     // traffic into L3
+    2,  // strided traffic into L1
     9.82,      // strided traffic
     0.304,     // many streams
     0.0734,    // waiting for memory

@@ -11,6 +11,7 @@ namespace {
 
 // A recurrence with a reduction this short stays one statement, as a sweep in place is.
 constexpr int64_t kLongestInlineReduction = 27;
+constexpr int64_t kFewestLanes = 12;
 constexpr int64_t kFewestRepeats = 4;
 
 // Whether it mentions the accumulator of a Reduce around it.
@@ -157,7 +158,8 @@ std::string name_of_reduction(const Expr& e, const Statement& host, const Surrou
   double steps = 1;
   for (const Range& loop : reduction.loops)
     steps *= static_cast<double>(constant_difference(loop.hi, loop.lo).value_or(kUnbounded));
-  if (reads_own_array && host.outer == host.loops.size() && steps <= kLongestInlineReduction) return "";
+  const bool fills_lanes = reduction.loops.size() == 1 && steps >= kFewestLanes && reduction.is_reorderable();
+  if (reads_own_array && host.outer == host.loops.size() && steps <= kLongestInlineReduction && !fills_lanes) return "";
   static const std::map<std::optional<Op>, std::string> kNames = {
       {Op::Add, "_sum"}, {Op::Mul, "_prod"}, {Op::Min, "_min"}, {Op::Max, "_max"}, {std::nullopt, "_steps"}};
   return plain_name(host.stage) + kNames.at(reduction.combine());
@@ -187,7 +189,15 @@ bool is_repeated(const Expr& e, const Statement& host, const Surroundings& aroun
 
 }  // namespace
 
-void lift_reductions(Form& form) { Lifter(form, name_of_reduction).run(); }
+void lift_reductions(Form& form) {
+  // A let has no dimension whose range is data, so it goes inside such a loop.
+  for (Statement& host : form.statements()) {
+    const auto own = std::span(host.loops).subspan(host.outer);
+    if (!form.is_let(host) && contains(host.value, Op::Reduce) && !host.value.is(Op::Reduce) && !is_exact(inside(own)))
+      host.outer = host.pure;
+  }
+  Lifter(form, name_of_reduction).run();
+}
 
 void lift_repeated_work(Form& form) {
   // How many places each call of a transcendental function stands in, under whatever names for its loops.
