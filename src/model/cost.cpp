@@ -380,7 +380,7 @@ void add_parallel_steps(const Survey& survey, Stores stores, Cost& cost, const T
     cost[Term::ParallelSteps] += steps;
     const auto allocated = survey.allocation_depths.find(store.accesses.back().buffer);
     if (allocated == survey.allocation_depths.end() || allocated->second <= depth)
-      cost[Term::SharedLines] += lines_at_seams(store, depth, target);
+      cost[Term::Seams] += lines_at_seams(store, depth, target);
     last = own;
   }
   for (const SurveyedStore& store : last != nullptr ? stores : Stores()) {
@@ -454,7 +454,7 @@ const char* name_of(Term term) {
                                                              "strided traffic into L1", "strided traffic",
                                                              "many streams",
                                                              "waiting for memory",
-                                                             "traffic between cores",
+                                                             "lines that threads fight over", "traffic between cores",
                                                              "parallel steps",
                                                              "starting threads"};
   return kNames.at(static_cast<size_t>(term));

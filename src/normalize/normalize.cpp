@@ -76,11 +76,29 @@ std::set<std::string> needlessly_expanded(const Form& form, const Form& before) 
   return names;
 }
 
+// A cheap scalar may as well be computed whatever the data says. Its readers can then move out from under the test.
+void drop_tests_of_scalars(Form& form) {
+  std::set<std::string> tested;
+  for (Statement& let : form.statements()) {
+    Exprs tests = conjuncts(let.condition);
+    const auto is_on_data = [](const Expr& test) { return !is_true(test) && is_true(affine_part(test)); };
+    if (!form.is_let(let) || std::erase_if(tests, is_on_data) == 0) continue;
+    const auto is_tested = [&](const Read& read) { return tested.contains(read.load->name); };
+    if (let.outer < let.loops.size() || form.is_risky(let) || contains(let.value, Op::Reduce) ||
+        contains(let.value, Op::Opaque) || std::ranges::any_of(reads_in(let.value), is_tested)) {
+      tested.insert(let.buffer);
+    } else {
+      let.condition = all_of(tests);
+    }
+  }
+}
+
 void normalize(Form& form) {
   for (const Statement& statement : form.statements()) {
     if (form.is_let(statement) && (statement.outer > 0 || statement.stage != plain_name(statement.stage)))
       form.temporaries[statement.buffer] = statement.buffer;
   }
+  drop_tests_of_scalars(form);
   privatize_vars(form);
   scalarize_small_vars(form);
   for (const auto& [name, buffer] : form.algorithm.buffers) {
