@@ -164,7 +164,10 @@ bool Contraction::shares_panels() const {
 std::string Contraction::loop_for_threads(const Names& order, size_t outside_tiles) {
   if (threads_ == 1) return "";
   if (threads_take_blocks_) return order[shape_.batches.size()];
-  const auto is_long = [&](size_t i) { return sketch_.loops[i].trips >= threads_; };
+  // Threads that took neighbouring elements would write to the same lines.
+  const auto is_long = [&](size_t i) {
+    return sketch_.loops[i].trips >= threads_ && !mentions(sketch_.statement->indices.back(), sketch_.loops[i].var);
+  };
   if (const auto batch = std::ranges::find_if(shape_.batches, is_long); batch != shape_.batches.end())
     return sketch_.loops[*batch].name;
   const auto rows = std::ranges::find_if(shape_.more_rows, is_long);

@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <cmath>
+#include <ranges>
 
 #include "autoschedule/contraction_shape.h"
 #include "autoschedule/nests.h"
@@ -113,6 +114,19 @@ class Lockstep {
     return std::ranges::all_of(group_, [&](const Sketch* sketch) { return sketch->loops.size() == shared_; });
   }
 
+  // A copy to or from a local array moves squares too.
+  void unroll_copy(const Sketch& copy, const LoopSketch& lanes) {
+    if (&copy == &hot_ || !copy.value.is(Op::Load) || copy.statement->outer != shared_ ||
+        jumps_along(copy.value, lanes) == jumps_along(copy.statement->target(), lanes))
+      return;
+    double columns = static_cast<double>(draft_.lanes(copy));
+    for (const LoopSketch& loop : std::views::reverse(std::span(copy.loops).subspan(shared_))) {
+      if (!loop.is_constant || columns < 2) break;
+      loop.trips <= columns ? draft_.add(copy.name, "unroll", {loop.name}) : draft_.add(copy.name, "unroll", {loop.name, static_cast<int64_t>(columns)});
+      columns /= loop.trips;
+    }
+  }
+
   void write(const LoopSketch& lanes) {
     const LoopSketch* steps = &hot_.loops.back();
     if (steps == &lanes) --steps;
@@ -170,6 +184,7 @@ class Lockstep {
     draft_.add(hot_.name, "vectorize", {lanes.name, width});
     if (first_takes_them || (has_threads && !streams))
       draft_.add(hot_.name, "parallel", {first_takes_them ? first.name : lanes.name});
+    for (const Sketch* other : group_) unroll_copy(*other, lanes);
     // Neighbouring steps read a square, which lowering loads by rows and transposes.
     if (is_short(*steps) && hot_.statement->outer == hot_.loops.size()) {
       draft_.add(hot_.name, "unroll", {steps->name});

@@ -11,17 +11,19 @@ namespace {
 
 bool is_access(const Expr& e) { return e.is(Op::Load) || e.is(Op::Gather); }
 
-void rename_buffer(Body& body, const std::string& from, const std::string& to) {
-  walk(body, [&](Stmt& stmt) {
-    if (auto* store = stmt.as<Store>(); store != nullptr && store->buffer == from) store->buffer = to;
-    if (auto* hint = stmt.as<Prefetch>(); hint != nullptr && hint->buffer == from) hint->buffer = to;
-    for_each_expr(stmt, [&](Expr& whole) {
-      whole = !whole ? whole : rewrite(whole, [&](const Expr& e) {
-        if (!is_access(e) || e->name != from) return e;
-        Node renamed = *e;
-        renamed.name = to;
-        return seal(std::move(renamed));
-      });
+// In the statement itself, and not in its bodies.
+void rename_buffers(Stmt& stmt, const std::map<std::string, std::string>& names) {
+  const auto rename = [&](std::string& name) {
+    if (const auto found = names.find(name); found != names.end()) name = found->second;
+  };
+  if (auto* store = stmt.as<Store>()) rename(store->buffer);
+  if (auto* hint = stmt.as<Prefetch>()) rename(hint->buffer);
+  for_each_expr(stmt, [&](Expr& whole) {
+    whole = !whole || names.empty() ? whole : rewrite(whole, [&](const Expr& e) {
+      if (!is_access(e) || !names.contains(e->name)) return e;
+      Node renamed = *e;
+      rename(renamed.name);
+      return seal(std::move(renamed));
     });
   });
 }
@@ -35,7 +37,8 @@ class Frame {
     scan(body);
     std::ranges::sort(arrays_, {}, &Array::first);
     for (Array& array : arrays_) place(array);
-    take_out(body);
+    std::map<std::string, std::string> names;
+    take_out(body, names);
     for (const Slot& slot : std::views::reverse(slots_)) {
       body = only(Allocate{.name = slot.name,
                            .scalar = slot.scalar,
@@ -151,18 +154,22 @@ class Frame {
     array.slot = slot - slots_.begin();
   }
 
-  void take_out(Body& body) {
+  // `names` has the slot of each array that is in scope.
+  void take_out(Body& body, std::map<std::string, std::string>& names) {
     Body result;
     for (Stmt& stmt : body) {
       auto* allocate = stmt.as<Allocate>();
       const auto array = std::ranges::find(arrays_, allocate, &Array::allocate);
-      if (allocate != nullptr || stmt.as<For>() != nullptr) for_each_body(stmt, [&](Body& inner) { take_out(inner); });
-      if (array == arrays_.end()) {
-        result.push_back(std::move(stmt));
+      if (array != arrays_.end()) {
+        names[allocate->name] = slots_[array->slot].name;
+        take_out(allocate->body, names);
+        names.erase(allocate->name);
+        append(result, std::move(allocate->body));
         continue;
       }
-      rename_buffer(allocate->body, allocate->name, slots_[array->slot].name);
-      append(result, std::move(allocate->body));
+      rename_buffers(stmt, names);
+      for_each_body(stmt, [&](Body& inner) { take_out(inner, names); });
+      result.push_back(std::move(stmt));
     }
     body = std::move(result);
   }

@@ -31,7 +31,7 @@ constexpr std::array<double, kTerms> kWeights = {
     9.98,  // strided traffic
     0.271,  // many streams
     0.0512,  // waiting for memory
-    2,  // lines that threads fight over
+    12,  // lines that threads fight over
     8,  // traffic between cores
     6.9e+03,  // parallel steps
     5.5e+03,  // starting threads

@@ -170,12 +170,6 @@ bool is_slow(const Expr& e) {
   return (is_transcendental(e->op) || e.is(Op::Sqrt) || divides) && e.scalar() != Scalar::Index && !is_steady(e);
 }
 
-bool has_slow_part(const Expr& whole) {
-  bool found = false;
-  visit(whole, [&](const Expr& e) { return !(found = found || is_slow(e)); });
-  return found;
-}
-
 // Whether a loop that it does not depend on stands outside one that it does, or may come to.
 bool is_repeated(const Expr& e, const Statement& host, const Surroundings& around) {
   const auto own = std::span(around.loops).subspan(host.outer);
@@ -188,6 +182,12 @@ bool is_repeated(const Expr& e, const Statement& host, const Surroundings& aroun
 }
 
 }  // namespace
+
+bool has_slow_part(const Expr& whole) {
+  bool found = false;
+  visit(whole, [&](const Expr& e) { return !(found = found || is_slow(e)); });
+  return found;
+}
 
 void lift_reductions(Form& form) {
   // A let has no dimension whose range is data, so it goes inside such a loop.

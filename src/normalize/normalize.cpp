@@ -126,6 +126,7 @@ void normalize(Form& form) {
   fix_windows(form);
   separate_windows(form);
   lift_repeated_work(form);
+  prepare_batches(form);
 }
 
 bool has_lets_on_the_spot(const Algorithm& algorithm) {

@@ -72,6 +72,11 @@ void separate_windows(Form& form);
 // again.
 void lift_reductions(Form& form);
 void lift_repeated_work(Form& form);
+// Whether it holds a division or a math function.
+bool has_slow_part(const Expr& whole);
+
+// batches.cpp: each of many small problems gets tables of what all have in common, and a local array to permute.
+void prepare_batches(Form& form);
 
 // running_sums.cpp: a reduction over a growing range goes on from its last result.
 bool run_sums(Form& form);
