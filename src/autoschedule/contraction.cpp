@@ -72,7 +72,8 @@ void Contraction::write(bool with_copies) {
     draft_.add(stage, "unroll", {order.back()});
   }
   draft_.reorder(stage, order);
-  for (const size_t i : std::views::reverse(std::span(shape_.more_rows).first(fuses_rows ? shape_.more_rows.size() : 0)))
+  for (const size_t i :
+       std::views::reverse(std::span(shape_.more_rows).first(fuses_rows ? shape_.more_rows.size() : 0)))
     draft_.add(stage, "fuse", {sketch_.loops[i].name, row_tile, row_tile});
   std::set<std::string> packed;
   for (const Expr& panel : with_copies&& packs_ ? shape_.panels : Exprs()) {

@@ -47,8 +47,8 @@ class Contraction {
   void prepare_rows(const Expr& read, const std::string& level);
   void pack_rows(const Expr& read, const std::string& level);
   // Returns the copy's outermost loop.
-  std::string order_packing(const Buffer& source, const std::string& copy, const std::string& lanes, Names order, const std::string& last,
-                     const std::string& grouped);
+  std::string order_packing(const Buffer& source, const std::string& copy, const std::string& lanes, Names order,
+                            const std::string& last, const std::string& grouped);
 
   Draft& draft_;
   const Target& target_;

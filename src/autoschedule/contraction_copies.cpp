@@ -67,7 +67,9 @@ void Contraction::pack(const Expr& panel, const std::string& level) {
   if (is_skinny_ && !others.empty()) draft_.add(copy, "prefetch", {source.name, others.back(), 8});
   const std::string outermost = order_packing(source, copy, lanes, others, last, grouped);
   const bool is_at_root = outer_ ? outer_->loop.empty() : serves_every_iteration(panel);
-  if (shares_panels() || (is_at_root && draft_.is_worth_threads(draft_.problem.arrays.strides.at(source.name).back() * 4))) draft_.add(copy, "parallel", {outermost});
+  if (shares_panels() ||
+      (is_at_root && draft_.is_worth_threads(draft_.problem.arrays.strides.at(source.name).back() * 4)))
+    draft_.add(copy, "parallel", {outermost});
 }
 
 // A panel that is read where it lies, in more rows at once than the processor follows by itself.
@@ -126,8 +128,8 @@ void Contraction::pack_rows(const Expr& read, const std::string& level) {
 }
 
 // The copy's loops follow the source, whose `last` dimension is dense.
-std::string Contraction::order_packing(const Buffer& source, const std::string& copy, const std::string& lanes, Names order, const std::string& last,
-                                const std::string& grouped) {
+std::string Contraction::order_packing(const Buffer& source, const std::string& copy, const std::string& lanes,
+                                       Names order, const std::string& last, const std::string& grouped) {
   const int64_t square = std::min<int64_t>(vector_, kLargestSquare);
   if (lanes == last) {
     draft_.add(copy, "vectorize",
@@ -135,7 +137,8 @@ std::string Contraction::order_packing(const Buffer& source, const std::string& 
     if (grouped.empty()) return order.empty() ? lanes : order[0];
     draft_.add(copy, "unroll", {grouped, group_});
     order.insert(order.end(), {lanes, grouped + "_copy", lanes + "_lane"});
-  } else if (const auto channels = source.extents.empty() ? std::nullopt : source.extents.back().integer(); grouped.empty() && channels && *channels <= kShortLoop) {
+  } else if (const auto channels = source.extents.empty() ? std::nullopt : source.extents.back().integer();
+             grouped.empty() && channels && *channels <= kShortLoop) {
     // Interleaved channels are taken apart in registers.
     draft_.add(copy, "vectorize", {lanes, vector_});
     draft_.add(copy, "unroll", {last});

@@ -122,7 +122,8 @@ class Lockstep {
     double columns = static_cast<double>(draft_.lanes(copy));
     for (const LoopSketch& loop : std::views::reverse(std::span(copy.loops).subspan(shared_))) {
       if (!loop.is_constant || columns < 2) break;
-      loop.trips <= columns ? draft_.add(copy.name, "unroll", {loop.name}) : draft_.add(copy.name, "unroll", {loop.name, static_cast<int64_t>(columns)});
+      loop.trips <= columns ? draft_.add(copy.name, "unroll", {loop.name})
+                            : draft_.add(copy.name, "unroll", {loop.name, static_cast<int64_t>(columns)});
       columns /= loop.trips;
     }
   }

@@ -156,13 +156,14 @@ class RowBlocks {
     const bool has_threads = !draft_.is_threaded(root_) && draft_.is_worth_threads(work_);
     const auto shares_evenly = [&](const Expr& key) {
       const double trips = loop_of(root_, key).trips;
-      return key == keys.back() ? threads <= kFewThreads || is_even_share(std::ceil(trips / static_cast<double>(height)), threads)
-                                : trips >= 8 * threads || std::fmod(trips, threads) == 0;
+      return key == keys.back()
+                 ? threads <= kFewThreads || is_even_share(std::ceil(trips / static_cast<double>(height)), threads)
+                 : trips >= 8 * threads || std::fmod(trips, threads) == 0;
     };
     // If no one loop has enough tasks, the threads take those of all.
     const auto shared = std::ranges::find_if(keys, shares_evenly);
     const size_t inside = has_threads && shared == keys.end() ? 0 : row;
-    const Place packing{root_.name, inside > 0      ? loop_of(root_, keys[row - 1]).name
+    const Place packing{root_.name, inside > 0   ? loop_of(root_, keys[row - 1]).name
                                     : outer_ > 0 ? root_.loops[outer_ - 1].name
                                                  : ""};
     for (Sketch* member : members()) {
@@ -181,8 +182,10 @@ class RowBlocks {
     Sketch& heaviest = *std::ranges::max(members(), {}, [](const Sketch* member) { return member->work(); });
     if (!has_products_ && !heaviest.is_reduction())
       prefetch_rows(draft_, heaviest, loop_of(heaviest, keys_.at(&heaviest).back()), height);
-    for (size_t key = row; key-- > inside;) draft_.add(root_.name, "fuse", {loop_of(root_, keys[key]).name, block, block});
-    if (has_threads) draft_.add(root_.name, "parallel", {shared >= keys.end() - 1 ? block : loop_of(root_, *shared).name});
+    for (size_t key = row; key-- > inside;)
+      draft_.add(root_.name, "fuse", {loop_of(root_, keys[key]).name, block, block});
+    if (has_threads)
+      draft_.add(root_.name, "parallel", {shared >= keys.end() - 1 ? block : loop_of(root_, *shared).name});
   }
 
   Draft& draft_;

@@ -49,8 +49,12 @@ Cost cost_under(const Problem& problem, const Directives& directives) {
     for (const SurveyedStore& store : stores) {
       const Origin& origin = *store.store->origin;
       const auto sketch = std::ranges::find(problem.sketches, origin.statement.stage, &Sketch::name);
-      if (origin.role != Role::Compute || origin.statement.is_start || sketch == problem.sketches.end() || sketch->is_let) continue;
-      const auto is_factored = [&](const Directive& each) { return each.name == "rfactor" && each.stage == sketch->name; };
+      if (origin.role != Role::Compute || origin.statement.is_start || sketch == problem.sketches.end() ||
+          sketch->is_let)
+        continue;
+      const auto is_factored = [&](const Directive& each) {
+        return each.name == "rfactor" && each.stage == sketch->name;
+      };
       if (std::ranges::any_of(directives, is_factored)) continue;
       meant += sketch->points();
       counted += store.executions();

@@ -22,8 +22,9 @@ bool may_have_siblings(const Draft& draft, const Sketch& sketch) {
 // From the loops of `later` to those of `first`, if they run alike.
 std::optional<ExprMap<Expr>> matched_loops(const Sketch& first, const Sketch& later) {
   if (first.loops.size() != later.loops.size() || first.statement->outer != later.statement->outer ||
-      loops_in_common(*first.statement, *later.statement) != first.statement->outer || (first.is_let && !later.is_let) ||
-      first.statement->pure != later.statement->pure || first.statement->reorderable != later.statement->reorderable)
+      loops_in_common(*first.statement, *later.statement) != first.statement->outer ||
+      (first.is_let && !later.is_let) || first.statement->pure != later.statement->pure ||
+      first.statement->reorderable != later.statement->reorderable)
     return std::nullopt;
   ExprMap<Expr> names;
   for (size_t i = 0; i < first.loops.size(); ++i) {
@@ -62,7 +63,9 @@ Expr with_sibling(const Expr& value, const Expr& other) {
 
 void join_siblings(Draft& draft, bool are_in_loops) {
   for (Sketch& first : draft.sketches) {
-    if ((first.statement->outer > 0) != are_in_loops || !may_have_siblings(draft, first) || will_share_rows(draft, first)) continue;
+    if ((first.statement->outer > 0) != are_in_loops || !may_have_siblings(draft, first) ||
+        will_share_rows(draft, first))
+      continue;
     for (Sketch& later : std::span(&first + 1, draft.sketches.data() + draft.sketches.size())) {
       if (first.siblings.size() + 1 == kMostSiblings) break;
       const auto names = later.is_open() ? matched_loops(first, later) : std::nullopt;

@@ -83,9 +83,10 @@ bool prefetch_rows(Draft& draft, const Sketch& sketch, const LoopSketch& rows, i
     const double bytes = bytes_of(read.scalar());
     // The hints cover a box around all reads, which for reads that wrap round is the whole array.
     const auto is_near = [&](const Expr& other) {
-      return other->name != read->name || std::ranges::equal(indices_of(read), indices_of(other), [](const Expr& a, const Expr& b) {
-        return !contains(a, Op::Select) && !contains(a, Op::Mod) && constant_difference(a, b);
-      });
+      return other->name != read->name ||
+             std::ranges::equal(indices_of(read), indices_of(other), [](const Expr& a, const Expr& b) {
+               return !contains(a, Op::Select) && !contains(a, Op::Mod) && constant_difference(a, b);
+             });
     };
     if (array.is_argument() && (only.empty() || only == array.name) && draft.copy_dimension(read, rows.var) &&
         stride_along(read, sketch.loops.back().var) == Stride::Unit && std::ranges::all_of(sketch.loads, is_near) &&

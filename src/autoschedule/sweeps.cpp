@@ -116,21 +116,26 @@ bool jam_sweep(Draft& draft, const Group& group) {
              constant_difference(read[cell.size() - 1], cell.back()).value_or(0) < 0;
     };
     return !cell.empty() && !contains(writer->statement->condition, Op::Mod) &&
-           std::ranges::any_of(group, [&](const Sketch* reader) { return std::ranges::any_of(reader->loads, is_just_written); });
+           std::ranges::any_of(
+               group, [&](const Sketch* reader) { return std::ranges::any_of(reader->loads, is_just_written); });
   };
   const auto waiting = std::ranges::find_if(group, waits_for);
   if (waiting == group.end()) return false;
   const Sketch& sketch = **waiting;
   const size_t count = sketch.loops.size();
-  const auto is_beside = [&](const Sketch* other) { return other->loops.size() == count && other->loops.back().var == sketch.loops.back().var; };
-  if (count < 2 || !sketch.is_named || !sketch.loops[count - 1].is_pure || !sketch.loops[count - 2].is_pure || !std::ranges::all_of(group, is_beside))
+  const auto is_beside = [&](const Sketch* other) {
+    return other->loops.size() == count && other->loops.back().var == sketch.loops.back().var;
+  };
+  if (count < 2 || !sketch.is_named || !sketch.loops[count - 1].is_pure || !sketch.loops[count - 2].is_pure ||
+      !std::ranges::all_of(group, is_beside))
     return false;
   const LoopSketch& row = sketch.loops[count - 2];
   const LoopSketch& column = sketch.loops[count - 1];
   if (row.trips < 2 * kJammedRows || column.trips < 8 * kJammedRows) return false;
   for (const int64_t lag : {2, 3, 5}) {
     const bool is_jammed = draft.attempt([&] {
-      draft.add(sketch.name, "unroll", {row.name, draft.choose(sketch.name + ".chains", {group.size() > 1 ? 4 : kJammedRows, 4, 8, 12})});
+      draft.add(sketch.name, "unroll",
+                {row.name, draft.choose(sketch.name + ".chains", {group.size() > 1 ? 4 : kJammedRows, 4, 8, 12})});
       draft.add(sketch.name, "skew", {column.name, row.name + "_copy", lag});
       draft.reorder(sketch.name, {column.name, row.name + "_copy"});
     });

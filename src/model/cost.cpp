@@ -390,7 +390,8 @@ void add_parallel_steps(const Survey& survey, Stores stores, Cost& cost, const T
 }
 
 // Of the stores in one outermost loop.
-Cost cost_of_nest(const Survey& survey, Stores stores, const Traffic& traffic, double whole_bytes, const Target& target) {
+Cost cost_of_nest(const Survey& survey, Stores stores, const Traffic& traffic, double whole_bytes,
+                  const Target& target) {
   Cost cost;
   double serial = 0;
   double jumps = 0;
@@ -451,10 +452,12 @@ const char* name_of(Term term) {
                                                              "traffic into L1",
                                                              "traffic into L2",
                                                              "traffic into L3",
-                                                             "strided traffic into L1", "strided traffic",
+                                                             "strided traffic into L1",
+                                                             "strided traffic",
                                                              "many streams",
                                                              "waiting for memory",
-                                                             "lines that threads fight over", "traffic between cores",
+                                                             "lines that threads fight over",
+                                                             "traffic between cores",
                                                              "parallel steps",
                                                              "starting threads"};
   return kNames.at(static_cast<size_t>(term));
@@ -493,7 +496,8 @@ Cost cost_of(const Survey& survey, const Target& target) {
   const Traffic traffic(survey, target);
   const double whole_bytes = traffic.footprint(survey.stores, 0);
   Cost cost;
-  for_each_child(survey.stores, 0, [&](Stores nest) { cost += cost_of_nest(survey, nest, traffic, whole_bytes, target); });
+  for_each_child(survey.stores, 0,
+                 [&](Stores nest) { cost += cost_of_nest(survey, nest, traffic, whole_bytes, target); });
   cost[Term::Teams] = cost[Term::ParallelSteps] > 0 ? 1 : 0;
   return cost;
 }

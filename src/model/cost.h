@@ -30,11 +30,11 @@ enum class Term : uint8_t {
   L1Lines,
   L2Lines,
   L3Lines,
-  NearJumps,  // lines from beyond L1 that no prefetcher foresees
+  NearJumps,    // lines from beyond L1 that no prefetcher foresees
   Jumps,        // those from beyond L2
   Streams,      // lines from beyond L2, times the log of how many rows they come from at once
   Waiting,      // the cycles for which memory outlasts the work
-  Seams,  // lines at the ends of a thread's part of each row
+  Seams,        // lines at the ends of a thread's part of each row
   SharedLines,  // those that pass between cores from one parallel step to the next
   ParallelSteps,
   Teams,

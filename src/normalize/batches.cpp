@@ -50,11 +50,13 @@ class Batch {
       std::vector<Range> loops = host.loops;
       std::erase_if(loops, [&](const Range& loop) { return !mentions(e, loop.var); });
       const auto is_fixed = [](const Range& loop) { return loop.lo && is_steady(loop.lo); };
-      if (e.scalar() == Scalar::Index || e.scalar() == Scalar::Bool || contains(e, Op::Load) || contains(e, Op::Checked) ||
-          contains(e, Op::Reduce) || mentions(e, loop_.var) || loops.empty() || !std::ranges::all_of(loops, is_fixed) || trips_in(loops) > kLargestTable)
+      if (e.scalar() == Scalar::Index || e.scalar() == Scalar::Bool || contains(e, Op::Load) ||
+          contains(e, Op::Checked) || contains(e, Op::Reduce) || mentions(e, loop_.var) || loops.empty() ||
+          !std::ranges::all_of(loops, is_fixed) || trips_in(loops) > kLargestTable)
         return true;
       if (!tables_.contains(e)) {
-        Statement table = form_.new_let(form_.unique(plain_name(host.stage) + "_table"), host, 0, variables_of(loops), e, inside(loops));
+        Statement table = form_.new_let(form_.unique(plain_name(host.stage) + "_table"), host, 0, variables_of(loops),
+                                        e, inside(loops));
         table.condition = boolean(true);
         tables_[e] = load(before_.emplace_back(table).buffer, e.scalar(), variables_of(loops));
       }
@@ -66,32 +68,51 @@ class Batch {
 
   [[nodiscard]] bool is_worth_a_local(const Statement& writer) const {
     const Buffer& array = form_.buffer(writer.buffer);
-    if (!array.is_mutable() || !array.leading.empty() || array.rank() < 2 || std::ranges::all_of(writer.indices, is_exact)) return false;
+    if (!array.is_mutable() || !array.leading.empty() || array.rank() < 2 ||
+        std::ranges::all_of(writer.indices, is_exact))
+      return false;
     double elements = 1;
-    for (const Expr& extent : std::span(array.extents).subspan(1)) elements *= static_cast<double>(extent.integer().value_or(kUnbounded));
+    for (const Expr& extent : std::span(array.extents).subspan(1))
+      elements *= static_cast<double>(extent.integer().value_or(kUnbounded));
     const auto keeps_to_its_slice = [&](const Read& access) {
       const Exprs cell = indices_of(access.load);
       return access.load->name != array.name ||
-             (cell[0] == loop_.var && std::none_of(cell.begin() + 1, cell.end(), [&](const Expr& index) { return mentions(index, loop_.var); }));
+             (cell[0] == loop_.var && std::none_of(cell.begin() + 1, cell.end(),
+                                                   [&](const Expr& index) { return mentions(index, loop_.var); }));
     };
-    return elements * bytes_of(array.scalar) <= kLargestSliceBytes && trips_in(std::span(writer.loops).subspan(1)) >= 2 * elements &&
+    return elements * bytes_of(array.scalar) <= kLargestSliceBytes &&
+           trips_in(std::span(writer.loops).subspan(1)) >= 2 * elements &&
            form_.implies(inside({&loop_, 1}), within(loop_.var, 0, array.extents[0])) &&
-           std::ranges::all_of(body_, [&](const Statement& each) { return std::ranges::all_of(accesses_in(each), keeps_to_its_slice); });
+           std::ranges::all_of(body_, [&](const Statement& each) {
+             return std::ranges::all_of(accesses_in(each), keeps_to_its_slice);
+           });
   }
 
   void make_local(const Statement& writer) {
     const Buffer array = form_.buffer(writer.buffer);
     const std::string name = form_.unique(plain_name(array.name) + "_local");
-    form_.algorithm.buffers[name] = {.name = name, .scalar = array.scalar, .kind = BufferKind::Var, .leading = {loop_.var},
+    form_.algorithm.buffers[name] = {.name = name,
+                                     .scalar = array.scalar,
+                                     .kind = BufferKind::Var,
+                                     .leading = {loop_.var},
                                      .dimensions = {array.dimensions.begin() + 1, array.dimensions.end()},
-                                     .extents = {array.extents.begin() + 1, array.extents.end()}, .where = writer.where};
+                                     .extents = {array.extents.begin() + 1, array.extents.end()},
+                                     .where = writer.where};
     for (Statement& statement : body_) {
-      rewrite(statement, [&](const Expr& e) { return e.is(Op::Load) && e->name == array.name ? load(name, e.scalar(), indices_of(e)) : e; });
+      rewrite(statement, [&](const Expr& e) {
+        return e.is(Op::Load) && e->name == array.name ? load(name, e.scalar(), indices_of(e)) : e;
+      });
       if (statement.buffer == array.name) statement.buffer = name;
     }
     const auto copy = [&](const std::string& to, const std::string& from, const std::string& suffix) {
-      Statement made{.stage = form_.unique(plain_name(array.name) + suffix), .where = writer.where, .loops = {loop_}, .outer = 1, .pure = array.rank(), .buffer = to};
-      for (size_t d = 1; d < array.rank(); ++d) made.loops.push_back({variable(form_.unique("d" + std::to_string(d))), 0, array.extents[d]});
+      Statement made{.stage = form_.unique(plain_name(array.name) + suffix),
+                     .where = writer.where,
+                     .loops = {loop_},
+                     .outer = 1,
+                     .pure = array.rank(),
+                     .buffer = to};
+      for (size_t d = 1; d < array.rank(); ++d)
+        made.loops.push_back({variable(form_.unique("d" + std::to_string(d))), 0, array.extents[d]});
       made.indices = variables_of(made.loops);
       made.value = load(from, array.scalar, made.indices);
       return made;
@@ -115,7 +136,8 @@ void prepare_batches(Form& form) {
   Statements result;
   for (size_t first = 0, last = 0; first < all.size(); first = last) {
     for (++last; last < all.size() && loops_in_common(all[first], all[last]) > 0;) ++last;
-    std::ranges::move(all[first].outer > 0 ? Batch(form, first, last).run() : Statements{all[first]}, std::back_inserter(result));
+    std::ranges::move(all[first].outer > 0 ? Batch(form, first, last).run() : Statements{all[first]},
+                      std::back_inserter(result));
   }
   form.statements() = std::move(result);
   form.tidy();

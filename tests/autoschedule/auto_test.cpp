@@ -285,8 +285,9 @@ TEST(Auto, FusesTheStagesAroundAnOrderedSumByBlocksOfRows) {
     y[i, j] = e[i, j] / total[i]
   })";
   const SizeValues large = {{"R", 4096}, {"C", 1024}};
-  EXPECT_THAT(Automatic(text, "", large).directives(),
-              AllOf(HasSubstr("e.compute_at(y, ib)"), HasSubstr("total.compute_at(y, ib)"), HasSubstr("j_copy, i_lane)")));
+  EXPECT_THAT(
+      Automatic(text, "", large).directives(),
+      AllOf(HasSubstr("e.compute_at(y, ib)"), HasSubstr("total.compute_at(y, ib)"), HasSubstr("j_copy, i_lane)")));
   expect_right_at(text, "", large, {{"R", 19}, {"C", 43}});
 }
 

@@ -37,8 +37,12 @@ TEST(ManyCores, HaveEnoughEvenTasks) {
       {"examples/matmul", "", {{"M", 2048}, {"N", 2048}, {"K", 2048}}},
       {"examples/matmul", "", {{"M", 8000}, {"N", 200}, {"K", 1000}}},
       {"examples/matmul", "", {{"M", 200}, {"N", 8000}, {"K", 1000}}},
-      {"bench/kernels/operators", "conv_nchw", {{"N", 1}, {"H", 56}, {"W", 56}, {"C", 128}, {"F", 128}, {"R", 3}, {"S", 1}}},
-      {"bench/kernels/operators", "conv_nhwc", {{"N", 8}, {"H", 14}, {"W", 14}, {"C", 256}, {"F", 256}, {"R", 3}, {"S", 1}}},
+      {"bench/kernels/operators",
+       "conv_nchw",
+       {{"N", 1}, {"H", 56}, {"W", 56}, {"C", 128}, {"F", 128}, {"R", 3}, {"S", 1}}},
+      {"bench/kernels/operators",
+       "conv_nhwc",
+       {{"N", 8}, {"H", 14}, {"W", 14}, {"C", 256}, {"F", 256}, {"R", 3}, {"S", 1}}},
       {"bench/kernels/operators", "attention", {{"H", 12}, {"L", 1024}, {"D", 64}}},
       {"examples/softmax", "", {{"R", 4096}, {"C", 1024}}},
       {"examples/harris", "", {{"H", 1536}, {"W", 2560}}}};
@@ -49,7 +53,8 @@ TEST(ManyCores, HaveEnoughEvenTasks) {
     for (const int threads : {16, 64}) {
       const Scheduled scheduled = schedule_automatically(algorithm, target_named("x86-64-v4", threads), times);
       EXPECT_GT(busy_share(scheduled.nests.back().second, threads), 0.7)
-          << threads << " threads\n" << to_string(scheduled.variants.back().directives);
+          << threads << " threads\n"
+          << to_string(scheduled.variants.back().directives);
     }
   }
 }
