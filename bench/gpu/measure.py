@@ -11,7 +11,7 @@ from typing import Any
 
 import plait
 import torch
-from cases import Case
+from workloads import Case
 from peers import PEERS
 
 TYPES = {

@@ -19,7 +19,7 @@ from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any
 
-from cases import Case, corpus, examples
+from workloads import Case, corpus, examples
 
 PLAIT = os.environ.get("PLAIT", "plait")
 CASE_SECONDS = 90

@@ -98,7 +98,7 @@ Proposal search(Problem& problem, int caution) {
   // Turning one knob may bring others.
   for (auto next = std::ranges::find_if(best.knobs, is_open); next != best.knobs.end() && trials > 0;
        next = std::ranges::find_if(best.knobs, is_open)) {
-    const Knob knob = *next;
+    const Knob knob = *next;  // NOLINT(performance-unnecessary-copy-initialization): `best` may be replaced
     Decision& decision = decisions.emplace_back(Decision{knob.name, {standing}});
     decision.alternatives[0].description = in_words(knob, knob.values[0]);
     std::set<int64_t> seen = {knob.values[0]};

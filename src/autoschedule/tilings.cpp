@@ -378,7 +378,8 @@ class Enumerator {
     }
     double all = 1;
     for (const size_t i : std::views::reverse(steps_)) {
-      if (!loop(i).is_constant || (all *= loop(i).trips) > kMostUnrolledSteps) break;
+      all *= loop(i).trips;
+      if (!loop(i).is_constant || all > kMostUnrolledSteps) break;
       tiling.factors[i] = static_cast<int64_t>(loop(i).trips);
       with_orders(tiling);
     }

@@ -40,7 +40,7 @@ Expr take_steady_tests(For& loop) {
   // A later test may read only what an earlier one shows to exist.
   const Exprs tests = conjuncts(branch->condition);
   const auto first_changing = std::ranges::find_if(tests, changes);
-  const Expr steady = all_of({tests.begin(), first_changing});
+  Expr steady = all_of({tests.begin(), first_changing});
   if (!contains(steady, Op::Load)) return boolean(true);
   branch->condition = all_of({first_changing, tests.end()});
   return steady;

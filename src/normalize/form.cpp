@@ -306,4 +306,14 @@ Expr rewrite_operands(const Expr& e, const Surroundings& around, const PlacedRul
   return PlacedRewriter(rule).operands(e, around, done);
 }
 
+Expr anonymous(const Expr& whole, const Exprs& dimensions) {
+  ExprMap<Expr> names;
+  for (const Expr& var : dimensions) names.try_emplace(var, variable("#" + std::to_string(names.size())));
+  return rewrite(substitute(whole, names), [](const Expr& e) {
+    if (!e.is(Op::Reduce)) return e;
+    const std::string height = std::to_string(e[5]->height);
+    return substitute(e, {{e[0], variable("#counter" + height)}, {e[3], variable("#total" + height, e.scalar())}});
+  });
+}
+
 }  // namespace plait::normal

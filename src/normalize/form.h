@@ -107,6 +107,9 @@ std::optional<Box> box_of(const Expr& condition, const Exprs& vars);
 // The extents of the dimensions that `array` was declared with, in the iteration that `cell` belongs to.
 Exprs extents_at(const Buffer& array, const Exprs& cell);
 
+// Equal for expressions that differ only in the names of `dimensions` and of their reductions' variables.
+Expr anonymous(const Expr& whole, const Exprs& dimensions);
+
 // Its reads, and last its write.
 std::vector<StatementRead> accesses_in(const Statement& statement);
 bool reads(const Statement& statement, const std::string& buffer);

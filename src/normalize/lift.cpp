@@ -26,17 +26,6 @@ bool has_free_total(const Expr& whole) {
   return std::ranges::any_of(totals, [&](const Expr& total) { return !bound.contains(total); });
 }
 
-// Equal for expressions that differ only in the names of `dimensions` and of their reductions' variables.
-Expr anonymous(const Expr& whole, const Exprs& dimensions) {
-  ExprMap<Expr> names;
-  for (const Expr& var : dimensions) names.try_emplace(var, variable("#" + std::to_string(names.size())));
-  return rewrite(substitute(whole, names), [](const Expr& e) {
-    if (!e.is(Op::Reduce)) return e;
-    const std::string height = std::to_string(e[5]->height);
-    return substitute(e, {{e[0], variable("#counter" + height)}, {e[3], variable("#total" + height, e.scalar())}});
-  });
-}
-
 Exprs dimensions_of(const Expr& e, const Statement& host, const Surroundings& around) {
   Exprs dimensions = variables_of(std::span(around.loops).subspan(host.outer));
   std::erase_if(dimensions, [&](const Expr& var) { return !mentions(e, var); });

@@ -98,6 +98,7 @@ void normalize(Form& form) {
     if (form.is_let(statement) && (statement.outer > 0 || statement.stage != plain_name(statement.stage)))
       form.temporaries[statement.buffer] = statement.buffer;
   }
+  roll_layers(form);
   drop_tests_of_scalars(form);
   privatize_vars(form);
   scalarize_small_vars(form);

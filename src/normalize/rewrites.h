@@ -6,6 +6,9 @@
 
 namespace plait::normal {
 
+// layers.cpp: a stack of equal layers becomes a loop.
+void roll_layers(Form& form);
+
 // private_vars.cpp: a var whose values never pass between the iterations of a loop becomes local to that loop.
 void privatize_vars(Form& form);
 

@@ -14,7 +14,7 @@ import pytest
 
 ROOT = Path(__file__).resolve().parents[2]
 sys.path.insert(0, str(ROOT / "bench/gpu"))
-import cases  # noqa: E402
+import workloads  # noqa: E402
 import read_ahead  # noqa: E402
 
 PLAIT = read_ahead.PLAIT
@@ -30,7 +30,7 @@ SMALL = {
     "softmax": "R=2,C=300",
     "tensor_cores": "M=20,N=40,K=40",
 }
-OWN = [(case.path, case.schedule) for case in cases.examples() if case.schedule != "auto"]
+OWN = [(case.path, case.schedule) for case in workloads.examples() if case.schedule != "auto"]
 
 
 def named(pairs):
@@ -72,7 +72,9 @@ def test_examples_agree_with_the_interpreter(path, schedule):
         checked(path, schedule, "simt:gfx1151", SMALL[path.stem])
 
 
-@pytest.mark.parametrize("case", [case for case in cases.examples() if case.schedule == "auto"], ids=lambda c: c.name)
+@pytest.mark.parametrize(
+    "case", [case for case in workloads.examples() if case.schedule == "auto"], ids=lambda c: c.name
+)
 def test_auto_binds_every_example(case):
     assert "bind(" in succeed("show", case.path, "--target", "simt", "--size", case.small, "--schedule-text")["text"]
 
@@ -83,7 +85,7 @@ def test_the_device_benchmark_checks_every_case_and_goes_on_after_a_failure(driv
         return subprocess.run(command, capture_output=True, text=True, env=os.environ | {"PLAIT": PLAIT} | variables)
 
     done = rehearse("--target", "simt")
-    assert done.stdout == f"{len(cases.examples() + cases.corpus())} passed, 0 failed\n", done.stderr
+    assert done.stdout == f"{len(workloads.examples() + workloads.corpus())} passed, 0 failed\n", done.stderr
     # The fake driver runs no kernel.
     done = rehearse("--only", "axpy.*", **driver)
     assert (done.returncode, done.stdout) == (1, "0 passed, 2 failed\n")
@@ -130,7 +132,7 @@ def test_oclgrind_catches_a_removed_barrier():
     assert "data race at local memory" in done.stderr
 
 
-@pytest.mark.parametrize("case", cases.examples() + cases.corpus(), ids=lambda case: case.name)
+@pytest.mark.parametrize("case", workloads.examples() + workloads.corpus(), ids=lambda case: case.name)
 def test_ptx_is_made_and_assembles(case, tmp_path):
     words = [case.path, "--kernel", case.kernel, "--schedule", case.schedule, "--size", case.large]
     for processor in ("sm_80", "sm_90") if LONG else ("sm_90",):
