@@ -108,7 +108,7 @@ void try_bands(Draft& draft, const Buffer& buffer, const Group& users) {
             ? 1
             : unit;
     if (extent < static_cast<double>(2 * usual * draft.target.threads)) continue;
-    const int64_t width = draft.choose(users[0]->name + ".band", {usual, 0}, kClearGain);
+    const int64_t width = draft.choose(users[0]->name + ".band", {usual, 0}, kLargeGain);
     if (width == 0) return;
     if (!draft.attempt([&] { write_bands(draft, buffer, users, dimension, width); })) continue;
     for (Sketch* user : users) user->is_scheduled = true;

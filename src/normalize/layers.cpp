@@ -123,7 +123,15 @@ class Stack {
 
   [[nodiscard]] std::optional<std::vector<Range>> box_of_slot(size_t k) const {
     const Statement& s = all_[at(1, k)];
-    const auto box = box_of(form_.domain(s), s.indices);
+    const Expr domain = form_.domain(s);
+    // A let's domain has cases where its sums may be empty. The first layer's input shows what it comes to.
+    std::vector<Range> like_input;
+    for (const Expr& extent : inputs_.contains(k) ? form_.buffer(inputs_.at(k)).extents : Exprs()) {
+      if (like_input.size() < s.indices.size()) like_input.push_back({s.indices[like_input.size()], 0, extent});
+    }
+    if (like_input.size() == s.indices.size() && form_.implies(domain, inside(like_input)) && form_.implies(inside(like_input), domain))
+      return like_input;
+    const auto box = box_of(domain, s.indices);
     const auto is_plain = [](const Range& loop) { return loop.lo == 0 && is_steady(loop.hi); };
     return box && is_true(box->test) && std::ranges::all_of(box->loops, is_plain) ? std::optional(box->loops)
                                                                                   : std::nullopt;

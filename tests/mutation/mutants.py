@@ -89,7 +89,11 @@ MUTANTS: dict[str, list[tuple[str, str, str]]] = {
         ),
         ("a clamp is judged at its highest", "inner_, [[Side::Lowest]])", "Side::Highest"),
         ("a rolled remainder is one short", "[[room + copies->var + 1]]", "room + copies->var"),
-        ("a vector is full if its first lane is", "loop->var, [[loop->width - 1]]));", "0"),
+        ("a guard ends its loop one early", "min(loop.hi, [[rest + 1]])", "rest"),
+    ],
+    "lower/plan_memory.cpp": [
+        ("arrays that are both in use share a place", "[[slot.last < array.first]] &&", "slot.last <= array.first"),
+        ("a loop carries nothing to its start", "if ([[is_in_loop]]) carried_", "false"),
     ],
     "lower/simplify.cpp": [
         ("a loop of two iterations has one", "le(loop.hi, [[loop.lo + 1]])", "loop.lo + 2"),
@@ -141,7 +145,7 @@ MUTANTS: dict[str, list[tuple[str, str, str]]] = {
         ("unfixed: lanes of a reduction meet", "[[!are_apart(index)]]", "false"),
     ],
     "lower/lanes.cpp": [
-        ("a wrapped index reads both of its sides", "{uniform + index}, [[both(e[1], test)]]", "e[1]"),
+        ("a choice of indices is the first", "side([[choice[2]]], negate", "choice[1]"),
         ("any vector is safe to load whole", "if ([[is_safe_unmasked(e->name, start)]])", "true"),
     ],
     "lower/shadow_registers.cpp": [
@@ -221,6 +225,18 @@ MUTANTS: dict[str, list[tuple[str, str, str]]] = {
     ],
     "normalize/lift.cpp": [
         ("a sum of an array that has changed is used again", "[[form_.reads_mutable(let.value)]]", "false"),
+    ],
+    "normalize/layers.cpp": [
+        ("a layer takes its weights out of turn", "if ([[definitions_[at(layer, k)].value != value_with(k, read_of)]]", "false"),
+    ],
+    "normalize/old_values.cpp": [
+        ("a sweep reads old values behind itself", "free.condition = both([[is_ahead]],", "boolean(true)"),
+    ],
+    "normalize/rolled_updates.cpp": [
+        ("a scatter that subtracts adds", "? [[-value[1]]]", "value[1]"),
+    ],
+    "normalize/triangles.cpp": [
+        ("a product waits inside its own block", "le([[block_start(step) + kBlockSteps]], loop.var)", "step + 2"),
     ],
     "normalize/running_sums.cpp": [
         ("a running sum skips its start", "before, [[start]]);", "before"),
