@@ -48,7 +48,7 @@ Proposal search_forms(std::unique_ptr<Problem>& problem, const Algorithm& writte
   auto plain = std::make_unique<Problem>(std::make_shared<Algorithm>(written), problem->target, problem->typical);
   plain->proofs_left = std::min(plain->proofs_left, kProofsOfTheWrittenForm);
   Proposal other = search(*plain, caution);
-  if (plain->proofs_left < 0 || other.cycles >= best.cycles) return best;
+  if (plain->proofs_left < 0 || other.cycles >= kClearGain * best.cycles) return best;
   problem = std::move(plain);
   return other;
 }

@@ -306,7 +306,8 @@ size_t Draft::shared_depth(const Sketch& sketch) const {
   if (sketch.statement->outer == 0) return 0;
   Plan& plan = this->plan();
   const Exprs loops = plan.stage(sketch.name, {}).body.variables();
-  return std::ranges::count_if(loops, [&](const Expr& loop) { return plan.stages_in(loop).size() > 1; });
+  return std::ranges::count_if(
+      loops, [&](const Expr& loop) { return plan.stages_in(loop).size() > 1 + sketch.siblings.size(); });
 }
 
 bool Draft::is_threaded(const Sketch& sketch) const {

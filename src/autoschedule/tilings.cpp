@@ -303,7 +303,7 @@ class Enumerator {
     }
     for (const size_t i : channels) tiling.factors[i] = static_cast<int64_t>(loop(i).trips);
     with_rows(tiling);
-    if (channels.size() != 1 || channels[0] != lanes + 1 || !steps_.empty() ||
+    if (width < draft_.lanes(sketch_) || channels.size() != 1 || channels[0] != lanes + 1 || !steps_.empty() ||
         !treats_alike(loop(lanes), loop(channels[0])))
       return;
     tiling.has_channel_lanes = true;

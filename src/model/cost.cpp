@@ -209,8 +209,8 @@ class Instructions {
         cost_[Term::SplitLines] += vectors * std::min(lanes * access.element_bytes, vector_bytes_) / 64;
       cost_[Term::Shuffles] += step == 1 ? 0 : vectors;
     } else if (!is_irregular &&
-               std::abs(step) <= std::clamp<double>(side_by_side, kWidestShuffledStride, kWidestInterleave) &&
-               (!access.writes || side_by_side >= std::abs(step))) {
+               (access.writes ? std::abs(step) <= std::min(side_by_side, kWidestInterleave) && std::fmod(step, 8) != 0
+                              : std::abs(step) <= kWidestShuffledStride)) {
       moves += vectors * std::max(std::abs(step) / side_by_side, 1.0);
       cost_[Term::Shuffles] += vectors * std::max(std::abs(step) - 1, 1.0) * (access.element_bytes < 4 ? 1.5 : 1);
     } else if (!is_irregular && side_by_side >= 4 && access.element_bytes >= 2 && lanes >= 4 &&
@@ -380,7 +380,7 @@ void add_parallel_steps(const Survey& survey, Stores stores, Cost& cost, const T
     cost[Term::ParallelSteps] += steps;
     const auto allocated = survey.allocation_depths.find(store.accesses.back().buffer);
     if (allocated == survey.allocation_depths.end() || allocated->second <= depth)
-      cost[Term::Seams] += lines_at_seams(store, depth, target);
+      cost[depth > 0 ? Term::SharedLines : Term::Seams] += lines_at_seams(store, depth, target);
     last = own;
   }
   for (const SurveyedStore& store : last != nullptr ? stores : Stores()) {

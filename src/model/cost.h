@@ -34,7 +34,7 @@ enum class Term : uint8_t {
   Jumps,        // those from beyond L2
   Streams,      // lines from beyond L2, times the log of how many rows they come from at once
   Waiting,      // the cycles for which memory outlasts the work
-  Seams,        // lines at the ends of a thread's part of each row
+  Seams,        // lines at the ends of a thread's part of each row, where that is written once
   SharedLines,  // those that pass between cores from one parallel step to the next
   ParallelSteps,
   Teams,

@@ -19,6 +19,7 @@ namespace {
 constexpr int64_t kSlopeSteps = 8;
 // The trips of a loop over data, and the reach of an index that data chooses from a wider range.
 constexpr int64_t kTypicalDataRange = 256;
+constexpr int64_t kWidestStencil = 64;
 constexpr int64_t kLongestPattern = 4;
 
 int64_t trips_of(const Iteration& at, const Expr& lo, const Expr& hi) {
@@ -48,6 +49,7 @@ class StoreSurveyor {
       SurveyedAccess& access = result.accesses[i];
       const std::vector<double>& own = arrays_.strides.at(access.buffer);
       access.elements = own.back();
+      access.strides = {own.begin(), own.end() - 1};
       for (const std::vector<double>& slopes : access.slopes)
         access.steps.push_back(std::inner_product(slopes.begin(), slopes.end(), own.begin(), 0.0));
     }
@@ -111,7 +113,9 @@ class StoreSurveyor {
     }
     for (size_t i = 0; i < cells_.size() && !writes; ++i) {
       SurveyedAccess& other = result.accesses[i];
-      const auto is_near = [](const Expr& a, const Expr& b) { return constant_difference(a, b).has_value(); };
+      const auto is_near = [](const Expr& a, const Expr& b) {
+        return std::abs(constant_difference(a, b).value_or(kUnbounded)) <= kWidestStencil;
+      };
       if (other.buffer != access.buffer || other.is_target != access.is_target ||
           !std::ranges::equal(cell, cells_[i], is_near))
         continue;
@@ -373,7 +377,10 @@ double SurveyedStore::executions() const {
 }
 
 double SurveyedStore::footprint(const SurveyedAccess& access, size_t depth, double line_bytes) const {
-  double bytes = access.reach.empty() ? access.element_bytes : 1;
+  // Dimensions whose neighbours share lines, such as pixels and their channels, make one run.
+  double run = access.element_bytes;
+  double pieces = 1;
+  double runs = 1;
   for (size_t d = 0; d < access.reach.size(); ++d) {
     double span = access.reach[d];
     double distinct = span;
@@ -381,11 +388,12 @@ double SurveyedStore::footprint(const SurveyedAccess& access, size_t depth, doub
       span += std::abs(access.slopes[inner][d]) * std::max(loops[inner].trips - 1, 0.0);
       if (access.slopes[inner][d] != 0) distinct *= std::max(loops[inner].trips, 1.0);
     }
-    const bool is_last = d + 1 == access.reach.size();
-    bytes *= is_last ? std::min(std::ceil(span * access.element_bytes / line_bytes), distinct) * line_bytes
-                     : std::min(span, distinct);
+    const double stride = access.strides[d] * access.element_bytes;
+    const bool is_dense = stride == access.element_bytes || (stride < line_bytes && access.strides.back() == 1);
+    run += is_dense ? (span - 1) * stride : 0;
+    (is_dense ? pieces : runs) *= std::min(span, distinct);
   }
-  return bytes;
+  return access.reach.empty() ? run : runs * std::min(std::ceil(run / line_bytes), pieces) * line_bytes;
 }
 
 SurveyedStore survey_store(const Store& store, const Exprs& loops, const Iteration& at, const SurveyedArrays& arrays) {

@@ -41,6 +41,7 @@ struct SurveyedAccess {
   std::vector<double> reach;                // on each dimension, the cells that one execution may touch
   std::vector<std::vector<double>> slopes;  // for each loop, how far each index moves in one iteration
   std::vector<double> steps;                // the same in elements of memory
+  std::vector<double> strides;              // of its array's dimensions
   LoopSet loops = 0;                        // those that it depends on
   LoopSet irregular = 0;                    // those along which data moves it
   LoopSet clamped = 0;                      // those along which it stops at a border

@@ -129,7 +129,8 @@ class Stack {
     for (const Expr& extent : inputs_.contains(k) ? form_.buffer(inputs_.at(k)).extents : Exprs()) {
       if (like_input.size() < s.indices.size()) like_input.push_back({s.indices[like_input.size()], 0, extent});
     }
-    if (like_input.size() == s.indices.size() && form_.implies(domain, inside(like_input)) && form_.implies(inside(like_input), domain))
+    if (like_input.size() == s.indices.size() && form_.implies(domain, inside(like_input)) &&
+        form_.implies(inside(like_input), domain))
       return like_input;
     const auto box = box_of(domain, s.indices);
     const auto is_plain = [](const Range& loop) { return loop.lo == 0 && is_steady(loop.hi); };

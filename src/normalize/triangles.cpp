@@ -124,6 +124,18 @@ class Triangle {
       domain = both(domain, needed_points(statement));
     }
     statement.order = static_cast<double>(pieces_.size());
+    // The diagonal may be written under a test, as a[i, i] where j == i.
+    const Exprs vars = variables_of(std::span(statement.loops).subspan(depth_));
+    if (vars.size() == 2 && !statement.indices.empty() && !mentions(statement.target(), vars[1]) &&
+        statement.indices.back() == vars[0] && form_.implies(domain, eq(vars[0], vars[1])))
+      statement.indices.back() = vars[1];
+    // Elsewhere such a test leaves one side.
+    for (const Expr& test : conjuncts(domain)) {
+      for (const Expr& side :
+           test.is(Op::Not) && test[0].is(Op::IsZero) ? Exprs{lt(test[0][0], 0), lt(0, test[0][0])} : Exprs()) {
+        if (form_.implies(domain, side)) domain = substitute(domain, test, side);
+      }
+    }
     const Expr target = statement.target();
     const bool reduces = statement.value.is(Op::Reduce) && !reads(statement.value[5], statement.buffer);
     if (reduces) {

@@ -227,7 +227,11 @@ MUTANTS: dict[str, list[tuple[str, str, str]]] = {
         ("a sum of an array that has changed is used again", "[[form_.reads_mutable(let.value)]]", "false"),
     ],
     "normalize/layers.cpp": [
-        ("a layer takes its weights out of turn", "if ([[definitions_[at(layer, k)].value != value_with(k, read_of)]]", "false"),
+        (
+            "a layer takes its weights out of turn",
+            "if ([[definitions_[at(layer, k)].value != value_with(k, read_of)]]",
+            "false",
+        ),
     ],
     "normalize/old_values.cpp": [
         ("a sweep reads old values behind itself", "free.condition = both([[is_ahead]],", "boolean(true)"),
