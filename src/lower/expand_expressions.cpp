@@ -138,7 +138,8 @@ class Expander {
       if (i == 0 && e.is(Op::Select) && std::ranges::all_of(conjuncts(args[0]), is_known)) return expand(e[1], branch);
     }
     // An index is compared with itself for the sake of its check.
-    if (e.is(Op::Eq) && !is_float(args[0].scalar()) && args[0] == args[1]) return boolean(true);
+    if (e.is(Op::Eq) && contains(e, Op::Checked) && !is_float(args[0].scalar()) && args[0] == args[1])
+      return boolean(true);
     if (!e.is(Op::Load)) return rebuild(e, std::move(args));
     args.pop_back();
     if (!is_true(branch.active) && is_always_inside(e)) return e;

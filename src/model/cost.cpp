@@ -479,6 +479,8 @@ const char* Cost::limit() const {
     spent[Term::Busiest] += std::exchange(spent[part], 0);
   spent[std::ranges::max({Term::L1Lines, Term::L2Lines, Term::L3Lines}, {}, [&](Term each) { return spent[each]; })] +=
       std::exchange(spent[Term::Waiting], 0);
+  // Units that wait for longer than they work are not the limit, whatever the weights.
+  if ((*this)[Term::Latency] > (*this)[Term::Busiest]) spent[Term::Latency] += std::exchange(spent[Term::Busiest], 0);
   const auto most = static_cast<Term>(std::ranges::max_element(spent.counts) - spent.counts.begin());
   return spent[most] == 0 ? "nothing" : most == Term::Busiest ? busiest_unit : name_of(most);
 }

@@ -80,8 +80,7 @@ TEST(Auto, FitsItsTileToThinProducts) {
   for (const SizeValues& sizes : {SizeValues{{"M", 28}, {"N", 200}, {"K", 40}},
                                   {{"M", 90}, {"N", 12}, {"K", 70}},
                                   {{"M", 50}, {"N", 64}, {"K", 7}}}) {
-    EXPECT_THAT(Automatic(text, "", sizes).directives(),
-                HasSubstr(sizes.at("K") > 8 ? "store_in(register)" : "unroll(k).vectorize(j"));
+    EXPECT_THAT(Automatic(text, "", sizes).directives(), HasSubstr("store_in(register)"));
     expect_right_at(text, "", sizes, sizes);
   }
 }
