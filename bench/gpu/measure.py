@@ -11,8 +11,8 @@ from typing import Any
 
 import plait
 import torch
-from workloads import Case
 from peers import PEERS
+from workloads import Case
 
 TYPES = {
     "u8": torch.uint8,

@@ -108,7 +108,9 @@ class Padder {
       is_unused = is_unused || (ends[d] && tile.beyond.proves(le(ends[d], store.indices[d])));
     if (!is_unused || !fits_with_padding(store.buffer, store.indices, tile)) return false;
     store.value = rewrite(store.value, [&](const Expr& e) {
-      if (!e.is(Op::Load) || !mentions(e, tile.loop.var) || fits_with_padding(e->name, indices_of(e), tile)) return e;
+      if (!e.is(Op::Load) || !mentions(e, tile.loop.var)) return e;
+      // A test that passes only in the extra iterations would let them read anywhere.
+      if (!mentions(e->args.back(), tile.loop.var) && fits_with_padding(e->name, indices_of(e), tile)) return e;
       if (tile.loop.kind == LoopKind::Vector)
         return load(e->name, e.scalar(), indices_of(e), both(e->args.back(), tile.guard));
       return substitute(e, tile.loop.var, min(tile.loop.var, tile.guard[0] + tile.loop.var));

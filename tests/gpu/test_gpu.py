@@ -14,8 +14,8 @@ import pytest
 
 ROOT = Path(__file__).resolve().parents[2]
 sys.path.insert(0, str(ROOT / "bench/gpu"))
-import workloads  # noqa: E402
 import read_ahead  # noqa: E402
+import workloads  # noqa: E402
 
 PLAIT = read_ahead.PLAIT
 EXAMPLES = ROOT / "examples/gpu"

@@ -46,6 +46,7 @@ MUTANTS: dict[str, list[tuple[str, str, str]]] = {
         ("the parts of an odd vector overlap", "[[part * lanes + loop->var]]", "part * (lanes - 1) + loop->var"),
     ],
     "lower/pad_tiles.cpp": [
+        ("unfixed: extra lanes pass a test", "if ([[!mentions(e->args.back(), tile.loop.var)]] &&", "true"),
         ("a tile is padded over cells in use", "[[!is_unused]] || !fits", "false"),
         ("padded storage is one short", "[[*most + 1]])", "*most"),
         ("padded lanes read past an argument", "[[both(e->args.back(), tile.guard)]]", "e->args.back()"),
