@@ -24,9 +24,9 @@ namespace {
 constexpr double kMostGrowth = 32;
 constexpr int kProofsOfTheWrittenForm = 8;
 
-// The normal form gives a loop's temporaries an element for each iteration, and the kernel may be better off as it is
-// written, with its lanes across that loop.
-bool has_expanded_locals(const Algorithm& written, const Problem& normal) {
+// The normal form gives a loop's temporaries an element for each iteration, and takes the loop apart. The kernel may be
+// better off as it is written, with lanes and threads across that loop.
+bool may_be_better_as_written(const Algorithm& written, const Problem& normal, const Directives& chosen) {
   const auto is_local = [](const auto& entry) { return !entry.second.leading.empty(); };
   double bytes = 0;
   for (const auto& [name, buffer] : normal.algorithm.buffers) {
@@ -37,14 +37,18 @@ bool has_expanded_locals(const Algorithm& written, const Problem& normal) {
   const auto is_product = [&](const Sketch& sketch) {
     return !contraction_shapes(sketch, sketch.statement->outer, normal.target).empty();
   };
+  const bool lacks_threads = normal.target.threads > 1 && normal.work > 8 * kLeastParallelInstructions &&
+                             std::ranges::count(chosen, "parallel", &Directive::name) == 0;
   return normal.algorithm.is_normal && std::ranges::any_of(written.buffers, is_local) &&
-         std::ranges::none_of(normal.sketches, is_product) && bytes > static_cast<double>(normal.target.l2_bytes);
+         std::ranges::none_of(normal.sketches, is_product) &&
+         (lacks_threads || bytes > static_cast<double>(normal.target.l2_bytes));
 }
 
 // `problem` becomes that of the form that wins.
 Proposal search_forms(std::unique_ptr<Problem>& problem, const Algorithm& written, int caution) {
   Proposal best = search(*problem, caution);
-  if (problem->target.family == Family::Gpu || !has_expanded_locals(written, *problem)) return best;
+  if (problem->target.family == Family::Gpu || !may_be_better_as_written(written, *problem, best.directives))
+    return best;
   auto plain = std::make_unique<Problem>(std::make_shared<Algorithm>(written), problem->target, problem->typical);
   plain->proofs_left = std::min(plain->proofs_left, kProofsOfTheWrittenForm);
   Proposal other = search(*plain, caution);

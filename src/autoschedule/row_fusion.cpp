@@ -12,6 +12,7 @@ namespace {
 
 // With this many windows, arithmetic matters more than reading memory in long runs.
 constexpr int kManyWindows = 5;
+constexpr double kLongestRowInALane = 512;  // in steps
 
 std::set<std::string> sources_of(const Sketch& sketch) {
   std::set<std::string> names;
@@ -39,6 +40,7 @@ class RowFusion {
     if (draft_.choose(root_.name + ".fuse", {1, 0}, kLargeGain) == 0) return;
     step_loop_ = inner_loop_ = rows_.name;
     const auto is_in_step = [](const RowMember& member) { return !member.rows.slides && member.rows.scale == 1; };
+    if (std::ranges::all_of(group_, is_in_step) && put_rows_in_lanes()) return;
     if (std::ranges::all_of(group_, is_in_step) && std::ranges::none_of(group_, gains_from_pairs))
       depth_ = std::ranges::min(group_, {}, [](const RowMember& member) { return member.deeper.size(); }).deeper.size();
     if (group_[0].rows.loop >= root_.statement->outer) write_root();
@@ -62,6 +64,34 @@ class RowFusion {
   }
 
  private:
+  // Short rows fill no vectors, so each lane may take a row through all of the stages.
+  bool put_rows_in_lanes() {
+    const auto has_short_rows = [&](const RowMember& member) {
+      const Sketch& sketch = *member.sketch;
+      const auto inner = std::span(sketch.loops).subspan(1);
+      return member.rows.loop == 0 && sketch.statement->outer == 0 && sketch.points(1) <= kLongestRowInALane &&
+             std::ranges::all_of(inner, &LoopSketch::is_constant);
+    };
+    if (!std::ranges::all_of(group_, has_short_rows) || rows_.trips < kLongestRowInALane ||
+        draft_.choose(root_.name + ".row_lanes", {0, 1}, kLargeGain) == 0)
+      return false;
+    double work = 0;
+    for (const RowMember& member : group_) work += member.sketch->work();
+    const bool is_written = draft_.attempt([&] {
+      draft_.add(root_.name, "vectorize", {rows_.name, draft_.lanes(*group_[1].sketch)});
+      if (draft_.is_worth_threads(work)) draft_.add(root_.name, "parallel", {rows_.name});
+      for (const RowMember& member : group_ | std::views::drop(1))
+        draft_.add(member.sketch->name, "compute_at", {root_.name, rows_.name + "_lane"});
+      for (const RowMember& member : group_) {
+        for (const LoopSketch& loop : std::span(member.sketch->loops).subspan(1)) {
+          if (is_short(loop)) draft_.add(member.sketch->name, "unroll", {loop.name});
+        }
+      }
+    });
+    for (const RowMember& member : group_) member.sketch->is_scheduled = is_written;
+    return is_written;
+  }
+
   void schedule_rows(const RowMember& member) {
     Sketch& sketch = *member.sketch;
     sketch.is_scheduled = true;

@@ -243,7 +243,9 @@ class Surveyor : Iteration {
       // Long rows are padded, and so never fall on one set of a cache.
       if (buffer.is_internal() && std::fmod(elements * bytes_of(buffer.scalar), 1024) == 0) elements += 16;
     }
-    for (size_t d = 0; d < buffer.leading.size(); ++d) strides[d] = extents[d] == 1 ? 1 : strides[d];
+    const bool is_in_lanes = std::ranges::count(loops_, LoopKind::Vector, &SurveyedLoop::kind) > 0;
+    for (size_t d = 0; d < (is_in_lanes ? extents.size() : buffer.leading.size()); ++d)
+      strides[d] = extents[d] == 1 ? 1 : strides[d];
     strides.back() = elements;
   }
 

@@ -355,6 +355,16 @@ TEST(Auto, FusesAtTheInnermostRowsThatStagesShare) {
   expect_right_at(text, "", large, {{"H", 3}, {"M", 5}, {"N", 37}});
 }
 
+TEST(Auto, GivesEachLaneAShortRowOfItsOwn) {
+  const std::string text = R"(kernel nearest(x: f32[N], levels: f32[64]) -> (gap: f32[N, 6]) {
+    let away[n, s] = abs(x[n] - levels[s])
+    let least[n, b] = min(away[n, (j >> b << (b + 1)) | (j & ((1 << b) - 1))] for j in 0..32)
+    gap[n, b] = least[n, b] * least[n, 5 - b]
+  })";
+  EXPECT_THAT(Automatic(text, "", {{"N", 100000}}).directives(), HasSubstr("away.compute_at(gap, n_lane)"));
+  expect_right_at(text, "", {{"N", 100000}}, {{"N", 37}});
+}
+
 TEST(Auto, PacksWeightsBeforeTheLoopThatReusesThem) {
   const std::string text = R"(kernel steps(T: size, w: f32[N, N], inout h: f32[M, N]) {
     for t in 0..T {
