@@ -356,13 +356,10 @@ TEST(Auto, FusesAtTheInnermostRowsThatStagesShare) {
 }
 
 TEST(Auto, GivesEachLaneAShortRowOfItsOwn) {
-  const std::string text = R"(kernel nearest(x: f32[N], levels: f32[64]) -> (gap: f32[N, 6]) {
-    let away[n, s] = abs(x[n] - levels[s])
-    let least[n, b] = min(away[n, (j >> b << (b + 1)) | (j & ((1 << b) - 1))] for j in 0..32)
-    gap[n, b] = least[n, b] * least[n, 5 - b]
-  })";
-  EXPECT_THAT(Automatic(text, "", {{"N", 100000}}).directives(), HasSubstr("away.compute_at(gap, n_lane)"));
-  expect_right_at(text, "", {{"N", 100000}}, {{"N", 37}});
+  const std::string text = source_of("bench/cases/signals/qam_soft_demap");
+  EXPECT_THAT(Automatic(text, "", {{"N", 100000}}, "x86-64-v4").directives(),
+              HasSubstr("distance.compute_at(llr, n_lane)"));
+  expect_right_at(text, "", {{"N", 100000}}, {{"N", 37}}, "x86-64-v4");
 }
 
 TEST(Auto, PacksWeightsBeforeTheLoopThatReusesThem) {
