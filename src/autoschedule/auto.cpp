@@ -24,35 +24,40 @@ namespace {
 constexpr double kMostGrowth = 32;
 constexpr int kProofsOfTheWrittenForm = 8;
 
-// The normal form gives a loop's temporaries an element for each iteration, and takes the loop apart. The kernel may be
-// better off as it is written, with lanes and threads across that loop.
-bool may_be_better_as_written(const Algorithm& written, const Problem& normal, const Directives& chosen) {
-  const auto is_local = [](const auto& entry) { return !entry.second.leading.empty(); };
+bool takes_threads(const Proposal& proposal) {
+  return std::ranges::count(proposal.directives, "parallel", &Directive::name) > 0;
+}
+
+// Whether the arrays that the normal form adds outgrow the cache.
+bool has_expanded_locals(const Algorithm& written, const Problem& normal) {
   double bytes = 0;
   for (const auto& [name, buffer] : normal.algorithm.buffers) {
     const bool is_new = !written.buffers.contains(name) || !written.buffers.at(name).leading.empty();
     if (buffer.is_internal() && is_new && normal.arrays.strides.contains(name))
       bytes += normal.arrays.strides.at(name).back() * bytes_of(buffer.scalar);
   }
-  const auto is_product = [&](const Sketch& sketch) {
-    return !contraction_shapes(sketch, sketch.statement->outer, normal.target).empty();
-  };
-  const bool lacks_threads = normal.target.threads > 1 && normal.work > 8 * kLeastParallelInstructions &&
-                             std::ranges::count(chosen, "parallel", &Directive::name) == 0;
-  return normal.algorithm.is_normal && std::ranges::any_of(written.buffers, is_local) &&
-         std::ranges::none_of(normal.sketches, is_product) &&
-         (lacks_threads || bytes > static_cast<double>(normal.target.l2_bytes));
+  return bytes > static_cast<double>(normal.target.l2_bytes);
 }
 
-// `problem` becomes that of the form that wins.
+// The normal form takes a loop apart, and gives its temporaries an element for each iteration. The kernel may be better
+// off as it is written, with lanes and threads across that loop. `problem` becomes that of the form that wins.
 Proposal search_forms(std::unique_ptr<Problem>& problem, const Algorithm& written, int caution) {
   Proposal best = search(*problem, caution);
-  if (problem->target.family == Family::Gpu || !may_be_better_as_written(written, *problem, best.directives))
+  const Target& target = problem->target;
+  const auto is_local = [](const auto& entry) { return !entry.second.leading.empty(); };
+  const auto is_product = [&](const Sketch& sketch) {
+    return !contraction_shapes(sketch, sketch.statement->outer, target).empty();
+  };
+  if (target.family == Family::Gpu || !problem->algorithm.is_normal ||
+      std::ranges::none_of(written.buffers, is_local) || std::ranges::any_of(problem->sketches, is_product))
     return best;
-  auto plain = std::make_unique<Problem>(std::make_shared<Algorithm>(written), problem->target, problem->typical);
+  const bool has_grown = has_expanded_locals(written, *problem);
+  if (!has_grown && (takes_threads(best) || target.threads == 1 || problem->work < 8 * kLeastParallelInstructions))
+    return best;
+  auto plain = std::make_unique<Problem>(std::make_shared<Algorithm>(written), target, problem->typical);
   plain->proofs_left = std::min(plain->proofs_left, kProofsOfTheWrittenForm);
   Proposal other = search(*plain, caution);
-  if (plain->proofs_left < 0 || other.cycles >= kClearGain * best.cycles) return best;
+  if (plain->proofs_left < 0 || other.cycles >= best.cycles || (!has_grown && !takes_threads(other))) return best;
   problem = std::move(plain);
   return other;
 }

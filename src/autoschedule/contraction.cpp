@@ -13,6 +13,8 @@ namespace plait {
 namespace {
 
 constexpr double kMostRowsOfAPart = 640;
+// The cost is kinder to a product without packing than the processor is.
+constexpr double kGainOverATile = 0.45;
 
 }  // namespace
 
@@ -208,7 +210,7 @@ bool schedule_contraction(Draft& draft, Sketch& sketch) {
     const bool is_converted = std::ranges::any_of(conversions_in(sketch.value, draft.problem.algorithm.signature),
                                                   [](const auto& entry) { return entry.first != entry.second; }) ||
                               narrow_product(sketch.value, sketch.statement->target(), draft.target);
-    const double gain = is_converted && usual == 1 ? 0 : kLargeGain;
+    const double gain = usual == 0 ? kLargeGain : is_converted ? 0 : kGainOverATile;
     if (draft.choose(sketch.name + ".product", {usual, 1 - usual}, gain) == 0) return false;
     const bool is_second = shapes.size() > 1 && draft.choose(sketch.name + ".other_lanes", {0, 1}) != 0;
     // A vector multiply-add in a tile takes about as long as this many scalar steps elsewhere.

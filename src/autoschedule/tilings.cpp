@@ -15,6 +15,7 @@ namespace {
 
 using Positions = std::vector<size_t>;
 
+constexpr double kShortestSharedRun = 1024;  // in bytes
 constexpr double kMostUnrolledSteps = 27;
 constexpr double kMostUnrolledRows = 9;
 constexpr double kMostOperationsInTile = 800;
@@ -480,7 +481,12 @@ std::vector<Tiling> with_threads(const Draft& draft, const Sketch& sketch, const
   for (const size_t i : tiling.order) {
     const LoopSketch& loop = sketch.loops[i];
     const auto factor = static_cast<double>(tiling.factors[i]);
-    if (!is_free(i) || loop.trips <= factor) continue;
+    // Threads that cut short rows of the result would write to the same pages.
+    const bool cuts_rows =
+        i != tiling.order[0] && is_free(tiling.order[0]) &&
+        mentions(sketch.statement->indices.empty() ? Expr(0) : sketch.statement->indices.back(), loop.var) &&
+        loop.trips * bytes_of(sketch.value.scalar()) < kShortestSharedRun * threads;
+    if (!is_free(i) || loop.trips <= factor || cuts_rows) continue;
     Tiling& shared = ways.emplace_back(tiling);
     shared.threads = i;
     const bool is_first = i == tiling.order[0];
