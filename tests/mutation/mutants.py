@@ -93,7 +93,7 @@ MUTANTS: dict[str, list[tuple[str, str, str]]] = {
         ("a guard ends its loop one early", "min(loop.hi, [[rest + 1]])", "rest"),
     ],
     "lower/plan_memory.cpp": [
-        ("arrays that are both in use share a place", "[[slot.last < array.first]] &&", "slot.last <= array.first"),
+        ("arrays that are both in use share a place", "[[slot.last < array.first]] &&", "slot.last < array.last"),
         ("a loop carries nothing to its start", "if ([[is_in_loop]]) carried_", "false"),
     ],
     "lower/simplify.cpp": [
@@ -320,6 +320,8 @@ MUTANTS: dict[str, list[tuple[str, str, str]]] = {
 
 # Those for which no program is known to go wrong, and why.
 HARMLESS = {
+    "unfixed: a guarded read of the cell": "expand already reads the written element without a predicate",
+    "a product waits inside its own block": "the rewrite then finds a broken dependence, and gives up",
     "storage ends do not follow a shifted loop": "they matter only if elements past a guard are in use",
     "unfixed: an empty range is padded": "the scheduler already bounds the outer loops to where the range has a point",
 }
