@@ -8,11 +8,8 @@
 namespace plait::symbolic {
 namespace {
 
-Term as_index(const Term& term) {
-  Term index = Term::constant(term.sample);
-  index.is_junk = term.is_junk;
-  return index;
-}
+Term as_index(int64_t value, bool is_junk) { return {.sample = value, .digest = {value, value}, .is_junk = is_junk}; }
+Term as_index(const Term& term) { return as_index(term.sample, term.is_junk); }
 
 }  // namespace
 
@@ -62,18 +59,13 @@ Term Evaluator::junk(Scalar scalar, uint64_t place) {
 Term Evaluator::scalar(Code& code) {
   if (code.node->op == Op::Const) return Term::constant(code.node->value);
   if (code.uses == 1 || code.args.empty()) return compute(code, 0);
-  if (code.evaluated_at != now_) {
-    const Term term = compute(code, 0);
-    code.lanes.assign(1, term);
-    code.evaluated_at = now_;
-  }
-  return code.lanes[0];
+  return vector(code)[0];
 }
 
 const Evaluator::Lanes& Evaluator::vector(Code& code) {
   if (code.evaluated_at == now_) return code.lanes;
   code.lanes.resize(code.node->lanes);
-  for (size_t number = 0; number < code.lanes.size(); ++number) code.lanes[number] = compute(code, number);
+  for (size_t number = 0; number < code.lanes.size(); ++number) new (&code.lanes[number]) Term(compute(code, number));
   code.evaluated_at = now_;
   return code.lanes;
 }
@@ -94,7 +86,7 @@ Term Evaluator::compute(Code& code, size_t number) {
         total += static_cast<uint64_t>(node.numbers[i]) * term.sample;
         is_junk = is_junk || term.is_junk;
       }
-      return as_index({.sample = static_cast<int64_t>(total), .is_junk = is_junk});
+      return as_index(static_cast<int64_t>(total), is_junk);
     }
     case Op::Load:
     case Op::Gather: return read(code, number);
@@ -109,16 +101,20 @@ Term Evaluator::compute(Code& code, size_t number) {
     default: break;
   }
   if (is_lazy_ && (node.op == Op::Select || node.op == Op::And || node.op == Op::Or)) return lazily(code);
-  std::array<Term, 3> args;
-  size_t count = 0;
-  const Scalar operand = node.args[0].scalar();
-  for (Code* arg : code.args) {
-    if (count == 2 && (node.op == Op::Min || node.op == Op::Max))
-      args[0] = algebra_.apply(node.op, operand, operand, std::span(args).first(count--));
-    args[count++] = lane(*arg, number);
-  }
-  if (code.definition == nullptr) return algebra_.apply(node.op, node.scalar, operand, std::span(args).first(count));
-  for (size_t i = 0; i < count; ++i) variables_[code.formals[i]].assign(1, args[i]);
+  // Operands are made in place: copying a term that was just written stalls the processor.
+  const auto operand = [&](size_t i) { return lane(*code.args[i], number); };
+  if (code.args.size() == 1) return applied(code, std::array{operand(0)});
+  if (code.args.size() == 2) return applied(code, std::array{operand(0), operand(1)});
+  if (node.op != Op::Min && node.op != Op::Max) return applied(code, std::array{operand(0), operand(1), operand(2)});
+  Term extreme = operand(0);
+  for (size_t i = 1; i < code.args.size(); ++i) extreme = applied(code, std::array{extreme, operand(i)});
+  return extreme;
+}
+
+Term Evaluator::applied(Code& code, std::span<const Term> args) {
+  const Node& node = *code.node;
+  if (code.definition == nullptr) return algebra_.apply(node.op, node.scalar, node.args[0].scalar(), args);
+  for (size_t i = 0; i < args.size(); ++i) variables_[code.formals[i]].assign(1, args[i]);
   note_change();
   return scalar(*code.definition);
 }

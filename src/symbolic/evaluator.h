@@ -66,6 +66,7 @@ class Evaluator {
 
  private:
   Term compute(Code& code, size_t number);
+  Term applied(Code& code, std::span<const Term> args);
   Term lazily(Code& code);
   Term fold(Code& code);
   Term checked(Code& code);
