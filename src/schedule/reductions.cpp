@@ -82,7 +82,9 @@ Range covering_range(const Call& call, const std::string& name, const Expr& e, c
     lo = lo ? max(lo, 0) : 0;
     hi = hi ? min(hi, extent - 1) : extent - 1;
   }
-  if (!lo || !hi)
+  // The type of the data is a bound too, but a partial result for each value of an i32 would fill the memory.
+  const auto has_data = [](const Range& loop) { return !is_affine(loop.lo) || !is_affine(loop.hi); };
+  if (!lo || !hi || (constant_difference(hi + 1, lo) >= INT32_MAX && std::ranges::any_of(loops, has_data)))
     call.fail(
         fmt::format("the range of {} depends on data, so there is no telling how many partial results it needs", name),
         "split it, and factor the inner part");

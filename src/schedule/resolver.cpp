@@ -44,6 +44,18 @@ void add_unsplit(Placed& placed, const Part& part, const Box& box) {
   placed.unsplit = std::make_shared<const Placed>(std::move(plain));
 }
 
+// `box` bounds the loops that the text leaves open.
+Placed as_written(Stage& stage, const Statement& statement, const Box& box) {
+  Placed placed{.stage = &stage,
+                .store = {statement.buffer, statement.indices, statement.value, statement.condition},
+                .path = statement.loops};
+  placed.guards = conjuncts(affine_part(statement.condition));
+  for (size_t d = 0; d < std::min(statement.pure, box.size()); ++d) {
+    if (!placed.path[d].lo) placed.path[d] = {placed.path[d].var, box[d].lo, box[d].hi};
+  }
+  return placed;
+}
+
 }  // namespace
 
 size_t private_depth(const Buffer& buffer, const PlacedList& users, const Exprs& written_cell) {
@@ -147,30 +159,31 @@ bool Resolver::is_epilogue(Stage& stage) {
   return true;
 }
 
-// A stage with its loops as the text has them, for a producer that will hold it and so must be sized first.
-const Placed& Resolver::unscheduled(Stage& stage) {
-  if (const auto found = unscheduled_.find(&stage); found != unscheduled_.end()) return found->second;
-  const Statement& statement = stage.body.statement;
-  Placed placed{.stage = &stage,
-                .store = {statement.buffer, statement.indices, statement.value, statement.condition},
-                .path = statement.loops};
-  placed.guards = conjuncts(affine_part(statement.condition));
-  if (std::ranges::any_of(statement.loops, [](const Range& loop) { return !loop.lo; })) {
-    PlacedList readers;
-    for (Stage* reader : readers_of(stage)) readers.push_back(&unscheduled(*reader));
-    const Box box = simplified(box_of(stage.result, readers, 0, Touch::Reads), plan_.algorithm.signature.facts());
-    for (size_t d = 0; d < statement.pure; ++d) {
-      if (!placed.path[d].lo) placed.path[d] = {placed.path[d].var, box[d].lo, box[d].hi};
+// A stage with its loops as the text has them, for a producer that will hold it and so must be sized first. The body
+// comes first, and then the start, which may read too.
+PlacedList Resolver::unscheduled(Stage& stage) {
+  const auto [place, is_new] = unscheduled_.try_emplace(&stage);
+  std::vector<Placed>& parts = place->second;
+  if (is_new) {
+    Box box;
+    if (std::ranges::any_of(stage.body.statement.loops, [](const Range& loop) { return !loop.lo; })) {
+      PlacedList readers;
+      for (Stage* reader : readers_of(stage)) std::ranges::copy(unscheduled(*reader), std::back_inserter(readers));
+      box = simplified(box_of(stage.result, readers, 0, Touch::Reads), plan_.algorithm.signature.facts());
+      box.resize(plan_.buffers.at(stage.result).rank(), {{}, 0, 0});
     }
+    parts.push_back(as_written(stage, stage.body.statement, box));
+    if (stage.start) parts.push_back(as_written(stage, stage.start->statement, box));
   }
-  return unscheduled_[&stage] = std::move(placed);
+  PlacedList list;
+  for (const Placed& part : parts) list.push_back(&part);
+  return list;
 }
 
 PlacedList Resolver::placed_readers(const Stage& producer) {
   PlacedList readers;
   for (Stage* reader : readers_of(producer)) {
-    const PlacedList all =
-        is_placed_in(*reader, producer) ? PlacedList{&unscheduled(*reader)} : resolve(*reader).running();
+    const PlacedList all = is_placed_in(*reader, producer) ? unscheduled(*reader) : resolve(*reader).running();
     std::ranges::copy_if(all, std::back_inserter(readers), [&](const Placed* placed) {
       return placed->store.value && placed->buffers().contains(producer.result);
     });
@@ -351,9 +364,9 @@ Resolver::Region Resolver::as_epilogue(Stage& stage, Resolved& resolved) {
 
   // What the host has reached in this iteration: its cells, and the loops that the two share in the program.
   Exprs reached = producer.store.indices;
-  const Placed& plain = unscheduled(stage);
-  const Box read = box_of(host.result, {&plain}, statement.pure, Touch::Reads);
-  Box needed = read;
+  const PlacedList parts = unscheduled(stage);
+  const Placed& plain = *parts[0];
+  Box needed = box_of(host.result, parts, statement.pure, Touch::Reads);
   for (size_t i = 0; i < std::min(statement.outer, source.outer) && statement.loops[i].var == source.loops[i].var;
        ++i) {
     reached.push_back(producer.store.origin->iterators[i]);

@@ -48,7 +48,7 @@ class Resolver {
   [[nodiscard]] bool is_epilogue(Stage& stage);
   [[nodiscard]] std::vector<Stage*> readers_of(const Stage& producer) const;
   PlacedList placed_readers(const Stage& producer);
-  const Placed& unscheduled(Stage& stage);
+  PlacedList unscheduled(Stage& stage);
 
   Region in_place(Stage& stage);
   Region at_level(Stage& stage, Resolved& resolved);
@@ -74,7 +74,7 @@ class Resolver {
   ExprSet levels_;
   std::map<std::string, std::vector<Stage*>> readers_;
   std::map<const Stage*, Resolved> resolved_;
-  std::map<const Stage*, Placed> unscheduled_;
+  std::map<const Stage*, std::vector<Placed>> unscheduled_;
   std::set<const Stage*> open_;
   std::map<std::string, size_t> used_in_place_;
   std::map<std::string, std::pair<size_t, int64_t>> queues_;  // each one's depth in the nest and in iterations

@@ -212,11 +212,6 @@ std::optional<Nest> accepted_nest(const Algorithm& algorithm, const Directives& 
     if (conditions.walks) return walked_and_proved_nest(algorithm, directives, conditions);
     Nest nest = proved_nest(algorithm, directives, times);
     check_fit(nest, conditions.target());
-    // A partial result for each value of an i32 would fill the machine's memory.
-    const auto is_vast = [](const Expr& extent) { return extent.integer().value_or(0) >= INT32_MAX; };
-    for (const auto& [name, storage] : nest.storage) {
-      if (std::ranges::any_of(storage.extents, is_vast)) return std::nullopt;
-    }
     return copies_in(nest.body) <= most_copies ? std::optional(std::move(nest)) : std::nullopt;
   } catch (const Error& error) {
     if (error.hint.starts_with("this is a fault")) fault(error.hint);
