@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <tuple>
 
 #include "ir/algorithm.h"
 #include "ir/evaluate.h"
@@ -96,6 +97,15 @@ Term extreme_of(Op op, Scalar scalar, Terms args, Term result) {
   return result;
 }
 
+// The operand that the sample data chooses. The digest settles a tie, so that the order of the operands does not.
+Term chosen_extreme(Scalar scalar, Terms args, const Term& result) {
+  const auto rank = [&](const Term& arg) {
+    const bool loses = arg.sample != result.sample && !std::isnan(decode_float(scalar, arg.sample));
+    return std::tuple(loses, !arg.is_constant, arg.digest);
+  };
+  return std::ranges::min(args, {}, rank);
+}
+
 }  // namespace
 
 uint64_t mix(uint64_t a, uint64_t b) {
@@ -159,10 +169,7 @@ Term Algebra::apply(Op op, Scalar result, Scalar operand, Terms args) {
       term.is_rounded = term.is_rounded || in_field(op, operand, args, 0) != residue(term, result, 0);
     return term;
   }
-  if ((op == Op::Min || op == Op::Max) && term.steers && is_float(result)) {
-    const auto is_it = [&](const Term& arg) { return arg.sample == term.sample; };
-    if (const auto found = std::ranges::find_if(args, is_it); found != args.end()) return *found;
-  }
+  if ((op == Op::Min || op == Op::Max) && term.steers && is_float(result)) return chosen_extreme(result, args, term);
   if ((op == Op::Min || op == Op::Max) && result != Scalar::Index) return extreme_of(op, result, args, term);
 
   term.digest = digest_of(op, result, operand, args);
