@@ -1,127 +1,317 @@
-// Statements that pass a large array along, each part of it on its own, run band by band. A band then stays in the
-// cache from the first to the last, and is all of a var that exists.
+// Neighbours that work on large arrays, each part of them on its own, run band by band. A band then stays in the cache
+// from the first to the last, and is all of an intermediate that exists.
 #include <algorithm>
+#include <bit>
 #include <cmath>
-#include <numeric>
 
 #include "autoschedule/contraction_shape.h"
 #include "autoschedule/nests.h"
 #include "autoschedule/rules.h"
+#include "ir/index.h"
 #include "poly/order.h"
 
 namespace plait {
 namespace {
 
-Exprs accesses_of(const Sketch& sketch, const std::string& buffer) {
-  Exprs accesses = sketch.loads;
-  accesses.push_back(sketch.statement->target());
-  if (sketch.start_value)
-    for (const Read& read : reads_in(sketch.start_value)) accesses.push_back(read.load);
-  std::erase_if(accesses, [&](const Expr& access) { return access->name != buffer; });
-  return accesses;
-}
+constexpr int64_t kLongestRing = 8;
 
-// The loop that is the whole index of every access to this dimension.
-std::optional<size_t> band_loop(const Sketch& sketch, const std::string& buffer, size_t dimension) {
-  const Exprs accesses = accesses_of(sketch, buffer);
-  const auto loop = std::ranges::find(sketch.loops, accesses[0][dimension], &LoopSketch::var);
-  const auto agrees = [&](const Expr& access) { return access[dimension] == loop->var; };
-  if (loop == sketch.loops.end() || !loop->is_pure || !std::ranges::all_of(accesses, agrees)) return std::nullopt;
-  return loop - sketch.loops.begin();
-}
+// A statement, or the statements of a recurrence that share a nest.
+struct Member {
+  Group sketches;
+  size_t shared = 0;           // the loops around it that hold its neighbours too
+  bool is_fit = false;         // it may join a run
+  std::optional<size_t> loop;  // the one that is cut into bands
 
-// The runs of neighbours that use `buffer`, each with its loops to itself.
-std::vector<Group> runs_of_users(Draft& draft, const Buffer& buffer) {
-  std::vector<Group> runs(1);
+  [[nodiscard]] Sketch& first() const { return *sketches[0]; }
+  [[nodiscard]] Exprs accesses() const {
+    Exprs all;
+    for (const Sketch* sketch : sketches) std::ranges::copy(sketch->accesses(), std::back_inserter(all));
+    return all;
+  }
+  [[nodiscard]] bool uses(const std::string& name) const {
+    return std::ranges::any_of(sketches, [&](const Sketch* each) { return each->uses(name); });
+  }
+  [[nodiscard]] bool writes(const std::string& name) const {
+    return std::ranges::any_of(sketches, [&](const Sketch* each) { return each->writes(name); });
+  }
+};
+using Run = std::span<const Member>;
+
+std::vector<Member> members_of(Draft& draft) {
+  std::vector<Member> members;
   for (Sketch& sketch : draft.sketches) {
     if (sketch.is_inlined) continue;
-    const bool is_fit = !accesses_of(sketch, buffer.name).empty() && sketch.is_open() &&
-                        !(sketch.is_let && sketch.updates) &&
-                        contraction_shapes(sketch, draft.shared_depth(sketch), draft.target).empty();
-    const auto is_beside = [&](const Sketch& other) {
-      const size_t shared = draft.shared_depth(sketch);
-      return draft.shared_depth(other) == shared && loops_in_common(*other.statement, *sketch.statement) == shared;
-    };
-    if (!runs.back().empty() && (!is_fit || !is_beside(*runs.back().back()))) runs.emplace_back();
-    if (is_fit) runs.back().push_back(&sketch);
-  }
-  std::erase_if(runs, [&](const Group& run) {
-    return run.size() < 2 || std::ranges::none_of(run, [&](const Sketch* user) { return user->writes(buffer.name); });
-  });
-  return runs;
-}
-
-void write_bands(Draft& draft, const Buffer& buffer, const std::vector<Sketch*>& users, size_t dimension,
-                 int64_t width) {
-  const std::string band = draft.fresh("band");
-  const size_t shared = draft.shared_depth(*users[0]);
-  const bool may_thread = !draft.is_threaded(*users[0]);
-  double work = 0;
-  for (size_t i = 0; i < users.size(); ++i) {
-    const size_t position = band_loop(*users[i], buffer.name, dimension).value_or(0);
-    Sketch sketch = *users[i];
-    LoopSketch& loop = sketch.loops[position];
-    draft.add(sketch.name, "split", {loop.name, band, loop.name, width});
-    std::vector<std::string> order = {band};
-    for (size_t outer = shared; outer < position; ++outer) order.push_back(sketch.loops[outer].name);
-    draft.reorder(sketch.name, order);
-    if (i > 0) draft.add(sketch.name, "compute_with", {users[i - 1]->name, band});
-    work += sketch.work(shared);
-    loop.trips = static_cast<double>(width);
-    loop.is_constant = true;
-    if (sketch.statement->outer <= shared || !run_in_lockstep(draft, {&sketch}, shared, false))
-      schedule_statement(draft, sketch, shared, false);
-  }
-  const auto is_outside = [&](const Sketch& other) {
-    return !other.is_inlined && (other.writes(buffer.name) || other.sources.contains(buffer.name)) &&
-           std::ranges::count(users, &other) == 0;
-  };
-  if (buffer.kind == BufferKind::Var && std::ranges::none_of(draft.sketches, is_outside))
-    draft.add(buffer.name, "store_at", {users.back()->name, band});
-  if (may_thread && draft.is_worth_threads(work)) draft.add(users.back()->name, "parallel", {band});
-}
-
-void try_bands(Draft& draft, const Buffer& buffer, const Group& users) {
-  const size_t shared = draft.shared_depth(*users[0]);
-  double cells = 0;
-  for (const Sketch* user : users) cells = std::max(cells, user->writes(buffer.name) ? user->points(shared) : 0);
-  // The lets that feed a scatter would be stored whole, and are usually the larger.
-  const auto is_fed_scatter = [&](const Sketch* user) {
+    const size_t shared = draft.shared_depth(sketch);
+    const auto scatters = !std::ranges::all_of(sketch.statement->indices, is_affine);
     const auto feeds = [&](const Sketch& let) {
-      return let.is_let && !let.is_inlined && user->sources.contains(let.statement->buffer);
+      return let.is_let && !let.is_inlined && sketch.sources.contains(let.statement->buffer);
     };
-    return !std::ranges::all_of(user->statement->indices, is_affine) && std::ranges::any_of(draft.sketches, feeds);
-  };
-  if (std::ranges::any_of(users, is_fed_scatter)) return;
-  const double bytes = cells * bytes_of(buffer.scalar);
-  const auto l2 = static_cast<double>(draft.target.l2_bytes);
-  for (size_t dimension = 0; bytes > l2 / 2 && dimension < buffer.rank(); ++dimension) {
-    const auto has_loop = [&](const Sketch* user) { return band_loop(*user, buffer.name, dimension) >= shared; };
-    if (!std::ranges::all_of(users, has_loop)) continue;
-    const double extent = users[0]->loops[band_loop(*users[0], buffer.name, dimension).value_or(0)].trips;
-    // Columns come in runs of a few cache lines; rows in groups that can take lanes or run side by side.
-    const int64_t run = cells > extent ? 4 * draft.target.cache_line_bytes : draft.target.l1_bytes / 16;
-    const int64_t unit = dimension + 1 == buffer.rank() ? run / bytes_of(buffer.scalar) : 16;
-    const bool is_thick = bytes / extent * static_cast<double>(unit) > 2 * l2 && dimension + 1 < buffer.rank();
-    const int64_t usual =
-        is_thick || (extent < static_cast<double>(2 * unit * draft.target.threads) && dimension + 1 < buffer.rank())
-            ? 1
-            : unit;
-    if (extent < static_cast<double>(2 * usual * draft.target.threads)) continue;
-    const int64_t width = draft.choose(users[0]->name + ".band", {usual, 0}, kLargeGain);
-    if (width == 0) return;
-    if (!draft.attempt([&] { write_bands(draft, buffer, users, dimension, width); })) continue;
-    for (Sketch* user : users) user->is_scheduled = true;
-    return;
+    // The lets that feed a scatter would be stored whole, and are usually the larger.
+    const bool is_fit = sketch.is_open() && !(scatters && std::ranges::any_of(draft.sketches, feeds)) &&
+                        contraction_shapes(sketch, shared, draft.target).empty();
+    const bool is_step = shared == 2 && sketch.statement->outer == 2 && sketch.loops.size() == 2;
+    if (is_step && !members.empty() && members.back().shared == 0 &&
+        loops_in_common(*members.back().first().statement, *sketch.statement) == 2) {
+      members.back().sketches.push_back(&sketch);
+      members.back().is_fit = members.back().is_fit && is_fit;
+    } else {
+      const auto is_apart = [&](const Sketch& other) {
+        return loops_in_common(*other.statement, *sketch.statement) == 1 ||
+               (loops_in_common(*other.statement, *sketch.statement) == 2 && other.loops.size() > 2);
+      };
+      members.push_back({{&sketch}, is_step && std::ranges::none_of(draft.sketches, is_apart) ? 0 : shared, is_fit});
+    }
   }
+  return members;
+}
+
+// Gives a loop to each member that reaches `dimension` of `seed`, directly or through other arrays, and takes it from
+// those that would read what another band writes.
+void find_loops(std::span<Member> members, const std::string& seed, size_t dimension) {
+  std::map<std::string, size_t> dimensions = {{seed, dimension}};
+  const auto follow = [&](Member& member) {
+    const std::vector<LoopSketch>& loops = member.first().loops;
+    const Exprs accesses = member.accesses();
+    for (const Expr& access : accesses) {
+      if (!dimensions.contains(access->name)) continue;
+      const auto loop = std::ranges::find(loops, access[dimensions.at(access->name)], &LoopSketch::var);
+      const auto position = static_cast<size_t>(loop - loops.begin());
+      if (loop == loops.end() || !loop->is_pure || position < member.shared ||
+          (member.sketches.size() > 1 && position > 0))
+        continue;
+      member.loop = position;
+      for (const Expr& other : accesses) {
+        const auto index = std::ranges::find(other->args, loop->var);
+        if (index != other->args.end()) dimensions.try_emplace(other->name, index - other->args.begin());
+      }
+      return true;
+    }
+    return false;
+  };
+  for (Member& member : members) member.loop.reset();
+  for (bool has_grown = true; std::exchange(has_grown, false);) {
+    for (Member& member : members) has_grown = (member.is_fit && !member.loop && follow(member)) || has_grown;
+  }
+  std::set<std::string> written;
+  for (const Member& member : members) {
+    for (const Expr& access : member.loop ? member.accesses() : Exprs()) {
+      if (member.writes(access->name)) written.insert(access->name);
+    }
+  }
+  for (Member& member : members) {
+    const auto strays = [&](const Expr& access) {
+      return written.contains(access->name) &&
+             (!dimensions.contains(access->name) ||
+              access[dimensions.at(access->name)] != member.first().loops[member.loop.value_or(0)].var);
+    };
+    if (member.loop && std::ranges::any_of(member.accesses(), strays)) member.loop.reset();
+  }
+}
+
+class Bands {
+ public:
+  Bands(Draft& draft, Run run, const Buffer& seed, size_t dimension)
+      : draft_(draft), run_(run), seed_(seed), shared_(run[0].shared), has_columns_(dimension + 1 == seed.rank()) {}
+
+  bool write() {
+    double elements = 0;
+    for (const Member& member : run_) {
+      if (member.uses(seed_.name)) elements = std::max(elements, member.first().points(shared_));
+    }
+    elements = std::min(elements, draft_.problem.arrays.strides.at(seed_.name).back());
+    const auto users = std::ranges::count_if(run_, [&](const Member& member) { return member.uses(seed_.name); });
+    if (users < 2 || elements * bytes_of(seed_.scalar) <= static_cast<double>(draft_.target.l2_bytes) / 2) return false;
+    const int64_t usual = usual_width(elements);
+    if (usual == 0) return false;
+    const int64_t width = draft_.choose(run_[0].first().name + ".band", {usual, 0}, kLargeGain);
+    const bool is_written =
+        width > 0 && ((has_steps() && draft_.attempt([&] { write_members(width_of_steps(), true); })) ||
+                      draft_.attempt([&] { write_members(width, false); }));
+    for (const Member& member : is_written ? run_ : Run()) {
+      for (Sketch* sketch : member.sketches) sketch->is_scheduled = true;
+    }
+    return is_written;
+  }
+
+ private:
+  [[nodiscard]] static const LoopSketch& loop_of(const Member& member) {
+    return member.first().loops[member.loop.value_or(0)];
+  }
+
+  // Columns come in runs of a few cache lines; rows in groups that can take lanes or run side by side.
+  [[nodiscard]] int64_t usual_width(double elements) const {
+    const Target& target = draft_.target;
+    const double extent = loop_of(run_[0]).trips;
+    const auto fills_threads = [&](int64_t width) { return extent >= static_cast<double>(2 * width * target.threads); };
+    const int64_t run = elements > extent ? 4 * target.cache_line_bytes : target.l1_bytes / 16;
+    if (has_columns_) return fills_threads(run / bytes_of(seed_.scalar)) ? run / bytes_of(seed_.scalar) : 0;
+    const double row_bytes = elements / extent * bytes_of(seed_.scalar);
+    const bool needs_lanes = std::ranges::any_of(run_, [&](const Member& member) {
+      return member.first().statement->outer == shared_ + 2 && member.first().loops.size() == shared_ + 2;
+    });
+    if (fills_threads(16) && 16 * row_bytes <= 2 * static_cast<double>(target.l2_bytes)) return 16;
+    if (needs_lanes && extent >= kJammedRows) return extent >= static_cast<double>(kJammedRows * target.threads) ? kJammedRows : 0;
+    return fills_threads(1) ? 1 : 0;
+  }
+
+  // Whether recurrences run down the columns. All members can then take each step together.
+  [[nodiscard]] bool has_steps() const {
+    const auto is_recurrence = [&](const Member& member) { return member.first().statement->outer > shared_; };
+    const auto is_plain = [&](const Member& member) {
+      return member.sketches.size() == 1 && member.first().loops.size() <= shared_ + 2;
+    };
+    return has_columns_ && seed_.rank() == 2 && std::ranges::any_of(run_, is_recurrence) &&
+           std::ranges::all_of(run_, is_plain);
+  }
+
+  [[nodiscard]] int64_t width_of_steps() const {
+    const double extent = loop_of(run_[0]).trips;
+    const auto threads = static_cast<double>(draft_.target.threads);
+    const double bands = std::ceil(extent * bytes_of(seed_.scalar) / kCacheWayBytes / threads) * threads;
+    return static_cast<int64_t>(std::ceil(extent / bands / 64)) * 64;
+  }
+
+  // The loop of `member` that is not cut, if it has one of its own.
+  [[nodiscard]] const LoopSketch* steps_of(const Member& member) const {
+    const std::vector<LoopSketch>& loops = member.first().loops;
+    return loops.size() == shared_ + 2 ? &loops[member.loop == shared_ ? shared_ + 1 : shared_] : nullptr;
+  }
+
+  void write_members(int64_t width, bool shares_steps) {
+    const std::string band = draft_.fresh("band");
+    const bool may_thread = !draft_.is_threaded(run_[0].first());
+    double work = 0;
+    for (const Member& member : run_) {
+      const Sketch& first = member.first();
+      const LoopSketch* steps = shares_steps ? steps_of(member) : nullptr;
+      draft_.add(first.name, "split", {loop_of(member).name, band, loop_of(member).name, width});
+      std::vector<std::string> order = {band};
+      for (size_t outer = shared_; outer < member.loop; ++outer) order.push_back(first.loops[outer].name);
+      draft_.reorder(first.name, order);
+      if (steps != nullptr && member.loop == shared_) draft_.reorder(first.name, {steps->name, loop_of(member).name});
+      if (&member != run_.data()) {
+        const Member& before = *(&member - 1);
+        const LoopSketch* joined = steps != nullptr ? steps_of(before) : nullptr;
+        draft_.add(first.name, "compute_with", {before.sketches.back()->name, joined != nullptr ? joined->name : band});
+        rejoin(member, steps != nullptr ? loop_of(member).name : first.loops.back().name);
+      }
+      for (const Sketch* sketch : member.sketches) work += sketch->work(shared_);
+      write_member(member, width, shares_steps);
+    }
+    const std::string& last = run_.back().sketches.back()->name;
+    for (const auto& [name, buffer] : draft_.problem.algorithm.buffers) {
+      if (!stays_inside(buffer)) continue;
+      draft_.add(name, "store_at", {last, band});
+      if (shares_steps) fold(buffer);
+    }
+    if (may_thread && draft_.is_worth_threads(work)) draft_.add(last, "parallel", {band});
+  }
+
+  // Its first statement has left the others behind.
+  void rejoin(const Member& member, const std::string& innermost) {
+    std::string before;
+    const auto join = [&](const std::string& stage) {
+      if (!before.empty()) draft_.add(stage, "compute_with", {before, innermost});
+      before = stage;
+    };
+    for (const Sketch* sketch : member.sketches) {
+      join(sketch->name);
+      for (const Statement* sibling : sketch->siblings) join(sibling->stage);
+    }
+  }
+
+  void write_member(const Member& member, int64_t width, bool shares_steps) {
+    const size_t position = member.loop.value_or(0);
+    std::vector<Sketch> pieces;
+    for (const Sketch* sketch : member.sketches) {
+      LoopSketch& loop = pieces.emplace_back(*sketch).loops[position];
+      loop.trips = static_cast<double>(width);
+      loop.is_constant = true;
+    }
+    Group group;
+    for (Sketch& piece : pieces) group.push_back(&piece);
+    if (shares_steps) return draft_.add(pieces[0].name, "vectorize", {loop_of(member).name, draft_.lanes(pieces[0])});
+    if ((pieces[0].statement->outer <= shared_ || !run_in_lockstep(draft_, group, shared_, false)) && pieces.size() == 1)
+      schedule_statement(draft_, pieces[0], shared_, false);
+  }
+
+  [[nodiscard]] bool is_member(const Sketch& sketch) const {
+    return std::ranges::any_of(run_, [&](const Member& each) { return std::ranges::count(each.sketches, &sketch) > 0; });
+  }
+
+  // Whether it is an intermediate that only the members use. A let's siblings are stored where it is.
+  [[nodiscard]] bool stays_inside(const Buffer& buffer) const {
+    const auto writer = std::ranges::find_if(draft_.sketches, [&](const Sketch& each) {
+      return !each.is_inlined && each.statement->buffer == buffer.name;
+    });
+    if (!buffer.is_internal() || !buffer.leading.empty() || plain_name(buffer.name) != buffer.name ||
+        writer == draft_.sketches.end() || (!writer->siblings.empty() && writer->name == buffer.name))
+      return false;
+    return std::ranges::all_of(draft_.sketches, [&](const Sketch& other) {
+      return other.is_inlined || !other.uses(buffer.name) || is_member(other);
+    });
+  }
+
+  // A step needs only the few rows before it.
+  void fold(const Buffer& buffer) {
+    int64_t length = buffer.rank() == 2 ? 1 : kUnbounded;
+    for (const Member& member : run_) {
+      for (const Expr& access : member.accesses()) {
+        const LoopSketch* steps = steps_of(member);
+        if (access->name != buffer.name) continue;
+        const auto behind = steps != nullptr ? constant_difference(steps->var, access[0]) : std::nullopt;
+        length = std::max(length, behind >= 0 ? *behind + 1 : kUnbounded);
+      }
+    }
+    if (length <= kLongestRing)
+      draft_.add(buffer.name, "fold_storage",
+                 {buffer.dimensions[0], static_cast<int64_t>(std::bit_ceil(static_cast<uint64_t>(length)))});
+  }
+
+  Draft& draft_;
+  Run run_;
+  const Buffer& seed_;
+  size_t shared_;
+  bool has_columns_;
+};
+
+// Bands count from the start of a loop.
+bool are_in_step(const Member& a, const Member& b) {
+  const auto start = [](const Member& member) { return member.first().loops[member.loop.value_or(0)].range.lo; };
+  return a.loop && b.loop && a.shared == b.shared && start(a) == start(b) &&
+         loops_in_common(*a.first().statement, *b.first().statement) == a.shared;
 }
 
 }  // namespace
 
-void fuse_by_bands(Draft& draft) {
-  for (const auto& [name, buffer] : draft.problem.algorithm.buffers) {
-    if (!buffer.is_mutable() || !buffer.leading.empty() || plain_name(name) != name) continue;
-    for (const Group& users : runs_of_users(draft, buffer)) try_bands(draft, buffer, users);
+void fuse_by_bands(Draft& draft, bool takes_lets) {
+  const Buffers& buffers = draft.problem.algorithm.buffers;
+  std::vector<Member> members;
+  for (const auto& [name, seed] : buffers) {
+    const auto is_user = [&](const Sketch& each) { return each.is_open() && each.uses(seed.name); };
+    if ((!takes_lets && !seed.is_mutable()) || !seed.leading.empty() || std::ranges::count_if(draft.sketches, is_user) < 2 ||
+        draft.problem.arrays.strides.at(name).back() * bytes_of(seed.scalar) <= static_cast<double>(draft.target.l2_bytes) / 2)
+      continue;
+    if (members.empty()) members = members_of(draft);
+    const auto reads_mutable = [&](const std::string& source) { return buffers.at(source).is_mutable(); };
+    for (Member& member : members) {
+      const Sketch& first = member.first();
+      member.is_fit = member.is_fit && (takes_lets || !first.is_let || member.sketches.size() > 1 ||
+                                        std::ranges::any_of(first.sources, reads_mutable));
+    }
+    for (size_t dimension = 0; dimension < seed.rank(); ++dimension) {
+      find_loops(members, name, dimension);
+      for (auto first = members.begin(); first != members.end();) {
+        auto last = first + 1;
+        while (last != members.end() && are_in_step(*(last - 1), *last)) ++last;
+        const std::span run(std::exchange(first, last), last);
+        const auto writes = [&](const Member& member) { return member.writes(seed.name); };
+        if (run.size() < 2 || !(takes_lets || std::ranges::any_of(run, writes)) ||
+            !Bands(draft, run, seed, dimension).write())
+          continue;
+        for (Member& member : run) member.is_fit = false;
+      }
+    }
   }
 }
 

@@ -81,7 +81,7 @@ std::vector<ContractionShape> contraction_shapes(const Sketch& sketch, size_t fr
     return shapes;
   for (size_t dimension = cell.size(); dimension-- > 0;) {
     // Only loops that need no proof are transposed.
-    if (dimension + 1 != cell.size() && sketch.statement->outer > from) break;
+    if (dimension + 1 != cell.size() && (sketch.statement->outer > from || dimension < sketch.leading)) break;
     if (auto shape = shape_along(sketch, from, dimension)) shapes.push_back(*std::move(shape));
   }
   std::ranges::stable_sort(shapes, {}, [&](const ContractionShape& shape) { return slowness(sketch, shape, target); });

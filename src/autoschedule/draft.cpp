@@ -114,6 +114,13 @@ std::vector<Read> Sketch::reads() const {
   return all;
 }
 
+Exprs Sketch::accesses() const {
+  Exprs all = loads;
+  for (const Read& read : start_value ? reads_in(start_value) : std::vector<Read>()) all.push_back(read.load);
+  all.push_back(statement->target());
+  return all;
+}
+
 void Sketch::set_value(const Expr& whole_value) {
   const Expr e = value = with_short_reductions_written_out(whole_value);
   operations = operations_in(e);
@@ -185,6 +192,7 @@ Problem::Problem(std::shared_ptr<const Algorithm> subject, const Target& target,
     Sketch& sketch = sketches.emplace_back(
         Sketch{&statement, statement.has_start ? &statement - 1 : nullptr, statement.stage, loops[statement.order]});
     sketch.is_let = algorithm.buffers.at(statement.buffer).kind == BufferKind::Let;
+    sketch.leading = algorithm.buffers.at(statement.buffer).leading.size();
     if (statement.has_start) sketch.start_value = sketch.start->value;
     sketch.set_value(statement.value);
     std::ranges::copy_if(sketch.sources, std::inserter(sketch.inputs, sketch.inputs.end()),

@@ -64,6 +64,7 @@ struct Sketch {
   Exprs loads;                    // but for that of its own cell
   std::set<std::string> sources;  // every buffer that it reads, in its bounds and indices too
   std::set<std::string> inputs;   // those of them, as it is written, that are the kernel's inputs
+  size_t leading = 0;             // the dimensions of its array that stand for loops, and that no schedule can move
   bool is_let = false;
   bool is_named = true;  // a schedule can name it and each of its loops
   bool is_inlined = false;
@@ -74,8 +75,11 @@ struct Sketch {
   std::vector<const Statement*> siblings;
 
   [[nodiscard]] bool writes(const std::string& buffer) const;
+  [[nodiscard]] bool uses(const std::string& buffer) const { return writes(buffer) || sources.contains(buffer); }
   // Those of its value and of its start.
   [[nodiscard]] std::vector<Read> reads() const;
+  // Those, and last its write.
+  [[nodiscard]] Exprs accesses() const;
 
   [[nodiscard]] double points(size_t from = 0) const;
   // Instructions, roughly, in one run of the loops `from` inwards.

@@ -11,6 +11,8 @@
 namespace plait {
 namespace {
 
+constexpr int64_t kRowsAhead = 12;
+
 class Lockstep {
  public:
   Lockstep(Draft& draft, const Group& group, size_t from, bool may_thread)
@@ -138,7 +140,10 @@ class Lockstep {
     const auto is_column = [&](const Expr& access) {
       return jumps_along(access, lanes) && stride_along(access, steps->var) == Stride::Unit;
     };
-    const bool streams = is_perfect() && jumps(lanes) == 0 && std::ranges::any_of(accesses_, is_row);
+    // What the steps only pass on can stay in registers, if the lanes go down the columns.
+    const auto is_state = [&](const Sketch* each) { return !mentions(each->statement->target(), steps->var); };
+    const bool has_rows = is_perfect() && jumps(lanes) == 0 && std::ranges::any_of(accesses_, is_row);
+    const bool streams = has_rows && std::ranges::none_of(group_, is_state);
     const bool transposes = std::ranges::any_of(accesses_, is_column);
     const int64_t vector = draft_.lanes(hot_);
     const auto chains = static_cast<int64_t>(std::clamp(
@@ -186,6 +191,15 @@ class Lockstep {
     if (first_takes_them || (has_threads && !streams))
       draft_.add(hot_.name, "parallel", {first_takes_them ? first.name : lanes.name});
     for (const Sketch* other : group_) unroll_copy(*other, lanes);
+    std::set<std::string> fetched;
+    for (const Sketch* other : has_rows && !streams ? group_ : Group()) {
+      for (const Expr& read : other->loads) {
+        const double bytes = draft_.problem.arrays.strides.at(read->name).back() * bytes_of(read.scalar());
+        if (is_row(read) && array_of(read).kind == BufferKind::Input && draft_.copy_dimension(read, steps->var) &&
+            bytes > static_cast<double>(draft_.target.l2_bytes * draft_.target.threads) && fetched.insert(read->name).second)
+          draft_.add(other->name, "prefetch", {read->name, steps->name, kRowsAhead});
+      }
+    }
     // Neighbouring steps read a square, which lowering loads by rows and transposes.
     if (is_short(*steps) && hot_.statement->outer == hot_.loops.size()) {
       draft_.add(hot_.name, "unroll", {steps->name});

@@ -26,8 +26,9 @@ void tile_time_loops(Draft& draft);
 void fuse_by_shared_rows(Draft& draft);
 bool will_share_rows(Draft& draft, const Sketch& sketch);
 
-// bands.cpp: statements that pass a large var along, each part of it on its own, share bands of it.
-void fuse_by_bands(Draft& draft);
+// bands.cpp: neighbours that work on a large array, each part of it on its own, share bands of it. Lets and inputs take
+// their turn after the rules for rows.
+void fuse_by_bands(Draft& draft, bool takes_lets);
 
 // nests.cpp: splits the text's loops apart where that frees a reduction, threads those that stay shared, and skews,
 // tiles or jams those that carry dependences.

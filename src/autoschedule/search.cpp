@@ -69,7 +69,7 @@ void write_schedule(Draft& draft) {
   if (draft.caution < 2) inline_cheap_lets(draft);
   tile_time_loops(draft);
   if (draft.caution < 1) fuse_by_shared_rows(draft);
-  if (draft.caution < 1) fuse_by_bands(draft);
+  if (draft.caution < 1) fuse_by_bands(draft, false);
   schedule_shared_loops(draft);
   if (draft.caution < 1) join_siblings(draft, true);
   if (draft.caution < 1) fuse_by_row_blocks(draft);
@@ -77,6 +77,7 @@ void write_schedule(Draft& draft) {
     if (sketch.is_open()) schedule_contraction(draft, sketch);
   }
   if (draft.caution < 1) fuse_by_rows(draft);
+  if (draft.caution < 1) fuse_by_bands(draft, true);
   schedule_statements(draft);
 }
 

@@ -23,8 +23,7 @@ struct RowReader {
 using RowReaders = std::vector<RowReader>;
 
 std::optional<RowReader> as_row_reader(const Draft& draft, Sketch& sketch, const std::string& matrix) {
-  Exprs accesses = sketch.loads;
-  accesses.push_back(sketch.statement->target());
+  Exprs accesses = sketch.accesses();
   std::erase_if(accesses, [&](const Expr& access) { return access->name != matrix; });
   if (accesses.empty() || !sketch.is_open() || sketch.statement->outer > 0 || !sketch.siblings.empty())
     return std::nullopt;

@@ -62,9 +62,7 @@ bool factor_for_threads(Draft& draft, const Sketch& sketch, const std::vector<si
 }
 
 void note_shares(Draft& draft, const Sketch& sketch, const Expr& threads) {
-  Exprs accesses = sketch.loads;
-  accesses.push_back(sketch.statement->target());
-  for (const Expr& access : accesses) {
+  for (const Expr& access : sketch.accesses()) {
     const auto along = std::ranges::find_if(access->args, [&](const Expr& index) { return mentions(index, threads); });
     if (along != access->args.end() && draft.problem.algorithm.buffers.at(access->name).is_mutable())
       draft.shared_out[sketch.loops[0].var].emplace(access->name, along - access->args.begin());

@@ -6,6 +6,7 @@ namespace plait {
 namespace {
 
 constexpr int kTallestChain = 150;
+constexpr ptrdiff_t kMostInterleaved = 8;
 
 // Puts `next` into `first`, if both are the same store under the same lanes and tests.
 bool absorb(Stmt& first, const Stmt& next, const Expr& lane) {
@@ -41,6 +42,24 @@ bool absorb(Stmt& first, const Stmt& next, const Expr& lane) {
   return absorb_only(loop->body, renamed, loop->var);
 }
 
+// Whether both are vectors that update other elements of one array, and read nothing else of it.
+bool are_apart(const Stmt& first, const Stmt& next) {
+  const auto start_of = [](const Stmt& stmt) -> Expr {
+    const auto* lanes = stmt.as<For>();
+    const bool is_lone = lanes != nullptr && lanes->kind == LoopKind::Vector && lanes->body.size() == 1;
+    const auto* store = is_lone ? lanes->body[0].as<Store>() : nullptr;
+    if (store == nullptr || factor_of(store->indices[0], lanes->var) != 1 || contains(store->indices[0], Op::Load)) return {};
+    const Expr own = load(store->buffer, store->value.scalar(), store->indices);
+    return reads(substitute(store->value, own, variable("#own", own.scalar())), store->buffer)
+               ? Expr()
+               : substitute(own, lanes->var, 0);
+  };
+  const Expr a = start_of(first);
+  const Expr b = a ? start_of(next) : a;
+  return b && a->name == b->name &&
+         std::abs(constant_difference(a[0], b[0]).value_or(0)) >= std::max(first.as<For>()->width, next.as<For>()->width);
+}
+
 void forward_in(Body& body, const Expr& lane) {
   Body result;
   for (Stmt& stmt : body) {
@@ -48,14 +67,12 @@ void forward_in(Body& body, const Expr& lane) {
     for_each_body(stmt, [&](Body& inner) {
       forward_in(inner, loop != nullptr && loop->kind == LoopKind::Vector ? loop->var : lane);
     });
-    if (result.empty() || !absorb(result.back(), stmt, lane)) result.push_back(std::move(stmt));
+    auto earlier = result.rbegin();
+    while (earlier != result.rend() && earlier - result.rbegin() < kMostInterleaved && are_apart(*earlier, stmt)) ++earlier;
+    if (earlier == result.rend() || !absorb(*earlier, stmt, lane)) result.push_back(std::move(stmt));
   }
   body = std::move(result);
 }
-
-}  // namespace
-
-namespace {
 
 // Unrolled copies often make the same run-time check, and it would stand between their stores.
 void drop_repeated_checks(Body& body) {

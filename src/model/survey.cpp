@@ -88,6 +88,16 @@ class StoreSurveyor {
     return loops;
   }
 
+  // Those that move an index that data has a part in. Beside a counter, data is taken to be a small displacement.
+  LoopSet drifting_loops(const Expr& index) {
+    LoopSet direct = 0;
+    visit(index, [&](const Expr& e) {
+      direct |= e.is(Op::Cast) && is_float(e.scalar()) && !contains(e, Op::Load) ? loops_of(e) : 0;
+      return !e.is(Op::Load);
+    });
+    return direct != 0 ? direct : irregular_loops(index);
+  }
+
   void note(SurveyedStore& result, const Read& read, bool writes, const Expr& target) {
     const Exprs cell = indices_of(read.load);
     SurveyedAccess access{read.load->name, bytes_of(read.load.scalar()), writes};
@@ -142,7 +152,7 @@ class StoreSurveyor {
         double& slope = result.accesses[i].slopes[depth][d];
         slope = (static_cast<double>(at_.value(cells_[i][d])) - slope) / steps;
         // Data is taken to go on to a neighbour, as it does in a resampling or a sorted list.
-        if (slope == 0 && (irregular_loops(cells_[i][d]) & loop_bit(depth)) != 0) slope = 1;
+        if (slope == 0 && (drifting_loops(cells_[i][d]) & loop_bit(depth)) != 0) slope = 1;
       }
     }
     advance(depth, -1);
@@ -395,7 +405,11 @@ double SurveyedStore::footprint(const SurveyedAccess& access, size_t depth, doub
     run += is_dense ? (span - 1) * stride : 0;
     (is_dense ? pieces : runs) *= std::min(span, distinct);
   }
-  return access.reach.empty() ? run : runs * std::min(std::ceil(run / line_bytes), pieces) * line_bytes;
+  // A loop that moves along several dimensions still visits one place in each iteration.
+  double visits = std::accumulate(access.reach.begin(), access.reach.end(), 1.0, std::multiplies());
+  for (size_t inner = depth; inner < loops.size(); ++inner)
+    visits *= access.moves(inner) ? std::max(loops[inner].trips, 1.0) : 1;
+  return access.reach.empty() ? run : std::min(runs * std::min(std::ceil(run / line_bytes), pieces), visits) * line_bytes;
 }
 
 SurveyedStore survey_store(const Store& store, const Exprs& loops, const Iteration& at, const SurveyedArrays& arrays) {

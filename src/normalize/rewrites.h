@@ -22,7 +22,7 @@ bool distribute_loops(Form& form);
 bool own_loops(Form& form);
 bool own_loops_from(Form& form, Statement& assignment, size_t depth);
 
-// interchange.cpp: a recurrence that is written column by column gets its rows as its outer loop.
+// interchange.cpp: a recurrence that is written for whole arrays at a time goes inside the loops over their elements.
 bool bring_rows_out(Form& form);
 
 // scatters.cpp: a statement that updates an element from several iterations is restated for each element.
