@@ -24,10 +24,6 @@ namespace {
 constexpr double kMostGrowth = 32;
 constexpr int kProofsOfTheWrittenForm = 8;
 
-bool takes_threads(const Proposal& proposal) {
-  return std::ranges::count(proposal.directives, "parallel", &Directive::name) > 0;
-}
-
 // Whether the arrays that the normal form adds outgrow the cache.
 bool has_expanded_locals(const Algorithm& written, const Problem& normal) {
   double bytes = 0;
@@ -52,12 +48,12 @@ Proposal search_forms(std::unique_ptr<Problem>& problem, const Algorithm& writte
       std::ranges::none_of(written.buffers, is_local) || std::ranges::any_of(problem->sketches, is_product))
     return best;
   const bool has_grown = has_expanded_locals(written, *problem);
-  if (!has_grown && (takes_threads(best) || target.threads == 1 || problem->work < 8 * kLeastParallelInstructions))
+  if (!has_grown && (has_threads(best.directives) || target.threads == 1 || problem->work < 8 * kLeastParallelInstructions))
     return best;
   auto plain = std::make_unique<Problem>(std::make_shared<Algorithm>(written), target, problem->typical);
   plain->proofs_left = std::min(plain->proofs_left, kProofsOfTheWrittenForm);
   Proposal other = search(*plain, caution);
-  if (plain->proofs_left < 0 || other.cycles >= best.cycles || (!has_grown && !takes_threads(other))) return best;
+  if (plain->proofs_left < 0 || other.cycles >= best.cycles || (!has_grown && !has_threads(other.directives))) return best;
   problem = std::move(plain);
   return other;
 }

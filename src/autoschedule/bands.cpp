@@ -149,6 +149,11 @@ class Bands {
     const bool needs_lanes = std::ranges::any_of(run_, [&](const Member& member) {
       return member.first().statement->outer == shared_ + 2 && member.first().loops.size() == shared_ + 2;
     });
+    const auto is_pointwise = [&](const Member& member) {
+      return member.first().statement->outer == shared_ && !member.first().is_reduction() && member.first().loops.size() > shared_ + 1;
+    };
+    const auto fitting = static_cast<int64_t>(std::clamp(static_cast<double>(target.l1_bytes) / 4 / row_bytes, 1.0, 16.0));
+    if (std::ranges::all_of(run_, is_pointwise) && fills_threads(fitting)) return fitting;
     if (fills_threads(16) && 16 * row_bytes <= 2 * static_cast<double>(target.l2_bytes)) return 16;
     if (needs_lanes && extent >= kJammedRows) return extent >= static_cast<double>(kJammedRows * target.threads) ? kJammedRows : 0;
     return fills_threads(1) ? 1 : 0;

@@ -90,8 +90,9 @@ void Contraction::choose_tile() {
       const int64_t last = rows_.is_constant && deserves_short_tile(all_rows, rows) ? all_rows % rows : rows;
       // Groups are packed quickest in whole registers of bytes.
       const double packing = group_ > 1 && vectors == 3 ? 1.1 : 1;
-      tiles.emplace_back((((tiles_down - 1) * step(rows)) + step(last)) * packing *
-                             std::ceil(lanes_.trips / static_cast<double>(vectors * vector_)),
+      const double exact_across = lanes_.trips / static_cast<double>(vectors * vector_);
+      const double tiles_across = std::ceil(exact_across) + (lanes_.is_constant || exact_across < 1 ? 0 : 0.25);
+      tiles.emplace_back((((tiles_down - 1) * step(rows)) + step(last)) * packing * tiles_across,
                          (rows * 10) + vectors);
     }
   }
@@ -112,7 +113,9 @@ void Contraction::choose_blocks() {
   const bool is_dense = std::ranges::all_of(
       shape_.panels, [&](const Expr& read) { return stride_along(read, lanes_.var) == Stride::Unit; });
   const double panel_bytes = first.trips * inner_steps * lanes_.trips * bytes;
-  const bool is_small = panel_bytes <= static_cast<double>(target_.l1_bytes) && lanes_.is_constant && first.is_constant;
+  // In a small call the panels are large only if the rows are few.
+  const bool is_small = panel_bytes <= static_cast<double>(target_.l1_bytes) &&
+                        ((lanes_.is_constant && first.is_constant) || sketch_.points() < kLeastParallelInstructions);
   // A block of rows reads narrow panels as they lie.
   const bool is_reused =
       outer_ ? lanes_.trips > 8.0 * static_cast<double>(vector_) : all_rows > kFewRows && (!is_small || group_ > 1);

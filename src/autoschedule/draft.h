@@ -1,6 +1,7 @@
 // A schedule being written by rules, and what the rules need to know.
 #pragma once
 
+#include <algorithm>
 #include <cmath>
 #include <map>
 #include <optional>
@@ -99,6 +100,10 @@ std::optional<size_t> dimension_along(const Expr& load, const Expr& var, const E
 
 // The loop along which its accesses have the shortest strides, among those from `from` inwards that may have lanes.
 std::optional<size_t> densest_loop(const Sketch& sketch, size_t from);
+
+inline bool has_threads(const Directives& directives) {
+  return std::ranges::count(directives, "parallel", &Directive::name) > 0;
+}
 
 // The normal form of `written`, or `written` itself if it has no other.
 std::shared_ptr<const Algorithm> form_to_schedule(const Algorithm& written);

@@ -126,6 +126,10 @@ bool should_inline(Draft& draft, const Sketch& let, const std::vector<Sketch*>& 
   const auto scatters = [](const Sketch* reader) {
     return !std::ranges::all_of(reader->statement->indices, is_affine);
   };
+  const auto has_no_lanes = [&](const Sketch* reader) {
+    return scatters(reader) && !is_affine(reader->statement->indices.back());
+  };
+  if ((cost > kCheap || contains(let.value, Op::Select)) && !is_gathered && std::ranges::any_of(readers, has_no_lanes)) return false;
   const bool is_cheap = !is_gathered && (cost <= 0 || std::ranges::none_of(readers, scatters)) && times <= 30 &&
                         cost * (times - 1) <= kCheap * (cost <= 1 ? times : 1) && usual_let.loads.size() <= 2;
   if (times > 1.1 && !is_cheap && !is_last_look) return false;

@@ -94,6 +94,8 @@ void schedule_group(Draft& draft, const Group& group) {
     if (scatters && hot.is_named && hot.statement->indices[0] == hot.loops[0].var &&
         hot.loops[0].trips >= 8.0 * static_cast<double>(draft.target.threads) && draft.is_worth_threads(8 * hot.work()))
       draft.attempt([&] { draft.add(hot.name, "parallel", {hot.loops[0].name}); });
+    // Any other places them itself.
+    if (scatters && hot.is_open() && !draft.is_threaded(hot)) schedule_statement(draft, *group[0], 0, true);
     return;
   }
   distribute(draft, group, 0);

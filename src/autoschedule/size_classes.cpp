@@ -33,10 +33,6 @@ double work_of(const Problem& problem) {
   return work;
 }
 
-bool has_threads(const Directives& directives) {
-  return std::ranges::count(directives, "parallel", &Directive::name) > 0;
-}
-
 // Which loops are cut, moved and marked, whatever the numbers.
 std::string plan_of(Directives directives) {
   std::erase_if(directives, [](const Directive& each) { return each.name == "normalize"; });
@@ -111,25 +107,25 @@ class Classifier {
     return std::ranges::any_of(form_->statements, is_product);
   }
 
-  // Indices are affine only once a stride is known, and nearly all are 1 or 2.
+  // Indices are affine only once a stride is known, and nearly all are 1 or 2. Most windows are 3 wide, and one of a
+  // single element needs no padding.
   [[nodiscard]] std::vector<SizeClass> by_strides() const {
-    std::vector<SizeClass> classes;
-    for (const int64_t value : {1, 2}) {
+    const auto all_are = [&](bool strides, int64_t value) {
       Exprs tests;
       for (const Size& size : written_.signature.sizes) {
-        if (small_.contains(size.value) && small_.at(size.value) == kTypicalStride)
+        if (small_.contains(size.value) && (small_.at(size.value) == kTypicalStride) == strides)
           tests.push_back(eq(size.value, value));
       }
-      if (tests.empty()) break;
-      // A window of one element needs no padding.
-      Exprs pointwise = tests;
-      for (const Size& size : written_.signature.sizes) {
-        if (small_.contains(size.value) && small_.at(size.value) != kTypicalStride)
-          pointwise.push_back(eq(size.value, 1));
-      }
-      if (value == 1 && pointwise.size() > tests.size() && has_product())
-        classes.push_back({all_of(pointwise), typical_});
-      classes.push_back({all_of(tests), typical_});
+      return all_of(tests);
+    };
+    const bool has_strides = !is_true(all_are(true, 1));
+    const bool has_windows = !is_true(all_are(false, 1)) && has_product();
+    std::vector<SizeClass> classes;
+    const auto add = [&](const Expr& condition) { classes.push_back({condition, typical_}); };
+    if (has_strides && has_windows) add(both(all_are(true, 1), all_are(false, 1)));
+    for (const int64_t stride : {1, 2}) {
+      if (has_windows && (has_strides || stride == 1)) add(both(all_are(true, stride), all_are(false, 3)));
+      if (has_strides) add(all_are(true, stride));
     }
     classes.push_back({boolean(true), typical_});
     return classes;
@@ -163,7 +159,9 @@ class Classifier {
       if (!takes_threads(16 * limit)) return std::nullopt;
       classes_.back().typical = with_points(16 * limit);
     }
-    return SizeClass{lt(points, static_cast<int64_t>(limit)), with_points(limit / 8)};
+    // A register tile does its work in fewer instructions.
+    for (int doublings = 0; doublings < 3 && is_threaded && hot.is_reduction() && !takes_threads(1.5 * limit); ++doublings) limit *= 2;
+    return SizeClass{lt(points, static_cast<int64_t>(limit)), with_points(limit / 4)};
   }
 
   // Without a reduction, only the channels of an image change what is best.
@@ -174,6 +172,8 @@ class Classifier {
     }
     const auto bounds = [&](const LoopSketch& loop) { return loop.range.hi && mentions(loop.range.hi, size); };
     const bool is_one_loop = std::ranges::count_if(hot.loops, bounds) == 1;
+    // Nobody sums over one element, but for the channels of an image.
+    if (is_one_loop && probe.most == 1 && rank <= 2 && !std::ranges::find_if(hot.loops, bounds)->is_pure) return false;
     return classes_.size() < std::min(kMostClasses, kMostStatementsInClasses / form_->statements.size()) &&
            open_.size() > 1 && is_one_loop && !typical_.own.contains(size) && probe.typical < typical_.usual &&
            (probe.is_of_last_dimension ? rank > 2 : hot.is_reduction() || rank > 2);

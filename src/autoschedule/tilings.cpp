@@ -437,7 +437,9 @@ class Enumerator {
     const double limit =
         members.size() == kMostOfOneKind ? members.back().cost.cycles() : std::numeric_limits<double>::infinity();
     tiling.cost = estimator_.cost(tiling, std::min(limit, 4 * least_));
-    if (tiling.cost.cycles() >= limit) return;
+    // The cost is too kind to a tile that spills most of its values.
+    const bool spills = tiling.tile.size() > 1 && tiling.cost.registers > 1.5 * static_cast<double>(draft_.target.vector_registers);
+    if (tiling.cost.cycles() >= limit || spills) return;
     least_ = std::min(least_, tiling.cost.cycles());
     members.insert(std::ranges::upper_bound(members, tiling.cost.cycles(), {},
                                             [](const Tiling& each) { return each.cost.cycles(); }),

@@ -244,11 +244,16 @@ class Instructions {
                 : 0;
     double operands = 0;
     double fewest = kept;
+    double waiting = 0;
     for (const SurveyedAccess& access : store_.accesses) {
       const double own =
           product_of(access.loops & write.loops & copies_) * registers(access.loops, write.element_bytes);
       if (!access.is_target && own < kept) fewest = std::min(fewest, own);
       operands += access.is_target ? 0 : 1;
+      // The vectors of steps that are written out wait in registers for the next copy or iteration.
+      const LoopSet later = (write.loops & copies_) | (innermost_ ? loop_bit(*innermost_) : 0);
+      const bool is_shared = (access.loops & lanes_) != 0 && (later & ~access.loops) != 0;
+      if (is_shared && !stays()) waiting += product_of(access.loops & copies_) * registers(access.loops, access.element_bytes);
     }
     double widest = 1;
     double operations = 0;
@@ -258,7 +263,7 @@ class Instructions {
     }
     // The parts of a wide value are computed side by side.
     const double live = std::min(std::sqrt(operations + operands), 8.0) * (operations > 4 ? widest : 1);
-    cost_.registers = kept + (fewest < kept ? fewest : 0) + live;
+    cost_.registers = kept + (fewest < kept ? fewest : 0) + waiting + live;
     cost_[Term::Spills] = passes * std::max(cost_.registers - static_cast<double>(target_.vector_registers), 0.0) *
                           std::max(operations / 4, 2.0);
   }

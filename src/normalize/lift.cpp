@@ -13,6 +13,7 @@ namespace {
 constexpr int64_t kLongestInlineReduction = 27;
 constexpr int64_t kFewestLanes = 12;
 constexpr int64_t kFewestRepeats = 4;
+constexpr int kFewestLiftedOperations = 4;
 
 // Whether it mentions the accumulator of a Reduce around it.
 bool has_free_total(const Expr& whole) {
@@ -51,8 +52,13 @@ class Lifter {
     form_.tidy();
   }
 
+  // By their order, the statements whose parts may leave loops of the text, and how many of those they stay in.
+  std::map<double, size_t> depths;
+
  private:
   void add(Statement host, bool is_lifted) {
+    const size_t outer = host.outer;
+    if (const auto found = depths.find(host.order); found != depths.end() && !is_lifted) host.outer = found->second;
     const Expr whole = host.value;
     const PlacedRule rule = [&](const Expr& e, const Surroundings& around) -> Expr {
       const std::string name =
@@ -70,7 +76,11 @@ class Lifter {
       const Expr read = name.empty() ? Expr() : lifted(part, name, host, around);
       return read || part == e ? read : rewrite_operands(part, around, rule);
     };
-    host.value = rewrite_in_place(whole, {host.loops, boolean(true)}, rule);
+    const Expr target = host.target();
+    for (Expr& index : host.outer < outer ? std::span(host.indices) : std::span<Expr>())
+      index = rewrite_in_place(index, {host.loops, boolean(true)}, rule);
+    host.value = rewrite_in_place(substitute(whole, target, host.target()), {host.loops, boolean(true)}, rule);
+    host.outer = outer;
     form_.statements().push_back(std::move(host));
   }
 
@@ -170,6 +180,18 @@ bool is_repeated(const Expr& e, const Statement& host, const Surroundings& aroun
   return false;
 }
 
+// Whether it takes several instructions, or a branch, unless it has lanes.
+bool is_dear(const Expr& whole) {
+  int operations = 0;
+  visit(whole, [&](const Expr& e) {
+    if (e.is(Op::Load) || e->args.empty() || !contains(e, Op::Load)) return false;
+    const bool is_rounding = e.is(Op::Cast) && is_float(e[0].scalar()) && !is_float(e.scalar());
+    operations += is_rounding || e.is(Op::Select) || is_slow(e) ? kFewestLiftedOperations : e.is(Op::Cast) ? 0 : 1;
+    return true;
+  });
+  return operations >= kFewestLiftedOperations;
+}
+
 }  // namespace
 
 bool has_slow_part(const Expr& whole) {
@@ -186,6 +208,21 @@ void lift_reductions(Form& form) {
       host.outer = host.pure;
   }
   Lifter(form, name_of_reduction).run();
+}
+
+void lift_scatter_operands(Form& form) {
+  Lifter lifter(form, [&](const Expr& e, const Statement& host, const Surroundings& around) -> std::string {
+    if (host.outer == host.loops.size() || is_exact(host.indices.empty() ? Expr(0) : host.indices.back()) ||
+        e.scalar() == Scalar::Index || e.scalar() == Scalar::Bool || reads(e, host.buffer) || form.is_risky(e) ||
+        around.loops.size() > host.loops.size() || dimensions_of(e, host, around).empty() || !is_dear(e))
+      return "";
+    return plain_name(host.stage) + (is_float(e.scalar()) ? "_term" : "_index");
+  });
+  for (size_t position = 0; position < form.statements().size(); ++position) {
+    const Statement& statement = form.statements()[position];
+    if (is_random_scatter(form, statement)) lifter.depths[statement.order] = form.shared_depth(position);
+  }
+  if (!lifter.depths.empty()) lifter.run();
 }
 
 void lift_repeated_work(Form& form) {

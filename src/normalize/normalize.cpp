@@ -98,6 +98,7 @@ void normalize(Form& form) {
     if (form.is_let(statement) && (statement.outer > 0 || statement.stage != plain_name(statement.stage)))
       form.temporaries[statement.buffer] = statement.buffer;
   }
+  count_from_zero(form);
   roll_layers(form);
   drop_tests_of_scalars(form);
   privatize_vars(form);
@@ -121,10 +122,14 @@ void normalize(Form& form) {
     lift_reductions(form);
     if (distribute_loops(form)) own_loops(form);
   } while (run_sums(form));
+  order_dimensions(form);
   block_triangles(form);
+  absorb_fills(form);
+  prepare_scatters(form);
   copy_old_values(form);
   mirror_products(form);
   fix_windows(form);
+  if (delinearize_arrays(form)) simplify_indices(form);
   separate_windows(form);
   lift_repeated_work(form);
   prepare_batches(form);

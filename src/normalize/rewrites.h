@@ -9,6 +9,11 @@ namespace plait::normal {
 // layers.cpp: a stack of equal layers becomes a loop.
 void roll_layers(Form& form);
 
+// fortran.cpp: a counter that is only used with one taken away counts from one less.
+void count_from_zero(Form& form);
+// A temporary's dimensions take the order of the arrays around it.
+void order_dimensions(Form& form);
+
 // private_vars.cpp: a var whose values never pass between the iterations of a loop becomes local to that loop.
 void privatize_vars(Form& form);
 
@@ -60,6 +65,14 @@ void roll_updates(Form& form);
 // triangles.cpp: a factorization or a solve runs in blocks of steps, each of which ends in a matrix product.
 void block_triangles(Form& form);
 
+// fills.cpp: a recurrence computes the values that a fill before it would store.
+void absorb_fills(Form& form);
+
+// guarded_scatters.cpp: a scatter loses its test on data, and its indices and terms are computed apart from it.
+void prepare_scatters(Form& form);
+// Whether data chooses the element anew in one of the two innermost loops.
+bool is_random_scatter(const Form& form, const Statement& statement);
+
 // old_values.cpp: a sweep in place that reads ahead of itself reads a copy.
 void copy_old_values(Form& form);
 
@@ -75,6 +88,7 @@ void separate_windows(Form& form);
 // again.
 void lift_reductions(Form& form);
 void lift_repeated_work(Form& form);
+void lift_scatter_operands(Form& form);
 // Whether it holds a division or a math function.
 bool has_slow_part(const Expr& whole);
 

@@ -172,6 +172,9 @@ class Versions {
     const bool is_risky = form_.is_risky(both(write->test, eq(write->value, write->value)));
     const Expr nothing = constant(array_.scalar, 0);
     if (versions_.empty()) {
+      // Before its first write, a var holds nothing that may be read.
+      if (array_.kind == BufferKind::Var && array_.leading.size() >= depth_ && form_.users(array_.name)[0] == users_[0])
+        next.known = next.defined;
       if (is_risky || contains(next.value, Op::Opaque)) next.value = select(write->test, next.value, nothing);
     } else if (!overlay(versions_.back(), *write, next)) {
       return false;

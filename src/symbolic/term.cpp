@@ -76,6 +76,15 @@ const Term* decided_by_operand(Op op, Scalar operand, Terms args) {
   for (size_t i = 0; i < 2 && (op == Op::And || op == Op::Or); ++i) {
     if (args[i].is_constant) return &args[(args[i].sample != 0) == (op == Op::Or) ? i : 1 - i];
   }
+  // Adding -0 changes no bit but a NaN's payload.
+  if (is_float(operand) && (op == Op::Add || op == Op::Sub || op == Op::Fma)) {
+    const Terms added = op == Op::Fma ? args.first(2) : args.last(1);
+    const auto sample = [](const Term& arg) { return arg.sample; };
+    if (std::ranges::all_of(added, &Term::is_constant) && !args[op == Op::Fma ? 2 : 0].is_constant &&
+        std::ranges::any_of(added, [&](const Term& arg) { return decode_float(operand, arg.sample) == 0; }) &&
+        (op == Op::Add ? added[0].sample : evaluate_on(op == Op::Fma ? Op::Mul : Op::Neg, operand, operand, added, sample)) == encode_float(operand, -0.0))
+      return &args[op == Op::Fma ? 2 : 0];
+  }
   const bool changes_nothing = is_integer(operand) && (op == Op::Shl || op == Op::Shr || op == Op::Div) &&
                                args[1].is_constant && args[1].sample == (op == Op::Div ? 1 : 0);
   return changes_nothing ? args.data() : nullptr;

@@ -1,0 +1,100 @@
+// `o[r, c] = a[r, c]` and then `o[r, c] += o[r, c - 1]` are one pass: the recurrence computes what it starts from, and the
+// fill keeps only the elements that the recurrence does not reach.
+#include <algorithm>
+
+#include "ir/index.h"
+#include "normalize/rewrites.h"
+#include "poly/order.h"
+
+namespace plait::normal {
+namespace {
+
+// A dearer value is better off in a pass of its own, which always has lanes.
+constexpr int kTallestAbsorbedValue = 8;
+
+bool is_plain_fill(const Form& form, const Statement& fill) {
+  const auto own = std::span(fill.loops).subspan(fill.outer);
+  const auto is_box = [](const Range& loop) { return is_steady(loop.lo) && is_steady(loop.hi); };
+  return !form.is_let(fill) && is_true(fill.condition) && fill.indices == variables_of(own) &&
+         std::ranges::all_of(own, is_box) && fill.value->height <= kTallestAbsorbedValue && !form.is_risky(fill) &&
+         !contains(fill.value, Op::Reduce) && !has_slow_part(fill.value) && !reads(fill.value, fill.buffer);
+}
+
+// The elements that `sweep` writes, if they are a box and it writes each once.
+std::optional<std::vector<Range>> box_written_by(const Statement& sweep, const Statement& fill) {
+  const auto own = std::span(sweep.loops).subspan(fill.outer);
+  if (own.size() != fill.indices.size() || !is_true(sweep.condition)) return std::nullopt;
+  std::vector<Range> box;
+  ExprSet used;
+  for (size_t d = 0; d < own.size(); ++d) {
+    const Expr& index = sweep.indices[d];
+    const auto loop = std::ranges::find_if(own, [&](const Range& each) { return constant_difference(index, each.var).has_value(); });
+    if (loop == own.end() || !is_steady(loop->lo) || !is_steady(loop->hi) || !used.insert(loop->var).second)
+      return std::nullopt;
+    box.push_back({fill.indices[d], loop->lo + index - loop->var, loop->hi + index - loop->var});
+  }
+  return box;
+}
+
+// Whether `read` can find an element that the sweep has yet to write.
+bool may_read_ahead(const Form& form, const Statement& sweep, const StatementRead& read, size_t depth) {
+  ExprMap<Expr> names;
+  for (const Range& loop : std::span(sweep.loops).subspan(depth)) names[loop.var] = variable(loop.var->name + "'");
+  const Exprs now = variables_of(sweep.loops);
+  const Expr meets = all_equal(indices_of(read.load), substitute(sweep.indices, names));
+  return !is_exact(meets) ||
+         !form.is_impossible({all_of({exact_part(form.domain(sweep, read)), substitute(exact_part(form.domain(sweep)), names), meets,
+                                      precedes(sweep, now, sweep, substitute(now, names), true)})});
+}
+
+void absorb(Form& form, size_t first, size_t second, size_t end) {
+  Statement& fill = form.statements()[first];
+  Statement& sweep = form.statements()[second];
+  const auto box = box_written_by(sweep, fill);
+  const auto is_hazard = [&](const StatementRead& read) {
+    return read.load->name == fill.buffer && read.load != sweep.target() && may_read_ahead(form, sweep, read, fill.outer);
+  };
+  const auto changes_value = [&](const Statement& other) { return reads(fill.value, other.buffer); };
+  if (!box || std::ranges::any_of(std::span(form.statements()).first(end).subspan(first + 1), changes_value) ||
+      std::ranges::any_of(reads_in(sweep), is_hazard))
+    return;
+  // What is left must be a box too: the start or the end of one dimension.
+  const auto own = std::span(fill.loops).subspan(fill.outer);
+  const auto is_same = [](const Range& a, const Range& b) { return a.lo == b.lo && a.hi == b.hi; };
+  const auto [rest, swept] = std::ranges::mismatch(own, *box, is_same);
+  if (rest == own.end() || !std::equal(rest + 1, own.end(), swept + 1, is_same)) return;
+  if (rest->hi == swept->hi && constant_difference(swept->lo, rest->lo) > 0) {
+    rest->hi = min(rest->hi, swept->lo);
+  } else if (rest->lo == swept->lo && constant_difference(rest->hi, swept->hi) > 0) {
+    rest->lo = max(rest->lo, swept->hi);
+  } else {
+    return;
+  }
+  ExprMap<Expr> element;
+  for (size_t d = 0; d < own.size(); ++d) element[own[d].var] = sweep.indices[d];
+  sweep.value = substitute(sweep.value, sweep.target(), substitute(fill.value, element));
+  sweep.combine.reset();
+  sweep.reorderable = false;
+}
+
+}  // namespace
+
+void absorb_fills(Form& form) {
+  const Statements& all = form.statements();
+  for (size_t first = 0; first < all.size(); ++first) {
+    const Statement& fill = all[first];
+    if (!is_plain_fill(form, fill)) continue;
+    const std::vector<size_t> users = form.users(fill.buffer);
+    const auto next = std::ranges::upper_bound(users, first);
+    if (next == users.end()) continue;
+    const Statement& sweep = all[*next];
+    size_t end = *next + 1;
+    while (end < all.size() && loops_in_common(sweep, all[end]) > fill.outer) ++end;
+    if (sweep.buffer == fill.buffer && sweep.outer > fill.outer && loops_in_common(fill, sweep) == fill.outer &&
+        (next + 1 == users.end() || *(next + 1) >= end))
+      absorb(form, first, *next, end);
+  }
+  form.tidy();
+}
+
+}  // namespace plait::normal

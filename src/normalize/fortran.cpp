@@ -1,0 +1,119 @@
+// What the habits of Fortran leave behind: counters that start at one, and temporaries whose dimensions are in the
+// order of loops that ran down the columns.
+#include <algorithm>
+#include <numeric>
+
+#include "ir/index.h"
+#include "normalize/rewrites.h"
+
+namespace plait::normal {
+namespace {
+
+// The counters that stand in indices with one taken away, and never as they are.
+ExprSet counters_from_one(const Form& form) {
+  ExprSet shifted;
+  ExprSet plain;
+  for (const Statement& statement : form.statements()) {
+    const Exprs counters = variables_of(statement.loops);
+    for (const Read& access : accesses_in(statement)) {
+      const Exprs cell = indices_of(access.load);
+      for (const Expr& index : std::span(cell).subspan(form.buffer(access.load->name).leading.size())) {
+        if (index.is(Op::Var)) plain.insert(index);
+        if (std::ranges::count(counters, index + 1) > 0) shifted.insert(index + 1);
+      }
+    }
+  }
+  std::erase_if(shifted, [&](const Expr& var) { return plain.contains(var); });
+  return shifted;
+}
+
+// How many dimensions from the last the arguments have `var`, at the least.
+std::optional<size_t> depth_in_reads(const Form& form, const Statement& let, const Expr& var) {
+  std::optional<size_t> least;
+  for (const Read& read : reads_in(let.value)) {
+    const Exprs cell = form.temporaries.contains(read.load->name) ? Exprs() : indices_of(read.load);
+    const auto last = std::find_if(cell.rbegin(), cell.rend(), [&](const Expr& index) { return mentions(index, var); });
+    if (last != cell.rend()) least = std::min<size_t>(least.value_or(cell.size()), last - cell.rbegin());
+  }
+  return least;
+}
+
+// Two neighbouring dimensions trade places if the reader has them the other way round, and no array that is read objects.
+std::vector<size_t> natural_order(const Form& form, const Statement& let, const Statement& reader) {
+  const std::vector<StatementRead> reads = reads_in(reader);
+  const auto read = std::ranges::find(reads, let.buffer, [](const Read& each) { return each.load->name; });
+  std::vector<Range> loops = reader.loops;
+  loops.insert(loops.end(), read->folds.begin(), read->folds.end());
+  const auto place = [&](size_t d) {
+    return std::ranges::find_if(loops, [&](const Range& loop) { return mentions(read->load[d], loop.var); });
+  };
+  std::vector<size_t> order(let.loops.size());
+  std::iota(order.begin(), order.end(), 0);
+  for (size_t next = let.outer + 1; next < order.size(); ++next) {
+    for (size_t i = next; i > let.outer && place(order[i]) < place(order[i - 1]) && place(order[i - 1]) != loops.end(); --i) {
+      const auto outer = depth_in_reads(form, let, let.loops[order[i - 1]].var);
+      const auto inner = depth_in_reads(form, let, let.loops[order[i]].var);
+      if (outer && inner && *outer > *inner) break;
+      std::swap(order[i - 1], order[i]);
+    }
+  }
+  return order;
+}
+
+template <typename T>
+std::vector<T> permuted(const std::vector<T>& all, std::span<const size_t> order, size_t missing = 0) {
+  std::vector<T> result;
+  for (const size_t d : order.subspan(missing)) result.push_back(all[d - missing]);
+  return result;
+}
+
+}  // namespace
+
+void count_from_zero(Form& form) {
+  const ExprSet counters = counters_from_one(form);
+  if (counters.empty()) return;
+  ExprMap<Expr> old;
+  for (const Expr& var : counters) old[var] = var + 1;
+  const auto shifted = [&](const Expr& whole) {
+    return rewrite(substitute(whole, old), [&](const Expr& e) {
+      if (!e.is(Op::Load)) return e;
+      // What is local to a loop is still indexed by the loop's own counter.
+      Exprs cell = indices_of(e);
+      std::ranges::copy(form.buffer(e->name).leading, cell.begin());
+      return load(e->name, e.scalar(), cell);
+    });
+  };
+  for (Statement& statement : form.statements()) {
+    statement.transform(shifted);
+    statement.used_where = shifted(statement.used_where);
+    std::ranges::copy(form.buffer(statement.buffer).leading, statement.indices.begin());
+    for (Range& loop : statement.loops) {
+      if (counters.contains(loop.var)) loop = {loop.var, loop.lo - 1, loop.hi - 1, loop.reversed};
+    }
+  }
+  for (auto& [name, buffer] : form.algorithm.buffers) {
+    for (Expr& e : buffer.extents) e = shifted(e);
+    for (Expr& e : buffer.defined_where) e = shifted(e);
+  }
+}
+
+void order_dimensions(Form& form) {
+  for (size_t position = form.statements().size(); position-- > 0;) {
+    Statement& let = form.statements()[position];
+    if (!form.is_let(let) || let.loops.size() < let.outer + 2 || !form.temporaries.contains(let.buffer)) continue;
+    const std::vector<size_t> users = form.users(let.buffer);
+    const std::vector<size_t> order = natural_order(form, let, form.statements()[users.back()]);
+    if (std::ranges::is_sorted(order)) continue;
+    let.loops = permuted(let.loops, order);
+    let.indices = permuted(let.indices, order);
+    Buffer& buffer = form.buffer(let.buffer);
+    buffer.dimensions = permuted(buffer.dimensions, order, let.outer);
+    for (const size_t reader : std::span(users).subspan(1)) {
+      rewrite(form.statements()[reader], [&](const Expr& e) {
+        return e.is(Op::Load) && e->name == buffer.name ? load(e->name, e.scalar(), permuted(indices_of(e), order)) : e;
+      });
+    }
+  }
+}
+
+}  // namespace plait::normal
