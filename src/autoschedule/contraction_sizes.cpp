@@ -90,9 +90,8 @@ void Contraction::choose_tile() {
       const int64_t last = rows_.is_constant && deserves_short_tile(all_rows, rows) ? all_rows % rows : rows;
       // Groups are packed quickest in whole registers of bytes.
       const double packing = group_ > 1 && vectors == 3 ? 1.1 : 1;
-      const double exact_across = lanes_.trips / static_cast<double>(vectors * vector_);
-      const double tiles_across = std::ceil(exact_across) + (lanes_.is_constant || exact_across < 1 ? 0 : 0.25);
-      tiles.emplace_back((((tiles_down - 1) * step(rows)) + step(last)) * packing * tiles_across,
+      tiles.emplace_back((((tiles_down - 1) * step(rows)) + step(last)) * packing *
+                             std::ceil(lanes_.trips / static_cast<double>(vectors * vector_)),
                          (rows * 10) + vectors);
     }
   }
@@ -114,8 +113,8 @@ void Contraction::choose_blocks() {
       shape_.panels, [&](const Expr& read) { return stride_along(read, lanes_.var) == Stride::Unit; });
   const double panel_bytes = first.trips * inner_steps * lanes_.trips * bytes;
   // In a small call the panels are large only if the rows are few.
-  const bool is_small = panel_bytes <= static_cast<double>(target_.l1_bytes) &&
-                        ((lanes_.is_constant && first.is_constant) || sketch_.points() < kLeastParallelInstructions);
+  const bool is_small = lanes_.is_constant && first.is_constant ? panel_bytes <= static_cast<double>(target_.l1_bytes)
+                                                                : sketch_.points() < 16 * kLeastParallelInstructions;
   // A block of rows reads narrow panels as they lie.
   const bool is_reused =
       outer_ ? lanes_.trips > 8.0 * static_cast<double>(vector_) : all_rows > kFewRows && (!is_small || group_ > 1);
@@ -140,9 +139,10 @@ void Contraction::choose_blocks() {
   const auto most_steps = static_cast<double>(draft_.choose(
       sketch_.name + ".depth",
       {static_cast<int64_t>(is_skinny ? (packs_ ? deep / 2 : streamed) : deep), 64, 128, 256, 512, 1024}));
-  const bool fits = first.is_constant && first.trips * inner_steps <= most_steps * 1.4;
-  block_steps_ = fits ? 0 : block_size(longest(first), inner_steps > 1 ? 1 : 4, most_steps / inner_steps, 1);
-  const double depth = (fits ? first.trips : static_cast<double>(block_steps_)) * inner_steps;
+  const double longest_inside = inner_steps > 1 ? inner_steps / last_step_.trips * longest(last_step_) : 1;
+  const bool fits = first.is_constant && first.trips * longest_inside <= most_steps * 1.4;
+  block_steps_ = fits ? 0 : block_size(longest(first), inner_steps > 1 ? 1 : 4, most_steps / longest_inside, 1);
+  const double depth = (fits ? first.trips : static_cast<double>(block_steps_)) * longest_inside;
   const double room = static_cast<double>(target_.l2_bytes) /
                       static_cast<double>(draft_.choose(sketch_.name + ".l2_parts", {2, 4, 1})) / (depth * bytes);
   // Threads take blocks of lanes, each packing its own, unless there are too few to share out evenly.
@@ -152,6 +152,7 @@ void Contraction::choose_blocks() {
       !has_batches &&
       (std::ceil(lanes_.trips / tile) >= 4 * threads_ || std::fmod(std::ceil(lanes_.trips / tile), threads_) == 0) &&
       (lanes_.trips * 8 >= all_rows || lanes_.trips >= room * threads_);
+  if (is_small && !lanes_.is_constant) threads_take_blocks_ = false;
   // Sharing out rows instead makes each thread pack every panel, which may still be the lesser loss.
   if (threads_take_blocks_ && packs_ && lanes_.is_constant && rows_.is_constant) {
     const auto block = static_cast<double>(block_size(lanes_.trips, tile, room, threads_));

@@ -3,6 +3,8 @@
 #include <cmath>
 
 #include "autoschedule/auto.h"
+#include "autoschedule/contraction_shape.h"
+#include "ir/index.h"
 #include "lower/small_sizes.h"
 #include "schedule/build_nest.h"
 
@@ -71,11 +73,14 @@ class Classifier {
     classes_.push_back({boolean(true), typical_});
     choices_.push_back({build_nest(*form_, usual), plan_of(usual)});
     const auto by_work = by_work_of(hot, work_of(problem), has_threads(usual));
+    const bool is_product = !contraction_shapes(hot, 0, target_).empty() && problem.sketches.size() <= 3;
     // The rules for recurrences need a proof at each step, and know little of thin shapes.
     for (const Probe& probe : proofs - problem.proofs_left <= 2 ? std::span(kProbes) : std::span<const Probe>()) {
       for (const Expr& size : open_) {
         if (is_worth_probing(hot, size, probe)) try_class(size, probe);
       }
+      // A product that is not much larger, and not thin, needs no packing.
+      if (&probe == kProbes.data() && by_work && is_product) add_class(larger(*by_work));
     }
     if (by_work) {
       // Only a size that is fixed says more than that the call is small.
@@ -107,6 +112,15 @@ class Classifier {
     return std::ranges::any_of(form_->statements, is_product);
   }
 
+  // The size of an input's pixels, if a product's innermost loop runs over it.
+  [[nodiscard]] Expr channels() const {
+    for (const Statement& statement : form_->statements) {
+      const Expr size = statement.combine && statement.loops.size() > statement.pure + 2 ? statement.loops.back().hi : Expr();
+      if (size && std::ranges::count(open_, size) > 0) return size;
+    }
+    return {};
+  }
+
   // Indices are affine only once a stride is known, and nearly all are 1 or 2. Most windows are 3 wide, and one of a
   // single element needs no padding.
   [[nodiscard]] std::vector<SizeClass> by_strides() const {
@@ -124,7 +138,10 @@ class Classifier {
     const auto add = [&](const Expr& condition) { classes.push_back({condition, typical_}); };
     if (has_strides && has_windows) add(both(all_are(true, 1), all_are(false, 1)));
     for (const int64_t stride : {1, 2}) {
-      if (has_windows && (has_strides || stride == 1)) add(both(all_are(true, stride), all_are(false, 3)));
+      if (has_windows && (has_strides || stride == 1)) {
+        if (const Expr size = channels()) add(both(all_are(true, stride), eq(size, 3)));
+        add(both(all_are(true, stride), all_are(false, 3)));
+      }
       if (has_strides) add(all_are(true, stride));
     }
     classes.push_back({boolean(true), typical_});
@@ -160,8 +177,22 @@ class Classifier {
       classes_.back().typical = with_points(16 * limit);
     }
     // A register tile does its work in fewer instructions.
-    for (int doublings = 0; doublings < 3 && is_threaded && hot.is_reduction() && !takes_threads(1.5 * limit); ++doublings) limit *= 2;
+    for (int doublings = 0; doublings < 3 && is_threaded && hot.is_reduction() && !takes_threads(limit); ++doublings) limit *= 2;
     return SizeClass{lt(points, static_cast<int64_t>(limit)), with_points(limit / 4)};
+  }
+
+  [[nodiscard]] static SizeClass larger(SizeClass small) {
+    const Linear room(small.condition[0]);
+    small.condition = non_negative(small.condition[0] + (room.offset * 15));
+    small.typical.usual = small.typical.usual * 5 / 2 / 8 * 8;
+    return small;
+  }
+
+  void add_class(const SizeClass& calls) {
+    Problem problem(form_, target_, calls.typical);
+    const Directives directives = propose(problem, {}).directives;
+    classes_.insert(classes_.begin(), calls);
+    choices_.insert(choices_.begin(), {build_nest(*form_, directives), plan_of(directives)});
   }
 
   // Without a reduction, only the channels of an image change what is best.
@@ -172,8 +203,9 @@ class Classifier {
     }
     const auto bounds = [&](const LoopSketch& loop) { return loop.range.hi && mentions(loop.range.hi, size); };
     const bool is_one_loop = std::ranges::count_if(hot.loops, bounds) == 1;
-    // Nobody sums over one element, but for the channels of an image.
-    if (is_one_loop && probe.most == 1 && rank <= 2 && !std::ranges::find_if(hot.loops, bounds)->is_pure) return false;
+    // Nobody sums over one element, but for the channels of an image, and a product's blocks suit any depth.
+    const bool is_summed = is_one_loop && rank <= 2 && !std::ranges::find_if(hot.loops, bounds)->is_pure;
+    if (is_summed && (probe.most == 1 || (&probe == kProbes.data() && hot.statement->pure > 1))) return false;
     return classes_.size() < std::min(kMostClasses, kMostStatementsInClasses / form_->statements.size()) &&
            open_.size() > 1 && is_one_loop && !typical_.own.contains(size) && probe.typical < typical_.usual &&
            (probe.is_of_last_dimension ? rank > 2 : hot.is_reduction() || rank > 2);
