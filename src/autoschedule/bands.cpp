@@ -304,7 +304,8 @@ void fuse_by_bands(Draft& draft, bool takes_lets) {
       member.is_fit = member.is_fit && (takes_lets || !first.is_let || member.sketches.size() > 1 ||
                                         std::ranges::any_of(first.sources, reads_mutable));
     }
-    for (size_t dimension = 0; dimension < seed.rank(); ++dimension) {
+    // Short pieces of rows pay only where a var would be written again and again.
+    for (size_t dimension = 0; dimension + (takes_lets && dimension > 0 ? 1 : 0) < seed.rank(); ++dimension) {
       find_loops(members, name, dimension);
       for (auto first = members.begin(); first != members.end();) {
         auto last = first + 1;

@@ -20,6 +20,7 @@ constexpr double kMostUnrolledSteps = 27;
 constexpr double kMostUnrolledRows = 9;
 constexpr double kMostOperationsInTile = 800;
 constexpr int64_t kMostLanesInTile = 256;
+constexpr int64_t kVectorsOfALongSum = 24;
 // Those that differ only in their numbers are kept this many at a time, so that a refusal leaves others to try.
 constexpr size_t kMostOfOneKind = 5;
 constexpr size_t kMostKept = 24;
@@ -284,7 +285,12 @@ class Enumerator {
       whole.order.pop_back();
       keep(whole);
     }
-    if (!scatters_ || may_meet(sketch_, loop(last)) || loop(last).trips < 2) return;
+    const auto steps_along = [&](const Expr& index) {
+      return factor_of(index.is(Op::Checked) ? index[0] : index, loop(last).var).value_or(0) != 0;
+    };
+    if (!scatters_ || loop(last).trips < 2 ||
+        (may_meet(sketch_, loop(last)) && std::ranges::none_of(sketch_.statement->indices, steps_along)))
+      return;
     tiling.lanes = last;
     for (const int64_t width : widths_for(last)) {
       tiling.factors[last] = width;
@@ -336,6 +342,11 @@ class Enumerator {
       };
       const bool is_few = loop(i).is_constant && loop(i).trips <= kMostUnrolledRows;
       if (!is_few && steps_.empty() && (!base.lanes || std::ranges::none_of(estimator_.plain.accesses, reuses)))
+        continue;
+      // Long sums that share nothing are best read one after the other, each in several vectors of partial results.
+      const auto is_shared = [&](const SurveyedAccess& access) { return (access.loops & loop_bit(i)) == 0; };
+      if (base.lanes && !loop(*base.lanes).is_pure && !is_few && std::ranges::none_of(estimator_.plain.accesses, is_shared) &&
+          loop(*base.lanes).trips >= static_cast<double>(kVectorsOfALongSum * base.factors[*base.lanes]))
         continue;
       Tiling tiling = base;
       for (const int64_t copies : {2, 4, 8, 16}) {
@@ -438,7 +449,8 @@ class Enumerator {
         members.size() == kMostOfOneKind ? members.back().cost.cycles() : std::numeric_limits<double>::infinity();
     tiling.cost = estimator_.cost(tiling, std::min(limit, 4 * least_));
     // The cost is too kind to a tile that spills most of its values.
-    const bool spills = tiling.tile.size() > 1 && tiling.cost.registers > 1.5 * static_cast<double>(draft_.target.vector_registers);
+    const auto is_step_copy = [&](size_t i) { return i != tiling.lanes && !loop(i).is_pure; };
+    const bool spills = std::ranges::any_of(tiling.tile, is_step_copy) && tiling.cost.registers > 1.5 * static_cast<double>(draft_.target.vector_registers);
     if (tiling.cost.cycles() >= limit || spills) return;
     least_ = std::min(least_, tiling.cost.cycles());
     members.insert(std::ranges::upper_bound(members, tiling.cost.cycles(), {},

@@ -75,7 +75,7 @@ class StoreSurveyor {
   LoopSet irregular_loops(const Expr& index) {
     LoopSet loops = 0;
     visit(index, [&](const Expr& e) {
-      const bool is_data = e.is(Op::Opaque) || e.is(Op::Checked);
+      const bool is_data = e.is(Op::Opaque) || (e.is(Op::Checked) && !contains(e, Op::Load));
       if (is_data) loops |= loops_of(e[0]);
       // The steps of a ratio such as 147 * m // 160 follow no short pattern.
       const bool divides = (e.is(Op::Div) || e.is(Op::Mod)) && e[1].integer().value_or(0) > kLongestPattern;

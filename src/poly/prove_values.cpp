@@ -88,7 +88,8 @@ size_t restart_depth(const Proof& proof, const Accesses::List& accesses, const A
   std::ranges::copy_if(accesses, std::back_inserter(writes), [&](const Access* access) {
     return access->writes && access->statement->stage == a.statement->stage;
   });
-  if (writes.size() != 2 || !writes[0]->statement->is_start || writes[1]->statement->is_start ||
+  // A start that goes on from the element's old value cannot be repeated.
+  if (writes.size() != 2 || !writes[0]->statement->is_start || writes[0]->reads || writes[1]->statement->is_start ||
       !writes[1]->statement->derived.empty())
     return 0;
   const size_t depth = common_depth(*writes[0]->site, *writes[1]->site);

@@ -205,7 +205,17 @@ MUTANTS: dict[str, list[tuple[str, str, str]]] = {
         ("a rebased loop loses its start", "[[Polynomial(loop.lo[0]) + Polynomial(loop.var)]]", "Polynomial(loop.var)"),
     ],
     "normalize/interchange.cpp": [
-        ("rows that meet are brought out", "[[!std::ranges::all_of(joined, keeps_to_its_row)]]", "false"),
+        ("rows that meet are brought out", "[[!keeps_to_its_row(i)]]", "false"),
+        ("loops of other lengths are joined", "[[!runs_over_rows(i)]]", "names_[i].empty()"),
+    ],
+    "normalize/fills.cpp": [
+        ("a sweep that reads ahead loses its fill", "[[std::ranges::any_of(reads_in(sweep), is_hazard)]]", "false"),
+    ],
+    "normalize/fortran.cpp": [
+        ("a counter from one keeps its end", "loop.lo - 1, [[loop.hi - 1]]", "loop.hi"),
+    ],
+    "normalize/guarded_scatters.cpp": [
+        ("an idle update subtracts -0", "or_else(update[1], [[zero]]);", "neutral_of(Op::Add, target.scalar())"),
     ],
     "normalize/scatters.cpp": [
         ("a gather adds in the other order", "[[along.reversed != (sign > 0)]]", "along.reversed == (sign > 0)"),

@@ -21,7 +21,8 @@ class LoopWriter {
     static constexpr std::array kKinds = {
         &LoopWriter::scalars, &LoopWriter::scalars, &LoopWriter::scalars, &LoopWriter::rows,      &LoopWriter::rows,
         &LoopWriter::search,  &LoopWriter::network, &LoopWriter::window,  &LoopWriter::spread,    &LoopWriter::prefixes,
-        &LoopWriter::flat,    &LoopWriter::passes,  &LoopWriter::passes,  &LoopWriter::by_columns};
+        &LoopWriter::flat,    &LoopWriter::passes,  &LoopWriter::passes,  &LoopWriter::by_columns,
+ &LoopWriter::by_columns, &LoopWriter::scans, &LoopWriter::from_one, &LoopWriter::bins};
     text_.line("require {} >= 1 and {} >= 1", a_.rows, a_.columns);
     return (this->*kKinds.at(dice_.below(kKinds.size())))();
   }
@@ -275,13 +276,76 @@ class LoopWriter {
   // A recurrence over whole columns.
   Matrix by_columns() {
     const Matrix to = result();
-    const Text state = text_.variable(type_, a_.rows) + "[y]";
+    const Text name = text_.variable(type_, a_.rows);
+    const Text state = name + "[y]";
     text_.line("{} = 1", state);
     text_.line("for x in {} {{", range(a_.columns));
-    text_.line("  {} = {}", state, mixed(state, at("y", "x")));
-    text_.line("  {} = {}", to.at("y", "x"), dice_.percent(70) ? state : mixed(state, to.at("y", "max(x - 1, 0)")));
+    Text term = at("y", "x");
+    if (dice_.percent(50)) {
+      const Text let = text_.fresh("t");
+      text_.line("  let {}[y] = {}", let,
+                 dice_.percent(70) ? mixed(term, state) : fmt::format("sum({} for k in 0..x)", at("y", "k")));
+      term = mixed(let + "[y]", dice_.pick<Text>({let + "[y]", let + "[y]", let + "[max(y - 1, 0)]"}));
+    }
+    text_.line("  {} = {}", state, mixed(state, term));
+    const Text value = dice_.percent(70) ? state : mixed(state, to.at("y", "max(x - 1, 0)"));
+    if (dice_.percent(70)) {
+      text_.line("  {} = {}", to.at("y", "x"), value);
+    } else {
+      text_.line("  for j in {}..{} + 1 {{ {} = {}[{}] }}", dice_.pick({1, 1, 1, 2}), a_.rows, to.at("j - 1", "x"), name,
+                 dice_.pick({"j - 1", "j - 1", "0"}));
+    }
     text_.line("}}");
     return to;
+  }
+
+  // Arrays that are filled and then swept in place, one after the other.
+  Matrix scans() {
+    Matrix from = a_;
+    const bool goes_down = dice_.percent(50);
+    for (int count = dice_.between(1, 3); count > 0; --count) {
+      const Text start = from.as(type_, "y", "x");
+      const Matrix to = text_.writable(type_, a_.rows, a_.columns, dice_.percent(50) ? start : mixed(start, "2"));
+      const int lag = dice_.pick({1, 1, 1, 2, -1});
+      const Text steps = lag > 0 ? fmt::format("{}..{}", lag, goes_down ? a_.rows : a_.columns)
+                                 : fmt::format("0..{} - 1", goes_down ? a_.rows : a_.columns);
+      const Text before = goes_down ? to.at(fmt::format("y - {}", lag), "x") : to.at("y", fmt::format("x - {}", lag));
+      text_.line("for {} in {} {{ {} = {} }}", goes_down ? "y" : "x",
+                 dice_.percent(lag > 0 ? 10 : 80) ? "reversed(" + steps + ")" : steps, to.at("y", "x"),
+                 mixed(to.at("y", "x"), before));
+      from = to;
+    }
+    if (dice_.percent(50))
+      text_.line("{}[x] = max({} for y in 0..{})", text_.result(type_, a_.columns), from.at("y", "x"), a_.rows);
+    return from;
+  }
+
+  // Loops that count from one and run down the columns, with a temporary between two uses.
+  Matrix from_one() {
+    const Matrix to = result();
+    const Text total = text_.variable(type_, "");
+    text_.line("for x in {}, y in 1..{} + 1 {{", dice_.percent(15) ? "reversed(1.." + a_.columns + " + 1)" : "1.." + a_.columns + " + 1", a_.rows);
+    text_.line("  {} = {}", total, dice_.pick<Text>({"0", fmt::format("{}(x)", to_string(type_))}));
+    text_.line("  for k in {} {{ {} += {} }}", dice_.pick<Text>({"1..x + 1", "1.." + a_.columns + " + 1"}), total, at("y - 1", "k - 1"));
+    text_.line("  {} = {}", to.at("y - 1", "x - 1"), mixed(total, mixed(total, at("y - 1", "x - 1"))));
+    text_.line("}}");
+    return to;
+  }
+
+  // A histogram whose bins take some arithmetic, and whose updates a test may turn down.
+  Matrix bins() {
+    const Text count = dice_.pick({"5", "16", "16", "K"});
+    const Text bins = text_.result(type_, count);
+    const Text value = at("y", "x");
+    const Text scaled = fmt::format("i32(f32({}) * 7 + 6)", value);
+    text_.line("{}[b] = {}", bins, dice_.pick({"0", "0", "1", "0 * -1"}));
+    text_.line("{} {{", pixels());
+    const bool is_tested = dice_.percent(75);
+    if (is_tested) text_.line("  if {0} >= 0 and i64({0}) < {1} + {2} {{", scaled, count, dice_.pick({0, 0, 0, 1}));
+    const Text element = fmt::format("{}[{}]", bins, is_tested ? scaled : fmt::format("clamp(i64({}), 0, {} - 1)", scaled, count));
+    text_.line(fmt::runtime(dice_.pick({"  {0} += {1}", "  {0} += 1", "  {0} -= {1}", "  {0} += {1} * {1}", "  {0} = max({0}, {1})", "  {0} = {1}"})), element, value);
+    text_.line(fmt::runtime(is_tested ? "}} }}" : "}}"));
+    return a_;
   }
 
   Dice& dice_;
