@@ -236,6 +236,10 @@ class Bands {
     Group group;
     for (Sketch& piece : pieces) group.push_back(&piece);
     if (shares_steps) return draft_.add(pieces[0].name, "vectorize", {loop_of(member).name, draft_.lanes(pieces[0])});
+    // With a whole row of the band in its lanes, a recurrence keeps the row before in registers.
+    const bool goes_down = has_columns_ && pieces.size() == 1 && pieces[0].statement->outer > shared_ &&
+                           position == shared_ + 1 && pieces[0].loops.size() == position + 1 && pieces[0].operations < 8;
+    if (goes_down) return draft_.add(pieces[0].name, "vectorize", {loop_of(member).name, width});
     if ((pieces[0].statement->outer <= shared_ || !run_in_lockstep(draft_, group, shared_, false)) && pieces.size() == 1)
       schedule_statement(draft_, pieces[0], shared_, false);
   }
@@ -280,6 +284,20 @@ class Bands {
   bool has_columns_;
 };
 
+// In the order in which the kernel comes to them.
+std::vector<std::string> large_arrays(const Draft& draft) {
+  std::vector<std::string> names;
+  for (const Sketch& sketch : draft.sketches) {
+    for (const Expr& access : sketch.is_open() ? sketch.accesses() : Exprs()) {
+      const double bytes = draft.problem.arrays.strides.at(access->name).back() * bytes_of(access.scalar());
+      if (bytes > static_cast<double>(draft.target.l2_bytes) / 2 && std::ranges::count(names, access->name) == 0 &&
+          draft.problem.algorithm.buffers.at(access->name).leading.empty())
+        names.push_back(access->name);
+    }
+  }
+  return names;
+}
+
 // Bands count from the start of a loop.
 bool are_in_step(const Member& a, const Member& b) {
   const auto start = [](const Member& member) { return member.first().loops[member.loop.value_or(0)].range.lo; };
@@ -292,11 +310,10 @@ bool are_in_step(const Member& a, const Member& b) {
 void fuse_by_bands(Draft& draft, bool takes_lets) {
   const Buffers& buffers = draft.problem.algorithm.buffers;
   std::vector<Member> members;
-  for (const auto& [name, seed] : buffers) {
-    const auto is_user = [&](const Sketch& each) { return each.is_open() && each.uses(seed.name); };
-    if ((!takes_lets && !seed.is_mutable()) || !seed.leading.empty() || std::ranges::count_if(draft.sketches, is_user) < 2 ||
-        draft.problem.arrays.strides.at(name).back() * bytes_of(seed.scalar) <= static_cast<double>(draft.target.l2_bytes) / 2)
-      continue;
+  for (const std::string& name : large_arrays(draft)) {
+    const Buffer& seed = buffers.at(name);
+    const auto is_user = [&](const Sketch& each) { return each.is_open() && each.uses(name); };
+    if ((!takes_lets && !seed.is_mutable()) || std::ranges::count_if(draft.sketches, is_user) < 2) continue;
     if (members.empty()) members = members_of(draft);
     const auto reads_mutable = [&](const std::string& source) { return buffers.at(source).is_mutable(); };
     for (Member& member : members) {

@@ -8,6 +8,7 @@
 
 #include "autoschedule/draft.h"
 #include "ir/index.h"
+#include "poly/products.h"
 #include "support/budget.h"
 
 namespace plait {
@@ -286,7 +287,7 @@ class Enumerator {
       keep(whole);
     }
     const auto steps_along = [&](const Expr& index) {
-      return factor_of(index.is(Op::Checked) ? index[0] : index, loop(last).var).value_or(0) != 0;
+      return factor_of(as_unwrapped(index.is(Op::Checked) ? index[0] : index), loop(last).var).value_or(0) != 0;
     };
     if (!scatters_ || loop(last).trips < 2 ||
         (may_meet(sketch_, loop(last)) && std::ranges::none_of(sketch_.statement->indices, steps_along)))

@@ -11,6 +11,7 @@
 #include "lower/passes.h"
 #include "lower/small_sizes.h"
 #include "model/operations.h"
+#include "poly/products.h"
 
 namespace plait {
 namespace {
@@ -76,7 +77,9 @@ class StoreSurveyor {
     LoopSet loops = 0;
     visit(index, [&](const Expr& e) {
       const bool is_data = e.is(Op::Opaque) || (e.is(Op::Checked) && !contains(e, Op::Load));
-      if (is_data) loops |= loops_of(e[0]);
+      // A counter that is added to data still moves in steps.
+      for (const Linear::Term& term : is_data ? Linear(as_unwrapped(e)).terms : std::vector<Linear::Term>())
+        loops |= term.atom.is(Op::Var) ? 0 : loops_of(term.atom);
       // The steps of a ratio such as 147 * m // 160 follow no short pattern.
       const bool divides = (e.is(Op::Div) || e.is(Op::Mod)) && e[1].integer().value_or(0) > kLongestPattern;
       for (const Linear::Term& term : divides ? Linear(e[0]).terms : std::vector<Linear::Term>())
@@ -361,7 +364,7 @@ int64_t Iteration::value(const Expr& e) const {
     const auto found = at.find(e);
     return found != at.end() ? found->second : typical_size;
   }
-  if (e.is(Op::Checked)) return value(e[0]);
+  if (e.is(Op::Checked)) return value(as_unwrapped(e[0]));
   if (e.is(Op::Sum)) {
     auto total = static_cast<uint64_t>(e->value);
     for (size_t i = 0; i < e->args.size(); ++i) total += static_cast<uint64_t>(e->numbers[i]) * value(e[i]);
