@@ -7,6 +7,7 @@
 #include "ir/index.h"
 #include "lower/large_outputs.h"
 #include "lower/passes.h"
+#include "poly/products.h"
 
 namespace plait {
 namespace {
@@ -31,9 +32,10 @@ bool can_slide(const For& loop) {
     for (const Stmt& inner : lanes->body) {
       const auto* store = inner.as<Store>();
       if (store == nullptr || store->atomic || !is_linear(store->indices[0]) ||
-          factor_of(store->indices[0], lanes->var) != 1 || contains(store->indices[0], Op::Load))
+          factor_of(store->indices[0], lanes->var) != 1)
         return false;
       written.insert(store->buffer);
+      for (const Read& read : reads_in(store->indices[0])) loads.push_back(read.load);
       bool is_plain = true;
       visit(store->value, [&](const Expr& e) {
         if (e.is(Op::Load)) loads.push_back(e);
@@ -48,6 +50,38 @@ bool can_slide(const For& loop) {
   for (const Stmt& stmt : loop.body) stores += stmt.as<For>()->body.size();
   return stores > 0 && written.size() == stores &&
          std::ranges::none_of(loads, [&](const Expr& read) { return written.contains(read->name); });
+}
+
+// Whether `test` is that `value` lies between zero and a limit.
+bool is_interval(const Expr& test, const Expr& value) {
+  return test.is(Op::And) && test[0] == le(constant(value.scalar(), 0), value) && test[1].is(Op::Le) && test[1][0] == value;
+}
+
+// An index that goes steadily from one end of a loop of whole vectors to the other is checked at those ends. Returns
+// the checks, which hold for a loop that runs.
+Body take_range_checks(For& loop) {
+  auto* lanes = loop.body.size() == 1 ? loop.body[0].as<For>() : nullptr;
+  if (lanes == nullptr || lanes->kind != LoopKind::Vector || lanes->body.empty()) return {};
+  const auto* store = lanes->body.back().as<Store>();
+  const auto is_steady = [&](const Stmt& stmt) {
+    const auto* check = stmt.as<Assert>();
+    if (check == nullptr || !check->found || !is_interval(check->condition, check->found) || reads(check->condition, store->buffer))
+      return false;
+    const Expr index = as_unwrapped(opaque(check->found, {}, {}));
+    const Exprs counters = {loop.var, lanes->var};
+    return factor_of(index, lanes->var) == 1 && factor_of(index, loop.var) == lanes->width &&
+           !mentions_any(check->condition[1][1], counters);
+  };
+  if (store == nullptr || !std::all_of(lanes->body.begin(), lanes->body.end() - 1, is_steady)) return {};
+  Body checks;
+  for (const Stmt& check : std::span(lanes->body).first(lanes->body.size() - 1)) {
+    for (const bool is_first : {true, false}) {
+      const ExprMap<Expr> end = {{loop.var, is_first ? loop.lo : loop.hi - 1}, {lanes->var, is_first ? 0 : lanes->width - 1}};
+      for_each_expr(checks.emplace_back(check), [&](Expr& e) { e = substitute(e, end); });
+    }
+  }
+  lanes->body.erase(lanes->body.begin(), lanes->body.end() - 1);
+  return checks;
 }
 
 Body aligned(For loop, Lowering& lowering) {
@@ -86,8 +120,13 @@ void align_stores(Lowering& lowering) {
   if (!lowering.target.triple.starts_with("x86") || lowering.options.sanitize) return;
   rewrite(lowering.nest.body, [&](Stmt stmt) {
     auto* loop = stmt.as<For>();
-    const bool slides = loop != nullptr && loop->kind == LoopKind::Serial && can_slide(*loop);
-    return slides ? aligned(std::move(*loop), lowering) : only(std::move(stmt));
+    if (loop == nullptr || loop->kind != LoopKind::Serial) return only(std::move(stmt));
+    const Expr runs = lt(loop->lo, loop->hi);
+    Body result = take_range_checks(*loop);
+    const bool slides = can_slide(*loop);
+    const bool reads_early = !result.empty() || (slides && contains(loop->body[0].as<For>()->body[0].as<Store>()->indices[0], Op::Load));
+    append(result, slides ? aligned(std::move(*loop), lowering) : only(std::move(stmt)));
+    return reads_early ? guarded(runs, std::move(result)) : result;
   });
 }
 

@@ -62,7 +62,7 @@ void match_instructions(Lowering& lowering);
 void mix_signs(Lowering& lowering);
 // Makes one store of a run of updates to one cell.
 void forward_stores(Lowering& lowering);
-// Moves the vectors of a long loop so that their stores are aligned.
+// Moves the vectors of a long loop so that their stores are aligned, and checks a steady index at the loop's ends.
 void align_stores(Lowering& lowering);
 // Spells out transcendental functions, and reads tables at constant indices.
 void expand_arithmetic(Lowering& lowering);

@@ -123,6 +123,7 @@ MUTANTS: dict[str, list[tuple[str, str, str]]] = {
         ("a chained step may read other cells", "[[reads(step, store->buffer)]]", "false"),
     ],
     "lower/align_stores.cpp": [
+        ("a steady index is checked a vector early", "is_first ? 0 : [[lanes->width - 1]]", "int64_t{0}"),
         ("an update in place may slide", "[[written.contains(read->name)]]", "false"),
         ("the last vector is not repeated", "1 - ends, [[2 + ends]]", "Expr(2)"),
     ],
