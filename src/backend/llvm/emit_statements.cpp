@@ -1,3 +1,4 @@
+#include <llvm/Analysis/VectorUtils.h>
 #include <llvm/IR/InlineAsm.h>
 #include <llvm/IR/MDBuilder.h>
 #include <llvm/TargetParser/Triple.h>
@@ -197,8 +198,22 @@ void Emitter::emit(const Store& store) {
   Value* cell = address(store.buffer, scalar, store.indices[0]);
   const llvm::Align alignment(bytes_of(scalar));
   if (streams_.contains(&store)) return stream(store, result, cell);
-  if (is_true(store.predicate)) return tag(b_.CreateAlignedStore(result, cell, alignment), store.buffer);
+  if (is_true(store.predicate)) return plain_store(store, result, cell);
   tag(b_.CreateMaskedStore(result, cell, alignment, value(store.predicate)), store.buffer);
+}
+
+// LLVM would store the upper half of a wide vector first, and a processor fetches ahead best for rising addresses.
+void Emitter::plain_store(const Store& store, Value* values, Value* cell) {
+  const Scalar scalar = store.value.scalar();
+  const llvm::Align alignment(bytes_of(scalar));
+  const auto lanes = static_cast<int>(shared_.target.vector_bytes / bytes_of(scalar));
+  const bool is_wide = lanes > 1 && store.value.lanes() > lanes && store.value.lanes() % lanes == 0;
+  if (!is_wide || !shared_.nest.buffers.at(store.buffer).is_argument() || reads(store.value, store.buffer))
+    return tag(b_.CreateAlignedStore(values, cell, alignment), store.buffer);
+  for (int first = 0; first < store.value.lanes(); first += lanes) {
+    Value* part = b_.CreateShuffleVector(values, llvm::createSequentialMask(first, lanes, 0));
+    tag(b_.CreateAlignedStore(part, b_.CreateConstGEP1_64(memory_type(scalar), cell, first), alignment), store.buffer);
+  }
 }
 
 void Emitter::scatter(const Store& store, Value* values) {

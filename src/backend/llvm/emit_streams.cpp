@@ -77,7 +77,7 @@ void Emitter::stream(const Store& store, Value* values, Value* cell) {
   tag(bypass, store.buffer);
   b_.CreateBr(after);
   b_.SetInsertPoint(cached);
-  tag(b_.CreateAlignedStore(values, cell, llvm::Align(bytes_of(store.value.scalar()))), store.buffer);
+  plain_store(store, values, cell);
   b_.CreateBr(after);
   b_.SetInsertPoint(after);
 }

@@ -80,6 +80,7 @@ class Emitter {
   void serial_loop(const For& loop, Value* lo, Value* hi);
   void forget_since(size_t count);
   void atomic_store(const Store& store, llvm::SyncScope::ID scope = llvm::SyncScope::System);
+  void plain_store(const Store& store, Value* values, Value* cell);
   void scatter(const Store& store, Value* values);
   Value* table(const Buffer& buffer, unsigned address_space = 0);
   void fail_unless(Value* condition, const Assert& check);
