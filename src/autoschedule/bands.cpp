@@ -49,17 +49,16 @@ std::vector<Member> members_of(Draft& draft) {
     // The lets that feed a scatter would be stored whole, and are usually the larger.
     const bool is_fit = sketch.is_open() && !(scatters && std::ranges::any_of(draft.sketches, feeds)) &&
                         contraction_shapes(sketch, shared, draft.target).empty();
-    const bool is_step = shared == 2 && sketch.statement->outer == 2 && sketch.loops.size() == 2;
-    if (is_step && !members.empty() && members.back().shared == 0 &&
-        loops_in_common(*members.back().first().statement, *sketch.statement) == 2) {
+    const auto is_beside = [&](const Sketch& other) {
+      return other.is_inlined || loops_in_common(*other.statement, *sketch.statement) == 0 ||
+             (loops_in_common(*other.statement, *sketch.statement) == shared && other.loops.size() == shared);
+    };
+    const bool is_step = shared > 1 && std::ranges::all_of(draft.sketches, is_beside);
+    if (is_step && !members.empty() && loops_in_common(*members.back().first().statement, *sketch.statement) > 0) {
       members.back().sketches.push_back(&sketch);
       members.back().is_fit = members.back().is_fit && is_fit;
     } else {
-      const auto is_apart = [&](const Sketch& other) {
-        return loops_in_common(*other.statement, *sketch.statement) == 1 ||
-               (loops_in_common(*other.statement, *sketch.statement) == 2 && other.loops.size() > 2);
-      };
-      members.push_back({{&sketch}, is_step && std::ranges::none_of(draft.sketches, is_apart) ? 0 : shared, is_fit});
+      members.push_back({{&sketch}, is_step ? 0 : shared, is_fit});
     }
   }
   return members;

@@ -6,6 +6,7 @@
 #include "autoschedule/nests.h"
 #include "autoschedule/rules.h"
 #include "ir/index.h"
+#include "model/operations.h"
 #include "poly/order.h"
 
 namespace plait {
@@ -28,6 +29,7 @@ class Lockstep {
       accesses_.push_back(sketch->statement->target());
       work_ += sketch->work(from);
       operations_ += sketch->operations * sketch->points() / hot_.points();
+      latency_ = std::max(latency_, latency_of(sketch->value) * sketch->points() / hot_.points());
     }
   }
 
@@ -146,8 +148,10 @@ class Lockstep {
     const bool streams = has_rows && std::ranges::none_of(group_, is_state);
     const bool transposes = std::ranges::any_of(accesses_, is_column);
     const int64_t vector = draft_.lanes(hot_);
+    // Each vector is a chain of its own, which fills the waits of the others.
+    const double wanted = std::max(48 / (operations_ + 1), 2 * latency_ / (operations_ + 1));
     const auto chains = static_cast<int64_t>(std::clamp(
-        std::min(lanes.trips / static_cast<double>(vector), 48 / (operations_ + 1)), 1.0, streams ? 2.0 : 4.0));
+        std::min(lanes.trips / static_cast<double>(vector), wanted), 1.0, streams ? 2.0 : 4.0));
     // One set of L1 has room for few rows, which matters unless each step takes long.
     const auto collides = [&](const Expr& access) { return is_column(access) && draft_.rows_collide(access); };
     const bool is_crowded = operations_ < kJammedRows && std::ranges::any_of(accesses_, collides);
@@ -218,6 +222,7 @@ class Lockstep {
   Exprs accesses_;
   double work_ = 0;
   double operations_ = 0;  // for each step of the hottest statement
+  double latency_ = 0;     // of the slowest statement
 };
 
 }  // namespace

@@ -163,14 +163,14 @@ void tile_statement(Draft& draft, const Sketch& sketch, const std::vector<size_t
     const Tiling& each = tilings[rank];
     decision.alternatives.push_back({describe(sketch, each), each.cost.cycles(), each.cost.limit()});
   }
-  // What the proof says of one tiling mostly holds for others with its lanes and order.
-  std::set<std::pair<std::optional<size_t>, std::vector<size_t>>> refused;
+  // What the proof says of one tiling mostly holds for others of its kind.
+  std::set<Tiling::Kind> refused;
   const auto write = [&](const Tiling& tiling) {
     return draft.attempt_on(sketch, inner[0], [&] { write_tiling(draft, sketch, tiling); });
   };
   for (auto rank = static_cast<size_t>(draft.choose(decision.knob, ranks)); rank < tilings.size(); ++rank) {
     const Tiling& tiling = tilings[rank];
-    if (refused.contains({tiling.lanes, tiling.order}) ||
+    if (refused.contains(tiling.kind(sketch)) ||
         (refused.size() >= kMostRefusals && !std::ranges::is_sorted(tiling.order)))
       continue;
     const std::vector<Tiling> ways = may_thread ? with_threads(draft, sketch, inner, tiling) : std::vector{tiling};
@@ -188,7 +188,7 @@ void tile_statement(Draft& draft, const Sketch& sketch, const std::vector<size_t
       decision.chosen = rank;
       break;
     }
-    refused.emplace(tiling.lanes, tiling.order);
+    refused.insert(tiling.kind(sketch));
     if (rank < ranks.size()) decision.alternatives[rank].is_refused = true;
   }
   draft.decisions.push_back(std::move(decision));

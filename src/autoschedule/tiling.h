@@ -3,6 +3,7 @@
 
 #include <optional>
 #include <string>
+#include <tuple>
 #include <vector>
 
 #include "model/cost.h"
@@ -24,6 +25,10 @@ struct Tiling {
   int64_t part = 0;
   size_t fused = 1;
   Cost cost;
+
+  // What decides whether it is legal: its lanes, its order, and which loops of the text have copies.
+  using Kind = std::tuple<std::optional<size_t>, std::vector<size_t>, std::vector<size_t>>;
+  [[nodiscard]] Kind kind(const Sketch& sketch) const;
 };
 
 // tilings.cpp: the cheapest ways to run the loops `inner`, in order. The others stay outside.

@@ -27,6 +27,7 @@ constexpr size_t kMostOfOneKind = 5;
 constexpr size_t kMostKept = 24;
 // A statement with less of the kernel's work than this gets no tile of rows.
 constexpr double kColdShare = 0.003;
+constexpr double kCostOfGuessedParts = 1.25;
 
 Positions without(Positions loops, size_t loop) {
   std::erase(loops, loop);
@@ -117,8 +118,10 @@ class Estimator {
   // Those that other statements of its loop keep on other cores.
   [[nodiscard]] double lines_moved(const Tiling& tiling) const {
     const SurveyedStore& store = survey_.stores[0];
+    const auto own = shared_out_.find(plain.accesses.back().buffer);
+    const bool follows = tiling.threads && own != shared_out_.end() && plain.accesses.back().slopes[*tiling.threads][own->second] != 0;
     double lines =
-        tiling.threads && is_light_ ? 2 * lines_of_steps(store, store.accesses.back(), outer_.size(), target_) : 0;
+        tiling.threads && is_light_ && !follows ? 2 * lines_of_steps(store, store.accesses.back(), outer_.size(), target_) : 0;
     for (size_t i = 0; i < plain.accesses.size() && !outer_.empty(); ++i) {
       const SurveyedAccess& access = plain.accesses[i];
       const auto shared = shared_out_.find(access.buffer);
@@ -224,11 +227,11 @@ class Enumerator {
     for (auto& [kind, members] : kinds_) std::ranges::move(members, std::back_inserter(best));
     std::ranges::stable_sort(best, {}, [](const Tiling& each) { return each.cost.cycles(); });
     // One of each kind stays, however slow: the proof may refuse all that are faster.
-    std::set<std::pair<std::optional<size_t>, Positions>> seen;
+    std::set<Tiling::Kind> seen;
     size_t count = 0;
     std::erase_if(best, [&](const Tiling& each) {
       ++count;
-      return !seen.emplace(each.lanes, each.order).second && count > kMostKept;
+      return !seen.insert(each.kind(sketch_)).second && count > kMostKept;
     });
     return best;
   }
@@ -443,7 +446,7 @@ class Enumerator {
       size *= static_cast<double>(i == tiling.lanes ? std::max<int64_t>(tiling.factors[i] / draft_.lanes(sketch_), 1)
                                                     : tiling.factors[i]);
     if (size > kMostOperationsInTile && tiling.tile.size() > 1) return;
-    std::vector<Tiling>& members = kinds_[{tiling.lanes, tiling.order}];
+    std::vector<Tiling>& members = kinds_[tiling.kind(sketch_)];
     const auto is_same = [&](const Tiling& each) { return each.tile == tiling.tile && each.factors == tiling.factors; };
     if (!tiling.has_channel_lanes && std::ranges::any_of(members, is_same)) return;
     const double limit =
@@ -469,10 +472,16 @@ class Enumerator {
   Positions pure_;
   Positions steps_;
   double least_ = std::numeric_limits<double>::infinity();
-  std::map<std::pair<std::optional<size_t>, Positions>, std::vector<Tiling>> kinds_;
+  std::map<Tiling::Kind, std::vector<Tiling>> kinds_;
 };
 
 }  // namespace
+
+Tiling::Kind Tiling::kind(const Sketch& sketch) const {
+  Positions copied = tile;
+  std::erase_if(copied, [&](size_t i) { return i == lanes || i >= sketch.statement->outer; });
+  return {lanes, order, copied};
+}
 
 const std::vector<Tiling>& best_tilings(Draft& draft, const Sketch& sketch, const std::vector<size_t>& inner) {
   std::string key = fmt::format("{} {} {}", sketch.statement->stage, static_cast<uint64_t>(sketch.value->hash),
@@ -522,6 +531,9 @@ std::vector<Tiling> with_threads(const Draft& draft, const Sketch& sketch, const
   }
   for (Tiling& way : ways) {
     way.cost = estimator.cost(way);
+    // Parts of a fixed length are too long for some calls.
+    const bool is_guess = way.part > 0 && !sketch.loops[*way.threads].is_constant && way.threads != tiling.order[0];
+    for (double& count : way.cost.counts) count *= is_guess ? kCostOfGuessedParts : 1;
     // A fused counter is divided in each iteration.
     way.cost[Term::Code] += 20 * static_cast<double>(way.fused - 1);
   }

@@ -24,6 +24,17 @@ OperationProfile profile_of(const Expr& e) {
   return {Arithmetic, 1, on_floats || e.is(Op::Mul) ? 4.0 : 1.5};
 }
 
+double latency_of(const Expr& e) {
+  ExprMap<double> known;
+  const std::function<double(const Expr&)> chain = [&](const Expr& node) {
+    if (const auto found = known.find(node); found != known.end()) return found->second;
+    double longest = 0;
+    for (const Expr& arg : node.is(Op::Load) ? Exprs() : node->args) longest = std::max(longest, chain(arg));
+    return known[node] = longest + profile_of(node).latency;
+  };
+  return chain(e);
+}
+
 double operations_in(const Expr& e) {
   constexpr double kTranscendental = 20;
   constexpr double kDivision = 8;

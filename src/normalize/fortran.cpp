@@ -1,10 +1,11 @@
-// What the habits of Fortran leave behind: counters that start at one, and temporaries whose dimensions are in the
-// order of loops that ran down the columns.
+// What the habits of Fortran leave behind: counters that start at one, loops that run down the columns, and temporaries
+// whose dimensions are in the order of those loops.
 #include <algorithm>
 #include <numeric>
 
 #include "ir/index.h"
 #include "normalize/rewrites.h"
+#include "poly/order.h"
 
 namespace plait::normal {
 namespace {
@@ -67,7 +68,71 @@ std::vector<T> permuted(const std::vector<T>& all, std::span<const size_t> order
   return result;
 }
 
+// Whether each iteration of the loop over `var` has elements of its own in all that `body` writes.
+bool is_independent(const Form& form, std::span<const Statement> body, const Exprs& accesses, const Expr& var) {
+  return std::ranges::all_of(body, [&](const Statement& writer) {
+    if (std::ranges::count(form.buffer(writer.buffer).leading, var) > 0) return true;
+    const size_t d = std::ranges::find(writer.indices, var) - writer.indices.begin();
+    return d < writer.indices.size() &&
+           std::ranges::all_of(accesses, [&](const Expr& access) { return access->name != writer.buffer || access[d] == var; });
+  });
+}
+
+// `body` is all that the loop at `depth` holds, and the next loop holds all of it too.
+void swap_if_across(Form& form, std::span<Statement> body, size_t depth) {
+  const Range outer = body[0].loops[depth];
+  const Range inner = body[0].loops[depth + 1];
+  Exprs accesses;
+  int votes = 0;
+  for (const Statement& statement : body) {
+    const Buffer& array = form.buffer(statement.buffer);
+    const bool is_local = std::ranges::count(array.leading, outer.var) > 0;
+    // What is local must be so to both loops, and must not have left them.
+    if (is_local ? array.leading.size() <= depth + 1 || array.leading[depth + 1] != inner.var ||
+                       &form.statements()[form.users(array.name).back()] >= std::to_address(body.end()) ||
+                       &form.statements()[form.users(array.name).front()] < body.data()
+                 : array.leading.size() > depth)
+      return;
+    for (const Read& access : accesses_in(statement)) {
+      const Exprs cell = indices_of(accesses.emplace_back(access.load));
+      if (form.buffer(access.load->name).leading.size() <= depth && mentions(access.load, outer.var) && mentions(access.load, inner.var))
+        votes += (mentions(cell.back(), outer.var) ? 1 : 0) - (mentions(cell.back(), inner.var) ? 1 : 0);
+    }
+  }
+  const bool scatters = body.size() == 1 && !std::ranges::all_of(body[0].indices, is_exact);
+  if (votes <= 0 || !is_steady(outer.lo) || !is_steady(outer.hi) || !is_steady(inner.lo) || !is_steady(inner.hi) ||
+      !is_independent(form, body, accesses, outer.var) || !(scatters || is_independent(form, body, accesses, inner.var)))
+    return;
+  std::set<std::string> locals;
+  for (const Statement& statement : body) {
+    if (form.buffer(statement.buffer).leading.size() > depth) locals.insert(statement.buffer);
+  }
+  for (Statement& statement : body) {
+    std::swap(statement.loops[depth], statement.loops[depth + 1]);
+    if (locals.contains(statement.buffer)) std::swap(statement.indices[depth], statement.indices[depth + 1]);
+    rewrite(statement, [&](const Expr& e) {
+      if (!e.is(Op::Load) || !locals.contains(e->name)) return e;
+      Exprs cell = indices_of(e);
+      std::swap(cell[depth], cell[depth + 1]);
+      return load(e->name, e.scalar(), cell);
+    });
+  }
+  for (const std::string& name : locals) std::swap(form.buffer(name).leading[depth], form.buffer(name).leading[depth + 1]);
+}
+
 }  // namespace
+
+void order_loops(Form& form) {
+  Statements& all = form.statements();
+  for (size_t depth = 0; std::ranges::any_of(all, [&](const Statement& each) { return each.outer > depth + 1; }); ++depth) {
+    for (size_t first = 0, last = 0; first < all.size(); first = last) {
+      for (last = first + 1; last < all.size() && loops_in_common(all[first], all[last]) > depth;) ++last;
+      const auto body = std::span(all).first(last).subspan(first);
+      const auto is_inside = [&](const Statement& each) { return each.outer > depth + 1 && loops_in_common(each, body[0]) > depth + 1; };
+      if (std::ranges::all_of(body, is_inside)) swap_if_across(form, body, depth);
+    }
+  }
+}
 
 void count_from_zero(Form& form) {
   const ExprSet counters = counters_from_one(form);

@@ -122,6 +122,7 @@ void normalize(Form& form) {
     lift_reductions(form);
     if (distribute_loops(form)) own_loops(form);
   } while (run_sums(form));
+  order_loops(form);
   order_dimensions(form);
   block_triangles(form);
   absorb_fills(form);

@@ -72,9 +72,11 @@ class Owner {
   // Whether the statement never writes what it reads there, as when it fills a border from the inside. In a recurrence
   // it stays as it is written, for the rules that tile eliminations.
   [[nodiscard]] bool is_left_alone(const StatementRead& read) const {
-    if (depth_ > 0 || !steps_.empty() || !is_exact(all_equal(s_.indices, indices_of(read.load)))) return false;
+    // Two buffers that take turns are no such recurrence.
+    const bool takes_turns = !s_.indices.empty() && contains(s_.indices[0], Op::Mod) && !mentions_any(s_.indices[0], variables_of(pure_));
+    if ((depth_ > 0 && !takes_turns) || !steps_.empty() || !is_exact(all_equal(s_.indices, indices_of(read.load)))) return false;
     ExprMap<Expr> names;
-    for (const Range& loop : s_.loops) names[loop.var] = variable(loop.var->name + "'");
+    for (const Range& loop : std::span(s_.loops).subspan(depth_)) names[loop.var] = variable(loop.var->name + "'");
     return form_.is_impossible(
         {all_of({exact_part(form_.domain(s_, read)), substitute(exact_part(form_.domain(s_)), names),
                  all_equal(substitute(s_.indices, names), indices_of(read.load))})});

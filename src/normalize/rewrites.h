@@ -11,6 +11,8 @@ void roll_layers(Form& form);
 
 // fortran.cpp: a counter that is only used with one taken away counts from one less.
 void count_from_zero(Form& form);
+// An independent loop along the rows goes inside one down the columns.
+void order_loops(Form& form);
 // A temporary's dimensions take the order of the arrays around it.
 void order_dimensions(Form& form);
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "ir/index.h"
+#include "normalize/polynomial.h"
 #include "normalize/rewrites.h"
 #include "poly/order.h"
 
@@ -27,6 +28,14 @@ struct Comparison {
     const Expr total = variable(form.unique("total"), offer.scalar());
     const Expr number = is_float(offer.scalar()) ? select(eq(offer, offer), offer, worst) : offer;
     return Reduction(loops, total, worst, apply(op, {total, number}), false).expr();
+  }
+  // The step of `loop` at which the search settles on `peak`, and what stands for none.
+  [[nodiscard]] std::pair<Expr, Expr> position(Form& form, const Range& loop, const Expr& peak) const {
+    const Op order = loop.reversed == takes_ties ? Op::Min : Op::Max;
+    const Expr nowhere = identity_of(order, Scalar::I64);
+    const Expr total = variable(form.unique("total"), Scalar::I64);
+    const Expr place = select(eq(offer, peak), cast(Scalar::I64, loop.var), nowhere);
+    return {Reduction({loop}, total, nowhere, apply(order, {total, place}), false).expr(), nowhere};
   }
 };
 
@@ -64,6 +73,43 @@ Expr reordered(Form& form, const Expr& fold) {
   first.hi = opaque(select(is_tied, cast(Scalar::I64, first.hi), cast(Scalar::I64, first.lo)), min(first.lo, first.hi),
                     max(first.lo, first.hi));
   return select(is_tied, search.expr(), select(Comparison{{}, comparison->op}.wins(peak, start), peak, start));
+}
+
+// The same search where only the position is kept, as in `if a[i] > a[best] { best = i }`.
+Expr by_position(Form& form, const Expr& fold) {
+  const Reduction search(fold);
+  const Range& loop = search.loops[0];
+  const Expr& step = search.step;
+  const Expr wide = cast(Scalar::I64, loop.var);
+  if (search.loops.size() > 1 || !is_integer(fold.scalar()) || !step.is(Op::Select) || step[2] != search.total ||
+      step[1] != cast(fold.scalar(), loop.var) || (!step[0].is(Op::Lt) && !step[0].is(Op::Le)) || !is_exact(inside({&loop, 1})) ||
+      (fold.scalar() != Scalar::I64 &&
+       (fold.scalar() != Scalar::I32 || !form.implies(boolean(true), both(le(0, loop.lo), le(loop.hi, INT32_MAX))))))
+    return fold;
+  const Expr best = step[0][mentions(step[0][0], search.total) ? 0 : 1];
+  const auto comparison = as_comparison(step[0], best);
+  if (!comparison || mentions(comparison->offer, search.total) || mentions(best, loop.var) ||
+      form.is_risky(comparison->offer) || form.is_risky(search.start) || contains(step, Op::Reduce))
+    return fold;
+  const auto with_plain_indices = [](const Expr& whole) {
+    return rewrite(whole, [](const Expr& e) {
+      if (!e.is(Op::Load)) return e;
+      Exprs cell = indices_of(e);
+      for (Expr& index : cell) index = Polynomial(index).index();
+      return load(e->name, e.scalar(), cell);
+    });
+  };
+  const Expr at_counter = rewrite(substitute(best, cast(Scalar::I64, search.total), wide), [&](const Expr& e) {
+    return e.is(Op::Opaque) && e[0] == search.total ? loop.var : e;
+  });
+  if (with_plain_indices(at_counter) != with_plain_indices(comparison->offer)) return fold;
+  // The peak stands inside the search for its position, and so needs a counter of its own.
+  const Range apart{form.new_loop(loop.var), loop.lo, loop.hi};
+  const Expr peak = Comparison{substitute(comparison->offer, loop.var, apart.var), comparison->op}.peak(form, {apart});
+  const auto [at, nowhere] = comparison->position(form, loop, peak);
+  // The first step checks the position that the search starts from, whether or not another is found.
+  const Expr beats_start = comparison->wins(peak, substitute(best, search.total, search.start));
+  return select(both(lt(loop.lo, loop.hi), both(beats_start, negate(eq(at, nowhere)))), cast(fold.scalar(), at), search.start);
 }
 
 // The position of an extreme in a long row. One pass finds each block's extreme, and only one block is read again.
@@ -192,12 +238,8 @@ class PositionSearch {
       return made.target();
     };
     const Expr peak = let(plain_name(best.statement->buffer) + "_peak", comparison.peak(form_, {step_}));
-    const Op order = step_.reversed == comparison.takes_ties ? Op::Min : Op::Max;
-    const Expr nowhere = identity_of(order, Scalar::I64);
-    const Expr total = variable(form_.unique("total"), Scalar::I64);
-    const Expr place = select(eq(comparison.offer, peak), cast(Scalar::I64, step_.var), nowhere);
-    const Expr at = let(plain_name(best.statement->buffer) + "_at",
-                        Reduction({step_}, total, nowhere, apply(order, {total, place}), false).expr());
+    const auto [position, nowhere] = comparison.position(form_, step_, peak);
+    const Expr at = let(plain_name(best.statement->buffer) + "_at", position);
     const Expr is_found = let("found", both(negate(eq(at, nowhere)), comparison.wins(peak, best.statement->target())));
     const Expr lo = cast(Scalar::I64, step_.lo);
     const Expr last = cast(Scalar::I64, step_.hi - 1);
@@ -244,8 +286,10 @@ void reorder_searches(Form& form) {
   const PlacedRule rule = [&](const Expr& e, const Surroundings& around) -> Expr {
     if (!contains(e, Op::Reduce)) return e;
     if (!e.is(Op::Reduce)) return {};
-    const Expr blocked = by_blocks(form, e);
-    return blocked != e ? blocked : reordered(form, rewrite_operands(e, around, rule));
+    for (const auto restate : {by_blocks, by_position}) {
+      if (const Expr other = restate(form, e); other != e) return other;
+    }
+    return reordered(form, rewrite_operands(e, around, rule));
   };
   for (Statement& statement : form.statements())
     statement.value = rewrite_in_place(statement.value, {{}, boolean(true)}, rule);

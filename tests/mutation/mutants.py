@@ -214,6 +214,7 @@ MUTANTS: dict[str, list[tuple[str, str, str]]] = {
     ],
     "normalize/fortran.cpp": [
         ("a counter from one keeps its end", "loop.lo - 1, [[loop.hi - 1]]", "loop.hi"),
+        ("loops that carry values trade places", "[[!is_independent(form, body, accesses, outer.var)]]", "false"),
     ],
     "normalize/guarded_scatters.cpp": [
         ("an idle update subtracts -0", "or_else(update[1], [[zero]]);", "neutral_of(Op::Add, target.scalar())"),

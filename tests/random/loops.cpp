@@ -135,6 +135,13 @@ class LoopWriter {
     const Text offer =
         dice_.pick<Text>({at("y", "x"), fmt::format("min({} * 0, {})", at("y", "x"), dice_.pick({"0", "1"})),
                           fmt::format("clamp({}, 0, 1)", at("y", "x"))});
+    if (dice_.percent(25)) {
+      text_.line("{}[y] = 0", values);
+      text_.line("for y in 0..{} {{ {}[y] = {}", a_.rows, places, dice_.pick({"0", "0", "y"}));
+      text_.line("  for x in {} {{ if {} {} {} {{ {}[y] = x }} }} }}", range(a_.columns), at("y", "x"),
+                 dice_.pick({">", "<", ">=", "<="}), at("y", places + "[y]"), places);
+      return a_;
+    }
     text_.line("for y in 0..{} {{", a_.rows);
     const Text best = text_.variable(type_, "");
     const Text wins = fmt::format("{} {} {}", offer, dice_.pick({">", "<", ">=", "<="}), best);
