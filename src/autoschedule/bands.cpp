@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 #include <cmath>
+#include <ranges>
 
 #include "autoschedule/contraction_shape.h"
 #include "autoschedule/nests.h"
@@ -148,11 +149,13 @@ class Bands {
     const bool needs_lanes = std::ranges::any_of(run_, [&](const Member& member) {
       return member.first().statement->outer == shared_ + 2 && member.first().loops.size() == shared_ + 2;
     });
-    const auto is_pointwise = [&](const Member& member) {
-      return member.first().statement->outer == shared_ && !member.first().is_reduction() && member.first().loops.size() > shared_ + 1;
+    const auto has_lanes_along_rows = [&](const Member& member) {
+      const Sketch& first = member.first();
+      return first.statement->outer == shared_ && (!first.is_reduction() || first.statement->reorderable);
     };
-    const auto fitting = static_cast<int64_t>(std::clamp(static_cast<double>(target.l1_bytes) / 4 / row_bytes, 1.0, 16.0));
-    if (std::ranges::all_of(run_, is_pointwise) && fills_threads(fitting)) return fitting;
+    const auto fitting = static_cast<int64_t>(std::bit_floor(
+        static_cast<uint64_t>(std::clamp(static_cast<double>(target.l1_bytes) / 2 / row_bytes, 1.0, 16.0))));
+    if (std::ranges::all_of(run_, has_lanes_along_rows) && fills_threads(fitting)) return fitting;
     if (fills_threads(16) && 16 * row_bytes <= 2 * static_cast<double>(target.l2_bytes)) return 16;
     if (needs_lanes && extent >= kJammedRows) return extent >= static_cast<double>(kJammedRows * target.threads) ? kJammedRows : 0;
     return fills_threads(1) ? 1 : 0;
@@ -202,6 +205,10 @@ class Bands {
       for (const Sketch* sketch : member.sketches) work += sketch->work(shared_);
       write_member(member, width, shares_steps);
     }
+    // The first pass over a band waits for memory, unless the last one asks for the next band.
+    const auto reader = std::ranges::find_if(std::views::reverse(run_), [&](const Member& each) { return each.uses(seed_.name); });
+    if (seed_.kind == BufferKind::Input && !has_columns_ && reader->first().statement->outer == shared_ && reader->first().is_reduction() && reader->first().statement->reorderable)
+      prefetch_rows(draft_, reader->first(), loop_of(*reader), width);
     const std::string& last = run_.back().sketches.back()->name;
     for (const auto& [name, buffer] : draft_.problem.algorithm.buffers) {
       if (!stays_inside(buffer)) continue;

@@ -69,7 +69,8 @@ void write_tiling(Draft& draft, const Sketch& sketch, const Tiling& tiling) {
     const std::string both = draft.fresh(order[0] + "_" + order[i]);
     draft.add(sketch.name, "fuse", {std::exchange(order[0], both), order[i], both});
   }
-  if (tiling.threads) draft.add(sketch.name, "parallel", {order[0]});
+  const bool is_new = tiling.part > 0 || tiling.fused > 1;
+  if (tiling.threads) draft.add(sketch.name, "parallel", {is_new ? order[0] : sketch.loops[*tiling.threads].name});
 }
 
 std::string describe(const Sketch& sketch, const Tiling& tiling) {

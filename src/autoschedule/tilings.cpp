@@ -511,13 +511,16 @@ std::vector<Tiling> with_threads(const Draft& draft, const Sketch& sketch, const
         mentions(sketch.statement->indices.empty() ? Expr(0) : sketch.statement->indices.back(), loop.var) &&
         loop.trips * bytes_of(sketch.value.scalar()) < kShortestSharedRun * threads;
     if (!is_free(i) || loop.trips <= factor || cuts_rows) continue;
-    Tiling& shared = ways.emplace_back(tiling);
+    Tiling shared = tiling;
     shared.threads = i;
     const bool is_first = i == tiling.order[0];
+    // The steps of a loop of the text may each need all threads to be done with the last.
+    if (tiling.order[0] < sketch.statement->outer && !is_first && i == tiling.order[1] && i != tiling.order.back()) ways.push_back(shared);
     // The innermost loop keeps a loop of its own in each part, for its borders. Rows that are cut should stay long.
     const double parts = is_first ? 8 * threads : threads;
     if (!is_first || i == tiling.order.back() || i == tiling.lanes)
       shared.part = static_cast<int64_t>(std::ceil(loop.trips / parts / factor) * factor);
+    ways.push_back(std::move(shared));
   }
   Tiling fused = tiling;
   double tasks = 1;

@@ -92,7 +92,11 @@ Reply check_command(Job& job) {
               {{"schedule", job.schedule_name()}}};
   if (job.options.symbolic) add_symbolic_check(job, algorithm, scheduled.nests, given, reply);
   try {
-    add_dependences(scheduled.nests, reply);
+    Reply listed;
+    add_dependences(scheduled.nests, listed);
+    std::ranges::move(listed.fields, std::back_inserter(reply.fields));
+    // Those of a schedule that the user did not write would only bury the verdict.
+    reply.text += job.schedule_name() == "auto" ? "`plait show --deps` lists its dependences.\n" : listed.text;
   } catch (const Error& error) {
     if (error.kind != ErrorKind::Limit) throw;
     reply.text += "Its dependences are too intricate to list.\n";

@@ -303,8 +303,7 @@ void share_temporaries(Body& body) {
                   first->as<Allocate>()->memory,   {},
                   first->as<Allocate>()->elements, true};
   const auto is_copy = [&](const Stmt& stmt) {
-    return is_small(stmt) && stmt.as<Allocate>()->name == shared.name &&
-           stmt.as<Allocate>()->elements == shared.elements;
+    return is_small(stmt) && stmt.as<Allocate>()->name == shared.name;
   };
   const auto has_columns = [](const Stmt& stmt) {
     bool found = stmt.as<Store>() != nullptr && stmt.as<Store>()->offsets;
@@ -314,8 +313,11 @@ void share_temporaries(Body& body) {
   const auto is_other = [&](const Stmt& stmt) { return !is_straight(stmt) && !is_small(stmt); };
   if (std::ranges::count_if(body, is_copy) < 2 || any_statement(body, is_other) || !any_statement(body, has_columns))
     return;
-  for (Stmt& stmt : body)
+  for (Stmt& stmt : body) {
+    // The last copies may have fewer lanes.
+    if (is_copy(stmt)) shared.elements = max(shared.elements, stmt.as<Allocate>()->elements);
     append(shared.body, is_copy(stmt) ? std::move(stmt.as<Allocate>()->body) : only(std::move(stmt)));
+  }
   body = only(std::move(shared));
 }
 

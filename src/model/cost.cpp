@@ -131,6 +131,17 @@ class Instructions {
     return std::min(ends / std::max(tiles, 1.0), 1.0);
   }
 
+  // The loops that move an access along a dimension that its lanes do.
+  [[nodiscard]] LoopSet beside_lanes(const SurveyedAccess& access) const {
+    LoopSet loops = 0;
+    for (size_t d = 0; d < access.reach.size(); ++d) {
+      LoopSet moving = 0;
+      for (size_t depth = 0; depth < loops_.size(); ++depth) moving |= access.slopes[depth][d] != 0 ? loop_bit(depth) : 0;
+      loops |= (moving & lanes_) != 0 ? moving : 0;
+    }
+    return loops != 0 ? loops : access.loops;
+  }
+
   // The share of an access's copies that differ, where unrolled rows read each other's.
   [[nodiscard]] double distinct_share(const SurveyedAccess& access) const {
     double share = 1;
@@ -225,7 +236,7 @@ class Instructions {
     }
     if ((access.clamped & lanes_) != 0 && !is_irregular)
       cost_[Term::GatheredLanes] +=
-          border_share(access.clamped, 2) * times * lanes * (access.element_bytes < 4 ? 3 : 1);
+          border_share(access.clamped & beside_lanes(access), 2) * times * lanes * (access.element_bytes < 4 ? 3 : 1);
     double rows = 1;
     for (size_t depth = 0; depth < loops_.size(); ++depth) {
       const double bytes = std::abs(access.steps[depth]) * access.element_bytes;

@@ -212,7 +212,10 @@ class Delinearizer {
       }
       for (const auto& [counter, stride] : by_counter) {
         const Polynomial positive = stride * Polynomial({}, stride.terms().rbegin()->second < 0 ? -1 : 1);
-        if (std::ranges::count(all, positive) == 0) all.push_back(positive);
+        // A loop may take every other row.
+        for (const Polynomial& each : {positive, Polynomial(positive.terms().rbegin()->first, 1)}) {
+          if (std::ranges::count(all, each) == 0) all.push_back(each);
+        }
       }
     }
     std::ranges::stable_sort(all, is_smaller);

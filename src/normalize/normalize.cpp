@@ -118,6 +118,7 @@ void normalize(Form& form) {
   reorder_searches(form);
   regroup_sums(form);
   simplify_indices(form);
+  if (delinearize_arrays(form)) simplify_indices(form);
   do {
     lift_reductions(form);
     if (distribute_loops(form)) own_loops(form);

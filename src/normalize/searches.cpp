@@ -89,7 +89,7 @@ Expr by_position(Form& form, const Expr& fold) {
   const Expr best = step[0][mentions(step[0][0], search.total) ? 0 : 1];
   const auto comparison = as_comparison(step[0], best);
   if (!comparison || mentions(comparison->offer, search.total) || mentions(best, loop.var) ||
-      form.is_risky(comparison->offer) || form.is_risky(search.start) || contains(step, Op::Reduce))
+      form.is_risky(search.start) || contains(step, Op::Reduce))
     return fold;
   const auto with_plain_indices = [](const Expr& whole) {
     return rewrite(whole, [](const Expr& e) {

@@ -154,6 +154,11 @@ MUTANTS: dict[str, list[tuple[str, str, str]]] = {
         ("a shadow is not stored back", "if ([[is_written]]) copy", "false"),
     ],
     "lower/coalesce_accesses.cpp": [
+        (
+            "shared temporaries have the least size",
+            "[[max(shared.elements, stmt.as<Allocate>()->elements)]]",
+            "min(shared.elements, stmt.as<Allocate>()->elements)",
+        ),
         ("columns that overlap are moved together", "[[are_apart(matrix, width)]] ||", "true"),
         ("a falling store is not reversed", "[[matrix.step() > 0]] ? element", "true"),
         ("the gaps between columns are written", "[[is_gap ? lanes : lane]]", "lane"),
