@@ -178,7 +178,7 @@ class Classifier {
     }
     // A register tile does its work in fewer instructions.
     for (int doublings = 0; doublings < 3 && is_threaded && hot.is_reduction() && !takes_threads(limit); ++doublings) limit *= 2;
-    return SizeClass{lt(points, static_cast<int64_t>(limit)), with_points(limit / 4)};
+    return SizeClass{lt(points, static_cast<int64_t>(limit)), with_points(limit / (hot.is_reduction() ? 4 : 8))};
   }
 
   [[nodiscard]] static SizeClass larger(SizeClass small) {

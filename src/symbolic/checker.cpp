@@ -45,8 +45,10 @@ bool agree(const Term& got, const Term& wanted, Scalar scalar) {
   if (got.digest == wanted.digest) return true;
   // Nothing exact can be said of constants that were summed in another order.
   if (got.is_rounded || wanted.is_rounded) return got.is_junk == wanted.is_junk;
+  const bool is_tied = got.is_tied || wanted.is_tied;
+  if (is_tied && got.sample == wanted.sample) return got.is_junk == wanted.is_junk;
   const auto is_nan = [&](const Term& term) {
-    return term.is_constant && is_float(scalar) && std::isnan(decode_float(scalar, term.sample));
+    return (term.is_constant || is_tied) && is_float(scalar) && std::isnan(decode_float(scalar, term.sample));
   };
   return is_nan(got) && is_nan(wanted);
 }

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <tuple>
 
 #include "ir/algorithm.h"
 #include "ir/evaluate.h"
@@ -106,13 +105,14 @@ Term extreme_of(Op op, Scalar scalar, Terms args, Term result) {
   return result;
 }
 
-// The operand that the sample data chooses. The digest settles a tie, so that the order of the operands does not.
+// The operand that the sample data chooses.
 Term chosen_extreme(Scalar scalar, Terms args, const Term& result) {
-  const auto rank = [&](const Term& arg) {
-    const bool loses = arg.sample != result.sample && !std::isnan(decode_float(scalar, arg.sample));
-    return std::tuple(loses, !arg.is_constant, arg.digest);
+  const auto wins = [&](const Term& arg) {
+    return arg.sample == result.sample || std::isnan(decode_float(scalar, arg.sample));
   };
-  return std::ranges::min(args, {}, rank);
+  Term chosen = args[wins(args[0]) ? 0 : 1];
+  chosen.is_tied = chosen.is_tied || (std::ranges::all_of(args, wins) && (args[0].digest != args[1].digest || args[1].is_tied));
+  return chosen;
 }
 
 }  // namespace
@@ -171,6 +171,7 @@ Term Algebra::apply(Op op, Scalar result, Scalar operand, Terms args) {
     term.is_constant = term.is_constant && arg.is_constant;
     term.steers = term.steers || arg.steers;
     term.is_rounded = term.is_rounded || arg.is_rounded;
+    term.is_tied = term.is_tied || arg.is_tied;
     term.is_junk = term.is_junk || arg.is_junk;
   }
   if (term.is_constant) {
