@@ -48,12 +48,14 @@ Proposal search_forms(std::unique_ptr<Problem>& problem, const Algorithm& writte
       std::ranges::none_of(written.buffers, is_local) || std::ranges::any_of(problem->sketches, is_product))
     return best;
   const bool has_grown = has_expanded_locals(written, *problem);
-  if (!has_grown && (has_threads(best.directives) || target.threads == 1 || problem->work < 8 * kLeastParallelInstructions))
+  if (!has_grown &&
+      (has_threads(best.directives) || target.threads == 1 || problem->work < 8 * kLeastParallelInstructions))
     return best;
   auto plain = std::make_unique<Problem>(std::make_shared<Algorithm>(written), target, problem->typical);
   plain->proofs_left = std::min(plain->proofs_left, kProofsOfTheWrittenForm);
   Proposal other = search(*plain, caution);
-  if (plain->proofs_left < 0 || other.cycles >= best.cycles || (!has_grown && !has_threads(other.directives))) return best;
+  if (plain->proofs_left < 0 || other.cycles >= best.cycles || (!has_grown && !has_threads(other.directives)))
+    return best;
   problem = std::move(plain);
   return other;
 }

@@ -157,7 +157,8 @@ class Bands {
         static_cast<uint64_t>(std::clamp(static_cast<double>(target.l1_bytes) / 2 / row_bytes, 1.0, 16.0))));
     if (std::ranges::all_of(run_, has_lanes_along_rows) && fills_threads(fitting)) return fitting;
     if (fills_threads(16) && 16 * row_bytes <= 2 * static_cast<double>(target.l2_bytes)) return 16;
-    if (needs_lanes && extent >= kJammedRows) return extent >= static_cast<double>(kJammedRows * target.threads) ? kJammedRows : 0;
+    if (needs_lanes && extent >= kJammedRows)
+      return extent >= static_cast<double>(kJammedRows * target.threads) ? kJammedRows : 0;
     return fills_threads(1) ? 1 : 0;
   }
 
@@ -206,8 +207,10 @@ class Bands {
       write_member(member, width, shares_steps);
     }
     // The first pass over a band waits for memory, unless the last one asks for the next band.
-    const auto reader = std::ranges::find_if(std::views::reverse(run_), [&](const Member& each) { return each.uses(seed_.name); });
-    if (seed_.kind == BufferKind::Input && !has_columns_ && reader->first().statement->outer == shared_ && reader->first().is_reduction() && reader->first().statement->reorderable)
+    const auto reader =
+        std::ranges::find_if(std::views::reverse(run_), [&](const Member& each) { return each.uses(seed_.name); });
+    if (seed_.kind == BufferKind::Input && !has_columns_ && reader->first().statement->outer == shared_ &&
+        reader->first().is_reduction() && reader->first().statement->reorderable)
       prefetch_rows(draft_, reader->first(), loop_of(*reader), width);
     const std::string& last = run_.back().sketches.back()->name;
     for (const auto& [name, buffer] : draft_.problem.algorithm.buffers) {
@@ -244,21 +247,23 @@ class Bands {
     if (shares_steps) return draft_.add(pieces[0].name, "vectorize", {loop_of(member).name, draft_.lanes(pieces[0])});
     // With a whole row of the band in its lanes, a recurrence keeps the row before in registers.
     const bool goes_down = has_columns_ && pieces.size() == 1 && pieces[0].statement->outer > shared_ &&
-                           position == shared_ + 1 && pieces[0].loops.size() == position + 1 && pieces[0].operations < 8;
+                           position == shared_ + 1 && pieces[0].loops.size() == position + 1 &&
+                           pieces[0].operations < 8;
     if (goes_down) return draft_.add(pieces[0].name, "vectorize", {loop_of(member).name, width});
-    if ((pieces[0].statement->outer <= shared_ || !run_in_lockstep(draft_, group, shared_, false)) && pieces.size() == 1)
+    if ((pieces[0].statement->outer <= shared_ || !run_in_lockstep(draft_, group, shared_, false)) &&
+        pieces.size() == 1)
       schedule_statement(draft_, pieces[0], shared_, false);
   }
 
   [[nodiscard]] bool is_member(const Sketch& sketch) const {
-    return std::ranges::any_of(run_, [&](const Member& each) { return std::ranges::count(each.sketches, &sketch) > 0; });
+    return std::ranges::any_of(run_,
+                               [&](const Member& each) { return std::ranges::count(each.sketches, &sketch) > 0; });
   }
 
   // Whether it is an intermediate that only the members use. A let's siblings are stored where it is.
   [[nodiscard]] bool stays_inside(const Buffer& buffer) const {
-    const auto writer = std::ranges::find_if(draft_.sketches, [&](const Sketch& each) {
-      return !each.is_inlined && each.statement->buffer == buffer.name;
-    });
+    const auto writer = std::ranges::find_if(
+        draft_.sketches, [&](const Sketch& each) { return !each.is_inlined && each.statement->buffer == buffer.name; });
     if (!buffer.is_internal() || !buffer.leading.empty() || plain_name(buffer.name) != buffer.name ||
         writer == draft_.sketches.end() || (!writer->siblings.empty() && writer->name == buffer.name))
       return false;

@@ -130,7 +130,8 @@ bool should_inline(Draft& draft, const Sketch& let, const std::vector<Sketch*>& 
     return scatters(reader) && !is_affine(reader->statement->indices.back()) &&
            (let.statement->outer == 0 || let.loops[0].var != reader->loops[0].var);
   };
-  if ((cost > kCheap || contains(let.value, Op::Select)) && !is_gathered && std::ranges::any_of(readers, has_no_lanes)) return false;
+  if ((cost > kCheap || contains(let.value, Op::Select)) && !is_gathered && std::ranges::any_of(readers, has_no_lanes))
+    return false;
   const bool is_cheap = !is_gathered && (cost <= 0 || std::ranges::none_of(readers, scatters)) && times <= 30 &&
                         cost * (times - 1) <= kCheap * (cost <= 1 ? times : 1) && usual_let.loads.size() <= 2;
   if (times > 1.1 && !is_cheap && !is_last_look) return false;
@@ -153,7 +154,7 @@ bool inline_each(Draft& draft, bool is_last_look) {
     if (!should_inline(draft, let, readers, is_last_look)) continue;
     const auto add = [&] { draft.add(let.name, "inline"); };
     if (!is_rewritten_later(draft, let)) {
-      add();
+      if (draft.problem.is_wary ? !draft.attempt(add) : (add(), false)) continue;
     } else if (draft.target.family == Family::Gpu || let.work() < kWorthTrying * draft.problem.work ||
                !draft.attempt(add)) {
       continue;

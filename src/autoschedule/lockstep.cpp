@@ -150,8 +150,8 @@ class Lockstep {
     const int64_t vector = draft_.lanes(hot_);
     // Each vector is a chain of its own, which fills the waits of the others.
     const double wanted = std::max(48 / (operations_ + 1), 2 * latency_ / (operations_ + 1));
-    const auto chains = static_cast<int64_t>(std::clamp(
-        std::min(lanes.trips / static_cast<double>(vector), wanted), 1.0, streams ? 2.0 : 4.0));
+    const auto chains = static_cast<int64_t>(
+        std::clamp(std::min(lanes.trips / static_cast<double>(vector), wanted), 1.0, streams ? 2.0 : 4.0));
     // One set of L1 has room for few rows, which matters unless each step takes long.
     const auto collides = [&](const Expr& access) { return is_column(access) && draft_.rows_collide(access); };
     const bool is_crowded = operations_ < kJammedRows && std::ranges::any_of(accesses_, collides);
@@ -200,7 +200,8 @@ class Lockstep {
       for (const Expr& read : other->loads) {
         const double bytes = draft_.problem.arrays.strides.at(read->name).back() * bytes_of(read.scalar());
         if (is_row(read) && array_of(read).kind == BufferKind::Input && draft_.copy_dimension(read, steps->var) &&
-            bytes > static_cast<double>(draft_.target.l2_bytes * draft_.target.threads) && fetched.insert(read->name).second)
+            bytes > static_cast<double>(draft_.target.l2_bytes * draft_.target.threads) &&
+            fetched.insert(read->name).second)
           draft_.add(other->name, "prefetch", {read->name, steps->name, kRowsAhead});
       }
     }

@@ -115,7 +115,8 @@ class Classifier {
   // The size of an input's pixels, if a product's innermost loop runs over it.
   [[nodiscard]] Expr channels() const {
     for (const Statement& statement : form_->statements) {
-      const Expr size = statement.combine && statement.loops.size() > statement.pure + 2 ? statement.loops.back().hi : Expr();
+      const Expr size =
+          statement.combine && statement.loops.size() > statement.pure + 2 ? statement.loops.back().hi : Expr();
       if (size && std::ranges::count(open_, size) > 0) return size;
     }
     return {};
@@ -177,7 +178,8 @@ class Classifier {
       classes_.back().typical = with_points(16 * limit);
     }
     // A register tile does its work in fewer instructions.
-    for (int doublings = 0; doublings < 3 && is_threaded && hot.is_reduction() && !takes_threads(limit); ++doublings) limit *= 2;
+    for (int doublings = 0; doublings < 3 && is_threaded && hot.is_reduction() && !takes_threads(limit); ++doublings)
+      limit *= 2;
     return SizeClass{lt(points, static_cast<int64_t>(limit)), with_points(limit / (hot.is_reduction() ? 4 : 8))};
   }
 

@@ -22,7 +22,8 @@ void feed_scatter(Draft& draft, const Sketch& scatter, const std::string& stage,
                   const Tiling& tiling) {
   const auto is_long = [&](size_t i) { return scatter.points(i) >= 4 * kFedPoints; };
   const auto position = std::find_if(inner.rbegin(), inner.rend(), is_long);
-  if (std::ranges::all_of(scatter.statement->indices, is_affine) || position == inner.rend() || draft.caution > 0) return;
+  if (std::ranges::all_of(scatter.statement->indices, is_affine) || position == inner.rend() || draft.caution > 0)
+    return;
   const LoopSketch& loop = scatter.loops[*position];
   const double trips = std::ceil(kFedPoints / scatter.points(*position + 1));
   // Each feeder, with the counters that stand still in a block and the one that the blocks cut.
@@ -31,13 +32,16 @@ void feed_scatter(Draft& draft, const Sketch& scatter, const std::string& stage,
     Exprs own(counters.size());
     for (const Read& read : reads_in(*reader.statement)) {
       for (size_t i = 0; i < counters.size() && let.writes(read.load->name); ++i) {
-        if (const auto d = counters[i] ? dimension_along(read.load, counters[i]) : std::nullopt) own[i] = let.loops[*d].var;
+        if (const auto d = counters[i] ? dimension_along(read.load, counters[i]) : std::nullopt)
+          own[i] = let.loops[*d].var;
       }
     }
     return own;
   };
   for (Sketch& let : std::views::reverse(draft.sketches)) {
-    if (!let.is_let || !let.is_open() || let.statement->outer != inner[0] || let.statement->order > scatter.statement->order) continue;
+    if (!let.is_let || !let.is_open() || let.statement->outer != inner[0] ||
+        let.statement->order > scatter.statement->order)
+      continue;
     Exprs counters;
     for (const Sketch* reader : draft.readers_of(let)) {
       const auto fed = std::ranges::find(feeders, reader, &std::pair<Sketch*, Exprs>::first);
@@ -54,7 +58,9 @@ void feed_scatter(Draft& draft, const Sketch& scatter, const std::string& stage,
   const bool is_written = !feeders.empty() && draft.attempt([&] {
     const std::string block = trips > 1 ? draft.fresh(loop.name + "b") : loop.name;
     if (trips > 1)
-      draft.add(stage, "split", {loop.name, block, loop.name, static_cast<int64_t>(std::ceil(trips / static_cast<double>(tiling.factors[*position])))});
+      draft.add(stage, "split",
+                {loop.name, block, loop.name,
+                 static_cast<int64_t>(std::ceil(trips / static_cast<double>(tiling.factors[*position])))});
     for (const auto& [let, counters] : feeders) {
       draft.add(let->name, "compute_at", {stage, block});
       Sketch piece = *let;

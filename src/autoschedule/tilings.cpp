@@ -119,9 +119,11 @@ class Estimator {
   [[nodiscard]] double lines_moved(const Tiling& tiling) const {
     const SurveyedStore& store = survey_.stores[0];
     const auto own = shared_out_.find(plain.accesses.back().buffer);
-    const bool follows = tiling.threads && own != shared_out_.end() && plain.accesses.back().slopes[*tiling.threads][own->second] != 0;
-    double lines =
-        tiling.threads && is_light_ && !follows ? 2 * lines_of_steps(store, store.accesses.back(), outer_.size(), target_) : 0;
+    const bool follows =
+        tiling.threads && own != shared_out_.end() && plain.accesses.back().slopes[*tiling.threads][own->second] != 0;
+    double lines = tiling.threads && is_light_ && !follows
+                       ? 2 * lines_of_steps(store, store.accesses.back(), outer_.size(), target_)
+                       : 0;
     for (size_t i = 0; i < plain.accesses.size() && !outer_.empty(); ++i) {
       const SurveyedAccess& access = plain.accesses[i];
       const auto shared = shared_out_.find(access.buffer);
@@ -349,7 +351,8 @@ class Enumerator {
         continue;
       // Long sums that share nothing are best read one after the other, each in several vectors of partial results.
       const auto is_shared = [&](const SurveyedAccess& access) { return (access.loops & loop_bit(i)) == 0; };
-      if (base.lanes && !loop(*base.lanes).is_pure && !is_few && std::ranges::none_of(estimator_.plain.accesses, is_shared) &&
+      if (base.lanes && !loop(*base.lanes).is_pure && !is_few &&
+          std::ranges::none_of(estimator_.plain.accesses, is_shared) &&
           loop(*base.lanes).trips >= static_cast<double>(kVectorsOfALongSum * base.factors[*base.lanes]))
         continue;
       Tiling tiling = base;
@@ -454,7 +457,8 @@ class Enumerator {
     tiling.cost = estimator_.cost(tiling, std::min(limit, 4 * least_));
     // The cost is too kind to a tile that spills most of its values.
     const auto is_step_copy = [&](size_t i) { return i != tiling.lanes && !loop(i).is_pure; };
-    const bool spills = std::ranges::any_of(tiling.tile, is_step_copy) && tiling.cost.registers > 1.5 * static_cast<double>(draft_.target.vector_registers);
+    const bool spills = std::ranges::any_of(tiling.tile, is_step_copy) &&
+                        tiling.cost.registers > 1.5 * static_cast<double>(draft_.target.vector_registers);
     if (tiling.cost.cycles() >= limit || spills) return;
     least_ = std::min(least_, tiling.cost.cycles());
     members.insert(std::ranges::upper_bound(members, tiling.cost.cycles(), {},
@@ -515,7 +519,8 @@ std::vector<Tiling> with_threads(const Draft& draft, const Sketch& sketch, const
     shared.threads = i;
     const bool is_first = i == tiling.order[0];
     // The steps of a loop of the text may each need all threads to be done with the last.
-    if (tiling.order[0] < sketch.statement->outer && !is_first && i == tiling.order[1] && i != tiling.order.back()) ways.push_back(shared);
+    if (tiling.order[0] < sketch.statement->outer && !is_first && i == tiling.order[1] && i != tiling.order.back())
+      ways.push_back(shared);
     // The innermost loop keeps a loop of its own in each part, for its borders. Rows that are cut should stay long.
     const double parts = is_first ? 8 * threads : threads;
     if (!is_first || i == tiling.order.back() || i == tiling.lanes)

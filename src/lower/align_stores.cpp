@@ -54,7 +54,8 @@ bool can_slide(const For& loop) {
 
 // Whether `test` is that `value` lies between zero and a limit.
 bool is_interval(const Expr& test, const Expr& value) {
-  return test.is(Op::And) && test[0] == le(constant(value.scalar(), 0), value) && test[1].is(Op::Le) && test[1][0] == value;
+  return test.is(Op::And) && test[0] == le(constant(value.scalar(), 0), value) && test[1].is(Op::Le) &&
+         test[1][0] == value;
 }
 
 // An index that goes steadily from one end of a loop of whole vectors to the other is checked at those ends. Returns
@@ -65,7 +66,8 @@ Body take_range_checks(For& loop) {
   const auto* store = lanes->body.back().as<Store>();
   const auto is_steady = [&](const Stmt& stmt) {
     const auto* check = stmt.as<Assert>();
-    if (check == nullptr || !check->found || !is_interval(check->condition, check->found) || reads(check->condition, store->buffer))
+    if (check == nullptr || !check->found || !is_interval(check->condition, check->found) ||
+        reads(check->condition, store->buffer))
       return false;
     const Expr index = as_unwrapped(opaque(check->found, {}, {}));
     const Exprs counters = {loop.var, lanes->var};
@@ -76,7 +78,8 @@ Body take_range_checks(For& loop) {
   Body checks;
   for (const Stmt& check : std::span(lanes->body).first(lanes->body.size() - 1)) {
     for (const bool is_first : {true, false}) {
-      const ExprMap<Expr> end = {{loop.var, is_first ? loop.lo : loop.hi - 1}, {lanes->var, is_first ? 0 : lanes->width - 1}};
+      const ExprMap<Expr> end = {{loop.var, is_first ? loop.lo : loop.hi - 1},
+                                 {lanes->var, is_first ? 0 : lanes->width - 1}};
       for_each_expr(checks.emplace_back(check), [&](Expr& e) { e = substitute(e, end); });
     }
   }
@@ -124,7 +127,8 @@ void align_stores(Lowering& lowering) {
     const Expr runs = lt(loop->lo, loop->hi);
     Body result = take_range_checks(*loop);
     const bool slides = can_slide(*loop);
-    const bool reads_early = !result.empty() || (slides && contains(loop->body[0].as<For>()->body[0].as<Store>()->indices[0], Op::Load));
+    const bool reads_early =
+        !result.empty() || (slides && contains(loop->body[0].as<For>()->body[0].as<Store>()->indices[0], Op::Load));
     append(result, slides ? aligned(std::move(*loop), lowering) : only(std::move(stmt)));
     return reads_early ? guarded(runs, std::move(result)) : result;
   });

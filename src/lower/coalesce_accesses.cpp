@@ -302,9 +302,7 @@ void share_temporaries(Body& body) {
   Allocate shared{first->as<Allocate>()->name,     first->as<Allocate>()->scalar,
                   first->as<Allocate>()->memory,   {},
                   first->as<Allocate>()->elements, true};
-  const auto is_copy = [&](const Stmt& stmt) {
-    return is_small(stmt) && stmt.as<Allocate>()->name == shared.name;
-  };
+  const auto is_copy = [&](const Stmt& stmt) { return is_small(stmt) && stmt.as<Allocate>()->name == shared.name; };
   const auto has_columns = [](const Stmt& stmt) {
     bool found = stmt.as<Store>() != nullptr && stmt.as<Store>()->offsets;
     for_each_expr(stmt, [&](const Expr& e) { found = found || contains(e, Op::Gather); });

@@ -48,7 +48,8 @@ bool are_apart(const Stmt& first, const Stmt& next) {
     const auto* lanes = stmt.as<For>();
     const bool is_lone = lanes != nullptr && lanes->kind == LoopKind::Vector && lanes->body.size() == 1;
     const auto* store = is_lone ? lanes->body[0].as<Store>() : nullptr;
-    if (store == nullptr || factor_of(store->indices[0], lanes->var) != 1 || contains(store->indices[0], Op::Load)) return {};
+    if (store == nullptr || factor_of(store->indices[0], lanes->var) != 1 || contains(store->indices[0], Op::Load))
+      return {};
     const Expr own = load(store->buffer, store->value.scalar(), store->indices);
     return reads(substitute(store->value, own, variable("#own", own.scalar())), store->buffer)
                ? Expr()
@@ -57,7 +58,8 @@ bool are_apart(const Stmt& first, const Stmt& next) {
   const Expr a = start_of(first);
   const Expr b = a ? start_of(next) : a;
   return b && a->name == b->name &&
-         std::abs(constant_difference(a[0], b[0]).value_or(0)) >= std::max(first.as<For>()->width, next.as<For>()->width);
+         std::abs(constant_difference(a[0], b[0]).value_or(0)) >=
+             std::max(first.as<For>()->width, next.as<For>()->width);
 }
 
 void forward_in(Body& body, const Expr& lane) {
@@ -68,7 +70,8 @@ void forward_in(Body& body, const Expr& lane) {
       forward_in(inner, loop != nullptr && loop->kind == LoopKind::Vector ? loop->var : lane);
     });
     auto earlier = result.rbegin();
-    while (earlier != result.rend() && earlier - result.rbegin() < kMostInterleaved && are_apart(*earlier, stmt)) ++earlier;
+    while (earlier != result.rend() && earlier - result.rbegin() < kMostInterleaved && are_apart(*earlier, stmt))
+      ++earlier;
     if (earlier == result.rend() || !absorb(*earlier, stmt, lane)) result.push_back(std::move(stmt));
   }
   body = std::move(result);

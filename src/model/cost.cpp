@@ -136,7 +136,8 @@ class Instructions {
     LoopSet loops = 0;
     for (size_t d = 0; d < access.reach.size(); ++d) {
       LoopSet moving = 0;
-      for (size_t depth = 0; depth < loops_.size(); ++depth) moving |= access.slopes[depth][d] != 0 ? loop_bit(depth) : 0;
+      for (size_t depth = 0; depth < loops_.size(); ++depth)
+        moving |= access.slopes[depth][d] != 0 ? loop_bit(depth) : 0;
       loops |= (moving & lanes_) != 0 ? moving : 0;
     }
     return loops != 0 ? loops : access.loops;
@@ -264,7 +265,8 @@ class Instructions {
       // The vectors of steps that are written out wait in registers for the next copy or iteration.
       const LoopSet later = (write.loops & copies_) | (innermost_ ? loop_bit(*innermost_) : 0);
       const bool is_shared = (access.loops & lanes_) != 0 && (later & ~access.loops) != 0;
-      if (is_shared && !stays()) waiting += product_of(access.loops & copies_) * registers(access.loops, access.element_bytes);
+      if (is_shared && !stays())
+        waiting += product_of(access.loops & copies_) * registers(access.loops, access.element_bytes);
     }
     double widest = 1;
     double operations = 0;

@@ -412,7 +412,8 @@ double SurveyedStore::footprint(const SurveyedAccess& access, size_t depth, doub
   double visits = std::accumulate(access.reach.begin(), access.reach.end(), 1.0, std::multiplies());
   for (size_t inner = depth; inner < loops.size(); ++inner)
     visits *= access.moves(inner) ? std::max(loops[inner].trips, 1.0) : 1;
-  return access.reach.empty() ? run : std::min(runs * std::min(std::ceil(run / line_bytes), pieces), visits) * line_bytes;
+  return access.reach.empty() ? run
+                              : std::min(runs * std::min(std::ceil(run / line_bytes), pieces), visits) * line_bytes;
 }
 
 SurveyedStore survey_store(const Store& store, const Exprs& loops, const Iteration& at, const SurveyedArrays& arrays) {

@@ -1,5 +1,5 @@
-// `o[r, c] = a[r, c]` and then `o[r, c] += o[r, c - 1]` are one pass: the recurrence computes what it starts from, and the
-// fill keeps only the elements that the recurrence does not reach.
+// `o[r, c] = a[r, c]` and then `o[r, c] += o[r, c - 1]` are one pass: the recurrence computes what it starts from, and
+// the fill keeps only the elements that the recurrence does not reach.
 #include <algorithm>
 
 #include "ir/index.h"
@@ -28,7 +28,8 @@ std::optional<std::vector<Range>> box_written_by(const Statement& sweep, const S
   ExprSet used;
   for (size_t d = 0; d < own.size(); ++d) {
     const Expr& index = sweep.indices[d];
-    const auto loop = std::ranges::find_if(own, [&](const Range& each) { return constant_difference(index, each.var).has_value(); });
+    const auto loop =
+        std::ranges::find_if(own, [&](const Range& each) { return constant_difference(index, each.var).has_value(); });
     if (loop == own.end() || !is_steady(loop->lo) || !is_steady(loop->hi) || !used.insert(loop->var).second)
       return std::nullopt;
     box.push_back({fill.indices[d], loop->lo + index - loop->var, loop->hi + index - loop->var});
@@ -42,9 +43,9 @@ bool may_read_ahead(const Form& form, const Statement& sweep, const StatementRea
   for (const Range& loop : std::span(sweep.loops).subspan(depth)) names[loop.var] = variable(loop.var->name + "'");
   const Exprs now = variables_of(sweep.loops);
   const Expr meets = all_equal(indices_of(read.load), substitute(sweep.indices, names));
-  return !is_exact(meets) ||
-         !form.is_impossible({all_of({exact_part(form.domain(sweep, read)), substitute(exact_part(form.domain(sweep)), names), meets,
-                                      precedes(sweep, now, sweep, substitute(now, names), true)})});
+  return !is_exact(meets) || !form.is_impossible({all_of({exact_part(form.domain(sweep, read)),
+                                                          substitute(exact_part(form.domain(sweep)), names), meets,
+                                                          precedes(sweep, now, sweep, substitute(now, names), true)})});
 }
 
 void absorb(Form& form, size_t first, size_t second, size_t end) {
@@ -52,7 +53,8 @@ void absorb(Form& form, size_t first, size_t second, size_t end) {
   Statement& sweep = form.statements()[second];
   const auto box = box_written_by(sweep, fill);
   const auto is_hazard = [&](const StatementRead& read) {
-    return read.load->name == fill.buffer && read.load != sweep.target() && may_read_ahead(form, sweep, read, fill.outer);
+    return read.load->name == fill.buffer && read.load != sweep.target() &&
+           may_read_ahead(form, sweep, read, fill.outer);
   };
   const auto changes_value = [&](const Statement& other) { return reads(fill.value, other.buffer); };
   if (!box || std::ranges::any_of(std::span(form.statements()).first(end).subspan(first + 1), changes_value) ||

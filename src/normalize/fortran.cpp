@@ -39,7 +39,8 @@ std::optional<size_t> depth_in_reads(const Form& form, const Statement& let, con
   return least;
 }
 
-// Two neighbouring dimensions trade places if the reader has them the other way round, and no array that is read objects.
+// Two neighbouring dimensions trade places if the reader has them the other way round, and no array that is read
+// objects.
 std::vector<size_t> natural_order(const Form& form, const Statement& let, const Statement& reader) {
   const std::vector<StatementRead> reads = reads_in(reader);
   const auto read = std::ranges::find(reads, let.buffer, [](const Read& each) { return each.load->name; });
@@ -51,7 +52,8 @@ std::vector<size_t> natural_order(const Form& form, const Statement& let, const 
   std::vector<size_t> order(let.loops.size());
   std::iota(order.begin(), order.end(), 0);
   for (size_t next = let.outer + 1; next < order.size(); ++next) {
-    for (size_t i = next; i > let.outer && place(order[i]) < place(order[i - 1]) && place(order[i - 1]) != loops.end(); --i) {
+    for (size_t i = next; i > let.outer && place(order[i]) < place(order[i - 1]) && place(order[i - 1]) != loops.end();
+         --i) {
       const auto outer = depth_in_reads(form, let, let.loops[order[i - 1]].var);
       const auto inner = depth_in_reads(form, let, let.loops[order[i]].var);
       if (outer && inner && *outer > *inner) break;
@@ -74,7 +76,8 @@ bool is_independent(const Form& form, std::span<const Statement> body, const Exp
     if (std::ranges::count(form.buffer(writer.buffer).leading, var) > 0) return true;
     const size_t d = std::ranges::find(writer.indices, var) - writer.indices.begin();
     return d < writer.indices.size() &&
-           std::ranges::all_of(accesses, [&](const Expr& access) { return access->name != writer.buffer || access[d] == var; });
+           std::ranges::all_of(
+               accesses, [&](const Expr& access) { return access->name != writer.buffer || access[d] == var; });
   });
 }
 
@@ -95,13 +98,15 @@ void swap_if_across(Form& form, std::span<Statement> body, size_t depth) {
       return;
     for (const Read& access : accesses_in(statement)) {
       const Exprs cell = indices_of(accesses.emplace_back(access.load));
-      if (form.buffer(access.load->name).leading.size() <= depth && mentions(access.load, outer.var) && mentions(access.load, inner.var))
+      if (form.buffer(access.load->name).leading.size() <= depth && mentions(access.load, outer.var) &&
+          mentions(access.load, inner.var))
         votes += (mentions(cell.back(), outer.var) ? 1 : 0) - (mentions(cell.back(), inner.var) ? 1 : 0);
     }
   }
   const bool scatters = body.size() == 1 && !std::ranges::all_of(body[0].indices, is_exact);
   if (votes <= 0 || !is_steady(outer.lo) || !is_steady(outer.hi) || !is_steady(inner.lo) || !is_steady(inner.hi) ||
-      !is_independent(form, body, accesses, outer.var) || !(scatters || is_independent(form, body, accesses, inner.var)))
+      !is_independent(form, body, accesses, outer.var) ||
+      !(scatters || is_independent(form, body, accesses, inner.var)))
     return;
   std::set<std::string> locals;
   for (const Statement& statement : body) {
@@ -117,18 +122,22 @@ void swap_if_across(Form& form, std::span<Statement> body, size_t depth) {
       return load(e->name, e.scalar(), cell);
     });
   }
-  for (const std::string& name : locals) std::swap(form.buffer(name).leading[depth], form.buffer(name).leading[depth + 1]);
+  for (const std::string& name : locals)
+    std::swap(form.buffer(name).leading[depth], form.buffer(name).leading[depth + 1]);
 }
 
 }  // namespace
 
 void order_loops(Form& form) {
   Statements& all = form.statements();
-  for (size_t depth = 0; std::ranges::any_of(all, [&](const Statement& each) { return each.outer > depth + 1; }); ++depth) {
+  for (size_t depth = 0; std::ranges::any_of(all, [&](const Statement& each) { return each.outer > depth + 1; });
+       ++depth) {
     for (size_t first = 0, last = 0; first < all.size(); first = last) {
       for (last = first + 1; last < all.size() && loops_in_common(all[first], all[last]) > depth;) ++last;
       const auto body = std::span(all).first(last).subspan(first);
-      const auto is_inside = [&](const Statement& each) { return each.outer > depth + 1 && loops_in_common(each, body[0]) > depth + 1; };
+      const auto is_inside = [&](const Statement& each) {
+        return each.outer > depth + 1 && loops_in_common(each, body[0]) > depth + 1;
+      };
       if (std::ranges::all_of(body, is_inside)) swap_if_across(form, body, depth);
     }
   }

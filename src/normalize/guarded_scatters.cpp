@@ -17,7 +17,8 @@ Expr masked(const Expr& update, const Expr& target, const Expr& test) {
   const Expr zero = constant(target.scalar(), 0);
   const auto or_else = [&](const Expr& term, const Expr& idle) { return select(test, term, idle); };
   if (update.is(Op::Fma) && update[2] == target)
-    return rebuild(update, {or_else(update[0], neutral_of(Op::Add, target.scalar())), or_else(update[1], zero), target});
+    return rebuild(update,
+                   {or_else(update[0], neutral_of(Op::Add, target.scalar())), or_else(update[1], zero), target});
   if (update.is(Op::Sub) && update[0] == target) return target - or_else(update[1], zero);
   const bool combines = update.is(Op::Add) || update.is(Op::Min) || update.is(Op::Max);
   return combines && update[0] == target
@@ -45,8 +46,9 @@ void drop_test(const Form& form, Statement& scatter) {
     if (form.is_risky(raw) || reads(raw, scatter.buffer)) return;
     const Expr spare = min(counter % kIdleElements, extents[d] - 1);
     const Expr chosen = select(test, cast(Scalar::I64, raw), cast(Scalar::I64, spare));
-    index = index.is(Op::Checked) ? seal({.op = Op::Checked, .name = index->name, .args = {opaque(chosen, {}, {}), 0, extents[d] - 1}})
-                                  : opaque(chosen, 0, extents[d] - 1);
+    index = index.is(Op::Checked)
+                ? seal({.op = Op::Checked, .name = index->name, .args = {opaque(chosen, {}, {}), 0, extents[d] - 1}})
+                : opaque(chosen, 0, extents[d] - 1);
     has_elements.push_back(form.unless_implied(exact_part(form.domain(scatter)), lt(0, extents[d])));
   }
   scatter.indices = cell;
@@ -60,7 +62,8 @@ bool is_random_scatter(const Form& form, const Statement& statement) {
   return !form.is_let(statement) && !statement.loops.empty() && statement.outer == statement.loops.size() &&
          !statement.indices.empty() && contains(statement.indices.back(), Op::Load) &&
          std::ranges::any_of(reads_in(statement.indices.back()), [&](const Read& read) {
-           return mentions_any(read.load, variables_of(std::span(statement.loops).last(std::min<size_t>(statement.outer, 2))));
+           return mentions_any(read.load,
+                               variables_of(std::span(statement.loops).last(std::min<size_t>(statement.outer, 2))));
          });
 }
 

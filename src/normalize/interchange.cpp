@@ -69,7 +69,8 @@ class Interchange {
       for (size_t d = 0; d + 1 < own->args.size(); ++d) {
         const auto is_row = [&](const Range& row) { return constant_difference((*known)[d], row.var).has_value(); };
         for (const Range& loop : std::ranges::any_of(rows_, is_row) ? inner_loops(body_[i]) : std::span<Range>()) {
-          if (const auto shift = constant_difference(own[d], loop.var)) names.try_emplace(loop.var, (*known)[d] - *shift);
+          if (const auto shift = constant_difference(own[d], loop.var))
+            names.try_emplace(loop.var, (*known)[d] - *shift);
         }
       }
     }
@@ -94,8 +95,8 @@ class Interchange {
   [[nodiscard]] bool keeps_to_its_row(size_t i) const {
     const Expr target = substitute(body_[i].target(), names_[i]);
     const auto is_kept = [&](const Range& row) {
-      const auto index =
-          std::ranges::find_if(target->args, [&](const Expr& e) { return e.scalar() == Scalar::Index && constant_difference(e, row.var); });
+      const auto index = std::ranges::find_if(
+          target->args, [&](const Expr& e) { return e.scalar() == Scalar::Index && constant_difference(e, row.var); });
       return index != target->args.end() && std::ranges::all_of(accesses_, [&](const Expr& access) {
                return access->name != target->name ||
                       (form_.is_let(body_[i]) ? access == target : access[index - target->args.begin()] == *index);
@@ -146,7 +147,9 @@ bool bring_rows_out(Form& form) {
     // The innermost loop that holds statements with loops of their own.
     size_t outer = all[first].outer;
     if (outer > 0 && outer == all[first].loops.size())
-      outer = form.shared_depth(first) == 0 ? outer - 1 : first + 1 < all.size() ? loops_in_common(all[first], all[first + 1]) : 0;
+      outer = form.shared_depth(first) == 0 ? outer - 1
+              : first + 1 < all.size()      ? loops_in_common(all[first], all[first + 1])
+                                            : 0;
     for (last = first + 1; last < all.size() && outer > 0 && loops_in_common(all[first], all[last]) >= outer;) ++last;
     if (outer > 0 && (first == 0 || loops_in_common(all[first - 1], all[first]) < outer))
       changed = Interchange(form, std::span(all).first(last).subspan(first), outer - 1).run() || changed;

@@ -73,8 +73,10 @@ class Owner {
   // it stays as it is written, for the rules that tile eliminations.
   [[nodiscard]] bool is_left_alone(const StatementRead& read) const {
     // Two buffers that take turns are no such recurrence.
-    const bool takes_turns = !s_.indices.empty() && contains(s_.indices[0], Op::Mod) && !mentions_any(s_.indices[0], variables_of(pure_));
-    if ((depth_ > 0 && !takes_turns) || !steps_.empty() || !is_exact(all_equal(s_.indices, indices_of(read.load)))) return false;
+    const bool takes_turns =
+        !s_.indices.empty() && contains(s_.indices[0], Op::Mod) && !mentions_any(s_.indices[0], variables_of(pure_));
+    if ((depth_ > 0 && !takes_turns) || !steps_.empty() || !is_exact(all_equal(s_.indices, indices_of(read.load))))
+      return false;
     ExprMap<Expr> names;
     for (const Range& loop : std::span(s_.loops).subspan(depth_)) names[loop.var] = variable(loop.var->name + "'");
     return form_.is_impossible(

@@ -82,7 +82,8 @@ Expr by_position(Form& form, const Expr& fold) {
   const Expr& step = search.step;
   const Expr wide = cast(Scalar::I64, loop.var);
   if (search.loops.size() > 1 || !is_integer(fold.scalar()) || !step.is(Op::Select) || step[2] != search.total ||
-      step[1] != cast(fold.scalar(), loop.var) || (!step[0].is(Op::Lt) && !step[0].is(Op::Le)) || !is_exact(inside({&loop, 1})) ||
+      step[1] != cast(fold.scalar(), loop.var) || (!step[0].is(Op::Lt) && !step[0].is(Op::Le)) ||
+      !is_exact(inside({&loop, 1})) ||
       (fold.scalar() != Scalar::I64 &&
        (fold.scalar() != Scalar::I32 || !form.implies(boolean(true), both(le(0, loop.lo), le(loop.hi, INT32_MAX))))))
     return fold;
@@ -109,7 +110,8 @@ Expr by_position(Form& form, const Expr& fold) {
   const auto [at, nowhere] = comparison->position(form, loop, peak);
   // The first step checks the position that the search starts from, whether or not another is found.
   const Expr beats_start = comparison->wins(peak, substitute(best, search.total, search.start));
-  return select(both(lt(loop.lo, loop.hi), both(beats_start, negate(eq(at, nowhere)))), cast(fold.scalar(), at), search.start);
+  return select(both(lt(loop.lo, loop.hi), both(beats_start, negate(eq(at, nowhere)))), cast(fold.scalar(), at),
+                search.start);
 }
 
 // The position of an extreme in a long row. One pass finds each block's extreme, and only one block is read again.

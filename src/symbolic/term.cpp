@@ -81,7 +81,9 @@ const Term* decided_by_operand(Op op, Scalar operand, Terms args) {
     const auto sample = [](const Term& arg) { return arg.sample; };
     if (std::ranges::all_of(added, &Term::is_constant) && !args[op == Op::Fma ? 2 : 0].is_constant &&
         std::ranges::any_of(added, [&](const Term& arg) { return decode_float(operand, arg.sample) == 0; }) &&
-        (op == Op::Add ? added[0].sample : evaluate_on(op == Op::Fma ? Op::Mul : Op::Neg, operand, operand, added, sample)) == encode_float(operand, -0.0))
+        (op == Op::Add ? added[0].sample
+                       : evaluate_on(op == Op::Fma ? Op::Mul : Op::Neg, operand, operand, added, sample)) ==
+            encode_float(operand, -0.0))
       return &args[op == Op::Fma ? 2 : 0];
   }
   const bool changes_nothing = is_integer(operand) && (op == Op::Shl || op == Op::Shr || op == Op::Div) &&
@@ -111,7 +113,8 @@ Term chosen_extreme(Scalar scalar, Terms args, const Term& result) {
     return arg.sample == result.sample || std::isnan(decode_float(scalar, arg.sample));
   };
   Term chosen = args[wins(args[0]) ? 0 : 1];
-  chosen.is_tied = chosen.is_tied || (std::ranges::all_of(args, wins) && (args[0].digest != args[1].digest || args[1].is_tied));
+  chosen.is_tied =
+      chosen.is_tied || (std::ranges::all_of(args, wins) && (args[0].digest != args[1].digest || args[1].is_tied));
   return chosen;
 }
 

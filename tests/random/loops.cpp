@@ -18,11 +18,12 @@ class LoopWriter {
                                        : a.scalar) {}
 
   Matrix write() {
-    static constexpr std::array kKinds = {
-        &LoopWriter::scalars, &LoopWriter::scalars, &LoopWriter::scalars, &LoopWriter::rows,      &LoopWriter::rows,
-        &LoopWriter::search,  &LoopWriter::network, &LoopWriter::window,  &LoopWriter::spread,    &LoopWriter::prefixes,
-        &LoopWriter::flat,    &LoopWriter::passes,  &LoopWriter::passes,  &LoopWriter::by_columns,
- &LoopWriter::by_columns, &LoopWriter::scans, &LoopWriter::from_one, &LoopWriter::bins};
+    static constexpr std::array kKinds = {&LoopWriter::scalars,  &LoopWriter::scalars,    &LoopWriter::scalars,
+                                          &LoopWriter::rows,     &LoopWriter::rows,       &LoopWriter::search,
+                                          &LoopWriter::network,  &LoopWriter::window,     &LoopWriter::spread,
+                                          &LoopWriter::prefixes, &LoopWriter::flat,       &LoopWriter::passes,
+                                          &LoopWriter::passes,   &LoopWriter::by_columns, &LoopWriter::by_columns,
+                                          &LoopWriter::scans,    &LoopWriter::from_one,   &LoopWriter::bins};
     text_.line("require {} >= 1 and {} >= 1", a_.rows, a_.columns);
     return (this->*kKinds.at(dice_.below(kKinds.size())))();
   }
@@ -299,8 +300,8 @@ class LoopWriter {
     if (dice_.percent(70)) {
       text_.line("  {} = {}", to.at("y", "x"), value);
     } else {
-      text_.line("  for j in {}..{} + 1 {{ {} = {}[{}] }}", dice_.pick({1, 1, 1, 2}), a_.rows, to.at("j - 1", "x"), name,
-                 dice_.pick({"j - 1", "j - 1", "0"}));
+      text_.line("  for j in {}..{} + 1 {{ {} = {}[{}] }}", dice_.pick({1, 1, 1, 2}), a_.rows, to.at("j - 1", "x"),
+                 name, dice_.pick({"j - 1", "j - 1", "0"}));
     }
     text_.line("}}");
     return to;
@@ -331,9 +332,11 @@ class LoopWriter {
   Matrix from_one() {
     const Matrix to = result();
     const Text total = text_.variable(type_, "");
-    text_.line("for x in {}, y in 1..{} + 1 {{", dice_.percent(15) ? "reversed(1.." + a_.columns + " + 1)" : "1.." + a_.columns + " + 1", a_.rows);
+    text_.line("for x in {}, y in 1..{} + 1 {{",
+               dice_.percent(15) ? "reversed(1.." + a_.columns + " + 1)" : "1.." + a_.columns + " + 1", a_.rows);
     text_.line("  {} = {}", total, dice_.pick<Text>({"0", fmt::format("{}(x)", to_string(type_))}));
-    text_.line("  for k in {} {{ {} += {} }}", dice_.pick<Text>({"1..x + 1", "1.." + a_.columns + " + 1"}), total, at("y - 1", "k - 1"));
+    text_.line("  for k in {} {{ {} += {} }}", dice_.pick<Text>({"1..x + 1", "1.." + a_.columns + " + 1"}), total,
+               at("y - 1", "k - 1"));
     text_.line("  {} = {}", to.at("y - 1", "x - 1"), mixed(total, mixed(total, at("y - 1", "x - 1"))));
     text_.line("}}");
     return to;
@@ -349,8 +352,11 @@ class LoopWriter {
     text_.line("{} {{", pixels());
     const bool is_tested = dice_.percent(75);
     if (is_tested) text_.line("  if {0} >= 0 and i64({0}) < {1} + {2} {{", scaled, count, dice_.pick({0, 0, 0, 1}));
-    const Text element = fmt::format("{}[{}]", bins, is_tested ? scaled : fmt::format("clamp(i64({}), 0, {} - 1)", scaled, count));
-    text_.line(fmt::runtime(dice_.pick({"  {0} += {1}", "  {0} += 1", "  {0} -= {1}", "  {0} += {1} * {1}", "  {0} = max({0}, {1})", "  {0} = {1}"})), element, value);
+    const Text element =
+        fmt::format("{}[{}]", bins, is_tested ? scaled : fmt::format("clamp(i64({}), 0, {} - 1)", scaled, count));
+    text_.line(fmt::runtime(dice_.pick({"  {0} += {1}", "  {0} += 1", "  {0} -= {1}", "  {0} += {1} * {1}",
+                                        "  {0} = max({0}, {1})", "  {0} = {1}"})),
+               element, value);
     text_.line(fmt::runtime(is_tested ? "}} }}" : "}}"));
     return a_;
   }
