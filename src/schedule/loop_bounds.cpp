@@ -156,6 +156,8 @@ class Bounds {
     for (std::vector<Limit>* side : {&lowers, &uppers}) {
       if (std::ranges::any_of(*side, [](const Limit& limit) { return limit.source <= Source::Derived; }))
         std::erase_if(*side, [](const Limit& limit) { return limit.source == Source::Data; });
+      else if (std::ranges::count(*side, Source::Data, &Limit::source) == 0)
+        bounded_by_types.insert(var);
     }
     Range range{var};
     for (const auto& [rest, factor, source] : lowers)
@@ -188,6 +190,8 @@ class Bounds {
     }
     return guards_;
   }
+
+  ExprSet bounded_by_types;  // at one end, by nothing but the most that some data can be
 
  private:
   // factor * var + rest >= 0, or rest - factor * var >= 0.
@@ -260,19 +264,19 @@ Placed place(Plan& plan, const Stage& stage, Part part, const std::vector<Range>
   }
   Bounds bounds(part.constraints);
   std::vector<Range> own;
-  for (const Axis& axis : std::views::reverse(part.axes)) {
-    own.push_back(bounds.eliminate(axis.var));
-    // All that a type can hold is a bound, but not one to loop over.
-    const Range& range = own.back();
-    const bool is_whole_type = range.lo && range.hi && contains(statement.domain(), Op::Load) &&
-                               constant_difference(range.hi, range.lo).value_or(0) > kWidestDataRange;
-    if (range.lo && range.hi && !is_whole_type) continue;
-    schedule_error(fmt::format("the bounds of {} in {} depend on data that loops inside it choose", axis.name,
-                               plain_name(stage.name)),
+  const auto refuse = [&](const Expr& var) {
+    schedule_error(fmt::format("the bounds of {} in {} depend on data that loops inside it choose",
+                               part.axes[part.position_of(var).value_or(0)].name, plain_name(stage.name)),
                    stage.first_loop_directive.value_or(statement.where), "keep it inside those loops");
+  };
+  for (const Axis& axis : std::views::reverse(part.axes)) {
+    const Range& range = own.emplace_back(bounds.eliminate(axis.var));
+    if (!range.lo || !range.hi) refuse(axis.var);
   }
   for (const Range& loop : std::views::reverse(own)) {
     const Range& added = placed.path.emplace_back(Range{loop.var, facts.simplify(loop.lo), facts.simplify(loop.hi)});
+    // All that a type can hold is a bound, but not one to loop over.
+    if (bounds.bounded_by_types.contains(loop.var) && facts.lowest(added.hi - added.lo) > kWidestDataRange) refuse(loop.var);
     facts.bind(added.var, added.lo, added.hi);
   }
   placed.guards = conjuncts(facts.simplify(all_of(bounds.guards())));

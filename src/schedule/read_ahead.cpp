@@ -237,6 +237,10 @@ void Resolver::add_prefetches(Stage& stage, Resolved& resolved) {
     // The iterations of a loop that reads the same region again take some of its rows each.
     const auto spread = std::span(hint.path).subspan(requested);
     auto sharing = std::ranges::find_if_not(spread, moves);
+    // Data may reach as far as its type does, but the array does not.
+    const Buffer& array = plan_.buffers.at(request.buffer);
+    for (size_t d = 0; d < array.extents.size() && array.leading.empty() && !is_affine(inside(body.path)); ++d)
+      box[d] = {{}, max(box[d].lo, 0), min(box[d].hi, array.extents[d])};
     for (Range range : simplified(box, facts)) {
       const int64_t step = prefetch.indices.size() + 1 == box.size() ? per_line : 1;
       const int64_t rows = step == 1 && sharing != spread.end() ? facts.highest(range.hi - range.lo).value_or(0) : 0;
@@ -247,7 +251,8 @@ void Resolver::add_prefetches(Stage& stage, Resolved& resolved) {
         sharing = spread.end();
       }
       const Expr extent = divide_up(range.hi - range.lo, step);
-      const auto most = facts.highest(extent);
+      auto most = facts.highest(extent);
+      if (most > kLongestBurst * kLongestBurst) most.reset();
       const LoopKind kind = most.value_or(kUnbounded) <= kMostUnrolledHints ? LoopKind::Unrolled : LoopKind::Serial;
       loops.push_back({.var = plan_.new_loop("line"),
                        .lo = 0,

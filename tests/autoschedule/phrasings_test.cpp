@@ -32,6 +32,11 @@ TEST(Phrasings, ACopyToAnOffsetHasLanes) {
       HasSubstr("vectorize(n"));
 }
 
+TEST(Phrasings, MillionsOfRaggedRowsAreShared) {
+  EXPECT_THAT(schedule_of("tests/cases/regressions/loop_over_all_that_data_can_be", "rows", {{"N", 20000000}, {"M", 90000000}}),
+              HasSubstr("parallel"));
+}
+
 TEST(Phrasings, RecurrencesDownTheColumnsKeepTwoRows) {
   EXPECT_THAT(schedule_of("bench/phrasings/max_drawdown", "by_vars", {{"T", 1000}, {"A", 768}}),
               AllOf(HasSubstr("level.store_at(worst, band).fold_storage(d0, 2)"), HasSubstr("parallel(band)")));
