@@ -171,8 +171,6 @@ std::optional<Algorithm> with_fixed_sizes(const Algorithm& algorithm) {
 }
 
 std::optional<Algorithm> rewritten(const Algorithm& algorithm, void (*steps)(Form&)) {
-  // The proof times the reads of such a let by where it stands.
-  if (has_lets_on_the_spot(algorithm)) return std::nullopt;
   try {
     const WorkBudget budget(steps_for_phase(algorithm.statements.size()) / 2);
     const Solver solver(algorithm.signature);
@@ -198,7 +196,8 @@ std::optional<Algorithm> normalized(const Algorithm& algorithm) {
   const std::optional<Algorithm> fixed = normal::with_fixed_sizes(algorithm);
   Algorithm general = fixed.value_or(algorithm);
   std::erase_if(general.signature.requirements, [](const Requirement& each) { return each.message.empty(); });
-  auto result = normal::rewritten(general, normal::normalize);
+  // The proof times the reads of such a let by where it stands.
+  auto result = normal::has_lets_on_the_spot(general) ? std::nullopt : normal::rewritten(general, normal::normalize);
   if (!result) result = fixed;
   if (!result) return result;
   result->signature = algorithm.signature;

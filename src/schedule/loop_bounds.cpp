@@ -276,7 +276,8 @@ Placed place(Plan& plan, const Stage& stage, Part part, const std::vector<Range>
   for (const Range& loop : std::views::reverse(own)) {
     const Range& added = placed.path.emplace_back(Range{loop.var, facts.simplify(loop.lo), facts.simplify(loop.hi)});
     // All that a type can hold is a bound, but not one to loop over.
-    if (bounds.bounded_by_types.contains(loop.var) && facts.lowest(added.hi - added.lo) > kWidestDataRange) refuse(loop.var);
+    if (bounds.bounded_by_types.contains(loop.var) && facts.lowest(added.hi - added.lo) > kWidestDataRange)
+      refuse(loop.var);
     facts.bind(added.var, added.lo, added.hi);
   }
   placed.guards = conjuncts(facts.simplify(all_of(bounds.guards())));

@@ -33,8 +33,9 @@ TEST(Phrasings, ACopyToAnOffsetHasLanes) {
 }
 
 TEST(Phrasings, MillionsOfRaggedRowsAreShared) {
-  EXPECT_THAT(schedule_of("tests/cases/regressions/loop_over_all_that_data_can_be", "rows", {{"N", 20000000}, {"M", 90000000}}),
-              HasSubstr("parallel"));
+  EXPECT_THAT(
+      schedule_of("tests/cases/regressions/loop_over_all_that_data_can_be", "rows", {{"N", 20000000}, {"M", 90000000}}),
+      HasSubstr("parallel"));
 }
 
 TEST(Phrasings, RecurrencesDownTheColumnsKeepTwoRows) {

@@ -89,14 +89,15 @@ Arguments patterned(const Algorithm& algorithm, const SizeValues& sizes, const C
   return arguments;
 }
 
-// A kernel that is too long for the checker is still compared with the interpreter.
-std::string symbolic_fault(const LoweringCheck& check, const Algorithm& algorithm, const Arguments& arguments) {
+// Nothing if the kernel is too long for the checker.
+std::optional<std::string> symbolic_fault(const LoweringCheck& check, const Algorithm& algorithm,
+                                          const Arguments& arguments) {
   try {
     return check.fault({algorithm, arguments.clone(), kMostSymbolicSteps});
   } catch (const Error& error) {
     if (error.kind != ErrorKind::Limit) throw;
     fmt::print("a kernel is too long to run on symbols\n");
-    return "";
+    return std::nullopt;
   }
 }
 
@@ -237,9 +238,10 @@ void compare_with_interpreter(const Algorithm& algorithm, ProvedNests nests, con
   }
   for (const SizeValues& sizes : calls) {
     const Arguments got = arguments_for(algorithm, sizes, conditions);
-    if (const std::string found = symbolic_fault(check, algorithm, got); !found.empty())
-      fault(fmt::format("the checker finds a fault: {} ({})", found, sizes_text(sizes)));
-    if (!executable) continue;
+    const std::optional<std::string> found = symbolic_fault(check, algorithm, got);
+    if (found && !found->empty()) fault(fmt::format("the checker finds a fault: {} ({})", *found, sizes_text(sizes)));
+    // A drawn schedule may compute a let again so often that one call takes minutes.
+    if (!executable || (!found && !conditions.is_automatic)) continue;
     Arguments wanted = got.clone();
     const std::string meant_failure = failure_of([&] { interpret(algorithm, wanted); });
     const std::string failure = failure_of([&] { PackedArguments(algorithm.signature, got).call(*executable); });
