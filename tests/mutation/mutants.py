@@ -229,9 +229,14 @@ MUTANTS: dict[str, list[tuple[str, str, str]]] = {
     ],
     "normalize/searches.cpp": [
         (
+            "a search by position compares any element",
+            "[[with_plain_indices(at_counter) != with_plain_indices(comparison->offer)]]",
+            "false",
+        ),
+        (
             "the last of equal values wins",
-            "[[step_.reversed == comparison.takes_ties]]",
-            "step_.reversed != comparison.takes_ties",
+            "[[loop.reversed == takes_ties]]",
+            "loop.reversed != takes_ties",
         ),
         ("a block starts one late", "[[block * kBlock]]), nowhere", "block * kBlock + 1"),
     ],
