@@ -42,7 +42,7 @@ bool absorb(Stmt& first, const Stmt& next, const Expr& lane) {
   return absorb_only(loop->body, renamed, loop->var);
 }
 
-// Whether both are vectors that update other elements of one array, and read nothing else of it.
+// Whether both are vectors that update other elements of one row, and read nothing else of it.
 bool are_apart(const Stmt& first, const Stmt& next) {
   const auto start_of = [](const Stmt& stmt) -> Expr {
     const auto* lanes = stmt.as<For>();
@@ -57,20 +57,23 @@ bool are_apart(const Stmt& first, const Stmt& next) {
   };
   const Expr a = start_of(first);
   const Expr b = a ? start_of(next) : a;
-  return b && a->name == b->name &&
-         std::abs(constant_difference(a[0], b[0]).value_or(0)) >=
-             std::max(first.as<For>()->width, next.as<For>()->width);
+  if (!b || a->name != b->name || first.as<For>()->width != next.as<For>()->width) return false;
+  const int64_t gap = std::abs(constant_difference(a[0], b[0]).value_or(0));
+  return gap >= first.as<For>()->width && gap <= kMostInterleaved * first.as<For>()->width;
 }
 
-void forward_in(Body& body, const Expr& lane) {
+void forward_in(Body& body, const Expr& lane, bool has_tile) {
   Body result;
   for (Stmt& stmt : body) {
     const auto* loop = stmt.as<For>();
     for_each_body(stmt, [&](Body& inner) {
-      forward_in(inner, loop != nullptr && loop->kind == LoopKind::Vector ? loop->var : lane);
+      forward_in(inner, loop != nullptr && loop->kind == LoopKind::Vector ? loop->var : lane,
+                 has_tile || (stmt.as<Allocate>() != nullptr && stmt.as<Allocate>()->memory == Memory::Register));
     });
+    // The parts of an odd vector take turns. So do the rows of a register tile, which share their operands that way.
     auto earlier = result.rbegin();
-    while (earlier != result.rend() && earlier - result.rbegin() < kMostInterleaved && are_apart(*earlier, stmt))
+    while (!has_tile && earlier != result.rend() && earlier - result.rbegin() < kMostInterleaved &&
+           are_apart(*earlier, stmt))
       ++earlier;
     if (earlier == result.rend() || !absorb(*earlier, stmt, lane)) result.push_back(std::move(stmt));
   }
@@ -98,7 +101,7 @@ void drop_repeated_checks(Body& body) {
 
 void forward_stores(Lowering& lowering) {
   drop_repeated_checks(lowering.nest.body);
-  forward_in(lowering.nest.body, {});
+  forward_in(lowering.nest.body, {}, false);
 }
 
 }  // namespace plait

@@ -124,7 +124,6 @@ void normalize(Form& form) {
     if (distribute_loops(form)) own_loops(form);
   } while (run_sums(form));
   order_loops(form);
-  order_dimensions(form);
   block_triangles(form);
   absorb_fills(form);
   prepare_scatters(form);
@@ -132,6 +131,7 @@ void normalize(Form& form) {
   mirror_products(form);
   fix_windows(form);
   if (delinearize_arrays(form)) simplify_indices(form);
+  order_dimensions(form);
   separate_windows(form);
   lift_repeated_work(form);
   prepare_batches(form);
