@@ -140,7 +140,7 @@ bool should_inline(Draft& draft, const Sketch& let, const std::vector<Sketch*>& 
                      : draft.choose(let.name + ".inline", {usual, 1 - usual},
                                     (times > 1.1 || is_rewritten_later(draft, let)) &&
                                             let.work() > kWorthTrying * draft.problem.work
-                                        ? (let.start != nullptr ? kLargeGain : kClearGain)
+                                        ? kClearGain
                                         : 0)) != 0;
 }
 

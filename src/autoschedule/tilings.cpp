@@ -457,7 +457,7 @@ class Enumerator {
     tiling.cost = estimator_.cost(tiling, std::min(limit, 4 * least_));
     // The cost is too kind to a tile that spills most of its values.
     const auto is_step_copy = [&](size_t i) { return i != tiling.lanes && !loop(i).is_pure; };
-    const bool spills = std::ranges::any_of(tiling.tile, is_step_copy) &&
+    const bool spills = sketch_.operations <= 4 && std::ranges::any_of(tiling.tile, is_step_copy) &&
                         tiling.cost.registers > 1.5 * static_cast<double>(draft_.target.vector_registers);
     if (tiling.cost.cycles() >= limit || spills) return;
     least_ = std::min(least_, tiling.cost.cycles());

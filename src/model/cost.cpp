@@ -235,9 +235,9 @@ class Instructions {
       cost_[access.writes ? Term::ScatteredLanes : Term::GatheredLanes] +=
           times * lanes / (access.writes ? 1 : std::min(side_by_side, std::max(4.0 / access.element_bytes, 1.0)));
     }
+    // Most clamped vectors at a border are still a load and a shuffle.
     if ((access.clamped & lanes_) != 0 && !is_irregular)
-      cost_[Term::GatheredLanes] +=
-          border_share(access.clamped & beside_lanes(access), 2) * times * lanes * (access.element_bytes < 4 ? 3 : 1);
+      cost_[Term::GatheredLanes] += border_share(access.clamped & beside_lanes(access), 2) * times * lanes / 4;
     double rows = 1;
     for (size_t depth = 0; depth < loops_.size(); ++depth) {
       const double bytes = std::abs(access.steps[depth]) * access.element_bytes;
