@@ -239,6 +239,7 @@ class Bands {
     std::vector<Sketch> pieces;
     for (const Sketch* sketch : member.sketches) {
       LoopSketch& loop = pieces.emplace_back(*sketch).loops[position];
+      pieces.back().pieces = std::ceil(loop.trips / static_cast<double>(width));
       loop.trips = static_cast<double>(width);
       loop.is_constant = true;
     }

@@ -65,6 +65,7 @@ struct Sketch {
   Exprs loads;                    // but for that of its own cell
   std::set<std::string> sources;  // every buffer that it reads, in its bounds and indices too
   std::set<std::string> inputs;   // those of them, as it is written, that are the kernel's inputs
+  double pieces = 1;              // of this size, where it stands for one band of its statement
   size_t leading = 0;             // the dimensions of its array that stand for loops, and that no schedule can move
   bool is_let = false;
   bool is_named = true;  // a schedule can name it and each of its loops

@@ -127,7 +127,9 @@ bool should_inline(Draft& draft, const Sketch& let, const std::vector<Sketch*>& 
     return !std::ranges::all_of(reader->statement->indices, is_affine);
   };
   const auto has_no_lanes = [&](const Sketch* reader) {
-    return scatters(reader) && !is_affine(reader->statement->indices.back()) &&
+    return scatters(reader) &&
+           (!is_affine(reader->statement->indices.back()) ||
+            (!reader->loops.empty() && is_short(reader->loops.back()))) &&
            (let.statement->outer == 0 || let.loops[0].var != reader->loops[0].var);
   };
   if ((cost > kCheap || contains(let.value, Op::Select)) && !is_gathered && std::ranges::any_of(readers, has_no_lanes))

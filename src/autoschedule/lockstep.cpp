@@ -52,7 +52,8 @@ class Lockstep {
     };
     if (std::ranges::any_of(std::span(hot_.loops).subspan(from_), is_denser)) return false;
     const int64_t usual = has_better_lanes(*lanes) ? 0 : 1;
-    if (draft_.choose(hot_.name + ".lockstep", {usual, 1 - usual}, usual != 0 && jumps(*lanes) == 0 ? kLargeGain : kClearGain) == 0)
+    if (draft_.choose(hot_.name + ".lockstep", {usual, 1 - usual},
+                      usual != 0 && jumps(*lanes) == 0 ? kLargeGain : kClearGain) == 0)
       return false;
     const bool is_written = draft_.attempt([&] { write(*lanes); });
     for (Sketch* sketch : group_) sketch->is_scheduled = is_written;

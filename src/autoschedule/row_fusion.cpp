@@ -12,6 +12,7 @@ namespace {
 
 // With this many windows, arithmetic matters more than reading memory in long runs.
 constexpr int kManyWindows = 5;
+constexpr double kOperationsOfAByte = 6;
 constexpr double kLongestRowInALane = 512;  // in steps
 
 std::set<std::string> sources_of(const Sketch& sketch) {
@@ -121,8 +122,14 @@ class RowFusion {
     std::ranges::stable_sort(by_work, std::greater{}, [](const RowMember& member) { return member.sketch->work(); });
     for (const auto& [name, array] : draft_.problem.algorithm.buffers) {
       double halo = 0;
-      for (const RowMember& member : group_)
-        halo = std::max(halo, member.sketch->sources.contains(name) ? member.rows.halo : 0);
+      double first_operations = 0;
+      for (const RowMember& member : group_) {
+        if (!member.sketch->sources.contains(name)) continue;
+        halo = std::max(halo, member.rows.halo);
+        first_operations = member.sketch->operations;
+      }
+      // A first pass with this much to do leaves the processor time to fetch ahead by itself.
+      if (first_operations > kOperationsOfAByte * bytes_of(array.scalar)) continue;
       for (const RowMember& member : has_pairs_ || has_tiles_ ? RowGroup() : by_work) {
         const Sketch& sketch = *member.sketch;
         const int64_t distance = std::lround(((halo - member.rows.halo) / 2) + 1);

@@ -210,7 +210,7 @@ class Enumerator {
         inner_(inner),
         estimator_(draft, sketch, inner),
         scatters_(!std::ranges::all_of(sketch.statement->indices, is_affine)),
-        is_cold_(sketch.work() < kColdShare * draft.problem.work) {
+        is_cold_(sketch.work() * sketch.pieces < kColdShare * draft.problem.work) {
     for (const size_t i : inner) (sketch.loops[i].is_pure ? pure_ : steps_).push_back(i);
   }
 

@@ -11,6 +11,7 @@
 #include "lower/passes.h"
 #include "lower/small_sizes.h"
 #include "model/operations.h"
+#include "normalize/form.h"
 #include "poly/products.h"
 
 namespace plait {
@@ -26,6 +27,13 @@ constexpr int64_t kLongestPattern = 4;
 int64_t trips_of(const Iteration& at, const Expr& lo, const Expr& hi) {
   return contains(hi, Op::Opaque) || contains(lo, Op::Opaque) ? kTypicalDataRange / 8
                                                               : std::max<int64_t>(at.value(hi) - at.value(lo), 0);
+}
+
+// An index as it is away from the borders.
+Expr unclamped(const Expr& index) {
+  if (!index.is(Op::Min) && !index.is(Op::Max)) return index;
+  const auto moves = [](const Expr& e) { return !normal::is_steady(e); };
+  return std::ranges::count_if(index->args, moves) == 1 ? unclamped(*std::ranges::find_if(index->args, moves)) : index;
 }
 
 // Moves the loop at a depth by some iterations, and returns how many.
@@ -127,7 +135,7 @@ class StoreSurveyor {
     for (size_t i = 0; i < cells_.size() && !writes; ++i) {
       SurveyedAccess& other = result.accesses[i];
       const auto is_near = [](const Expr& a, const Expr& b) {
-        return std::abs(constant_difference(a, b).value_or(kUnbounded)) <= kWidestStencil;
+        return std::abs(constant_difference(unclamped(a), unclamped(b)).value_or(kUnbounded)) <= kWidestStencil;
       };
       if (other.buffer != access.buffer || other.is_target != access.is_target ||
           !std::ranges::equal(cell, cells_[i], is_near))

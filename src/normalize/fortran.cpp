@@ -10,6 +10,8 @@
 namespace plait::normal {
 namespace {
 
+constexpr int64_t kMostChannels = 4;
+
 // The counters that stand in indices with one taken away, and never as they are.
 ExprSet counters_from_one(const Form& form) {
   ExprSet shifted;
@@ -56,7 +58,10 @@ std::vector<size_t> natural_order(const Form& form, const Statement& let, const 
          --i) {
       const auto outer = depth_in_reads(form, let, let.loops[order[i - 1]].var);
       const auto inner = depth_in_reads(form, let, let.loops[order[i]].var);
-      if (outer && inner && *outer > *inner) break;
+      // Channels stay inside, where they are written out.
+      const Range& loop = *place(order[i]);
+      const bool is_channel = loop.lo && constant_difference(loop.hi, loop.lo).value_or(kUnbounded) <= kMostChannels;
+      if (is_channel || (outer && inner && *outer > *inner)) break;
       std::swap(order[i - 1], order[i]);
     }
   }
