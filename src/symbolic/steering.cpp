@@ -13,6 +13,11 @@ bool is_search_step(const Expr& e, const Statement& statement) {
   return std::ranges::count(e[0]->args, statement.target()) > 0;
 }
 
+// A step of argmin or argmax. The place of an extreme is an index in waiting.
+bool is_position(const Expr& e) {
+  return e.is(Op::Select) && e[1].is(Op::Cast) && e[1][0].scalar() == Scalar::Index && e[2].integer() == INT64_MAX;
+}
+
 }  // namespace
 
 std::set<std::string> steering_names(const Algorithm& algorithm) {
@@ -37,13 +42,12 @@ std::set<std::string> steering_names(const Algorithm& algorithm) {
         const bool is_lazy = e.is(Op::Select) || e.is(Op::And) || e.is(Op::Or);
         if (e.scalar() == Scalar::Index) steer(e);
         if (is_lazy && std::ranges::any_of(std::span(e->args).subspan(1), is_risky)) steer(e[0]);
-        if (is_search_step(e, statement)) steer(e[0]);
+        if (is_search_step(e, statement) || is_position(e)) steer(e[0]);
         return e.scalar() != Scalar::Index;
       });
       return whole;
     });
     steer(statement.condition);
-    // The place of an extreme is an index in waiting.
     if (!statement.helper.empty()) steer(statement.value);
     if (has_risk && algorithm.buffers.at(statement.buffer).kind == BufferKind::Let) risky.insert(statement.buffer);
   }
