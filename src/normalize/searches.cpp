@@ -64,6 +64,8 @@ Expr reordered(Form& form, const Expr& fold) {
     return search.expr();
   }
   Range& first = search.loops[0];
+  // The proof cannot follow a bound that both data and a counter choose.
+  if (!is_steady(first.lo) || !is_steady(first.hi)) return fold;
   if (!runs_along_rows(comparison->offer, search.loops.back()) || !is_exact(inside(search.loops)) ||
       form.is_risky(fold) || contains(comparison->offer, Op::Reduce))
     return fold;
