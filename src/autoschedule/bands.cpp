@@ -24,6 +24,7 @@ struct Member {
   std::optional<size_t> loop;  // the one that is cut into bands
 
   [[nodiscard]] Sketch& first() const { return *sketches[0]; }
+  [[nodiscard]] const LoopSketch& cut() const { return first().loops[loop.value_or(0)]; }
   [[nodiscard]] Exprs accesses() const {
     Exprs all;
     for (const Sketch* sketch : sketches) std::ranges::copy(sketch->accesses(), std::back_inserter(all));
@@ -38,7 +39,7 @@ struct Member {
 };
 using Run = std::span<const Member>;
 
-std::vector<Member> members_of(Draft& draft) {
+std::vector<Member> members_of(Draft& draft, bool takes_lets) {
   std::vector<Member> members;
   for (Sketch& sketch : draft.sketches) {
     if (sketch.is_inlined) continue;
@@ -61,6 +62,14 @@ std::vector<Member> members_of(Draft& draft) {
     } else {
       members.push_back({{&sketch}, is_step ? 0 : shared, is_fit});
     }
+  }
+  const auto is_mutable = [&](const std::string& name) {
+    return draft.problem.algorithm.buffers.at(name).is_mutable();
+  };
+  for (Member& member : members) {
+    const Sketch& first = member.first();
+    member.is_fit = member.is_fit && (takes_lets || !first.is_let || member.sketches.size() > 1 ||
+                                      std::ranges::any_of(first.sources, is_mutable));
   }
   return members;
 }
@@ -101,8 +110,7 @@ void find_loops(std::span<Member> members, const std::string& seed, size_t dimen
   for (Member& member : members) {
     const auto strays = [&](const Expr& access) {
       return written.contains(access->name) &&
-             (!dimensions.contains(access->name) ||
-              access[dimensions.at(access->name)] != member.first().loops[member.loop.value_or(0)].var);
+             (!dimensions.contains(access->name) || access[dimensions.at(access->name)] != member.cut().var);
     };
     if (member.loop && std::ranges::any_of(member.accesses(), strays)) member.loop.reset();
   }
@@ -134,14 +142,10 @@ class Bands {
   }
 
  private:
-  [[nodiscard]] static const LoopSketch& loop_of(const Member& member) {
-    return member.first().loops[member.loop.value_or(0)];
-  }
-
   // Columns come in runs of a few cache lines; rows in groups that can take lanes or run side by side.
   [[nodiscard]] int64_t usual_width(double elements) const {
     const Target& target = draft_.target;
-    const double extent = loop_of(run_[0]).trips;
+    const double extent = run_[0].cut().trips;
     const auto fills_threads = [&](int64_t width) { return extent >= static_cast<double>(2 * width * target.threads); };
     const int64_t run = elements > extent ? 4 * target.cache_line_bytes : target.l1_bytes / 16;
     if (has_columns_) return fills_threads(run / bytes_of(seed_.scalar)) ? run / bytes_of(seed_.scalar) : 0;
@@ -173,7 +177,7 @@ class Bands {
   }
 
   [[nodiscard]] int64_t width_of_steps() const {
-    const double extent = loop_of(run_[0]).trips;
+    const double extent = run_[0].cut().trips;
     const auto threads = static_cast<double>(draft_.target.threads);
     const double bands = std::ceil(extent * bytes_of(seed_.scalar) / kCacheWayBytes / threads) * threads;
     return static_cast<int64_t>(std::ceil(extent / bands / 64)) * 64;
@@ -192,16 +196,16 @@ class Bands {
     for (const Member& member : run_) {
       const Sketch& first = member.first();
       const LoopSketch* steps = shares_steps ? steps_of(member) : nullptr;
-      draft_.add(first.name, "split", {loop_of(member).name, band, loop_of(member).name, width});
+      draft_.add(first.name, "split", {member.cut().name, band, member.cut().name, width});
       std::vector<std::string> order = {band};
       for (size_t outer = shared_; outer < member.loop; ++outer) order.push_back(first.loops[outer].name);
       draft_.reorder(first.name, order);
-      if (steps != nullptr && member.loop == shared_) draft_.reorder(first.name, {steps->name, loop_of(member).name});
+      if (steps != nullptr && member.loop == shared_) draft_.reorder(first.name, {steps->name, member.cut().name});
       if (&member != run_.data()) {
         const Member& before = *(&member - 1);
         const LoopSketch* joined = steps != nullptr ? steps_of(before) : nullptr;
         draft_.add(first.name, "compute_with", {before.sketches.back()->name, joined != nullptr ? joined->name : band});
-        rejoin(member, steps != nullptr ? loop_of(member).name : first.loops.back().name);
+        rejoin(member, steps != nullptr ? member.cut().name : first.loops.back().name);
       }
       for (const Sketch* sketch : member.sketches) work += sketch->work(shared_);
       write_member(member, width, shares_steps);
@@ -211,7 +215,7 @@ class Bands {
         std::ranges::find_if(std::views::reverse(run_), [&](const Member& each) { return each.uses(seed_.name); });
     if (seed_.kind == BufferKind::Input && !has_columns_ && reader->first().statement->outer == shared_ &&
         reader->first().is_reduction() && reader->first().statement->reorderable)
-      prefetch_rows(draft_, reader->first(), loop_of(*reader), width);
+      prefetch_rows(draft_, reader->first(), reader->cut(), width);
     const std::string& last = run_.back().sketches.back()->name;
     for (const auto& [name, buffer] : draft_.problem.algorithm.buffers) {
       if (!stays_inside(buffer)) continue;
@@ -245,12 +249,12 @@ class Bands {
     }
     Group group;
     for (Sketch& piece : pieces) group.push_back(&piece);
-    if (shares_steps) return draft_.add(pieces[0].name, "vectorize", {loop_of(member).name, draft_.lanes(pieces[0])});
+    if (shares_steps) return draft_.add(pieces[0].name, "vectorize", {member.cut().name, draft_.lanes(pieces[0])});
     // With a whole row of the band in its lanes, a recurrence keeps the row before in registers.
     const bool goes_down = has_columns_ && pieces.size() == 1 && pieces[0].statement->outer > shared_ &&
                            position == shared_ + 1 && pieces[0].loops.size() == position + 1 &&
                            pieces[0].operations < 8;
-    if (goes_down) return draft_.add(pieces[0].name, "vectorize", {loop_of(member).name, width});
+    if (goes_down) return draft_.add(pieces[0].name, "vectorize", {member.cut().name, width});
     if ((pieces[0].statement->outer <= shared_ || !run_in_lockstep(draft_, group, shared_, false)) &&
         pieces.size() == 1)
       schedule_statement(draft_, pieces[0], shared_, false);
@@ -312,8 +316,7 @@ std::vector<std::string> large_arrays(const Draft& draft) {
 
 // Bands count from the start of a loop.
 bool are_in_step(const Member& a, const Member& b) {
-  const auto start = [](const Member& member) { return member.first().loops[member.loop.value_or(0)].range.lo; };
-  return a.loop && b.loop && a.shared == b.shared && start(a) == start(b) &&
+  return a.loop && b.loop && a.shared == b.shared && a.cut().range.lo == b.cut().range.lo &&
          loops_in_common(*a.first().statement, *b.first().statement) == a.shared;
 }
 
@@ -326,13 +329,7 @@ void fuse_by_bands(Draft& draft, bool takes_lets) {
     const Buffer& seed = buffers.at(name);
     const auto is_user = [&](const Sketch& each) { return each.is_open() && each.uses(name); };
     if ((!takes_lets && !seed.is_mutable()) || std::ranges::count_if(draft.sketches, is_user) < 2) continue;
-    if (members.empty()) members = members_of(draft);
-    const auto reads_mutable = [&](const std::string& source) { return buffers.at(source).is_mutable(); };
-    for (Member& member : members) {
-      const Sketch& first = member.first();
-      member.is_fit = member.is_fit && (takes_lets || !first.is_let || member.sketches.size() > 1 ||
-                                        std::ranges::any_of(first.sources, reads_mutable));
-    }
+    if (members.empty()) members = members_of(draft, takes_lets);
     // Short pieces of rows pay only where a var would be written again and again.
     for (size_t dimension = 0; dimension + (takes_lets && dimension > 0 ? 1 : 0) < seed.rank(); ++dimension) {
       find_loops(members, name, dimension);

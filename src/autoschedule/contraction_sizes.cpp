@@ -113,8 +113,9 @@ void Contraction::choose_blocks() {
       shape_.panels, [&](const Expr& read) { return stride_along(read, lanes_.var) == Stride::Unit; });
   const double panel_bytes = first.trips * inner_steps * lanes_.trips * bytes;
   // In a small call the panels are large only if the rows are few.
-  const bool is_small = lanes_.is_constant && first.is_constant ? panel_bytes <= static_cast<double>(target_.l1_bytes)
-                                                                : sketch_.points() < 16 * kLeastParallelInstructions;
+  const bool is_small = lanes_.is_constant && first.is_constant
+                            ? panel_bytes <= static_cast<double>(target_.l1_bytes)
+                            : sketch_.points() < kUnpackedWork * kLeastParallelInstructions;
   // A block of rows reads narrow panels as they lie.
   const bool is_reused =
       outer_ ? lanes_.trips > 8.0 * static_cast<double>(vector_) : all_rows > kFewRows && (!is_small || group_ > 1);

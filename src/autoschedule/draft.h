@@ -21,6 +21,8 @@ namespace plait {
 
 // About ten microseconds of vector work: a few times what starting the threads costs.
 constexpr double kLeastParallelInstructions = 400000;
+// A product with up to so many times that work does not win back a packed copy of its operands.
+constexpr int64_t kUnpackedWork = 16;
 constexpr int64_t kCacheWayBytes = 4096;
 
 // Up to this many threads may each do the same packing for themselves.

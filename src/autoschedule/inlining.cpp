@@ -155,10 +155,11 @@ bool inline_each(Draft& draft, bool is_last_look) {
     const std::vector<Sketch*> readers = draft.readers_of(let);
     if (!should_inline(draft, let, readers, is_last_look)) continue;
     const auto add = [&] { draft.add(let.name, "inline"); };
-    if (!is_rewritten_later(draft, let)) {
-      if (draft.problem.is_wary ? !draft.attempt(add) : (add(), false)) continue;
-    } else if (draft.target.family == Family::Gpu || let.work() < kWorthTrying * draft.problem.work ||
-               !draft.attempt(add)) {
+    const bool is_doubtful = is_rewritten_later(draft, let);
+    if (is_doubtful && (draft.target.family == Family::Gpu || let.work() < kWorthTrying * draft.problem.work)) continue;
+    if (!is_doubtful && !draft.problem.is_wary) {
+      add();
+    } else if (!draft.attempt(add)) {
       continue;
     }
     let.is_inlined = true;

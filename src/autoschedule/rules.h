@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "autoschedule/draft.h"
+#include "autoschedule/tiling.h"
 
 namespace plait {
 
@@ -60,5 +61,10 @@ bool prefetch_rows(Draft& draft, const Sketch& sketch, const LoopSketch& rows, i
 
 // The same for the loops `inner`, wherever they stand.
 void tile_statement(Draft& draft, const Sketch& sketch, const std::vector<size_t>& inner, bool may_thread = false);
+
+// scatters.cpp
+// Computes the lets that only `scatter` reads a block at a time. `stage` runs its loops `inner` under `tiling`.
+void feed_scatter(Draft& draft, const Sketch& scatter, const std::string& stage, const std::vector<size_t>& inner,
+                  const Tiling& tiling);
 
 }  // namespace plait

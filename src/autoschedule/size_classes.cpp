@@ -185,7 +185,8 @@ class Classifier {
 
   [[nodiscard]] static SizeClass larger(SizeClass small) {
     const Linear room(small.condition[0]);
-    small.condition = non_negative(small.condition[0] + (room.offset * 15));
+    small.condition = non_negative(small.condition[0] + (room.offset * (kUnpackedWork - 1)));
+    // Each of a product's three sizes grows by the cube root of that.
     small.typical.usual = small.typical.usual * 5 / 2 / 8 * 8;
     return small;
   }

@@ -341,16 +341,15 @@ class Enumerator {
     Positions rows = pure_;
     std::erase_if(rows, [&](size_t i) { return base.factors[i] > 1 || loop(i).trips < 2 || bounds_ragged_loop(i); });
     for (const size_t i : is_cold_ ? Positions() : rows) {
+      const auto is_shared = [&](const SurveyedAccess& access) { return (access.loops & loop_bit(i)) == 0; };
       const auto reuses = [&](const SurveyedAccess& access) {
-        const bool is_shared =
-            (access.loops & loop_bit(i)) == 0 && (!base.lanes || (access.loops & loop_bit(*base.lanes)) != 0);
-        return is_shared || access.count > 2 || std::abs(access.steps[i]) == 1;
+        const bool is_vector = !base.lanes || (access.loops & loop_bit(*base.lanes)) != 0;
+        return (is_shared(access) && is_vector) || access.count > 2 || std::abs(access.steps[i]) == 1;
       };
       const bool is_few = loop(i).is_constant && loop(i).trips <= kMostUnrolledRows;
       if (!is_few && steps_.empty() && (!base.lanes || std::ranges::none_of(estimator_.plain.accesses, reuses)))
         continue;
       // Long sums that share nothing are best read one after the other, each in several vectors of partial results.
-      const auto is_shared = [&](const SurveyedAccess& access) { return (access.loops & loop_bit(i)) == 0; };
       if (base.lanes && !loop(*base.lanes).is_pure && !is_few &&
           std::ranges::none_of(estimator_.plain.accesses, is_shared) &&
           loop(*base.lanes).trips >= static_cast<double>(kVectorsOfALongSum * base.factors[*base.lanes]))

@@ -1,5 +1,7 @@
 #include "model/operations.h"
 
+#include <limits>
+
 #include "ir/index.h"
 #include "ir/math.h"
 
@@ -24,15 +26,17 @@ OperationProfile profile_of(const Expr& e) {
   return {Arithmetic, 1, on_floats || e.is(Op::Mul) ? 4.0 : 1.5};
 }
 
-double latency_of(const Expr& e) {
+double latency_of(const Expr& e, const std::function<bool(const Expr&)>& starts) {
+  constexpr double kNoChain = -std::numeric_limits<double>::infinity();
   ExprMap<double> known;
   const std::function<double(const Expr&)> chain = [&](const Expr& node) {
+    if (node.is(Op::Load)) return !starts || starts(node) ? 0 : kNoChain;
     if (const auto found = known.find(node); found != known.end()) return found->second;
-    double longest = 0;
-    for (const Expr& arg : node.is(Op::Load) ? Exprs() : node->args) longest = std::max(longest, chain(arg));
+    double longest = starts ? kNoChain : 0;
+    for (const Expr& arg : node->args) longest = std::max(longest, chain(arg));
     return known[node] = longest + profile_of(node).latency;
   };
-  return chain(e);
+  return std::max(chain(e), 0.0);
 }
 
 double operations_in(const Expr& e) {

@@ -169,18 +169,8 @@ class StoreSurveyor {
     advance(depth, -1);
   }
 
-  // The longest chain from a read that `starts` accepts; negative if there is none.
-  double latency_of(const Expr& e, const std::function<bool(const Expr&)>& starts, ExprMap<double>& known) const {
-    if (e.is(Op::Load)) return starts(e) ? 0 : -1;
-    if (const auto found = known.find(e); found != known.end()) return found->second;
-    double longest = -1;
-    for (const Expr& arg : e->args) longest = std::max(longest, latency_of(arg, starts, known));
-    return known[e] = longest < 0 ? longest : longest + profile_of(e).latency;
-  }
-
   void find_recurrence(SurveyedStore& result, const Expr& target) {
     const SurveyedAccess& write = result.accesses.back();
-    ExprMap<double> known;
     const auto is_recent = [&](const Expr& read) {
       if (read->name != store_.buffer) return false;
       bool is_carried = read == target;
@@ -196,7 +186,7 @@ class StoreSurveyor {
       }
       return is_carried;
     };
-    result.latency = std::max(latency_of(store_.value, is_recent, known), 0.0);
+    result.latency = latency_of(store_.value, is_recent);
   }
 
   void count_operations(SurveyedStore& result, const Expr& whole, double repeats, ExprSet& seen) {

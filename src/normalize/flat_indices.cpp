@@ -309,18 +309,6 @@ Expr steady_length(const Range& loop) {
   return is_steady(length) ? length : Expr();
 }
 
-// An array that is local to a loop is still indexed by the loop's own counter.
-Expr with_counters(const Form& form, const Expr& e, const ExprMap<Expr>& counters) {
-  ExprMap<Expr> back;
-  for (const auto& [var, value] : counters) back[value] = var;
-  return rewrite(substitute(e, counters), [&](const Expr& node) {
-    if (!node.is(Op::Load)) return node;
-    Exprs cell = indices_of(node);
-    for (Expr& index : std::span(cell).first(form.buffer(node->name).leading.size())) index = substitute(index, back);
-    return load(node->name, node.scalar(), cell);
-  });
-}
-
 // Whether the index multiplies a counter.
 bool has_stride(const Expr& index) {
   const Polynomial sum(index);
@@ -346,7 +334,7 @@ bool rebase_loops(Form& form) {
       if (lengths.contains(loop.var)) loop = {loop.var, 0, lengths.at(loop.var), loop.reversed};
     }
     const Exprs own = statement.indices;
-    statement.transform([&](const Expr& e) { return with_counters(form, e, counters); });
+    statement.transform([&](const Expr& e) { return form.with_counters(e, counters); });
     const auto leading = std::ssize(form.buffer(statement.buffer).leading);
     std::copy_n(own.begin(), leading, statement.indices.begin());
   }

@@ -132,6 +132,17 @@ void Form::substitute(Statement& statement, const ExprMap<Expr>& replacements) {
   let.defined_where = plait::substitute(let.defined_where, replacements);
 }
 
+Expr Form::with_counters(const Expr& e, const ExprMap<Expr>& counters) const {
+  ExprMap<Expr> back;
+  for (const auto& [var, value] : counters) back[value] = var;
+  return plait::rewrite(plait::substitute(e, counters), [&](const Expr& node) {
+    if (!node.is(Op::Load)) return node;
+    Exprs cell = indices_of(node);
+    for (Expr& index : std::span(cell).first(buffer(node->name).leading.size())) index = plait::substitute(index, back);
+    return load(node->name, node.scalar(), cell);
+  });
+}
+
 void Form::tidy() {
   std::set<std::string> needed;
   Statements kept;

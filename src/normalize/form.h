@@ -60,6 +60,8 @@ class Form {
                     const Expr& value, const Expr& defined_where);
   // Changes the variables of a statement's loops too, and the conditions of its let.
   void substitute(Statement& statement, const ExprMap<Expr>& replacements);
+  // `e` with new values for counters. An array that is local to a loop is still indexed by the loop's own counter.
+  [[nodiscard]] Expr with_counters(const Expr& e, const ExprMap<Expr>& counters) const;
   // Numbers the statements, and drops the lets and vars that nothing reads.
   void tidy();
 

@@ -153,15 +153,7 @@ void count_from_zero(Form& form) {
   if (counters.empty()) return;
   ExprMap<Expr> old;
   for (const Expr& var : counters) old[var] = var + 1;
-  const auto shifted = [&](const Expr& whole) {
-    return rewrite(substitute(whole, old), [&](const Expr& e) {
-      if (!e.is(Op::Load)) return e;
-      // What is local to a loop is still indexed by the loop's own counter.
-      Exprs cell = indices_of(e);
-      std::ranges::copy(form.buffer(e->name).leading, cell.begin());
-      return load(e->name, e.scalar(), cell);
-    });
-  };
+  const auto shifted = [&](const Expr& e) { return form.with_counters(e, old); };
   for (Statement& statement : form.statements()) {
     statement.transform(shifted);
     statement.used_where = shifted(statement.used_where);

@@ -99,11 +99,25 @@ Part projection(const Part& part, const std::vector<size_t>& kept) {
     result.iterators.push_back(part.iterators[i]);
     result.statement.loops.push_back(part.statement.loops[i]);
   }
-  const auto is_needed = [&](const Expr& var) {
-    return std::ranges::any_of(result.iterators, [&](const Expr& iterator) { return part.depends_on(iterator, var); });
+  const auto moves = [&](const Exprs& iterators, const Expr& var) {
+    return std::ranges::any_of(iterators, [&](const Expr& iterator) { return part.depends_on(iterator, var); });
   };
+  const auto is_needed = [&](const Expr& var) { return moves(result.iterators, var); };
+  // The sides of an isolated loop move no iterator, and go or stay with that loop.
+  Exprs sides;
   Exprs dropped;
-  for (const Axis& axis : part.axes) is_needed(axis.var) ? result.axes.push_back(axis) : dropped.push_back(axis.var);
+  for (bool is_outside = false; const Axis& axis : std::views::reverse(part.axes)) {
+    is_outside = is_outside || is_needed(axis.var);
+    if (!is_needed(axis.var)) (is_outside && !moves(part.iterators, axis.var) ? sides : dropped).push_back(axis.var);
+  }
+  const auto cuts_dropped = [&](const Expr& side) {
+    return std::ranges::any_of(part.constraints,
+                               [&](const Expr& e) { return mentions(e, side) && mentions_any(e, dropped); });
+  };
+  for (auto side = sides.end(); (side = std::ranges::find_if(sides, cuts_dropped)) != sides.end(); sides.erase(side))
+    dropped.push_back(*side);
+  std::ranges::copy_if(part.axes, std::back_inserter(result.axes),
+                       [&](const Axis& axis) { return std::ranges::count(dropped, axis.var) == 0; });
   for (const Fusion& fusion : part.fusions) {
     if (is_needed(fusion.outer.var) || is_needed(fusion.inner.var)) {
       result.fusions.push_back(fusion);
