@@ -15,13 +15,15 @@ test: configure-python
 	cmake --build build -j $(JOBS)
 	$(CTEST) --test-dir build
 
-# COUNT programs under random schedules, as many under auto's, and some for the proof. SEED chooses others.
+# COUNT programs, in batches that take turns between random schedules and auto's, and some more for the proof.
+# SEED chooses others.
 SEED ?= 1000
-test-long: COUNT ?= 10000
+test-long: COUNT ?= 20000
 test-long: configure
 	cmake --build build -j $(JOBS) --target plait_random
-	PLAIT_RANDOM_SEED=$(SEED) PLAIT_RANDOM_COUNT=$(COUNT) $(CTEST) --test-dir build --verbose -R '^random\.(code|auto)'
-	PLAIT_RANDOM_SEED=$(SEED) PLAIT_RANDOM_COUNT=1500 $(CTEST) --test-dir build --verbose -R '^random\.proof'
+	{ seq $(SEED) 250 $$(($(SEED) + $(COUNT) - 1)) | awk '{ print NR % 2 ? "code" : "auto", $$1, 250 }'; \
+	  echo proof $(SEED) 1500; } | OMP_WAIT_POLICY=passive xargs -L 1 -P $(JOBS) \
+	  sh -c 'PLAIT_RANDOM_SEED=$$1 PLAIT_RANDOM_COUNT=$$2 build/bin/plait_random $$0'
 
 test-mutants: configure
 	cmake --build build -j $(JOBS) --target plait_random plait_tests

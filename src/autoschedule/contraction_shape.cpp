@@ -79,6 +79,9 @@ std::vector<ContractionShape> contraction_shapes(const Sketch& sketch, size_t fr
   if (!sketch.is_reduction() || !sketch.siblings.empty() || !std::ranges::all_of(cell, is_affine) ||
       contains(inside(sketch.statement->loops), Op::Load))
     return shapes;
+  // The loads that a register tile saves are nothing beside so long a term, and its copies take seconds to compile.
+  constexpr double kLongestTerm = 128;
+  if (sketch.operations > kLongestTerm) return shapes;
   for (size_t dimension = cell.size(); dimension-- > 0;) {
     // Only loops that need no proof are transposed.
     if (dimension + 1 != cell.size() && (sketch.statement->outer > from || dimension < sketch.leading)) break;

@@ -258,4 +258,10 @@ Expr rebuild(const Expr& e, Exprs args) {
   return seal(std::move(node));
 }
 
+Expr same_value(const Expr& a, const Expr& b) {
+  if (!is_float(a.scalar())) return eq(a, b);
+  const Scalar bits = a.scalar() == Scalar::F64 ? Scalar::U64 : a.scalar() == Scalar::F32 ? Scalar::U32 : Scalar::U16;
+  return either(eq(bitcast(bits, a), bitcast(bits, b)), negate(eq(a, a)));
+}
+
 }  // namespace plait

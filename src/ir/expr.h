@@ -168,6 +168,8 @@ Expr operator-(const Expr& a);
 Expr min(const Expr& a, const Expr& b);
 Expr max(const Expr& a, const Expr& b);
 Expr eq(const Expr& a, const Expr& b);
+// Whether `a` is the very value `b`: NaN is NaN, and the two zeros differ.
+Expr same_value(const Expr& a, const Expr& b);
 Expr lt(const Expr& a, const Expr& b);
 Expr le(const Expr& a, const Expr& b);
 Expr both(const Expr& a, const Expr& b);

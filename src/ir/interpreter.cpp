@@ -39,6 +39,10 @@ struct Code {
   size_t leading = 0;
   const Code* definition = nullptr;  // of a transcendental function, whose operands are the variables in `formals`
   std::vector<size_t> formals;
+  // Functions that call each other share their operands, which would otherwise be computed exponentially often.
+  bool is_shared = false;
+  mutable int64_t last_value = 0;
+  mutable uint64_t last_moment = 0;
 };
 
 struct LetValues {
@@ -98,7 +102,10 @@ class Interpreter {
   }
 
   const Code* compile(const Expr& e) {
-    if (const auto found = compiled_.find(e); found != compiled_.end()) return found->second;
+    if (const auto found = compiled_.find(e); found != compiled_.end()) {
+      found->second->is_shared = e->height > 3;
+      return found->second;
+    }
     Code code{.node = &*e};
     for (const Expr& arg : e->args) code.args.push_back(compile(arg));
     if (e.is(Op::Var)) code.slot = variable_count_++;
@@ -139,7 +146,15 @@ class Interpreter {
     return shape;
   }
 
-  int64_t value(const Expr& e) { return value(*compiled_.at(e), scope_); }
+  int64_t value(const Expr& e) { return value_apart(*compiled_.at(e), scope_); }
+
+  // For a scope that has just changed, or is not the present one.
+  int64_t value_apart(const Code& code, Scope& scope) {
+    ++moment_;
+    const int64_t result = value(code, scope);
+    ++moment_;
+    return result;
+  }
 
   // Runs steps `first` to `last`, which share `depth` loops.
   void run(size_t first, size_t last, size_t depth) {
@@ -163,6 +178,7 @@ class Interpreter {
   }
 
   void execute(const Step& step) {
+    ++moment_;
     if (value(*step.condition, scope_) == 0) return;
     const Buffer& buffer = *buffers_[step.buffer];
     if (buffer.kind == BufferKind::Let) return define(step);
@@ -229,7 +245,7 @@ class Interpreter {
     LetValues& let = *scope.lets[code.slot];
     if (const auto found = let.known.find(point); found != let.known.end()) return found->second;
     for (size_t d = 0; d < point.size(); ++d) let.scope.variables[let.point[d]] = point[d];
-    return let.known[point] = value(*let.value, let.scope);
+    return let.known[point] = value_apart(*let.value, let.scope);
   }
 
   int64_t fold(const Code& code, Scope& scope) {
@@ -239,7 +255,7 @@ class Interpreter {
     for (int64_t i = lo; i < hi; ++i) {
       scope.variables[code.args[0]->slot] = code.node->value != 0 ? hi - 1 - (i - lo) : i;
       scope.variables[code.args[3]->slot] = total;
-      total = value(*code.args[5], scope);
+      total = value_apart(*code.args[5], scope);
     }
     return total;
   }
@@ -266,6 +282,13 @@ class Interpreter {
   }
 
   int64_t value(const Code& code, Scope& scope) {
+    if (!code.is_shared) return compute(code, scope);
+    if (code.last_moment != moment_) code.last_value = compute(code, scope);
+    code.last_moment = moment_;
+    return code.last_value;
+  }
+
+  int64_t compute(const Code& code, Scope& scope) {
     const Node& node = *code.node;
     const auto operand = [&](size_t i) { return value(*code.args[i], scope); };
     switch (node.op) {
@@ -299,7 +322,8 @@ class Interpreter {
   std::vector<const Buffer*> buffers_;
   std::map<std::string, size_t> buffer_slots_;
   std::deque<Code> codes_;
-  ExprMap<const Code*> compiled_;
+  ExprMap<Code*> compiled_;
+  uint64_t moment_ = 1;  // advances whenever a name may come to mean something else
   size_t variable_count_ = 0;
   std::vector<Step> steps_;
   Scope scope_;

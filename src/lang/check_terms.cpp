@@ -18,13 +18,6 @@ std::string counted(size_t count, const std::string& one, const std::string& man
   return fmt::format("{} {}", count, count == 1 ? one : many);
 }
 
-// Whether `a` is the very value `b`: NaN is NaN, and the two zeros differ.
-Expr same_value(const Expr& a, const Expr& b) {
-  if (!is_float(a.scalar())) return eq(a, b);
-  const Scalar bits = a.scalar() == Scalar::F64 ? Scalar::U64 : a.scalar() == Scalar::F32 ? Scalar::U32 : Scalar::U16;
-  return either(eq(bitcast(bits, a), bitcast(bits, b)), negate(eq(a, a)));
-}
-
 void collect_cells(const Term& term, size_t depth, Exprs& shape, std::vector<const Term*>& cells) {
   const bool is_row = term.kind == Term::Kind::List;
   const Expr length = static_cast<int64_t>(term.operands.size());

@@ -82,7 +82,10 @@ class Coalescer {
 
   Matrix* matrix_of(const Store& store) {
     const Expr stride = store.offsets && !store.atomic ? stride_of_offsets(store.offsets) : Expr();
-    return stride ? &matrix_at(store.buffer, store.indices[0], stride, store.predicate, store.value.lanes()) : nullptr;
+    // Lanes that share an element have no rows.
+    return stride && stride != 0
+               ? &matrix_at(store.buffer, store.indices[0], stride, store.predicate, store.value.lanes())
+               : nullptr;
   }
 
   // The rows of an array never overlap, and the variables that step through them are named after it.
@@ -123,7 +126,7 @@ class Coalescer {
       };
       const auto is_rival = [&](const Matrix& other) { return &other != &matrix && other.buffer == matrix.buffer; };
       const int64_t width = *columns[&matrix].rbegin() - *columns[&matrix].begin() + 1;
-      matrix.is_alone = !is_changing(matrix.origin) && !is_changing(matrix.predicate) &&
+      matrix.is_alone = !is_changing(matrix.origin) && !is_changing(matrix.stride) && !is_changing(matrix.predicate) &&
                         (!written.contains(matrix.buffer) ||
                          (!touched_otherwise.contains(matrix.buffer) && std::ranges::none_of(matrices_, is_rival) &&
                           (are_apart(matrix, width) || is_in_bands(matrix, columns[&matrix]))));

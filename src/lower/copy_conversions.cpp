@@ -36,7 +36,12 @@ ExprMap<Expr> conversions_of(const Store& store, const Lowering& lowering) {
     return storage != lowering.nest.storage.end() && !storage->second.layout.empty() &&
            storage->second.layout.back().size == 2;
   };
-  if (product && (is_paired(product->left) || is_paired(product->right))) {
+  const auto reads_a_factor = [&](const Expr& e) {
+    return reads(e, product->left->name) || reads(e, product->right->name);
+  };
+  if (product && (is_paired(product->left) || is_paired(product->right)) &&
+      std::ranges::none_of(product->left->args, reads_a_factor) &&
+      std::ranges::none_of(product->right->args, reads_a_factor)) {
     for (const Expr& read : {product->left, product->right}) conversions[read] = cast(Scalar::I16, read);
   }
   return conversions;

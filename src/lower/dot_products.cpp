@@ -59,10 +59,12 @@ std::optional<Store> take_group(std::span<const Stmt>& rest, const For& loop, La
   return Store{first->buffer, cell, dot(operand(lefts), operand(rights), totals)};
 }
 
-Body as_dots(Stmt stmt, const Target& target) {
+Body as_dots(Stmt stmt, const Lowering& lowering) {
+  const Target& target = lowering.target;
   const auto* loop = stmt.as<For>();
   if (loop == nullptr || loop->kind != LoopKind::Vector || loop->width < kFewestLanes) return only(std::move(stmt));
   Lanes lanes(loop->var, static_cast<int>(loop->width), target);
+  lanes.loosely_checked = lowering.loosely_checked;
   Body dots;
   for (std::span<const Stmt> rest = loop->body; !rest.empty();) {
     auto store = take_group(rest, *loop, lanes, target);
@@ -99,7 +101,7 @@ bool has_byte_dots(const Target& target) {
 }
 
 void match_instructions(Lowering& lowering) {
-  rewrite(lowering.nest.body, [&](Stmt stmt) { return as_dots(std::move(stmt), lowering.target); });
+  rewrite(lowering.nest.body, [&](Stmt stmt) { return as_dots(std::move(stmt), lowering); });
   mix_signs(lowering);
 }
 

@@ -21,6 +21,9 @@ Expr as_polynomial(const Expr& e) {
   return opaque(e, {}, {});
 }
 
+// Later passes may read every cell in an opaque index's range. Only for these can that range be cut down to a check's.
+bool is_narrow_data(const Expr& index) { return index.is(Op::Opaque) && index[0].scalar() != Scalar::I64; }
+
 // Whether data can make a reduction in `e` too long to run in vain.
 bool may_run_long(const Expr& e) {
   bool found = false;
@@ -142,6 +145,12 @@ class Expander {
       return boolean(true);
     if (!e.is(Op::Load)) return rebuild(e, std::move(args));
     args.pop_back();
+    for (const Expr& index : indices_of(e)) {
+      visit(index, [&](const Expr& part) {
+        if (part.is(Op::Checked) && !is_narrow_data(part[0])) lowering_.loosely_checked.insert(e->name);
+        return !part.is(Op::Opaque) && !part.is(Op::Checked);
+      });
+    }
     if (!is_true(branch.active) && is_always_inside(e)) return e;
     return load(e->name, e.scalar(), from_corner(e->name, std::move(args)), both(branch.active, has_passed(e)));
   }
@@ -187,11 +196,8 @@ class Expander {
   }
 
   static Expr as_passed(const Expr& index, const Expr& lo, const Expr& hi) {
-    if (index.is(Op::Opaque) && index[0].scalar() == Scalar::I64) return as_polynomial(index[0]);
-    // Later passes may read every cell in an opaque index's range, and here only the check keeps it inside the array.
-    if (index.is(Op::Opaque))
-      return opaque(index[0], lo ? max(index[1], lo) : index[1], hi ? min(index[2], hi) : index[2]);
-    return rewrite(index, [](const Expr& part) { return part.is(Op::Opaque) ? opaque(part[0], part[1], {}) : part; });
+    if (!is_narrow_data(index)) return index.is(Op::Opaque) ? as_polynomial(index[0]) : index;
+    return opaque(index[0], lo ? max(index[1], lo) : index[1], hi ? min(index[2], hi) : index[2]);
   }
 
   Expr expand_fold(const Expr& e, Branch& branch) {
@@ -201,6 +207,7 @@ class Expander {
                           written_out_ * *length <= kLongestWrittenOutReduction * kLongestWrittenOutReduction;
     Expr total = expand(e[4], branch);
     if (is_short) {
+      if (contains(e[1], Op::Checked)) expand(e[1], branch);
       const int64_t outside = std::exchange(written_out_, written_out_ * std::max<int64_t>(*length, 1));
       for (int64_t i = 0; i < *length; ++i) {
         const Expr so_far = variable(lowering_.fresh_name("total"), e.scalar());

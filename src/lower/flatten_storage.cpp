@@ -1,6 +1,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <bit>
 #include <utility>
 
 #include "ir/index.h"
@@ -64,6 +65,17 @@ class Flattener {
     });
   }
 
+  // A checked sum of 64-bit data may have wrapped, and then its terms cannot be divided one by one.
+  [[nodiscard]] static Expr divided(Op op, const Expr& index, int64_t divisor) {
+    const auto is_unbounded = [](const Linear::Term& term) {
+      return term.atom.is(Op::Opaque) && !stated_bound(term.atom, false) && !stated_bound(term.atom, true);
+    };
+    const bool is_same_if_wrapped = op == Op::Mod ? std::has_single_bit(static_cast<uint64_t>(divisor)) : divisor == 1;
+    if (is_same_if_wrapped || std::ranges::none_of(Linear(index).terms, is_unbounded))
+      return apply(op, {index, divisor});
+    return opaque(apply(op, {cast(Scalar::I64, index), constant(Scalar::I64, divisor)}), 0, {});
+  }
+
   [[nodiscard]] Expr offset(const std::string& name, const Exprs& cell) const {
     const Buffer& buffer = nest_.buffers.at(name);
     Expr sum = 0;
@@ -77,8 +89,9 @@ class Flattener {
     for (size_t i = 0; i < storage.layout.size(); ++i) {
       const StoredDimension& stored = storage.layout[i];
       const int64_t ring = storage.folds[stored.dimension];
-      const Expr index = (ring != 0 ? cell[stored.dimension] % ring : cell[stored.dimension]) / stored.divisor;
-      sum = sum + (stored.size != 0 ? index % stored.size : index) * layouts_.at(name).strides[i];
+      const Expr& whole = cell[stored.dimension];
+      const Expr index = divided(Op::Div, ring != 0 ? divided(Op::Mod, whole, ring) : whole, stored.divisor);
+      sum = sum + (stored.size != 0 ? divided(Op::Mod, index, stored.size) : index) * layouts_.at(name).strides[i];
     }
     return sum;
   }

@@ -58,9 +58,16 @@ void Lanes::enter(const Facts& facts, const Expr& mask) {
   done_.clear();
 }
 
+bool Lanes::varies(const Expr& e) const {
+  if (e->height < 16) return mentions(e, lane_);
+  if (const auto found = tall_ones_.find(e); found != tall_ones_.end()) return found->second;
+  const bool result = std::ranges::any_of(e->args, [this](const Expr& arg) { return varies(arg); });
+  return tall_ones_[e] = result;
+}
+
 Expr Lanes::vector(const Expr& e) {
-  if (!varies(e)) return e;
   if (const auto found = done_.find(e); found != done_.end()) return found->second;
+  if (!varies(e)) return e;
   Expr result = convert(e);
   return done_[e] = std::move(result);
 }
@@ -147,7 +154,9 @@ std::optional<std::vector<int64_t>> Lanes::pattern(const Expr& index, int first,
 
 bool Lanes::is_safe_unmasked(const std::string& buffer, const Expr& start) const {
   const auto small = small_buffers.find(buffer);
-  return small != small_buffers.end() && facts_.proves(within(start, 0, small->second - count_ + 1));
+  // The range of an index from data may rest on a check that only the mask's lanes have made.
+  return small != small_buffers.end() && !contains(start, Op::Opaque) &&
+         facts_.proves(within(start, 0, small->second - count_ + 1));
 }
 
 void Lanes::note_masked(Scalar scalar, bool is_dense) {
@@ -187,6 +196,7 @@ Expr Lanes::patterned_load(const Expr& e, const Expr& predicate) {
 // Data chooses among a few cells, all proved to be in bounds. The Gather's `numbers` say how many, so that a back end
 // may hold them in registers.
 Expr Lanes::table_load(const Expr& e) {
+  if (loosely_checked.contains(e->name)) return {};
   const auto [uniform, choice] = uniform_and_varying(e[0]);
   Expr by_lane = choice;
   int64_t first = 0;
@@ -264,6 +274,7 @@ Expr Lanes::wrapped_load(const Expr& e) {
   const Expr remainder = choice.is(Op::Opaque) ? choice[0] : choice;
   if (!remainder.is(Op::Mod) || varies(remainder[1]) || !target_.can_mask(e.scalar())) return {};
   const bool is_index = remainder.scalar() == Scalar::Index;
+  if (!is_index && remainder.scalar() != Scalar::I64) return {};
   const Expr period = is_index                    ? remainder[1]
                       : remainder[1].is(Op::Cast) ? remainder[1][0]
                                                   : Expr(remainder[1].integer().value_or(0));

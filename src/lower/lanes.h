@@ -27,8 +27,10 @@ class Lanes {
   std::map<std::string, int64_t> small_buffers;
   // The arrays whose values follow from counters and sizes alone.
   std::set<std::string> index_tables;
+  // The arrays with an index whose stated range may be wider than its check allows.
+  std::set<std::string> loosely_checked;
 
-  [[nodiscard]] bool varies(const Expr& e) const { return mentions(e, lane_); }
+  [[nodiscard]] bool varies(const Expr& e) const;
   // A scalar where `e` is the same on every lane. An Index that varies becomes an i64.
   Expr vector(const Expr& e);
   Addresses addresses(const Expr& index);
@@ -63,6 +65,7 @@ class Lanes {
   Facts facts_;
   Expr mask_ = boolean(true);
   ExprMap<Expr> done_;
+  mutable ExprMap<bool> tall_ones_;  // whether each varies
   bool has_slow_masks_ = false;
 };
 

@@ -141,7 +141,14 @@ void fix_widths_in(Body& body, Lowering& lowering, ExprMap<Expr> shifts) {
       loop->hi = loop->width;
     }
     if (const auto* allocate = stmt.as<Allocate>()) {
-      for (Expr& end : lowering.nest.storage.at(allocate->name).ends) end = end ? substitute(end, shifts) : end;
+      for (Expr& end : lowering.nest.storage.at(allocate->name).ends) {
+        // Storage that was hoisted out of a loop still ends where that loop says, and its counter is about to change.
+        const auto moves_it = [&](const Stmt& inner) {
+          const auto* each = inner.as<For>();
+          return each != nullptr && each->kind >= LoopKind::Vector && each->lo != 0 && mentions(end, each->var);
+        };
+        end = end && !any_statement(allocate->body, moves_it) ? substitute(end, shifts) : Expr();
+      }
     }
     for_each_body(stmt, [&](Body& inner) { fix_widths_in(inner, lowering, shifts); });
     if (loop != nullptr) shifts.erase(loop->var);

@@ -88,6 +88,19 @@ void run_passes(Nest& nest, const Target& target, const LowerOptions& options, s
   names_made = lowering.names_made;
 }
 
+// Unrolling, lanes and variants multiply allocations that were each small enough for the stack, and the frames of
+// nested parallel loops lie on one thread's.
+void limit_stack(Body& body) {
+  constexpr int64_t kMostStackBytes = 2 << 20;
+  int64_t bytes = 0;
+  walk(body, [&](Stmt& stmt) {
+    auto* allocate = stmt.as<Allocate>();
+    if (allocate == nullptr || allocate->memory != Memory::Stack) return;
+    const int64_t more = allocate->elements->value * bytes_of(allocate->scalar);
+    bytes + more > kMostStackBytes ? void(allocate->memory = Memory::Heap) : void(bytes += more);
+  });
+}
+
 // Tests on sizes stand outside the passes, and yet may use any operation.
 Body lowered_tests(Body tests, const Target& target, const LowerOptions& options) {
   Nest nest{.body = std::move(tests)};
@@ -127,8 +140,9 @@ Nest lower(std::vector<std::pair<Expr, Nest>> variants, const Target& target, co
     result.buffers.merge(nest.buffers);
     result.storage.merge(nest.storage);
   }
-  if (options.stop_after.empty() || options.stop_after == kPasses.back().name)
-    result.entry = lowered_tests(entry_of(result.signature, result.buffers), target, options);
+  if (!options.stop_after.empty() && options.stop_after != kPasses.back().name) return result;
+  result.entry = lowered_tests(entry_of(result.signature, result.buffers), target, options);
+  if (target.family == Family::Cpu) limit_stack(result.body);
   return result;
 }
 

@@ -88,7 +88,7 @@ class Padder {
       if (auto* store = stmt.as<Store>()) return make_safe(*store, tile);
       auto* loop = stmt.as<For>();
       auto* branch = stmt.as<If>();
-      bool is_steady = loop != nullptr || branch != nullptr;
+      bool is_steady = loop != nullptr || (branch != nullptr && branch->otherwise.empty());
       for_each_expr(stmt, [&](const Expr& e) { is_steady = is_steady && is_affine(e) && !mentions(e, tile.loop.var); });
       Tile inner = tile;
       learn(inner.anywhere, stmt);

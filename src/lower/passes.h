@@ -23,7 +23,8 @@ struct Lowering {
   const Target& target;
   const LowerOptions& options;
   size_t names_made = 0;
-  std::set<std::string> index_tables;  // as Lanes has them
+  std::set<std::string> index_tables;     // as Lanes has them
+  std::set<std::string> loosely_checked;  // likewise
 
   std::string fresh_name(const std::string& base) { return plain_name(base) + "#l" + std::to_string(++names_made); }
   // Registers a buffer with constant extents, and returns its name.

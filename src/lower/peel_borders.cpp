@@ -49,6 +49,9 @@ Expr take_steady_tests(For& loop) {
 // If every store of `loop` keeps its old value unless one test passes, the loop runs only where it does. So a window's
 // rows that lie outside an image cost nothing. Returns the tests that hold for all of the loop or for none.
 Expr take_guards(For& loop) {
+  const auto is_guarded = [](const Store& store) {
+    return store.value.is(Op::Select) && store.value[2] == load(store.buffer, store.value.scalar(), store.indices);
+  };
   Exprs inner;
   std::vector<Store*> stores;
   bool is_plain = true;
@@ -56,16 +59,14 @@ Expr take_guards(For& loop) {
     if (const auto* nested = stmt.as<For>()) inner.push_back(nested->var);
     auto* store = stmt.as<Store>();
     if (store != nullptr) stores.push_back(store);
-    is_plain = is_plain &&
-               (store != nullptr ? store->value.is(Op::Select) &&
-                                       store->value[2] == load(store->buffer, store->value.scalar(), store->indices)
-                                 : stmt.as<For>() != nullptr || stmt.as<If>() != nullptr);
+    is_plain =
+        is_plain && (store != nullptr ? is_guarded(*store) : stmt.as<For>() != nullptr || stmt.as<If>() != nullptr);
   });
   Exprs throughout;
   for (const Expr& test : is_plain && !stores.empty() ? conjuncts(stores[0]->value[0]) : Exprs()) {
     const auto factor = test.is(Op::NonNeg) && is_affine(test) ? factor_of(test[0], loop.var) : std::nullopt;
     const auto has_it = [&](const Store* store) {
-      return store->value.is(Op::Select) && std::ranges::count(conjuncts(store->value[0]), test) > 0;
+      return is_guarded(*store) && std::ranges::count(conjuncts(store->value[0]), test) > 0;
     };
     if (!factor || std::abs(*factor) > 1 || mentions_any(test, inner) || !std::ranges::all_of(stores, has_it)) continue;
     const Expr rest = test[0] - loop.var * *factor;
@@ -116,7 +117,13 @@ class Typical {
     const auto sizes = [](const Expr& node) {
       return node.is(Op::Var) && node.scalar() == Scalar::Index ? Expr(kTypicalSize) : node;
     };
-    return contains(e, Op::Load) ? std::nullopt : rewrite(substitute(e, values_), sizes).integer();
+    try {
+      return contains(e, Op::Load) ? std::nullopt : rewrite(substitute(e, values_), sizes).integer();
+    } catch (const Error& error) {
+      // A product of many typical sizes overflows.
+      if (error.kind != ErrorKind::Limit) throw;
+      return std::nullopt;
+    }
   }
 
   // The same iteration, where the loop that `test` divides is not to be divided again.

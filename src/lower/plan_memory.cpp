@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <cmath>
 #include <ranges>
+#include <utility>
 
 #include "ir/index.h"
 #include "lower/passes.h"
@@ -103,7 +104,8 @@ class Frame {
         const Expr value = let->value.scalar() == Scalar::Index ? on_entry(let->value) : Expr();
         value ? void(names_[let->var] = value) : (names_.erase(let->var), void(unknown_.insert(let->var)));
       } else if (auto* check = stmt.as<Assert>(); check != nullptr && check->out_of_memory) {
-        if (const Expr test = on_entry(check->condition)) checks_.emplace_back(*check).as<Assert>()->condition = test;
+        if (const Expr test = on_entry(check->condition))
+          checks_.emplace_back(*check).as<Assert>()->condition = either(negate(runs_), test);
       } else if (auto* allocate = stmt.as<Allocate>()) {
         scan(*allocate);
       } else if (loop != nullptr && loop->kind == LoopKind::Serial) {
@@ -118,6 +120,8 @@ class Frame {
   }
 
   void scan(For& loop) {
+    const Expr has_steps = on_entry(lt(loop.lo, loop.hi));
+    const Expr outside = std::exchange(runs_, has_steps ? both(runs_, has_steps) : runs_);
     unknown_.insert(loop.var);
     loop_starts_.push_back(position_);
     carried_.emplace_back();
@@ -125,12 +129,14 @@ class Frame {
     for (const size_t array : carried_.back()) arrays_[array].last = position_;
     carried_.pop_back();
     loop_starts_.pop_back();
+    runs_ = outside;
   }
 
   void scan(Allocate& allocate) {
     if (const Expr elements = allocate.memory == Memory::Heap ? on_entry(allocate.elements) : Expr()) {
       in_scope_[allocate.name] = arrays_.size();
-      arrays_.push_back({&allocate, elements, loop_starts_.size()});
+      arrays_.push_back(
+          {&allocate, elements.is(Op::Const) ? elements : select(runs_, elements, 0), loop_starts_.size()});
     }
     scan(allocate.body);
     in_scope_.erase(allocate.name);
@@ -181,6 +187,7 @@ class Frame {
   Lowering& lowering_;
   ExprMap<Expr> names_;
   ExprSet unknown_;
+  Expr runs_ = boolean(true);  // the open loops have steps, as far as that is known on entry
   Body checks_;
   std::vector<Array> arrays_;
   std::vector<Slot> slots_;

@@ -123,6 +123,23 @@ class Promoter {
     return is_data_free && facts.proves(all_of(claims)) ? all_of(conditions) : Expr();
   }
 
+  // The checks just before `store` that all steps pass or fail alike. Until they have passed, its cell may not exist.
+  [[nodiscard]] static Expr steady_checks(Stmt& top, const Store& store, const std::vector<For*>& steps) {
+    Exprs found;
+    const std::function<void(Body&)> look = [&](Body& body) {
+      for (auto at = std::ranges::find(body, &store, [](const Stmt& stmt) { return stmt.as<Store>(); });
+           at != body.end() && at != body.begin();) {
+        const auto* check = (--at)->as<Assert>();
+        const auto moves = [&](const For* step) { return mentions(check->condition, step->var); };
+        if (check != nullptr && !contains(check->condition, Op::Load) && std::ranges::none_of(steps, moves))
+          found.push_back(check->condition);
+      }
+      for (Stmt& stmt : body) for_each_body(stmt, look);
+    };
+    for_each_body(top, look);
+    return all_of(found);
+  }
+
   // A tile that reads its own array, or shares its loop, gets registers wherever it runs alone and apart from its
   // reads.
   bool promote_steady(Stmt& top, const Facts& facts) {
@@ -159,7 +176,11 @@ class Promoter {
     const auto roles = roles_in(chain);
     const bool from_identity = roles && (!roles->partial.empty() || original.atomic);
     if (!roles || (!from_identity && in_registers_.contains(original.buffer))) return false;
-    const Expr guard = touched(chain, *roles, facts);
+    Expr guard = touched(chain, *roles, facts);
+    if (guard && std::ranges::any_of(statement.indices, [](const Expr& e) { return contains(e, Op::Checked); })) {
+      const Expr passes = steady_checks(top, *chain.store, roles->steps);
+      guard = is_true(passes) ? Expr() : both(guard, passes);
+    }
     const Scalar scalar = original.value.scalar();
     const Expr target = load(original.buffer, scalar, original.indices);
     const Expr stand_in = variable("#total", scalar);

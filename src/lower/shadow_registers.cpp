@@ -57,11 +57,13 @@ void shadow_in(Body& body, const Allocate& tile, int lanes, Lowering& lowering) 
   Body result;
   for (Stmt& stmt : body) {
     auto* loop = stmt.as<For>();
+    // Threads share the tile, and a copy of it would overwrite the others' elements.
+    const bool has_threads = loop != nullptr && loop->kind == LoopKind::Parallel;
     bool picks = false;
     if (loop != nullptr)
       for_each_access(loop->body, tile.name,
                       [&](const Expr& index, int) { picks = picks || mentions(index, loop->var); });
-    if (!picks) for_each_body(stmt, [&](Body& inner) { shadow_in(inner, tile, lanes, lowering); });
+    if (!picks && !has_threads) for_each_body(stmt, [&](Body& inner) { shadow_in(inner, tile, lanes, lowering); });
     append(result, picks ? on_a_shadow(std::move(*loop), tile, lanes, lowering) : only(std::move(stmt)));
   }
   body = std::move(result);

@@ -29,6 +29,7 @@ class Vectorizer {
         lanes_(lane_, count_, lowering.target) {
     lanes_.small_buffers = small;
     lanes_.index_tables = lowering.index_tables;
+    lanes_.loosely_checked = lowering.loosely_checked;
   }
 
   Body run(Body body, Facts facts, const Expr& mask) {

@@ -92,8 +92,8 @@ void absorb_fills(Form& form) {
     const Statement& sweep = all[*next];
     size_t end = *next + 1;
     while (end < all.size() && loops_in_common(sweep, all[end]) > fill.outer) ++end;
-    if (sweep.buffer == fill.buffer && sweep.outer > fill.outer && loops_in_common(fill, sweep) == fill.outer &&
-        (next + 1 == users.end() || *(next + 1) >= end))
+    if (sweep.buffer == fill.buffer && sweep.is_relaxed == fill.is_relaxed && sweep.outer > fill.outer &&
+        loops_in_common(fill, sweep) == fill.outer && (next + 1 == users.end() || *(next + 1) >= end))
       absorb(form, first, *next, end);
   }
   form.tidy();

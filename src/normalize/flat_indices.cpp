@@ -59,7 +59,7 @@ class Division {
     const Polynomial width(inner_.hi);
     const auto m = Polynomial(e[1]).exactly_over(width);
     const auto [n, remainder] = Polynomial(e[0]).divided_by(width);
-    if (!m || remainder != Polynomial(inner_.var) || !is_steady(m->index())) return e;
+    if (!m || n.may_wrap() || remainder != Polynomial(inner_.var) || !is_steady(m->index())) return e;
     // Where it divides the extent, it is not zero while the loop runs.
     const bool is_positive = m->index().is(Op::Const) ? m->index()->value > 0
                                                       : Polynomial(outer_.hi).exactly_over(*m) &&
@@ -306,7 +306,7 @@ Expr steady_length(const Range& loop) {
   const Expr& end = loop.hi[0];
   if (!end.is(Op::Select) || !end[0].is(Op::Lt) || end[0][0] != loop.lo[0] || end[2] != loop.lo[0]) return {};
   const Expr length = (Polynomial(end[0][1]) - Polynomial(loop.lo[0])).index();
-  return is_steady(length) ? length : Expr();
+  return is_steady(length) && !Polynomial(end[0][1]).may_wrap() && !Polynomial(end[2]).may_wrap() ? length : Expr();
 }
 
 // Whether the index multiplies a counter.
@@ -325,20 +325,23 @@ bool rebase_loops(Form& form) {
   for (const Statement& statement : form.statements()) {
     for (const Range& loop : statement.loops) {
       const Expr length = loop.lo ? steady_length(loop) : Expr();
-      if (!length || !lengths.try_emplace(loop.var, length).second) continue;
+      const auto sizes_array = [&](const auto& entry) {
+        return std::ranges::any_of(entry.second.extents, [&](const Expr& e) { return mentions(e, loop.var); });
+      };
+      if (!length || std::ranges::any_of(form.algorithm.buffers, sizes_array) ||
+          !lengths.try_emplace(loop.var, length).second)
+        continue;
       counters[loop.var] = opaque((Polynomial(loop.lo[0]) + Polynomial(loop.var)).wide(), {}, {});
     }
   }
-  for (Statement& statement : counters.empty() ? std::span<Statement>() : form.statements()) {
+  if (counters.empty()) return false;
+  for (Statement& statement : form.statements()) {
     for (Range& loop : statement.loops) {
       if (lengths.contains(loop.var)) loop = {loop.var, 0, lengths.at(loop.var), loop.reversed};
     }
-    const Exprs own = statement.indices;
-    statement.transform([&](const Expr& e) { return form.with_counters(e, counters); });
-    const auto leading = std::ssize(form.buffer(statement.buffer).leading);
-    std::copy_n(own.begin(), leading, statement.indices.begin());
   }
-  return !counters.empty();
+  form.recount(counters);
+  return true;
 }
 
 bool split_divided_loops(Form& form) {

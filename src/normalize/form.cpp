@@ -47,7 +47,7 @@ class PlacedRewriter {
         continue;
       }
       const Expr test = i == 2 || e.is(Op::Or) ? negate(e[0]) : e[0];
-      const Expr known = exact_part(test);
+      const Expr known = known_part(test);
       ExprMap<Expr> apart;
       args[i] = whole(e[i], {around.loops, both(around.condition, known), around.is_under_data || !is_exact(test)},
                       is_true(known) && around.is_under_data ? done : apart);
@@ -132,15 +132,27 @@ void Form::substitute(Statement& statement, const ExprMap<Expr>& replacements) {
   let.defined_where = plait::substitute(let.defined_where, replacements);
 }
 
-Expr Form::with_counters(const Expr& e, const ExprMap<Expr>& counters) const {
+void Form::recount(const ExprMap<Expr>& values) {
   ExprMap<Expr> back;
-  for (const auto& [var, value] : counters) back[value] = var;
-  return plait::rewrite(plait::substitute(e, counters), [&](const Expr& node) {
-    if (!node.is(Op::Load)) return node;
-    Exprs cell = indices_of(node);
-    for (Expr& index : std::span(cell).first(buffer(node->name).leading.size())) index = plait::substitute(index, back);
-    return load(node->name, node.scalar(), cell);
-  });
+  for (const auto& [var, value] : values) back[value] = var;
+  const auto change = [&](const Expr& whole) {
+    return plait::rewrite(plait::substitute(whole, values), [&](const Expr& e) {
+      if (!e.is(Op::Load)) return e;
+      Exprs cell = indices_of(e);
+      for (Expr& index : std::span(cell).first(buffer(e->name).leading.size())) index = plait::substitute(index, back);
+      return load(e->name, e.scalar(), cell);
+    });
+  };
+  for (Statement& statement : statements()) {
+    const Exprs own = statement.indices;
+    statement.transform(change);
+    statement.used_where = change(statement.used_where);
+    std::copy_n(own.begin(), buffer(statement.buffer).leading.size(), statement.indices.begin());
+  }
+  for (auto& [name, array] : algorithm.buffers) {
+    for (Expr& e : array.extents) e = change(e);
+    for (Expr& e : array.defined_where) e = change(e);
+  }
 }
 
 void Form::tidy() {
@@ -192,6 +204,17 @@ Expr Form::domain(const Statement& statement, const StatementRead& read) const {
                  read.is_in_body ? statement.condition : boolean(true),
                  is_in_bounds ? boolean(true) : all_of(buffer(statement.buffer).defined_where), inside(read.folds),
                  read.condition});
+}
+
+bool Form::reads_inside(const Expr& e, const Expr& given) const {
+  return std::ranges::all_of(reads_in(e), [&](const Read& read) {
+    const Buffer& array = buffer(read.load->name);
+    const Exprs cell = indices_of(read.load);
+    const Exprs extents = extents_at(array, cell);
+    Exprs tests;
+    for (size_t d = 0; d < extents.size(); ++d) tests.push_back(within(cell[array.leading.size() + d], 0, extents[d]));
+    return is_true(unless_implied(all_of({given, inside(read.folds), read.condition}), exact_part(all_of(tests))));
+  });
 }
 
 bool Form::is_risky(const Expr& e) const {
@@ -264,6 +287,7 @@ bool is_exact(const Expr& e) {
 
 Expr exact_part(const Expr& condition) { return conjuncts_where(condition, true); }
 Expr data_part(const Expr& condition) { return conjuncts_where(condition, false); }
+Expr known_part(const Expr& condition) { return both(exact_part(condition), affine_part(data_part(condition))); }
 
 std::optional<Box> box_of(const Expr& condition, const Exprs& vars) {
   Exprs tests = conjuncts(condition);

@@ -60,8 +60,8 @@ class Form {
                     const Expr& value, const Expr& defined_where);
   // Changes the variables of a statement's loops too, and the conditions of its let.
   void substitute(Statement& statement, const ExprMap<Expr>& replacements);
-  // `e` with new values for counters. An array that is local to a loop is still indexed by the loop's own counter.
-  [[nodiscard]] Expr with_counters(const Expr& e, const ExprMap<Expr>& counters) const;
+  // Puts `values` in place of counters everywhere. An array that is local to a loop is still indexed by the loop's own.
+  void recount(const ExprMap<Expr>& values);
   // Numbers the statements, and drops the lets and vars that nothing reads.
   void tidy();
 
@@ -72,6 +72,8 @@ class Form {
   // Where a statement runs or, for a let, may run.
   [[nodiscard]] Expr domain(const Statement& statement) const;
   [[nodiscard]] Expr domain(const Statement& statement, const StatementRead& read) const;
+  // Whether the exact indices in `e` lie within their arrays' extents wherever `given` holds.
+  [[nodiscard]] bool reads_inside(const Expr& e, const Expr& given) const;
   // Whether it makes a run-time check, itself or through a let.
   [[nodiscard]] bool is_risky(const Expr& e) const;
   [[nodiscard]] bool is_risky(const Statement& statement) const;
@@ -99,6 +101,8 @@ inline bool is_far(const Expr& shift) { return std::abs(shift.integer().value_or
 // The conjuncts of `condition` that are exact, and the others.
 Expr exact_part(const Expr& condition);
 Expr data_part(const Expr& condition);
+// All that it implies of counters and sizes, also through an `or` with data.
+Expr known_part(const Expr& condition);
 
 // A loop for each of `vars`, bounded by conjuncts of `condition`, and the test that is left.
 struct Box {

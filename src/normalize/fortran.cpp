@@ -153,18 +153,11 @@ void count_from_zero(Form& form) {
   if (counters.empty()) return;
   ExprMap<Expr> old;
   for (const Expr& var : counters) old[var] = var + 1;
-  const auto shifted = [&](const Expr& e) { return form.with_counters(e, old); };
+  form.recount(old);
   for (Statement& statement : form.statements()) {
-    statement.transform(shifted);
-    statement.used_where = shifted(statement.used_where);
-    std::ranges::copy(form.buffer(statement.buffer).leading, statement.indices.begin());
     for (Range& loop : statement.loops) {
       if (counters.contains(loop.var)) loop = {loop.var, loop.lo - 1, loop.hi - 1, loop.reversed};
     }
-  }
-  for (auto& [name, buffer] : form.algorithm.buffers) {
-    for (Expr& e : buffer.extents) e = shifted(e);
-    for (Expr& e : buffer.defined_where) e = shifted(e);
   }
 }
 

@@ -147,6 +147,8 @@ class Stack {
     bool has_reduction = false;
     for (size_t position = first_; position < at(count_, 0); ++position) {
       const std::string& name = all_[position].buffer;
+      const auto is_taken_as_fixed = [&](const Use& use) { return !use.slot && use.read->name == name; };
+      if (std::ranges::any_of(uses_ | std::views::join, is_taken_as_fixed)) return false;
       const size_t k = (position - first_) % period_;
       const bool escapes = last_readers[name] >= at(count_, 0) || !form_.buffer(name).is_internal();
       if (escapes && position < at(count_ - 1, 0)) return false;

@@ -45,7 +45,7 @@ class Lifter {
     for (Statement& statement : std::exchange(form_.statements(), {})) {
       std::erase_if(made_, [&](const auto& entry) {
         const Statement& let = form_.statements()[entry.second];
-        return form_.reads_mutable(let.value) || loops_in_common(let, statement) < let.outer;
+        return form_.reads_mutable(entry.first) || loops_in_common(let, statement) < let.outer;
       });
       add(std::move(statement), false);
     }
@@ -103,7 +103,7 @@ class Lifter {
         ((must_wait || contains(e, Op::Opaque)) && is_guarded) || (must_wait && around.is_under_data && !is_retry(e)))
       return {};
     const Expr defined =
-        form_.projected(both(exact_part(runs), all_of(form_.buffer(host.buffer).defined_where)), others);
+        form_.projected(both(known_part(runs), all_of(form_.buffer(host.buffer).defined_where)), others);
     const Expr used =
         form_.is_risky(e) ? form_.projected(both(exact_part(runs), host.used_where), others) : boolean(true);
     if (!defined || !used) return {};
@@ -151,7 +151,9 @@ class Lifter {
 std::string name_of_reduction(const Expr& e, const Statement& host, const Surroundings& around) {
   if (!e.is(Op::Reduce)) return "";
   const Reduction reduction(e);
-  const bool reads_own_array = reads(reduction.step, host.buffer) || reads(inside(reduction.loops), host.buffer);
+  const auto reads_array = [&](const Expr& part) { return reads(part, host.buffer); };
+  const bool reads_own_array = reads_array(reduction.step) || reads_array(inside(reduction.loops)) ||
+                               std::ranges::any_of(host.indices, reads_array);
   if (e == host.value && !reads_own_array && dimensions_of(e, host, around).size() == host.loops.size() - host.outer)
     return "";
   double steps = 1;

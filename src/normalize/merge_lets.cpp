@@ -108,8 +108,11 @@ class Merger {
         return read.load == reader.target() && is_true(read.condition) && read.folds.empty() && !read.is_under_data;
       });
     };
-    return !form_.is_let(reader) && !form_.is_risky(reader.target()) &&
-           (reads_target(test) || reads_target(reader.value));
+    // The element is then read under none of the tests, and an earlier one may be why its index exists.
+    const bool has_element =
+        std::ranges::all_of(reader.indices, is_exact) || conjuncts(data_part(reader.condition)).size() == 1;
+    return !form_.is_let(reader) && has_element && !form_.is_risky(reader.target()) &&
+           is_true(affine_part(data_part(reader.condition))) && (reads_target(test) || reads_target(reader.value));
   }
 
   static void move_test_into_value(Statement& reader) {

@@ -81,7 +81,7 @@ void drop_tests_of_scalars(Form& form) {
   std::set<std::string> tested;
   for (Statement& let : form.statements()) {
     Exprs tests = conjuncts(let.condition);
-    const auto is_on_data = [](const Expr& test) { return !is_true(test) && is_true(affine_part(test)); };
+    const auto is_on_data = [](const Expr& test) { return !is_exact(test) && is_true(affine_part(test)); };
     if (!form.is_let(let) || std::erase_if(tests, is_on_data) == 0) continue;
     const auto is_tested = [&](const Read& read) { return tested.contains(read.load->name); };
     if (let.outer < let.loops.size() || form.is_risky(let) || contains(let.value, Op::Reduce) ||

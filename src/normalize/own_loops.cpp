@@ -8,6 +8,34 @@
 namespace plait::normal {
 namespace {
 
+// Whether every index that comes from the let `name` stays in its stated range if the let is zero. Other rewrites may
+// read at that index without the let's test.
+bool may_be_zero(const Form& form, const std::string& name) {
+  std::set<std::string> followers = {name};
+  bool fits = true;
+  const auto follows = [&](const Expr& e) {
+    return std::ranges::any_of(followers, [&](const std::string& each) { return reads(e, each); });
+  };
+  const auto check = [&](const Expr& e) {
+    if (!e.is(Op::Opaque) || !follows(e[0])) return contains(e, Op::Opaque);
+    const Expr value = e[0].is(Op::Cast) ? e[0][0] : e[0];
+    const bool is_direct = value.is(Op::Load) && value->name == name;
+    const auto holds = [&](Op op) {
+      const Expr bound = stated_bound(e, op == Op::Min);
+      const Expr most = is_direct ? Expr(0) : opaque(identity_of(op, e[0].scalar()), {}, {});
+      return !bound || form.implies(boolean(true), op == Op::Min ? le(most, bound) : le(bound, most));
+    };
+    // Another array's elements have their range wherever they are read.
+    const bool is_elsewhere = value.is(Op::Load) && !followers.contains(value->name);
+    return fits = fits && (is_elsewhere || (holds(Op::Min) && holds(Op::Max)));
+  };
+  for (Statement statement : form.statements()) {
+    statement.transform([&](const Expr& e) { return visit(e, check), e; });
+    if (form.is_let(statement) && follows(statement.value)) followers.insert(statement.buffer);
+  }
+  return fits;
+}
+
 // The loops from `depth` become dimensions, which its readers bound.
 bool widen_let(Form& form, Statement& let, size_t depth) {
   Buffer& buffer = form.buffer(let.buffer);
@@ -16,14 +44,19 @@ bool widen_let(Form& form, Statement& let, size_t depth) {
   const Exprs dimensions = variables_of(std::span(let.loops).subspan(depth));
   Exprs clauses = conjuncts(inside(moved));
   Exprs tests;
+  Exprs late;  // tests on data, in their order, since one may guard the next one's index
   for (const Expr& test : conjuncts(let.condition)) {
-    if (!mentions_any(test, dimensions)) {
-      tests.push_back(test);
-    } else if (is_exact(test)) {
-      clauses.push_back(test);
-    } else if (form.is_risky(let.value) || contains(let.value, Op::Opaque) || !is_true(affine_part(test))) {
-      let.value = select(test, let.value, constant(let.value.scalar(), 0));
+    const bool moves = mentions_any(test, dimensions);
+    if (is_exact(test)) {
+      (moves ? clauses : tests).push_back(test);
+    } else {
+      (moves || !late.empty() || form.is_risky(test) ? late : tests).push_back(test);
     }
+  }
+  if (!late.empty() &&
+      (form.is_risky(let.value) || contains(let.value, Op::Opaque) || !is_true(affine_part(all_of(late))))) {
+    if (!may_be_zero(form, let.buffer)) return false;
+    let.value = select(all_of(late), let.value, constant(let.value.scalar(), 0));
   }
   if (form.risky.contains(let.buffer)) let.used_where = both(let.used_where, all_of(clauses));
   let.condition = all_of(tests);
@@ -57,8 +90,8 @@ class Owner {
     const auto is_other_cell = [&](const StatementRead& read) {
       return read.load->name == s_.buffer && read.load != s_.target() && !is_left_alone(read);
     };
-    if (std::ranges::any_of(reads_in(s_), is_other_cell) || !has_distinct_cells() || !bring_pure_loops_out() ||
-        (!steps_.empty() && !fold_steps()))
+    if (std::ranges::any_of(reads_in(s_), is_other_cell) || would_move_checks() || !has_distinct_cells() ||
+        !bring_pure_loops_out() || (!steps_.empty() && !fold_steps()))
       return std::nullopt;
     follow_dimensions();
     s_.loops.resize(depth_);
@@ -82,6 +115,12 @@ class Owner {
     return form_.is_impossible(
         {all_of({exact_part(form_.domain(s_, read)), substitute(exact_part(form_.domain(s_)), names),
                  all_equal(substitute(s_.indices, names), indices_of(read.load))})});
+  }
+
+  // A check in the bounds of a step must not go inside a loop that may be empty.
+  [[nodiscard]] bool would_move_checks() const {
+    const auto is_pure = [&](const Range& loop) { return std::ranges::count(pure_, loop.var, &Range::var) > 0; };
+    return form_.is_risky(inside(steps_)) && !std::ranges::is_partitioned(std::span(s_.loops).subspan(depth_), is_pure);
   }
 
   [[nodiscard]] bool has_distinct_cells() const {
@@ -108,7 +147,7 @@ class Owner {
       if (!is_exact(inside({&loop, 1})) || !wide.lo || !wide.hi ||
           mentions_any(wide.lo + wide.hi * 2, variables_of({&loop, pure_.data() + pure_.size()})))
         return false;
-      s_.condition = both(s_.condition, inside({&loop, 1}));
+      s_.condition = both(inside({&loop, 1}), s_.condition);
       loop = wide;
     }
     return true;
@@ -131,24 +170,43 @@ class Owner {
     const Expr total = variable(form_.unique("total"), target.scalar());
     Exprs outside;
     Exprs guards;
+    // The loops over the elements, and the tests that leave the steps, now run where there is no step too.
+    Expr runs = inside(std::span(s_.loops).first(depth_));
+    for (const Range& loop : pure_) {
+      if (!form_.reads_inside(inside({&loop, 1}), exact_part(runs))) return false;
+      runs = both(runs, inside({&loop, 1}));
+    }
+    // No test may get ahead of a check.
+    bool is_checked = form_.is_risky(inside(steps_));
     for (const Expr& test : conjuncts(s_.condition)) {
-      if (!mentions_any(test, variables_of(steps_))) {
+      const bool is_steady = !mentions_any(test, variables_of(steps_));
+      if (!is_checked && is_steady && !form_.is_risky(test) && form_.reads_inside(test, known_part(runs))) {
         outside.push_back(test);
-      } else if (!bounds_step(test)) {
+        runs = both(runs, test);
+      } else if (is_checked || is_steady || !bounds_step(test)) {
         guards.push_back(test);
       }
+      is_checked = is_checked || form_.is_risky(test);
     }
     s_.condition = all_of(outside);
+    // The guards stand inside all of the steps.
+    for (Expr given = runs; const Range& step : steps_) {
+      if (!form_.reads_inside(inside({&step, 1}), known_part(given))) return false;
+      given = both(given, inside({&step, 1}));
+    }
     // An element with no steps is now read and written, so it must exist.
     const Buffer& array = form_.buffer(s_.buffer);
-    const Expr runs = all_of({inside(std::span(s_.loops).first(depth_)), inside(pure_), s_.condition});
     for (size_t d = 0; d < array.extents.size(); ++d) {
       const Expr exists =
           form_.unless_implied(runs, within(s_.indices[array.leading.size() + d], 0, extents_at(array, s_.indices)[d]));
-      if (!is_exact(exists)) return false;
+      if (!is_exact(exists) || (!is_true(exists) && form_.is_risky(inside(steps_)))) return false;
       s_.condition = both(s_.condition, exists);
     }
-    if (form_.is_risky(target) || form_.is_risky(both(inside(pure_), s_.condition))) return false;
+    const auto is_readable = [&](const Expr& index) {
+      return form_.reads_inside(index, known_part(both(runs, s_.condition)));
+    };
+    if (form_.is_risky(target) || form_.is_risky(inside(pure_)) || !std::ranges::all_of(s_.indices, is_readable))
+      return false;
     const Expr step = select(all_of(guards), substitute(s_.value, target, total), total);
     s_.value = Reduction(steps_, total, target, step, s_.is_relaxed).expr();
     s_.combine.reset();

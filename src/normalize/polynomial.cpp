@@ -103,6 +103,11 @@ std::optional<Polynomial> Polynomial::exactly_over(const Polynomial& divisor) co
   return remainder.terms_.empty() && !divisor.terms_.empty() ? std::optional(quotient) : std::nullopt;
 }
 
+bool Polynomial::may_wrap() const {
+  const auto is_small = [](const Expr& e) { return is_affine(e) || (e.is(Op::Cast) && bits_of(e[0].scalar()) <= 32); };
+  return !std::ranges::all_of(terms_, [&](const auto& term) { return std::ranges::all_of(term.first, is_small); });
+}
+
 Expr Polynomial::index() const {
   Expr sum = 0;
   for (const auto& [factors, number] : terms_) {

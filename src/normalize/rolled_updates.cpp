@@ -43,6 +43,7 @@ Statement rolled(Form& form, std::span<const Statement> updates) {
   all.value = all.target() + term;
   all.combine = Op::Add;
   all.reorderable = true;
+  all.is_relaxed = std::ranges::all_of(updates, &Statement::is_relaxed);
   return all;
 }
 

@@ -68,13 +68,13 @@ class Gatherer {
          {le(clamp->raw, select(is_thin, far, clamp->lo)), both(negate(is_thin), le(clamp->hi, clamp->raw))}) {
       Statement& edge = edges_.emplace_back(s_);
       edge.stage = form_.unique(plain_name(s_.stage) + "_edge");
-      edge.condition = both(edge.condition, test);
+      edge.condition = both(test, edge.condition);
       ExprMap<Expr> names;
       for (const Range& loop : own()) names[loop.var] = form_.new_loop(loop.var);
       form_.substitute(edge, names);
       form_.edges.insert(edge.stage);
     }
-    s_.condition = both(s_.condition, within(clamp->raw, clamp->lo + 1, clamp->hi));
+    s_.condition = both(within(clamp->raw, clamp->lo + 1, clamp->hi), s_.condition);
     s_.transform([&](const Expr& e) { return substitute(e, index, clamp->raw); });
   }
 
@@ -113,7 +113,7 @@ class Gatherer {
       const size_t place = position_of(window.var);
       s_.loops[place] = phase;
       s_.loops.insert(s_.loops.begin() + static_cast<ptrdiff_t>(place), turns);
-      if (length(window) % stride != 0) s_.condition = both(s_.condition, lt(window.var, window.hi));
+      if (length(window) % stride != 0) s_.condition = both(lt(window.var, window.hi), s_.condition);
       replace(window.var, window.lo + turns.var * stride + phase.var);
       window = turns;
     }
@@ -126,7 +126,7 @@ class Gatherer {
     const size_t second = position_of(window.var);
     if (first < second) s_.loops[first] = {window.var, window.lo, window.hi, along.reversed != (sign > 0)};
     s_.loops.erase(s_.loops.begin() + static_cast<ptrdiff_t>(first < second ? second : first));
-    s_.condition = both(s_.condition, inside({&along, 1}));
+    s_.condition = both(inside({&along, 1}), s_.condition);
     replace(along.var, element.var - window.var * sign);
     // Tests on the element alone, such as those that cut off the edges, bound it.
     Exprs tests = conjuncts(both(inside({&element, 1}), s_.condition));

@@ -52,6 +52,11 @@ bool runs_along_rows(const Expr& offer, const Range& step) {
          });
 }
 
+// Whether a test on `counter` may be what keeps a read inside its array. A position that was found is data.
+bool has_guarded_reads(const Expr& e, const Expr& counter) {
+  return std::ranges::any_of(reads_in(e), [&](const Read& read) { return mentions(read.condition, counter); });
+}
+
 // A search that keeps only the value. Only zeros of two signs make its order matter, so it runs again only for those.
 Expr reordered(Form& form, const Expr& fold) {
   Reduction search(fold);
@@ -147,7 +152,8 @@ Expr by_blocks(Form& form, const Expr& fold) {
   const auto is_best = [&](const Expr& value, const Expr& peak) {
     return substitute(place[0], {{term, value}, {best, peak}});
   };
-  if (mentions(is_best(best, best), whole.var) || contains(term, Op::Reduce) || !runs_along_rows(term, whole))
+  if (std::ranges::count(Exprs{same_value(term, best), eq(term, best), eq(best, term)}, place[0]) == 0 ||
+      contains(term, Op::Reduce) || has_guarded_reads(term, whole.var) || !runs_along_rows(term, whole))
     return fold;
 
   const auto reduced = [&](Op combine, const Range& loop, const Expr& start, const Expr& value) {
@@ -227,8 +233,8 @@ class PositionSearch {
     };
     kept_.push_back({&statement, kept});
     return !form_.is_let(statement) && test == (form_.is_let(head) ? head.target() : test_) &&
-           !mentions(statement.target(), step_.var) && std::ranges::all_of(statement.indices, is_exact) &&
-           std::ranges::none_of(body_, is_touched);
+           !mentions(statement.target(), step_.var) && !has_guarded_reads(kept, step_.var) &&
+           std::ranges::all_of(statement.indices, is_exact) && std::ranges::none_of(body_, is_touched);
   }
 
   Statements restated(const Comparison& comparison, const Kept& best) {
@@ -244,7 +250,9 @@ class PositionSearch {
     const Expr peak = let(plain_name(best.statement->buffer) + "_peak", comparison.peak(form_, {step_}));
     const auto [position, nowhere] = comparison.position(form_, step_, peak);
     const Expr at = let(plain_name(best.statement->buffer) + "_at", position);
-    const Expr is_found = let("found", both(negate(eq(at, nowhere)), comparison.wins(peak, best.statement->target())));
+    const Expr is_found =
+        let("found",
+            all_of({lt(step_.lo, step_.hi), negate(eq(at, nowhere)), comparison.wins(peak, best.statement->target())}));
     const Expr lo = cast(Scalar::I64, step_.lo);
     const Expr last = cast(Scalar::I64, step_.hi - 1);
     for (const Kept& kept : kept_) {

@@ -98,8 +98,10 @@ void unfold_stages(Form& form) {
     const Expr target = statement.target();
     const Expr total = variable("#total", target.scalar());
     Expr step = substitute(statement.value, target, total);
-    if (statement.value.is(Op::Reduce) && !reads(statement.value[5], statement.buffer) &&
-        !reads(inside(Reduction(statement.value).loops), statement.buffer)) {
+    const auto reads_array = [&](const Expr& e) { return reads(e, statement.buffer); };
+    const bool moves_itself = std::ranges::any_of(statement.indices, reads_array);
+    if (statement.value.is(Op::Reduce) && !moves_itself && !reads_array(statement.value[5]) &&
+        !reads_array(inside(Reduction(statement.value).loops))) {
       const Reduction reduction(statement.value);
       statement.combine.reset();
       statement.reorderable = false;
@@ -111,10 +113,7 @@ void unfold_stages(Form& form) {
       step = substitute(reduction.step, reduction.total, total);
       statement.value = substitute(step, total, target);
     }
-    const auto reads_array = [&](const Expr& e) { return reads(e, statement.buffer); };
-    statement.combine = reads_array(step) || std::ranges::any_of(statement.indices, reads_array)
-                            ? std::nullopt
-                            : combine_of(step, total);
+    statement.combine = reads_array(step) || moves_itself ? std::nullopt : combine_of(step, total);
     statement.reorderable = statement.combine && may_reorder(*statement.combine, target.scalar(), statement.is_relaxed);
     unfolded.push_back(std::move(statement));
   }

@@ -95,6 +95,7 @@ class Triangle {
     Piece finish{update.statement};
     finish.statement.loops.pop_back();
     finish.domain = form_.domain(finish.statement);
+    if (!form_.reads_inside(target, known_part(finish.domain))) return;
     const Buffer own{.name = form_.unique(plain_name(update.statement.stage) + "_total"),
                      .scalar = target.scalar(),
                      .kind = BufferKind::Var,
@@ -141,18 +142,25 @@ class Triangle {
     if (reduces) {
       const Reduction reduction(statement.value);
       statement.value = reduction.start;
+      statement.reorderable = false;
+      if (form_.is_risky(statement)) return false;
       if (reduction.start != target) pieces_.push_back({statement, domain});
       statement.order = static_cast<double>(pieces_.size());
       statement.loops.insert(statement.loops.end(), reduction.loops.begin(), reduction.loops.end());
       statement.value = substitute(reduction.step, reduction.total, target);
       statement.is_relaxed = reduction.is_relaxed;
       domain = both(domain, inside(reduction.loops));
-      statement.reorderable = reduction.is_reorderable();
     }
+    // Lets that were merged into it may have brought reads of its own array.
+    const Expr total = variable("#total", target.scalar());
+    const Expr step = substitute(statement.value, target, total);
+    const auto combine = reads(step, statement.buffer) ? std::nullopt : combine_of(step, total);
+    statement.reorderable = combine && may_reorder(*combine, target.scalar(), statement.is_relaxed);
     const auto steps = std::ranges::count_if(std::span(statement.loops).subspan(depth_),
                                              [&](const Range& loop) { return !mentions(target, loop.var); });
     pieces_.push_back({statement, domain, {}, {}, steps == 1 && reads(statement.value, statement.buffer)});
-    if (pieces_.back().is_update && !has_blocks_ && !reduces) give_own_total();
+    if (pieces_.back().is_update && !has_blocks_ && !reduces && form_.shared_depth(position) < statement.loops.size())
+      give_own_total();
     const auto is_plain = [](const Read& access) { return std::ranges::all_of(indices_of(access.load), is_exact); };
     return !contains(statement.value, Op::Reduce) && !form_.is_risky(statement) && is_exact(domain) &&
            (steps == 0 || (steps == 1 && reads(statement.value, statement.buffer))) &&
@@ -412,7 +420,7 @@ class Triangle {
     }
     if (piece.step) {
       if (has_blocks_) loops.push_back(blocks);
-      domain = substitute(domain, piece.step / kBlockSteps, blocks.var);
+      if (has_blocks_) domain = substitute(domain, piece.step / kBlockSteps, blocks.var);
       if (piece.is_deferred) domain = both(domain, within(piece.step - blocks.var * kBlockSteps, 0, kBlockSteps));
       if (!piece.is_deferred) {
         loops.push_back(steps);

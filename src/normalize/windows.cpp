@@ -37,7 +37,22 @@ std::optional<Range> window_of(const Range& loop, const Expr& whole) {
   return best;
 }
 
-Expr with_fixed_windows(const Expr& fold, const Expr& whole) {
+// The steps of `window` that some element needs. A radius may be far larger than the array.
+Range needed_steps(const Form& form, const Statement& host, const Range& window, const Expr& tests) {
+  if (constant_difference(window.hi, window.lo)) return window;
+  const Expr needed = form.projected(both(exact_part(form.domain(host)), tests), variables_of(host.loops));
+  Range steps = window;
+  for (const Expr& test : needed ? conjuncts(needed) : Exprs()) {
+    const int64_t factor = test.is(Op::NonNeg) ? factor_of(test[0], window.var).value_or(0) : 0;
+    const Expr rest = test.is(Op::NonNeg) ? test[0] - window.var * factor : test;
+    if (std::abs(factor) == 1 && is_steady(rest))
+      factor > 0 ? steps.lo = max(steps.lo, -rest) : steps.hi = min(steps.hi, rest + 1);
+  }
+  return steps;
+}
+
+Expr with_fixed_windows(const Form& form, const Statement& host, const Expr& fold) {
+  const Expr whole = inside(host.loops);
   Reduction reduction(fold);
   Exprs tests;
   for (size_t i = 0; i < reduction.loops.size(); ++i) {
@@ -45,7 +60,11 @@ Expr with_fixed_windows(const Expr& fold, const Expr& whole) {
     const Expr range = inside({&loop, 1});
     const auto window =
         is_exact(range) && !(is_steady(loop.lo) && is_steady(loop.hi)) ? window_of(loop, whole) : std::nullopt;
-    if (!window) continue;
+    // Only the innermost step is guarded, and so the added steps would run the bounds of the loops inside them.
+    const Expr inner_ranges = inside(std::span(reduction.loops).subspan(i + 1));
+    if (!window || ((window->lo != loop.lo || window->hi != loop.hi) &&
+                    (contains(inner_ranges, Op::Load) || contains(inner_ranges, Op::Checked))))
+      continue;
     for (const Expr& lo : limits_of(loop.lo, Op::Max))
       tests.push_back(lo == window->lo ? boolean(true) : le(lo, loop.var));
     for (const Expr& hi : limits_of(loop.hi, Op::Min))
@@ -56,6 +75,7 @@ Expr with_fixed_windows(const Expr& fold, const Expr& whole) {
     for (Range& inner : std::span(reduction.loops).subspan(i + 1))
       inner = {inner.var, substitute(inner.lo, moved), substitute(inner.hi, moved), inner.reversed};
     tests = substitute(tests, moved);
+    reduction.loops[i] = needed_steps(form, host, reduction.loops[i], all_of(tests));
     reduction.step = substitute(reduction.step, moved);
   }
   reduction.step = select(all_of(tests), reduction.step, reduction.total);
@@ -115,7 +135,7 @@ void fix_windows(Form& form) {
   for (Statement& statement : form.statements()) {
     const PlacedRule rule = [&](const Expr& e, const Surroundings& around) -> Expr {
       if (!contains(e, Op::Reduce)) return e;
-      return e.is(Op::Reduce) ? with_fixed_windows(rewrite_operands(e, around, rule), inside(statement.loops)) : Expr();
+      return e.is(Op::Reduce) ? with_fixed_windows(form, statement, rewrite_operands(e, around, rule)) : Expr();
     };
     statement.value = rewrite_in_place(statement.value, {{}, boolean(true)}, rule);
   }

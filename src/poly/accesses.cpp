@@ -4,6 +4,7 @@
 
 #include "ir/index.h"
 #include "poly/order.h"
+#include "poly/products.h"
 #include "support/budget.h"
 
 namespace plait {
@@ -20,6 +21,19 @@ size_t common_depth(const Site& a, const Site& b) {
 
 Expr runs_before(const Event& a, const Event& b) {
   return lexically_before(a.outer_time(common_depth(*a.site, *b.site)), b.time, a.site->position < b.site->position);
+}
+
+Event without_checks(Event event, const Signature& signature) {
+  Exprs sizes;
+  for (const Size& size : signature.sizes) {
+    if (size.value.is(Op::Var)) sizes.push_back(size.value);
+  }
+  for (Expr& index : event.cell) {
+    if (!index.is(Op::Checked)) continue;
+    const bool is_small = stated_bound(index, false) && stated_bound(index, true);
+    index = is_small ? in_horner_form(as_unwrapped(index[0]), sizes) : Expr(index[0]);
+  }
+  return event;
 }
 
 Expr meant_before(const Event& a, const Event& b, const Buffer& buffer) {

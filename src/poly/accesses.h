@@ -64,6 +64,8 @@ struct Event {
 
 size_t common_depth(const Site& a, const Site& b);
 Expr runs_before(const Event& a, const Event& b);
+// For an event that a question does not assume to happen. The solver takes any check that it meets to pass.
+Event without_checks(Event event, const Signature& signature);
 // In the algorithm's order. A let is complete before anyone else reads it.
 Expr meant_before(const Event& a, const Event& b, const Buffer& buffer);
 

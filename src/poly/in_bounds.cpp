@@ -31,6 +31,20 @@ void add_clause(Exprs& clauses, const Expr& clause) {
   clauses.push_back(clause);
 }
 
+bool always_evaluates(const Expr& whole, const Expr& var) {
+  bool found = false;
+  ExprSet seen;
+  const std::function<void(const Expr&)> look = [&](const Expr& e) {
+    found = found || e == var;
+    const size_t eager = e.is(Op::Select) || e.is(Op::And) || e.is(Op::Or) ? 1 : e.is(Op::Reduce) ? 5 : e->args.size();
+    for (size_t i = 0; i < eager && !found; ++i) {
+      if (seen.insert(e[i]).second) look(e[i]);
+    }
+  };
+  look(whole);
+  return found;
+}
+
 class BoundsProof {
  public:
   explicit BoundsProof(Algorithm& algorithm)
@@ -52,7 +66,39 @@ class BoundsProof {
     const bool is_let = buffer(statement.buffer).kind == BufferKind::Let;
     for (const StatementRead& access : accesses(statement))
       is_let ? restrict_let(statement, access) : prove(statement, access);
-    if (is_let) definitions_[statement.buffer] = &statement;
+    // A schedule or the normal form may yet put the let's value in place of the read.
+    const auto keep_checks = [&](const Expr& e) {
+      return e.is(Op::Load) && e->name != statement.buffer && definitions_.contains(e->name)
+                 ? with_checks_of_indices(e, e)
+                 : e;
+    };
+    if (contains(statement.value, Op::Checked)) statement.value = rewrite(statement.value, keep_checks);
+    if (!is_let) return;
+    definitions_[statement.buffer] = &statement;
+    if (is_loosely_bounded(statement)) loosely_bounded_.insert(statement.buffer);
+  }
+
+  // Whether a read that a test may skip confines the let more than those that it always makes.
+  [[nodiscard]] bool is_loosely_bounded(const Statement& let) const {
+    const Exprs point(let.indices.begin() + static_cast<ptrdiff_t>(let.outer), let.indices.end());
+    Exprs certain;
+    Exprs doubtful;
+    for (const StatementRead& read : accesses(let)) {
+      const auto is_on_sizes = [&](const Expr& test) {
+        return !is_true(test) && !mentions_any(test, variables_of(loops_around(let, read)));
+      };
+      const bool may_be_skipped = read.is_under_data || loosely_bounded_.contains(read.load->name) ||
+                                  std::ranges::any_of(conjuncts(read.condition), is_on_sizes);
+      for (const Expr& clause : clauses_of(read.load)) {
+        if (!is_affine(clause) || !mentions_any(clause, point)) continue;
+        if (may_be_skipped) {
+          doubtful.push_back(all_of({affine_part(inside(loops_around(let, read))), read.condition, negate(clause)}));
+        } else if (is_true(read.condition)) {
+          certain.push_back(clause);
+        }
+      }
+    }
+    return !doubtful.empty() && solver_.possible({both(all_of(certain), any_of(doubtful))});
   }
 
   [[nodiscard]] const Buffer& buffer(const std::string& name) const { return algorithm_.buffers.at(name); }
@@ -141,14 +187,16 @@ class BoundsProof {
     return range;
   }
 
-  [[nodiscard]] bool has_small_region(const Expr& index, std::vector<Range> loops) const {
+  // How many values `index` is sure to range over; nothing if it has no bounds, or too many.
+  [[nodiscard]] std::optional<int64_t> least_width(const Expr& index, std::vector<Range> loops) const {
     // The reader's own region is not known yet, and one point stands for it.
     for (Range& loop : loops) {
       if (const Expr point = variable(loop.var->name + "'point"); !loop.lo) loop = {loop.var, point, point + 1};
     }
     const Expr lo = extreme_over(index, loops, Side::Lowest);
     const Expr hi = extreme_over(index, loops, Side::Highest);
-    return lo && hi && !given_.proves(le(kWidestDataRegion, hi - lo));
+    if (!lo || !hi || given_.proves(le(kWidestDataRegion, hi - lo))) return std::nullopt;
+    return std::clamp<int64_t>(given_.lowest(hi - lo).value_or(0), 0, kWidestDataRegion) + 1;
   }
 
   // The read with run-time checks where they are needed. A let that cannot be given a region is evaluated on the spot.
@@ -159,14 +207,21 @@ class BoundsProof {
     const bool is_let = source.kind == BufferKind::Let;
     Exprs cell = indices_of(read);
     bool computable = true;
+    int64_t points = 1;
     for (size_t d = source.leading.size(); d < cell.size(); ++d) {
       const size_t own = d - source.leading.size();
       const auto [lo, hi] = is_let ? defined_range(source, d) : std::pair(Expr(0), extent_at(source, own, cell) - 1);
       if (!is_opaque(cell[d], loops) && (is_let || is_affine(hi))) continue;
       const Expr inside_range = both(lo ? le(lo, cell[d]) : boolean(true), hi ? le(cell[d], hi) : boolean(true));
-      if (!cell[d].is(Op::Checked) && !holds(inside_range, loops, condition))
+      if (!cell[d].is(Op::Checked) && !holds(inside_range, loops, condition)) {
         cell[d] = checked(cell[d], lo, hi, read, own);
-      computable = computable && (!is_let || has_small_region(cell[d], loops));
+        computable = computable && !loosely_bounded_.contains(source.name);
+      }
+      if (!is_let || !computable) continue;
+      // A checked index ranges over no more than an array that exists.
+      const auto width = least_width(cell[d], loops);
+      if (width && !cell[d].is(Op::Checked)) points *= *width;
+      computable = width && points <= kWidestDataRegion;
     }
     Expr result = load(read->name, read.scalar(), cell);
     if (is_let && computable) {
@@ -178,10 +233,52 @@ class BoundsProof {
   }
 
   Expr inlined(const Statement& reader, const StatementRead& access) {
-    const Statement* let = definitions_.at(access.load->name);
-    return inline_read(access.load, let->combine ? let - 1 : nullptr,
-                       snapshots_.are_needed(*let, reader, access) ? snapshots_.redirected(*let) : *let,
-                       algorithm_.buffers, "'" + std::to_string(++copies_));
+    // All statements of a loop must get the same range.
+    const bool is_in_range = access.loops < reader.outer;
+    if (const auto found = in_ranges_.find(access.load); is_in_range && found != in_ranges_.end()) return found->second;
+    Statement let = *definitions_.at(access.load->name);
+    std::optional<Statement> start = let.combine ? std::optional(*(definitions_.at(let.buffer) - 1)) : std::nullopt;
+    if (snapshots_.are_needed(let, reader, access) || (start && snapshots_.are_needed(*start, reader, access))) {
+      let = snapshots_.redirected(std::move(let));
+      if (start) start = snapshots_.redirected(*std::move(start));
+    }
+    const Expr read = within_reach(access.load, let);
+    const Expr value =
+        inline_read(read, start ? &*start : nullptr, let, algorithm_.buffers, "'" + std::to_string(++copies_));
+    const Expr result = with_checks_of_indices(read, value);
+    return is_in_range ? in_ranges_[access.load] = result : result;
+  }
+
+  // A let's index arithmetic is taken not to overflow. Where it only compares and clamps, nearer data is as good.
+  [[nodiscard]] static Expr within_reach(const Expr& read, const Statement& let) {
+    Exprs cell = indices_of(read);
+    for (size_t d = let.outer; d < cell.size(); ++d) {
+      bool is_kept = !cell[d].is(Op::Opaque) || cell[d][0].scalar() != Scalar::I64 ||
+                     (stated_bound(cell[d], false) && stated_bound(cell[d], true));
+      visit(let.value, [&](const Expr& e) {
+        is_kept = is_kept || ((e.is(Op::Mod) || (e.is(Op::Cast) && e[0].scalar() == Scalar::Index)) &&
+                              mentions(e, let.indices[d]));
+        return !is_kept;
+      });
+      if (is_kept) continue;
+      const Expr far = constant(Scalar::I64, kUnbounded / 4);
+      cell[d] = opaque(max(min(cell[d][0], far), -far), cell[d][1], cell[d][2]);
+    }
+    return load(read->name, read.scalar(), cell);
+  }
+
+  // `value`, after the checks inside those indices of `read` that its let can do without.
+  [[nodiscard]] Expr with_checks_of_indices(const Expr& read, Expr value) const {
+    const Statement& let = *definitions_.at(read->name);
+    const Exprs cell = indices_of(read);
+    for (size_t d = let.outer; d < cell.size(); ++d) {
+      const Expr inner = cell[d].is(Op::Checked) ? cell[d][0] : cell[d];
+      if (!contains(inner, Op::Checked) ||
+          always_evaluates(as_expression(let.combine ? &let - 1 : nullptr, let), let.indices[d]))
+        continue;
+      value = select(eq(cast(Scalar::I64, inner), cast(Scalar::I64, inner)), value, constant(value.scalar(), 0));
+    }
+    return value;
   }
 
   // Returns whether anything changed. Inner reads come first, and a change hides the reads around it until next time.
@@ -282,6 +379,9 @@ class BoundsProof {
   Facts given_;
   Snapshots snapshots_;
   std::map<std::string, const Statement*> definitions_;
+  // A check at a read of these would fail where the let does not. They are evaluated on the spot, with their own.
+  std::set<std::string> loosely_bounded_;
+  ExprMap<Expr> in_ranges_;
   size_t copies_ = 0;
 };
 
@@ -290,7 +390,9 @@ void lift_requirements(Signature& signature) {
   const Solver solver(signature);
   for (Requirement& requirement : signature.requirements) {
     const std::vector<Range> loops = std::exchange(requirement.loops, {});
-    if (!mentions_any(requirement.condition, variables_of(loops)) && !is_false(requirement.condition)) continue;
+    if (!mentions_any(requirement.condition, variables_of(loops)) && !is_false(requirement.condition) &&
+        (loops.empty() || !is_affine(requirement.condition)))
+      continue;
     requirement.condition = negate(
         solver.eliminate({variables_of(loops), both(affine_part(inside(loops)), negate(requirement.condition))}));
     if (is_false(requirement.condition)) throw Error(ErrorKind::Input, requirement.message, requirement.where);

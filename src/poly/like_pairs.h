@@ -15,6 +15,8 @@ class LikePairs {
   // Whether no pair that is the same but for its names and a shift of both cells has come before with this `question`.
   // The two are given by their places in the list.
   bool is_new(size_t first, size_t second, size_t question = 0);
+  // For a pair whose answer rested on more than its form.
+  void forget_last() { seen_.erase(key_); }
 
  private:
   struct Form {

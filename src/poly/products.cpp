@@ -59,6 +59,25 @@ std::pair<Expr, Expr> divided_by(const Expr& polynomial, const Expr& factor) {
   return {multiple, rest};
 }
 
+bool is_sum_of(const Expr& e, const Exprs& atoms) {
+  return std::ranges::all_of(Linear(e).terms,
+                             [&](const Linear::Term& term) { return std::ranges::count(atoms, term.atom) > 0; });
+}
+
+// How many times `multiple` is taken away in `rest`, if all of its terms agree on that.
+int64_t shortfall(const Expr& multiple, const Expr& rest) {
+  const Linear sum(rest);
+  std::optional<int64_t> least;
+  for (const auto& [atom, number] : Linear(multiple).terms) {
+    const auto term = std::ranges::find(sum.terms, whole_product(factors_of(atom)),
+                                        [](const Linear::Term& each) { return whole_product(factors_of(each.atom)); });
+    const int64_t times = term != sum.terms.end() && term->factor % number == 0 ? -term->factor / number : 0;
+    if (least.value_or(times) != times) return 0;
+    least = times;
+  }
+  return std::max<int64_t>(least.value_or(0), 0);
+}
+
 size_t degree_of(const Expr& polynomial) {
   size_t degree = 0;
   for (const Linear::Term& term : Linear(polynomial).terms) degree = std::max(degree, factors_of(term.atom).size());
@@ -100,22 +119,33 @@ Expr as_unwrapped(const Expr& index) {
 
 Expr in_horner_form(const Expr& polynomial, const Exprs& sizes) {
   const Linear sum(polynomial);
-  const auto products_with = [&](const Expr& size) {
+  Exprs lengths = sizes;
+  for (const Linear::Term& term : sum.terms) {
+    std::ranges::copy_if(factors_of(term.atom), std::back_inserter(lengths), [&](const Expr& factor) {
+      return factor.is(Op::Div) && is_affine(factor) && is_sum_of(factor[0], sizes);
+    });
+  }
+  const auto products_with = [&](const Expr& length) {
     return std::ranges::count_if(sum.terms, [&](const Linear::Term& term) {
-      return term.atom.is(Op::Mul) && std::ranges::count(factors_of(term.atom), size) > 0;
+      return term.atom.is(Op::Mul) && std::ranges::count(factors_of(term.atom), length) > 0;
     });
   };
-  const auto size = std::ranges::max_element(sizes, {}, products_with);
-  if (size == sizes.end() || products_with(*size) == 0) return polynomial;
-  const auto [multiple, rest] = divided_by(polynomial, *size);
-  // A sum of one term keeps the size apart from those that multiply it further in.
+  const auto found = std::ranges::max_element(lengths, {}, products_with);
+  if (found == lengths.end() || products_with(*found) == 0) return polynomial;
+  auto [multiple, rest] = divided_by(polynomial, *found);
+  // A row of W - 2 was multiplied out.
+  const int64_t less = shortfall(multiple, rest);
+  const Expr length = *found - less;
+  rest = rest + multiple * less;
+  // A sum of one term keeps the length apart from those that multiply it further in.
   const Expr inner = seal({.op = Op::Sum, .args = {in_horner_form(multiple, sizes)}, .numbers = {1}});
-  return whole_product({*size, inner}) + in_horner_form(rest, sizes);
+  return whole_product({length, inner}) + in_horner_form(rest, sizes);
 }
 
 std::optional<std::pair<Expr, Expr>> horner_parts(const Expr& product) {
   for (const size_t i : {0, 1}) {
-    if (product[i].is(Op::Sum)) return std::pair(product[1 - i], product[i][0]);
+    if (product[i].is(Op::Sum) && product[i]->numbers == std::vector<int64_t>{1} && product[i]->value == 0)
+      return std::pair(product[1 - i], product[i][0]);
   }
   return std::nullopt;
 }
@@ -128,7 +158,8 @@ Expr order_of_multiples(const Expr& size, const Expr& first, const Expr& first_f
   if (sum.terms.empty()) return eq(gap, size * apart);
   int64_t step = sum.offset;
   for (const Linear::Term& term : sum.terms) step = std::gcd(step, term.factor);
-  return any_of({both(le(step, apart), le(size * step, gap)), both(eq(apart, 0), eq(gap, 0)),
+  const Expr is_negative = size.is(Op::Var) ? boolean(false) : lt(size, 0);
+  return any_of({is_negative, both(le(step, apart), le(size * step, gap)), both(eq(apart, 0), eq(gap, 0)),
                  both(le(apart, -step), le(gap, size * -step))});
 }
 

@@ -92,7 +92,7 @@ Expr runs_instance(const Event& event, const Exprs& iterators) {
   for (size_t i = 0; i < iterators.size() && contains(event.happens, Op::Opaque); ++i) {
     const Expr& own = event.access->iterators[i];
     for (const Expr& form : substitute({own, event.site->facts.simplify(own)}, event.names)) {
-      if ((form.is(Op::Div) || form.is(Op::Mod)) && plainer.emplace(form, iterators[i]).second)
+      if ((contains(form, Op::Div) || contains(form, Op::Mod)) && plainer.emplace(form, iterators[i]).second)
         parts.push_back(eq(form, iterators[i]));
     }
   }

@@ -105,7 +105,7 @@ class StorageProof {
         const bool is_skipped = nearest && candidate->reads;
         is_general = is_general && shared == window && !is_skipped;
         if (is_skipped) continue;
-        const Event write = event(*candidate, shared);
+        const Event write = without_checks(event(*candidate, shared), proof_.nest.signature);
         question.unless.push_back(
             {write.vars, all_of({all_equal(write.cell, read.cell), write.happens, runs_before(write, read)})});
       }
@@ -193,7 +193,7 @@ class StorageProof {
       const Event write = event(*change, storage_.lifetime);
       Question question{write.happens};
       for (const Access* store : stores) {
-        const Event out = event(*store, storage_.lifetime);
+        const Event out = without_checks(event(*store, storage_.lifetime), proof_.nest.signature);
         question.unless.push_back(
             {out.vars, all_of({all_equal(out.cell, write.cell), out.happens, runs_before(write, out)})});
       }

@@ -139,7 +139,7 @@ class LastWriters {
   [[nodiscard]] std::vector<Exists> writes_between(const Event* since, const Event* until, const Event& read) const {
     std::vector<Exists> found;
     for (const Access* write : writes_) {
-      const Event other = proof_.accesses.event(*write);
+      const Event other = without_checks(proof_.accesses.event(*write), proof_.nest.signature);
       found.push_back({other.vars, all_of({shares_slot(other, read), other.happens,
                                            since != nullptr ? runs_before(*since, other) : boolean(true),
                                            until != nullptr ? runs_before(other, *until) : boolean(true)})});
@@ -236,7 +236,10 @@ void prove_values(const Proof& proof, const Buffer& buffer) {
         continue;
       if (auto reversal = find_reversal(proof, buffer, first, second, episode)) {
         const size_t restart = restart_depth(proof, accesses, first, second);
-        if (restart > episode && !find_reversal(proof, buffer, first, second, episode, restart)) continue;
+        if (restart > episode && !find_reversal(proof, buffer, first, second, episode, restart)) {
+          pairs.forget_last();
+          continue;
+        }
         if (last_writers_agree(proof, buffer, accesses)) return;
         throw *std::move(reversal);
       }

@@ -72,6 +72,14 @@ class UsedChecks {
   }
 
   void note(Statement& statement) {
+    // Any schedule may make loop bounds of the tests on counters, so a check in another test counts only under them.
+    const auto reads_risky = [&](const Read& read) { return is_risky(read.load->name); };
+    if (contains(statement.condition, Op::Checked) || std::ranges::any_of(reads_in(statement.condition), reads_risky)) {
+      Exprs tests = conjuncts(statement.condition);
+      std::ranges::stable_partition(tests,
+                                    [](const Expr& e) { return !contains(e, Op::Load) && !contains(e, Op::Checked); });
+      statement.condition = all_of(tests);
+    }
     bool has_risk = false;
     statement.transform([&](const Expr& e) { return has_risk = has_risk || contains(e, Op::Checked), e; });
     for (const StatementRead& read : reads_in(statement)) {

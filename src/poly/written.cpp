@@ -1,6 +1,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <numeric>
 
 #include "poly/check_algorithm.h"
 #include "poly/order.h"
@@ -12,6 +13,7 @@ namespace plait {
 namespace {
 
 constexpr size_t kMostDemandPaths = 2000;
+constexpr int64_t kFewestPhases = 6;
 
 class WrittenProof {
  public:
@@ -90,6 +92,25 @@ class WrittenProof {
     return write;
   }
 
+  // Where many statements write an array in turns, as a[n * i + 1] and so on do, `condition` once for each remainder of
+  // the last index. Each case then meets few of them.
+  std::vector<std::pair<Expr, Exprs>> phases(const Expr& condition, const std::string& buffer, const Exprs& cell) {
+    int64_t period = 0;
+    for (const Statement* writer : cell.empty() ? std::vector<const Statement*>() : writers_[buffer]) {
+      for (const Linear::Term& term : Linear(writer->indices.back()).terms) period = std::gcd(period, term.factor);
+    }
+    if (period < kFewestPhases || period > std::ssize(writers_[buffer]) || !is_affine(cell.back()))
+      return {{condition, cell}};
+    std::vector<std::pair<Expr, Exprs>> cases;
+    for (int64_t phase = 0; phase < period; ++phase) {
+      Exprs own = cell;
+      own.back() = variable("#round") * period + phase;
+      if (const Expr is_it = eq(own.back(), cell.back()); !is_false(is_it))
+        cases.emplace_back(both(condition, is_it), own);
+    }
+    return cases;
+  }
+
   // Whether `condition` can hold with `cell` unwritten.
   Question unwritten(const Expr& condition, const std::string& buffer, const Exprs& cell, const Statement* reader) {
     std::vector<Exists> writes = writes_of(buffer, cell, reader);
@@ -157,10 +178,14 @@ class WrittenProof {
   }
 
   void check_read(const Statement& statement, const StatementRead& read) {
+    const Expr runs = both(happens(statement, read), all_of(algorithm_.buffers.at(statement.buffer).defined_where));
+    for (const auto& [condition, cell] : phases(runs, read.load->name, indices_of(read.load)))
+      check_read(statement, read, condition, cell);
+  }
+
+  void check_read(const Statement& statement, const StatementRead& read, const Expr& condition, const Exprs& cell) {
     const Buffer& own = algorithm_.buffers.at(statement.buffer);
-    const Exprs cell = indices_of(read.load);
-    Question question =
-        unwritten(both(happens(statement, read), all_of(own.defined_where)), read.load->name, cell, &statement);
+    Question question = unwritten(condition, read.load->name, cell, &statement);
     if (!solver_.possible(question)) return;
     // A let may cover unwritten cells, so long as nobody uses its value there.
     if (own.kind == BufferKind::Let)
@@ -183,9 +208,14 @@ class WrittenProof {
     std::vector<Range> cells;
     for (size_t d = 0; d < output.extents.size(); ++d)
       cells.push_back({variable(fmt::format("#cell{}", d)), 0, output.extents[d]});
-    const auto point = solver_.example(unwritten(inside(cells), output.name, variables_of(cells), nullptr));
+    for (const auto& [condition, cell] : phases(inside(cells), output.name, variables_of(cells)))
+      check_output(output, condition, cell);
+  }
+
+  void check_output(const Buffer& output, const Expr& condition, const Exprs& cell) {
+    const auto point = solver_.example(unwritten(condition, output.name, cell, nullptr));
     if (!point) return;
-    Witness witness = witness_at(*point, algorithm_.signature, output, variables_of(cells));
+    Witness witness = witness_at(*point, algorithm_.signature, output, cell);
     Error error(ErrorKind::Bounds, fmt::format("the output {} is not written in full", output.name), output.where,
                 "give every cell a value first, or make it an inout argument");
     error.notes = {fmt::format("Nothing is sure to write {}{}.", describe_cell(witness), describe_sizes(witness))};

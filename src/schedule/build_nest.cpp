@@ -345,6 +345,12 @@ void check_fusions(Plan& plan, const Body& body, const Span& last_fuse) {
       const Body* inside = &member->body;
       while (inside->size() == 1 && (*inside)[0].as<If>() != nullptr) inside = &(*inside)[0].as<If>()->body;
       member = inside->size() == 1 ? (*inside)[0].as<For>() : nullptr;
+      const auto needs_code = [](const Expr& e) { return contains(e, Op::Checked) || contains(e, Op::Reduce); };
+      if (member != nullptr && (needs_code(member->lo) || needs_code(member->hi))) {
+        schedule_error(fmt::format("{} cannot be fused, for its range holds a reduction or a checked index",
+                                   plain_name(member->var->name)),
+                       plan.marks[fused->pieces[0].var].where, "compute that value in a let before the loops");
+      }
       if (member != nullptr) continue;
       schedule_error(
           fmt::format("something must stand between the loops that {} fuses", plain_name(fused->pieces[0].var->name)),

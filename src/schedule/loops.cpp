@@ -117,7 +117,11 @@ Axis hull_of(const Call& call, const Axis& axis, size_t depth) {
       lo = round < inside.size() ? extreme_over(lo, inside, Side::Lowest) : Expr();
       hi = extreme_over(hi, inside, Side::Highest);
     }
-    if (!lo || !hi) call.fail(fmt::format("the range of {} depends on data, so it cannot be fused", axis.name));
+    // Every row would run through all that the type of its bounds can hold.
+    const bool is_vast = lo && hi && (lo != own.lo || hi != own.hi) && contains(own.hi - own.lo, Op::Load) &&
+                         Facts().highest(hi - lo) >= INT32_MAX;
+    if (!lo || !hi || is_vast)
+      call.fail(fmt::format("the range of {} depends on data, so it cannot be fused", axis.name));
     hull.lo = hull.lo ? min(hull.lo, lo) : lo;
     hull.hi = hull.hi ? max(hull.hi, hi) : hi;
   }

@@ -167,7 +167,7 @@ Part cells_of_partials(const Call& call, const Stage& stage, const Axis& factore
   if (stage.start) target = cells.statement.indices;
   if (cells.position_of(factored.var)) {
     call.fail(factored.name + " is not a loop that the reduction runs over",
-              "factor a loop along which the cell stays the same, and that holds no other statement");
+              "factor a loop along which the cell stays the same, and that the kernel's text gives no other statement");
   }
   const Exprs kept = variables_of(cells.statement.loops);
   add_covering_loop(call, cells, factored.name, factored.var, factored_range(call, stage, factored));

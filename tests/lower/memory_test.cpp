@@ -1,4 +1,5 @@
 // Where a call's intermediates live.
+#include <fmt/format.h>
 #include <gmock/gmock.h>
 #include <sys/resource.h>
 
@@ -30,6 +31,34 @@ TEST(Memory, IsSharedByArraysWhoseLivesDoNotOverlap) {
   const Nest nest = Proved(kChainOfLets).lowered("x86-64-v3");
   walk(nest.body, [&](const Stmt& stmt) { arrays += stmt.as<Allocate>() != nullptr ? 1 : 0; });
   EXPECT_EQ(arrays, 2);
+}
+
+TEST(Memory, OnTheStackHasOneLimitForAllFunctionsAndTargets) {
+  std::string text = "kernel f(x: f32[60000]) -> (y: f32[60000]) {\n  let t0[i] = x[i]\n";
+  std::string schedule = "t0.store_in(stack)";
+  for (int n = 1; n < 12; ++n) {
+    text += fmt::format("  let t{}[i] = t{}[59999 - i] + 1\n", n, n - 1);
+    schedule += fmt::format("; t{}.store_in(stack)", n);
+  }
+  const Proved proved(text + "  y[i] = t11[i]\n}\nschedule s for f { " + schedule + " }");
+  for (const char* target : {"x86-64-v3", "c"}) {
+    int on_stack = 0;
+    const Nest nest = proved.lowered(target);
+    walk(nest.body, [&](const Stmt& stmt) {
+      on_stack += stmt.as<Allocate>() != nullptr && stmt.as<Allocate>()->memory == Memory::Stack ? 1 : 0;
+    });
+    EXPECT_EQ(on_stack, (2 << 20) / 240000) << target;
+  }
+}
+
+TEST(Memory, IsNotAskedForInALoopThatDoesNotRun) {
+  const Proved proved(R"(kernel f(N: size, a: f32[R]) -> (o: f32[R], done: i32) {
+    for r in 0..R { var t: f32[N]; t[x] = a[r] * f32(x); o[r] = sum(t[x] * t[N - 1 - x] for x in 0..N) }
+    done = 7
+  })");
+  const Arguments arguments = complete_arguments(proved.algorithm, {}, {{"R", 0}, {"N", int64_t{1} << 40}}, {});
+  PackedArguments(proved.algorithm.signature, arguments).call(*proved.compiled());
+  EXPECT_EQ(arguments.arrays.at("done").get(0), 7);
 }
 
 TEST(Memory, IsNotFreshInARepeatedCall) {

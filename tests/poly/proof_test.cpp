@@ -103,6 +103,19 @@ TEST(Bounds, CellsAreWrittenBeforeTheyAreRead) {
   EXPECT_NO_THROW(Proved(head + "for i in 0..N { if a[i] > 0 { o[i] = 1 } else { o[i] = 2 } } }"));
 }
 
+TEST(Bounds, WritesThatTakeTurnsAreJudgedOnePhaseAtATime) {
+  const auto with_phases = [](int written) {
+    std::string text = "kernel f(b: f32[N]) -> (a: f32[40 * N], total: f32) {\n";
+    for (int phase = 0; phase < 40; ++phase)
+      text += "for i in 0..N { a[40 * i + " + std::to_string(phase < written ? phase : 0) + "] = b[i] }\n";
+    return text + "total = sum(a[j] for j in 0..40 * N) }";
+  };
+  EXPECT_EQ(Proved(with_phases(40)).algorithm.statements.size(), 42);
+  const Error error = error_of(with_phases(39));
+  EXPECT_EQ(error.kind, ErrorKind::Bounds);
+  EXPECT_THAT(explanation_of(error), testing::HasSubstr("reads a[39], which nothing is sure to have written"));
+}
+
 TEST(Dependences, NameTheirDistanceAndCarrier) {
   const auto flow = [](const std::string& carrier) {
     return AllOf(Field(&Dependence::kind, "flow"), Field(&Dependence::array, "A"),

@@ -15,8 +15,6 @@ namespace {
 constexpr uint64_t kAlignment = 64;
 constexpr uint64_t kHugePageBytes = 2 << 20;
 constexpr int kAdviseHugePages = 14;  // MADV_HUGEPAGE on Linux, whatever the host
-// Unrolling and lanes multiply allocations that were each small enough for the stack. Past this they go to the heap.
-constexpr uint64_t kLargestFrame = 2 << 20;
 constexpr uint64_t kLargestSpareBlock = 1 << 30;
 constexpr size_t kMostNamesInMessage = 3;
 
@@ -186,8 +184,6 @@ void Emitter::allocate_on_heap(const Allocate& first) {
 void Emitter::emit(const Allocate& allocate) {
   if (allocate.memory == Memory::Heap) return allocate_on_heap(allocate);
   const uint64_t bytes = allocate.elements->value * bytes_of(allocate.scalar);
-  if (allocate.memory == Memory::Stack && shared_.target.family == Family::Cpu) frame_bytes_ += bytes;
-  if (allocate.memory == Memory::Stack && frame_bytes_ > kLargestFrame) return allocate_on_heap(allocate);
   auto* slot =
       llvm::cast<llvm::AllocaInst>(local(llvm::ArrayType::get(memory_type(allocate.scalar), allocate.elements->value)));
   slot->setAlignment(llvm::Align(kAlignment));

@@ -82,9 +82,11 @@ void Emitter::stream(const Store& store, Value* values, Value* cell) {
   b_.SetInsertPoint(after);
 }
 
-// Such stores are not ordered with others until a fence.
+// Such stores are not ordered with others until a fence. A team's loop may come round from some that are yet to be
+// emitted.
 void Emitter::fence_streams() {
-  if (!streams_.empty()) b_.CreateIntrinsic(b_.getVoidTy(), llvm::Intrinsic::x86_sse_sfence, {});
+  const bool may_follow = team_ != nullptr && depth_ > 0 && llvm::Triple(shared_.module.getTargetTriple()).isX86();
+  if (!streams_.empty() || may_follow) b_.CreateIntrinsic(b_.getVoidTy(), llvm::Intrinsic::x86_sse_sfence, {});
 }
 
 }  // namespace plait

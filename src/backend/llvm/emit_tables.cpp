@@ -195,13 +195,14 @@ llvm::Value* Emitter::from_words(const Expr& gather, Value* offsets, Value* mask
   };
   const bool is_steady = !straight_.empty() && std::ranges::none_of(straight_, moves_it);
   for (const Stmt& stmt : is_steady ? straight_ : std::span<const Stmt>())
-    visit(stmt.as<Let>() != nullptr ? stmt.as<Let>()->value : stmt.as<Store>()->value, note);
+    for_each_expr(stmt, [&](const Expr& e) { visit(e, note); });
   int64_t first = *places.begin();
   while (first + kWord <= 0) first = *places.lower_bound(first + kWord);
   const int64_t unused = kWord - bytes - (*std::prev(places.lower_bound(first + kWord)) - first);
   Node key = *gather;
   key.scalar = Scalar::U32;
   key.args[0] = gather[0] + (first / bytes);
+  key.numbers = {unused};
   const Expr word = seal(key);
   const auto pending = [&] {
     Value* base = address(gather->name, gather.scalar(), key.args[0]);

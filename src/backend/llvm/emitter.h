@@ -174,7 +174,7 @@ class Emitter {
   ExprMap<Value*> words_;           // those that narrow gathers of these statements have read
   std::span<const Stmt> straight_;  // the present statement, and those around it that run if it does
   size_t depth_ = 0;
-  uint64_t frame_bytes_ = 0;  // that allocations have asked of the stack
+
   std::vector<Workspace> workspaces_;
   size_t workspaces_in_use_ = 0;
   Value* thread_ = nullptr;                 // its number, in a parallel loop's function

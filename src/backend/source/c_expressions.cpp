@@ -21,6 +21,14 @@ std::string without_parentheses(const std::string& text) {
   return close + 1 == text.size() ? text.substr(1, close - 1) : text;
 }
 
+// The float that `e` is the negative of, if any.
+Expr negated_in(const Expr& e) {
+  if (e.scalar() != Scalar::F32 && e.scalar() != Scalar::F64) return {};
+  const Expr minus_one = constant(e.scalar(), encode_float(e.scalar(), -1), e.lanes());
+  if (e.is(Op::Neg) || ((e.is(Op::Mul) || e.is(Op::Div)) && e[1] == minus_one)) return e[0];
+  return e.is(Op::Mul) && e[0] == minus_one ? e[1] : Expr();
+}
+
 }  // namespace
 
 void CWriter::count_uses(const Exprs& roots) {
@@ -63,6 +71,14 @@ std::string CWriter::compute(const Expr& e) {
   if (e.is(Op::Not) && e[0].is(Op::Eq) && e.lanes() == 1) {
     const std::string left = value(e[0][0]);
     return fmt::format("({} != {})", left, value(e[0][1]));
+  }
+  // GCC makes one instruction of a negated vector fma, which gives the other zero where the terms cancel.
+  if (const Expr x = negated_in(e); x && e.lanes() > 1 &&
+                                    (!x.is(Op::Load) || nest_.buffers.at(x->name).is_mutable() ||
+                                     nest_.buffers.at(x->name).kind == BufferKind::Let)) {
+    const Scalar bits = e.scalar() == Scalar::F32 ? Scalar::I32 : Scalar::I64;
+    const Expr sign = plait::constant(bits, e.scalar() == Scalar::F32 ? INT32_MIN : INT64_MIN, e.lanes());
+    return compute(bitcast(e.scalar(), apply(Op::BitXor, {bitcast(bits, x), sign})));
   }
   Operands operands;
   for (const Expr& arg : e->args) {

@@ -18,7 +18,12 @@ constexpr const char* kCPrelude = R"(/* Every float operation must round once, a
 #ifdef __clang__
 #pragma STDC FP_CONTRACT OFF
 #else
-#pragma GCC optimize("fp-contract=off")
+/* GCC would otherwise fold 0 - (float)n and -fma(a, b, c) in ways that change the sign of a zero. */
+#pragma GCC optimize("fp-contract=off", "rounding-math")
+#if __GNUC__ >= 12
+#define __builtin_fma(a, b, c) __builtin_assoc_barrier(__builtin_fma(a, b, c))
+#define __builtin_fmaf(a, b, c) __builtin_assoc_barrier(__builtin_fmaf(a, b, c))
+#endif
 #endif
 #include <fenv.h>
 #pragma GCC diagnostic ignored "-Wpsabi"
@@ -138,30 +143,32 @@ void CWriter::write(const For& loop) {
   const std::string lo = value(loop.lo);
   const std::string hi = loop.hi.is(Op::Const) ? value(loop.hi) : named(loop.hi);
   const Scope outer = scope_;
-  const std::string header =
-      fmt::format("for (int64_t {0} = {1}; {0} < {2}; ++{0}) {{", declare(loop.var->name), lo, hi);
-  if (loop.kind != LoopKind::Parallel) {
-    line(header);
+  const auto write_run = [&](const std::string& first, const std::string& end) {
+    line(fmt::format("for (int64_t {0} = {1}; {0} < {2}; ++{0}) {{", declare(loop.var->name), first, end));
     write_block(loop.body);
     line("}");
     scope_ = outer;
-    return;
-  }
+  };
+  if (loop.kind != LoopKind::Parallel) return write_run(lo, hi);
   line(fmt::format("#pragma omp parallel if ({} - {} > 1)", hi, lo));
   line("{");
   ++depth_;
-  const std::string next = fmt::format("next{}", ++serial_);
-  write_region(next, [&] {
-    line(fmt::format("#pragma omp for schedule(dynamic, {0} > {1} ? ({0} - {1}) / 128 + 1 : 1)", hi, lo));
-    line(header);
-    write_block(loop.body);
-    line("  " + next + ":;");
+  // No jump may leave an OpenMP loop, so that loop counts runs of iterations, and an error ends its run.
+  const std::string run = fmt::format("plait_run{}", ++serial_);
+  write_region(run + "_done", [&] {
+    line(fmt::format("const int64_t {0}_length = {1} > {2} ? ({1} - {2}) / 128 + 1 : 1;", run, hi, lo));
+    line("#pragma omp for schedule(dynamic)");
+    line(fmt::format("for (int64_t {0} = {1}; {0} < {2}; {0} += {0}_length) {{", run, lo, hi));
+    ++depth_;
+    line(fmt::format("const int64_t {0}_end = {1} - {0} > {0}_length ? {0} + {0}_length : {1};", run, hi));
+    write_run(run, run + "_end");
+    line(region_.exit + ":;");
+    --depth_;
     line("}");
   });
   --depth_;
   line("}");
   line(fmt::format("if (__atomic_load_n(&plait_result.status, __ATOMIC_RELAXED) != PLAIT_OK) goto {};", region_.exit));
-  scope_ = outer;
 }
 
 void CWriter::write(const If& branch) {
