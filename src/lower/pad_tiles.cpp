@@ -53,7 +53,7 @@ class Padder {
     };
     if (loop.kind == LoopKind::Vector && any_statement(loop.body, is_serial)) return;
     auto* branch = loop.body.size() == 1 ? loop.body[0].as<If>() : nullptr;
-    if (branch == nullptr) return;
+    if (branch == nullptr || !branch->otherwise.empty()) return;
     Exprs kept;
     const Exprs guards = conjuncts(inside.simplify(branch->condition));
     // The extra iterations borrow from one that runs. A test that cuts off the first ones may leave none.

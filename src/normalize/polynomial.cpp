@@ -104,8 +104,7 @@ std::optional<Polynomial> Polynomial::exactly_over(const Polynomial& divisor) co
 }
 
 bool Polynomial::may_wrap() const {
-  const auto is_small = [](const Expr& e) { return is_affine(e) || (e.is(Op::Cast) && bits_of(e[0].scalar()) <= 32); };
-  return !std::ranges::all_of(terms_, [&](const auto& term) { return std::ranges::all_of(term.first, is_small); });
+  return !std::ranges::all_of(terms_, [](const auto& term) { return std::ranges::all_of(term.first, is_affine); });
 }
 
 Expr Polynomial::index() const {

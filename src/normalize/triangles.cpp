@@ -120,10 +120,12 @@ class Triangle {
   bool add_pieces(size_t position) {
     Statement statement = form_.statements()[position];
     Expr domain = form_.domain(statement);
-    if (form_.is_let(statement)) {
-      if (form_.users(statement.buffer).back() >= last_) return false;
-      domain = both(domain, needed_points(statement));
+    // What is local gets a new layout, which only the nest's own statements would know.
+    if (form_.is_let(statement) || form_.buffer(statement.buffer).leading.size() > depth_) {
+      const std::vector<size_t> users = form_.users(statement.buffer);
+      if (users.front() < first_ || users.back() >= last_) return false;
     }
+    if (form_.is_let(statement)) domain = both(domain, needed_points(statement));
     statement.order = static_cast<double>(pieces_.size());
     // The diagonal may be written under a test, as a[i, i] where j == i.
     const Exprs vars = variables_of(std::span(statement.loops).subspan(depth_));

@@ -116,7 +116,7 @@ void Accesses::add_store(Site site, const Store& store, const ExprMap<Expr>& sin
   write.reads = std::ranges::count(reads_in(value), target, &Read::load) > 0;
   add_reads_of_test(kept, predicate, boolean(true), &write);
   for (const Expr& index : write.cell) add_reads(kept, index, predicate, &write);
-  add_reads(kept, value, predicate, &write);
+  add_reads(kept, store.value, predicate, &write, single);
 }
 
 // A test or a bound can read a let that only an earlier part of it says was computed, so here tests on data count too.
@@ -131,17 +131,20 @@ void Accesses::add_reads_of_test(const Site& site, const Expr& e, const Expr& gu
   }
 }
 
-void Accesses::add_reads(const Site& site, const Expr& e, const Expr& guard, const Access* write) {
+// A test on a counter guards a read even if data gives that counter its one value, so `single` is put in afterwards.
+void Accesses::add_reads(const Site& site, const Expr& e, const Expr& guard, const Access* write,
+                         const ExprMap<Expr>& single) {
   for (const Read& read : reads_in(e)) {
     Access access{.site = &site,
                   .buffer = read.load->name,
-                  .cell = indices_of(read.load),
-                  .condition = all_of({guard, inside(read.folds), read.condition}),
+                  .cell = substitute(indices_of(read.load), single),
+                  .condition = both(guard, substitute(both(inside(read.folds), read.condition), single)),
                   .folds = variables_of(read.folds),
                   .reads = true};
+    if (is_false(access.condition)) continue;
     if (read.inlined) {
       access.statement = &nest_.inlined.at(read.inlined->name);
-      access.iterators.assign(read.inlined->args.begin() + 1, read.inlined->args.end());
+      access.iterators = substitute(Exprs(read.inlined->args.begin() + 1, read.inlined->args.end()), single);
     } else if (write != nullptr) {
       if (write->reads && access.buffer == write->buffer && access.cell == write->cell) continue;
       access.statement = write->statement;

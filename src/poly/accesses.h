@@ -96,7 +96,8 @@ class Accesses {
   void add_site(Site site, const Exprs& evaluated, const ExprMap<Expr>& single);
   void add_store(Site site, const Store& store, const ExprMap<Expr>& single);
   void add_reads_of_test(const Site& site, const Expr& e, const Expr& guard, const Access* write);
-  void add_reads(const Site& site, const Expr& e, const Expr& guard, const Access* write);
+  void add_reads(const Site& site, const Expr& e, const Expr& guard, const Access* write,
+                 const ExprMap<Expr>& single = {});
   void add_logical(const Access& access, const std::string& buffer);
 
   const Nest& nest_;

@@ -31,17 +31,17 @@ void add_clause(Exprs& clauses, const Expr& clause) {
   clauses.push_back(clause);
 }
 
-bool always_evaluates(const Expr& whole, const Expr& var) {
+// Whether 64-bit data is negated or scaled in `index`, which a let that is evaluated on the spot can bring about. The
+// proof takes an index not to overflow.
+bool may_wrap(const Expr& index) {
   bool found = false;
-  ExprSet seen;
-  const std::function<void(const Expr&)> look = [&](const Expr& e) {
-    found = found || e == var;
-    const size_t eager = e.is(Op::Select) || e.is(Op::And) || e.is(Op::Or) ? 1 : e.is(Op::Reduce) ? 5 : e->args.size();
-    for (size_t i = 0; i < eager && !found; ++i) {
-      if (seen.insert(e[i]).second) look(e[i]);
+  visit(index, [&](const Expr& e) {
+    for (size_t i = 0; e.is(Op::Sum) && i < e->args.size(); ++i) {
+      found = found || (e->numbers[i] != 1 && e[i].is(Op::Opaque) && contains(e[i], Op::Load) &&
+                        !stated_bound(e[i], false) && !stated_bound(e[i], true));
     }
-  };
-  look(whole);
+    return !found && !e.is(Op::Opaque);
+  });
   return found;
 }
 
@@ -66,20 +66,15 @@ class BoundsProof {
     const bool is_let = buffer(statement.buffer).kind == BufferKind::Let;
     for (const StatementRead& access : accesses(statement))
       is_let ? restrict_let(statement, access) : prove(statement, access);
-    // A schedule or the normal form may yet put the let's value in place of the read.
-    const auto keep_checks = [&](const Expr& e) {
-      return e.is(Op::Load) && e->name != statement.buffer && definitions_.contains(e->name)
-                 ? with_checks_of_indices(e, e)
-                 : e;
-    };
-    if (contains(statement.value, Op::Checked)) statement.value = rewrite(statement.value, keep_checks);
     if (!is_let) return;
     definitions_[statement.buffer] = &statement;
     if (is_loosely_bounded(statement)) loosely_bounded_.insert(statement.buffer);
   }
 
-  // Whether a read that a test may skip confines the let more than those that it always makes.
+  // Whether a read that a test may skip confines the let more than those that it always makes. A reduction is too
+  // dear to evaluate at each read for that.
   [[nodiscard]] bool is_loosely_bounded(const Statement& let) const {
+    if (let.combine || contains(let.value, Op::Reduce)) return false;
     const Exprs point(let.indices.begin() + static_cast<ptrdiff_t>(let.outer), let.indices.end());
     Exprs certain;
     Exprs doubtful;
@@ -87,8 +82,7 @@ class BoundsProof {
       const auto is_on_sizes = [&](const Expr& test) {
         return !is_true(test) && !mentions_any(test, variables_of(loops_around(let, read)));
       };
-      const bool may_be_skipped = read.is_under_data || loosely_bounded_.contains(read.load->name) ||
-                                  std::ranges::any_of(conjuncts(read.condition), is_on_sizes);
+      const bool may_be_skipped = read.is_under_data || std::ranges::any_of(conjuncts(read.condition), is_on_sizes);
       for (const Expr& clause : clauses_of(read.load)) {
         if (!is_affine(clause) || !mentions_any(clause, point)) continue;
         if (may_be_skipped) {
@@ -213,7 +207,7 @@ class BoundsProof {
       const auto [lo, hi] = is_let ? defined_range(source, d) : std::pair(Expr(0), extent_at(source, own, cell) - 1);
       if (!is_opaque(cell[d], loops) && (is_let || is_affine(hi))) continue;
       const Expr inside_range = both(lo ? le(lo, cell[d]) : boolean(true), hi ? le(cell[d], hi) : boolean(true));
-      if (!cell[d].is(Op::Checked) && !holds(inside_range, loops, condition)) {
+      if (!cell[d].is(Op::Checked) && ((!is_let && may_wrap(cell[d])) || !holds(inside_range, loops, condition))) {
         cell[d] = checked(cell[d], lo, hi, read, own);
         computable = computable && !loosely_bounded_.contains(source.name);
       }
@@ -242,43 +236,9 @@ class BoundsProof {
       let = snapshots_.redirected(std::move(let));
       if (start) start = snapshots_.redirected(*std::move(start));
     }
-    const Expr read = within_reach(access.load, let);
-    const Expr value =
-        inline_read(read, start ? &*start : nullptr, let, algorithm_.buffers, "'" + std::to_string(++copies_));
-    const Expr result = with_checks_of_indices(read, value);
+    const Expr result =
+        inline_read(access.load, start ? &*start : nullptr, let, algorithm_.buffers, "'" + std::to_string(++copies_));
     return is_in_range ? in_ranges_[access.load] = result : result;
-  }
-
-  // A let's index arithmetic is taken not to overflow. Where it only compares and clamps, nearer data is as good.
-  [[nodiscard]] static Expr within_reach(const Expr& read, const Statement& let) {
-    Exprs cell = indices_of(read);
-    for (size_t d = let.outer; d < cell.size(); ++d) {
-      bool is_kept = !cell[d].is(Op::Opaque) || cell[d][0].scalar() != Scalar::I64 ||
-                     (stated_bound(cell[d], false) && stated_bound(cell[d], true));
-      visit(let.value, [&](const Expr& e) {
-        is_kept = is_kept || ((e.is(Op::Mod) || (e.is(Op::Cast) && e[0].scalar() == Scalar::Index)) &&
-                              mentions(e, let.indices[d]));
-        return !is_kept;
-      });
-      if (is_kept) continue;
-      const Expr far = constant(Scalar::I64, kUnbounded / 4);
-      cell[d] = opaque(max(min(cell[d][0], far), -far), cell[d][1], cell[d][2]);
-    }
-    return load(read->name, read.scalar(), cell);
-  }
-
-  // `value`, after the checks inside those indices of `read` that its let can do without.
-  [[nodiscard]] Expr with_checks_of_indices(const Expr& read, Expr value) const {
-    const Statement& let = *definitions_.at(read->name);
-    const Exprs cell = indices_of(read);
-    for (size_t d = let.outer; d < cell.size(); ++d) {
-      const Expr inner = cell[d].is(Op::Checked) ? cell[d][0] : cell[d];
-      if (!contains(inner, Op::Checked) ||
-          always_evaluates(as_expression(let.combine ? &let - 1 : nullptr, let), let.indices[d]))
-        continue;
-      value = select(eq(cast(Scalar::I64, inner), cast(Scalar::I64, inner)), value, constant(value.scalar(), 0));
-    }
-    return value;
   }
 
   // Returns whether anything changed. Inner reads come first, and a change hides the reads around it until next time.
@@ -390,9 +350,7 @@ void lift_requirements(Signature& signature) {
   const Solver solver(signature);
   for (Requirement& requirement : signature.requirements) {
     const std::vector<Range> loops = std::exchange(requirement.loops, {});
-    if (!mentions_any(requirement.condition, variables_of(loops)) && !is_false(requirement.condition) &&
-        (loops.empty() || !is_affine(requirement.condition)))
-      continue;
+    if (!mentions_any(requirement.condition, variables_of(loops)) && !is_false(requirement.condition)) continue;
     requirement.condition = negate(
         solver.eliminate({variables_of(loops), both(affine_part(inside(loops)), negate(requirement.condition))}));
     if (is_false(requirement.condition)) throw Error(ErrorKind::Input, requirement.message, requirement.where);

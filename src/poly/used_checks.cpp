@@ -76,8 +76,10 @@ class UsedChecks {
     const auto reads_risky = [&](const Read& read) { return is_risky(read.load->name); };
     if (contains(statement.condition, Op::Checked) || std::ranges::any_of(reads_in(statement.condition), reads_risky)) {
       Exprs tests = conjuncts(statement.condition);
-      std::ranges::stable_partition(tests,
-                                    [](const Expr& e) { return !contains(e, Op::Load) && !contains(e, Op::Checked); });
+      std::ranges::stable_partition(tests, [](const Expr& e) {
+        const bool compares_indices = is_affine(e) || e.is(Op::NonNeg) || e.is(Op::IsZero);
+        return compares_indices && !contains(e, Op::Load) && !contains(e, Op::Checked);
+      });
       statement.condition = all_of(tests);
     }
     bool has_risk = false;

@@ -103,6 +103,10 @@ void reorder_loops(const Call& call, const std::vector<Axis>& order) {
 // The smallest range, free of the stages' own loops from `depth` inwards, that holds `axis` for every statement.
 Axis hull_of(const Call& call, const Axis& axis, size_t depth) {
   Axis hull{axis.var, axis.name};
+  ExprMap<Expr> small_sizes;
+  for (const Size& size : call.plan.algorithm.signature.sizes) {
+    if (size.value.is(Op::Var)) small_sizes[size.value] = 2;
+  }
   for (const Stage* stage : call.plan.stages_in(axis.var)) {
     const Part& part = stage->body;
     std::vector<Range> inside;
@@ -119,7 +123,7 @@ Axis hull_of(const Call& call, const Axis& axis, size_t depth) {
     }
     // Every row would run through all that the type of its bounds can hold.
     const bool is_vast = lo && hi && (lo != own.lo || hi != own.hi) && contains(own.hi - own.lo, Op::Load) &&
-                         Facts().highest(hi - lo) >= INT32_MAX;
+                         Facts().highest(substitute(hi - lo, small_sizes)) >= INT32_MAX / 2;
     if (!lo || !hi || is_vast)
       call.fail(fmt::format("the range of {} depends on data, so it cannot be fused", axis.name));
     hull.lo = hull.lo ? min(hull.lo, lo) : lo;

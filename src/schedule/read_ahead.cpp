@@ -192,6 +192,11 @@ void Resolver::buffer_ahead(Stage& cache, const Region& region, Resolved& resolv
 void Resolver::add_prefetches(Stage& stage, Resolved& resolved) {
   const Placed& body = *resolved.body;
   for (const PrefetchRequest& request : stage.prefetches) {
+    const auto cache = std::ranges::find(plan_.stages, request.buffer, &Stage::result);
+    if (cache != plan_.stages.end() && cache->is_copy() && is_cached_ahead(*cache, plan_.stage(cache->owner, {}))) {
+      schedule_error(request.buffer + " is already read ahead by a pipeline", request.level.where,
+                     "prefetch the array that it copies");
+    }
     size_t depth = depth_inside(stage, body, request.level);
     const Expr& var = body.path[depth - 1].var;
     // The reads may have gone to a copy or a queue since; the hint is about the array itself.

@@ -105,7 +105,13 @@ int64_t copies_in(const Body& body) {
   int64_t count = 0;
   for (const Stmt& stmt : body) {
     const auto* loop = stmt.as<For>();
-    const int64_t copies = loop != nullptr && loop->kind == LoopKind::Unrolled ? loop->width : 1;
+    // Lanes around other lanes are unrolled.
+    const auto has_lanes = [](const Stmt& inner) {
+      return inner.as<For>() != nullptr && inner.as<For>()->kind == LoopKind::Vector;
+    };
+    const bool is_unrolled = loop != nullptr && (loop->kind == LoopKind::Unrolled ||
+                                                 (has_lanes(stmt) && any_statement(loop->body, has_lanes)));
+    const int64_t copies = is_unrolled ? loop->width : 1;
     count += stmt.as<Store>() != nullptr ? 1 : 0;
     for_each_body(stmt, [&](const Body& inner) { count += copies * copies_in(inner); });
   }
