@@ -152,7 +152,8 @@ class Expander {
       });
     }
     if (!is_true(branch.active) && is_always_inside(e)) return e;
-    return load(e->name, e.scalar(), from_corner(e->name, std::move(args)), both(branch.active, has_passed(e)));
+    return load(e->name, e.scalar(), from_corner(e->name, std::move(args)),
+                all_of({branch.active, has_passed(e), can_pass(e)}));
   }
 
   // Such a read needs no mask, and can share the load of an equal one under another test.
@@ -173,6 +174,20 @@ class Expander {
     };
     for (const Expr& index : indices_of(read)) visit(index, note);
     return either(counts_, all_of(results));
+  }
+
+  // A GPU's thread goes on after a failed check, at a clamped index. The range of a let may have none to offer.
+  [[nodiscard]] Expr can_pass(const Expr& read) const {
+    const Exprs& extents = lowering_.nest.buffers.at(read->name).extents;
+    Exprs tests;
+    const auto note = [&](const Expr& e) {
+      if (e.is(Op::Checked) && stated_bound(e, false) && stated_bound(e, true) &&
+          (e[1] != 0 || std::ranges::count(extents, e[2] + 1) == 0))
+        tests.push_back(le(e[1], e[2]));
+      return !e.is(Op::Load) && contains(e, Op::Checked);
+    };
+    for (const Expr& index : lowering_.target.family == Family::Gpu ? indices_of(read) : Exprs()) visit(index, note);
+    return facts_.simplify(all_of(tests));
   }
 
   Expr expand_check(const Expr& e, Branch& branch) {

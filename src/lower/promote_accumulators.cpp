@@ -52,10 +52,10 @@ class Promoter {
       }
       Facts inside = facts;
       learn(stmt.as<Let>() != nullptr ? facts : inside, stmt);
-      const bool has_lanes = stmt.as<For>() != nullptr && stmt.as<For>()->kind == LoopKind::Vector;
-      if (has_lanes) lanes_.push_back(stmt.as<For>());
+      const int lanes = stmt.as<For>() != nullptr && stmt.as<For>()->kind == LoopKind::Vector ? 1 : 0;
+      lanes_around_ += lanes;
       for_each_body(stmt, [&](Body& inner) { run(inner, inside); });
-      if (has_lanes) lanes_.pop_back();
+      lanes_around_ -= lanes;
     }
   }
 
@@ -126,13 +126,6 @@ class Promoter {
     return is_data_free && facts.proves(all_of(claims)) ? all_of(conditions) : Expr();
   }
 
-  // The proof lets the lanes of a reorderable reduction meet, so one lane's tile may overlap another's.
-  [[nodiscard]] bool may_tiles_overlap(const Store& store, std::vector<For*> loops) const {
-    if (!store.origin->statement.reorderable || loops.empty() || lanes_.empty()) return false;
-    loops.insert(loops.end(), lanes_.begin(), lanes_.end());
-    return !is_one_to_one(store.indices, loops);
-  }
-
   // The checks just before `store` that all steps pass or fail alike. Until they have passed, its cell may not exist.
   [[nodiscard]] static Expr steady_checks(Stmt& top, const Store& store, const std::vector<For*>& steps) {
     Exprs found;
@@ -184,8 +177,9 @@ class Promoter {
     if (std::ranges::any_of(chain.tests, is_range)) return false;
     const Store original = *chain.store;
     const auto roles = roles_in(chain);
-    const bool from_identity =
-        roles && (!roles->partial.empty() || original.atomic || may_tiles_overlap(original, roles->cell));
+    // The proof lets the lanes of a reorderable reduction meet, so one lane's tile may overlap another's.
+    const bool may_overlap = roles && statement.reorderable && !roles->cell.empty() && lanes_around_ > 0;
+    const bool from_identity = roles && (!roles->partial.empty() || original.atomic || may_overlap);
     if (!roles || (!from_identity && in_registers_.contains(original.buffer))) return false;
     Expr guard = touched(chain, *roles, facts);
     if (guard && std::ranges::any_of(statement.indices, [](const Expr& e) { return contains(e, Op::Checked); })) {
@@ -245,7 +239,7 @@ class Promoter {
   }
 
   Lowering& lowering_;
-  std::vector<For*> lanes_;  // around the present statement
+  int lanes_around_ = 0;  // the vector loops that hold the present statement
   std::set<std::string> in_registers_;
   std::set<std::string> accumulators_;
 };

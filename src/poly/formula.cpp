@@ -93,8 +93,10 @@ void Linearizer::define(const Expr& atom, const Expr& stand_in) {
     if (atom.is(Op::Opaque)) equate_with_likes(atom[0], stand_in, added);
     if (atom.is(Op::Checked)) add(eq(stand_in, atom[0]), added);
     if (atom.is(Op::Checked) && outer_ == nullptr && stated_bound(atom, false) && stated_bound(atom, true)) {
-      if (const Expr plain = in_horner_form(as_unwrapped(atom[0]), sizes); plain != atom[0])
-        add(eq(stand_in, plain), added);
+      const Expr plain = in_horner_form(as_unwrapped(atom[0]), sizes);
+      const Expr shortened = in_horner_form(as_unwrapped(atom[0]), sizes, true);
+      if (plain != atom[0]) add(eq(stand_in, plain), added);
+      if (shortened != plain) add(eq(stand_in, shortened), added);
     }
     if (const Expr lo = stated_bound(atom, false)) add(le(lo, stand_in), added);
     if (const Expr hi = stated_bound(atom, true)) add(le(stand_in, hi), added);

@@ -66,33 +66,7 @@ class BoundsProof {
     const bool is_let = buffer(statement.buffer).kind == BufferKind::Let;
     for (const StatementRead& access : accesses(statement))
       is_let ? restrict_let(statement, access) : prove(statement, access);
-    if (!is_let) return;
-    definitions_[statement.buffer] = &statement;
-    if (is_loosely_bounded(statement)) loosely_bounded_.insert(statement.buffer);
-  }
-
-  // Whether a read that a test may skip confines the let more than those that it always makes. A reduction is too
-  // dear to evaluate at each read for that.
-  [[nodiscard]] bool is_loosely_bounded(const Statement& let) const {
-    if (let.combine || contains(let.value, Op::Reduce)) return false;
-    const Exprs point(let.indices.begin() + static_cast<ptrdiff_t>(let.outer), let.indices.end());
-    Exprs certain;
-    Exprs doubtful;
-    for (const StatementRead& read : accesses(let)) {
-      const auto is_on_sizes = [&](const Expr& test) {
-        return !is_true(test) && !mentions_any(test, variables_of(loops_around(let, read)));
-      };
-      const bool may_be_skipped = read.is_under_data || std::ranges::any_of(conjuncts(read.condition), is_on_sizes);
-      for (const Expr& clause : clauses_of(read.load)) {
-        if (!is_affine(clause) || !mentions_any(clause, point)) continue;
-        if (may_be_skipped) {
-          doubtful.push_back(all_of({affine_part(inside(loops_around(let, read))), read.condition, negate(clause)}));
-        } else if (is_true(read.condition)) {
-          certain.push_back(clause);
-        }
-      }
-    }
-    return !doubtful.empty() && solver_.possible({both(all_of(certain), any_of(doubtful))});
+    if (is_let) definitions_[statement.buffer] = &statement;
   }
 
   [[nodiscard]] const Buffer& buffer(const std::string& name) const { return algorithm_.buffers.at(name); }
@@ -209,7 +183,6 @@ class BoundsProof {
       const Expr inside_range = both(lo ? le(lo, cell[d]) : boolean(true), hi ? le(cell[d], hi) : boolean(true));
       if (!cell[d].is(Op::Checked) && ((!is_let && may_wrap(cell[d])) || !holds(inside_range, loops, condition))) {
         cell[d] = checked(cell[d], lo, hi, read, own);
-        computable = computable && !loosely_bounded_.contains(source.name);
       }
       if (!is_let || !computable) continue;
       // A checked index ranges over no more than an array that exists.
@@ -339,8 +312,6 @@ class BoundsProof {
   Facts given_;
   Snapshots snapshots_;
   std::map<std::string, const Statement*> definitions_;
-  // A check at a read of these would fail where the let does not. They are evaluated on the spot, with their own.
-  std::set<std::string> loosely_bounded_;
   ExprMap<Expr> in_ranges_;
   size_t copies_ = 0;
 };

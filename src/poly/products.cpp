@@ -117,7 +117,7 @@ Expr as_unwrapped(const Expr& index) {
   return parts.data == index[0] ? index : parts.index + opaque(parts.data, {}, {});
 }
 
-Expr in_horner_form(const Expr& polynomial, const Exprs& sizes) {
+Expr in_horner_form(const Expr& polynomial, const Exprs& sizes, bool shortens) {
   const Linear sum(polynomial);
   Exprs lengths = sizes;
   for (const Linear::Term& term : sum.terms) {
@@ -134,12 +134,12 @@ Expr in_horner_form(const Expr& polynomial, const Exprs& sizes) {
   if (found == lengths.end() || products_with(*found) == 0) return polynomial;
   auto [multiple, rest] = divided_by(polynomial, *found);
   // A row of W - 2 was multiplied out.
-  const int64_t less = shortfall(multiple, rest);
+  const int64_t less = shortens ? shortfall(multiple, rest) : 0;
   const Expr length = *found - less;
   rest = rest + multiple * less;
   // A sum of one term keeps the length apart from those that multiply it further in.
-  const Expr inner = seal({.op = Op::Sum, .args = {in_horner_form(multiple, sizes)}, .numbers = {1}});
-  return whole_product({length, inner}) + in_horner_form(rest, sizes);
+  const Expr inner = seal({.op = Op::Sum, .args = {in_horner_form(multiple, sizes, shortens)}, .numbers = {1}});
+  return whole_product({length, inner}) + in_horner_form(rest, sizes, shortens);
 }
 
 std::optional<std::pair<Expr, Expr>> horner_parts(const Expr& product) {

@@ -18,8 +18,8 @@ Expr whole_product(Exprs factors);
 // may be written in i64 arithmetic that wraps, but a value that small has not wrapped.
 Expr as_unwrapped(const Expr& index);
 
-// With sizes taken out of its products, as in (r * H + y) * W + x.
-Expr in_horner_form(const Expr& polynomial, const Exprs& sizes);
+// With sizes taken out of its products, as in (r * H + y) * W + x. If it `shortens`, y * W - y is y * (W - 1).
+Expr in_horner_form(const Expr& polynomial, const Exprs& sizes, bool shortens = false);
 // The size and the other factor of one of that form's products.
 std::optional<std::pair<Expr, Expr>> horner_parts(const Expr& product);
 

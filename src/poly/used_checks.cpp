@@ -13,6 +13,7 @@ namespace {
 
 // A let of more nodes is read by a repeated check, and not computed again for it.
 constexpr size_t kLargestRepeatedValue = 200;
+constexpr int64_t kFewSteps = 1 << 16;
 
 // Whether the solver can remove `vars` from `e` and lose nothing. What stays the same all through a call is an unknown.
 bool is_exact(const Expr& e, const Exprs& vars) {
@@ -24,6 +25,37 @@ bool is_exact(const Expr& e, const Exprs& vars) {
     return !is_steady;
   });
   return is_affine(substitute(e, unknowns));
+}
+
+// Whether `check` is of an index that moves with `counter` in steps too short to wrap, between bounds that stand still.
+bool is_steady_check(const Expr& check, const Expr& counter) {
+  if (!check.is(Op::Checked) || mentions(check[1], counter) || mentions(check[2], counter)) return false;
+  const int64_t step = factor_of(check[0], counter).value_or(0);
+  return step != 0 && std::abs(step) <= 4 && !mentions(check[0] - counter * step, counter);
+}
+
+// Where a reduction's value is not used, no check ends it, and its range may be rubbish. It can stop at the step that
+// must have failed one.
+void cut_runaway_steps(Statement& let) {
+  for (size_t i = let.pure; i < let.loops.size(); ++i) {
+    Range& steps = let.loops[i];
+    if (is_affine(steps.hi - steps.lo) || Facts().highest(steps.hi - steps.lo).value_or(kUnbounded) <= kFewSteps ||
+        mentions(inside(std::span(let.loops).subspan(i + 1)), steps.var))
+      continue;
+    for (const Read& read : reads_in(let.value)) {
+      const auto check = std::ranges::find_if(read.load->args, [&](const Expr& e) {
+        return is_steady_check(e, steps.var) && stated_bound(e, false) && stated_bound(e, true) &&
+               !mentions_any(e[2] - e[1], variables_of(std::span(let.loops).subspan(i)));
+      });
+      if (check == read.load->args.end() || !is_true(read.condition) || read.is_under_data || !read.folds.empty())
+        continue;
+      const Expr lo = cast(Scalar::I64, steps.lo);
+      const Expr hi = cast(Scalar::I64, steps.hi);
+      const Expr most = cast(Scalar::I64, max((*check)[2] - (*check)[1] + 2, 1));
+      steps.hi = min(steps.hi, opaque(select(both(lt(lo, hi), lt(most, hi - lo)), lo + most, hi), {}, {}));
+      break;
+    }
+  }
 }
 
 class UsedChecks {
@@ -42,9 +74,10 @@ class UsedChecks {
     std::vector<Statement> changed = algorithm_.statements;
     for (Statement& statement : changed) {
       placing_errors(statement.where, [&] { statement.transform(with_checks); });
-      if (is_risky(statement.buffer))
-        statement.used_where = both(affine_part(inside(std::span(statement.loops).first(statement.outer))),
-                                    lets_.at(statement.buffer).certain);
+      if (!is_risky(statement.buffer)) continue;
+      const Definition& let = lets_.at(statement.buffer);
+      statement.used_where = both(affine_part(inside(std::span(statement.loops).first(statement.outer))), let.certain);
+      if (let.possible != let.certain) cut_runaway_steps(statement);
     }
     algorithm_.statements = std::move(changed);
   }
@@ -224,8 +257,12 @@ class UsedChecks {
       for (const size_t operand : {1, 2, 4}) add(of(operand));
       for (const Expr& each : conjuncts(of(5))) {
         const Expr so_far = variable(e[3]->name + "'checked", Scalar::Bool);
-        add(mentions(each, e[0]) ? fold({e[0], e[1], e[2]}, so_far, boolean(true), both(each, so_far))
-                                 : select(lt(e[1], e[2]), each, boolean(true)));
+        // An index that moves steadily is inside its range if it is at both ends.
+        const bool is_steady =
+            each.is(Op::Eq) && each[0] == each[1] && each[0].is(Op::Cast) && is_steady_check(each[0][0], e[0]);
+        const Expr at_ends = is_steady ? both(substitute(each, e[0], e[1]), substitute(each, e[0], e[2] - 1)) : each;
+        add(mentions(at_ends, e[0]) ? fold({e[0], e[1], e[2]}, so_far, boolean(true), both(each, so_far))
+                                    : select(lt(e[1], e[2]), at_ends, boolean(true)));
       }
     } else {
       for (size_t operand = 0; operand < e->args.size(); ++operand) add(of(operand));

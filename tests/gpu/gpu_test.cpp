@@ -216,6 +216,26 @@ TEST(Gpu, AnEndlessRangeStopsSoonAfterItsBadIndex) {
   }
 }
 
+TEST(Gpu, AnEndlessRangeMayComeFromAnArgument) {
+  Arguments given;
+  given.scalars["n"] = int64_t{1} << 50;
+  Lowered prefix("kernel k(a: i32[N], n: i64) -> (o: i32[2]) { o[i] = sum(a[j] for j in 0..n) }", "o.bind(i, threads)");
+  EXPECT_THAT([&] { prefix.run({{"N", 7}}, given); }, fails_with(ErrorKind::Input, "found 7"));
+}
+
+TEST(Gpu, ALetWithNoPointsIsNotReadAfterItsCheckFails) {
+  Lowered steps("kernel k(t: i32[M], at: i32[N]) -> (o: i32[N]) { let d[x] = t[x + 1] - t[x]; o[i] = d[at[i]] }",
+                "d.inline(); o.bind(i, threads)");
+  EXPECT_THAT([&] { steps.run({{"M", 1}, {"N", 2}}); },
+              fails_with(ErrorKind::Input, "d[at[i]] on line 1 is out of range"));
+}
+
+TEST(Gpu, ThreadsMayMeetAtCellsThatAFusedLoopMoves) {
+  Lowered("kernel k(a: i32[8, 8], inout o: i32[4]) { for x in 0..8, c in 0..4, m in 0..x + 1 { o[c] += a[x, m] } }",
+          "o.fuse(c, m, t).bind(x, thread_x)")
+      .run({});
+}
+
 TEST(Gpu, AnAtomicUpdateStaysWholeAmongWideLoads) {
   Lowered("kernel k(p: u8[N], a: i32[N], inout h: i32[256]) { for i in 0..N { h[p[i]] += a[i] } }",
           "h.atomic().vectorize(i, 4).bind(i, threads)")

@@ -41,7 +41,8 @@ MUTANTS: dict[str, list[tuple[str, str, str]]] = {
         ("a split fused loop has no tail", "[[pieces.size() > 1]])", "false"),
         ("a fused counter ignores its start", "[[member.lo]] + (&member", "Expr(0)"),
         ("lanes run one past the end", "loop->var, loop->lo, [[loop->hi]])), std", "loop->hi + 1"),
-        ("storage ends do not follow a shifted loop", "[[end ? substitute(end, shifts) : end]]", "end"),
+        ("storage ends do not follow a shifted loop", "? [[substitute(end, shifts)]] :", "end"),
+        ("hoisted storage keeps its ends", "[[any_statement(allocate->body, moves_it)]]", "false"),
         ("unrolling leaves out the last copy", "i < [[loop->width]]; ++i", "std::max<int64_t>(loop->width - 1, 1)"),
         ("the parts of an odd vector overlap", "[[part * lanes + loop->var]]", "part * (lanes - 1) + loop->var"),
     ],
@@ -57,6 +58,8 @@ MUTANTS: dict[str, list[tuple[str, str, str]]] = {
         ("a partial result is left out", "int64_t i = [[1]]; i < loop->width", "2"),
         ("partial results start from +0", "[[neutral_of(combine, scalar)]]", "constant(scalar, 0)"),
         ("the total forgets the cell's value", "if ([[from_identity]]) finish.value", "false"),
+        ("the tiles of two lanes never overlap", "[[lanes_around_ > 0]]", "false"),
+        ("a cell is read before its check", "[[both(guard, passes)]]", "guard"),
         ("a tile that reads itself is always steady", "[[facts.simplify(steady.condition)]]", "boolean(true)"),
         ("unfixed: a guarded read of the cell", "[[indices_of(e) == original.indices]]", "e == target"),
         (
@@ -66,7 +69,7 @@ MUTANTS: dict[str, list[tuple[str, str, str]]] = {
         ),
     ],
     "lower/flatten_storage.cpp": [
-        ("a ring is one short", "cell[stored.dimension] % [[ring]] :", "std::max<int64_t>(ring - 1, 1)"),
+        ("a ring is one short", "divided(Op::Mod, whole, [[ring]])", "std::max<int64_t>(ring - 1, 1)"),
         (
             "rows are taken to be dense",
             "[[stride_of(name, d)]])",
@@ -82,6 +85,7 @@ MUTANTS: dict[str, list[tuple[str, str, str]]] = {
         ("dense pixels are assumed", "[[eq(stride, channels)]]", "boolean(true)"),
     ],
     "lower/peel_borders.cpp": [
+        ("an inner select is taken for a guard", "return [[is_guarded(*store)]] && std", "store->value.is(Op::Select)"),
         ("the steady part ends one late", "/ -factor + [[1]])", "2"),
         (
             "the steady part starts one early",
@@ -147,10 +151,14 @@ MUTANTS: dict[str, list[tuple[str, str, str]]] = {
         ("unfixed: lanes of a reduction meet", "[[!are_apart(index)]]", "false"),
     ],
     "lower/lanes.cpp": [
+        ("a narrow remainder wraps as a wide one", "[[!is_index && remainder.scalar() != Scalar::I64]]", "false"),
+        ("a range that needs its check drops a mask", "[[!contains(start, Op::Opaque)]]", "true"),
+        ("a checked array is a whole table", "[[loosely_checked.contains(e->name)]]", "false"),
         ("a choice of indices is the first", "side([[choice[2]]], negate", "choice[1]"),
         ("any vector is safe to load whole", "if ([[is_safe_unmasked(e->name, start)]])", "true"),
     ],
     "lower/shadow_registers.cpp": [
+        ("each thread shadows a shared tile", "[[!has_threads]]", "true"),
         ("a shadow is not stored back", "if ([[is_written]]) copy", "false"),
     ],
     "lower/coalesce_accesses.cpp": [
@@ -247,9 +255,14 @@ MUTANTS: dict[str, list[tuple[str, str, str]]] = {
         ("a clipped window loses its tests", "select([[all_of(tests)]],", "boolean(true)"),
     ],
     "normalize/lift.cpp": [
-        ("a sum of an array that has changed is used again", "[[form_.reads_mutable(let.value)]]", "false"),
+        (
+            "a sum of an array that has changed is used again",
+            "[[form_.reads_mutable(entry.first)]]",
+            "form_.reads_mutable(let.value)",
+        ),
     ],
     "normalize/layers.cpp": [
+        ("an operand that a layer writes is fixed", "[[!use.slot && use.read->name == name]]", "false"),
         (
             "a layer takes its weights out of turn",
             "if ([[definitions_[at(layer, k)].value != value_with(k, read_of)]]",
@@ -263,6 +276,12 @@ MUTANTS: dict[str, list[tuple[str, str, str]]] = {
         ("a scatter that subtracts adds", "? [[-value[1]]]", "value[1]"),
     ],
     "normalize/triangles.cpp": [
+        (
+            "a partial total is hidden from its readers",
+            "[[form_.shared_depth(position) < statement.loops.size()]]",
+            "true",
+        ),
+        ("a term that reads its array may be reordered", "[[reads(step, statement.buffer)]]", "false"),
         ("a product waits inside its own block", "le([[block_start(step) + kBlockSteps]], loop.var)", "step + 2"),
     ],
     "normalize/running_sums.cpp": [

@@ -136,7 +136,7 @@ void cut_runaway_loops(GpuLowering& lowering) {
         (loop->kind != LoopKind::Serial && loop->binding != Binding::Threads))
       return;
     const Expr extent = lift_extremes(loop->hi - loop->lo);
-    if ((!contains(extent, Op::Load) && !mentions_any(extent, named)) ||
+    if ((!contains(extent, Op::Opaque) && !contains(extent, Op::Load) && !mentions_any(extent, named)) ||
         Facts().highest(extent).value_or(kUnbounded) <= kLongestIdleRun)
       return;
     const Expr room = Runaway(lowering.nest, *loop).room_in(loop->body, {}, true);

@@ -177,12 +177,18 @@ void guard_moving_reductions(Body& body, std::vector<const For*>& loops, std::ma
   for (Stmt& stmt : body) {
     if (auto* store = stmt.as<Store>(); store != nullptr && store->origin->statement.reorderable) {
       const Expr cell = load(store->buffer, store->value.scalar(), store->indices);
-      Expr from_starts = cell;
+      // The cell, and all that decides where the loops in it stand.
+      Exprs movers = {cell};
+      const auto moves = [&](const For* loop) {
+        return std::ranges::any_of(movers, [&](const Expr& e) { return mentions(e, loop->var); });
+      };
       for (size_t depth = loops.size(); depth-- > depths[store->buffer];) {
         const For& loop = *loops[depth];
-        if (is_thread(loop.binding) && !mentions(cell, loop.var) && mentions(from_starts, loop.var))
-          store->atomic = true;
-        from_starts = substitute(from_starts, loop.var, loop.lo + loop.var);
+        if (is_thread(loop.binding) && !mentions(cell, loop.var) && moves(&loop)) store->atomic = true;
+        if (moves(&loop)) movers.push_back(loop.lo);
+        const auto members = std::span(loops).subspan(depth, std::min(loop.members, loops.size() - depth));
+        if (members.size() < 2 || std::ranges::none_of(members, moves)) continue;
+        for (const For* member : members) movers.insert(movers.end(), {member->lo, member->hi});
       }
     }
     if (const auto* allocate = stmt.as<Allocate>()) depths[allocate->name] = loops.size();
