@@ -297,7 +297,8 @@ void expand_expressions(Lowering& lowering) {
     auto* allocate = stmt.as<Allocate>();
     if (allocate == nullptr) return;
     Storage& storage = lowering.nest.storage.at(allocate->name);
-    allocate->extents = storage.extents;
+    // They were worked out for where the array's users run, and it may be allocated where none does.
+    for (const Expr& extent : storage.extents) allocate->extents.push_back(max(extent, 0));
     for (size_t d = 0; d < storage.corner.size(); ++d) {
       if (storage.ends[d]) storage.ends[d] = storage.ends[d] - storage.corner[d];
       storage.corner[d] = 0;

@@ -136,7 +136,7 @@ class Frame {
     if (const Expr elements = allocate.memory == Memory::Heap ? on_entry(allocate.elements) : Expr()) {
       in_scope_[allocate.name] = arrays_.size();
       arrays_.push_back(
-          {&allocate, elements.is(Op::Const) ? elements : select(runs_, elements, 0), loop_starts_.size()});
+          {&allocate, elements.is(Op::Const) ? elements : select(runs_, max(elements, 0), 0), loop_starts_.size()});
     }
     scan(allocate.body);
     in_scope_.erase(allocate.name);

@@ -227,7 +227,12 @@ class NestRun final : public Evaluator {
 
   void run(const Allocate& allocate, const Action& action) {
     Block block{.buffer = &nest_.buffers.at(allocate.name), .size = 1, .corner = action.indices};
-    for (Code* extent : action.codes) block.extents.push_back(std::max<int64_t>(index(*extent), 0));
+    for (Code* extent : action.codes) {
+      const int64_t length = index(*extent);
+      if (length < 0 && nest_.phase != Phase::Scheduled)
+        throw Fault{"it allocates " + plain_name(allocate.name) + " with a negative size"};
+      block.extents.push_back(std::max<int64_t>(length, 0));
+    }
     block.strides.resize(block.extents.size());
     for (size_t d = block.extents.size(); d-- > 0;) {
       block.strides[d] = block.size;

@@ -26,6 +26,7 @@ MUTANTS: dict[str, list[tuple[str, str, str]]] = {
             "[[is_always_inside(e)]]) return",
             "lowering_.nest.buffers.at(e->name).kind == BufferKind::Input",
         ),
+        ("an array that no one uses may have a negative size", "push_back([[max(extent, 0)]])", "extent"),
         ("a reversed reduction runs forwards", "[[e->value != 0]] ?", "false"),
         ("unfixed: checks count at unused points", "[[has_check(stmt)]] ?", "false"),
     ],
