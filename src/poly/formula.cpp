@@ -101,6 +101,8 @@ void Linearizer::define(const Expr& atom, const Expr& stand_in) {
     if (const Expr lo = stated_bound(atom, false)) add(le(lo, stand_in), added);
     if (const Expr hi = stated_bound(atom, true)) add(le(stand_in, hi), added);
   } else if (atom.is(Op::Mul)) {
+    const auto is_size = [&](const Expr& factor) { return std::ranges::count(sizes, factor) > 0; };
+    if (std::ranges::all_of(factors_of(atom), is_size)) add(non_negative(stand_in), added);
     order_multiple(atom, stand_in, added);
   } else if (!has_definition(atom)) {
     return;
