@@ -123,6 +123,15 @@ class Allocator {
     return {{}, 0, extreme_over(buffer_.extents[own], iterations, Side::Highest)};
   }
 
+  // A box that follows data spans all that its type can hold. No access leaves the array that the storage stands for.
+  [[nodiscard]] Range inside_the_array(const Range& range, size_t dimension, const Facts& facts) const {
+    const Buffer* array = &buffer_;
+    while (!array->source.empty()) array = &plan_.buffers.at(array->source);
+    const bool is_declared = array->leading.empty() && array->extents.size() == buffer_.rank();
+    const bool is_vast = is_declared && facts.lowest(range.hi - range.lo).value_or(0) >= INT32_MAX / 2;
+    return is_vast ? Range{{}, 0, array->extents[dimension]} : range;
+  }
+
   void add_shape(Storage& storage, size_t depth) const {
     Facts facts = plan_.algorithm.signature.facts();
     const std::vector<Range> loops = common_loops(users_, storage.lifetime, facts);
@@ -135,6 +144,7 @@ class Allocator {
       Range range = box[d];
       if (d >= buffer_.leading.size() && !buffer_.extents.empty() && (!wishes_.level || !range.lo || !range.hi))
         range = declared(d - buffer_.leading.size(), box);
+      if (range.lo && range.hi) range = inside_the_array(range, d, facts);
       if (storage.folds[d] != 0) range = {{}, 0, storage.folds[d]};
       if (buffer_.kind == BufferKind::WriteCopy && range.lo && range.hi)
         range.lo = steady_corner({{}, facts.simplify(range.lo), range.hi}, facts);

@@ -61,6 +61,14 @@ TEST(Memory, IsNotAskedForInALoopThatDoesNotRun) {
   EXPECT_EQ(arguments.arrays.at("done").get(0), 7);
 }
 
+TEST(Memory, OfACopyIsNoWiderThanItsArray) {
+  const Proved proved(
+      R"(kernel f(a: f32[W], n: i32[1], inout o: f32[W]) { for x in 0..min(i64(n[0]), W) { o[x] += a[x] } }
+    schedule s for f { o.reverse(x).unroll(x, 2).split(x, x, b, 16).reorder(x, x_copy, b).cache_write(tile, x_copy) })");
+  EXPECT_EQ(proved.nest().storage.at("tile").extents, Exprs{variable("W")});
+  EXPECT_EQ(proved.difference(*proved.compiled(), {{"W", 40}}), "");
+}
+
 TEST(Memory, IsNotFreshInARepeatedCall) {
   const Proved proved(kChainOfLets);
   const auto executable = proved.compiled();
