@@ -165,6 +165,11 @@ Part cells_of_partials(const Call& call, const Stage& stage, const Axis& factore
   const Statement& statement = body.statement;
   Part cells = stage.start ? *stage.start : projection(body, kept_loops(call.plan, stage));
   if (stage.start) target = cells.statement.indices;
+  // A start has not followed the body's reorders, and loops that others share can have only one order.
+  const auto is_shared = [&](const Axis& axis) { return call.plan.stages_in(axis.var).size() > 1; };
+  std::ranges::stable_sort(cells.axes, {}, [&](const Axis& axis) {
+    return is_shared(axis) ? body.position_of(axis.var).value_or(SIZE_MAX) : SIZE_MAX;
+  });
   if (cells.position_of(factored.var)) {
     call.fail(factored.name + " is not a loop that the reduction runs over",
               "factor a loop along which the cell stays the same, and that the kernel's text gives no other statement");
