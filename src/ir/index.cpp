@@ -4,6 +4,7 @@
 #include <numeric>
 
 #include "ir/evaluate.h"
+#include "support/budget.h"
 #include "support/error.h"
 
 namespace plait {
@@ -113,6 +114,8 @@ Expr remainder(const Expr& e, int64_t divisor) {
 Expr extreme(Op op, const Exprs& args) {
   Exprs kept;
   const auto offer = [&](const Expr& candidate) {
+    // About eight comparisons take as long as a step.
+    WorkBudget::spend(std::ssize(kept) / 8);
     for (Expr& other : kept) {
       if (const auto gap = constant_difference(candidate, other)) {
         if ((*gap < 0) == (op == Op::Min)) other = candidate;

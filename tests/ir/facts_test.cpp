@@ -1,12 +1,14 @@
 // The quick prover, the algebra and interval arithmetic may give up, but never claim what enumeration denies.
 #include "ir/facts.h"
 
-#include <gtest/gtest.h>
+#include <gmock/gmock.h>
 
 #include "ir/evaluate.h"
 #include "ir/interval.h"
 #include "ir/print.h"
 #include "random/dice.h"
+#include "support/budget.h"
+#include "testing/errors.h"
 
 namespace plait {
 namespace {
@@ -131,6 +133,13 @@ TEST(Facts, SeesThroughTiles) {
   EXPECT_FALSE(facts.proves(lt(tile * 8 + lane + 1, n)));
   EXPECT_TRUE(facts.simplify((tile * 8 + lane) % 8) == lane);
   EXPECT_EQ(facts.highest(n), std::nullopt);
+}
+
+TEST(Extreme, OfVeryManyTermsCountsAgainstTheBudget) {
+  Exprs terms;
+  for (int64_t factor = 1; factor <= 2000; ++factor) terms.push_back(variables()[1] * factor);
+  const WorkBudget budget(100000);
+  EXPECT_THAT([&] { return apply(Op::Min, terms); }, fails_with(ErrorKind::Limit, "budget"));
 }
 
 }  // namespace
