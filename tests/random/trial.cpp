@@ -118,14 +118,14 @@ int64_t copies_in(const Body& body) {
   return count;
 }
 
-// Why the nest is illegal, or nothing.
-std::string objection_to(const Algorithm& algorithm, const Directives& directives, const Nest& nest,
-                         const Conditions& conditions) {
+// Why the nest is illegal, or nothing. It is made from `form`, which is the algorithm or its normal form.
+std::string objection_to(const Algorithm& algorithm, const Algorithm& form, const Directives& directives,
+                         const Nest& nest, const Conditions& conditions) {
   Arguments wanted = arguments_for(algorithm, conditions.known(), conditions);
   interpret(algorithm, wanted);
   Arguments got = arguments_for(algorithm, conditions.known(), conditions);
   Arguments spare = arguments_for(algorithm, conditions.known(), conditions);
-  const Nest as_written = build_nest(algorithm, {});
+  const Nest as_written = build_nest(form, {});
   const Walked plain = walk_nest(as_written, spare);
   const Walked walked = walk_nest(nest, got, &plain);
   if (!walked.offence.empty()) return walked.offence;
@@ -145,12 +145,12 @@ std::string objection_to(const Algorithm& algorithm, const Directives& directive
 }
 
 Nest walked_and_proved_nest(const Algorithm& algorithm, const Directives& directives, const Conditions& conditions) {
-  if (const auto normal = normal_form_for(algorithm, directives))
-    return walked_and_proved_nest(*normal, directives, conditions);
-  Nest nest = build_nest(algorithm, directives);
-  const std::string objection = objection_to(algorithm, directives, nest, conditions);
+  const auto normal = normal_form_for(algorithm, directives);
+  const Algorithm& form = normal ? *normal : algorithm;
+  Nest nest = build_nest(form, directives);
+  const std::string objection = objection_to(algorithm, form, directives, nest, conditions);
   try {
-    prove(algorithm, nest);
+    prove(form, nest);
   } catch (const Error& refusal) {
     // A write beside a write copy is refused even where the copy would overwrite that cell unread.
     const bool is_known = refusal.render().find("and the other does not") != std::string::npos;
