@@ -123,9 +123,27 @@ class Walker {
     }
   }
 
-  static bool may_collide(const For& loop, const Store* a, const Store* b) {
+  // The lanes of a fused loop run across all of its members that have more than one iteration.
+  [[nodiscard]] Exprs counters_of(const For& loop) const {
+    Exprs counters = {loop.var};
+    walk(nest_.body, [&](const Stmt& stmt) {
+      const auto* first = stmt.as<For>();
+      if (first == nullptr || first->members < 2) return;
+      std::vector<const For*> members = {first};
+      walk(first->body, [&](const Stmt& inner) {
+        if (inner.as<For>() != nullptr && members.size() < first->members) members.push_back(inner.as<For>());
+      });
+      if (std::ranges::count(members, &loop) == 0) return;
+      for (const For* member : members) {
+        if (constant_difference(member->hi, member->lo) != 1) counters.push_back(member->var);
+      }
+    });
+    return counters;
+  }
+
+  [[nodiscard]] bool may_collide(const For& loop, const Store* a, const Store* b) const {
     if (a == nullptr || b == nullptr || a->origin->statement.combine != b->origin->statement.combine) return false;
-    const auto varies = [&](const Expr& index) { return mentions(index, loop.var); };
+    const auto varies = [&](const Expr& index) { return mentions_any(index, counters_of(loop)); };
     return (a->atomic && b->atomic) ||
            (loop.kind == LoopKind::Vector && a == b && std::ranges::none_of(a->indices, varies));
   }
