@@ -1,7 +1,7 @@
 """Times each way of writing one computation under auto, with sizes known and with sizes left to run time.
 
-A file in bench/phrasings holds the ways as kernels that take the same arrays. Its comments give the sizes, and say
-how to fill any input that must hold valid offsets or indices.
+A file in bench/phrasings holds the ways as kernels that take the same arrays, and any kernels that those use. Its
+comments give the sizes, and say how to fill any input that must hold valid offsets or indices.
 """
 
 from __future__ import annotations
@@ -58,7 +58,7 @@ def measure(path: Path, threads: int, seconds: float) -> Timing:
     text = path.read_text()
     sizes = {name: int(value) for name, value in settings(text, "sizes").items()}
     rules = settings(text, "steering")
-    ways = re.findall(r"^kernel (\w+)", text, re.MULTILINE)
+    ways = [way for way in re.findall(r"^kernel (\w+)", text, re.MULTILINE) if f"= {way}(" not in text]
     runners: dict[str, Runner] = {}
     # All ways use the same memory, so that none has a luckier place in the caches.
     memory: list[Array] = []
