@@ -22,6 +22,8 @@ namespace {
 
 // How much peeled borders, tails, versions and the definitions of functions may multiply a nest's code.
 constexpr double kMostGrowth = 32;
+// Its lanes may each have an address and a mask to work out.
+constexpr double kSizeOfADividedRead = 128;
 constexpr int kProofsOfTheWrittenForm = 8;
 
 // Whether the arrays that the normal form adds outgrow the cache.
@@ -44,7 +46,11 @@ Proposal search_forms(std::unique_ptr<Problem>& problem, const Algorithm& writte
   const auto is_product = [&](const Sketch& sketch) {
     return !contraction_shapes(sketch, sketch.statement->outer, target).empty();
   };
+  // The cost can only guess the length of a loop that ends at a let.
+  const auto has_guessed_loop = [](const Statement& each) { return contains(inside(each.loops), Op::Opaque); };
   if (target.family == Family::Gpu || !problem->algorithm.is_normal ||
+      (std::ranges::any_of(written.statements, has_guessed_loop) &&
+       std::ranges::none_of(problem->algorithm.statements, has_guessed_loop)) ||
       std::ranges::none_of(written.buffers, is_local) || std::ranges::any_of(problem->sketches, is_product))
     return best;
   const bool has_grown = has_expanded_locals(written, *problem);
@@ -70,8 +76,11 @@ double written_out_size(const Body& body, const Target& target) {
   for (const Stmt& stmt : body) {
     double inner = 0;
     for_each_body(stmt, [&](const Body& each) { inner += written_out_size(each, target); });
-    if (const auto* store = stmt.as<Store>())
-      inner = operations_in(store->value) + static_cast<double>(reads_in(store->value).size());
+    if (const auto* store = stmt.as<Store>()) {
+      inner = operations_in(store->value);
+      for (const Read& read : reads_in(store->value))
+        inner += contains(read.load, Op::Div) || contains(read.load, Op::Mod) ? kSizeOfADividedRead : 1;
+    }
     if (const auto* loop = stmt.as<For>()) {
       inner *= loop->members == 1 ? std::max(copies(loop->kind, loop->width), 1.0) : 1;
       for (size_t i = 1; i < loop->pieces.size(); ++i)

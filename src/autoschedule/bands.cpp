@@ -15,6 +15,7 @@ namespace plait {
 namespace {
 
 constexpr int64_t kLongestRing = 8;
+constexpr double kThinnestShare = 0.02;
 
 // A statement, or the statements of a recurrence that share a nest.
 struct Member {
@@ -127,7 +128,10 @@ class Bands {
       if (member.uses(seed_.name)) elements = std::max(elements, member.first().points(shared_));
     }
     elements = std::min(elements, draft_.problem.arrays.strides.at(seed_.name).back());
-    const auto users = std::ranges::count_if(run_, [&](const Member& member) { return member.uses(seed_.name); });
+    // One that only fills a border saves nothing.
+    const auto users = std::ranges::count_if(run_, [&](const Member& member) {
+      return member.uses(seed_.name) && member.first().points(shared_) > kThinnestShare * elements;
+    });
     if (users < 2 || elements * bytes_of(seed_.scalar) <= static_cast<double>(draft_.target.l2_bytes) / 2) return false;
     const int64_t usual = usual_width(elements);
     if (usual == 0) return false;

@@ -361,7 +361,7 @@ int64_t Draft::lanes(const Sketch& sketch) const {
     if (!is_test) narrowest = std::min(narrowest, bytes_of(read.scalar()));
   }
   visit(sketch.value, [&](const Expr& node) {
-    if (node.scalar() != Scalar::Index) widest = std::max(widest, bytes_of(node.scalar()));
+    if (node.scalar() != Scalar::Index && !node.is(Op::Const)) widest = std::max(widest, bytes_of(node.scalar()));
     return !node.is(Op::Load);
   });
   return std::min(target.vector_bytes / narrowest, 4 * target.vector_bytes / widest);

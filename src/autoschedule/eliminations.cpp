@@ -116,6 +116,8 @@ bool schedule_solver(Draft& draft, const Group& group) {
   if (lead == group.end() || deepest < 2 || deepest > 3 || std::ranges::any_of(group, is_unfit) ||
       (*lead)->loops[0].trips < 4 * kJammedRows)
     return false;
+  // A sum of integers does not keep its next step waiting.
+  if ((*lead)->statement->combine == Op::Add && !is_float((*lead)->value.scalar())) return false;
   if (draft.choose((*lead)->name + ".jam", {1, 0}, kClearGain) == 0 || !Elimination(draft, group, **lead).run())
     return false;
   for (Sketch* sketch : group) sketch->is_scheduled = true;

@@ -13,6 +13,7 @@ namespace plait {
 namespace {
 
 constexpr int64_t kRowsAhead = 12;
+constexpr double kLatencyOfHeavySteps = 60;
 
 class Lockstep {
  public:
@@ -29,7 +30,7 @@ class Lockstep {
       accesses_.push_back(sketch->statement->target());
       work_ += sketch->work(from);
       operations_ += sketch->operations * sketch->points() / hot_.points();
-      latency_ = std::max(latency_, latency_of(sketch->value) * sketch->points() / hot_.points());
+      latency_ += latency_of(sketch->value) * sketch->points() / hot_.points();
     }
   }
 
@@ -51,6 +52,11 @@ class Lockstep {
       return is_beside_pivots(loop) && jumps(loop) < jumps(*lanes);
     };
     if (std::ranges::any_of(std::span(hot_.loops).subspan(from_), is_denser)) return false;
+    // Lanes that each walk a ragged range gather all that they read, and wait for the longest.
+    const bool is_ragged = std::ranges::any_of(hot_.statement->loops, [&](const Range& loop) {
+      return loop.lo && contains(loop.lo, Op::Load) && mentions(loop.lo, lanes->var);
+    });
+    if (is_ragged && latency_ < kLatencyOfHeavySteps) return false;
     const int64_t usual = has_better_lanes(*lanes) ? 0 : 1;
     if (draft_.choose(hot_.name + ".lockstep", {usual, 1 - usual},
                       usual != 0 && jumps(*lanes) == 0 ? kLargeGain : kClearGain) == 0)
@@ -149,7 +155,10 @@ class Lockstep {
     const bool has_rows = is_perfect() && jumps(lanes) == 0 && std::ranges::any_of(accesses_, is_row);
     const bool streams = has_rows && std::ranges::none_of(group_, is_state);
     const bool transposes = std::ranges::any_of(accesses_, is_column);
-    const int64_t vector = draft_.lanes(hot_);
+    // A test is as wide as what it guards.
+    const auto is_test = [](const Sketch* each) { return each->value.scalar() == Scalar::Bool; };
+    const auto guarded = std::ranges::find_if_not(group_, is_test);
+    const int64_t vector = draft_.lanes(is_test(&hot_) && guarded != group_.end() ? **guarded : hot_);
     // Each vector is a chain of its own, which fills the waits of the others.
     const double wanted = std::max(48 / (operations_ + 1), 2 * latency_ / (operations_ + 1));
     const auto chains = static_cast<int64_t>(
@@ -225,7 +234,7 @@ class Lockstep {
   Exprs accesses_;
   double work_ = 0;
   double operations_ = 0;  // for each step of the hottest statement
-  double latency_ = 0;     // of the slowest statement
+  double latency_ = 0;     // of the statements in turn
 };
 
 }  // namespace

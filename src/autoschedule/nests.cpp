@@ -10,6 +10,8 @@
 namespace plait {
 namespace {
 
+constexpr double kTightLoop = 12;  // instructions
+
 double work_of(const Group& group, size_t from) {
   return std::accumulate(group.begin(), group.end(), 0.0,
                          [from](double sum, const Sketch* sketch) { return sum + sketch->work(from); });
@@ -74,7 +76,12 @@ void vectorize_shared_loop(Draft& draft, const Group& group) {
              std::ranges::all_of(other->statement->indices, is_affine);
     };
     if (!std::ranges::all_of(sharing, is_plain)) continue;
-    draft.attempt([&] { draft.add(sketch->name, "vectorize", {sketch->loops[depth].name, draft.lanes(*sketch)}); });
+    const LoopSketch& loop = sketch->loops[depth];
+    const bool has_lanes =
+        draft.attempt([&] { draft.add(sketch->name, "vectorize", {loop.name, draft.lanes(*sketch)}); });
+    // Counting would take a good part of a tight loop's time.
+    if (!has_lanes && loop.trips >= 16 && work_of(sharing, depth) < kTightLoop * loop.trips)
+      draft.add(sketch->name, "unroll", {loop.name, 4});
     for (Sketch* other : sharing) other->is_scheduled = true;
   }
 }

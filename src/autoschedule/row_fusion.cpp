@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <bit>
 #include <cmath>
 #include <numeric>
 #include <ranges>
@@ -39,6 +40,7 @@ class RowFusion {
 
   void write() {
     if (draft_.choose(root_.name + ".fuse", {1, 0}, kLargeGain) == 0) return;
+    if (is_signal(root_)) return write_blocks();
     step_loop_ = inner_loop_ = rows_.name;
     const auto is_in_step = [](const RowMember& member) { return !member.rows.slides && member.rows.scale == 1; };
     if (std::ranges::all_of(group_, is_in_step) && put_rows_in_lanes()) return;
@@ -65,6 +67,32 @@ class RowFusion {
   }
 
  private:
+  // A signal has no rows, so its stages share blocks of it. Each block computes its own halo.
+  void write_blocks() {
+    double work = 0;
+    double halo = 0;
+    double bytes = 0;  // for one element of the root
+    for (const RowMember& member : group_) {
+      work += member.sketch->work();
+      halo = std::max(halo, member.rows.halo);
+      bytes += member.rows.scale * bytes_of(member.sketch->value.scalar());
+    }
+    const double length = std::max({static_cast<double>(draft_.target.l1_bytes) / 2 / bytes, 32 * halo, 256.0});
+    const auto block = static_cast<int64_t>(std::bit_floor(static_cast<uint64_t>(length)));
+    const std::string blocks = draft_.fresh(rows_.name + "o");
+    draft_.add(root_.name, "split", {rows_.name, blocks, rows_.name, block});
+    if (draft_.is_worth_threads(work)) draft_.add(root_.name, "parallel", {blocks});
+    for (const RowMember& member : group_) {
+      Sketch piece = *member.sketch;
+      piece.loops[0].trips = static_cast<double>(block) * member.rows.scale;
+      piece.loops[0].is_constant = false;
+      piece.pieces = rows_.trips / static_cast<double>(block);
+      if (member.sketch != &root_) draft_.add(piece.name, "compute_at", {root_.name, blocks});
+      schedule_statement(draft_, piece, 0, false);
+      member.sketch->is_scheduled = true;
+    }
+  }
+
   // Short rows fill no vectors, so each lane may take a row through all of the stages.
   bool put_rows_in_lanes() {
     const auto has_short_rows = [&](const RowMember& member) {

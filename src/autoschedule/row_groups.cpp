@@ -12,13 +12,15 @@ namespace {
 
 // How many rows of its root a fused stage may reach beyond a strip.
 constexpr double kWidestHalo = 80;
+constexpr double kWidestHaloOfABlock = 256;
+constexpr double kShortestSignal = 1 << 15;
 constexpr double kFewestRows = 8;
 // Stages take turns no more often than once for this many elements.
 constexpr double kFewestPoints = 128;
 // A stage with fewer rows than this for each of the root's starts a group of its own.
 constexpr double kCoarsest = 1.0 / 8;
 
-// The loop along which a stage is cut into strips: the first long one that does not hold the lanes.
+// The loop along which a stage is cut into strips: the first long one that does not hold the lanes, or a signal's one.
 std::optional<size_t> row_loop(const Sketch& sketch) {
   const auto lanes = densest_loop(sketch, sketch.statement->outer);
   for (const double fewest : {2 * kFewestRows + 1, kFewestRows}) {
@@ -26,7 +28,7 @@ std::optional<size_t> row_loop(const Sketch& sketch) {
       if (sketch.loops[i].trips >= fewest && i != lanes) return i;
     }
   }
-  return std::nullopt;
+  return is_signal(sketch) ? std::optional<size_t>(0) : std::nullopt;
 }
 
 // How `read` moves with a loop of its reader: on one dimension, by a steady step.
@@ -145,8 +147,11 @@ class Grouper {
     }
     // Rows that are the let's last dimension would leave it no lanes.
     const bool keeps_lanes = joined.rows.loop + 1 < let.loops.size() || let.loops.size() == 1;
-    if (!group || !keeps_lanes || joined.rows.halo > kWidestHalo || joined.rows.scale < kCoarsest) return false;
+    if (!group || joined.rows.scale < kCoarsest) return false;
     const RowMember& root = groups_[*group][0];
+    if (is_signal(*root.sketch) ? joined.rows.halo > kWidestHaloOfABlock || joined.rows.loop > 0 || !is_signal(let)
+                                : !keeps_lanes || joined.rows.halo > kWidestHalo)
+      return false;
     const bool has_strips = root.rows.loop >= root.sketch->statement->outer;
     if (has_strips ? let.statement->outer != root.sketch->statement->outer
                    : joined.rows.slides || let.statement->outer > 0)
@@ -163,6 +168,12 @@ class Grouper {
 };
 
 }  // namespace
+
+bool is_signal(const Sketch& sketch) {
+  const auto own = std::span(sketch.loops).first(sketch.statement->pure);
+  return sketch.statement->outer == 0 && !own.empty() && std::ranges::all_of(own.subspan(1), is_short) &&
+         own[0].trips >= (own[0].is_constant ? kShortestSignal : kTypicalSize);
+}
 
 std::vector<RowGroup> find_row_groups(Draft& draft, bool is_bold) { return Grouper(draft, is_bold).run(); }
 

@@ -30,4 +30,7 @@ using RowGroup = std::vector<RowMember>;
 // If it `is_bold`, lets join whose operands are written later, and only the proof can tell whether they may.
 std::vector<RowGroup> find_row_groups(Draft& draft, bool is_bold);
 
+// Whether its elements lie along one long loop, with at most a few channels.
+bool is_signal(const Sketch& sketch);
+
 }  // namespace plait

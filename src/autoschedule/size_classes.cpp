@@ -14,11 +14,13 @@ namespace {
 // Sizes are taken to be as large as lets a call run for some tens of milliseconds.
 constexpr double kMostTypicalWork = 0x1p33;
 constexpr int64_t kLeastTypicalSize = 64;
+constexpr int64_t kSizeInCache = 256;
 // Each class is compiled apart, so it must make some call this much faster, and a long kernel gets few.
 constexpr double kLeastGain = 1.3;
 // The model sees less of what the rules change a plan for, such as packing and waiting for memory.
 constexpr double kLeastGainOfAnotherPlan = 1;
-constexpr size_t kMostClasses = 7;
+constexpr int64_t kMostFixedSize = 3;
+constexpr size_t kMostClasses = 10;
 constexpr size_t kMostStatementsInClasses = 48;
 
 // A size is tried at `typical`, which stands for all up to `most`.
@@ -26,8 +28,10 @@ struct Probe {
   int64_t typical;
   int64_t most;
   bool is_of_last_dimension = false;
+  bool is_broad = true;  // the others only refine a broad class, and must be clearly better
 };
-constexpr std::array kProbes = std::to_array<Probe>({{64, 448}, {16, 32}, {3, 3, true}, {1, 1}});
+constexpr std::array kProbes =
+    std::to_array<Probe>({{64, 448}, {32, 32}, {16, 16, false, false}, {4, 6, false, false}, {3, 3, true}, {1, 1}});
 
 double work_of(const Problem& problem) {
   double work = 0;
@@ -205,17 +209,21 @@ class Classifier {
       if (array.is_argument() && array.rank() > 1 && array.extents.back() == size) rank = std::max(rank, array.rank());
     }
     const auto bounds = [&](const LoopSketch& loop) { return loop.range.hi && mentions(loop.range.hi, size); };
-    const bool is_one_loop = std::ranges::count_if(hot.loops, bounds) == 1;
+    const auto loops = std::ranges::count_if(hot.loops, bounds);
+    const bool is_one_loop = loops == 1;
     // Nobody sums over one element, but for the channels of an image, and a product's blocks suit any depth.
     const bool is_summed = is_one_loop && rank <= 2 && !std::ranges::find_if(hot.loops, bounds)->is_pure;
     if (is_summed && (probe.most == 1 || (&probe == kProbes.data() && hot.statement->pure > 1))) return false;
-    return classes_.size() < std::min(kMostClasses, kMostStatementsInClasses / form_->statements.size()) &&
-           open_.size() > 1 && is_one_loop && !typical_.own.contains(size) && probe.typical < typical_.usual &&
-           (probe.is_of_last_dimension ? rank > 2 : hot.is_reduction() || rank > 2);
+    // Room is left for the sizes that are fixed, which come last.
+    const size_t room = std::min(kMostClasses, kMostStatementsInClasses / form_->statements.size());
+    return classes_.size() + (probe.is_broad ? 0 : 2) < room && open_.size() > 1 &&
+           (is_one_loop || (loops == 2 && &probe == kProbes.data())) && !typical_.own.contains(size) &&
+           probe.typical < typical_.usual && (probe.is_of_last_dimension ? rank > 2 : hot.is_reduction() || rank > 2);
   }
 
   void try_class(const Expr& size, const Probe& probe) {
-    SizeClass tried{probe.typical == probe.most ? eq(size, probe.most) : le(size, probe.most), typical_};
+    const bool is_fixed = probe.most <= kMostFixedSize;
+    SizeClass tried{is_fixed ? eq(size, probe.most) : le(size, probe.most), typical_};
     tried.typical.own[size] = probe.typical;
     // The others grow, so that the call is no small one.
     if (probe.typical < kProbes[0].typical) tried.typical.usual = std::min(2 * typical_.usual, 2 * kTypicalSize);
@@ -224,14 +232,18 @@ class Classifier {
     const auto serves = [&](const SizeClass& each) { return call.value(each.condition) != 0; };
     const Choice& serving = choices_[std::ranges::find_if(classes_, serves) - classes_.begin()];
     try {
-      Problem problem(probe.typical == probe.most ? form_to_schedule(narrowed(written_, tried.condition)) : form_,
-                      target_, tried.typical);
+      Problem problem(is_fixed ? form_to_schedule(narrowed(written_, tried.condition)) : form_, target_, tried.typical);
       const Directives directives = propose(problem, {}).directives;
       // A size that is fixed always saves a few tests, which is no reason for a class.
-      if (probe.typical == probe.most && plan_of(directives) == serving.plan) return;
+      if (is_fixed && plan_of(directives) == serving.plan) return;
       Choice choice{build_nest(problem.algorithm, directives), plan_of(directives)};
-      const auto seconds = [&](const Choice& each) { return model_of(each.nest, target_, tried.typical).seconds; };
-      if (seconds(serving) < (choice.plan == serving.plan ? kLeastGain : kLeastGainOfAnotherPlan) * seconds(choice))
+      const auto gains_at = [&](const TypicalSizes& sizes, double least) {
+        return model_of(serving.nest, target_, sizes).seconds >= least * model_of(choice.nest, target_, sizes).seconds;
+      };
+      // Large arrays hide a poor tile behind their traffic.
+      if (!gains_at(tried.typical,
+                    choice.plan == serving.plan || !probe.is_broad ? kLeastGain : kLeastGainOfAnotherPlan) &&
+          !gains_at({kSizeInCache, tried.typical.own}, kLeastGain))
         return;
       classes_.insert(classes_.begin(), tried);
       choices_.insert(choices_.begin(), std::move(choice));

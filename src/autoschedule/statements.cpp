@@ -143,6 +143,14 @@ void tile_statement(Draft& draft, const Sketch& sketch, const std::vector<size_t
 
 void schedule_statement(Draft& draft, Sketch& sketch, size_t from, bool may_thread) {
   sketch.is_scheduled = true;
+  // A loop that repeats a sweep in place is no reduction's, and stays outside.
+  const auto repeats = [&](const LoopSketch& loop) {
+    const auto is_own = [&](const Expr& read) { return read->name == sketch.statement->buffer; };
+    const auto is_unchosen = [&](const Expr& index) { return factor_of(index, loop.var).value_or(0) == 0; };
+    return std::ranges::all_of(sketch.statement->indices, is_affine) && std::ranges::any_of(sketch.loads, is_own) &&
+           std::ranges::all_of(sketch.statement->indices, is_unchosen);
+  };
+  if (from + 1 < sketch.statement->outer && repeats(sketch.loops[from])) ++from;
   std::vector<size_t> inner(sketch.loops.size() - std::min(from, sketch.loops.size()));
   std::iota(inner.begin(), inner.end(), from);
   tile_statement(draft, sketch, inner, may_thread);

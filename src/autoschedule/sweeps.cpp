@@ -19,14 +19,16 @@ std::optional<int64_t> stencil_radius(const Group& group, size_t depth) {
   for (const Sketch* sketch : group) {
     const Exprs& cell = sketch->statement->indices;
     const auto space = std::span(sketch->loops).subspan(1);
-    if (sketch->is_let || !sketch->is_named || depth > cell.size() ||
-        !std::ranges::equal(cell, space, {}, {}, &LoopSketch::var))
+    if (sketch->is_let || !sketch->is_named || depth > space.size() || cell.size() < space.size() ||
+        cell.size() > space.size() + 1 ||
+        !std::ranges::equal(std::span(cell).last(space.size()), space, {}, {}, &LoopSketch::var))
       return std::nullopt;
+    // The first index may choose between buffers that take turns.
+    const size_t d = depth - 1 + cell.size() - space.size();
     for (const Expr& read : sketch->loads) {
       if (std::ranges::none_of(group, [&](const Sketch* writer) { return writer->statement->buffer == read->name; }))
         continue;
-      const auto offset =
-          read->args.size() == cell.size() + 1 ? constant_difference(read[depth - 1], cell[depth - 1]) : std::nullopt;
+      const auto offset = read->args.size() == cell.size() + 1 ? constant_difference(read[d], cell[d]) : std::nullopt;
       if (!offset) return std::nullopt;
       radius = std::max(radius, std::abs(*offset));
     }
@@ -52,10 +54,14 @@ bool tile_time(Draft& draft, const Group& all) {
                        [&](const Sketch* sketch) { return sketch->loops.size() == deepest; });
   const auto radius = stencil_radius(group, 1);
   Sketch& first = *group[0];
-  if (!radius || group.size() < 2 || !std::ranges::all_of(all, &Sketch::is_named) || first.loops.size() < 3 ||
-      first.loops[0].trips < 4)
+  const bool takes_turns =
+      first.statement->indices.size() == first.loops.size() && contains(first.statement->indices[0], Op::Mod);
+  if (!radius || (group.size() < 2 && !takes_turns) ||
+      (first.statement->indices.size() == first.loops.size() && !takes_turns) ||
+      !std::ranges::all_of(all, &Sketch::is_named) || first.loops.size() < 3 || first.loops[0].trips < 4)
     return false;
-  const double row_bytes = first.points(2) * bytes_of(first.value.scalar()) * static_cast<double>(group.size());
+  const double row_bytes =
+      first.points(2) * bytes_of(first.value.scalar()) * static_cast<double>(std::max<size_t>(group.size(), 2));
   const int64_t slope = std::max<int64_t>(*radius, 1) * std::ssize(group);
   const auto l2 = static_cast<double>(draft.target.l2_bytes);
   const auto steps_for = [&](double bytes) {
@@ -111,9 +117,12 @@ bool tile_time(Draft& draft, const Group& all) {
 bool jam_sweep(Draft& draft, const Group& group) {
   const auto waits_for = [&](const Sketch* writer) {
     const Exprs& cell = writer->statement->indices;
+    // One colour of a chequerboard reads only the other.
+    const int64_t stride =
+        cell.empty() ? 1 : std::max<int64_t>(factor_of(cell.back(), writer->loops.back().var).value_or(1), 1);
     const auto is_just_written = [&](const Expr& read) {
       return read->name == writer->statement->buffer && std::equal(cell.begin(), cell.end() - 1, read->args.begin()) &&
-             constant_difference(read[cell.size() - 1], cell.back()).value_or(0) < 0;
+             constant_difference(read[cell.size() - 1], cell.back()).value_or(0) <= -stride;
     };
     return !cell.empty() && !contains(writer->statement->condition, Op::Mod) &&
            std::ranges::any_of(

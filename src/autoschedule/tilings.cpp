@@ -28,6 +28,7 @@ constexpr size_t kMostKept = 24;
 // A statement with less of the kernel's work than this gets no tile of rows.
 constexpr double kColdShare = 0.003;
 constexpr double kCostOfGuessedParts = 1.25;
+constexpr double kStalledLoadCycles = 40;
 
 Positions without(Positions loops, size_t loop) {
   std::erase(loops, loop);
@@ -65,7 +66,13 @@ class Estimator {
     plain.is_reorderable = statement.reorderable;
     // A statement that skips every other element may never read one that it writes.
     if (contains(statement.condition, Op::Mod)) plain.carried = 0;
-    plain.accesses.back().count += static_cast<int>(sketch.siblings.size());
+    note_siblings();
+    const auto is_behind = [&](const Expr& read) {
+      return read->name == statement.buffer &&
+             std::equal(store.indices.begin(), store.indices.end() - 1, read->args.begin()) &&
+             constant_difference(store.indices.back(), read[store.indices.size() - 1]) > 0;
+    };
+    rereads_stores = !store.indices.empty() && std::ranges::any_of(sketch.loads, is_behind);
     survey_.stores = {plain};
     is_light_ = !outer_.empty() && std::ranges::any_of(draft.sketches, [&](const Sketch& other) {
       return !other.is_inlined && other.statement->outer > 0 &&
@@ -109,12 +116,30 @@ class Estimator {
     // Whoever has the loops around it has started the threads.
     if (!outer_.empty()) cost[Term::Teams] = 0;
     cost[Term::SharedLines] += lines_moved(tiling);
+    if (rereads_stores && tiling.lanes == sketch_.loops.size() - 1)
+      cost[Term::Latency] += kStalledLoadCycles * cost[Term::Iterations];
     return cost;
   }
 
   SurveyedStore plain;
+  // A vector that it loads overlaps the one that it has just stored, and so waits until that is in the cache.
+  bool rereads_stores = false;
 
  private:
+  // Those that write beside it fill the gaps between its elements.
+  void note_siblings() {
+    SurveyedAccess& write = plain.accesses.back();
+    write.count += static_cast<int>(sketch_.siblings.size());
+    for (const Statement* sibling : sketch_.siblings) {
+      if (sibling->buffer != write.buffer || write.reach.empty()) continue;
+      const Expr index =
+          substitute(sibling->indices.back(), sibling->bindings(sketch_.variables(sketch_.loops.size())));
+      const int64_t apart = std::abs(constant_difference(index, sketch_.statement->indices.back()).value_or(0));
+      if (apart < std::ssize(sketch_.siblings) + 1)
+        write.reach.back() = std::max(write.reach.back(), static_cast<double>(apart + 1));
+    }
+  }
+
   // Those that other statements of its loop keep on other cores.
   [[nodiscard]] double lines_moved(const Tiling& tiling) const {
     const SurveyedStore& store = survey_.stores[0];
@@ -258,6 +283,7 @@ class Enumerator {
     const int64_t one = draft_.target.vector_bytes / std::max(bytes_of(sketch_.value.scalar()), 4);
     std::vector<int64_t> widths = {natural, 2 * natural};
     if (loop(i).is_pure && !steps_.empty() && !is_cold_) widths.insert(widths.end(), {4 * natural, 8 * natural});
+    if (estimator_.rereads_stores) widths.push_back(4 * natural);
     if (!loop(i).is_pure) widths = {natural};
     const auto jumps = [&](const SurveyedAccess& access) {
       return std::abs(access.steps[i]) > 1 || (access.irregular & loop_bit(i)) != 0;
@@ -330,7 +356,8 @@ class Enumerator {
     bool is_alike = true;
     visit(sketch_.value, [&](const Expr& e) {
       const bool is_test = (e.is(Op::IsZero) || e.is(Op::NonNeg)) && mentions(e, channels.var);
-      const bool is_data = (e.is(Op::Opaque) || e.is(Op::Checked)) && mentions(e, pixels.var);
+      const bool is_data = (e.is(Op::Opaque) || e.is(Op::Checked)) && mentions(e, pixels.var) &&
+                           (e.is(Op::Checked) || !mentions(e, channels.var));
       return is_alike = is_alike && !is_test && !is_data;
     });
     return is_alike;

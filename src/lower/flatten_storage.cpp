@@ -20,14 +20,15 @@ class Flattener {
  public:
   explicit Flattener(Lowering& lowering) : lowering_(lowering), nest_(lowering.nest) {}
 
-  // Names each that is not a constant, as those of allocations are named.
+  // Names each that is no multiple of a declared one, as those of allocations are named.
   Body strides_of_reshaped_arguments() {
     Body lets;
     for (const auto& [name, buffer] : nest_.buffers) {
       for (size_t d = buffer.declared.size(), part = buffer.rank(); d-- > 0;) {
         Expr stride = d + 1 == buffer.declared.size() ? Expr(1) : stride_of(name, d);
         for (size_t left = buffer.declared[d].parts; left-- > 0; stride = stride * buffer.extents[--part]) {
-          if (!stride.is(Op::Const) && left + 1 < buffer.declared[d].parts && lowering_.target.family != Family::Gpu)
+          const bool is_new = contains(stride, Op::Mul) || (!stride.is(Op::Const) && d + 1 == buffer.declared.size());
+          if (is_new && left + 1 < buffer.declared[d].parts && lowering_.target.family != Family::Gpu)
             stride = lets.emplace_back(Let{variable(lowering_.fresh_name(name + "_span")), stride}).as<Let>()->var;
           layouts_[name].strides.insert(layouts_[name].strides.begin(), stride);
         }

@@ -21,10 +21,16 @@ bool fills_cells_in_order(const Body& body, const For& pixels, const For& channe
 }
 
 // Dense accesses would be gathers if channels were in the lanes and pixels were not evenly spaced, as at a border.
-bool is_evenly_spaced(const Body& body, const Expr& pixel) {
+// A look-up for each channel is a gather anyway.
+bool is_evenly_spaced(const Body& body, const Expr& pixel, const Expr& channel) {
   bool is_even = true;
+  const auto looks_up = [&](const Linear::Term& term) {
+    return term.atom.is(Op::Opaque) && mentions(term.atom, channel);
+  };
   const auto note = [&](const Expr& e) {
-    if (e.is(Op::Load)) is_even = is_even && factor_of(e[0], pixel) && !mentions(e[1], pixel);
+    if (e.is(Op::Load))
+      is_even = is_even && (factor_of(e[0], pixel) || std::ranges::any_of(Linear(e[0]).terms, looks_up)) &&
+                !mentions(e[1], pixel);
     return is_even;
   };
   walk(body, [&](const Stmt& stmt) { for_each_expr(stmt, [&](const Expr& e) { visit(e, note); }); });
@@ -54,7 +60,8 @@ Body merged(For pixels, const Target& target) {
   const Body& inside = is_masked ? tail->body : pixels.body;
   const For* channels = inside.size() == 1 ? inside[0].as<For>() : nullptr;
   if (channels == nullptr || channels->kind != LoopKind::Vector ||
-      !fills_cells_in_order(channels->body, pixels, *channels) || !is_evenly_spaced(channels->body, pixels.var) ||
+      !fills_cells_in_order(channels->body, pixels, *channels) ||
+      !is_evenly_spaced(channels->body, pixels.var, channels->var) ||
       (is_masked && !is_dense(channels->body, pixels, *channels, target))) {
     // Borders are rare, and a rolled loop keeps their code small.
     pixels.kind = LoopKind::Serial;

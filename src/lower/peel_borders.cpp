@@ -15,6 +15,7 @@ constexpr size_t kMostAssumptions = 200;
 constexpr int64_t kShortestDividedLoop = 16;
 // With more, those at the ends take little of the time.
 constexpr int64_t kMostPeeledTiles = 32;
+constexpr int64_t kMostPhases = 4;
 
 // A GPU's threads must reach their joint steps together, so the loops around those stay whole too.
 bool is_real_loop(const Stmt& stmt) {
@@ -52,11 +53,11 @@ Expr take_guards(For& loop) {
   const auto is_guarded = [](const Store& store) {
     return store.value.is(Op::Select) && store.value[2] == load(store.buffer, store.value.scalar(), store.indices);
   };
-  Exprs inner;
+  std::vector<Range> inner;
   std::vector<Store*> stores;
   bool is_plain = true;
   walk(loop.body, [&](Stmt& stmt) {
-    if (const auto* nested = stmt.as<For>()) inner.push_back(nested->var);
+    if (const auto* nested = stmt.as<For>()) inner.push_back({nested->var, nested->lo, nested->hi});
     auto* store = stmt.as<Store>();
     if (store != nullptr) stores.push_back(store);
     is_plain =
@@ -68,12 +69,16 @@ Expr take_guards(For& loop) {
     const auto has_it = [&](const Store* store) {
       return is_guarded(*store) && std::ranges::count(conjuncts(store->value[0]), test) > 0;
     };
-    if (!factor || std::abs(*factor) > 1 || mentions_any(test, inner) || !std::ranges::all_of(stores, has_it)) continue;
-    const Expr rest = test[0] - loop.var * *factor;
+    if (!factor || !std::ranges::all_of(stores, has_it)) continue;
+    // A test that differs among the lanes stays. The steps that no lane needs may still be most of a long loop.
+    const bool is_settled = !mentions_any(test, variables_of(inner));
+    const Expr rest = extreme_over(test[0] - loop.var * *factor, inner, Side::Highest);
+    if (!rest || (!is_settled && (factor == 0 || (loop.hi - loop.lo).is(Op::Const)))) continue;
     if (factor == 0) throughout.push_back(test);
-    if (factor == 1) loop.lo = max(loop.lo, -rest);
-    if (factor == -1) loop.hi = min(loop.hi, rest + 1);
-    for (Store* store : stores) store->value = substitute(store->value, test, boolean(true));
+    if (factor > 0) loop.lo = max(loop.lo, -(rest / *factor));
+    if (factor < 0) loop.hi = min(loop.hi, rest / -*factor + 1);
+    for (Store* store : is_settled ? stores : std::vector<Store*>())
+      store->value = substitute(store->value, test, boolean(true));
   }
   return all_of(throughout);
 }
@@ -105,6 +110,26 @@ void peel_ends_of_tiles(Lowering& lowering) {
                 For{loop->var, loop->hi - 1, loop->hi, LoopKind::Serial, loop->body}};
   });
   if (is_peeled) simplify(lowering);
+}
+
+// A few phases that tests tell apart have no typical one.
+void write_out_phases(Body& body) {
+  walk(body, [](Stmt& stmt) {
+    auto* loop = stmt.as<For>();
+    if (loop == nullptr || loop->kind != LoopKind::Serial || loop->lo != 0 ||
+        loop->hi.integer().value_or(kUnbounded) > kMostPhases || loop->hi->value < 1 || holds_any(stmt, is_real_loop) ||
+        !holds_any(stmt, is_vector_loop))
+      return;
+    bool is_tested = false;
+    const auto note = [&](const Expr& e) {
+      is_tested = is_tested || (e.is(Op::IsZero) && constant_difference(e[0], loop->var));
+      return !is_tested && contains(e, Op::IsZero);
+    };
+    walk(loop->body, [&](const Stmt& inner) { for_each_expr(inner, [&](const Expr& e) { visit(e, note); }); });
+    if (!is_tested) return;
+    loop->kind = LoopKind::Unrolled;
+    loop->width = loop->hi->value;
+  });
 }
 
 class Typical {
@@ -404,6 +429,7 @@ class Peeler {
 
 void version_loops(Lowering& lowering) {
   if (specialize_strides(lowering)) simplify(lowering);
+  write_out_phases(lowering.nest.body);
   peel_ends_of_tiles(lowering);
   peel_borders(lowering);
 }

@@ -179,7 +179,8 @@ class StoreSurveyor {
         for (size_t d = 0; d < store_.indices.size() && lag >= 0; ++d) {
           const auto behind = static_cast<double>(constant_difference(store_.indices[d], read[d]).value_or(kUnbounded));
           const double slope = write.slopes[depth][d];
-          if (behind != 0) lag = slope != 0 && behind / slope > 0 && behind / slope <= 2 ? 1 : -1;
+          if (behind != 0)
+            lag = slope != 0 && behind / slope > 0 && behind / slope <= 2 && std::fmod(behind, slope) == 0 ? 1 : -1;
         }
         result.carried |= lag > 0 ? loop_bit(depth) : 0;
         is_carried = is_carried || lag > 0;

@@ -8,6 +8,8 @@
 namespace plait::normal {
 namespace {
 
+constexpr size_t kMostReordered = 8;
+
 class Distributor {
  public:
   explicit Distributor(Form& form) : form_(form), all_(form.statements()) {}
@@ -39,7 +41,39 @@ class Distributor {
       if (i + 1 == end) ends.push_back(end++);
     }
     for (size_t piece = 1; piece < ends.size(); ++piece) give_own_loops(ends[piece - 1], ends[piece], depth);
-    for (const size_t end : ends) run(std::exchange(first, end), end, depth + 1);
+    for (const size_t end : ends) {
+      const size_t begin = std::exchange(first, end);
+      if (bring_source_forward(begin, end, depth)) {
+        run(begin, end, depth);
+      } else {
+        run(begin, end, depth + 1);
+      }
+    }
+  }
+
+  // Of `o[i] -= f; o[i + 1] += f`, the second reaches each element first, and so can run whole before the other.
+  bool bring_source_forward(size_t first, size_t last, size_t depth) {
+    const auto body = std::span(all_).first(last).subspan(first);
+    const auto is_source = [&](const Statement& late) {
+      const std::vector<StatementRead> own = accesses_in(late);
+      return !form_.is_let(late) && std::ranges::none_of(body, [&](const Statement& other) {
+        return &other != &late && (reads_let(late, other) || are_tied(late, own, other, accesses_in(other), depth));
+      });
+    };
+    const auto source = body.size() > kMostReordered ||
+                                std::ranges::any_of(body, [&](const Statement& each) { return form_.is_risky(each); })
+                            ? body.end()
+                            : std::find_if(body.begin() + 1, body.end(), is_source);
+    if (source == body.end()) return false;
+    const double order = body[0].order;
+    std::rotate(body.begin(), source, source + 1);
+    for (size_t i = 0; i < body.size(); ++i) body[i].order = order + static_cast<double>(i);
+    give_own_loops(first + 1, last, depth);
+    return true;
+  }
+
+  [[nodiscard]] bool reads_let(const Statement& reader, const Statement& let) const {
+    return form_.is_let(let) && reads(reader, let.buffer);
   }
 
   // Its storage would have to hold what all iterations of the loop make, and cannot or should not.
@@ -63,7 +97,7 @@ class Distributor {
     return false;
   }
 
-  // Whether the later statement can reach an element first, in one iteration of the loops outside `depth`.
+  // Whether `late` can reach an element first, in one iteration of the loops outside `depth`.
   [[nodiscard]] bool runs_back(const Statement& early, const StatementRead& a, const Statement& late,
                                const StatementRead& b, size_t depth) const {
     const Exprs cell = indices_of(a.load);
@@ -73,7 +107,8 @@ class Distributor {
       }
       return false;
     };
-    if (std::ranges::all_of(std::span(early.loops).first(loops_in_common(early, late)).subspan(depth), picks_cell))
+    if (std::ranges::all_of(std::span(early.loops).first(loops_in_common(early, late)).subspan(depth), picks_cell) &&
+        early.order < late.order)
       return false;
     ExprMap<Expr> names;
     for (const auto& loops : {std::span(late.loops).subspan(depth), std::span(b.folds)}) {
@@ -106,6 +141,7 @@ class Distributor {
 }  // namespace
 
 bool distribute_loops(Form& form) {
+  for (size_t i = 0; i < form.statements().size(); ++i) form.statements()[i].order = static_cast<double>(i);
   Distributor distributor(form);
   distributor.run(0, form.statements().size(), 0);
   return distributor.changed;

@@ -48,6 +48,27 @@ bool may_read_ahead(const Form& form, const Statement& sweep, const StatementRea
                                                           precedes(sweep, now, sweep, substitute(now, names), true)})});
 }
 
+// The fill of all that lies around `box`: the start and the end of each dimension.
+Statements borders_of(Form& form, Statement fill, const std::vector<Range>& box) {
+  Statements borders;
+  for (size_t d = 0; d < box.size(); ++d) {
+    Range& loop = fill.loops[fill.outer + d];
+    for (const bool is_start : {true, false}) {
+      if (is_start ? loop.lo == box[d].lo : loop.hi == box[d].hi) continue;
+      Statement& border = borders.emplace_back(fill);
+      Range& part = border.loops[fill.outer + d];
+      is_start ? part.hi = min(loop.hi, box[d].lo) : part.lo = max(loop.lo, box[d].hi);
+      if (borders.size() == 1) continue;
+      border.stage = form.unique(plain_name(fill.stage) + "_edge");
+      ExprMap<Expr> names;
+      for (const Range& each : box) names[each.var] = form.new_loop(each.var);
+      form.substitute(border, names);
+    }
+    loop = box[d];
+  }
+  return borders;
+}
+
 void absorb(Form& form, size_t first, size_t second, size_t end) {
   Statement& fill = form.statements()[first];
   Statement& sweep = form.statements()[second];
@@ -60,30 +81,26 @@ void absorb(Form& form, size_t first, size_t second, size_t end) {
   if (!box || std::ranges::any_of(std::span(form.statements()).first(end).subspan(first + 1), changes_value) ||
       std::ranges::any_of(reads_in(sweep), is_hazard))
     return;
-  // What is left must be a box too: the start or the end of one dimension.
   const auto own = std::span(fill.loops).subspan(fill.outer);
-  const auto is_same = [](const Range& a, const Range& b) { return a.lo == b.lo && a.hi == b.hi; };
-  const auto [rest, swept] = std::ranges::mismatch(own, *box, is_same);
-  if (rest == own.end() || !std::equal(rest + 1, own.end(), swept + 1, is_same)) return;
-  if (rest->hi == swept->hi && constant_difference(swept->lo, rest->lo) > 0) {
-    rest->hi = min(rest->hi, swept->lo);
-  } else if (rest->lo == swept->lo && constant_difference(rest->hi, swept->hi) > 0) {
-    rest->lo = max(rest->lo, swept->hi);
-  } else {
-    return;
-  }
+  const auto is_within = [](const Range& whole, const Range& part) {
+    return constant_difference(part.lo, whole.lo) >= 0 && constant_difference(whole.hi, part.hi) >= 0;
+  };
+  if (!std::ranges::equal(own, *box, is_within)) return;
   ExprMap<Expr> element;
   for (size_t d = 0; d < own.size(); ++d) element[own[d].var] = sweep.indices[d];
   sweep.value = substitute(sweep.value, sweep.target(), substitute(fill.value, element));
   sweep.combine.reset();
   sweep.reorderable = false;
+  const Statements rest = borders_of(form, fill, *box);
+  const auto place = form.statements().erase(form.statements().begin() + static_cast<ptrdiff_t>(first));
+  form.statements().insert(place, rest.begin(), rest.end());
 }
 
 }  // namespace
 
 void absorb_fills(Form& form) {
   const Statements& all = form.statements();
-  for (size_t first = 0; first < all.size(); ++first) {
+  for (size_t first = all.size(); first-- > 0;) {
     const Statement& fill = all[first];
     if (!is_plain_fill(form, fill)) continue;
     const std::vector<size_t> users = form.users(fill.buffer);

@@ -40,7 +40,14 @@ class Division {
   }
 
   Expr operator()(const Expr& e) const {
-    return rewrite(substitute(e, whole_.var, counter()), [this](const Expr& node) { return divided(node); });
+    return e ? rewrite(substitute(e, whole_.var, counter()), [this](const Expr& node) { return divided(node); }) : e;
+  }
+
+  // The indices of an array that is local to the loop.
+  [[nodiscard]] Exprs local_cell(Exprs cell, size_t depth) const {
+    cell[depth] = inner_.var;
+    cell.insert(cell.begin() + static_cast<ptrdiff_t>(depth), outer_.var);
+    return cell;
   }
 
  private:
@@ -80,6 +87,12 @@ class Division {
   bool is_even_;
 };
 
+bool sizes_an_array(const Form& form, const Expr& var) {
+  return std::ranges::any_of(form.algorithm.buffers, [&](const auto& entry) {
+    return std::ranges::any_of(entry.second.extents, [&](const Expr& e) { return mentions(e, var); });
+  });
+}
+
 // Splits the loop of `var`, which is one of the statement's own or that of a Reduce in it.
 bool divide_loop(Form& form, size_t position, const Expr& var, const Polynomial& divisor, bool may_overrun) {
   Statement& statement = form.statements()[position];
@@ -117,30 +130,83 @@ bool is_smaller(const Polynomial& a, const Polynomial& b) {
   return left.size() != right.size() ? left.size() < right.size() : m < n;
 }
 
-bool split_one_loop(Form& form, size_t position) {
-  std::vector<std::pair<Expr, Polynomial>> divisions;
-  Statement(form.statements()[position]).transform([&](const Expr& whole) {
-    visit(whole, [&](const Expr& e) {
-      const bool divides = (e.is(Op::Div) || e.is(Op::Mod)) && !is_float(e.scalar()) && is_steady(e[1]);
-      const Expr counter = divides && e[0].is(Op::Cast) ? e[0][0] : divides ? e[0] : e;
-      if (divides && counter.is(Op::Var) && !is_steady(counter) && counter.scalar() == Scalar::Index &&
-          !Polynomial(e[1]).terms().empty())
-        divisions.emplace_back(counter, Polynomial(e[1]));
-      return contains(e, Op::Div) || contains(e, Op::Mod);
+// The same for a loop of the text that holds several statements, and perhaps arrays that are local to it.
+bool divide_shared_loop(Form& form, size_t position, size_t depth, const Polynomial& divisor) {
+  const std::span<Statement> body = form.body_of_loop(position, depth);
+  const Range loop = body[0].loops[depth];
+  const auto is_full = [](const Statement& each) { return each.loops.size() >= kMostLoopsOfAStatement; };
+  const auto division = Division::of(form, loop, divisor, false);
+  if (!division || std::ranges::any_of(body, is_full) || sizes_an_array(form, loop.var)) return false;
+  const auto is_local = [&](const std::string& name) {
+    return std::ranges::count(form.buffer(name).leading, loop.var) > 0;
+  };
+  for (Statement& statement : body) {
+    rewrite(statement, [&](const Expr& e) {
+      return e.is(Op::Load) && is_local(e->name) ? load(e->name, e.scalar(), division->local_cell(indices_of(e), depth))
+                                                 : e;
     });
+    if (is_local(statement.buffer)) statement.indices = division->local_cell(statement.indices, depth);
+    division->replace_in(statement.loops);
+    statement.transform(*division);
+    statement.used_where = (*division)(statement.used_where);
+    ++statement.outer;
+    ++statement.pure;
+  }
+  for (auto& [name, array] : form.algorithm.buffers) {
+    if (!is_local(name)) continue;
+    array.leading = division->local_cell(array.leading, depth);
+    std::ranges::transform(array.defined_where, array.defined_where.begin(), *division);
+  }
+  return true;
+}
+
+// The counters that `statement` divides, each with its divisor, smallest first.
+std::vector<std::pair<Expr, Polynomial>> divisions_in(Statement statement) {
+  std::vector<std::pair<Expr, Polynomial>> divisions;
+  const Exprs own = variables_of(statement.loops);
+  const auto is_counter = [](const Expr& e) { return e.is(Op::Var) && e.scalar() == Scalar::Index && !is_steady(e); };
+  const auto note = [&](const Expr& e) {
+    if ((!e.is(Op::Div) && !e.is(Op::Mod)) || is_float(e.scalar()) || !is_steady(e[1]) ||
+        Polynomial(e[1]).terms().empty())
+      return;
+    const Expr dividend = e[0].is(Op::Cast) ? e[0][0] : e[0];
+    if (is_counter(dividend)) divisions.emplace_back(dividend, Polynomial(e[1]));
+    if (!e.is(Op::Mod) || !dividend.is(Op::Sum) || !e[1].is(Op::Const) ||
+        !std::ranges::all_of(dividend->args, is_counter))
+      return;
+    // In `(t - k) % 3 == 0`, each phase of t has steps k of its own.
+    const auto is_step = [&](const Expr& var) { return std::ranges::count(own, var) == 0; };
+    for (const Expr& var : std::ranges::any_of(dividend->args, is_step) ? dividend->args : Exprs())
+      divisions.emplace_back(var, Polynomial(e[1]));
+  };
+  statement.transform([&](const Expr& whole) {
+    visit(whole, [&](const Expr& e) { return note(e), contains(e, Op::Div) || contains(e, Op::Mod); });
     return whole;
   });
   std::ranges::stable_sort(divisions, is_smaller, &std::pair<Expr, Polynomial>::second);
-  return std::ranges::any_of(divisions, [&](const auto& division) {
-    // Outside a long loop, a quotient by a small constant is worked out once for a row.
-    const std::vector<Range>& loops = form.statements()[position].loops;
-    const auto own = std::ranges::find(loops, division.first, &Range::var);
-    const auto is_long = [](const Range& loop) {
-      return loop.lo && constant_difference(loop.hi, loop.lo).value_or(kUnbounded) >= kLongRow;
-    };
-    if (own != loops.end() && division.second.index().is(Op::Const) && std::any_of(own + 1, loops.end(), is_long))
-      return false;
-    return divide_loop(form, position, division.first, division.second, true);
+  return divisions;
+}
+
+// Outside a long loop, a quotient by a small constant is worked out once for a row.
+bool is_divided_rarely(std::span<const Statement> body, size_t depth, const Polynomial& divisor) {
+  const auto is_long = [](const Range& loop) {
+    return loop.lo && constant_difference(loop.hi, loop.lo).value_or(kUnbounded) >= kLongRow;
+  };
+  return divisor.index().is(Op::Const) && std::ranges::any_of(body, [&](const Statement& each) {
+           return depth < each.loops.size() && std::ranges::any_of(std::span(each.loops).subspan(depth + 1), is_long);
+         });
+}
+
+bool split_one_loop(Form& form, size_t position, bool is_shared) {
+  return std::ranges::any_of(divisions_in(form.statements()[position]), [&](const auto& division) {
+    const auto& [counter, divisor] = division;
+    const Statement& statement = form.statements()[position];
+    const size_t depth = std::ranges::find(statement.loops, counter, &Range::var) - statement.loops.begin();
+    if (!is_shared)
+      return !is_divided_rarely({&statement, 1}, depth, divisor) && divide_loop(form, position, counter, divisor, true);
+    return depth < form.shared_depth(position) &&
+           !is_divided_rarely(form.body_of_loop(position, depth), depth, divisor) &&
+           divide_shared_loop(form, position, depth, divisor);
   });
 }
 
@@ -299,14 +365,25 @@ bool delinearize(Form& form, const std::string& array, size_t dimension, int spl
   return true;
 }
 
-// Of `first..first + N`, where `first` is a product of counters and sizes. The front end guards that sum against
-// wrapping.
-Expr steady_length(const Range& loop) {
-  if (!loop.lo.is(Op::Opaque) || !loop.hi.is(Op::Opaque) || contains(inside({&loop, 1}), Op::Load)) return {};
-  const Expr& end = loop.hi[0];
-  if (!end.is(Op::Select) || !end[0].is(Op::Lt) || end[0][0] != loop.lo[0] || end[2] != loop.lo[0]) return {};
-  const Expr length = (Polynomial(end[0][1]) - Polynomial(loop.lo[0])).index();
-  return is_steady(length) && !Polynomial(end[0][1]).may_wrap() && !Polynomial(end[2]).may_wrap() ? length : Expr();
+// Where the row starts that `loop` runs along, as `r * C` does for `r * C + 1..r * C + C`, and the loop from there.
+std::optional<std::pair<Polynomial, Range>> rebased(const Range& loop) {
+  if (!loop.lo || contains(inside({&loop, 1}), Op::Load) || contains(inside({&loop, 1}), Op::Checked))
+    return std::nullopt;
+  // The front end guards a length that is not affine against wrapping.
+  const Expr guard = loop.lo.is(Op::Opaque) && loop.hi.is(Op::Opaque) ? loop.hi[0] : loop.hi;
+  const bool is_guarded = guard != loop.hi && guard.is(Op::Select) && guard[0].is(Op::Lt) &&
+                          guard[0][0] == loop.lo[0] && guard[2] == loop.lo[0];
+  const Polynomial lo(loop.lo);
+  const Polynomial hi(is_guarded ? guard[0][1] : loop.hi);
+  Polynomial start;
+  for (const auto& [factors, number] : lo.terms()) {
+    const bool steps_rows = !std::ranges::all_of(factors, is_steady) && (factors.size() > 1 || number > 1);
+    if (steps_rows && hi.terms().contains(factors) && hi.terms().at(factors) == number)
+      start = start + Polynomial(factors, number);
+  }
+  const Range rest{loop.var, (lo - start).index(), (hi - start).index(), loop.reversed};
+  if (start.terms().empty() || lo.may_wrap() || hi.may_wrap() || !is_exact(inside({&rest, 1}))) return std::nullopt;
+  return std::pair(start, rest);
 }
 
 // Whether the index multiplies a counter.
@@ -320,35 +397,33 @@ bool has_stride(const Expr& index) {
 }  // namespace
 
 bool rebase_loops(Form& form) {
-  ExprMap<Expr> lengths;
   ExprMap<Expr> counters;
-  for (const Statement& statement : form.statements()) {
-    for (const Range& loop : statement.loops) {
-      const Expr length = loop.lo ? steady_length(loop) : Expr();
-      const auto sizes_array = [&](const auto& entry) {
-        return std::ranges::any_of(entry.second.extents, [&](const Expr& e) { return mentions(e, loop.var); });
-      };
-      if (!length || std::ranges::any_of(form.algorithm.buffers, sizes_array) ||
-          !lengths.try_emplace(loop.var, length).second)
-        continue;
-      counters[loop.var] = opaque((Polynomial(loop.lo[0]) + Polynomial(loop.var)).wide(), {}, {});
-    }
-  }
-  if (counters.empty()) return false;
   for (Statement& statement : form.statements()) {
     for (Range& loop : statement.loops) {
-      if (lengths.contains(loop.var)) loop = {loop.var, 0, lengths.at(loop.var), loop.reversed};
+      const auto row = rebased(loop);
+      if (!row || sizes_an_array(form, loop.var)) continue;
+      const Polynomial counter = row->first + Polynomial(loop.var);
+      // A loop further in may start from this one's counter, and waits for the next round.
+      if (std::ranges::any_of(counters, [&](const auto& entry) { return mentions(loop.lo, entry.first); })) continue;
+      counters[loop.var] = is_affine(counter.index()) ? counter.index() : opaque(counter.wide(), {}, {});
+      loop = row->second;
     }
   }
-  form.recount(counters);
-  return true;
+  if (!counters.empty()) form.recount(counters);
+  return !counters.empty();
 }
 
 bool split_divided_loops(Form& form) {
   bool changed = false;
   for (size_t position = 0; position < form.statements().size(); ++position)
-    changed = split_one_loop(form, position) || changed;
+    changed = split_one_loop(form, position, false) || changed;
   return changed;
+}
+
+void split_shared_loops(Form& form) {
+  for (size_t position = 0; position < form.statements().size(); ++position) {
+    while (position < form.statements().size() && split_one_loop(form, position, true)) simplify_indices(form);
+  }
 }
 
 bool delinearize_arrays(Form& form) {

@@ -194,6 +194,14 @@ size_t Form::shared_depth(size_t position) const {
                   position + 1 < all.size() ? loops_in_common(all[position], all[position + 1]) : 0);
 }
 
+std::span<Statement> Form::body_of_loop(size_t position, size_t depth) {
+  Statements& all = statements();
+  size_t end = position + 1;
+  while (position > 0 && loops_in_common(all[position - 1], all[position]) > depth) --position;
+  while (end < all.size() && loops_in_common(all[position], all[end]) > depth) ++end;
+  return std::span(all).first(end).subspan(position);
+}
+
 Expr Form::domain(const Statement& statement) const {
   return all_of({inside(statement.loops), statement.condition, all_of(buffer(statement.buffer).defined_where)});
 }
@@ -229,6 +237,19 @@ bool Form::is_risky(const Expr& e) const {
 bool Form::is_risky(const Statement& statement) const {
   return is_risky(statement.value) || is_risky(inside(statement.loops)) || is_risky(statement.condition) ||
          std::ranges::any_of(statement.indices, [this](const Expr& index) { return is_risky(index); });
+}
+
+bool Form::is_filled_before(const Statement& writer) const {
+  const Buffer& array = buffer(writer.buffer);
+  const Statement& first = statements()[users(array.name)[0]];
+  const auto is_whole = [&](const Expr& index, const Expr& extent) {
+    const auto loop = std::ranges::find(first.loops, index, &Range::var);
+    return loop != first.loops.end() && loop->lo == 0 && loop->hi == extent;
+  };
+  return array.kind == BufferKind::InOut ||
+         (first.buffer == array.name && &first != &writer && is_true(first.condition) &&
+          first.loops.size() == array.rank() && loops_in_common(first, writer) <= array.leading.size() &&
+          std::ranges::equal(std::span(first.indices).subspan(array.leading.size()), array.extents, is_whole));
 }
 
 bool Form::reads_mutable(const Expr& e) const {

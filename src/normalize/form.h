@@ -5,6 +5,7 @@
 
 #include <map>
 #include <set>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -69,6 +70,8 @@ class Form {
   [[nodiscard]] std::vector<size_t> users(const std::string& name) const;
   // How many outer loops the statement at `position` shares with a neighbour.
   [[nodiscard]] size_t shared_depth(size_t position) const;
+  // The statements of its loop at `depth`.
+  std::span<Statement> body_of_loop(size_t position, size_t depth);
   // Where a statement runs or, for a let, may run.
   [[nodiscard]] Expr domain(const Statement& statement) const;
   [[nodiscard]] Expr domain(const Statement& statement, const StatementRead& read) const;
@@ -77,6 +80,8 @@ class Form {
   // Whether it makes a run-time check, itself or through a let.
   [[nodiscard]] bool is_risky(const Expr& e) const;
   [[nodiscard]] bool is_risky(const Statement& statement) const;
+  // Whether every element of the array that `writer` writes has a value before its loops start.
+  [[nodiscard]] bool is_filled_before(const Statement& writer) const;
   [[nodiscard]] bool reads_mutable(const Expr& e) const;
 
   // Neither claims what is false.

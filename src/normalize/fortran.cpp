@@ -4,6 +4,7 @@
 #include <numeric>
 
 #include "ir/index.h"
+#include "normalize/polynomial.h"
 #include "normalize/rewrites.h"
 #include "poly/order.h"
 
@@ -12,17 +13,23 @@ namespace {
 
 constexpr int64_t kMostChannels = 4;
 
-// The counters that stand in indices with one taken away, and never as they are.
+// The counters that stand in indices with one taken away, perhaps before a product, and never as they are.
 ExprSet counters_from_one(const Form& form) {
   ExprSet shifted;
   ExprSet plain;
   for (const Statement& statement : form.statements()) {
-    const Exprs counters = variables_of(statement.loops);
     for (const Read& access : accesses_in(statement)) {
+      std::vector<Range> loops = statement.loops;
+      loops.insert(loops.end(), access.folds.begin(), access.folds.end());
       const Exprs cell = indices_of(access.load);
       for (const Expr& index : std::span(cell).subspan(form.buffer(access.load->name).leading.size())) {
         if (index.is(Op::Var)) plain.insert(index);
-        if (std::ranges::count(counters, index + 1) > 0) shifted.insert(index + 1);
+        const Polynomial sum(index);
+        const bool subtracts = std::ranges::any_of(sum.terms(), [](const auto& term) { return term.second < 0; });
+        for (const Range& loop : loops) {
+          if (index + 1 == loop.var || (loop.lo == 1 && subtracts && mentions(index, loop.var)))
+            shifted.insert(loop.var);
+        }
       }
     }
   }
@@ -152,7 +159,15 @@ void count_from_zero(Form& form) {
   const ExprSet counters = counters_from_one(form);
   if (counters.empty()) return;
   ExprMap<Expr> old;
-  for (const Expr& var : counters) old[var] = var + 1;
+  for (Statement& statement : form.statements()) {
+    for (const Range& loop : statement.loops) {
+      if (counters.contains(loop.var)) old[loop.var] = loop.var + 1;
+    }
+    rewrite(statement, [&](const Expr& e) {
+      if (!e.is(Op::Reduce) || !counters.contains(e[0])) return e;
+      return rebuild(e, {e[0], e[1] - 1, e[2] - 1, e[3], e[4], substitute(e[5], e[0], e[0] + 1)});
+    });
+  }
   form.recount(old);
   for (Statement& statement : form.statements()) {
     for (Range& loop : statement.loops) {

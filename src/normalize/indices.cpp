@@ -139,7 +139,10 @@ void bound_lets(Form& form) {
       loops[d] = {loops[d].var, boxes.at(statement.buffer)[d].lo, boxes.at(statement.buffer)[d].hi};
       Exprs& known = form.buffer(statement.buffer).defined_where;
       const Expr wanted = both(inside({&loops[d], 1}), all_of(needs.at(statement.buffer)));
-      for (const Expr& clause : conjuncts(form.unless_implied(all_of(known), wanted))) known.push_back(clause);
+      // The side of a box stays, even if clauses with an `or` imply it.
+      Exprs sides = known;
+      std::erase_if(sides, [](const Expr& clause) { return clause.is(Op::Or); });
+      for (const Expr& clause : conjuncts(form.unless_implied(all_of(sides), wanted))) known.push_back(clause);
     }
     Exprs given = needs.contains(statement.buffer) ? needs.at(statement.buffer) : Exprs();
     for (const Range& loop : statement.loops) {

@@ -8,6 +8,29 @@ namespace plait::normal {
 namespace {
 
 constexpr int kTallestMergedValue = 600;
+constexpr int64_t kShortestLongPeriod = 8;
+
+// On counters, and on the entries of tables that those choose.
+bool is_index_arithmetic(const Form& form, const Expr& value) {
+  bool is_index = !contains(value, Op::Reduce) && !(contains(value, Op::Load) && contains(value, Op::Checked));
+  visit(value, [&](const Expr& e) {
+    return is_index = is_index && (!is_float(e.scalar()) || value->args.empty()) &&
+                      (!e.is(Op::Load) || form.buffer(e->name).kind == BufferKind::Table);
+  });
+  return is_index;
+}
+
+// Whether it divides a counter by more than lanes can follow with a shuffle.
+bool has_long_period(const Expr& value) {
+  bool found = false;
+  visit(value, [&](const Expr& e) {
+    const bool divides = (e.is(Op::Div) || e.is(Op::Mod)) && !is_float(e.scalar()) && !contains(e, Op::Load);
+    found = found || (divides && is_steady(e[1]) && !is_steady(e[0]) &&
+                      e[1].integer().value_or(kUnbounded) >= kShortestLongPeriod);
+    return !found && (contains(e, Op::Div) || contains(e, Op::Mod));
+  });
+  return found;
+}
 
 // A constant, an element that is perhaps widened, or integer arithmetic on counters: no dearer to compute than to read.
 bool is_trivial(const Form& form, const Expr& value) {
@@ -15,13 +38,13 @@ bool is_trivial(const Form& form, const Expr& value) {
   const bool widens = value.is(Op::Cast) && is_float(value.scalar()) == is_float(value[0].scalar()) &&
                       bits_of(value.scalar()) > bits_of(value[0].scalar());
   const Expr& read = widens ? value[0] : value;
-  const bool is_element =
-      read.is(Op::Load) && std::ranges::all_of(indices_of(read), [](const Expr& index) {
-        return std::ranges::all_of(Linear(index).terms, [](const auto& term) { return term.atom.is(Op::Var); });
-      });
-  bool is_index = !contains(value, Op::Load) && !contains(value, Op::Reduce);
-  visit(value, [&](const Expr& e) { return is_index = is_index && (!is_float(e.scalar()) || value->args.empty()); });
-  return is_index || (is_element && !form.reads_mutable(value));
+  const auto is_offset = [&](const Expr& atom) { return atom.is(Op::Opaque) && is_index_arithmetic(form, atom); };
+  const bool is_element = read.is(Op::Load) && std::ranges::all_of(indices_of(read), [&](const Expr& index) {
+                            return std::ranges::all_of(Linear(index).terms, [&](const auto& term) {
+                              return term.atom.is(Op::Var) || (contains(term.atom, Op::Load) && is_offset(term.atom));
+                            });
+                          });
+  return is_index_arithmetic(form, value) || (is_element && !form.reads_mutable(value));
 }
 
 // Elements and integer arithmetic on them, as the columns and values of a sparse row are. Computing that again in an
@@ -65,7 +88,9 @@ class Merger {
   }
 
   [[nodiscard]] bool is_used_once(const std::vector<size_t>& readers) const {
-    if (readers.size() > 1 || !form_.temporaries.contains(let_.buffer)) return false;
+    const bool is_temporary = form_.temporaries.contains(let_.buffer);
+    const bool is_divided = has_long_period(let_.value) && !contains(let_.value, Op::Reduce);
+    if (readers.size() > 1 || (!is_temporary && !is_divided && !contains(let_.value, Op::Reduce))) return false;
     const Statement& reader = all_[readers[0]];
     const bool is_scalar = form_.buffer(let_.buffer).rank() == let_.outer;
     if (reader.value->height + let_.value->height > kTallestMergedValue) return false;
@@ -87,6 +112,13 @@ class Merger {
     }
     // An earlier merge may have folded the read away.
     if (!only) return false;
+    // The lets of the text are left to the schedule, unless the reader's loops would be split for one, or skip most of
+    // it.
+    const auto skips = [](const Expr& index) {
+      return std::ranges::any_of(Linear(index).terms,
+                                 [](const auto& term) { return !is_steady(term.atom) && std::abs(term.factor) > 1; });
+    };
+    if (!is_temporary && !is_divided && std::ranges::none_of(indices_of(only), skips)) return false;
     const Expr value = substitute(let_.value, let_.bindings(indices_of(only)));
     bool is_in_place = std::ranges::any_of(reader.indices, [&](const Expr& e) { return reads(e, let_.buffer); });
     visit(reader.value, [&](const Expr& e) {

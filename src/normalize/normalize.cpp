@@ -16,10 +16,11 @@ constexpr int kMostAttempts = 4;
 
 void make_indices_plain(Form& form) {
   for (int round = 0; round < kMostRounds; ++round) {
-    const bool has_merged = merge_temporaries(form);
-    const bool has_rebased = rebase_loops(form);
-    const bool has_simplified = simplify_indices(form) || has_rebased;
-    if (!delinearize_arrays(form) && !has_merged && !has_simplified) return;
+    bool changed = false;
+    for (const auto rewrite :
+         {merge_temporaries, rebase_loops, simplify_indices, widen_counters, choose_between_reads, delinearize_arrays})
+      changed = rewrite(form) || changed;
+    if (!changed) return;
   }
 }
 
@@ -27,9 +28,9 @@ void make_indices_plain(Form& form) {
 void reach_dataflow(Form& form) {
   for (int round = 0; round < kMostRounds; ++round) {
     bool changed = false;
-    for (const auto rewrite :
-         {distribute_loops, own_loops, name_versions, merge_temporaries, simplify_indices, split_divided_loops,
-          simplify_indices, delinearize_arrays, bring_rows_out, reduce_searches, gather_scatters})
+    for (const auto rewrite : {distribute_loops, own_loops, name_versions, merge_temporaries, widen_counters,
+                               drop_checks, simplify_indices, split_divided_loops, simplify_indices, delinearize_arrays,
+                               bring_rows_out, reduce_searches, gather_scatters, spread_near_scatters})
       changed = rewrite(form) || changed;
     if (!changed) return;
   }
@@ -102,7 +103,11 @@ void normalize(Form& form) {
   roll_layers(form);
   drop_tests_of_scalars(form);
   privatize_vars(form);
+  if (close_inductions(form)) make_indices_plain(form);
+  write_out_offsets(form);
+  split_shared_loops(form);
   scalarize_small_vars(form);
+  write_out_short_searches(form);
   for (const auto& [name, buffer] : form.algorithm.buffers) {
     if (buffer.kind == BufferKind::Let && !buffer.leading.empty()) form.temporaries[name] = name;
   }
@@ -127,14 +132,17 @@ void normalize(Form& form) {
   block_triangles(form);
   absorb_fills(form);
   prepare_scatters(form);
+  select_guarded_steps(form);
   copy_old_values(form);
   mirror_products(form);
   fix_windows(form);
   if (delinearize_arrays(form)) simplify_indices(form);
   order_dimensions(form);
+  lift_sliding_terms(form);
   separate_windows(form);
   lift_repeated_work(form);
   prepare_batches(form);
+  reuse_arrays_of_steps(form);
 }
 
 bool has_lets_on_the_spot(const Algorithm& algorithm) {
@@ -206,7 +214,10 @@ std::optional<Algorithm> normalized(const Algorithm& algorithm) {
 }
 
 std::optional<Algorithm> with_plain_indices(const Algorithm& algorithm) {
-  return normal::rewritten(algorithm, [](normal::Form&) {});
+  return normal::rewritten(algorithm, [](normal::Form& form) {
+    privatize_vars(form);
+    if (close_inductions(form)) normal::make_indices_plain(form);
+  });
 }
 
 }  // namespace plait

@@ -10,8 +10,8 @@ namespace plait {
 // Nothing if `algorithm` already is in that form, or would take too long to bring there.
 std::optional<Algorithm> normalized(const Algorithm& algorithm);
 
-// Only its indices are made plain: index temporaries are put in, and flat arrays get dimensions. That holds whether or
-// not its arrays are written before they are read, and so helps to prove that they are.
+// Only its indices are made plain: index temporaries and running counters are put in, and flat arrays get dimensions.
+// That holds whether or not its arrays are written before they are read, and so helps to prove that they are.
 std::optional<Algorithm> with_plain_indices(const Algorithm& algorithm);
 
 }  // namespace plait

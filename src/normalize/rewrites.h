@@ -19,7 +19,19 @@ void order_dimensions(Form& form);
 // private_vars.cpp: a var whose values never pass between the iterations of a loop becomes local to that loop.
 void privatize_vars(Form& form);
 
-// small_vars.cpp: the short loops that permute a small var are written out, and its elements become scalars.
+// inductions.cpp: an integer var that is set once, and then grows by fixed amounts, is worked out from the counters.
+bool close_inductions(Form& form);
+
+// short_loops.cpp: a short loop that takes offsets from a table is written out, so that they become constants.
+void write_out_offsets(Form& form);
+// So is a loop of a few steps that each may replace a scalar, as the search of a pooling window does.
+void write_out_short_searches(Form& form);
+// These leave a loop as it is unless it is short. `position` becomes that of the first copy.
+bool write_out_loop(Form& form, size_t& position, size_t depth);
+Expr with_reductions_written_out(const Expr& whole, const std::function<bool(const Expr&)>& is_chosen);
+
+// small_vars.cpp: the short loops that permute a small var are written out, and its elements become scalars. The
+// few planes of a large one become arrays.
 void scalarize_small_vars(Form& form);
 
 // distribute.cpp: statements get loops of their own wherever no dependence runs back between them.
@@ -46,9 +58,22 @@ bool simplify_indices(Form& form);
 // Confines each let to a box around what is read of it.
 void bound_lets(Form& form);
 
+// narrow_counters.cpp: indices and tests in narrow integers become affine, if they cannot wrap.
+bool widen_counters(Form& form);
+
+// checks.cpp: an index from data loses its check if its range needs none.
+bool drop_checks(Form& form);
+
+// chosen_indices.cpp: a flat index that a test chooses becomes a choice between two reads.
+bool choose_between_reads(Form& form);
+// A scatter that can reach only a few places tests each of them.
+bool spread_near_scatters(Form& form);
+
 // flat_indices.cpp: a loop whose counter is divided becomes two, and an array that is indexed by r * C + c gets two
 // dimensions.
 bool split_divided_loops(Form& form);
+// The same for loops that hold several statements, before any has left them.
+void split_shared_loops(Form& form);
 // A loop from r * C to r * C + C counts from zero.
 bool rebase_loops(Form& form);
 bool delinearize_arrays(Form& form);
@@ -75,8 +100,14 @@ void prepare_scatters(Form& form);
 // Whether data chooses the element anew in one of the two innermost loops.
 bool is_random_scatter(const Form& form, const Statement& statement);
 
+// guarded_steps.cpp: a light recurrence along the rows of an array has selects in place of its tests on data.
+void select_guarded_steps(Form& form);
+
 // old_values.cpp: a sweep in place that reads ahead of itself reads a copy.
 void copy_old_values(Form& form);
+
+// time_steps.cpp: a step that computes new values and then copies them back has one array for them in all steps.
+void reuse_arrays_of_steps(Form& form);
 
 // symmetry.cpp: a symmetric product is computed below its diagonal only.
 void mirror_products(Form& form);
@@ -85,6 +116,9 @@ void mirror_products(Form& form);
 void fix_windows(Form& form);
 // A window whose steps may be reordered is reduced along its rows once, for all the windows that hold a row.
 void separate_windows(Form& form);
+
+// sliding_terms.cpp: what overlapping windows would each compute of one point becomes a let.
+void lift_sliding_terms(Form& form);
 
 // lift.cpp: each reduction inside an expression becomes a let, and so do costly parts that are computed again and
 // again.

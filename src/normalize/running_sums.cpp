@@ -36,7 +36,8 @@ std::optional<Growth> growth_of(const Reduction& reduction, const Exprs& dimensi
 bool make_var(Form& form, Statement& let) {
   const auto own = std::span(let.loops).subspan(let.outer);
   Buffer& buffer = form.buffer(let.buffer);
-  const auto box = box_of(all_of(buffer.defined_where), variables_of(own));
+  auto box = box_of(all_of(buffer.defined_where), variables_of(own));
+  if (box) box->test = form.unless_implied(inside(box->loops), box->test);
   const auto is_fixed = [](const Range& loop) { return is_steady(loop.lo) && is_steady(loop.hi); };
   if (!box || !std::ranges::all_of(box->loops, is_fixed) || mentions_any(box->test, variables_of(own))) return false;
   const auto from_corner = [&](Exprs cell) {

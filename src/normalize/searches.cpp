@@ -46,10 +46,11 @@ std::optional<Comparison> as_comparison(const Expr& test, const Expr& best) {
 }
 
 bool runs_along_rows(const Expr& offer, const Range& step) {
-  return constant_difference(step.hi, step.lo).value_or(kUnbounded) >= kShortestReorderedSearch &&
-         std::ranges::any_of(reads_in(offer), [&](const Read& read) {
-           return read.load->args.size() > 1 && mentions(indices_of(read.load).back(), step.var);
-         });
+  std::vector<Read> moving = reads_in(offer);
+  std::erase_if(moving, [&](const Read& read) { return !mentions(read.load, step.var); });
+  return constant_difference(step.hi, step.lo).value_or(kUnbounded) >= kShortestReorderedSearch && !moving.empty() &&
+         std::ranges::all_of(moving,
+                             [&](const Read& read) { return mentions(indices_of(read.load).back(), step.var); });
 }
 
 // Whether a test on `counter` may be what keeps a read inside its array. A position that was found is data.
@@ -279,17 +280,17 @@ class PositionSearch {
 bool reduce_searches(Form& form) {
   bool changed = false;
   Statements& all = form.statements();
-  for (size_t first = 0, last = 0; first < all.size(); first = last) {
+  for (size_t first = 0; first < all.size(); ++first) {
     const size_t depth = all[first].loops.size();
-    for (last = first + 1; last < all.size() && depth > 0 && loops_in_common(all[first], all[last]) >= depth;) ++last;
-    if (last - first < 2 || (first > 0 && loops_in_common(all[first - 1], all[first]) >= depth)) continue;
-    const Statements restated = PositionSearch(form, first, last).run();
+    size_t last = first + 1;
+    for (; last < all.size() && depth > 0 && loops_in_common(all[first], all[last]) >= depth;) ++last;
+    const bool is_body = last - first > 1 && (first == 0 || loops_in_common(all[first - 1], all[first]) < depth);
+    const Statements restated = is_body ? PositionSearch(form, first, last).run() : Statements();
     if (restated.empty()) continue;
     all.insert(all.erase(all.begin() + static_cast<ptrdiff_t>(first), all.begin() + static_cast<ptrdiff_t>(last)),
                restated.begin(), restated.end());
     form.tidy();
     changed = true;
-    last = first + 1;
   }
   return changed;
 }

@@ -1,4 +1,5 @@
-// A sorting network or a small matrix in a var is straight-line code once its loops are written out.
+// A sorting network or a small matrix in a var is straight-line code once its loops are written out. So is one whose
+// elements are whole planes.
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
@@ -12,14 +13,32 @@ namespace plait::normal {
 namespace {
 
 constexpr int64_t kMostScalars = 32;
+constexpr int64_t kMostPlanes = 16;
+// Up to this many writes of planes become the versions of one array.
+constexpr size_t kFewPlanes = 6;
 constexpr size_t kMostWrittenOutStatements = 600;
 
-Exprs own_indices(const Expr& access, const Buffer& var) {
-  return {access->args.begin() + std::ssize(var.leading), access->args.end() - 1};
+// A var, and those of its own dimensions along which it is taken apart.
+struct SmallVar : Buffer {
+  std::set<size_t> small;
+
+  // The entries of `all`, which has one for each own dimension, that are small or are not.
+  template <typename T>
+  [[nodiscard]] std::vector<T> part_of(std::span<const T> all, bool is_small) const {
+    std::vector<T> part;
+    for (size_t d = 0; d < all.size(); ++d) {
+      if (small.contains(d) == is_small) part.push_back(all[d]);
+    }
+    return part;
+  }
+};
+
+Exprs own_indices(const Expr& access, const SmallVar& var, bool is_small = true) {
+  return var.part_of(std::span(access->args).subspan(var.leading.size(), var.extents.size()), is_small);
 }
 
 // Whether its elements meet each other in a loop, or are used one by one. Other vars are better off as arrays.
-bool is_used_by_element(const Form& form, const Buffer& var) {
+bool is_used_by_element(const Form& form, const SmallVar& var) {
   const Statement* last = nullptr;
   for (const size_t position : form.users(var.name)) {
     const Statement& writer = form.statements()[position];
@@ -43,23 +62,54 @@ bool is_used_by_element(const Form& form, const Buffer& var) {
   return false;
 }
 
+// The short dimensions of a large var along which its planes meet each other, or are written one by one.
+std::set<size_t> dimensions_of_planes(const Form& form, const Buffer& var) {
+  const auto is_short = [&](size_t d) { return var.extents[d].integer().value_or(kUnbounded) <= kMostPlanes; };
+  std::set<size_t> planes;
+  std::vector<ExprSet> constants(var.extents.size());
+  for (const size_t position : form.users(var.name)) {
+    const Statement& writer = form.statements()[position];
+    if (writer.buffer != var.name) continue;
+    const auto cell = std::span(writer.indices).subspan(var.leading.size());
+    for (size_t d = 0; d < cell.size(); ++d) {
+      if (is_short(d) && cell[d].is(Op::Const) && constants[d].insert(cell[d]).second &&
+          constants[d].size() > kFewPlanes)
+        planes.insert(d);
+    }
+    for (const Read& read : reads_in(writer)) {
+      std::set<size_t> others;
+      for (size_t d = 0; read.load->name == var.name && d < cell.size(); ++d) {
+        if (read.load[var.leading.size() + d] != cell[d]) others.insert(d);
+      }
+      if (std::ranges::all_of(others, is_short)) planes.merge(others);
+    }
+  }
+  return planes;
+}
+
 class Unroller {
  public:
-  Unroller(Form& form, const Buffer& var) : form_(form), var_(var) {}
+  Unroller(Form& form, const SmallVar& var) : form_(form), var_(var) {}
 
   // Whether all of the var's indices have become constants.
   bool run() {
     for (size_t position = 0; position < form_.statements().size();) {
       if (form_.statements().size() > kMostWrittenOutStatements) return false;
       Statement& statement = form_.statements()[position];
-      const Exprs needed = counters_in_indices(statement);
+      Exprs needed = counters_in_indices(statement);
+      for (size_t depth = var_.leading.size(); statement.buffer == var_.name && depth < statement.outer; ++depth) {
+        if (has_phases(position, depth)) needed.push_back(statement.loops[depth].var);
+      }
       const auto is_needed = [&](const Range& loop) { return std::ranges::count(needed, loop.var) > 0; };
       const auto loop = std::ranges::find_if(statement.loops, is_needed);
       if (loop != statement.loops.end()) {
-        if (!unroll(position, loop - statement.loops.begin())) return false;
+        const auto depth = static_cast<size_t>(loop - statement.loops.begin());
+        if (depth < var_.leading.size() || !write_out_loop(form_, position, depth)) return false;
         continue;
       }
-      rewrite(statement, [&](const Expr& e) { return e.is(Op::Reduce) && reads(e, var_.name) ? written_out(e) : e; });
+      statement.transform([&](const Expr& whole) {
+        return with_reductions_written_out(whole, [&](const Expr& e) { return reads(e, var_.name); });
+      });
       const auto is_open = [&](const Read& access) {
         return access.load->name == var_.name &&
                !std::ranges::all_of(own_indices(access.load, var_), [](const Expr& e) { return e.is(Op::Const); });
@@ -71,6 +121,22 @@ class Unroller {
   }
 
  private:
+  // Whether the statements in the loop at `depth` tell its steps apart, as a sort's passes do.
+  bool has_phases(size_t position, size_t depth) {
+    const Range& loop = form_.statements()[position].loops[depth];
+    bool found = false;
+    const auto note = [&](const Expr& e) {
+      found = found || (e.is(Op::Mod) && e[0] == loop.var);
+      return !found && contains(e, Op::Mod);
+    };
+    if (!loop.lo || constant_difference(loop.hi, loop.lo).value_or(kUnbounded) > kMostPlanes) return false;
+    for (const Statement& each : form_.body_of_loop(position, depth)) {
+      visit(each.condition, note);
+      visit(each.value, note);
+    }
+    return found;
+  }
+
   // Those that its indices hold, and those that bound them in turn.
   [[nodiscard]] Exprs counters_in_indices(const Statement& statement) const {
     Exprs counters;
@@ -88,122 +154,73 @@ class Unroller {
     return counters;
   }
 
-  static std::optional<std::vector<int64_t>> values_of(const Range& loop) {
-    if (!loop.lo || !loop.lo.is(Op::Const) || !loop.hi.is(Op::Const) || loop.hi->value - loop.lo->value > kMostScalars)
-      return std::nullopt;
-    std::vector<int64_t> values;
-    for (int64_t value = loop.lo->value; value < loop.hi->value; ++value) values.push_back(value);
-    if (loop.reversed) std::ranges::reverse(values);
-    return values;
-  }
-
-  Expr written_out(const Expr& fold) {
-    const auto values = values_of({fold[0], fold[1], fold[2], fold->value != 0});
-    if (!values) return fold;
-    Expr total = fold[4];
-    for (const int64_t value : *values) {
-      total = rewrite(substitute(fold[5], {{fold[0], value}, {fold[3], total}}),
-                      [&](const Expr& e) { return e.is(Op::Reduce) && reads(e, var_.name) ? written_out(e) : e; });
-    }
-    return total;
-  }
-
-  // Leaves `position` at the first of the copies.
-  bool unroll(size_t& position, size_t depth) {
-    Statements& all = form_.statements();
-    const Range loop = all[position].loops[depth];
-    const auto values = values_of(loop);
-    if (!values || depth < var_.leading.size()) return false;
-    size_t end = position + 1;
-    while (position > 0 && loops_in_common(all[position - 1], all[position]) > depth) --position;
-    while (end < all.size() && loops_in_common(all[position], all[end]) > depth) ++end;
-    Statements copies;
-    for (const int64_t value : *values) copy(std::span(all).first(end).subspan(position), depth, value, copies);
-    const auto place =
-        all.erase(all.begin() + static_cast<ptrdiff_t>(position), all.begin() + static_cast<ptrdiff_t>(end));
-    all.insert(place, copies.begin(), copies.end());
-    return true;
-  }
-
-  void copy(std::span<const Statement> body, size_t depth, int64_t value, Statements& copies) {
-    const Expr counter = body[0].loops[depth].var;
-    ExprMap<Expr> values = {{counter, value}};
-    for (const Statement& statement : body) {
-      for (const Range& inner : std::span(statement.loops).subspan(depth + 1)) {
-        if (!values.contains(inner.var)) values[inner.var] = form_.new_loop(inner.var);
-      }
-    }
-    // What is declared inside the loop is new in each copy.
-    std::map<std::string, std::string> locals;
-    for (const Statement& statement : body) {
-      Buffer local = form_.buffer(statement.buffer);
-      if (std::ranges::count(local.leading, counter) == 0 || locals.contains(local.name)) continue;
-      local.name = locals[statement.buffer] = form_.unique(local.name);
-      std::erase(local.leading, counter);
-      for (Exprs* list : {&local.leading, &local.extents}) *list = substitute(*list, values);
-      form_.algorithm.buffers[local.name] = local;
-    }
-    const auto without_counter = [&](Exprs cell) {
-      cell.erase(cell.begin() + static_cast<ptrdiff_t>(depth));
-      return cell;
-    };
-    for (Statement statement : body) {
-      statement.loops.erase(statement.loops.begin() + static_cast<ptrdiff_t>(depth));
-      statement.outer -= depth < statement.outer ? 1 : 0;
-      --statement.pure;
-      if (locals.contains(statement.buffer)) {
-        statement.buffer = locals.at(statement.buffer);
-        statement.indices = without_counter(statement.indices);
-      }
-      form_.substitute(statement, values);
-      rewrite(statement, [&](const Expr& e) {
-        const bool is_local = e.is(Op::Load) && locals.contains(e->name);
-        return is_local ? load(locals.at(e->name), e.scalar(), without_counter(indices_of(e))) : e;
-      });
-      if (!is_false(statement.condition) || form_.is_let(statement)) copies.push_back(std::move(statement));
-    }
-  }
-
   Form& form_;
-  const Buffer& var_;
+  const SmallVar& var_;
 };
 
-void split_into_scalars(Form& form, const Buffer& var) {
-  std::map<std::vector<int64_t>, std::string> scalars;
-  const auto scalar_for = [&](const Expr& access) {
-    std::vector<int64_t> cell;
-    for (const Expr& index : own_indices(access, var)) cell.push_back(index->value);
-    const auto [entry, is_new] = scalars.try_emplace(cell);
+void take_apart(Form& form, const SmallVar& var) {
+  std::map<std::vector<int64_t>, std::string> parts;
+  const auto part_for = [&](const Expr& access) {
+    std::vector<int64_t> key;
+    for (const Expr& index : own_indices(access, var)) key.push_back(index->value);
+    const auto [entry, is_new] = parts.try_emplace(key);
     if (is_new) {
-      entry->second = form.unique(plain_name(var.name) + fmt::format("_{}", fmt::join(cell, "_")));
-      form.algorithm.buffers[entry->second] = {
-          .name = entry->second, .scalar = var.scalar, .kind = var.kind, .leading = var.leading, .where = var.where};
+      entry->second = form.unique(plain_name(var.name) + fmt::format("_{}", fmt::join(key, "_")));
+      form.algorithm.buffers[entry->second] = {.name = entry->second,
+                                               .scalar = var.scalar,
+                                               .kind = var.kind,
+                                               .leading = var.leading,
+                                               .dimensions = var.part_of(std::span(var.dimensions), false),
+                                               .extents = var.part_of(std::span(var.extents), false),
+                                               .where = var.where};
     }
-    return load(entry->second, var.scalar, {access->args.begin(), access->args.begin() + std::ssize(var.leading)});
+    Exprs cell(access->args.begin(), access->args.begin() + std::ssize(var.leading));
+    std::ranges::copy(own_indices(access, var, false), std::back_inserter(cell));
+    return load(entry->second, var.scalar, cell);
   };
   for (Statement& statement : form.statements()) {
-    rewrite(statement, [&](const Expr& e) { return e.is(Op::Load) && e->name == var.name ? scalar_for(e) : e; });
+    rewrite(statement, [&](const Expr& e) { return e.is(Op::Load) && e->name == var.name ? part_for(e) : e; });
     if (statement.buffer != var.name) continue;
-    const Expr target = scalar_for(statement.target());
+    const Expr target = part_for(statement.target());
     statement.buffer = target->name;
     statement.indices = indices_of(target);
   }
 }
 
+// No dimension is small if the var is better off whole.
+SmallVar as_small_var(const Form& form, const Buffer& buffer) {
+  SmallVar var{buffer};
+  const auto parts = [&] {
+    double count = 1;
+    for (const size_t d : var.small) count *= static_cast<double>(var.extents[d].integer().value_or(kUnbounded));
+    return count;
+  };
+  for (size_t d = 0; d < var.extents.size(); ++d) var.small.insert(d);
+  if (parts() <= kMostScalars) return is_used_by_element(form, var) ? var : SmallVar{buffer};
+  var.small = dimensions_of_planes(form, var);
+  return parts() <= kMostPlanes ? var : SmallVar{buffer};
+}
+
+ptrdiff_t reductions_in(const Form& form) {
+  return std::ranges::count_if(form.statements(),
+                               [](const Statement& each) { return contains(each.value, Op::Reduce); });
+}
+
 }  // namespace
 
 void scalarize_small_vars(Form& form) {
-  std::set<std::string> tried;
+  std::set<std::string> done;
   for (auto entry = form.algorithm.buffers.begin(); entry != form.algorithm.buffers.end();) {
-    const Buffer var = entry++->second;
-    double elements = 1;
-    for (const Expr& extent : var.extents) elements *= static_cast<double>(extent.integer().value_or(kUnbounded));
-    if (var.kind != BufferKind::Var || var.extents.empty() || elements > kMostScalars ||
-        !tried.insert(var.name).second || !is_used_by_element(form, var))
-      continue;
+    const Buffer& buffer = entry++->second;
+    if (buffer.kind != BufferKind::Var || done.contains(buffer.name)) continue;
+    const SmallVar var = as_small_var(form, buffer);
+    if (var.small.empty()) continue;
+    done.insert(var.name);
     Form unrolled = form;
-    if (!Unroller(unrolled, var).run()) continue;
-    split_into_scalars(unrolled, var);
+    // Planes are not worth copies of the products that a recurrence may hold.
+    const bool has_planes = var.small.size() < var.extents.size();
+    if (!Unroller(unrolled, var).run() || (has_planes && reductions_in(unrolled) > reductions_in(form))) continue;
+    take_apart(unrolled, var);
     unrolled.tidy();
     form = std::move(unrolled);
     entry = form.algorithm.buffers.begin();

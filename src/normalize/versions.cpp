@@ -22,10 +22,12 @@ struct Write {
 class Versions {
  public:
   // `users` are the positions of the array's users in one scope of `depth` loops, from a write onwards.
-  Versions(Form& form, std::span<const size_t> users, size_t depth)
+  // If it `may_join` the parts of a concatenation, it must then be rid of the array.
+  Versions(Form& form, std::span<const size_t> users, size_t depth, bool may_join)
       : form_(form),
         users_(users),
         depth_(depth),
+        may_join_(may_join),
         first_(form.statements()[users[0]]),
         array_(form.buffer(first_.buffer)),
         around_(exact_part(inside(std::span(first_.loops).first(depth)))) {}
@@ -40,6 +42,7 @@ class Versions {
     }
     const bool is_dead =
         is_last && count == users_.size() && std::ranges::all_of(versions_, &Version::has_been_checked);
+    if (!is_dead && has_joined_) return Versions(form_, users_, depth_, false).run(is_last);
     if (!is_dead && stored == 0) return false;
     commit(is_dead ? count : stored, is_dead);
     return true;
@@ -83,7 +86,7 @@ class Versions {
 
   [[nodiscard]] bool is_free(size_t d) const { return std::ranges::count(free_, frame_[d]) > 0; }
 
-  [[nodiscard]] std::optional<Write> as_write(const Statement& writer) const {
+  std::optional<Write> as_write(const Statement& writer) {
     if (writer.outer != depth_ || form_.is_risky(writer.target())) return std::nullopt;
     const auto own = std::span(writer.loops).subspan(depth_);
     const Exprs vars = variables_of(own);
@@ -98,8 +101,11 @@ class Versions {
       const auto solves = [&](const Expr& var) {
         const int64_t factor = factor_of(index, var).value_or(0);
         if (std::abs(factor) != 1 || values.contains(var) || mentions_any(index - var * factor, vars)) return false;
-        // The parts of a concatenation are better off in loops of their own.
-        if (factor == 1 && is_steady(index - var) && is_far(index - var) && !versions_.empty()) return false;
+        // The parts of a concatenation that is stored anyway are better off in loops of their own.
+        if (factor == 1 && is_steady(index - var) && is_far(index - var) && !versions_.empty()) {
+          if (!may_join_ || reads(writer.value, versions_.back().let.buffer)) return false;
+          has_joined_ = true;
+        }
         values[var] = (frame_[d] - (index - var * factor)) * factor;
         return true;
       };
@@ -244,6 +250,8 @@ class Versions {
   Form& form_;
   std::span<const size_t> users_;
   size_t depth_;
+  bool may_join_;
+  bool has_joined_ = false;
   const Statement first_;
   const Buffer array_;
   Expr around_;
@@ -268,7 +276,7 @@ bool name_one_run(Form& form, const Buffer& array) {
     const bool is_last = array.kind == BufferKind::Var && end == users.size() && array.leading.size() >= writer.outer;
     const auto writes = [&](size_t position) { return all[position].buffer == array.name; };
     const auto run = std::span(users).first(end).subspan(first);
-    if ((is_last || std::ranges::count_if(run, writes) > 1) && Versions(form, run, writer.outer).run(is_last))
+    if ((is_last || std::ranges::count_if(run, writes) > 1) && Versions(form, run, writer.outer, is_last).run(is_last))
       return true;
   }
   return false;

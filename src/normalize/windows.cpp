@@ -1,5 +1,6 @@
 // With the same steps for every element, elements can share lanes. Away from the borders, the tests then all pass.
 #include <algorithm>
+#include <tuple>
 
 #include "ir/index.h"
 #include "normalize/rewrites.h"
@@ -17,24 +18,60 @@ Exprs limits_of(const Expr& bound, Op tighter) {
   return lifted.is(tighter) ? lifted->args : Exprs{bound};
 }
 
-// The shortest range of one length that holds `loop`. `whole` is the statement's domain.
-std::optional<Range> window_of(const Range& loop, const Expr& whole) {
+// Whether `length` holds a size that the elements of `host` grow with, or those of the kernel's results.
+bool is_as_long_as_elements(const Form& form, const Statement& host, const Expr& length) {
+  Exprs extents;
+  for (const Range& loop : host.loops) extents.push_back(loop.lo ? loop.hi - loop.lo : 0);
+  for (const auto& [name, array] : form.algorithm.buffers) {
+    if (form.is_let(host) && array.is_argument() && array.is_mutable())
+      extents.insert(extents.end(), array.extents.begin(), array.extents.end());
+  }
+  const std::vector<Size>& sizes = form.algorithm.signature.sizes;
+  return std::ranges::any_of(sizes, [&](const Size& size) {
+    const auto grows = [&](const Expr& extent) {
+      ExprMap<Expr> few;
+      for (const Size& each : sizes) few[variable(each.name)] = 2;
+      const Expr longer = substitute(substitute(extent, size.value, kLongestFixedWindow), few);
+      return constant_difference(longer, substitute(extent, few)).value_or(1) > 0;
+    };
+    return size.value.is(Op::Var) && mentions(length, size.value) && std::ranges::any_of(extents, grows);
+  });
+}
+
+// One range for all elements, if their own differ only a little at the ends, as those of the lags of a correlation do.
+std::optional<Range> nearly_common_range(const Form& form, const Statement& host, const Range& loop) {
+  const Range hull{loop.var, extreme_over(loop.lo, host.loops, Side::Lowest),
+                   extreme_over(loop.hi, host.loops, Side::Highest), loop.reversed};
+  const Expr least = extreme_over(loop.hi - loop.lo, host.loops, Side::Lowest);
+  if (!hull.lo || !hull.hi || !least || !is_steady(least) || !is_steady(hull.lo) || !is_steady(hull.hi) ||
+      mentions_any(inside({&loop, 1}), variables_of(std::span(host.loops).first(host.outer))))
+    return std::nullopt;
+  const Expr length = hull.hi - hull.lo;
+  const bool is_close = length.is(Op::Const) ? least.is(Op::Const) && 2 * least->value > length->value
+                                             : !is_as_long_as_elements(form, host, length) &&
+                                                   form.implies(boolean(true), non_negative(least));
+  return is_close ? std::optional(hull) : std::nullopt;
+}
+
+// The shortest range of one length that holds `loop`.
+std::optional<Range> window_of(const Form& form, const Statement& host, const Range& loop) {
   std::optional<Range> best;
-  const auto length = [](const Range& range) { return constant_difference(range.hi, range.lo).value_or(kUnbounded); };
+  // One that is as long as the elements are many may be mostly idle. If it stands still, it is that of a triangle.
+  const auto rank = [&](const Range& range) {
+    const auto length = constant_difference(range.hi, range.lo);
+    return std::tuple(length.value_or(kUnbounded), !length && is_as_long_as_elements(form, host, range.hi - range.lo),
+                      is_steady(range.lo));
+  };
   for (const Expr& lo : limits_of(loop.lo, Op::Max)) {
     for (const Expr& hi : limits_of(loop.hi, Op::Min)) {
       const Range window{loop.var, lo, hi, loop.reversed};
-      // A size that also bounds the elements is that of a triangle, half of which would be idle.
-      const bool is_short = length(window) != kUnbounded
-                                ? length(window) <= kLongestFixedWindow
-                                : !is_steady(lo) || ((hi - lo).is(Op::Var) && !mentions(whole, hi - lo));
-      const bool is_unclipped = lo == loop.lo && hi == loop.hi;
-      if (is_steady(hi - lo) && (is_short || is_unclipped) &&
-          (!best || std::pair(length(window), is_steady(lo)) < std::pair(length(*best), is_steady(best->lo))))
-        best = window;
+      if (!is_steady(hi - lo)) continue;
+      const auto [length, is_long, stands_still] = rank(window);
+      const bool is_short = length != kUnbounded ? length <= kLongestFixedWindow : !is_long || !stands_still;
+      if ((is_short || (lo == loop.lo && hi == loop.hi)) && (!best || rank(window) < rank(*best))) best = window;
     }
   }
-  return best;
+  return best ? best : nearly_common_range(form, host, loop);
 }
 
 // The steps of `window` that some element needs. A radius may be far larger than the array.
@@ -52,14 +89,13 @@ Range needed_steps(const Form& form, const Statement& host, const Range& window,
 }
 
 Expr with_fixed_windows(const Form& form, const Statement& host, const Expr& fold) {
-  const Expr whole = inside(host.loops);
   Reduction reduction(fold);
   Exprs tests;
   for (size_t i = 0; i < reduction.loops.size(); ++i) {
     const Range loop = reduction.loops[i];
     const Expr range = inside({&loop, 1});
     const auto window =
-        is_exact(range) && !(is_steady(loop.lo) && is_steady(loop.hi)) ? window_of(loop, whole) : std::nullopt;
+        is_exact(range) && !(is_steady(loop.lo) && is_steady(loop.hi)) ? window_of(form, host, loop) : std::nullopt;
     // Only the innermost step is guarded, and so the added steps would run the bounds of the loops inside them.
     const Expr inner_ranges = inside(std::span(reduction.loops).subspan(i + 1));
     if (!window || ((window->lo != loop.lo || window->hi != loop.hi) &&

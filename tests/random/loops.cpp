@@ -18,12 +18,14 @@ class LoopWriter {
                                        : a.scalar) {}
 
   Matrix write() {
-    static constexpr std::array kKinds = {&LoopWriter::scalars,  &LoopWriter::scalars,    &LoopWriter::scalars,
-                                          &LoopWriter::rows,     &LoopWriter::rows,       &LoopWriter::search,
-                                          &LoopWriter::network,  &LoopWriter::window,     &LoopWriter::spread,
-                                          &LoopWriter::prefixes, &LoopWriter::flat,       &LoopWriter::passes,
-                                          &LoopWriter::passes,   &LoopWriter::by_columns, &LoopWriter::by_columns,
-                                          &LoopWriter::scans,    &LoopWriter::from_one,   &LoopWriter::bins};
+    static constexpr std::array kKinds = {
+        &LoopWriter::scalars,  &LoopWriter::scalars,    &LoopWriter::scalars,    &LoopWriter::rows,
+        &LoopWriter::rows,     &LoopWriter::search,     &LoopWriter::network,    &LoopWriter::window,
+        &LoopWriter::spread,   &LoopWriter::prefixes,   &LoopWriter::flat,       &LoopWriter::passes,
+        &LoopWriter::passes,   &LoopWriter::by_columns, &LoopWriter::by_columns, &LoopWriter::scans,
+        &LoopWriter::from_one, &LoopWriter::bins,       &LoopWriter::counters,   &LoopWriter::offsets,
+        &LoopWriter::fluxes,   &LoopWriter::planes,     &LoopWriter::flags,      &LoopWriter::time_steps,
+        &LoopWriter::halves,   &LoopWriter::taps};
     text_.line("require {} >= 1 and {} >= 1", a_.rows, a_.columns);
     return (this->*kKinds.at(dice_.below(kKinds.size())))();
   }
@@ -359,6 +361,138 @@ class LoopWriter {
                element, value);
     text_.line(fmt::runtime(is_tested ? "}} }}" : "}}"));
     return a_;
+  }
+
+  // A flat array that is walked with a running counter, or by one loop whose counter is divided.
+  Matrix counters() {
+    const Matrix to = result();
+    const Text count = fmt::format("({}) * ({})", a_.rows, a_.columns);
+    const Text line = text_.argument(type_, count + " + 2");
+    if (dice_.percent(35)) {
+      const Text state = text_.variable(type_, a_.columns);
+      text_.line("{}[x] = 1", state);
+      text_.line("for i in {0} {{ let y = i // ({1}); let x = i % ({1}); let v = {2}[i + 1] * 2", range(count),
+                 a_.columns, line);
+      text_.line("  {0}[x] = {1}; {2} = {3} }}", state, mixed(state + "[x]", "v"), to.at("y", "x"),
+                 mixed("v", state + "[x]"));
+      return to;
+    }
+    const Text p = text_.variable(dice_.pick({Scalar::I64, Scalar::I64, Scalar::I32, Scalar::U8}), "");
+    const std::array steps = {fmt::format("{} = {}[{}]", to.at("y", "x"), line, p),
+                              fmt::format(fmt::runtime(dice_.pick({"{0} += 1", "{0} = 1 + {0}", "{0} += 2; {0} -= 1",
+                                                                   "if x % 2 == 0 {{ {0} += 1 }}"})),
+                                          p)};
+    const size_t first = dice_.below(2);
+    text_.line("{} = {}", p, dice_.between(0, 1));
+    text_.line("for y in {} {{", range(a_.rows));
+    text_.line("  for x in {} {{ {}; {} }}",
+               dice_.pick<Text>({range(a_.columns), "2.." + a_.columns, fmt::format("0..min(y, {})", a_.columns)}),
+               steps.at(first), steps.at(1 - first));
+    if (dice_.percent(30)) text_.line("  {} += {}[{}]", to.at("y", "0"), line, p);
+    text_.line("}}");
+    return to;
+  }
+
+  // Neighbours from a table, or at indices in narrow vars.
+  Matrix offsets() {
+    const Matrix to = result();
+    const Text table = text_.fresh("OFFSETS");
+    text_.line("const {}: i64[3] = [{}, 0, {}]", table, dice_.between(-2, 1), dice_.between(1, 2));
+    text_.line("{} {{ for k in {} {{", pixels(), range("3"));
+    Text column = neighbour("x", a_.columns, table + "[k]");
+    if (dice_.percent(40)) {
+      const Text narrow = text_.variable(Scalar::I32, "");
+      text_.line("  {0} = i32(x) + i32(k) - 1; if {0} < 0 {{ {0} = 0 }}; if {0} >= i32({1}) {{ {0} -= {2} }}", narrow,
+                 a_.columns, dice_.pick<Text>({"1", "i32(" + a_.columns + ")"}));
+      column = narrow;
+    }
+    text_.line("  {} = {}", to.at("y", "x"), mixed(to.at("y", "x"), at("y", column)));
+    text_.line("}} }}");
+    return to;
+  }
+
+  // Each iteration updates several neighbours, or one that data picks.
+  Matrix fluxes() {
+    const Matrix to = text_.writable(type_, a_.rows + " + 1", a_.columns + " + 2", dice_.pick({"", "0", "0"}));
+    text_.line("{} {{ let flux = {}", pixels(), at("y", "x"));
+    for (int count = dice_.between(1, 4); count > 0; --count) {
+      const Text cell =
+          to.at(dice_.pick({"y", "y", "y + 1"}), dice_.pick({"x", "x + 1", "x + 2", "x + i64(flux > 0)"}));
+      const Text value = mixed(cell, dice_.percent(85) ? "flux" : to.at("y", "x"));
+      dice_.percent(20) ? text_.line("  if {} {{ {} = {} }}", test("flux"), cell, value)
+                        : text_.line("  {} = {}", cell, value);
+    }
+    text_.line("}}");
+    return to;
+  }
+
+  // A few planes that meet each other.
+  Matrix planes() {
+    const int count = dice_.pick({2, 3, 4, 8});
+    const Text stack = text_.variable(type_, fmt::format("{}, {}, {}", count, a_.rows, a_.columns));
+    const auto plane = [&](const Text& k) { return fmt::format("{}[{}, y, x]", stack, k); };
+    text_.line("{} = {} + {}(k)", plane("k"), at("y", "x"), to_string(type_));
+    text_.line("for k in {} {{ {} = {} }}", range(std::to_string(count - 1)), plane("k + 1"),
+               mixed(plane("k"), plane("k + 1")));
+    return text_.let(type_, a_.rows, a_.columns,
+                     dice_.percent(50) ? plane("1") : fmt::format("sum({} for k in 0..{})", plane("k"), count));
+  }
+
+  // A row's recurrence that a flag ends, or the search of a short window.
+  Matrix flags() {
+    const Matrix to = text_.writable(type_, a_.rows, "2", dice_.pick({"", "0"}));
+    text_.line("for y in 0..{} {{", a_.rows);
+    const Text done = text_.variable(Scalar::Bool, "");
+    const Text best = text_.variable(type_, "");
+    text_.line("  {} = false; {} = 0", done, best);
+    text_.line("  for x in {} {{ if not {} {{", dice_.pick<Text>({range(a_.columns), range("3")}), done);
+    const Text value = at("y", fmt::format("min(x, {} - 1)", a_.columns));
+    text_.line("    {} = {}", to.at("y", "0"), mixed(to.at("y", "0"), value));
+    text_.line("    if {} {{ {} = {}; {} = {} }}", test(value), best, value, done,
+               dice_.pick<Text>({"true", value + " > 1"}));
+    text_.line("  }} }}");
+    text_.line("  {} = {}", to.at("y", "1"), best);
+    text_.line("}}");
+    return to;
+  }
+
+  // Steps that compute new values and copy them back, or that update one colour of a chequerboard.
+  Matrix time_steps() {
+    const Matrix to = text_.writable(type_, a_.rows, a_.columns, at("y", "x"));
+    const Text value = mixed(to.at("y - 1", "x"), mixed(to.at("y", "x + 1"), to.at("y", "x - 1")));
+    const Text inner = fmt::format("for y in 1..{}, x in 1..{} - 1", a_.rows, a_.columns);
+    const Text next = text_.fresh("next");
+    text_.line("for t in {} {{", range(dice_.pick({"2", "5", "K"})));
+    if (dice_.percent(35)) {
+      text_.line("  {} {{ if (x + y + t) % 2 == 0 {{ {} = {} }} }}", inner, to.at("y", "x"), value);
+    } else {
+      text_.line("  let {}[y, x] = {}", next, value);
+      text_.line("  {} {{ {} {} {}[y, x] }}", inner, to.at("y", "x"), dice_.pick({"=", "=", "+="}), next);
+    }
+    text_.line("}}");
+    return to;
+  }
+
+  // A var whose halves are written apart.
+  Matrix halves() {
+    const Text columns = fmt::format("2 * ({})", a_.columns);
+    const Text both = text_.variable(type_, a_.rows + ", " + columns);
+    const Text first = both + "[y, x]";
+    text_.line("for x in 0..{} {{ {} = {} }}", a_.columns, first, at("y", "x"));
+    text_.line("for x in 0..{0} {{ {1}[y, {0} + x] = {2} }}", a_.columns, both,
+               mixed(at("y", "x"), dice_.percent(80) ? "2" : first));
+    return text_.let(type_, a_.rows, columns, mixed(first, fmt::format("{}[y, {} - 1 - x]", both, columns)));
+  }
+
+  // A filter whose term takes some work, whose range ends with the row, or whose steps are of one phase.
+  Matrix taps() {
+    const Text place = dice_.pick({"x + k", "2 * x - k", "(x - k) // 2"});
+    const Text value = at("y", place);
+    const Text term = fmt::format("select(0 <= {} < {}{}, {}, 1)", place, a_.columns,
+                                  dice_.pick({"", " and (x - k) % 2 == 0"}), mixed(mixed(value, "2"), value));
+    const Text steps = dice_.pick<Text>({range("6"), range("K"), "x..K", "0..40 - min(x, 3)"});
+    return text_.writable(type_, a_.rows, a_.columns,
+                          fmt::format("sum({} * {}(k + 1) for k in {})", term, to_string(type_), steps));
   }
 
   Dice& dice_;

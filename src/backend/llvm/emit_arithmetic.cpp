@@ -1,4 +1,6 @@
 // The language's arithmetic, in the LLVM operations that give exactly its results.
+#include <llvm/Analysis/VectorUtils.h>
+#include <llvm/IR/IntrinsicsX86.h>
 #include <llvm/TargetParser/Triple.h>
 
 #include <bit>
@@ -7,6 +9,30 @@
 #include "backend/llvm/emitter.h"
 
 namespace plait {
+namespace {
+
+constexpr int64_t kWideRegisterBytes = 64;
+
+// AVX-512's range instruction orders the two zeros, but prefers a number to a NaN.
+llvm::Value* by_range_instruction(llvm::IRBuilder<>& b, bool smallest, llvm::Value* x, llvm::Value* y) {
+  const bool is_single = x->getType()->getScalarType()->isFloatTy();
+  const unsigned lanes = is_single ? 16 : 8;
+  std::vector<llvm::Value*> parts;
+  for (unsigned first = 0; first < llvm::cast<llvm::FixedVectorType>(x->getType())->getNumElements(); first += lanes) {
+    llvm::Value* left = b.CreateShuffleVector(x, llvm::createSequentialMask(first, lanes, 0));
+    llvm::Value* right = b.CreateShuffleVector(y, llvm::createSequentialMask(first, lanes, 0));
+    constexpr int kSignOfResult = 4;
+    constexpr int kCurrentRounding = 4;
+    parts.push_back(b.CreateIntrinsic(
+        left->getType(),
+        is_single ? llvm::Intrinsic::x86_avx512_mask_range_ps_512 : llvm::Intrinsic::x86_avx512_mask_range_pd_512,
+        {left, right, b.getInt32(kSignOfResult + (smallest ? 0 : 1)), llvm::ConstantFP::getNaN(left->getType()),
+         b.CreateBitCast(b.CreateFCmpORD(left, right), b.getIntNTy(lanes)), b.getInt32(kCurrentRounding)}));
+  }
+  return parts.size() == 1 ? parts[0] : llvm::concatenateVectors(b, parts);
+}
+
+}  // namespace
 
 namespace intrinsic = llvm::Intrinsic;
 
@@ -48,6 +74,8 @@ llvm::Value* Emitter::float_extreme(const Expr& e, const std::vector<Value*>& ar
   }
   if (!llvm::Triple(shared_.module.getTargetTriple()).isX86())
     return b_.CreateBinaryIntrinsic(smallest ? intrinsic::minimum : intrinsic::maximum, args[0], args[1]);
+  if (shared_.target.vector_bytes >= kWideRegisterBytes && e.lanes() * bytes_of(e.scalar()) % kWideRegisterBytes == 0)
+    return by_range_instruction(b_, smallest, args[0], args[1]);
   // x86 gives the second operand on a tie or a NaN. Trying both orders and joining the bits beats LLVM's three blends.
   llvm::Type* bits = type_of(e.scalar() == Scalar::F32 ? Scalar::U32 : Scalar::U64, e.lanes());
   const auto pick = [&](Value* a, Value* b) {
@@ -76,6 +104,11 @@ llvm::Value* Emitter::integer_operation(const Expr& e, const std::vector<Value*>
     case Op::Max: {
       const auto which = e.is(Op::Min) ? (has_sign ? intrinsic::smin : intrinsic::umin)
                                        : (has_sign ? intrinsic::smax : intrinsic::umax);
+      // Intel's cores have one unit for the extremes of wide vectors, and two for logic. One of a pair gives the other.
+      const bool is_wide =
+          shared_.target.vector_bytes >= kWideRegisterBytes && e.lanes() * bytes_of(e.scalar()) >= kWideRegisterBytes;
+      if (Value* other = is_wide ? emitted(apply(e.is(Op::Min) ? Op::Max : Op::Min, e->args)) : nullptr)
+        return b_.CreateXor(b_.CreateXor(a, b), other);
       for (size_t i = 1; i < args.size(); ++i) a = b_.CreateBinaryIntrinsic(which, a, args[i]);
       return a;
     }

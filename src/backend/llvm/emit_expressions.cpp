@@ -60,6 +60,11 @@ void Emitter::tag(llvm::Instruction* access, const std::string& buffer) {
   access->setMetadata(llvm::LLVMContext::MD_tbaa, node);
 }
 
+llvm::Value* Emitter::emitted(const Expr& e) const {
+  const ExprMap<Value*>& known = contains(e, Op::Load) || contains(e, Op::Gather) ? current_ : pure_;
+  return known.contains(e) ? known.at(e) : nullptr;
+}
+
 llvm::Value* Emitter::value(const Expr& e) {
   if (e.is(Op::Var)) return names_.at(e->name).value;
   const bool is_pure = !contains(e, Op::Load) && !contains(e, Op::Gather);

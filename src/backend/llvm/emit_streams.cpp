@@ -85,7 +85,11 @@ void Emitter::stream(const Store& store, Value* values, Value* cell) {
 // Such stores are not ordered with others until a fence. A team's loop may come round from some that are yet to be
 // emitted.
 void Emitter::fence_streams() {
-  const bool may_follow = team_ != nullptr && depth_ > 0 && llvm::Triple(shared_.module.getTargetTriple()).isX86();
+  const auto may_stream = [&](const auto& entry) {
+    return !is_false(is_large_output(entry.second, shared_.target)) && !is_read(shared_.nest.body, entry.first);
+  };
+  const bool may_follow = team_ != nullptr && depth_ > 0 && llvm::Triple(shared_.module.getTargetTriple()).isX86() &&
+                          std::ranges::any_of(shared_.nest.buffers, may_stream);
   if (!streams_.empty() || may_follow) b_.CreateIntrinsic(b_.getVoidTy(), llvm::Intrinsic::x86_sse_sfence, {});
 }
 

@@ -139,6 +139,8 @@ class Emitter {
 
   // emit_expressions.cpp
   Value* value(const Expr& e);
+  // Its value if that is at hand, and null otherwise.
+  [[nodiscard]] Value* emitted(const Expr& e) const;
   Value* compute(const Expr& e);
   Value* sum(const Expr& e);
   virtual Value* load(const Expr& e);
