@@ -27,11 +27,13 @@ constexpr double kSizeOfADividedRead = 128;
 constexpr int kProofsOfTheWrittenForm = 8;
 
 // Whether the arrays that the normal form adds outgrow the cache.
-bool has_expanded_locals(const Algorithm& written, const Problem& normal) {
+bool has_expanded_locals(const Algorithm& written, const Problem& normal, const Directives& directives) {
   double bytes = 0;
   for (const auto& [name, buffer] : normal.algorithm.buffers) {
     const bool is_new = !written.buffers.contains(name) || !written.buffers.at(name).leading.empty();
-    if (buffer.is_internal() && is_new && normal.arrays.strides.contains(name))
+    const auto inlines = [&](const Directive& each) { return each.stage == buffer.name && each.name == "inline"; };
+    if (buffer.is_internal() && is_new && std::ranges::none_of(directives, inlines) &&
+        normal.arrays.strides.contains(name))
       bytes += normal.arrays.strides.at(name).back() * bytes_of(buffer.scalar);
   }
   return bytes > static_cast<double>(normal.target.l2_bytes);
@@ -53,7 +55,7 @@ Proposal search_forms(std::unique_ptr<Problem>& problem, const Algorithm& writte
        std::ranges::none_of(problem->algorithm.statements, has_guessed_loop)) ||
       std::ranges::none_of(written.buffers, is_local) || std::ranges::any_of(problem->sketches, is_product))
     return best;
-  const bool has_grown = has_expanded_locals(written, *problem);
+  const bool has_grown = has_expanded_locals(written, *problem, best.directives);
   if (!has_grown &&
       (has_threads(best.directives) || target.threads == 1 || problem->work < 8 * kLeastParallelInstructions))
     return best;

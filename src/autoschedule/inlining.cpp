@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <utility>
 
 #include "autoschedule/contraction_shape.h"
 #include "autoschedule/rules.h"
@@ -39,6 +40,19 @@ Sketch without_patches(Sketch let) {
   return let;
 }
 
+// The short loops inside the lanes are unrolled side by side, and their copies share equal reads.
+std::vector<ExprMap<Expr>> copies_of(const Sketch& reader) {
+  std::vector<ExprMap<Expr>> copies(1);
+  for (const LoopSketch& loop : std::span(reader.loops).subspan(std::min<size_t>(reader.loops.size(), 1))) {
+    if (!loop.is_pure || !is_short(loop) || copies.size() > kShortLoop) continue;
+    const int64_t first = loop.range.lo ? loop.range.lo.integer().value_or(0) : 0;
+    for (ExprMap<Expr>& copy : std::exchange(copies, {})) {
+      for (int64_t i = 0; i < static_cast<int64_t>(loop.trips); ++i) copy[loop.var] = first + i, copies.push_back(copy);
+    }
+  }
+  return copies;
+}
+
 // How many times each point of `let` would be computed if it were inlined.
 double evaluations_per_point(const Sketch& let, const std::vector<Sketch*>& readers) {
   double evaluations = 0;
@@ -46,17 +60,14 @@ double evaluations_per_point(const Sketch& let, const std::vector<Sketch*>& read
     ExprSet seen;
     const size_t in_steps = reads_in(reader->value).size();
     const std::vector<Read> reads = reader->reads();
+    const std::vector<ExprMap<Expr>> copies = copies_of(*reader);
     for (const Read& read : reads) {
-      if (read.load->name != let.statement->buffer || is_rare(read.condition, *reader) ||
-          !seen.insert(read.load).second)
-        continue;
-      double times = 1;
-      for (size_t i = 0; i < reader->loops.size(); ++i) {
-        const LoopSketch& loop = reader->loops[i];
+      if (read.load->name != let.statement->buffer || is_rare(read.condition, *reader)) continue;
+      auto times = static_cast<double>(std::ranges::count_if(
+          copies, [&](const ExprMap<Expr>& copy) { return seen.insert(substitute(read.load, copy)).second; }));
+      for (const LoopSketch& loop : reader->loops) {
         const bool is_in_start = static_cast<size_t>(&read - reads.data()) >= in_steps && !loop.is_pure;
-        // Channels are unrolled side by side, and share what does not depend on them.
-        const bool is_shared = i > 0 && loop.is_pure && is_short(loop) && !mentions(read.load, loop.var);
-        times *= is_in_start || is_shared ? 1 : loop.trips;
+        times *= is_in_start || copies[0].contains(loop.var) ? 1 : loop.trips;
       }
       for (const Range& fold : read.folds)
         times *= static_cast<double>(constant_difference(fold.hi, fold.lo).value_or(kTypicalSize));

@@ -77,8 +77,21 @@ void vectorize_shared_loop(Draft& draft, const Group& group) {
     };
     if (!std::ranges::all_of(sharing, is_plain)) continue;
     const LoopSketch& loop = sketch->loops[depth];
-    const bool has_lanes =
-        draft.attempt([&] { draft.add(sketch->name, "vectorize", {loop.name, draft.lanes(*sketch)}); });
+    // A ragged loop is mostly short, and does not win back its gathers.
+    int dense = 0;
+    for (const Sketch* other : sharing) {
+      for (const Expr& read : other->loads) {
+        const Stride stride = draft.problem.algorithm.buffers.at(read->name).leading.empty()
+                                  ? stride_along(read, loop.var)
+                                  : Stride::None;
+        dense += stride == Stride::Unit ? 1 : stride == Stride::Long ? -1 : 0;
+      }
+    }
+    const bool is_ragged =
+        contains(sketch->statement->loops[depth].hi ? sketch->statement->loops[depth].hi : 0, Op::Load);
+    const bool has_lanes = !(is_ragged && dense < 0) && draft.attempt([&] {
+      draft.add(sketch->name, "vectorize", {loop.name, draft.lanes(*sketch)});
+    });
     // Counting would take a good part of a tight loop's time.
     if (!has_lanes && loop.trips >= 16 && work_of(sharing, depth) < kTightLoop * loop.trips)
       draft.add(sketch->name, "unroll", {loop.name, 4});

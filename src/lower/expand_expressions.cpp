@@ -135,7 +135,7 @@ class Expander {
     for (size_t i = 0; i < args.size(); ++i) {
       const Expr taken = !is_lazy || i == 0 ? boolean(true) : i == 2 || e.is(Op::Or) ? negate(args[0]) : args[0];
       // In a value the proof relies only on affine tests, so a test on data matters only to a check or a long loop.
-      const bool must_wait = is_test_ || contains(e[i], Op::Checked) || (!is_true(taken) && may_run_long(e[i]));
+      const bool must_wait = is_test_ || (!is_true(taken) && (has_new_check(e[i], branch) || may_run_long(e[i])));
       args[i] = expand(e[i], branch.under(must_wait ? taken : affine_part(taken)));
       const auto is_known = [&](const Expr& test) { return branch.knows(test); };
       if (i == 0 && e.is(Op::Select) && std::ranges::all_of(conjuncts(args[0]), is_known)) return expand(e[1], branch);
@@ -154,6 +154,16 @@ class Expander {
     if (!is_true(branch.active) && is_always_inside(e)) return e;
     return load(e->name, e.scalar(), from_corner(e->name, std::move(args)),
                 all_of({branch.active, has_passed(e), can_pass(e)}));
+  }
+
+  static bool has_new_check(const Expr& whole, Branch& branch) {
+    bool found = false;
+    visit(whole, [&](const Expr& e) {
+      const bool is_made = e.is(Op::Checked) && branch.find(e);
+      found = found || (e.is(Op::Checked) && !is_made);
+      return !found && !is_made && contains(e, Op::Checked);
+    });
+    return found;
   }
 
   // Such a read needs no mask, and can share the load of an equal one under another test.

@@ -27,9 +27,16 @@ bool is_evenly_spaced(const Body& body, const Expr& pixel, const Expr& channel) 
   const auto looks_up = [&](const Linear::Term& term) {
     return term.atom.is(Op::Opaque) && mentions(term.atom, channel);
   };
+  // At a border whose place is known, a shuffle picks the elements.
+  const auto is_known = [&](const Linear::Term& term) {
+    return !mentions(term.atom, pixel) ||
+           (is_affine(term.atom) && substitute(term.atom, {{pixel, 0}, {channel, 0}}).is(Op::Const));
+  };
   const auto note = [&](const Expr& e) {
     if (e.is(Op::Load))
-      is_even = is_even && (factor_of(e[0], pixel) || std::ranges::any_of(Linear(e[0]).terms, looks_up)) &&
+      is_even = is_even &&
+                (factor_of(e[0], pixel) || std::ranges::all_of(Linear(e[0]).terms, is_known) ||
+                 std::ranges::any_of(Linear(e[0]).terms, looks_up)) &&
                 !mentions(e[1], pixel);
     return is_even;
   };

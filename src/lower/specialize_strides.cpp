@@ -1,5 +1,7 @@
 // An argument's strides are known only at the call, so lanes that run across its pixels would each need a load of their
 // own. Interleaved images are nearly always dense, and that case gets the vector code.
+#include <span>
+
 #include "ir/index.h"
 #include "lower/passes.h"
 
@@ -29,12 +31,19 @@ bool specialize_strides(Lowering& lowering) {
   ExprMap<Expr> dense;
   Exprs tests;
   for (const auto& [name, buffer] : lowering.nest.buffers) {
-    if (!buffer.is_argument() || buffer.rank() < 2) continue;
-    const int64_t channels = buffer.extents.back().integer().value_or(0);
-    const Expr stride = stride_of(name, buffer.rank() - 2);
-    if (channels < 1 || channels > kWidestPixel || !steps_lanes(body, stride)) continue;
-    dense[stride] = channels;
-    tests.push_back(eq(stride, channels));
+    // A pixel may be a small matrix.
+    std::vector<std::pair<Expr, int64_t>> strides;
+    size_t needed = 0;
+    for (int64_t d = std::ssize(buffer.extents) - 1, elements = 1; buffer.is_argument() && d > 0; --d) {
+      const int64_t extent = buffer.extents[d].integer().value_or(0);
+      if (extent < 1 || extent > kWidestPixel / elements) break;
+      elements *= extent;
+      if (steps_lanes(body, strides.emplace_back(stride_of(name, d - 1), elements).first)) needed = strides.size();
+    }
+    for (const auto& [stride, elements] : std::span(strides).first(needed)) {
+      dense[stride] = elements;
+      tests.push_back(eq(stride, elements));
+    }
   }
   if (dense.empty()) return false;
   Body general = body;

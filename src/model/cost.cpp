@@ -162,12 +162,18 @@ class Instructions {
 
   // How many of its copies and taps lie side by side.
   [[nodiscard]] double neighbours(const SurveyedAccess& access) const {
-    double count = access.reach.empty()
-                       ? 1
-                       : std::min<double>(access.reach.back(),
-                                          access.count * (access.repeats > kMostWrittenOut ? 1 : access.repeats));
+    // Where each lane has a small matrix, all of its elements do.
+    const double step = std::abs(lane_step(access));
+    const auto is_near = [&](double distance) {
+      return distance == 1 || (distance > 0 && distance < step && step <= kWidestInterleave);
+    };
+    double count = 1;
+    for (size_t d = 0; d < access.reach.size(); ++d)
+      count *= d + 1 == access.reach.size() || is_near(access.strides[d]) ? access.reach[d] : 1;
+    count = std::min<double>(count, access.count * (access.repeats > kMostWrittenOut ? 1 : access.repeats));
     for (size_t depth = 0; depth < loops_.size(); ++depth)
-      count *= has(copies_ & ~access.irregular, depth) && std::abs(access.steps[depth]) == 1 ? loops_[depth].trips : 1;
+      count *=
+          has(copies_ & ~access.irregular, depth) && is_near(std::abs(access.steps[depth])) ? loops_[depth].trips : 1;
     return count;
   }
 
@@ -225,6 +231,11 @@ class Instructions {
                               : std::abs(step) <= kWidestShuffledStride)) {
       moves += vectors * std::max(std::abs(step) / side_by_side, 1.0);
       cost_[Term::Shuffles] += vectors * std::max(std::abs(step) - 1, 1.0) * (access.element_bytes < 4 ? 1.5 : 1);
+    } else if (!is_irregular && std::abs(step) <= kWidestShuffledStride && step == std::round(step) &&
+               target_.masked_bytes > 0 && access.element_bytes >= static_cast<double>(target_.masked_bytes)) {
+      // Dense stores, with masks that leave the gaps alone.
+      moves += vectors * std::abs(step);
+      cost_[Term::Shuffles] += vectors * std::abs(step);
     } else if (!is_irregular && side_by_side >= 4 && access.element_bytes >= 2 && lanes >= 4 &&
                step == std::round(step)) {
       // Rows are loaded in parts of a register, and transposed.

@@ -10,23 +10,27 @@ namespace {
 
 constexpr size_t kMostLoopsOfAStatement = 10;
 constexpr int64_t kLongRow = 32;
+constexpr int64_t kMostPhases = 8;
 
-// A loop from 0, as the quotient and remainder of its counter.
+// A loop from the start of a row, as the quotient and remainder of its counter.
 class Division {
  public:
   // Without `may_overrun`, the divisor must divide the extent.
   static std::optional<Division> of(Form& form, const Range& loop, const Polynomial& divisor, bool may_overrun) {
     const Expr width = divisor.index();
-    if (loop.lo != 0 || !is_steady(loop.hi) || !is_steady(width) || width.integer().value_or(2) < 2 ||
+    if (!is_steady(loop.lo) || !is_steady(loop.hi) || !is_steady(width) || width.integer().value_or(2) < 2 ||
         !form.implies(boolean(true), non_negative(width)))
       return std::nullopt;
     const auto count = Polynomial(loop.hi).exactly_over(divisor);
-    if (count ? count->index() == 1 : !may_overrun || !width.is(Op::Const)) return std::nullopt;
+    const auto first = Polynomial(loop.lo).exactly_over(divisor);
+    if (!first || first->index().integer().value_or(-1) < 0 ||
+        (count ? count->index() == 1 : !may_overrun || !width.is(Op::Const)))
+      return std::nullopt;
     const std::string name = plain_name(loop.var->name);
-    return Division(
-        form, loop,
-        {variable(form.unique(name)), 0, count ? count->index() : divide_up(loop.hi, width->value), loop.reversed},
-        {variable(form.unique(name + "i")), 0, width, loop.reversed}, count.has_value());
+    return Division(form, loop,
+                    {variable(form.unique(name)), first->index(),
+                     count ? count->index() : divide_up(loop.hi, width->value), loop.reversed},
+                    {variable(form.unique(name + "i")), 0, width, loop.reversed}, count.has_value());
   }
 
   // Puts the two loops in place of the one, and returns the test that keeps them inside it.
@@ -146,6 +150,8 @@ bool divide_shared_loop(Form& form, size_t position, size_t depth, const Polynom
                                                  : e;
     });
     if (is_local(statement.buffer)) statement.indices = division->local_cell(statement.indices, depth);
+    // The proof could not tell from the two loops that the one is not empty.
+    statement.condition = substitute(statement.condition, lt(loop.lo, loop.hi), boolean(true));
     division->replace_in(statement.loops);
     statement.transform(*division);
     statement.used_where = (*division)(statement.used_where);
@@ -155,6 +161,7 @@ bool divide_shared_loop(Form& form, size_t position, size_t depth, const Polynom
   for (auto& [name, array] : form.algorithm.buffers) {
     if (!is_local(name)) continue;
     array.leading = division->local_cell(array.leading, depth);
+    std::erase(array.defined_where, lt(loop.lo, loop.hi));
     std::ranges::transform(array.defined_where, array.defined_where.begin(), *division);
   }
   return true;
@@ -171,9 +178,12 @@ std::vector<std::pair<Expr, Polynomial>> divisions_in(Statement statement) {
       return;
     const Expr dividend = e[0].is(Op::Cast) ? e[0][0] : e[0];
     if (is_counter(dividend)) divisions.emplace_back(dividend, Polynomial(e[1]));
-    if (!e.is(Op::Mod) || !dividend.is(Op::Sum) || !e[1].is(Op::Const) ||
+    if (!dividend.is(Op::Sum) || e[1].integer().value_or(kUnbounded) > kMostPhases ||
         !std::ranges::all_of(dividend->args, is_counter))
       return;
+    if (dividend->args.size() == 1 && std::abs(dividend->numbers[0]) > 1)
+      divisions.emplace_back(dividend[0], Polynomial(e[1]));
+    if (!e.is(Op::Mod)) return;
     // In `(t - k) % 3 == 0`, each phase of t has steps k of its own.
     const auto is_step = [&](const Expr& var) { return std::ranges::count(own, var) == 0; };
     for (const Expr& var : std::ranges::any_of(dividend->args, is_step) ? dividend->args : Exprs())
@@ -218,7 +228,7 @@ class Delinearizer {
   bool run() {
     if (!gather_accesses()) return false;
     Polynomial below({}, 1);
-    Polynomial count(form_.buffer(name_).extents[d_ - form_.buffer(name_).leading.size()]);
+    Polynomial count = extent();
     for (const Polynomial& stride : strides()) {
       const auto width = stride.exactly_over(below);
       const auto rest = width ? count.exactly_over(*width) : std::nullopt;
@@ -253,6 +263,10 @@ class Delinearizer {
     Exprs digits;
   };
 
+  [[nodiscard]] Polynomial extent() const {
+    return Polynomial(form_.buffer(name_).extents[d_ - form_.buffer(name_).leading.size()]);
+  }
+
   bool gather_accesses() {
     for (const size_t position : form_.users(name_)) {
       const Statement& user = form_.statements()[position];
@@ -279,7 +293,9 @@ class Delinearizer {
       for (const auto& [counter, stride] : by_counter) {
         const Polynomial positive = stride * Polynomial({}, stride.terms().rbegin()->second < 0 ? -1 : 1);
         // A loop may take every other row.
-        for (const Polynomial& each : {positive, Polynomial(positive.terms().rbegin()->first, 1)}) {
+        const auto half = extent().exactly_over(positive) ? std::nullopt : positive.exactly_over(Polynomial({}, 2));
+        for (const Polynomial& each :
+             {positive, half.value_or(positive), Polynomial(positive.terms().rbegin()->first, 1)}) {
           if (std::ranges::count(all, each) == 0) all.push_back(each);
         }
       }
@@ -386,6 +402,17 @@ std::optional<std::pair<Polynomial, Range>> rebased(const Range& loop) {
   return std::pair(start, rest);
 }
 
+// Only a test can have proved such an index, and the proof cannot follow that through a product.
+bool is_unchecked_index(const Form& form, const Expr& var) {
+  return std::ranges::any_of(form.statements(), [&](const Statement& statement) {
+    return std::ranges::any_of(accesses_in(statement), [&](const Read& access) {
+      const Exprs cell = indices_of(access.load);
+      return std::ranges::any_of(std::span(cell).subspan(form.buffer(access.load->name).leading.size()),
+                                 [&](const Expr& index) { return is_affine(index) && mentions(index, var); });
+    });
+  });
+}
+
 // Whether the index multiplies a counter.
 bool has_stride(const Expr& index) {
   const Polynomial sum(index);
@@ -405,6 +432,7 @@ bool rebase_loops(Form& form) {
       const Polynomial counter = row->first + Polynomial(loop.var);
       // A loop further in may start from this one's counter, and waits for the next round.
       if (std::ranges::any_of(counters, [&](const auto& entry) { return mentions(loop.lo, entry.first); })) continue;
+      if (!is_affine(counter.index()) && is_unchecked_index(form, loop.var)) continue;
       counters[loop.var] = is_affine(counter.index()) ? counter.index() : opaque(counter.wide(), {}, {});
       loop = row->second;
     }

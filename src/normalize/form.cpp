@@ -244,7 +244,8 @@ bool Form::is_filled_before(const Statement& writer) const {
   const Statement& first = statements()[users(array.name)[0]];
   const auto is_whole = [&](const Expr& index, const Expr& extent) {
     const auto loop = std::ranges::find(first.loops, index, &Range::var);
-    return loop != first.loops.end() && loop->lo == 0 && loop->hi == extent;
+    return loop != first.loops.end() && loop->lo == 0 && loop->hi == extent &&
+           std::ranges::count(first.indices, index) == 1;
   };
   return array.kind == BufferKind::InOut ||
          (first.buffer == array.name && &first != &writer && is_true(first.condition) &&

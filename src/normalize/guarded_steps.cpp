@@ -26,7 +26,9 @@ void select_guarded_steps(Form& form) {
     if (depth < 2 || form.is_let(all[position]) || is_exact(all[position].condition)) continue;
     const std::span<Statement> body = form.body_of_loop(position, depth - 1);
     const auto is_simple = [&](const Statement& each) {
-      const bool is_guarded = !form.is_let(each) && !is_exact(each.condition);
+      const bool is_guarded = !is_exact(each.condition);
+      // A let that keeps its test has a value only for readers that keep theirs.
+      if (is_guarded && form.is_let(each)) return false;
       return each.loops.size() == depth && !form.is_risky(each) && !contains(each.value, Op::Reduce) &&
              (!is_guarded || (updates_state(form, each) && !has_slow_part(each.value) &&
                               !contains(each.value, Op::Opaque) && is_true(affine_part(data_part(each.condition)))));

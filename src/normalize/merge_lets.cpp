@@ -44,7 +44,10 @@ bool is_trivial(const Form& form, const Expr& value) {
                               return term.atom.is(Op::Var) || (contains(term.atom, Op::Load) && is_offset(term.atom));
                             });
                           });
-  return is_index_arithmetic(form, value) || (is_element && !form.reads_mutable(value));
+  const bool reshapes =
+      read.is(Op::Load) && contains(read, Op::Div) && contains(read, Op::Mod) && has_long_period(read) &&
+      std::ranges::none_of(indices_of(read), [](const Expr& index) { return contains(index, Op::Load); });
+  return is_index_arithmetic(form, value) || ((is_element || reshapes) && !form.reads_mutable(value));
 }
 
 // Elements and integer arithmetic on them, as the columns and values of a sparse row are. Computing that again in an

@@ -104,6 +104,7 @@ void normalize(Form& form) {
   drop_tests_of_scalars(form);
   privatize_vars(form);
   if (close_inductions(form)) make_indices_plain(form);
+  if (take_out_delays(form)) privatize_vars(form);
   write_out_offsets(form);
   split_shared_loops(form);
   scalarize_small_vars(form);

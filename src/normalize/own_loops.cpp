@@ -108,7 +108,10 @@ class Owner {
     // Two buffers that take turns are no such recurrence.
     const bool takes_turns =
         !s_.indices.empty() && contains(s_.indices[0], Op::Mod) && !mentions_any(s_.indices[0], variables_of(pure_));
-    if ((depth_ > 0 && !takes_turns) || !steps_.empty() || !is_exact(all_equal(s_.indices, indices_of(read.load))))
+    // Nor are the odd elements of a row, which read the even ones.
+    const bool skips = !pure_.empty() && factor_of(s_.indices.back(), pure_.back().var) > 1;
+    if ((depth_ > 0 && !takes_turns && !skips) || !steps_.empty() ||
+        !is_exact(all_equal(s_.indices, indices_of(read.load))))
       return false;
     ExprMap<Expr> names;
     for (const Range& loop : std::span(s_.loops).subspan(depth_)) names[loop.var] = variable(loop.var->name + "'");

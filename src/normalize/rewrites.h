@@ -22,6 +22,9 @@ void privatize_vars(Form& form);
 // inductions.cpp: an integer var that is set once, and then grows by fixed amounts, is worked out from the counters.
 bool close_inductions(Form& form);
 
+// delays.cpp: a scalar that only passes a value on to the next iteration is worked out there again.
+bool take_out_delays(Form& form);
+
 // short_loops.cpp: a short loop that takes offsets from a table is written out, so that they become constants.
 void write_out_offsets(Form& form);
 // So is a loop of a few steps that each may replace a scalar, as the search of a pooling window does.

@@ -36,6 +36,16 @@ std::optional<Growth> growth_of(const Reduction& reduction, const Exprs& dimensi
 bool make_var(Form& form, Statement& let) {
   const auto own = std::span(let.loops).subspan(let.outer);
   Buffer& buffer = form.buffer(let.buffer);
+  // A range or a test may read only what never changes.
+  const auto steers = [&](const Statement& reader) {
+    bool found = reads(inside(reader.loops), let.buffer) || reads(reader.condition, let.buffer);
+    visit(reader.value, [&](const Expr& e) {
+      found = found || (e.is(Op::Reduce) && (reads(e[1], let.buffer) || reads(e[2], let.buffer)));
+      return contains(e, Op::Reduce);
+    });
+    return found;
+  };
+  if (std::ranges::any_of(form.statements(), steers)) return false;
   auto box = box_of(all_of(buffer.defined_where), variables_of(own));
   if (box) box->test = form.unless_implied(inside(box->loops), box->test);
   const auto is_fixed = [](const Range& loop) { return is_steady(loop.lo) && is_steady(loop.hi); };

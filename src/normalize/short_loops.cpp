@@ -26,7 +26,8 @@ void copy_iteration(Form& form, std::span<const Statement> body, size_t depth, i
   const Expr counter = body[0].loops[depth].var;
   ExprMap<Expr> values = {{counter, value}};
   for (const Statement& statement : body) {
-    for (const Range& inner : std::span(statement.loops).subspan(depth + 1)) {
+    // A statement's own loops are never shared.
+    for (const Range& inner : std::span(statement.loops).subspan(std::min(depth, statement.outer))) {
       if (!values.contains(inner.var)) values[inner.var] = form.new_loop(inner.var);
     }
   }

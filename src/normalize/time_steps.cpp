@@ -48,6 +48,8 @@ void reuse_arrays_of_steps(Form& form) {
                 .extents = array.extents,
                 .where = let.where};
     for (const Expr& index : sweep.indices) next.dimensions.push_back(plain_name(index->name));
+    sweep.combine.reset();
+    sweep.reorderable = false;
     Statement fill = sweep;
     fill.stage = let.stage;
     fill.where = let.where;

@@ -11,6 +11,7 @@ namespace {
 
 // Each write to a part of an array is one more test at every element.
 constexpr int kMostPartialWrites = 6;
+constexpr int64_t kMostInterleaved = 4;
 
 // A statement's writes, as a function of the element.
 struct Write {
@@ -22,7 +23,7 @@ struct Write {
 class Versions {
  public:
   // `users` are the positions of the array's users in one scope of `depth` loops, from a write onwards.
-  // If it `may_join` the parts of a concatenation, it must then be rid of the array.
+  // If it `may_join` parts that lie side by side or take turns, it must then be rid of the array.
   Versions(Form& form, std::span<const size_t> users, size_t depth, bool may_join)
       : form_(form),
         users_(users),
@@ -100,13 +101,16 @@ class Versions {
       }
       const auto solves = [&](const Expr& var) {
         const int64_t factor = factor_of(index, var).value_or(0);
-        if (std::abs(factor) != 1 || values.contains(var) || mentions_any(index - var * factor, vars)) return false;
-        // The parts of a concatenation that is stored anyway are better off in loops of their own.
-        if (factor == 1 && is_steady(index - var) && is_far(index - var) && !versions_.empty()) {
-          if (!may_join_ || reads(writer.value, versions_.back().let.buffer)) return false;
+        const Expr rest = index - var * factor;
+        if (factor == 0 || factor < -1 || factor > kMostInterleaved || values.contains(var) || mentions_any(rest, vars))
+          return false;
+        // The parts of an array that is stored anyway are better off in loops of their own.
+        if (factor > 1 || (factor == 1 && is_steady(rest) && is_far(rest) && !versions_.empty())) {
+          if (!may_join_ || (!versions_.empty() && reads(writer.value, versions_.back().let.buffer))) return false;
           has_joined_ = true;
         }
-        values[var] = (frame_[d] - (index - var * factor)) * factor;
+        values[var] = (frame_[d] - rest) / factor;
+        ties.push_back(eq((frame_[d] - rest) % factor, 0));
         return true;
       };
       if (!is_exact(index)) return std::nullopt;

@@ -316,6 +316,23 @@ class BoundsProof {
   size_t copies_ = 0;
 };
 
+// `let inside = 0 <= x < W` guards a read once it stands where it is used. Returns whether there was such a let.
+bool put_in_named_tests(Algorithm& algorithm) {
+  std::map<std::string, const Statement*> tests;
+  const auto put_in = [&](const Expr& e) {
+    const Statement* let = e.is(Op::Load) && tests.contains(e->name) ? tests.at(e->name) : nullptr;
+    return let != nullptr ? substitute(let->value, let->bindings(indices_of(e))) : e;
+  };
+  for (Statement& statement : algorithm.statements) {
+    statement.transform([&](const Expr& e) { return rewrite(e, put_in); });
+    const bool is_let = algorithm.buffers.at(statement.buffer).kind == BufferKind::Let;
+    if (is_let && !statement.combine && !statement.is_start && statement.value.scalar() == Scalar::Bool &&
+        is_affine(statement.value))
+      tests[statement.buffer] = &statement;
+  }
+  return !tests.empty();
+}
+
 // A requirement inside loops becomes one on the sizes for which those loops would break it.
 void lift_requirements(Signature& signature) {
   const Solver solver(signature);
@@ -333,7 +350,15 @@ void lift_requirements(Signature& signature) {
 void prove_in_bounds(Algorithm& algorithm) {
   const WorkBudget budget(steps_for_phase(algorithm.statements.size()));
   lift_requirements(algorithm.signature);
-  BoundsProof(algorithm).run();
+  Algorithm written = algorithm;
+  try {
+    BoundsProof(algorithm).run();
+  } catch (const Error& refusal) {
+    // Otherwise such a let stays a stage, which a schedule may name.
+    if (refusal.kind != ErrorKind::Bounds || !put_in_named_tests(written)) throw;
+    algorithm = std::move(written);
+    BoundsProof(algorithm).run();
+  }
 }
 
 }  // namespace plait

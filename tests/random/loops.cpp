@@ -25,7 +25,7 @@ class LoopWriter {
         &LoopWriter::passes,   &LoopWriter::by_columns, &LoopWriter::by_columns, &LoopWriter::scans,
         &LoopWriter::from_one, &LoopWriter::bins,       &LoopWriter::counters,   &LoopWriter::offsets,
         &LoopWriter::fluxes,   &LoopWriter::planes,     &LoopWriter::flags,      &LoopWriter::time_steps,
-        &LoopWriter::halves,   &LoopWriter::taps};
+        &LoopWriter::halves,   &LoopWriter::taps,       &LoopWriter::delays};
     text_.line("require {} >= 1 and {} >= 1", a_.rows, a_.columns);
     return (this->*kKinds.at(dice_.below(kKinds.size())))();
   }
@@ -473,14 +473,35 @@ class LoopWriter {
     return to;
   }
 
-  // A var whose halves are written apart.
+  // Scalars that pass values on along a row.
+  Matrix delays() {
+    const Matrix to = result();
+    const Text last = text_.variable(type_, "");
+    const Text before = text_.variable(type_, "");
+    text_.line("for y in 0..{} {{ {} = 1; {} = {}", a_.rows, before, last, at("y", "0"));
+    std::vector<Text> steps = {fmt::format("{} = {}", to.at("y", "x"), mixed(last, mixed(before, "now"))),
+                               fmt::format("{} = {}", before, dice_.percent(80) ? last : mixed(last, before)),
+                               fmt::format("{} = {}", last, dice_.percent(85) ? "now" : to.at("y", "x")),
+                               dice_.percent(30) ? fmt::format("if {} {{ {} = 2 }}", test("now"), last) : ""};
+    if (dice_.percent(50)) dice_.shuffle(steps);
+    text_.line("  for x in {} {{ let now = {}", dice_.pick<Text>({range(a_.columns), "1.." + a_.columns}),
+               mixed(at("y", "x"), "2"));
+    for (const Text& step : steps) text_.line("    {}", step);
+    text_.line("}} }}");
+    return to;
+  }
+
+  // A var whose halves are written apart, or whose elements take turns.
   Matrix halves() {
     const Text columns = fmt::format("2 * ({})", a_.columns);
     const Text both = text_.variable(type_, a_.rows + ", " + columns);
     const Text first = both + "[y, x]";
-    text_.line("for x in 0..{} {{ {} = {} }}", a_.columns, first, at("y", "x"));
-    text_.line("for x in 0..{0} {{ {1}[y, {0} + x] = {2} }}", a_.columns, both,
-               mixed(at("y", "x"), dice_.percent(80) ? "2" : first));
+    const auto places =
+        dice_.percent(50) ? std::array<Text, 2>{"x", a_.columns + " + x"} : std::array<Text, 2>{"2 * x", "2 * x + 1"};
+    const Text one = fmt::format("{}[y, {}]", both, places[0]);
+    text_.line("for x in 0..{} {{ {} = {} }}", a_.columns, one, at("y", "x"));
+    text_.line("for x in 0..{} {{ {}[y, {}] = {} }}", a_.columns, both, places[1],
+               mixed(at("y", "x"), dice_.percent(80) ? "2" : one));
     return text_.let(type_, a_.rows, columns, mixed(first, fmt::format("{}[y, {} - 1 - x]", both, columns)));
   }
 
