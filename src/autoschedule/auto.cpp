@@ -56,14 +56,18 @@ Proposal search_forms(std::unique_ptr<Problem>& problem, const Algorithm& writte
       std::ranges::none_of(written.buffers, is_local) || std::ranges::any_of(problem->sketches, is_product))
     return best;
   const bool has_grown = has_expanded_locals(written, *problem, best.directives);
-  if (!has_grown &&
-      (has_threads(best.directives) || target.threads == 1 || problem->work < 8 * kLeastParallelInstructions))
-    return best;
   auto plain = std::make_unique<Problem>(std::make_shared<Algorithm>(written), target, problem->typical);
   plain->proofs_left = std::min(plain->proofs_left, kProofsOfTheWrittenForm);
-  Proposal other = search(*plain, caution);
-  if (plain->proofs_left < 0 || other.cycles >= best.cycles || (!has_grown && !has_threads(other.directives)))
+  Proposal other;
+  try {
+    other = search(*plain, caution);
+  } catch (const Error& error) {
+    // The text may give two stages one name.
+    if (error.kind == ErrorKind::Internal) throw;
     return best;
+  }
+  const bool is_other_kind = has_grown || (has_threads(other.directives) && !has_threads(best.directives));
+  if (plain->proofs_left < 0 || other.cycles >= best.cycles * (is_other_kind ? 1 : kLargeGain)) return best;
   problem = std::move(plain);
   return other;
 }

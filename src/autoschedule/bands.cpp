@@ -132,7 +132,9 @@ class Bands {
     const auto users = std::ranges::count_if(run_, [&](const Member& member) {
       return member.uses(seed_.name) && member.first().points(shared_) > kThinnestShare * elements;
     });
-    if (users < 2 || elements * bytes_of(seed_.scalar) <= static_cast<double>(draft_.target.l2_bytes) / 2) return false;
+    // The steps of a loop come back to their rows, which then gain even from staying in L1.
+    const int64_t room = shared_ > 0 && !has_columns_ ? 2 * draft_.target.l1_bytes : draft_.target.l2_bytes / 2;
+    if (users < 2 || elements * bytes_of(seed_.scalar) <= static_cast<double>(room)) return false;
     const int64_t usual = usual_width(elements);
     if (usual == 0) return false;
     const int64_t width = draft_.choose(run_[0].first().name + ".band", {usual, 0}, kLargeGain);
@@ -226,7 +228,7 @@ class Bands {
       draft_.add(name, "store_at", {last, band});
       if (shares_steps) fold(buffer);
     }
-    if (may_thread && draft_.is_worth_threads(work)) draft_.add(last, "parallel", {band});
+    if (may_thread && draft_.is_worth_threads(work, run_[0].first().points() / run_[0].first().points(shared_))) draft_.add(last, "parallel", {band});
   }
 
   // Its first statement has left the others behind.
@@ -310,7 +312,8 @@ std::vector<std::string> large_arrays(const Draft& draft) {
   for (const Sketch& sketch : draft.sketches) {
     for (const Expr& access : sketch.is_open() ? sketch.accesses() : Exprs()) {
       const double bytes = draft.problem.arrays.strides.at(access->name).back() * bytes_of(access.scalar());
-      if (bytes > static_cast<double>(draft.target.l2_bytes) / 2 && std::ranges::count(names, access->name) == 0 &&
+      const int64_t room = sketch.statement->outer > 0 ? 2 * draft.target.l1_bytes : draft.target.l2_bytes / 2;
+      if (bytes > static_cast<double>(room) && std::ranges::count(names, access->name) == 0 &&
           draft.problem.algorithm.buffers.at(access->name).leading.empty())
         names.push_back(access->name);
     }

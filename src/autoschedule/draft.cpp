@@ -367,7 +367,8 @@ int64_t Draft::lanes(const Sketch& sketch) const {
   return std::min(target.vector_bytes / narrowest, 4 * target.vector_bytes / widest);
 }
 
-bool Draft::is_worth_threads(double instructions) {
+bool Draft::is_worth_threads(double instructions, double steps) {
+  instructions *= std::clamp(steps / 2, 1.0, kStepsOfAStart);
   const int64_t usual = instructions >= kLeastParallelInstructions ? 1 : 0;
   const bool is_close = instructions > kLeastParallelInstructions / 8 && instructions < kLeastParallelInstructions * 8;
   return target.threads > 1 &&

@@ -21,6 +21,8 @@ namespace plait {
 
 // About ten microseconds of vector work: a few times what starting the threads costs.
 constexpr double kLeastParallelInstructions = 400000;
+// A step of a team that is already running pays with this many times less.
+constexpr double kStepsOfAStart = 4;
 // A product with up to so many times that work does not win back a packed copy of its operands.
 constexpr int64_t kUnpackedWork = 16;
 constexpr int64_t kCacheWayBytes = 4096;
@@ -177,7 +179,8 @@ class Draft {
   // Whether the rows of what `read` reads are likely to fall on the same sets of L1.
   [[nodiscard]] bool rows_collide(const Expr& read) const;
   [[nodiscard]] int64_t lanes(const Sketch& sketch) const;
-  [[nodiscard]] bool is_worth_threads(double instructions);
+  // For a parallel loop that runs `steps` times in one call.
+  [[nodiscard]] bool is_worth_threads(double instructions, double steps = 1);
 
  private:
   // As the directives so far leave it.

@@ -71,17 +71,27 @@ class Elimination {
 
 }  // namespace
 
-bool isolate_pivots(Draft& draft, Sketch& sketch) {
+bool isolate_pivots(Draft& draft, const Group& group) {
+  const Sketch& sketch = *group.back();
   const Exprs& cell = sketch.statement->indices;
-  if (!sketch.is_named || sketch.loops.size() < 2 || sketch.loops[0].is_pure) return false;
+  Exprs reads;  // of the arrays that change
+  double work = 0;
+  for (const Sketch* each : group) {
+    if (!each->is_open() || each->variables(each->loops.size()) != sketch.variables(sketch.loops.size())) return false;
+    std::ranges::copy_if(each->loads, std::back_inserter(reads), [&](const Expr& read) {
+      return std::ranges::any_of(group, [&](const Sketch* writer) {
+        return writer->statement->buffer == read->name && writer->statement->indices == cell;
+      });
+    });
+    work += each->work(1);
+  }
+  if (sketch.loops.size() < 2 || sketch.loops[0].is_pure) return false;
   const LoopSketch& pivot = sketch.loops[0];
   std::vector<std::string> crossing;
   for (const LoopSketch& loop : std::span(sketch.loops).subspan(1)) {
     const size_t dimension = std::ranges::find(cell, loop.var) - cell.begin();
-    const auto is_pivot = [&](const Expr& read) {
-      return read->name == sketch.statement->buffer && read[dimension] == pivot.var;
-    };
-    if (dimension < cell.size() && std::ranges::any_of(sketch.loads, is_pivot)) crossing.push_back(loop.name);
+    const auto is_pivot = [&](const Expr& read) { return read[dimension] == pivot.var; };
+    if (dimension < cell.size() && std::ranges::any_of(reads, is_pivot)) crossing.push_back(loop.name);
   }
   const LoopSketch& column = sketch.loops.back();
   if (crossing.empty() || cell.back() != column.var) return false;
@@ -95,15 +105,19 @@ bool isolate_pivots(Draft& draft, Sketch& sketch) {
         isolate(column.name);
         draft.add(sketch.name, "vectorize",
                   {column.name, draft.lanes(sketch) * draft.choose(sketch.name + ".vectors", {1, 2, 4})});
+        for (const Sketch* each : group) {
+          if (each->leading == sketch.loops.size()) draft.add(each->name, "store_at", {sketch.name, column.name + "_lane"});
+        }
       }))
     return false;
-  if (sketch.loops.size() > 2 && draft.is_worth_threads(sketch.work(1) / 2)) {
+  if (sketch.loops.size() > 2 && draft.is_worth_threads(work, pivot.trips)) {
     draft.attempt([&] {
       isolate(sketch.loops[1].name);
       draft.add(sketch.name, "parallel", {sketch.loops[1].name});
     });
   }
-  return sketch.is_scheduled = true;
+  for (Sketch* each : group) each->is_scheduled = true;
+  return true;
 }
 
 bool schedule_solver(Draft& draft, const Group& group) {

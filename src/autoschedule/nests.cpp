@@ -56,7 +56,7 @@ void thread_shared_loops(Draft& draft, const Group& group) {
                mentions(sketch->statement->target(), inner.var);
       };
       if (!is_first || !(loop.is_pure || std::ranges::any_of(sketch->statement->loops, is_in_strip)) ||
-          loop.trips < static_cast<double>(draft.target.threads) || !draft.is_worth_threads(work_of(sharing, depth)))
+          loop.trips < static_cast<double>(draft.target.threads) || !draft.is_worth_threads(work_of(sharing, depth), sketch->points() / sketch->points(depth)))
         continue;
       if (draft.attempt([&] { draft.add(sketch->name, "parallel", {loop.name}); })) break;
     }
@@ -106,9 +106,8 @@ void schedule_group(Draft& draft, const Group& group) {
       group.size() > 1 && hot.is_reduction() &&
       std::ranges::count(hot.loads, hot.statement->buffer, [](const Expr& read) { return read->name; }) > 0;
   if (!is_elimination && run_in_lockstep(draft, group)) return;
-  if (jam_sweep(draft, group)) return;
+  if (jam_sweep(draft, group) || isolate_pivots(draft, group)) return;
   if (group.size() == 1) {
-    if (isolate_pivots(draft, *group[0])) return;
     // A scatter whose rows are its own gets its threads now, so that the lets that it reads can follow them.
     const bool scatters = !std::ranges::all_of(hot.statement->indices, is_affine);
     if (scatters && hot.is_named && hot.statement->indices[0] == hot.loops[0].var &&

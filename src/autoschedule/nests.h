@@ -35,7 +35,7 @@ bool jam_sweep(Draft& draft, const Group& group);
 
 // Each step of the outer loop reads one row and column of what it updates, as shortest paths do. The cells on either
 // side of those do not depend on each other.
-bool isolate_pivots(Draft& draft, Sketch& sketch);
+bool isolate_pivots(Draft& draft, const Group& group);
 // A factorisation or a solve is sunk into one nest, which is then tiled or run several rows at once.
 bool schedule_solver(Draft& draft, const Group& group);
 

@@ -33,32 +33,53 @@ bool gains_from_pairs(const RowMember& member) {
   return sketch.loads.size() >= 6 && 2 * std::ranges::count_if(sketch.loads, is_shared) > std::ssize(sketch.loads);
 }
 
+// The stages that share all of the loops of `stage`, which is `sketch` or its partial results.
+std::vector<std::string> siblings_of(const Draft& draft, const Sketch& sketch, const std::string& stage) {
+  std::vector<std::string> names;
+  for (const Directive& each : draft.directives) {
+    if (each.name == "compute_with" && each.arguments[0].value == Directive::Value(stage) &&
+        each.arguments[1].value == Directive::Value(sketch.loops.back().name))
+      names.push_back(each.stage);
+  }
+  return names;
+}
+
 class RowFusion {
  public:
   RowFusion(Draft& draft, const RowGroup& group)
-      : draft_(draft), group_(group), root_(*group[0].sketch), rows_(root_.loops[group[0].rows.loop]) {}
+      : draft_(draft), group_(group), root_(*group[0].sketch), rows_(root_.loops[group[0].rows.loop]) {
+    std::ranges::partition_copy(group, std::back_inserter(hosts_), std::back_inserter(lets_), &RowMember::is_host);
+    std::ranges::sort(hosts_, {}, &RowMember::sketch);
+    for (const RowMember& member : group) {
+      stages_[member.sketch] = member.sketch->name;
+      work_ += member.sketch->work(member.sketch->statement->outer);
+      halo_ = std::max(halo_, member.rows.halo);
+    }
+    is_plain_ = hosts_.size() == 1 && !hosts_[0].sums_rows();
+  }
 
   void write() {
     if (draft_.choose(root_.name + ".fuse", {1, 0}, kLargeGain) == 0) return;
     if (is_signal(root_)) return write_blocks();
     step_loop_ = inner_loop_ = rows_.name;
     const auto is_in_step = [](const RowMember& member) { return !member.rows.slides && member.rows.scale == 1; };
-    if (std::ranges::all_of(group_, is_in_step) && put_rows_in_lanes()) return;
+    if (is_plain_ && std::ranges::all_of(group_, is_in_step) && put_rows_in_lanes()) return;
     if (std::ranges::all_of(group_, is_in_step) && std::ranges::none_of(group_, gains_from_pairs))
       depth_ = std::ranges::min(group_, {}, [](const RowMember& member) { return member.deeper.size(); }).deeper.size();
     if (group_[0].rows.loop >= root_.statement->outer) write_root();
     if (depth_ > 0) inner_loop_ = root_.loops[group_[0].rows.loop + depth_].name;
-    for (const RowMember& member : group_ | std::views::drop(1)) {
+    const std::string& root = stages_.at(&root_);
+    for (const RowMember& member : lets_) {
       const std::string& name = member.sketch->name;
       const auto is_inner = [&](const Sketch* reader) { return inner_.contains(reader); };
       if (!has_pairs_ && !member.rows.slides && std::ranges::all_of(draft_.readers_of(*member.sketch), is_inner))
         inner_.insert(member.sketch);
-      draft_.add(name, "compute_at", {root_.name, inner_.contains(member.sketch) ? inner_loop_ : step_loop_});
+      draft_.add(name, "compute_at", {root, inner_.contains(member.sketch) ? inner_loop_ : step_loop_});
       if (window_loop_.empty() && root_.statement->outer > 0)
         window_loop_ = root_.loops[root_.statement->outer - 1].name;
       if (member.rows.slides)
         window_loop_.empty() ? draft_.add(name, "store_root")
-                             : draft_.add(name, "store_at", {root_.name, window_loop_});
+                             : draft_.add(name, "store_at", {root, window_loop_});
       schedule_rows(member);
     }
     prefetch_next_row();
@@ -67,27 +88,51 @@ class RowFusion {
   }
 
  private:
+  // It under the name of the stage that has its loops.
+  [[nodiscard]] Sketch staged(const RowMember& member) const {
+    Sketch copy = *member.sketch;
+    copy.name = stages_.at(member.sketch);
+    return copy;
+  }
+
+  // Brings the rows of each host out and, unless `strips` is empty, cuts them into strips of `height`. The hosts then
+  // share their loops down to the strips, or down to the rows.
+  void join_hosts(const std::string& strips, int64_t height, bool has_threads, bool shares_rows) {
+    for (const RowMember& host : hosts_) {
+      const Sketch& sketch = *host.sketch;
+      const std::string& rows = sketch.loops[host.rows.loop].name;
+      bring_rows_out(host);
+      if (!strips.empty()) draft_.add(sketch.name, "split", {rows, strips, rows, height});
+      if (has_threads && host.sums_rows()) stages_[&sketch] = add_partials(draft_, sketch, 0, 0, strips);
+      if (&host == hosts_.data()) continue;
+      const RowMember& before = *(&host - 1);
+      const std::string& stage = stages_.at(&sketch);
+      draft_.add(stage, "compute_with",
+                 {stages_.at(before.sketch), shares_rows ? before.sketch->loops[before.rows.loop + depth_].name : strips});
+      for (const std::string& sibling : siblings_of(draft_, sketch, stage))
+        draft_.add(sibling, "compute_with", {stage, sketch.loops.back().name});
+    }
+    if (has_threads) draft_.add(stages_.at(&root_), "parallel", {strips});
+  }
+
   // A signal has no rows, so its stages share blocks of it. Each block computes its own halo.
   void write_blocks() {
-    double work = 0;
-    double halo = 0;
     double bytes = 0;  // for one element of the root
-    for (const RowMember& member : group_) {
-      work += member.sketch->work();
-      halo = std::max(halo, member.rows.halo);
-      bytes += member.rows.scale * bytes_of(member.sketch->value.scalar());
-    }
-    const double length = std::max({static_cast<double>(draft_.target.l1_bytes) / 2 / bytes, 32 * halo, 256.0});
+    for (const RowMember& member : group_) bytes += member.rows.scale * bytes_of(member.sketch->value.scalar());
+    const double length = std::max({static_cast<double>(draft_.target.l1_bytes) / 2 / bytes, 32 * halo_, 256.0});
     const auto block = static_cast<int64_t>(std::bit_floor(static_cast<uint64_t>(length)));
     const std::string blocks = draft_.fresh(rows_.name + "o");
-    draft_.add(root_.name, "split", {rows_.name, blocks, rows_.name, block});
-    if (draft_.is_worth_threads(work)) draft_.add(root_.name, "parallel", {blocks});
+    join_hosts(blocks, block, draft_.is_worth_threads(work_), false);
     for (const RowMember& member : group_) {
-      Sketch piece = *member.sketch;
-      piece.loops[0].trips = static_cast<double>(block) * member.rows.scale;
-      piece.loops[0].is_constant = false;
+      Sketch piece = staged(member);
+      piece.loops[member.rows.loop].trips = static_cast<double>(block) * member.rows.scale;
+      piece.loops[member.rows.loop].is_constant = false;
       piece.pieces = rows_.trips / static_cast<double>(block);
-      if (member.sketch != &root_) draft_.add(piece.name, "compute_at", {root_.name, blocks});
+      if (!member.is_host) draft_.add(piece.name, "compute_at", {stages_.at(&root_), blocks});
+      // The tiling starts from the loops in the order of the text.
+      std::vector<std::string> order;
+      for (const LoopSketch& loop : std::span(piece.loops).first(member.rows.loop + 1)) order.push_back(loop.name);
+      if (member.is_host) draft_.reorder(piece.name, order);
       schedule_statement(draft_, piece, 0, false);
       member.sketch->is_scheduled = true;
     }
@@ -104,11 +149,9 @@ class RowFusion {
     if (!std::ranges::all_of(group_, has_short_rows) || rows_.trips < kLongestRowInALane ||
         draft_.choose(root_.name + ".row_lanes", {0, 1}, kLargeGain) == 0)
       return false;
-    double work = 0;
-    for (const RowMember& member : group_) work += member.sketch->work();
     const bool is_written = draft_.attempt([&] {
       draft_.add(root_.name, "vectorize", {rows_.name, draft_.lanes(*group_[1].sketch)});
-      if (draft_.is_worth_threads(work)) draft_.add(root_.name, "parallel", {rows_.name});
+      if (draft_.is_worth_threads(work_)) draft_.add(root_.name, "parallel", {rows_.name});
       for (const RowMember& member : group_ | std::views::drop(1))
         draft_.add(member.sketch->name, "compute_at", {root_.name, rows_.name + "_lane"});
       for (const RowMember& member : group_) {
@@ -134,13 +177,13 @@ class RowFusion {
     }
     std::vector<size_t> inner(sketch.loops.size() - sketch.statement->outer);
     std::iota(inner.begin(), inner.end(), sketch.statement->outer);
-    Sketch single = sketch;
+    Sketch single = staged(member);
     for (size_t i = row; i <= row + depth_; ++i) {
       std::erase(inner, i);
       single.loops[i].trips = 1;
       single.loops[i].is_constant = true;
     }
-    if (&sketch != &root_) bring_rows_out(member);
+    if (!member.is_host) bring_rows_out(member);
     tile_statement(draft_, single, inner);
   }
 
@@ -159,7 +202,7 @@ class RowFusion {
       // A first pass with this much to do leaves the processor time to fetch ahead by itself.
       if (first_operations > kOperationsOfAByte * bytes_of(array.scalar)) continue;
       for (const RowMember& member : has_pairs_ || has_tiles_ ? RowGroup() : by_work) {
-        const Sketch& sketch = *member.sketch;
+        const Sketch sketch = staged(member);
         const int64_t distance = std::lround(((halo - member.rows.halo) / 2) + 1);
         if (member.rows.scale == 1 && inner_loop_ == root_.loops[group_[0].rows.loop + depth_].name &&
             sketch.sources.contains(name) &&
@@ -184,7 +227,7 @@ class RowFusion {
     const auto is_narrow = [](const RowMember& member) {
       return member.columns && member.columns->halo <= 64 && member.columns->scale == 1;
     };
-    if (depth_ > 0 || !std::ranges::all_of(group_, is_narrow)) return 0;
+    if (depth_ > 0 || !is_plain_ || !std::ranges::all_of(group_, is_narrow)) return 0;
     const double columns = root_.loops[group_[0].columns->loop].trips;
     const double pixel_bytes =
         root_.points(root_.statement->outer) / rows_.trips / columns * bytes_of(group_[1].sketch->value.scalar());
@@ -197,30 +240,20 @@ class RowFusion {
 
   // Its loops become: strips, tiles of columns, steps of a few rows, those rows, and the rest.
   void write_root() {
-    double work = 0;
-    double halo = 0;
-    double coarsest = 1;
-    for (const RowMember& member : group_) {
-      work += member.sketch->work(member.sketch->statement->outer);
-      halo = std::max(halo, member.rows.halo);
-      coarsest = std::min(coarsest, member.rows.scale);
-    }
+    const double coarsest = std::ranges::min(group_, {}, [](const RowMember& each) { return each.rows.scale; }).rows.scale;
     const auto pairs = std::ranges::count_if(group_, gains_from_pairs);
-    has_pairs_ = pairs > 0 && draft_.choose(root_.name + ".pairs", {2 * pairs > std::ssize(group_) ? 1 : 0, 0, 1}) != 0;
+    has_pairs_ = pairs > 0 && is_plain_ && draft_.choose(root_.name + ".pairs", {2 * pairs > std::ssize(group_) ? 1 : 0, 0, 1}) != 0;
     // Each step needs a whole number of rows of every member.
     const int64_t period = std::max<int64_t>(std::llround(1 / coarsest), has_pairs_ ? 2 : 1);
-    bring_rows_out(group_[0]);
-    if (!draft_.is_threaded(root_) && draft_.is_worth_threads(work)) {
-      // Each strip computes its halo again, so strips are as tall as sharing them out evenly allows.
-      const auto threads = static_cast<double>(draft_.target.threads);
-      const double each = std::clamp(std::floor(rows_.trips / threads / (16 * std::max(halo, 1.0))), 1.0, 8.0);
-      const auto steps = static_cast<int64_t>(std::ceil(rows_.trips / (threads * each * static_cast<double>(period))));
-      window_loop_ = draft_.fresh(rows_.name + "o");
-      draft_.add(
-          root_.name, "split",
-          {rows_.name, window_loop_, rows_.name, period * draft_.choose(root_.name + ".strip", {steps, 16, 64})});
-      draft_.add(root_.name, "parallel", {window_loop_});
-    }
+    const bool has_threads =
+        !draft_.is_threaded(root_) && draft_.is_worth_threads(work_, root_.points() / root_.points(root_.statement->outer));
+    // Each strip computes its halo again, so strips are as tall as sharing them out evenly allows.
+    const auto threads = static_cast<double>(draft_.target.threads);
+    const double each = std::clamp(std::floor(rows_.trips / threads / (16 * std::max(halo_, 1.0))), 1.0, 8.0);
+    const auto steps = static_cast<int64_t>(std::ceil(rows_.trips / (threads * each * static_cast<double>(period))));
+    if (has_threads) window_loop_ = draft_.fresh(rows_.name + "o");
+    join_hosts(window_loop_, has_threads ? period * draft_.choose(root_.name + ".strip", {steps, 16, 64}) : 0, has_threads,
+               true);
     if (const int64_t width = tile_width(); width > 0) {
       const size_t column = group_[0].columns->loop;
       has_tiles_ = true;
@@ -234,10 +267,12 @@ class RowFusion {
     }
     if (period > 1) {
       inner_loop_ = draft_.fresh(rows_.name + "i");
-      draft_.add(root_.name, "split", {rows_.name, rows_.name, inner_loop_, period});
+      draft_.add(stages_.at(&root_), "split", {rows_.name, rows_.name, inner_loop_, period});
     }
-    inner_.insert(&root_);
-    schedule_rows(group_[0]);
+    for (const RowMember& host : hosts_) {
+      inner_.insert(host.sketch);
+      schedule_rows(host);
+    }
   }
 
   // Neighbours that feed one stage over the same region run in one loop, where they can share their loads.
@@ -246,7 +281,7 @@ class RowFusion {
       const RowMember& earlier = group_[i];
       const RowMember& later = group_[i - 1];
       const auto is_plain = [](const RowMember& member) {
-        return member.sketch->loops.size() == 2 && member.sketch->siblings.empty() && !member.sketch->updates &&
+        return !member.is_host && member.sketch->loops.size() == 2 && member.sketch->siblings.empty() && !member.sketch->updates &&
                member.rows.loop == 0;
       };
       const auto is_reader_of_both = [&](const Sketch* reader) {
@@ -273,6 +308,12 @@ class RowFusion {
   const RowGroup& group_;
   Sketch& root_;
   const LoopSketch& rows_;
+  RowGroup hosts_;  // in the order of the text
+  RowGroup lets_;
+  std::map<const Sketch*, std::string> stages_;  // a host that sums rows may leave its loops to its partial results
+  double work_ = 0;
+  double halo_ = 0;
+  bool is_plain_ = true;  // its root is its only host, and has a row for each row of the lets
   std::string window_loop_;  // where sliding windows are stored; empty for the root
   std::string step_loop_;
   std::string inner_loop_;
@@ -288,8 +329,9 @@ void fuse_by_rows(Draft& draft) {
   for (const bool is_bold : {true, false}) {
     for (const RowGroup& group : find_row_groups(draft, is_bold)) {
       const auto needs_proof = [&](const RowMember& member) {
-        return member.sketch->is_let &&
-               (member.sketch->statement->outer > 0 || is_rewritten_later(draft, *member.sketch));
+        return (member.is_host && (member.sketch != group[0].sketch || member.sums_rows())) ||
+               (member.sketch->is_let &&
+                (member.sketch->statement->outer > 0 || is_rewritten_later(draft, *member.sketch)));
       };
       if (std::ranges::none_of(group, needs_proof)) {
         RowFusion(draft, group).write();

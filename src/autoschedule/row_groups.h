@@ -22,15 +22,20 @@ struct RowMember {
   std::optional<Motion> columns;  // absent if it needs whole rows
   // How it follows the root's next loops, for as long as it takes one iteration for each of theirs.
   std::vector<Motion> deeper;
+  bool is_host = false;  // it runs all of its rows, as the root does, and lets are computed inside its loops
+
+  // Whether its rows are the steps of a reduction.
+  [[nodiscard]] bool sums_rows() const { return rows.loop >= sketch->statement->pure; }
 };
 
 // The root comes first, and readers before what they read.
 using RowGroup = std::vector<RowMember>;
 
-// If it `is_bold`, lets join whose operands are written later, and only the proof can tell whether they may.
+// If it `is_bold`, a group may have several hosts, and lets whose operands are written later. Only the proof can tell
+// whether those are right.
 std::vector<RowGroup> find_row_groups(Draft& draft, bool is_bold);
 
-// Whether its elements lie along one long loop, with at most a few channels.
+// Whether it runs along one long loop, with at most a few channels.
 bool is_signal(const Sketch& sketch);
 
 }  // namespace plait

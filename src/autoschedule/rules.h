@@ -62,6 +62,10 @@ bool prefetch_rows(Draft& draft, const Sketch& sketch, const LoopSketch& rows, i
 // The same for the loops `inner`, wherever they stand.
 void tile_statement(Draft& draft, const Sketch& sketch, const std::vector<size_t>& inner, bool may_thread = false);
 
+// partials.cpp: `parts` has been split from the loop of `sketch` at `position`. Gives it and its siblings partial
+// results for each of those, outside the loops `from` inwards, and returns the stage that computes them.
+std::string add_partials(Draft& draft, const Sketch& sketch, size_t from, size_t position, const std::string& parts);
+
 // scatters.cpp
 // Computes the lets that only `scatter` reads a block at a time. `stage` runs its loops `inner` under `tiling`.
 void feed_scatter(Draft& draft, const Sketch& scatter, const std::string& stage, const std::vector<size_t>& inner,

@@ -58,19 +58,6 @@ RowReaders readers_of_rows(Draft& draft, const Buffer& matrix) {
   return is_mixed && draft.choose(matrix.name + ".shared_rows", {1, 0}, kLargeGain) != 0 ? readers : RowReaders();
 }
 
-// Returns the name of the stage that holds the partial results.
-std::string factor(Draft& draft, const RowReader& reader, const std::string& part) {
-  const Sketch& sketch = *reader.sketch;
-  const std::string partial = draft.fresh(sketch.name + "_part");
-  draft.add(sketch.name, "rfactor", {part, partial});
-  std::vector<Directive::Value> layout = {part};
-  for (const LoopSketch& loop : std::span(sketch.loops).first(sketch.statement->pure)) layout.emplace_back(loop.name);
-  if (layout.size() == 1) return partial;
-  draft.add(partial, "reorder_storage", layout);
-  draft.add(sketch.name, "vectorize", {layout.back(), draft.lanes(sketch)});
-  return partial;
-}
-
 void write_shared_rows(Draft& draft, const Buffer& matrix, const RowReaders& readers) {
   const std::vector<double>& strides = draft.problem.arrays.strides.at(matrix.name);
   const double fitting = static_cast<double>(draft.target.l1_bytes) / 4 / (strides[0] * bytes_of(matrix.scalar));
@@ -86,7 +73,7 @@ void write_shared_rows(Draft& draft, const Buffer& matrix, const RowReaders& rea
     Sketch piece = *reader.sketch;
     const std::string& rows = reader.loop().name;
     draft.add(piece.name, "split", {rows, part, rows, rows_of_part});
-    if (reader.sums_rows()) piece.name = factor(draft, reader, part);
+    if (reader.sums_rows()) piece.name = add_partials(draft, *reader.sketch, 0, reader.rows, part);
     draft.add(piece.name, "split", {rows, band, rows, height});
     std::vector<std::string> order = {part, band};
     for (const LoopSketch& outer : std::span(piece.loops).first(reader.rows)) order.push_back(outer.name);

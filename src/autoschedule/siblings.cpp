@@ -13,7 +13,7 @@ namespace {
 
 // Each keeps its accumulators in registers.
 constexpr size_t kMostSiblings = 6;
-constexpr size_t kMostPointwiseSiblings = 16;
+constexpr size_t kMostPointwiseSiblings = 32;
 
 bool may_have_siblings(const Draft& draft, const Sketch& sketch) {
   const Statement& statement = *sketch.statement;

@@ -1,6 +1,7 @@
 #include "autoschedule/size_classes.h"
 
 #include <cmath>
+#include <sstream>
 
 #include "autoschedule/auto.h"
 #include "autoschedule/contraction_shape.h"
@@ -68,6 +69,12 @@ class Classifier {
   }
 
   std::vector<SizeClass> run() {
+    if (const char* oracle = getenv("ORACLE")) {  // HACK
+      std::istringstream in(oracle);
+      std::string name;
+      for (int64_t value = 0; in >> name >> value;) typical_.own[variable(name)] = value;
+      return {{boolean(true), typical_}};
+    }
     if (std::vector<SizeClass> classes = by_strides(); classes.size() > 1) return classes;
     Problem problem(form_, target_, typical_);
     if (problem.sketches.empty() || open_.empty()) return {{boolean(true), typical_}};

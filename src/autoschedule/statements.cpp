@@ -26,7 +26,7 @@ bool factor_for_threads(Draft& draft, const Sketch& sketch, const std::vector<si
   const LoopSketch& loop = sketch.loops[*first];
   const auto threads = static_cast<double>(draft.target.threads);
   const double parts = scatters || elements > 64 ? threads : 4 * threads;
-  if (!sketch.statement->reorderable || !sketch.siblings.empty() || loop.trips < 4 * parts ||
+  if (!sketch.statement->reorderable || loop.trips < 4 * parts ||
       (!scatters && (loop.is_pure || !sketch.updates)))
     return false;
   const std::vector<Tiling>& tilings = best_tilings(draft, sketch, inner);
@@ -43,22 +43,12 @@ bool factor_for_threads(Draft& draft, const Sketch& sketch, const std::vector<si
   Sketch piece = sketch;
   const bool is_written = draft.attempt([&] {
     const std::string outer = draft.fresh(loop.name + "o");
-    piece.name = draft.fresh(sketch.name + "_part");
     const double unit = first + 1 == inner.end() ? 256 : 8;
     const double part = piece.loops[*first].trips = std::ceil(loop.trips / parts / unit) * unit;
     draft.add(sketch.name, "split", {loop.name, outer, loop.name, static_cast<int64_t>(part)});
-    draft.add(sketch.name, "rfactor", {outer, piece.name});
-    std::vector<std::string> order = {outer};
-    for (auto i = inner.begin(); i != first; ++i) order.push_back(sketch.loops[*i].name);
-    draft.reorder(piece.name, order);
-    if (order.size() > 1) draft.add(piece.name, "reorder_storage", {order.begin(), order.end()});
+    piece.name = add_partials(draft, sketch, inner[0], *first, outer);
     draft.add(piece.name, "parallel", {outer});
     write_tiling(draft, piece, best_tilings(draft, piece, inner)[0]);
-    // The partial results are added up a row at a time.
-    if (elements > 64 && !scatters) {
-      const std::string& last = sketch.loops[*(first - 1)].name;
-      draft.add(sketch.name, "vectorize", {last, draft.lanes(sketch)});
-    }
   });
   if (is_written) feed_scatter(draft, sketch, piece.name, inner, best_tilings(draft, piece, inner)[0]);
   return is_written;

@@ -469,12 +469,30 @@ class Enumerator {
       try_order(without(pure, pure.back()) + lanes + Positions{pure.back()} + steps);
   }
 
+  // What a tile's copies have in common counts once.
+  [[nodiscard]] double operations_in_tile(const Tiling& tiling) const {
+    const int64_t natural = draft_.lanes(sketch_);
+    const auto copies = [&](LoopSet loops) {
+      int64_t count = 1;
+      for (const size_t i : tiling.tile) {
+        if ((loops & loop_bit(i)) != 0)
+          count *= i == tiling.lanes ? std::max<int64_t>(tiling.factors[i] / natural, 1) : tiling.factors[i];
+      }
+      return static_cast<double>(count);
+    };
+    double size = 0;
+    for (const SurveyedOperations& each : estimator_.plain.operations) size += each.count * copies(each.loops);
+    for (const SurveyedAccess& each : estimator_.plain.accesses) size += each.count * copies(each.loops);
+    return size;
+  }
+
   void keep(Tiling tiling) {
-    double size = sketch_.operations + static_cast<double>(sketch_.loads.size());
-    for (const size_t i : tiling.tile)
-      size *= static_cast<double>(i == tiling.lanes ? std::max<int64_t>(tiling.factors[i] / draft_.lanes(sketch_), 1)
-                                                    : tiling.factors[i]);
-    if (size > kMostOperationsInTile && tiling.tile.size() > 1) return;
+    // One vector of whole pixels is the least that has lanes.
+    const auto is_needed = [&](size_t i) {
+      return i == tiling.lanes ? tiling.factors[i] <= draft_.lanes(sketch_) : tiling.lanes && is_short(loop(i));
+    };
+    const double most = kMostOperationsInTile * (std::ranges::all_of(tiling.tile, is_needed) ? 4 : 1);
+    if (tiling.tile.size() > 1 && operations_in_tile(tiling) > most) return;
     std::vector<Tiling>& members = kinds_[tiling.kind(sketch_)];
     const auto is_same = [&](const Tiling& each) { return each.tile == tiling.tile && each.factors == tiling.factors; };
     if (!tiling.has_channel_lanes && std::ranges::any_of(members, is_same)) return;

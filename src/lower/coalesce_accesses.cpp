@@ -323,17 +323,20 @@ void share_temporaries(Body& body) {
 }
 
 // Where a run must end, because the next statement reaches an array that changes in it in a second way.
-Body::iterator end_of_run(Body::iterator first, Body::iterator last) {
+// A run goes on past a check, unless that may be what keeps a later column inside its array.
+Body::iterator end_of_run(Body::iterator first, Body::iterator last, const Lowering& lowering) {
   struct Uses {
     ExprSet ways;  // the dense accesses all count as one
     bool has_columns = false;
     bool is_written = false;
   };
   std::map<std::string, Uses> arrays;
+  bool has_checks = false;
   for (auto stmt = first; stmt != last; ++stmt) {
-    if (!is_straight(*stmt)) return stmt == first ? stmt + 1 : stmt;
+    if (!is_straight(*stmt) && stmt->as<Assert>() == nullptr) return stmt == first ? stmt + 1 : stmt;
     bool clashes = false;
     const auto note = [&](const std::string& name, const Expr& index, const Expr& offsets, bool writes) {
+      clashes = clashes || (has_checks && offsets && (contains(index, Op::Opaque) || contains(offsets, Op::Opaque) || lowering.loosely_checked.contains(name)));
       Uses& uses = arrays[name];
       const bool is_new =
           uses.ways
@@ -352,6 +355,7 @@ Body::iterator end_of_run(Body::iterator first, Body::iterator last) {
     });
     if (const auto* store = stmt->as<Store>()) note(store->buffer, store->indices[0], store->offsets, true);
     if (clashes && stmt != first) return stmt;
+    has_checks = has_checks || stmt->as<Assert>() != nullptr;
   }
   return last;
 }
@@ -360,7 +364,7 @@ void coalesce_in(Body& body, Lowering& lowering) {
   share_temporaries(body);
   Body result;
   for (auto first = body.begin(); first != body.end();) {
-    const auto last = end_of_run(first, body.end());
+    const auto last = end_of_run(first, body.end(), lowering);
     for_each_body(*first, [&](Body& inner) { coalesce_in(inner, lowering); });
     append(result, Coalescer(lowering, {std::make_move_iterator(first), std::make_move_iterator(last)}).result());
     first = last;
@@ -370,6 +374,9 @@ void coalesce_in(Body& body, Lowering& lowering) {
 
 }  // namespace
 
-void coalesce_accesses(Lowering& lowering) { coalesce_in(lowering.nest.body, lowering); }
+void coalesce_accesses(Lowering& lowering) {
+  coalesce_in(lowering.nest.body, lowering);
+  prefetch_chosen_rows(lowering);
+}
 
 }  // namespace plait

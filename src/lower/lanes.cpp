@@ -10,7 +10,7 @@
 namespace plait {
 namespace {
 
-constexpr int64_t kLargest32 = (int64_t{1} << 30) - 1;
+constexpr int64_t kFarthestNeighbour = 64;
 
 std::vector<int64_t> counting(int64_t first, int64_t count) {
   std::vector<int64_t> values(count);
@@ -78,10 +78,26 @@ Expr Lanes::convert(const Expr& e) {
   if (e.is(Op::NonNeg) || e.is(Op::IsZero)) return comparison(e);
   if (e.is(Op::Cast) && e[0].scalar() == Scalar::Index)
     return cast(e.scalar(), indices(e[0], fits_32_bits(e[0]) ? Scalar::I32 : Scalar::I64));
+  if (Expr narrow = e.is(Op::Le) && e[0].scalar() == Scalar::I64 ? narrow_comparison(e) : Expr()) return narrow;
   Exprs args;
   for (const Expr& arg : e->args)
     args.push_back(arg.scalar() == Scalar::Index && !varies(arg) ? cast(Scalar::I64, arg) : vector(arg));
   return rebuild(e, std::move(args));
+}
+
+// The check of a narrow index needs no wide lanes.
+Expr Lanes::narrow_comparison(const Expr& e) {
+  const bool is_upper_limit = varies(e[0]);
+  const Expr& wide = e[is_upper_limit ? 0 : 1];
+  const Expr& limit = e[is_upper_limit ? 1 : 0];
+  if (varies(limit) || !wide.is(Op::Cast) || !is_integer(wide[0].scalar()) || bits_of(wide[0].scalar()) > 32 ||
+      wide[0].scalar() == Scalar::U32)
+    return {};
+  const Expr value = cast(Scalar::I32, vector(wide[0]));
+  const Expr lowest = constant(Scalar::I64, INT32_MIN);
+  const Expr highest = constant(Scalar::I64, INT32_MAX);
+  return is_upper_limit ? both(le(lowest, limit), le(value, cast(Scalar::I32, min(limit, highest))))
+                        : both(le(limit, highest), le(cast(Scalar::I32, max(limit, lowest)), value));
 }
 
 std::pair<Expr, Expr> Lanes::uniform_and_varying(const Expr& e) const {
@@ -122,13 +138,38 @@ Expr Lanes::indices(const Expr& e, Scalar type) {
   return result;
 }
 
-Lanes::Addresses Lanes::addresses(const Expr& index) {
+// The lowest 32 bits of an index of any size.
+Expr Lanes::low_bits(const Expr& e) {
+  if (!varies(e) || e.is(Op::Opaque) || fits_32_bits(e)) return indices(e, Scalar::I32);
+  if (e.is(Op::Mul)) return low_bits(e[0]) * low_bits(e[1]);
+  if (!e.is(Op::Sum)) return cast(Scalar::I32, indices(e, Scalar::I64));
+  const auto [uniform, varying] = uniform_and_varying(e);
+  Expr sum = cast(Scalar::I32, uniform);
+  for (const auto& [atom, factor] : Linear(varying).terms)
+    sum = sum + low_bits(atom) * constant(Scalar::I32, static_cast<int32_t>(factor));
+  return sum;
+}
+
+Lanes::Addresses Lanes::addresses(const std::string& buffer, const Expr& index) {
   if (const auto offsets = pattern(index)) {
     const bool is_near = std::ranges::all_of(*offsets, [](int64_t offset) { return std::abs(offset) < kLargest32; });
     return {at(index, 0), constant_lanes(is_near ? Scalar::I32 : Scalar::I64, *offsets)};
   }
   const auto [uniform, varying] = uniform_and_varying(index);
-  return {uniform, broadcast(indices(varying, fits_32_bits(varying) ? Scalar::I32 : Scalar::I64), count_)};
+  const bool fits = fits_32_bits(varying);
+  if (fits || !near_arrays.contains(buffer))
+    return {uniform, broadcast(indices(varying, fits ? Scalar::I32 : Scalar::I64), count_)};
+  // Only the whole index is known to be small. Neighbours get the same offsets, and may then share their loads.
+  Expr whole = index;
+  for (const auto& [atom, factor] : Linear(varying).terms) {
+    const bool is_shifted = atom.is(Op::Opaque) && atom[0].is(Op::Add) && atom[0][1].is(Op::Const) &&
+                            bytes_of(atom[0].scalar()) >= 4 && atom[0][1]->value > 0 &&
+                            atom[0][1]->value <= kFarthestNeighbour;
+    if (is_shifted && factor <= kFarthestNeighbour && factor > 0)
+      whole = whole + (opaque(atom[0][0], {}, {}) + atom[0][1]->value - atom) * factor;
+  }
+  const int64_t base = Linear(whole).offset % (kFarthestNeighbour * kFarthestNeighbour);
+  return {base, broadcast(low_bits(whole - base), count_)};
 }
 
 Expr Lanes::comparison(const Expr& e) {
@@ -193,6 +234,12 @@ Expr Lanes::patterned_load(const Expr& e, const Expr& predicate) {
   return {};
 }
 
+int64_t Lanes::spread_of(const Expr& index) const {
+  const bool is_smooth = std::ranges::all_of(reads_in(uniform_and_varying(index).second),
+                                             [this](const Read& read) { return index_tables.contains(read.load->name); });
+  return static_cast<int64_t>(is_smooth ? Spread::Smooth : Spread::Unknown);
+}
+
 // Data chooses among a few cells, all proved to be in bounds. The Gather's `numbers` say how many, so that a back end
 // may hold them in registers.
 Expr Lanes::table_load(const Expr& e) {
@@ -223,6 +270,7 @@ Expr Lanes::table_load(const Expr& e) {
   return seal({.op = Op::Gather,
                .scalar = e.scalar(),
                .lanes = count_,
+               .value = spread_of(e[0]),
                .name = e->name,
                .args = {uniform + at(by_lane, 0) + first, offsets, boolean(true)},
                .numbers = {last - first + 1}});
@@ -330,14 +378,11 @@ Expr Lanes::vector_load(const Expr& e) {
   }
   // A tail is better off without gathers, but a test on data has no other way.
   if (is_masked && (is_affine(e[1]) || target_.masked_bytes == 0)) note_masked(e.scalar(), false);
-  const auto [base, offsets] = addresses(e[0]);
-  const bool is_smooth = std::ranges::all_of(reads_in(uniform_and_varying(e[0]).second), [this](const Read& read) {
-    return index_tables.contains(read.load->name);
-  });
+  const auto [base, offsets] = addresses(e->name, e[0]);
   return seal({.op = Op::Gather,
                .scalar = e.scalar(),
                .lanes = count_,
-               .value = static_cast<int64_t>(is_smooth ? Spread::Smooth : Spread::Unknown),
+               .value = spread_of(e[0]),
                .name = e->name,
                .args = {base, offsets, predicate}});
 }

@@ -11,6 +11,8 @@
 
 namespace plait {
 
+constexpr int64_t kLargest32 = (int64_t{1} << 30) - 1;
+
 class Lanes {
  public:
   Lanes(Expr lane, int count, const Target& target) : lane_(std::move(lane)), count_(count), target_(target) {}
@@ -29,11 +31,13 @@ class Lanes {
   std::set<std::string> index_tables;
   // The arrays with an index whose stated range may be wider than its check allows.
   std::set<std::string> loosely_checked;
+  // The arrays whose elements all lie within kLargest32 of the first.
+  std::set<std::string> near_arrays;
 
   [[nodiscard]] bool varies(const Expr& e) const;
   // A scalar where `e` is the same on every lane. An Index that varies becomes an i64.
   Expr vector(const Expr& e);
-  Addresses addresses(const Expr& index);
+  Addresses addresses(const std::string& buffer, const Expr& index);
   // The distance of each lane's `index` from the first's, if those are constants.
   [[nodiscard]] std::optional<std::vector<int64_t>> pattern(const Expr& index, int first = 0, int step = 1) const;
   // How much further on each lane is than the one before, if that is the same for all.
@@ -54,8 +58,11 @@ class Lanes {
   [[nodiscard]] bool follows_lane(const Expr& e) const;
   Expr wrapped_load(const Expr& e);
   Expr table_load(const Expr& e);
+  [[nodiscard]] int64_t spread_of(const Expr& index) const;
   Expr comparison(const Expr& e);
+  Expr narrow_comparison(const Expr& e);
   Expr indices(const Expr& e, Scalar type);
+  Expr low_bits(const Expr& e);
   [[nodiscard]] bool fits_32_bits(const Expr& e) const;
   [[nodiscard]] std::pair<Expr, Expr> uniform_and_varying(const Expr& e) const;
 

@@ -25,6 +25,7 @@ struct Lowering {
   size_t names_made = 0;
   std::set<std::string> index_tables;     // as Lanes has them
   std::set<std::string> loosely_checked;  // likewise
+  std::set<std::string> near_arrays;  // likewise
 
   std::string fresh_name(const std::string& base) { return plain_name(base) + "#l" + std::to_string(++names_made); }
   // Registers a buffer with constant extents, and returns its name.
@@ -49,7 +50,8 @@ void promote_accumulators(Lowering& lowering);
 void flatten_storage(Lowering& lowering);
 // Gives the usual case code of its own, in two steps.
 void version_loops(Lowering& lowering);
-// Dense interleaved arguments get a version, where lanes run across their pixels. Returns whether there were any.
+// Arguments get a version for their usual strides, where lanes run across pixels or gather from rows. Returns whether
+// there were any.
 bool specialize_strides(Lowering& lowering);
 // Each innermost loop is cut, so that most iterations need no guard or clamp.
 void peel_borders(Lowering& lowering);
@@ -72,6 +74,8 @@ void vectorize_loops(Lowering& lowering);
 void shadow_registers(Lowering& lowering);
 // Turns strided, interleaved, reversed and overlapping accesses into dense ones and shuffles.
 void coalesce_accesses(Lowering& lowering);
+// Its last step hints at the rows that an index array will choose.
+void prefetch_chosen_rows(Lowering& lowering);
 // Does arithmetic on f16 and bf16 in wider types.
 void expand_half_floats(Lowering& lowering);
 // Gives the arrays on the heap their places in one block, which those whose lives do not overlap share.

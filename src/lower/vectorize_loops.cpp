@@ -30,6 +30,7 @@ class Vectorizer {
     lanes_.small_buffers = small;
     lanes_.index_tables = lowering.index_tables;
     lanes_.loosely_checked = lowering.loosely_checked;
+    lanes_.near_arrays = lowering.near_arrays;
   }
 
   Body run(Body body, Facts facts, const Expr& mask) {
@@ -234,7 +235,7 @@ class Vectorizer {
       return result;
     } else {
       if (is_masked) lanes_.note_masked(store.value.scalar(), false);
-      const auto [base, offsets] = lanes_.addresses(index);
+      const auto [base, offsets] = lanes_.addresses(store.buffer, index);
       store.indices = {base};
       store.offsets = offsets;
       store.predicate = mask;
@@ -356,6 +357,11 @@ void vectorize_in(Lowering& lowering, Body& body, Facts facts, SmallBuffers smal
 }  // namespace
 
 void vectorize_loops(Lowering& lowering) {
+  for (const auto& [name, array] : lowering.nest.buffers) {
+    if (array.kind == BufferKind::Table ||
+        (array.is_argument() && array.rank() == 1 && array.extents[0].integer().value_or(kUnbounded) < kLargest32))
+      lowering.near_arrays.insert(name);
+  }
   walk(lowering.nest.body, [&](const Stmt& stmt) {
     const auto* store = stmt.as<Store>();
     if (store == nullptr || lowering.nest.buffers.at(store->buffer).kind != BufferKind::Let || store->value.lanes() > 1)

@@ -244,7 +244,7 @@ class Instructions {
       cost_[Term::Transposes] += vectors * std::log2(lanes) * std::max(lanes / square / 2, 1.0);
     } else {
       cost_[access.writes ? Term::ScatteredLanes : Term::GatheredLanes] +=
-          times * lanes / (access.writes ? 1 : std::min(side_by_side, std::max(4.0 / access.element_bytes, 1.0)));
+          times * lanes / (access.writes ? 1 : std::min(side_by_side, std::max((access.element_bytes == 4 ? 6.5 : 4.0) / access.element_bytes, 1.0)));
     }
     // Most clamped vectors at a border are still a load and a shuffle.
     if ((access.clamped & lanes_) != 0 && !is_irregular)

@@ -33,8 +33,8 @@ constexpr std::array<double, kTerms> kWeights = {
     0.0502,    // waiting for memory
     0.576,     // lines that threads fight over
     10.2,      // traffic between cores
-    5.68e+03,  // parallel steps
-    5.74e+03,  // starting threads
+    2.5e+03,   // parallel steps
+    8.9e+03,   // starting threads
 };
 
 }  // namespace plait

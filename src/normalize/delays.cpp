@@ -71,17 +71,21 @@ class DelayLine {
         !is_inside(all[users.back()]) || model.loops.size() != depth_ + 1 || !is_true(model.condition) ||
         is_inside(start) || !form_.is_filled_before(model))
       return false;
+    const auto writes_inside = [&](size_t position) { return writes(position) && is_inside(all[position]); };
+    const size_t first = *std::ranges::find_if(users, writes_inside);
     const Expr passed = expanded(model.value);
-    if (!passed) return false;
+    // An inner loop would read its own writes.
+    if (!passed || all[first].loops.size() != depth_ + 1) return false;
     const Statement initial = new_let(plain_name(var.name) + "_first", model, depth_, model.target());
     const Statement delayed =
         new_let(plain_name(var.name) + "_before", model, depth_ + 1,
                 select(lt(loop_.lo, loop_.var), substitute(passed, loop_.var, loop_.var - 1), initial.target()));
     for (const size_t position : users) {
-      if (!is_inside(all[position])) continue;
-      all[position].transform([&](const Expr& e) { return substitute(e, model.target(), delayed.target()); });
-      if (writes(position)) break;
+      if (position <= first && is_inside(all[position]))
+        all[position].transform([&](const Expr& e) { return substitute(e, model.target(), delayed.target()); });
     }
+    all[first].combine.reset();
+    all[first].reorderable = false;
     Statement entry = model;
     entry.stage = form_.unique(model.stage);
     entry.value = delayed.target();

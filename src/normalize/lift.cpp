@@ -70,7 +70,8 @@ class Lifter {
             e, {e[0], rewrite_in_place(e[1], around, rule), rewrite_in_place(e[2], around, rule), e[3], e[4], e[5]});
       // An index takes its check along, so that each entry of the table is checked just once.
       if (e.is(Op::Checked) && !name.empty()) {
-        const Expr entry = lifted(cast(Scalar::I64, e), name, host, around);
+        const bool is_narrow = e[1].integer() >= 0 && e[2].integer().value_or(kUnbounded) <= INT32_MAX;
+        const Expr entry = lifted(cast(is_narrow ? Scalar::I32 : Scalar::I64, e), name, host, around);
         return entry ? opaque(entry, stated_bound(e, false), stated_bound(e, true)) : entry;
       }
       const Expr read = name.empty() ? Expr() : lifted(part, name, host, around);
@@ -225,6 +226,20 @@ void lift_scatter_operands(Form& form) {
     if (is_random_scatter(form, statement)) lifter.depths[statement.order] = form.shared_depth(position);
   }
   if (!lifter.depths.empty()) lifter.run();
+}
+
+void hoist_tables(Form& form) {
+  Statements& all = form.statements();
+  for (auto let = all.begin(); let != all.end(); ++let) {
+    if (!form.is_let(*let) || let->outer > 0 || let->loops.size() > 1 || form.is_risky(*let) ||
+        form.reads_mutable(let->value) || form.reads_mutable(let->condition) || contains(let->value, Op::Reduce))
+      continue;
+    const auto is_passed = [&](const Statement& other) {
+      return other.outer == 0 && other.loops.size() > let->loops.size() && !reads(*let, other.buffer);
+    };
+    std::rotate(std::find_if_not(std::make_reverse_iterator(let), all.rend(), is_passed).base(), let, let + 1);
+  }
+  form.tidy();
 }
 
 void lift_repeated_work(Form& form) {

@@ -122,6 +122,7 @@ void normalize(Form& form) {
     form = before;
   }
   reorder_searches(form);
+  narrow_positions(form);
   regroup_sums(form);
   simplify_indices(form);
   if (delinearize_arrays(form)) simplify_indices(form);
@@ -129,6 +130,7 @@ void normalize(Form& form) {
     lift_reductions(form);
     if (distribute_loops(form)) own_loops(form);
   } while (run_sums(form));
+  share_reductions(form);
   order_loops(form);
   block_triangles(form);
   absorb_fills(form);
@@ -144,6 +146,7 @@ void normalize(Form& form) {
   lift_repeated_work(form);
   prepare_batches(form);
   reuse_arrays_of_steps(form);
+  hoist_tables(form);
 }
 
 bool has_lets_on_the_spot(const Algorithm& algorithm) {

@@ -84,6 +84,8 @@ bool delinearize_arrays(Form& form);
 // searches.cpp: a loop that keeps the best value so far, and perhaps its position, becomes reductions.
 bool reduce_searches(Form& form);
 void reorder_searches(Form& form);
+// A position among narrow values is sought in 32 bits, if it fits.
+void narrow_positions(Form& form);
 
 // sums.cpp: a sum that may be reordered takes the terms of its terms one by one. Under relaxed numerics, this alone may
 // round differently, as any schedule may.
@@ -128,8 +130,13 @@ void lift_sliding_terms(Form& form);
 void lift_reductions(Form& form);
 void lift_repeated_work(Form& form);
 void lift_scatter_operands(Form& form);
+// A small table moves before the larger stages that it does not need, which it would keep apart.
+void hoist_tables(Form& form);
 // Whether it holds a division or a math function.
 bool has_slow_part(const Expr& whole);
+
+// equal_reductions.cpp: of two equal reductions, one reads the other.
+void share_reductions(Form& form);
 
 // batches.cpp: each of many small problems gets tables of what all have in common, and a local array to permute.
 void prepare_batches(Form& form);

@@ -295,6 +295,30 @@ bool reduce_searches(Form& form) {
   return changed;
 }
 
+void narrow_positions(Form& form) {
+  const PlacedRule rule = [&](const Expr& e, const Surroundings& around) -> Expr {
+    if (!contains(e, Op::Reduce)) return e;
+    if (!e.is(Op::Reduce)) return {};
+    const Reduction search(rewrite_operands(e, around, rule));
+    const Expr& step = search.step;
+    const bool is_extreme = e.scalar() == Scalar::I64 && (step.is(Op::Min) || step.is(Op::Max));
+    const Expr place = is_extreme && step[0] == search.total ? step[1] : Expr();
+    const auto is_narrow = [](const Read& read) { return bytes_of(read.load.scalar()) <= 4; };
+    if (!place || !place.is(Op::Select) || !place[1].is(Op::Cast) || place[1][0].scalar() != Scalar::Index ||
+        place[2] != identity_of(step->op, Scalar::I64) || search.start != place[2] || mentions(place, search.total) ||
+        !std::ranges::all_of(reads_in(place[0]), is_narrow) ||
+        !form.implies(exact_part(both(inside(around.loops), inside(search.loops))), within(place[1][0], 0, INT32_MAX)))
+      return search.expr();
+    const Expr total = variable(form.unique("total"), Scalar::I32);
+    const Expr nowhere = identity_of(step->op, Scalar::I32);
+    const Expr own = select(place[0], cast(Scalar::I32, place[1][0]), nowhere);
+    const Expr found = Reduction(search.loops, total, nowhere, apply(step->op, {total, own}), false).expr();
+    return select(eq(found, nowhere), place[2], cast(Scalar::I64, found));
+  };
+  for (Statement& statement : form.statements())
+    statement.value = rewrite_in_place(statement.value, {statement.loops, boolean(true)}, rule);
+}
+
 void reorder_searches(Form& form) {
   const PlacedRule rule = [&](const Expr& e, const Surroundings& around) -> Expr {
     if (!contains(e, Op::Reduce)) return e;

@@ -13,8 +13,6 @@ namespace {
 
 // What a load reads when its predicate is false: enough for the widest vector.
 constexpr uint64_t kSpareBytes = 2048;
-// Below this width, separate loads are quicker than the gather instruction.
-constexpr int64_t kGatheringVectorBytes = 64;
 
 int lanes_in(const llvm::Value* value) {
   const auto* vector = llvm::dyn_cast<llvm::FixedVectorType>(value->getType());
@@ -176,7 +174,7 @@ llvm::Value* Emitter::gather(const Expr& e) {
   Value* offsets = value(e[1]);
   if (Value* cells = look_up(e, base, offsets)) return cells;
   Value* mask = value(broadcast(e[2], e.lanes()));
-  if (Value* narrow = from_words(e, offsets, mask)) return narrow;
+  if (Value* narrow = from_words(e, base, offsets, mask)) return narrow;
   return from_window(e, base, offsets, [&] { return gather_apart(e, base, offsets, mask); });
 }
 

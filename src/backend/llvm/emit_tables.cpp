@@ -1,6 +1,7 @@
 // Gathers that the processor would do slowly: from a small table, from a narrow window, and of bytes.
 #include <llvm/Analysis/VectorUtils.h>
 #include <llvm/IR/IntrinsicsX86.h>
+#include <llvm/IR/MDBuilder.h>
 #include <llvm/TargetParser/Triple.h>
 
 #include "backend/llvm/emitter.h"
@@ -42,13 +43,18 @@ Permute permute_for(const Target& target, int64_t cell_bytes, int lanes) {
 llvm::Value* permuted(llvm::IRBuilder<>& b, const Permute& permute, const std::vector<llvm::Value*>& parts,
                       llvm::Value* choice) {
   std::vector<llvm::Value*> candidates;
-  for (llvm::Value* part : parts) {
+  // AVX-512 picks words from two registers in the time that it takes for one.
+  const size_t at_once = permute.instruction == llvm::Intrinsic::x86_avx512_permvar_si_512 ? 2 : 1;
+  for (size_t i = 0; i < parts.size(); i += at_once) {
     candidates.push_back(
-        b.CreateIntrinsic(choice->getType(), permute.instruction,
-                          {part, permute.part < permute.lanes ? b.CreateAnd(choice, permute.part - 1) : choice}));
+        at_once == 2 && i + 1 < parts.size()
+            ? b.CreateIntrinsic(choice->getType(), llvm::Intrinsic::x86_avx512_vpermi2var_d_512,
+                                {parts[i], choice, parts[i + 1]})
+            : b.CreateIntrinsic(choice->getType(), permute.instruction,
+                                {parts[i], permute.part < permute.lanes ? b.CreateAnd(choice, permute.part - 1) : choice}));
   }
   // Each further bit of the offset halves the candidates.
-  for (uint64_t bit = permute.part; candidates.size() > 1; bit *= 2) {
+  for (uint64_t bit = permute.part * at_once; candidates.size() > 1; bit *= 2) {
     llvm::Value* is_set = b.CreateIsNotNull(b.CreateAnd(choice, bit));
     for (size_t i = 0; i < candidates.size(); i += 2)
       candidates[i / 2] =
@@ -155,12 +161,15 @@ llvm::Value* Emitter::from_window(const Expr& gather, Value* base, Value* offset
 }
 
 // The last bytes of each word are `unused`. They may lie beside the array, but never in a page that has none of it.
-llvm::Value* Emitter::gather_words(const Expr& gather, Value* base, Value* offsets, Value* mask, int64_t unused) {
+llvm::Value* Emitter::gather_words(const Expr& gather, Scalar word, Value* base, Value* offsets, Value* mask,
+                                   int64_t unused) {
   const int64_t bytes = bytes_of(gather.scalar());
-  llvm::Type* words = type_of(Scalar::U32, gather.lanes());
-  Value* scaled = b_.CreateMul(b_.CreateTrunc(offsets, words), llvm::ConstantInt::get(words, bytes));
+  llvm::Type* places = type_of(Scalar::U32, gather.lanes());
+  llvm::Type* words = type_of(word, gather.lanes());
+  Value* scaled = b_.CreateMul(b_.CreateTrunc(offsets, places), llvm::ConstantInt::get(places, bytes));
   Value* low = b_.CreateAdd(scaled, b_.CreateVectorSplat(gather.lanes(), b_.CreatePtrToInt(base, b_.getInt32Ty())));
-  Value* is_at_end = b_.CreateICmpUGT(b_.CreateAnd(low, kPage - 1), llvm::ConstantInt::get(words, kPage - kWord));
+  Value* is_at_end =
+      b_.CreateICmpUGT(b_.CreateAnd(low, kPage - 1), llvm::ConstantInt::get(places, kPage - bytes_of(word)));
   const auto back = [&](llvm::Type* type, int64_t amount) {
     return b_.CreateSelect(is_at_end, llvm::ConstantInt::get(type, amount), llvm::Constant::getNullValue(type));
   };
@@ -172,49 +181,86 @@ llvm::Value* Emitter::gather_words(const Expr& gather, Value* base, Value* offse
   return b_.CreateLShr(read, back(words, 8 * unused));
 }
 
-// No instruction gathers bytes, so words are gathered, each of which serves all of a pixel's channels.
-llvm::Value* Emitter::from_words(const Expr& gather, Value* offsets, Value* mask) {
-  const int64_t bytes = bytes_of(gather.scalar());
-  if (bytes >= kWord || gather.scalar() == Scalar::Bool || gather.lanes() < 8 || shared_.target.vector_bytes < 32 ||
-      shared_.target.family != Family::Cpu)
-    return nullptr;
-  std::set<int64_t> places = {0};
+// The gathers of the present statements that differ from `gather` by a constant, by their distances in bytes. All of
+// their masks can be worked out now.
+std::map<int64_t, Expr> Emitter::neighbours_of(const Expr& gather) const {
+  // A store among these statements may change what the next one reads.
+  const auto moves = [&](const Expr& part) {
+    return std::ranges::any_of(straight_, [&](const Stmt& stmt) {
+      const auto* store = stmt.as<Store>();
+      return store != nullptr && (store->buffer == gather->name || reads(part, store->buffer) || contains(part, Op::Gather));
+    });
+  };
+  const auto is_known = [&](const Expr& mask) {
+    return !moves(mask) && std::ranges::none_of(straight_, [&](const Stmt& stmt) {
+      return stmt.as<Let>() != nullptr && mentions(mask, stmt.as<Let>()->var);
+    });
+  };
+  if (straight_.empty() || std::ranges::any_of(gather->args, moves)) return {};
+  std::map<int64_t, Expr> masks = {{0, gather[2]}};
   const auto note = [&](const Expr& e) {
-    const bool is_alike = e.is(Op::Gather) && e->name == gather->name && e[1] == gather[1] && e[2] == gather[2];
-    if (const auto apart = is_alike ? constant_difference(e[0], gather[0]) : std::nullopt)
-      places.insert(*apart * bytes);
+    const bool is_alike = e.is(Op::Gather) && e->name == gather->name && e[1] == gather[1];
+    const auto apart = is_alike ? constant_difference(e[0], gather[0]) : std::nullopt;
+    if (apart && (e[2] == gather[2] || is_known(e[2]))) masks.try_emplace(*apart * bytes_of(gather.scalar()), e[2]);
     return contains(e, Op::Gather);
   };
-  // A store among these statements may change what the next one reads.
-  const auto moves_it = [&](const Stmt& stmt) {
-    const auto* store = stmt.as<Store>();
-    return store != nullptr &&
-           (store->buffer == gather->name || std::ranges::any_of(gather->args, [&](const Expr& arg) {
-              return reads(arg, store->buffer) || contains(arg, Op::Gather);
-            }));
-  };
-  const bool is_steady = !straight_.empty() && std::ranges::none_of(straight_, moves_it);
-  for (const Stmt& stmt : is_steady ? straight_ : std::span<const Stmt>())
-    for_each_expr(stmt, [&](const Expr& e) { visit(e, note); });
-  int64_t first = *places.begin();
-  while (first + kWord <= 0) first = *places.lower_bound(first + kWord);
-  const int64_t unused = kWord - bytes - (*std::prev(places.lower_bound(first + kWord)) - first);
+  for (const Stmt& stmt : straight_) for_each_expr(stmt, [&](const Expr& e) { visit(e, note); });
+  return masks;
+}
+
+// A gather takes about as long for each lane, however wide, and no instruction gathers bytes. So whole words are
+// gathered, each of which serves a pixel's channels or its neighbour too.
+llvm::Value* Emitter::from_words(const Expr& gather, Value* base, Value* offsets, Value* mask) {
+  const int64_t bytes = bytes_of(gather.scalar());
+  const bool is_smooth = gather->value == static_cast<int64_t>(Spread::Smooth) && is_true(gather[2]);
+  const int64_t widest = is_smooth || shared_.target.vector_bytes < kGatheringVectorBytes ? kWord : 2 * kWord;
+  if (bytes >= widest || gather.scalar() == Scalar::Bool || gather.lanes() < 8 || shared_.target.vector_bytes < 32 ||
+      shared_.target.family != Family::Cpu)
+    return nullptr;
+  std::map<int64_t, Expr> masks = neighbours_of(gather);
+  const bool is_steady = !masks.empty();
+  masks[0] = gather[2];
+  int64_t first = masks.begin()->first;
+  while (first + widest <= 0) first = masks.lower_bound(first + widest)->first;
+  std::erase_if(masks, [&](const auto& entry) { return entry.first < first || entry.first >= first + widest; });
+  const int64_t used = masks.rbegin()->first + bytes - first;
+  if (bytes == kWord && used == kWord) return nullptr;
   Node key = *gather;
-  key.scalar = Scalar::U32;
+  key.scalar = used > kWord ? Scalar::U64 : Scalar::U32;
   key.args[0] = gather[0] + (first / bytes);
+  key.args[2] = masks.begin()->second;
+  for (const auto& [place, own] : masks) key.args[2] = own == key.args[2] ? own : both(key.args[2], own);
+  const int64_t unused = bytes_of(key.scalar) - used;
   key.numbers = {unused};
   const Expr word = seal(key);
-  const auto pending = [&] {
-    Value* base = address(gather->name, gather.scalar(), key.args[0]);
-    const auto far = [&] { return gather_words(gather, base, offsets, mask, unused); };
-    return bytes == 1 && has_byte_permutes(shared_.target) ? from_window(gather, base, offsets, far, kWord - unused)
-                                                           : far();
+  Value* common = value(broadcast(word[2], gather.lanes()));
+  if (!is_steady || !words_.contains(word)) {
+    Value* start = address(gather->name, gather.scalar(), word[0]);
+    const auto far = [&] { return gather_words(gather, word.scalar(), start, offsets, common, unused); };
+    const bool has_window = bytes == 1 && used <= kWord && is_true(word[2]) && has_byte_permutes(shared_.target);
+    words_[word] = has_window ? from_window(gather, start, offsets, far, used) : far();
+  }
+  const auto element_of = [&](Value* words) {
+    Value* bits = b_.CreateTrunc(words, words->getType()->getWithNewBitWidth(8 * bytes));
+    return from_memory(b_.CreateBitCast(bits, memory_type(gather.scalar(), gather.lanes())), gather.scalar());
   };
-  Value* whole = is_steady && words_.contains(word) ? words_.at(word) : pending();
-  words_[word] = whole;
-  Value* own =
-      b_.CreateTrunc(b_.CreateLShr(whole, -8 * first), type_of(bytes == 1 ? Scalar::U8 : Scalar::U16, gather.lanes()));
-  return from_memory(b_.CreateBitCast(own, memory_type(gather.scalar(), gather.lanes())), gather.scalar());
+  Value* shared = element_of(b_.CreateLShr(words_.at(word), -8 * first));
+  if (std::ranges::all_of(masks, [&](const auto& entry) { return entry.second == gather[2]; })) return shared;
+
+  // At a border, some lanes need this element and not its neighbour.
+  Value* missing = b_.CreateAnd(mask, b_.CreateNot(common));
+  llvm::BasicBlock* before = b_.GetInsertBlock();
+  llvm::BasicBlock* border = block("border");
+  llvm::BasicBlock* after = block("after");
+  b_.CreateCondBr(b_.CreateOrReduce(missing), border, after, llvm::MDBuilder(b_.getContext()).createUnlikelyBranchWeights());
+  b_.SetInsertPoint(border);
+  Value* alone = element_of(gather_words(gather, Scalar::U32, base, offsets, mask, kWord - bytes));
+  b_.CreateBr(after);
+  b_.SetInsertPoint(after);
+  llvm::PHINode* result = b_.CreatePHI(shared->getType(), 2);
+  result->addIncoming(shared, before);
+  result->addIncoming(alone, border);
+  return result;
 }
 
 // Gives nothing where separate loads are better.

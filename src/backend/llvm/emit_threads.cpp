@@ -7,9 +7,6 @@ namespace {
 
 // Threads take this many pieces of a parallel loop each, so that one that runs slowly holds up little.
 constexpr int kPiecesPerThread = 8;
-// A parallel loop is cut into a share for each thread, up to this many. Each has a counter on a cache line of its own.
-constexpr int kMostShares = 32;
-constexpr uint64_t kCounterBytes = 64;
 
 }  // namespace
 
@@ -81,23 +78,30 @@ void Emitter::take_status(const Closure& closure) {
 }
 
 void Emitter::parallel_loop(const For& loop, Value* lo, Value* hi) {
-  if (share_counters_ == nullptr) {
+  Value* length = b_.CreateBinaryIntrinsic(llvm::Intrinsic::smax, b_.CreateSub(hi, lo), b_.getInt64(0));
+  Value* is_shared = b_.CreateICmpSGT(length, b_.getInt64(1));
+  if (team_ == nullptr && share_counters_ == nullptr) {
     share_counters_ = local(llvm::ArrayType::get(b_.getInt8Ty(), kMostShares * kCounterBytes));
     llvm::cast<llvm::AllocaInst>(share_counters_)->setAlignment(llvm::Align(kCounterBytes));
   }
-  b_.CreateMemSet(share_counters_, b_.getInt8(0), kMostShares * kCounterBytes, llvm::Align(kCounterBytes));
-  Value* length = b_.CreateBinaryIntrinsic(llvm::Intrinsic::smax, b_.CreateSub(hi, lo), b_.getInt64(0));
-  const Closure closure = capture(loop.body, loop.var->name, lo, length, share_counters_);
-  llvm::Function* body = closure_function(plain_name(loop.var->name));
+  if (team_ == nullptr)
+    b_.CreateMemSet(share_counters_, b_.getInt8(0), kMostShares * kCounterBytes, llvm::Align(kCounterBytes));
+  const Closure closure =
+      capture(loop.body, loop.var->name, lo, length, team_ != nullptr ? counters_of_step(is_shared) : share_counters_);
+  const std::string name = plain_name(loop.var->name);
+  llvm::Function* body = team_ != nullptr ? new_function(shared_.module, step_type(), shared_.symbol + "." + name,
+                                                         llvm::Function::InternalLinkage)
+                                          : closure_function(name);
   Emitter(shared_, body).worker(loop, closure);
 
   fence_streams();
   llvm::BasicBlock* alone = block("alone");
   llvm::BasicBlock* together = block("together");
   llvm::BasicBlock* joined = block("joined");
-  b_.CreateCondBr(b_.CreateICmpSGT(length, b_.getInt64(1)), together, alone);
+  b_.CreateCondBr(is_shared, together, alone);
   b_.SetInsertPoint(alone);
-  b_.CreateCall(body, {closure.place});
+  team_ != nullptr ? b_.CreateCall(body, {closure.place, b_.getInt64(0), b_.getInt64(1), b_.getInt64(1)})
+                   : b_.CreateCall(body, {closure.place});
   b_.CreateBr(joined);
   b_.SetInsertPoint(together);
   team_ != nullptr ? run_step(body, closure.place)
@@ -108,17 +112,20 @@ void Emitter::parallel_loop(const For& loop, Value* lo, Value* hi) {
 }
 
 // Each thread takes pieces of its own share, whose data its cache may still hold from the last such loop, and then
-// helps with the others'.
+// helps with the others'. In a team, its caller says how many shares it is to visit.
 void Emitter::worker(const For& loop, const Closure& closure) {
   keep_float_mode();
   enter(closure);
+  const bool is_step = function_->getFunctionType() == step_type();
   const auto read = [&](unsigned field) { return open(closure, field); };
   const auto least = [&](Value* a, Value* b) { return b_.CreateBinaryIntrinsic(llvm::Intrinsic::umin, a, b); };
-  const auto ask = [&](const char* name) { return b_.CreateZExt(call(name, b_.getInt32Ty(), {}), b_.getInt64Ty()); };
+  const auto ask = [&](unsigned argument, const char* name) {
+    return is_step ? function_->getArg(argument) : b_.CreateZExt(call(name, b_.getInt32Ty(), {}), b_.getInt64Ty());
+  };
   Value* one = b_.getInt64(1);
-  Value* threads = ask("omp_get_num_threads");
+  Value* threads = ask(2, "omp_get_num_threads");
   Value* shares = least(threads, b_.getInt64(kMostShares));
-  Value* own = thread_ = ask("omp_get_thread_num");
+  Value* own = thread_ = ask(1, "omp_get_thread_num");
   llvm::BasicBlock* start = b_.GetInsertBlock();
   llvm::BasicBlock* take = block("take");
   llvm::BasicBlock* work = block("work");
@@ -149,7 +156,7 @@ void Emitter::worker(const For& loop, const Closure& closure) {
   b_.SetInsertPoint(move);
   Value* more = b_.CreateAdd(finished, one);
   finished->addIncoming(more, move);
-  b_.CreateCondBr(b_.CreateICmpULT(more, shares), take, idle);
+  b_.CreateCondBr(b_.CreateICmpULT(more, is_step ? least(function_->getArg(3), shares) : shares), take, idle);
   b_.SetInsertPoint(idle);
   finish([&](Value*) { leave(closure); });
 }

@@ -28,6 +28,13 @@ constexpr const char* kSpareBlocksSymbol = "plait_spare_blocks";
 constexpr size_t kSpareBlocks = 256;
 void define_spare_blocks(llvm::Module& module);
 
+// Below this width, separate loads are quicker than the gather instruction.
+constexpr int64_t kGatheringVectorBytes = 64;
+
+// A parallel loop is cut into a share for each thread, up to this many. Each has a counter on a cache line of its own.
+constexpr int kMostShares = 32;
+constexpr uint64_t kCounterBytes = 64;
+
 // Writes one function: a kernel's entry, its body, or the body of one of its parallel loops.
 class Emitter {
  public:
@@ -111,10 +118,14 @@ class Emitter {
   void with_team(std::span<const Stmt> body);
   void member(std::span<const Stmt> body, const Closure& closure);
   void follow();
-  void announce(Value* step, Value* closure);
+  // A step takes its closure, the thread's number, the number of threads, and how many shares to visit.
+  llvm::FunctionType* step_type();
+  Value* team_field(uint64_t offset);
+  Value* counters_of_step(Value* is_shared);
+  Value* announce(Value* step, Value* closure);
   void run_step(llvm::Function* step, Value* closure);
-  void wait_until(Value* word, Value* wanted);
-  void spin();
+  void take_part(Value* step, Value* closure, Value* thread, Value* number, uint64_t word, Value* wanted);
+  void work_and_wait();
 
   // float_mode.cpp
   void keep_float_mode();
@@ -125,8 +136,9 @@ class Emitter {
   Value* from_window(const Expr& gather, Value* base, Value* offsets, const std::function<Value*()>& far,
                      int64_t used = 0);
   Value* words_in_window(const Expr& gather, Value* start, Value* last, Value* offsets);
-  Value* from_words(const Expr& gather, Value* offsets, Value* mask);
-  Value* gather_words(const Expr& gather, Value* base, Value* offsets, Value* mask, int64_t unused);
+  [[nodiscard]] std::map<int64_t, Expr> neighbours_of(const Expr& gather) const;
+  Value* from_words(const Expr& gather, Value* base, Value* offsets, Value* mask);
+  Value* gather_words(const Expr& gather, Scalar word, Value* base, Value* offsets, Value* mask, int64_t unused);
   Value* look_up(const Expr& gather, Value* table, Value* offsets);
 
   // emit_dots.cpp
