@@ -172,11 +172,7 @@ Scheduled schedule_automatically(const Algorithm& algorithm, const Target& targe
   Algorithm rest = algorithm;
   for (const SizeClass& calls : times.measure("auto", [&] { return size_classes(algorithm, form, target); })) {
     const Algorithm own = narrowed(rest, calls.condition);
-    auto own_form = std::make_shared<Algorithm>(*form);
-    own_form->signature = own.signature;
-    const bool fixes_sizes = contains(calls.condition, Op::IsZero);
-    add_variant(result, own, fixes_sizes ? times.measure("auto", [&] { return form_to_schedule(own); }) : own_form,
-                calls, target, times);
+    add_variant(result, own, times.measure("auto", [&] { return form_for_calls(own, form); }), calls, target, times);
     rest = narrowed(std::move(rest), negate(calls.condition));
   }
   return result;

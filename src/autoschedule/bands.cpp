@@ -228,7 +228,8 @@ class Bands {
       draft_.add(name, "store_at", {last, band});
       if (shares_steps) fold(buffer);
     }
-    if (may_thread && draft_.is_worth_threads(work, run_[0].first().points() / run_[0].first().points(shared_))) draft_.add(last, "parallel", {band});
+    if (may_thread && draft_.is_worth_threads(work, run_[0].first().points() / run_[0].first().points(shared_)))
+      draft_.add(last, "parallel", {band});
   }
 
   // Its first statement has left the others behind.

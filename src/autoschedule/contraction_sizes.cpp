@@ -9,6 +9,10 @@ namespace plait {
 namespace {
 
 constexpr double kLatency = 4;
+// Two at best, but not for long beside two multiply-adds.
+constexpr double kLoadsOfACycle = 1.5;
+// A window is written out, and its copies need registers for what they share.
+constexpr int64_t kRegistersOfAWindow = 4;
 // Up to this many rows, packing would cost about as much as the arithmetic.
 constexpr double kFewRows = 8;
 constexpr double kShortestStream = 2048;  // in bytes
@@ -65,7 +69,9 @@ void Contraction::choose_tile() {
   // Bytes that no one instruction can multiply need registers for their halves.
   const bool has_one_instruction = group_ < 4 || has_byte_dots(target_);
   const int64_t held = panels + (has_one_instruction ? 0 : 1);
-  const int64_t spare = group_ > 1 && !has_byte_dots(target_) ? group_ : 1;
+  const int64_t spare = group_ > 1 && !has_byte_dots(target_)           ? group_
+                        : has_window() && target_.vector_registers > 16 ? kRegistersOfAWindow
+                                                                        : 1;
   // Rows that are a run-time stride apart each take an address register.
   const bool has_strides = std::ranges::any_of(sketch_.loads, [&](const Expr& read) {
     return draft_.problem.algorithm.buffers.at(read->name).is_argument() &&
@@ -81,7 +87,8 @@ void Contraction::choose_tile() {
       const auto step = [&](int64_t height) {
         const auto loads = static_cast<double>(height + (vectors * panels));
         const auto products = static_cast<double>((height + held - panels) * vectors);
-        return std::max({products / static_cast<double>(target_.fma_units), loads / 2, kLatency * 1.15}) + (loads / 40);
+        return std::max({products / static_cast<double>(target_.fma_units), loads / kLoadsOfACycle, kLatency * 1.15}) +
+               (loads / 40);
       };
       const auto all_rows = static_cast<int64_t>(rows_.trips);
       // Where the length is not known, some of the last tile is idle.

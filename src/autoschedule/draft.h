@@ -33,6 +33,7 @@ constexpr int64_t kFewThreads = 4;
 inline bool is_even_share(double tasks, double threads) { return tasks > 0.85 * std::ceil(tasks / threads) * threads; }
 
 // The cost is rough, so it overrules a knob's usual value only by a margin. That is wider between two kinds of code.
+constexpr double kSlightGain = 0.95;
 constexpr double kClearGain = 0.88;
 constexpr double kLargeGain = 0.6;
 

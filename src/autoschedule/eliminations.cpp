@@ -106,7 +106,8 @@ bool isolate_pivots(Draft& draft, const Group& group) {
         draft.add(sketch.name, "vectorize",
                   {column.name, draft.lanes(sketch) * draft.choose(sketch.name + ".vectors", {1, 2, 4})});
         for (const Sketch* each : group) {
-          if (each->leading == sketch.loops.size()) draft.add(each->name, "store_at", {sketch.name, column.name + "_lane"});
+          if (each->leading == sketch.loops.size())
+            draft.add(each->name, "store_at", {sketch.name, column.name + "_lane"});
         }
       }))
     return false;

@@ -151,7 +151,7 @@ bool should_inline(Draft& draft, const Sketch& let, const std::vector<Sketch*>& 
   const int64_t usual = times <= 1.1 || is_cheap ? 1 : 0;
   return (times > 30 ? usual
                      : draft.choose(let.name + ".inline", {usual, 1 - usual},
-                                    (times > 1.1 || is_rewritten_later(draft, let)) &&
+                                    (times > 1.1 || is_gathered || is_rewritten_later(draft, let)) &&
                                             let.work() > kWorthTrying * draft.problem.work
                                         ? kClearGain
                                         : 0)) != 0;

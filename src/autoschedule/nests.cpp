@@ -56,7 +56,8 @@ void thread_shared_loops(Draft& draft, const Group& group) {
                mentions(sketch->statement->target(), inner.var);
       };
       if (!is_first || !(loop.is_pure || std::ranges::any_of(sketch->statement->loops, is_in_strip)) ||
-          loop.trips < static_cast<double>(draft.target.threads) || !draft.is_worth_threads(work_of(sharing, depth), sketch->points() / sketch->points(depth)))
+          loop.trips < static_cast<double>(draft.target.threads) ||
+          !draft.is_worth_threads(work_of(sharing, depth), sketch->points() / sketch->points(depth)))
         continue;
       if (draft.attempt([&] { draft.add(sketch->name, "parallel", {loop.name}); })) break;
     }

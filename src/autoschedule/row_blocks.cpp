@@ -42,7 +42,7 @@ class RowBlocks {
     const auto row = row_key();
     if (!row) return;
     for (auto& [member, keys] : keys_) std::rotate(keys.begin() + *row, keys.begin() + *row + 1, keys.end());
-    if (!is_worth_it() || draft_.choose(root_.name + ".blocks", {1, 0}) == 0) return;
+    if (!is_worth_it() || draft_.choose(root_.name + ".blocks", {1, 0}, has_products_ ? kSlightGain : 0) == 0) return;
     if (!draft_.attempt([this] { write(); })) return;
     for (Sketch* member : members()) member->is_scheduled = true;
   }
@@ -138,6 +138,7 @@ class RowBlocks {
                              [&](const LoopSketch& loop) { return std::ranges::find(keys, loop.var); });
     for (size_t i = 0; i < outer_ + keys.size(); ++i) block.loops[i].trips = 1;
     block.loops[outer_ + keys.size() - 1].trips = static_cast<double>(height);
+    block.pieces = member.points() / block.points();
     return block;
   }
 

@@ -3,6 +3,7 @@
 #include <cmath>
 #include <numeric>
 #include <ranges>
+#include <utility>
 
 #include "autoschedule/row_groups.h"
 #include "autoschedule/rules.h"
@@ -78,8 +79,7 @@ class RowFusion {
       if (window_loop_.empty() && root_.statement->outer > 0)
         window_loop_ = root_.loops[root_.statement->outer - 1].name;
       if (member.rows.slides)
-        window_loop_.empty() ? draft_.add(name, "store_root")
-                             : draft_.add(name, "store_at", {root, window_loop_});
+        window_loop_.empty() ? draft_.add(name, "store_root") : draft_.add(name, "store_at", {root, window_loop_});
       schedule_rows(member);
     }
     prefetch_next_row();
@@ -107,8 +107,9 @@ class RowFusion {
       if (&host == hosts_.data()) continue;
       const RowMember& before = *(&host - 1);
       const std::string& stage = stages_.at(&sketch);
-      draft_.add(stage, "compute_with",
-                 {stages_.at(before.sketch), shares_rows ? before.sketch->loops[before.rows.loop + depth_].name : strips});
+      draft_.add(
+          stage, "compute_with",
+          {stages_.at(before.sketch), shares_rows ? before.sketch->loops[before.rows.loop + depth_].name : strips});
       for (const std::string& sibling : siblings_of(draft_, sketch, stage))
         draft_.add(sibling, "compute_with", {stage, sketch.loops.back().name});
     }
@@ -147,7 +148,7 @@ class RowFusion {
              std::ranges::all_of(inner, &LoopSketch::is_constant);
     };
     if (!std::ranges::all_of(group_, has_short_rows) || rows_.trips < kLongestRowInALane ||
-        draft_.choose(root_.name + ".row_lanes", {0, 1}, kLargeGain) == 0)
+        draft_.choose(root_.name + ".row_lanes", {0, 1}, kClearGain) == 0)
       return false;
     const bool is_written = draft_.attempt([&] {
       draft_.add(root_.name, "vectorize", {rows_.name, draft_.lanes(*group_[1].sketch)});
@@ -180,7 +181,7 @@ class RowFusion {
     Sketch single = staged(member);
     for (size_t i = row; i <= row + depth_; ++i) {
       std::erase(inner, i);
-      single.loops[i].trips = 1;
+      single.pieces *= std::exchange(single.loops[i].trips, 1);
       single.loops[i].is_constant = true;
     }
     if (!member.is_host) bring_rows_out(member);
@@ -240,20 +241,22 @@ class RowFusion {
 
   // Its loops become: strips, tiles of columns, steps of a few rows, those rows, and the rest.
   void write_root() {
-    const double coarsest = std::ranges::min(group_, {}, [](const RowMember& each) { return each.rows.scale; }).rows.scale;
+    const double coarsest =
+        std::ranges::min(group_, {}, [](const RowMember& each) { return each.rows.scale; }).rows.scale;
     const auto pairs = std::ranges::count_if(group_, gains_from_pairs);
-    has_pairs_ = pairs > 0 && is_plain_ && draft_.choose(root_.name + ".pairs", {2 * pairs > std::ssize(group_) ? 1 : 0, 0, 1}) != 0;
+    has_pairs_ = pairs > 0 && is_plain_ &&
+                 draft_.choose(root_.name + ".pairs", {2 * pairs > std::ssize(group_) ? 1 : 0, 0, 1}) != 0;
     // Each step needs a whole number of rows of every member.
     const int64_t period = std::max<int64_t>(std::llround(1 / coarsest), has_pairs_ ? 2 : 1);
-    const bool has_threads =
-        !draft_.is_threaded(root_) && draft_.is_worth_threads(work_, root_.points() / root_.points(root_.statement->outer));
+    const bool has_threads = !draft_.is_threaded(root_) &&
+                             draft_.is_worth_threads(work_, root_.points() / root_.points(root_.statement->outer));
     // Each strip computes its halo again, so strips are as tall as sharing them out evenly allows.
     const auto threads = static_cast<double>(draft_.target.threads);
     const double each = std::clamp(std::floor(rows_.trips / threads / (16 * std::max(halo_, 1.0))), 1.0, 8.0);
     const auto steps = static_cast<int64_t>(std::ceil(rows_.trips / (threads * each * static_cast<double>(period))));
     if (has_threads) window_loop_ = draft_.fresh(rows_.name + "o");
-    join_hosts(window_loop_, has_threads ? period * draft_.choose(root_.name + ".strip", {steps, 16, 64}) : 0, has_threads,
-               true);
+    join_hosts(window_loop_, has_threads ? period * draft_.choose(root_.name + ".strip", {steps, 16, 64}) : 0,
+               has_threads, true);
     if (const int64_t width = tile_width(); width > 0) {
       const size_t column = group_[0].columns->loop;
       has_tiles_ = true;
@@ -281,8 +284,8 @@ class RowFusion {
       const RowMember& earlier = group_[i];
       const RowMember& later = group_[i - 1];
       const auto is_plain = [](const RowMember& member) {
-        return !member.is_host && member.sketch->loops.size() == 2 && member.sketch->siblings.empty() && !member.sketch->updates &&
-               member.rows.loop == 0;
+        return !member.is_host && member.sketch->loops.size() == 2 && member.sketch->siblings.empty() &&
+               !member.sketch->updates && member.rows.loop == 0;
       };
       const auto is_reader_of_both = [&](const Sketch* reader) {
         return sources_of(*reader).contains(earlier.sketch->statement->buffer);
@@ -313,7 +316,7 @@ class RowFusion {
   std::map<const Sketch*, std::string> stages_;  // a host that sums rows may leave its loops to its partial results
   double work_ = 0;
   double halo_ = 0;
-  bool is_plain_ = true;  // its root is its only host, and has a row for each row of the lets
+  bool is_plain_ = true;     // its root is its only host, and has a row for each row of the lets
   std::string window_loop_;  // where sliding windows are stored; empty for the root
   std::string step_loop_;
   std::string inner_loop_;

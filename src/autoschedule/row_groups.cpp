@@ -208,7 +208,8 @@ class Grouper {
     const Sketch& last = *into[0].sketch;
     const size_t outer = last.statement->outer;
     if (!is_bold_ || into[0].rows.loop < outer || from[0].rows.loop < outer || !run_alike(into[0], from[0], 0) ||
-        from[0].sketch->statement->outer != outer || loops_in_common(*from[0].sketch->statement, *last.statement) != outer ||
+        from[0].sketch->statement->outer != outer ||
+        loops_in_common(*from[0].sketch->statement, *last.statement) != outer ||
         is_signal(last) != is_signal(*from[0].sketch))
       return false;
     size_t depth = 0;

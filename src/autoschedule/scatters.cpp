@@ -73,6 +73,7 @@ void feed_scatter(Draft& draft, const Sketch& scatter, const std::string& stage,
         own.trips = own.var == counters.back() ? trips : 1;
         own.is_constant = true;
       }
+      piece.pieces = let->points() / piece.points();
       schedule_statement(draft, piece, inner[0], false);
     }
   });

@@ -35,7 +35,10 @@ Alternative judged(const Problem& problem, Proposal& proposal, std::string descr
 }  // namespace
 
 Cost cost_under(const Problem& problem, const Directives& directives) {
-  const Nest nest = build_nest(problem.algorithm, directives);
+  return cost_under(problem, directives, build_nest(problem.algorithm, directives));
+}
+
+Cost cost_under(const Problem& problem, const Directives& directives, const Nest& nest) {
   Survey found = survey(nest, problem.typical);
   // One iteration of a skewed or triangular nest says little of the others, but an assignment runs as often as ever.
   for (auto first = found.stores.begin(); first != found.stores.end();) {

@@ -16,6 +16,8 @@ struct Proposal {
 Proposal propose(Problem& problem, const Choices& choices, int caution = 0);
 
 Cost cost_under(const Problem& problem, const Directives& directives);
+// The same, where `nest` is what those directives make.
+Cost cost_under(const Problem& problem, const Directives& directives, const Nest& nest);
 Proposal search(Problem& problem, int caution = 0);
 
 }  // namespace plait

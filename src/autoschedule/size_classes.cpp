@@ -1,12 +1,13 @@
 #include "autoschedule/size_classes.h"
 
 #include <cmath>
-#include <sstream>
 
 #include "autoschedule/auto.h"
 #include "autoschedule/contraction_shape.h"
+#include "autoschedule/portfolio.h"
 #include "ir/index.h"
 #include "lower/small_sizes.h"
+#include "normalize/normalize.h"
 #include "schedule/build_nest.h"
 
 namespace plait {
@@ -21,6 +22,8 @@ constexpr double kLeastGain = 1.3;
 // The model sees less of what the rules change a plan for, such as packing and waiting for memory.
 constexpr double kLeastGainOfAnotherPlan = 1;
 constexpr int64_t kMostFixedSize = 3;
+constexpr int64_t kShortestLongPeriod = 32;
+constexpr int64_t kShortestPeriodOfAGrid = 4;
 constexpr size_t kMostClasses = 10;
 constexpr size_t kMostStatementsInClasses = 48;
 
@@ -49,6 +52,26 @@ std::string plan_of(Directives directives) {
   return to_string(directives);
 }
 
+// Borders are far simpler where no clamp is to an empty range, and no index wraps round more than once.
+Expr degenerate_calls(const Algorithm& algorithm) {
+  const Exprs periods = periods_of(algorithm);
+  Exprs tests;
+  for (const Size& size : algorithm.signature.sizes) {
+    const auto is_clamp = [&](const Expr& index) { return contains(index, Op::Min) && mentions(index, size.value); };
+    const auto is_clamped = [&](const Statement& statement) {
+      return std::ranges::any_of(reads_in(statement.value), [&](const Read& read) {
+        return std::ranges::any_of(indices_of(read.load), is_clamp);
+      });
+    };
+    if (std::ranges::count(periods, size.value) > 0) {
+      tests.push_back(lt(size.value, periods.size() > 2 ? kShortestPeriodOfAGrid : kShortestLongPeriod));
+    } else if (size.value.is(Op::Var) && std::ranges::any_of(algorithm.statements, is_clamped)) {
+      tests.push_back(lt(size.value, 1));
+    }
+  }
+  return algorithm.signature.facts().simplify(any_of(tests));
+}
+
 struct Choice {
   Nest nest;
   std::string plan;
@@ -56,26 +79,37 @@ struct Choice {
 
 class Classifier {
  public:
-  Classifier(const Algorithm& written, const std::shared_ptr<const Algorithm>& form, const Target& target)
-      : written_(written), form_(form), target_(target), small_(small_sizes(build_nest(*form, {}))) {
+  Classifier(const Algorithm& written, const std::shared_ptr<const Algorithm>& general, const Target& target)
+      : degenerate_(degenerate_calls(written)),
+        written_(narrowed(written, negate(degenerate_))),
+        form_(form_for_calls(written_, general)),
+        target_(target),
+        small_(small_sizes(build_nest(*form_, {}))) {
     for (const Size& size : written.signature.sizes) {
       if (size.value.is(Op::Var) && !small_.contains(size.value)) open_.push_back(size.value);
     }
     for (const Expr& size : open_) {
       if (is_batch(size)) typical_.own[size] = 1;
     }
-    while (typical_.usual > kLeastTypicalSize && work_of(Problem(form, target, typical_)) > kMostTypicalWork)
+    while (typical_.usual > kLeastTypicalSize && work_of(Problem(form_, target, typical_)) > kMostTypicalWork)
       typical_.usual /= 2;
   }
 
   std::vector<SizeClass> run() {
-    if (const char* oracle = getenv("ORACLE")) {  // HACK
-      std::istringstream in(oracle);
-      std::string name;
-      for (int64_t value = 0; in >> name >> value;) typical_.own[variable(name)] = value;
-      return {{boolean(true), typical_}};
-    }
-    if (std::vector<SizeClass> classes = by_strides(); classes.size() > 1) return classes;
+    std::vector<SizeClass> classes = by_strides();
+    if (classes.size() == 1) classes = by_shapes();
+    const auto is_small = [](const SizeClass& each) { return each.is_small; };
+    if (is_false(degenerate_)) return classes;
+    // The small calls take the degenerate ones with them, which saves a class.
+    if (std::ranges::none_of(classes, is_small))
+      classes.insert(classes.begin(), {boolean(false), {kShortestLongPeriod}, true});
+    std::ranges::stable_partition(classes, is_small);
+    classes[0].condition = either(degenerate_, classes[0].condition);
+    return classes;
+  }
+
+ private:
+  std::vector<SizeClass> by_shapes() {
     Problem problem(form_, target_, typical_);
     if (problem.sketches.empty() || open_.empty()) return {{boolean(true), typical_}};
     const Sketch& hot = *std::ranges::max_element(problem.sketches, {}, [](const Sketch& each) { return each.work(); });
@@ -85,10 +119,11 @@ class Classifier {
     choices_.push_back({build_nest(*form_, usual), plan_of(usual)});
     const auto by_work = by_work_of(hot, work_of(problem), has_threads(usual));
     const bool is_product = !contraction_shapes(hot, 0, target_).empty() && problem.sketches.size() <= 3;
+    if (!is_product) draw_classes(by_work ? by_work->condition : boolean(false));
     // The rules for recurrences need a proof at each step, and know little of thin shapes.
     for (const Probe& probe : proofs - problem.proofs_left <= 2 ? std::span(kProbes) : std::span<const Probe>()) {
       for (const Expr& size : open_) {
-        if (is_worth_probing(hot, size, probe)) try_class(size, probe);
+        if ((is_product || probe.is_of_last_dimension) && is_worth_probing(hot, size, probe)) try_class(size, probe);
       }
       // A product that is not much larger, and not thin, needs no packing.
       if (&probe == kProbes.data() && by_work && is_product) add_class(larger(*by_work));
@@ -101,7 +136,22 @@ class Classifier {
     return std::move(classes_);
   }
 
- private:
+  void draw_classes(const Expr& is_small) {
+    Exprs windows;
+    for (const Size& size : written_.signature.sizes) {
+      if (small_.contains(size.value)) windows.push_back(size.value);
+    }
+    try {
+      const WorkBudget budget(WorkBudget::left() / 2);
+      std::vector<SizeClass> drawn = portfolio(form_, target_, open_, windows, is_small);
+      if (drawn.empty()) return;
+      classes_ = std::move(drawn);
+      choices_.assign(classes_.size(), choices_[0]);
+    } catch (const Error& error) {
+      if (error.kind == ErrorKind::Internal) throw;
+    }
+  }
+
   // It counts images or matrices, which the code for one then serves at any number.
   [[nodiscard]] bool is_batch(const Expr& size) const {
     bool is_first = false;
@@ -191,13 +241,14 @@ class Classifier {
     // A register tile does its work in fewer instructions.
     for (int doublings = 0; doublings < 3 && is_threaded && hot.is_reduction() && !takes_threads(limit); ++doublings)
       limit *= 2;
-    return SizeClass{lt(points, static_cast<int64_t>(limit)), with_points(limit / (hot.is_reduction() ? 4 : 8))};
+    return SizeClass{lt(points, static_cast<int64_t>(limit)), with_points(limit / (hot.is_reduction() ? 4 : 8)), true};
   }
 
   [[nodiscard]] static SizeClass larger(SizeClass small) {
     const Linear room(small.condition[0]);
     small.condition = non_negative(small.condition[0] + (room.offset * (kUnpackedWork - 1)));
     // Each of a product's three sizes grows by the cube root of that.
+    small.is_small = false;
     small.typical.usual = small.typical.usual * 5 / 2 / 8 * 8;
     return small;
   }
@@ -259,8 +310,9 @@ class Classifier {
     }
   }
 
-  const Algorithm& written_;
-  const std::shared_ptr<const Algorithm>& form_;
+  Expr degenerate_;
+  const Algorithm written_;  // for the other calls
+  const std::shared_ptr<const Algorithm> form_;
   const Target& target_;
   ExprMap<int64_t> small_;
   Exprs open_;
@@ -283,6 +335,14 @@ std::vector<SizeClass> size_classes(const Algorithm& written, const std::shared_
     if (error.kind == ErrorKind::Internal) throw;
   }
   return {{boolean(true), {}}};
+}
+
+std::shared_ptr<const Algorithm> form_for_calls(const Algorithm& written,
+                                                const std::shared_ptr<const Algorithm>& general) {
+  if (is_normalized_apart(written)) return form_to_schedule(written);
+  auto form = std::make_shared<Algorithm>(*general);
+  form->signature = written.signature;
+  return form;
 }
 
 Algorithm narrowed(Algorithm algorithm, const Expr& condition) {

@@ -8,11 +8,16 @@ namespace plait {
 struct SizeClass {
   Expr condition;
   TypicalSizes typical;
+  bool is_small = false;  // its calls have too little work for threads
 };
 
 // In the order in which a call tests them. The last takes every call.
 std::vector<SizeClass> size_classes(const Algorithm& written, const std::shared_ptr<const Algorithm>& form,
                                     const Target& target);
+
+// What form_to_schedule() makes of `written`, which is narrowed from the kernel whose form is `general`.
+std::shared_ptr<const Algorithm> form_for_calls(const Algorithm& written,
+                                                const std::shared_ptr<const Algorithm>& general);
 
 // `algorithm` for the calls that meet `condition`.
 Algorithm narrowed(Algorithm algorithm, const Expr& condition);

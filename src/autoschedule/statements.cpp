@@ -14,6 +14,7 @@ namespace {
 
 // So many of the tilings are values of the statement's knob.
 constexpr size_t kMostOffered = 12;
+constexpr size_t kMostThreaded = 4;
 constexpr int kMostRefusals = 5;
 
 // The elements are too few to share out, or data chooses them, so each thread reduces into a copy of its own.
@@ -26,8 +27,7 @@ bool factor_for_threads(Draft& draft, const Sketch& sketch, const std::vector<si
   const LoopSketch& loop = sketch.loops[*first];
   const auto threads = static_cast<double>(draft.target.threads);
   const double parts = scatters || elements > 64 ? threads : 4 * threads;
-  if (!sketch.statement->reorderable || loop.trips < 4 * parts ||
-      (!scatters && (loop.is_pure || !sketch.updates)))
+  if (!sketch.statement->reorderable || loop.trips < 4 * parts || (!scatters && (loop.is_pure || !sketch.updates)))
     return false;
   const std::vector<Tiling>& tilings = best_tilings(draft, sketch, inner);
   Cost factored = tilings[0].cost;
@@ -95,9 +95,17 @@ void tile_statement(Draft& draft, const Sketch& sketch, const std::vector<size_t
   may_thread = may_thread && draft.target.threads > 1 && sketch.work(inner[0]) > kLeastParallelInstructions / 200;
   std::vector<int64_t> ranks(std::min(tilings.size(), kMostOffered));
   std::iota(ranks.begin(), ranks.end(), 0);
+  // Threads may cut the rows of a later one so that more of them stay in the cache.
+  if (may_thread && tilings[0].cost[Term::L2Lines] > 0) {
+    const auto threaded = [&](int64_t rank) {
+      return with_threads(draft, sketch, inner, tilings[rank])[0].cost.cycles() * (rank == 0 ? kClearGain : 1);
+    };
+    const auto best =
+        std::ranges::min_element(std::span(ranks).first(std::min(ranks.size(), kMostThreaded)), {}, threaded);
+    std::rotate(ranks.data(), &*best, &*best + 1);
+  }
   Decision decision{sketch.name + ".tiling"};
-  for (const int64_t rank : ranks) {
-    const Tiling& each = tilings[rank];
+  for (const Tiling& each : std::span(tilings).first(ranks.size())) {
     decision.alternatives.push_back({describe(sketch, each), each.cost.cycles(), each.cost.limit()});
   }
   // What the proof says of one tiling mostly holds for others of its kind.

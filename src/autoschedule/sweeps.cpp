@@ -73,7 +73,9 @@ bool tile_time(Draft& draft, const Group& all) {
       std::floor(0.5 * l2 / static_cast<double>((kFewestTimeSteps * slope) + 2) / (row_bytes / first.loops[2].trips));
   const int64_t steps = has_slabs && slab >= 4 ? kFewestTimeSteps : steps_for(row_bytes);
   const bool is_large = row_bytes * first.loops[1].trips > l2 * static_cast<double>(draft.target.threads);
-  if (draft.choose(first.name + ".tile_time", {is_large && steps >= 2 ? 1 : 0, 0, 1}, kLargeGain) == 0) return false;
+  if (draft.choose(first.name + ".tile_time", {is_large && steps >= 2 ? 1 : 0, 0, 1},
+                   has_slabs ? kClearGain : kLargeGain) == 0)
+    return false;
   const size_t cut = has_slabs ? 2 : 1;
   const double share = first.loops[1].trips / 16 / static_cast<double>(draft.target.threads);
   const auto rows_in_a_tile =

@@ -113,6 +113,8 @@ class Estimator {
     lay_out(survey_.stores[0]);
     Cost cost = cost_in_core(survey_.stores[0], target_);
     if (cost.cycles() < limit) cost = cost_of(survey_, target_);
+    // All pieces of a statement run the same code.
+    cost[Term::Code] /= sketch_.pieces;
     // Whoever has the loops around it has started the threads.
     if (!outer_.empty()) cost[Term::Teams] = 0;
     cost[Term::SharedLines] += lines_moved(tiling);
@@ -342,13 +344,21 @@ class Enumerator {
     }
     for (const size_t i : channels) tiling.factors[i] = static_cast<int64_t>(loop(i).trips);
     with_rows(tiling);
-    if (width < draft_.lanes(sketch_) || channels.size() != 1 || channels[0] != lanes + 1 || !steps_.empty() ||
+    if (width < draft_.lanes(sketch_) || channels.size() != 1 || channels[0] != lanes + 1 ||
         !treats_alike(loop(lanes), loop(channels[0])))
       return;
     tiling.has_channel_lanes = true;
     tiling.order = without(inner_, channels[0]);
     tiling.tile = {lanes, channels[0]};
     keep(tiling);
+    double steps = 1;
+    while (!loop(tiling.order.back()).is_pure && loop(tiling.order.back()).is_constant &&
+           (steps *= loop(tiling.order.back()).trips) <= kMostUnrolledSteps) {
+      tiling.factors[tiling.order.back()] = static_cast<int64_t>(loop(tiling.order.back()).trips);
+      tiling.tile.insert(tiling.tile.begin(), tiling.order.back());
+      tiling.order.pop_back();
+      keep(tiling);
+    }
   }
 
   // Whether all channels get the same arithmetic, so that none would compute another's too.
@@ -535,6 +545,7 @@ const std::vector<Tiling>& best_tilings(Draft& draft, const Sketch& sketch, cons
   std::string key = fmt::format("{} {} {}", sketch.statement->stage, static_cast<uint64_t>(sketch.value->hash),
                                 fmt::join(inner, " "));
   for (const LoopSketch& loop : sketch.loops) key += fmt::format(" {}{}", loop.name, loop.trips);
+  key += fmt::format(" {}", sketch.pieces);
   key += draft.shared_out.contains(sketch.loops[0].var) ? " beside threads" : "";
   std::vector<Tiling>& known = draft.problem.tilings[key];
   if (known.empty()) known = Enumerator(draft, sketch, inner).run();

@@ -336,7 +336,10 @@ Body::iterator end_of_run(Body::iterator first, Body::iterator last, const Lower
     if (!is_straight(*stmt) && stmt->as<Assert>() == nullptr) return stmt == first ? stmt + 1 : stmt;
     bool clashes = false;
     const auto note = [&](const std::string& name, const Expr& index, const Expr& offsets, bool writes) {
-      clashes = clashes || (has_checks && offsets && (contains(index, Op::Opaque) || contains(offsets, Op::Opaque) || lowering.loosely_checked.contains(name)));
+      clashes =
+          clashes ||
+          (has_checks && offsets &&
+           (contains(index, Op::Opaque) || contains(offsets, Op::Opaque) || lowering.loosely_checked.contains(name)));
       Uses& uses = arrays[name];
       const bool is_new =
           uses.ways

@@ -235,8 +235,9 @@ Expr Lanes::patterned_load(const Expr& e, const Expr& predicate) {
 }
 
 int64_t Lanes::spread_of(const Expr& index) const {
-  const bool is_smooth = std::ranges::all_of(reads_in(uniform_and_varying(index).second),
-                                             [this](const Read& read) { return index_tables.contains(read.load->name); });
+  const bool is_smooth = std::ranges::all_of(reads_in(uniform_and_varying(index).second), [this](const Read& read) {
+    return index_tables.contains(read.load->name);
+  });
   return static_cast<int64_t>(is_smooth ? Spread::Smooth : Spread::Unknown);
 }
 
@@ -276,24 +277,28 @@ Expr Lanes::table_load(const Expr& e) {
                .numbers = {last - first + 1}});
 }
 
-// Lanes that a clamp holds back all read one cell, and the others read consecutive ones.
+// Lanes that a clamp holds back all read one element or pixel, and the others read consecutive ones.
 Expr Lanes::clamped_load(const Expr& e) {
-  const auto [uniform, clamp] = uniform_and_varying(e[0]);
   const auto is_clamp = [](const Expr& index) { return index.is(Op::Min) || index.is(Op::Max); };
   const auto moving_part = [this](const Expr& index) {
     const auto moves = [this](const Expr& arg) { return varies(arg); };
     return std::ranges::count_if(index->args, moves) == 1 ? *std::ranges::find_if(index->args, moves) : Expr();
   };
+  const Linear sum(uniform_and_varying(e[0]).second);
+  const auto term = std::ranges::find_if(sum.terms, is_clamp, &Linear::Term::atom);
+  if (term == sum.terms.end() || !target_.can_mask(e.scalar())) return {};
+  const Expr& clamp = term->atom;
+  const auto with = [&](const Expr& value) { return e[0] + (value - clamp) * term->factor; };
   Expr core = clamp;
   while (core && is_clamp(core)) core = moving_part(core);
-  if (!is_clamp(clamp) || !core || factor_of(core, lane_) != 1 || !target_.can_mask(e.scalar())) return {};
+  if (!core || pattern(with(core)) != counting(0, count_)) return {};
   const Expr moving = moving_part(clamp);
   Exprs limits = clamp->args;
   std::erase(limits, moving);
   const Expr limit = limits.size() == 1 ? limits[0] : apply(clamp->op, limits);
   const Expr is_free = clamp.is(Op::Min) ? le(moving, limit) : le(limit, moving);
-  return vector(select(is_free, load(e->name, e.scalar(), {uniform + moving}, both(e[1], is_free)),
-                       load(e->name, e.scalar(), {uniform + limit}, both(e[1], negate(is_free)))));
+  return vector(select(is_free, load(e->name, e.scalar(), {with(moving)}, both(e[1], is_free)),
+                       load(e->name, e.scalar(), {with(limit)}, both(e[1], negate(is_free)))));
 }
 
 // An index that wraps round is a choice between two runs of consecutive cells.

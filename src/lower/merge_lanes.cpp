@@ -20,9 +20,22 @@ bool fills_cells_in_order(const Body& body, const For& pixels, const For& channe
   });
 }
 
+// `index` as it is away from the borders. Masks can tell the lanes that a clamp holds back from the others.
+Expr unclamped_index(const Expr& index, const Expr& pixel) {
+  const auto moves = [&](const Expr& e) { return mentions(e, pixel); };
+  Expr result = index;
+  for (const auto& [atom, factor] : Linear(index).terms) {
+    Expr core = atom;
+    while ((core.is(Op::Min) || core.is(Op::Max)) && std::ranges::count_if(core->args, moves) == 1)
+      core = Expr(*std::ranges::find_if(core->args, moves));
+    if (factor_of(core, pixel) == 1) result = result + (core - atom) * factor;
+  }
+  return result;
+}
+
 // Dense accesses would be gathers if channels were in the lanes and pixels were not evenly spaced, as at a border.
 // A look-up for each channel is a gather anyway.
-bool is_evenly_spaced(const Body& body, const Expr& pixel, const Expr& channel) {
+bool is_evenly_spaced(const Body& body, const Expr& pixel, const Expr& channel, const Target& target) {
   bool is_even = true;
   const auto looks_up = [&](const Linear::Term& term) {
     return term.atom.is(Op::Opaque) && mentions(term.atom, channel);
@@ -34,10 +47,11 @@ bool is_evenly_spaced(const Body& body, const Expr& pixel, const Expr& channel) 
   };
   const auto note = [&](const Expr& e) {
     if (e.is(Op::Load))
-      is_even = is_even &&
-                (factor_of(e[0], pixel) || std::ranges::all_of(Linear(e[0]).terms, is_known) ||
-                 std::ranges::any_of(Linear(e[0]).terms, looks_up)) &&
-                !mentions(e[1], pixel);
+      is_even =
+          is_even &&
+          (factor_of(target.can_mask(e.scalar()) ? unclamped_index(e[0], pixel) : e[0], pixel) ||
+           std::ranges::all_of(Linear(e[0]).terms, is_known) || std::ranges::any_of(Linear(e[0]).terms, looks_up)) &&
+          !mentions(e[1], pixel);
     return is_even;
   };
   walk(body, [&](const Stmt& stmt) { for_each_expr(stmt, [&](const Expr& e) { visit(e, note); }); });
@@ -50,7 +64,7 @@ bool is_dense(const Body& body, const For& pixels, const For& channels, const Ta
   const auto note = [&](const Expr& e) {
     if (!e.is(Op::Load) || !mentions_any(e, {pixels.var, channels.var})) return all;
     return all = all && target.can_mask(e.scalar()) && factor_of(e[0], channels.var) == 1 &&
-                 factor_of(e[0], pixels.var) == channels.width;
+                 factor_of(unclamped_index(e[0], pixels.var), pixels.var) == channels.width;
   };
   for (const Stmt& stmt : body) {
     all = all && target.can_mask(stmt.as<Store>()->value.scalar());
@@ -68,7 +82,7 @@ Body merged(For pixels, const Target& target) {
   const For* channels = inside.size() == 1 ? inside[0].as<For>() : nullptr;
   if (channels == nullptr || channels->kind != LoopKind::Vector ||
       !fills_cells_in_order(channels->body, pixels, *channels) ||
-      !is_evenly_spaced(channels->body, pixels.var, channels->var) ||
+      !is_evenly_spaced(channels->body, pixels.var, channels->var, target) ||
       (is_masked && !is_dense(channels->body, pixels, *channels, target))) {
     // Borders are rare, and a rolled loop keeps their code small.
     pixels.kind = LoopKind::Serial;

@@ -17,6 +17,9 @@ constexpr int64_t kLongestIdleRun = 1 << 16;
 // A reduction this short is written out, which lets its loads be shared with its neighbours'.
 constexpr int64_t kLongestWrittenOutReduction = 9;
 
+// The copies of a reorderable reduction's steps get partial results of their own, up to this many in all.
+constexpr int64_t kMostPartialVectors = 8;
+
 // What a pass works on and may consult.
 struct Lowering {
   Nest& nest;
@@ -25,7 +28,7 @@ struct Lowering {
   size_t names_made = 0;
   std::set<std::string> index_tables;     // as Lanes has them
   std::set<std::string> loosely_checked;  // likewise
-  std::set<std::string> near_arrays;  // likewise
+  std::set<std::string> near_arrays;      // likewise
 
   std::string fresh_name(const std::string& base) { return plain_name(base) + "#l" + std::to_string(++names_made); }
   // Registers a buffer with constant extents, and returns its name.

@@ -79,8 +79,8 @@ class Promoter {
     }
     const bool has_lanes = std::ranges::count(roles.steps, LoopKind::Vector, &For::kind) > 0;
     for (For* loop : roles.steps) {
-      const bool is_worth_it =
-          loop->kind == LoopKind::Vector || (loop->kind == LoopKind::Unrolled && has_lanes && count * loop->width <= 8);
+      const bool is_worth_it = loop->kind == LoopKind::Vector || (loop->kind == LoopKind::Unrolled && has_lanes &&
+                                                                  count * loop->width <= kMostPartialVectors);
       if (!is_worth_it || !store.origin->statement.reorderable) continue;
       roles.partial.push_back(loop);
       if (loop->kind == LoopKind::Unrolled) count *= loop->width;

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "lower/coalesce.h"
+#include "lower/passes.h"
 #include "model/weights.h"
 
 namespace plait {
@@ -244,7 +245,10 @@ class Instructions {
       cost_[Term::Transposes] += vectors * std::log2(lanes) * std::max(lanes / square / 2, 1.0);
     } else {
       cost_[access.writes ? Term::ScatteredLanes : Term::GatheredLanes] +=
-          times * lanes / (access.writes ? 1 : std::min(side_by_side, std::max((access.element_bytes == 4 ? 6.5 : 4.0) / access.element_bytes, 1.0)));
+          times * lanes /
+          (access.writes
+               ? 1
+               : std::min(side_by_side, std::max((access.element_bytes == 4 ? 6.5 : 4.0) / access.element_bytes, 1.0)));
     }
     // Most clamped vectors at a border are still a load and a shuffle.
     if ((access.clamped & lanes_) != 0 && !is_irregular)
@@ -298,7 +302,8 @@ class Instructions {
   [[nodiscard]] double chain() const {
     const SurveyedAccess& write = store_.accesses.back();
     const double steps = product_of(copies_ & ~write.loops);
-    const bool has_partials = store_.is_reorderable && lanes_ != 0 && (write.loops & lanes_) == 0;
+    const bool has_partials = store_.is_reorderable && lanes_ != 0 && (write.loops & lanes_) == 0 &&
+                              product_of(copies_) <= kMostPartialVectors;
     if (stays()) return store_.latency * (has_partials ? 1 : steps);
     if (!innermost_ || !has(store_.carried, *innermost_)) return 0;
     return (store_.latency * product_of(copies_ & store_.carried)) + kForwardingLatency;

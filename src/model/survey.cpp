@@ -86,7 +86,7 @@ class StoreSurveyor {
     visit(index, [&](const Expr& e) {
       const bool is_data = e.is(Op::Opaque) || (e.is(Op::Checked) && !contains(e, Op::Load));
       // A counter that is added to data still moves in steps.
-      for (const Linear::Term& term : 
+      for (const Linear::Term& term :
            is_data ? Linear(as_unwrapped(e.is(Op::Checked) ? e[0] : e)).terms : std::vector<Linear::Term>())
         loops |= term.atom.is(Op::Var) ? 0 : loops_of(term.atom);
       // The steps of a ratio such as 147 * m // 160 follow no short pattern.

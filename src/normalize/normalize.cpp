@@ -143,10 +143,12 @@ void normalize(Form& form) {
   order_dimensions(form);
   lift_sliding_terms(form);
   separate_windows(form);
+  factor_windows(form);
   lift_repeated_work(form);
   prepare_batches(form);
   reuse_arrays_of_steps(form);
   hoist_tables(form);
+  narrow_lets(form);
 }
 
 bool has_lets_on_the_spot(const Algorithm& algorithm) {
@@ -164,15 +166,36 @@ bool are_alike(const Statement& a, const Statement& b) {
          a.condition == b.condition && a.target() == b.target() && a.value == b.value;
 }
 
-std::optional<Algorithm> with_fixed_sizes(const Algorithm& algorithm) {
-  std::map<std::string, int64_t> values;
-  for (const Requirement& requirement : algorithm.signature.requirements) {
-    for (const Expr& test : requirement.message.empty() ? conjuncts(requirement.condition) : Exprs()) {
-      const Linear sum(test.is(Op::IsZero) ? test[0] : Expr(0));
-      if (sum.terms.size() == 1 && sum.terms[0].atom.is(Op::Var) && std::abs(sum.terms[0].factor) == 1)
-        values[sum.terms[0].atom->name] = -sum.offset * sum.terms[0].factor;
-    }
+// What the choice of a schedule's variant has settled.
+Exprs assumptions_of(const Algorithm& algorithm) {
+  Exprs tests;
+  for (const Requirement& each : algorithm.signature.requirements) {
+    if (each.message.empty()) std::ranges::copy(conjuncts(each.condition), std::back_inserter(tests));
   }
+  return tests;
+}
+
+std::map<std::string, int64_t> fixed_sizes(const Algorithm& algorithm) {
+  std::map<std::string, int64_t> values;
+  for (const Expr& test : assumptions_of(algorithm)) {
+    const Linear sum(test.is(Op::IsZero) ? test[0] : Expr(0));
+    if (sum.terms.size() == 1 && sum.terms[0].atom.is(Op::Var) && std::abs(sum.terms[0].factor) == 1)
+      values[sum.terms[0].atom->name] = -sum.offset * sum.terms[0].factor;
+  }
+  return values;
+}
+
+Exprs least_periods(const Algorithm& algorithm) {
+  Exprs tests = assumptions_of(algorithm);
+  const Exprs periods = tests.empty() ? tests : periods_of(algorithm);
+  std::erase_if(tests, [&](const Expr& test) {
+    return !test.is(Op::NonNeg) || std::ranges::count(periods, test[0] - Linear(test[0]).offset) == 0;
+  });
+  return tests;
+}
+
+std::optional<Algorithm> with_fixed_sizes(const Algorithm& algorithm) {
+  const std::map<std::string, int64_t> values = fixed_sizes(algorithm);
   try {
     return values.empty() || !algorithm.with_sizes ? std::nullopt : std::optional(algorithm.with_sizes(values));
   } catch (const Error& error) {
@@ -204,10 +227,11 @@ std::optional<Algorithm> rewritten(const Algorithm& algorithm, void (*steps)(For
 }  // namespace normal
 
 std::optional<Algorithm> normalized(const Algorithm& algorithm) {
-  // Of what a schedule's variant may assume, only the sizes that it fixes change the stages that it finds.
+  // Of what a variant may assume, only the sizes that it fixes and the least periods change the stages that it finds.
   const std::optional<Algorithm> fixed = normal::with_fixed_sizes(algorithm);
   Algorithm general = fixed.value_or(algorithm);
   std::erase_if(general.signature.requirements, [](const Requirement& each) { return each.message.empty(); });
+  for (const Expr& test : normal::least_periods(algorithm)) general.signature.requirements.push_back({test});
   // The proof times the reads of such a let by where it stands.
   auto result = normal::has_lets_on_the_spot(general) ? std::nullopt : normal::rewritten(general, normal::normalize);
   if (!result) result = fixed;
@@ -215,6 +239,32 @@ std::optional<Algorithm> normalized(const Algorithm& algorithm) {
   result->signature = algorithm.signature;
   result->is_normal = true;
   return result;
+}
+
+Exprs periods_of(const Algorithm& algorithm) {
+  Exprs periods;
+  const auto note = [&](const Expr& e) {
+    for (const Size& size : algorithm.signature.sizes) {
+      if (e.is(Op::Mod) && size.value.is(Op::Var) && mentions(e[1], size.value) && !normal::is_steady(e[0]) &&
+          std::ranges::count(periods, size.value) == 0)
+        periods.push_back(size.value);
+    }
+    return contains(e, Op::Mod);
+  };
+  for (const Statement& statement : algorithm.statements) visit(statement.value, note);
+  // One that divides an index too is the length of a flat array's rows.
+  for (Statement statement : algorithm.statements) {
+    normal::rewrite(statement, [&](const Expr& e) {
+      if (e.is(Op::Div) && !is_float(e.scalar()))
+        std::erase_if(periods, [&](const Expr& size) { return mentions(e[1], size); });
+      return e;
+    });
+  }
+  return periods;
+}
+
+bool is_normalized_apart(const Algorithm& algorithm) {
+  return !normal::fixed_sizes(algorithm).empty() || !normal::least_periods(algorithm).empty();
 }
 
 std::optional<Algorithm> with_plain_indices(const Algorithm& algorithm) {

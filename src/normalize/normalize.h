@@ -14,4 +14,9 @@ std::optional<Algorithm> normalized(const Algorithm& algorithm);
 // That holds whether or not its arrays are written before they are read, and so helps to prove that they are.
 std::optional<Algorithm> with_plain_indices(const Algorithm& algorithm);
 
+// The sizes by which indices wrap round.
+Exprs periods_of(const Algorithm& algorithm);
+// Whether what it assumes, as a variant of a schedule, may give it another normal form than its kernel has.
+bool is_normalized_apart(const Algorithm& algorithm);
+
 }  // namespace plait

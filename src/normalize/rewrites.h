@@ -122,6 +122,12 @@ void fix_windows(Form& form);
 // A window whose steps may be reordered is reduced along its rows once, for all the windows that hold a row.
 void separate_windows(Form& form);
 
+// long_windows.cpp: a long window whose steps may be reordered is put together from short ones.
+void factor_windows(Form& form);
+
+// narrow_lets.cpp: an integer let whose values fit in 16 bits is computed and stored in those.
+void narrow_lets(Form& form);
+
 // sliding_terms.cpp: what overlapping windows would each compute of one point becomes a let.
 void lift_sliding_terms(Form& form);
 

@@ -48,7 +48,7 @@ bool is_transparent(Op op, Scalar result, Scalar operand, Terms args) {
   if (op == Op::Bitcast) return true;
   if (!is_integer(result) || !is_integer(operand)) return false;
   if (op == Op::BitXor) return bytes_of(result) == 1 && args[1].is_constant && (args[1].sample & 0xff) == 0x80;
-  return op == Op::Cast || is_ring_operation(op);
+  return op == Op::Cast || op == Op::Abs || is_ring_operation(op);
 }
 
 int64_t residue(const Term& term, Scalar scalar, size_t lane) {

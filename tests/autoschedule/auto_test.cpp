@@ -333,7 +333,7 @@ TEST(Auto, ReadsAMatrixOnceForSumsAlongBothAxes) {
   })";
   const SizeValues large = {{"M", 3000}, {"N", 2000}};
   EXPECT_THAT(Automatic(text, "", large).directives(),
-              AllOf(HasSubstr("compute_with(rows, band)"), HasSubstr("columns_part.reorder_storage(part, j)")));
+              AllOf(HasSubstr("compute_with(rows, band)"), HasSubstr(".reorder_storage(part, j)")));
   expect_right_at(text, "", large, {{"M", 811}, {"N", 37}});
 }
 

@@ -30,7 +30,8 @@ class Operators {
         &Operators::window,         &Operators::window,      &Operators::reduce,    &Operators::reduce,
         &Operators::scan,           &Operators::gather,      &Operators::scatter,   &Operators::solve,
         &Operators::sweep,          &Operators::rearrange,   &Operators::pointwise, &Operators::ragged,
-        &Operators::narrow_product, &Operators::convolution, &Operators::filter};
+        &Operators::narrow_product, &Operators::convolution, &Operators::filter,    &Operators::long_window,
+        &Operators::warp,           &Operators::statistics};
     Matrix value = text_.input(any_scalar(), extent("H"), extent("W"));
     for (int stages = dice_.pick({1, 1, 1, 1, 2, 2, 3}); stages > 0; --stages)
       value =
@@ -187,6 +188,67 @@ class Operators {
                ? text_.let(wide, result.rows, result.columns,
                            bordered(result, wide, "y - 1", "x", 0) + " + " + bordered(result, wide, "y + 1", "x", 0))
                : result;
+  }
+
+  // Along rows or columns, with no weights.
+  Matrix long_window(const Matrix& a) {
+    const Scalar wide = widened(a.scalar);
+    const int length = dice_.pick({13, 15, 16, 17, 23, 25, 31, 107});
+    const int first = dice_.pick({0, -length / 2, 1 - length});
+    const Text sign = dice_.pick({"+", "+", "-"});
+    const bool is_down = dice_.percent(35);
+    text_.line("require {} >= 1 and {} >= 1", a.rows, a.columns);
+    const Text tap =
+        bordered(a, wide, is_down ? format("y {} k", sign) : "y", is_down ? "x" : format("x {} k", sign), any_border());
+    const Text term = format(fmt::runtime(dice_.pick({"{0}", "{0}", "{0}", "{0} * {0}", "abs({0} - 3)", "-{0}"})), tap);
+    return text_.let(
+        wide, a.rows, a.columns,
+        format("{}({} for k in {}..{})", dice_.pick({"sum", "sum", "min", "max"}), term, first, first + length));
+  }
+
+  // Data chooses a place, and its neighbours are read too.
+  Matrix warp(const Matrix& source) {
+    const Scalar wide = widened(source.scalar);
+    const Matrix a =
+        dice_.percent(70) ? text_.input(dice_.pick({U8, U8, I16, F32}), source.rows, source.columns) : source;
+    const Text type = dice_.pick({"i32", "i64"});
+    const Text shift = text_.input(F32, a.rows, a.columns).at("y", "x");
+    const Text row = format("{}(f32(y) + {} * 2)", type, shift);
+    const Text column = format("{}(f32(x) - {} * 3)", type, shift);
+    const int border = dice_.pick({0, 3, 3});
+    text_.line("require {} >= 1 and {} >= 1", a.rows, a.columns);
+    Text value = source.as(wide, "y", "x");
+    for (int n = dice_.between(2, 5); n-- > 0;)
+      value += " + " + bordered(a, wide, format("{} + {}", row, n / 3), format("{} + {}", column, n % 3), border);
+    return text_.let(wide, a.rows, a.columns, value);
+  }
+
+  // Several results that read one costly let.
+  Matrix statistics(const Matrix& a) {
+    text_.line("require {} >= 1 and {} >= 1", a.rows, a.columns);
+    const Matrix g =
+        dice_.percent(50) ? window(a) : text_.let(F32, a.rows, a.columns, format("tanh({})", a.as(F32, "y", "x")));
+    const Text v = g.at("y", "x");
+    const Text all = format("for y in 0..{}, x in 0..{}", g.rows, g.columns);
+    const Scalar wide = widened(g.scalar);
+    const Text term = g.as(wide, "y", "x");
+    for (int results = dice_.between(1, 3); results-- > 0;) {
+      const Text kind = dice_.pick({"max", "min"});
+      switch (dice_.between(0, 4)) {
+        case 0: text_.line("{} = sum({} * {} {})", text_.result(wide, ""), term, term, all); break;
+        case 1: text_.line("{} = {}({} {})", text_.result(g.scalar, ""), kind, v, all); break;
+        case 2: text_.line("{}[x] = sum({} for y in 0..{})", text_.result(wide, g.columns), term, g.rows); break;
+        case 3:
+          text_.line("{}[y, x] = {} - {}", text_.result(wide, g.rows + ", " + g.columns), term,
+                     bordered(g, wide, "y - 1", "x", 0));
+          break;
+        default:
+          for (const bool is_position : dice_.percent(50) ? std::array{true, false} : std::array{false, true})
+            text_.line("{}[y] = {}{}({} for x in 0..{})", text_.result(is_position ? I64 : g.scalar, g.rows),
+                       is_position ? "arg" : "", kind, v, g.columns);
+      }
+    }
+    return g;
   }
 
   // A window as long as an argument, which reads its neighbours or adds to them.

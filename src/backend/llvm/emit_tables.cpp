@@ -50,8 +50,9 @@ llvm::Value* permuted(llvm::IRBuilder<>& b, const Permute& permute, const std::v
         at_once == 2 && i + 1 < parts.size()
             ? b.CreateIntrinsic(choice->getType(), llvm::Intrinsic::x86_avx512_vpermi2var_d_512,
                                 {parts[i], choice, parts[i + 1]})
-            : b.CreateIntrinsic(choice->getType(), permute.instruction,
-                                {parts[i], permute.part < permute.lanes ? b.CreateAnd(choice, permute.part - 1) : choice}));
+            : b.CreateIntrinsic(
+                  choice->getType(), permute.instruction,
+                  {parts[i], permute.part < permute.lanes ? b.CreateAnd(choice, permute.part - 1) : choice}));
   }
   // Each further bit of the offset halves the candidates.
   for (uint64_t bit = permute.part * at_once; candidates.size() > 1; bit *= 2) {
@@ -188,7 +189,8 @@ std::map<int64_t, Expr> Emitter::neighbours_of(const Expr& gather) const {
   const auto moves = [&](const Expr& part) {
     return std::ranges::any_of(straight_, [&](const Stmt& stmt) {
       const auto* store = stmt.as<Store>();
-      return store != nullptr && (store->buffer == gather->name || reads(part, store->buffer) || contains(part, Op::Gather));
+      return store != nullptr &&
+             (store->buffer == gather->name || reads(part, store->buffer) || contains(part, Op::Gather));
     });
   };
   const auto is_known = [&](const Expr& mask) {
@@ -252,7 +254,8 @@ llvm::Value* Emitter::from_words(const Expr& gather, Value* base, Value* offsets
   llvm::BasicBlock* before = b_.GetInsertBlock();
   llvm::BasicBlock* border = block("border");
   llvm::BasicBlock* after = block("after");
-  b_.CreateCondBr(b_.CreateOrReduce(missing), border, after, llvm::MDBuilder(b_.getContext()).createUnlikelyBranchWeights());
+  b_.CreateCondBr(b_.CreateOrReduce(missing), border, after,
+                  llvm::MDBuilder(b_.getContext()).createUnlikelyBranchWeights());
   b_.SetInsertPoint(border);
   Value* alone = element_of(gather_words(gather, Scalar::U32, base, offsets, mask, kWord - bytes));
   b_.CreateBr(after);

@@ -57,7 +57,8 @@ void Emitter::member(std::span<const Stmt> body, const Closure& closure) {
   b_.SetInsertPoint(follows);
   follow();
   b_.SetInsertPoint(leads);
-  b_.CreateStore(b_.CreateZExt(call("omp_get_num_threads", b_.getInt32Ty(), {}), b_.getInt64Ty()), team_field(kThreads));
+  b_.CreateStore(b_.CreateZExt(call("omp_get_num_threads", b_.getInt32Ty(), {}), b_.getInt64Ty()),
+                 team_field(kThreads));
   enter(closure);
   emit(body);
   finish([&](Value*) {
@@ -156,9 +157,9 @@ void Emitter::work_and_wait() {
   llvm::BasicBlock* idle = block("idle");
   llvm::BasicBlock* yield = block("yield");
   const auto work = [&](int shares) {
-    b_.CreateCall(step_type(), given(kStep),
-                  {given(kClosure), given(kThread), b_.CreateLoad(b_.getInt64Ty(), team_field(kThreads)),
-                   b_.getInt64(shares)});
+    b_.CreateCall(
+        step_type(), given(kStep),
+        {given(kClosure), given(kThread), b_.CreateLoad(b_.getInt64Ty(), team_field(kThreads)), b_.getInt64(shares)});
     b_.CreateAtomicRMW(llvm::AtomicRMWInst::Sub, team_field(kStillWorking), b_.getInt64(1), {},
                        llvm::AtomicOrdering::Release);
     b_.CreateBr(look);
