@@ -8,6 +8,7 @@
 #include <deque>
 #include <numeric>
 #include <random>
+#include <ranges>
 
 #include "autoschedule/search.h"
 #include "ir/index.h"
@@ -21,11 +22,12 @@ constexpr std::array<int64_t, 24> kLikelySizes = {2,    4,    6,    8,    16,   
                                                   64,   96,   128,  200,  320,   480,    720,    1040,
                                                   1360, 2000, 3000, 8000, 32000, 120000, 600000, 4000000};
 constexpr std::array<int64_t, 5> kLikelyWindows = {3, 5, 9, 21, 64};
-constexpr int64_t kShortestLikelyAxis = 24;
+constexpr std::array<int64_t, 10> kLikelyChannels = {2, 2, 4, 4, 8, 16, 32, 64, 128, 256};
+constexpr ptrdiff_t kFirstLikelyAxis = 6;
 constexpr std::array<int64_t, 6> kThresholds = {6, 16, 40, 100, 400, 4096};
-// From some tens of microseconds to some tens of milliseconds.
-constexpr double kLeastLikelyWork = 0x1p21;
-constexpr double kMostLikelyWork = 0x1p30;
+// From some hundreds of microseconds to some tens of milliseconds.
+constexpr double kLeastLikelyWork = 0x1p24;
+constexpr double kMostLikelyWork = 0x1p31;
 constexpr double kMostLikelyElements = 0x1p25;
 constexpr int kMostDraws = 3000;
 constexpr size_t kMostCalls = 32;
@@ -39,19 +41,55 @@ constexpr size_t kMostChosenClasses = 5;
 constexpr double kLeastMeanGain = 0.025;
 constexpr double kDoubtOfTheCost = 0.1;
 
-// The sizes of the dimensions along which neighbours are read, as those of images and signals are.
-ExprSet axes_of(const Algorithm& algorithm) {
-  ExprSet axes;
-  for (const Statement& statement : algorithm.statements) {
+using Dimensions = std::set<std::pair<std::string, size_t>>;
+
+// The dimensions of arrays that are read, perhaps through lets, at an index of this kind.
+Dimensions dimensions_read_at(const Algorithm& algorithm, bool (*is_of_kind)(const Expr& index)) {
+  Dimensions dimensions;
+  for (const Statement& statement : algorithm.statements | std::views::reverse) {
+    Exprs counters;
+    for (size_t d = 0; d < statement.indices.size(); ++d) {
+      if (dimensions.contains({statement.buffer, d}) && statement.indices[d].is(Op::Var))
+        counters.push_back(statement.indices[d]);
+    }
     for (const Read& read : reads_in(statement.value)) {
-      const Buffer& array = algorithm.buffers.at(read.load->name);
-      for (size_t d = 0; array.is_argument() && d < array.extents.size(); ++d) {
-        if (is_affine(read.load[d]) && !read.load[d].is(Op::Var) && !read.load[d].is(Op::Const))
-          axes.insert(array.extents[d]);
+      for (size_t d = 0; const Expr& index : indices_of(read.load)) {
+        if (index.is(Op::Var) ? mentions_any(index, counters) : !index.is(Op::Const) && is_of_kind(index))
+          dimensions.emplace(read.load->name, d);
+        ++d;
       }
     }
   }
+  return dimensions;
+}
+
+// The sizes along which images and signals run: neighbours are read there, or a picture is sampled.
+ExprSet axes_of(const Algorithm& algorithm) {
+  const Dimensions sampled = dimensions_read_at(algorithm, [](const Expr& index) { return !is_affine(index); });
+  Dimensions dimensions = dimensions_read_at(algorithm, [](const Expr& index) { return is_affine(index); });
+  for (const auto& [name, d] : sampled) {
+    if (!sampled.contains({name, d + 1}) || !algorithm.buffers.at(name).is_argument()) continue;
+    for (const auto& [other, array] : algorithm.buffers) {
+      if (other == name || (array.is_mutable() && array.rank() == algorithm.buffers.at(name).rank()))
+        dimensions.insert({{other, d}, {other, d + 1}});
+    }
+  }
+  ExprSet axes;
+  for (const auto& [name, d] : dimensions) {
+    if (const Buffer& array = algorithm.buffers.at(name); array.is_argument()) axes.insert(array.extents[d]);
+  }
   return axes;
+}
+
+// The other sizes of the arguments that have such dimensions.
+ExprSet channels_of(const Algorithm& algorithm, const ExprSet& axes) {
+  const auto is_axis = [&](const Expr& size) { return axes.contains(size); };
+  ExprSet channels;
+  for (const auto& [name, array] : algorithm.buffers) {
+    if (array.is_argument() && std::ranges::any_of(array.extents, is_axis))
+      std::ranges::remove_copy_if(array.extents, std::inserter(channels, channels.end()), is_axis);
+  }
+  return channels;
 }
 
 double work_at(const Problem& problem, Iteration at) {
@@ -86,16 +124,22 @@ bool is_likely(const Problem& problem, const Iteration& at) {
 std::vector<TypicalSizes> likely_calls(const Problem& problem, const Exprs& open, const Exprs& windows,
                                        const Expr& is_small, size_t most) {
   const ExprSet axes = axes_of(problem.algorithm);
+  const ExprSet channels = channels_of(problem.algorithm, axes);
   const Exprs required = conjuncts(problem.algorithm.signature.preconditions());
   std::minstd_rand dice;  // NOLINT(cert-msc32-c,cert-msc51-cpp,bugprone-random-generator-seed): alike on every run
+  const auto pick = [&](ptrdiff_t lo, ptrdiff_t hi) { return lo + (static_cast<ptrdiff_t>(dice()) % (hi - lo)); };
   std::vector<TypicalSizes> calls;
   for (int draw = 0; draw < kMostDraws && calls.size() < most; ++draw) {
     Iteration at;
+    // Axes are about equally long, and half of the other sizes are like them.
+    const ptrdiff_t scale = pick(kFirstLikelyAxis, std::ssize(kLikelySizes) - 1);
     for (const Expr& size : open) {
-      const auto first = std::ranges::lower_bound(kLikelySizes, axes.contains(size) ? kShortestLikelyAxis : 0);
-      at.at[size] = first[dice() % (kLikelySizes.end() - first)];
+      const bool is_alike = axes.contains(size) || pick(0, 2) == 0;
+      at.at[size] = channels.contains(size)
+                        ? kLikelyChannels.at(pick(0, std::ssize(kLikelyChannels)))
+                        : kLikelySizes.at(is_alike ? pick(scale - 1, scale + 2) : pick(0, std::ssize(kLikelySizes)));
     }
-    for (const Expr& size : windows) at.at[size] = kLikelyWindows.at(dice() % kLikelyWindows.size());
+    for (const Expr& size : windows) at.at[size] = kLikelyWindows.at(pick(0, std::ssize(kLikelyWindows)));
     // One size may follow from the others.
     for (const Expr& test : required) {
       const auto is_solved = [&](const Expr& size) { return std::abs(factor_of(test[0], size).value_or(0)) == 1; };

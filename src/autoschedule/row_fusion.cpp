@@ -78,7 +78,7 @@ class RowFusion {
       draft_.add(name, "compute_at", {root, inner_.contains(member.sketch) ? inner_loop_ : step_loop_});
       if (window_loop_.empty() && root_.statement->outer > 0)
         window_loop_ = root_.loops[root_.statement->outer - 1].name;
-      if (member.rows.slides)
+      if (member.rows.slides && !is_read_row_by_row(member))
         window_loop_.empty() ? draft_.add(name, "store_root") : draft_.add(name, "store_at", {root, window_loop_});
       schedule_rows(member);
     }
@@ -120,7 +120,10 @@ class RowFusion {
   void write_blocks() {
     double bytes = 0;  // for one element of the root
     for (const RowMember& member : group_) bytes += member.rows.scale * bytes_of(member.sketch->value.scalar());
-    const double length = std::max({static_cast<double>(draft_.target.l1_bytes) / 2 / bytes, 32 * halo_, 256.0});
+    double fitting = static_cast<double>(draft_.target.l1_bytes) / 2 / bytes;
+    // A call may have far fewer elements than the typical one, and costly ones need threads all the same.
+    if (!rows_.is_constant) fitting = std::min(fitting, kLeastParallelInstructions * rows_.trips / work_);
+    const double length = std::max({fitting, 32 * halo_, 256.0});
     const auto block = static_cast<int64_t>(std::bit_floor(static_cast<uint64_t>(length)));
     const std::string blocks = draft_.fresh(rows_.name + "o");
     join_hosts(blocks, block, draft_.is_worth_threads(work_), false);
@@ -137,6 +140,16 @@ class RowFusion {
       schedule_statement(draft_, piece, 0, false);
       member.sketch->is_scheduled = true;
     }
+  }
+
+  // Its one reader takes each of its rows once, so none need be kept.
+  bool is_read_row_by_row(const RowMember& member) {
+    const std::vector<Sketch*> readers = draft_.readers_of(*member.sketch);
+    const auto reader = readers.size() == 1 ? std::ranges::find(group_, readers[0], &RowMember::sketch) : group_.end();
+    return reader != group_.end() && std::ranges::all_of(readers[0]->reads(), [&](const Read& read) {
+             return !member.sketch->writes(read.load->name) ||
+                    read.load[member.rows.loop] == readers[0]->loops[reader->rows.loop].var;
+           });
   }
 
   // Short rows fill no vectors, so each lane may take a row through all of the stages.
@@ -253,7 +266,10 @@ class RowFusion {
     // Each strip computes its halo again, so strips are as tall as sharing them out evenly allows.
     const auto threads = static_cast<double>(draft_.target.threads);
     const double each = std::clamp(std::floor(rows_.trips / threads / (16 * std::max(halo_, 1.0))), 1.0, 8.0);
-    const auto steps = static_cast<int64_t>(std::ceil(rows_.trips / (threads * each * static_cast<double>(period))));
+    double rows = rows_.trips / (threads * each);
+    // A call may have far fewer rows than the typical one, so a strip is then no taller than it must be.
+    if (!rows_.is_constant) rows = std::min(rows, std::max(16 * halo_, kLeastParallelInstructions * rows_.trips / work_));
+    const auto steps = static_cast<int64_t>(std::ceil(rows / static_cast<double>(period)));
     if (has_threads) window_loop_ = draft_.fresh(rows_.name + "o");
     join_hosts(window_loop_, has_threads ? period * draft_.choose(root_.name + ".strip", {steps, 16, 64}) : 0,
                has_threads, true);

@@ -15,7 +15,9 @@ namespace {
 
 // Sizes are taken to be as large as lets a call run for some tens of milliseconds.
 constexpr double kMostTypicalWork = 0x1p33;
+constexpr double kLeastTypicalWork = 0x1p24;
 constexpr int64_t kLeastTypicalSize = 64;
+constexpr int64_t kMostTypicalSize = 1 << 18;
 constexpr int64_t kSizeInCache = 256;
 // Each class is compiled apart, so it must make some call this much faster, and a long kernel gets few.
 constexpr double kLeastGain = 1.3;
@@ -93,6 +95,10 @@ class Classifier {
     }
     while (typical_.usual > kLeastTypicalSize && work_of(Problem(form_, target, typical_)) > kMostTypicalWork)
       typical_.usual /= 2;
+    // A lone size counts samples or rows, of which there are many.
+    while (open_.size() == 1 && typical_.usual < kMostTypicalSize &&
+           work_of(Problem(form_, target, typical_)) < kLeastTypicalWork)
+      typical_.usual *= 4;
   }
 
   std::vector<SizeClass> run() {

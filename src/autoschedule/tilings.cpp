@@ -577,7 +577,10 @@ std::vector<Tiling> with_threads(const Draft& draft, const Sketch& sketch, const
     if (tiling.order[0] < sketch.statement->outer && !is_first && i == tiling.order[1] && i != tiling.order.back())
       ways.push_back(shared);
     // The innermost loop keeps a loop of its own in each part, for its borders. Rows that are cut should stay long.
-    const double parts = is_first ? 8 * threads : threads;
+    double parts = is_first ? 8 * threads : threads;
+    // A call may have a far shorter loop than the typical one.
+    const double runs = loop.trips * bytes_of(sketch.value.scalar()) / (2 * kShortestSharedRun);
+    if (!loop.is_constant) parts = std::clamp(runs, parts, 8 * parts);
     if (!is_first || i == tiling.order.back() || i == tiling.lanes)
       shared.part = static_cast<int64_t>(std::ceil(loop.trips / parts / factor) * factor);
     ways.push_back(std::move(shared));

@@ -296,7 +296,7 @@ Expr Lanes::clamped_load(const Expr& e) {
   Exprs limits = clamp->args;
   std::erase(limits, moving);
   const Expr limit = limits.size() == 1 ? limits[0] : apply(clamp->op, limits);
-  const Expr is_free = clamp.is(Op::Min) ? le(moving, limit) : le(limit, moving);
+  const Expr is_free = expand_extremes(clamp.is(Op::Min) ? le(moving, limit) : le(limit, moving));
   return vector(select(is_free, load(e->name, e.scalar(), {with(moving)}, both(e[1], is_free)),
                        load(e->name, e.scalar(), {with(limit)}, both(e[1], negate(is_free)))));
 }

@@ -220,7 +220,7 @@ class Assumptions {
     for (const Expr& e : claims) {
       const Expr least = contains(e, Op::Load) ? Expr() : extreme_over(e, inner_, Side::Lowest);
       if (!least || typical_.of(least).value_or(-1) < 0) return false;
-      for (const Expr& part : conjuncts(expand_extremes(non_negative(least)))) {
+      for (const Expr& part : sufficient(expand_extremes(non_negative(least)))) {
         if (counter_ && mentions(part, counter_) &&
             (!may_cut_ || !part.is(Op::NonNeg) || !factor_of(part[0], counter_)))
           return false;
@@ -230,6 +230,17 @@ class Assumptions {
     if (conditions_.size() > kMostAssumptions) return false;
     for (const Expr& condition : added) keep(condition);
     return true;
+  }
+
+  // Tests that imply `condition`. Of alternatives that the counter decides, the typical iteration picks one.
+  [[nodiscard]] Exprs sufficient(const Expr& condition) const {
+    Exprs tests;
+    for (const Expr& part : conjuncts(condition)) {
+      const Exprs ways = part.is(Op::Or) && counter_ && mentions(part, counter_) ? disjuncts(part) : Exprs();
+      const auto taken = std::ranges::find_if(ways, [&](const Expr& way) { return typical_.of(way).value_or(0) != 0; });
+      std::ranges::copy(taken == ways.end() ? Exprs{part} : sufficient(*taken), std::back_inserter(tests));
+    }
+    return tests;
   }
 
   void keep(const Expr& condition) {

@@ -23,6 +23,18 @@ Expr needed_elements(const std::vector<std::vector<int64_t>>& offsets, const Exp
       (layer != layers.end() ? *layer : layers.emplace_back(width, nobody))[element] = lane;
     }
   }
+  // A pixel at a border stands in for many lanes, so it is cheaper to ask for each of its elements.
+  if (std::ssize(layers) > 2 * width) {
+    Exprs elements;
+    for (int64_t element = 0; element < width; ++element) {
+      std::vector<int64_t> readers(mask.lanes(), nobody);
+      for (const std::vector<int64_t>& picks : layers) {
+        if (picks[element] != nobody) readers[picks[element]] = picks[element];
+      }
+      elements.push_back(across_lanes(Op::Or, shuffle({mask, boolean(false, mask.lanes())}, readers)));
+    }
+    return shuffle(elements, counting(0, width));
+  }
   Expr needed = boolean(false, static_cast<int>(width));
   for (const std::vector<int64_t>& picks : layers)
     needed = either(needed, shuffle({mask, boolean(false, mask.lanes())}, picks));

@@ -20,7 +20,9 @@ Expr without_check(const Form& form, IndexMaker& ranges, const Expr& given, cons
   }
   const Expr lo = stated_bound(check, false);
   const Expr hi = stated_bound(check, true);
-  return index != check[0] && lo && hi && form.implies(given, both(le(lo, index), le(index, hi))) ? index : check;
+  // What a variant assumes of the sizes may settle a remainder's check.
+  const bool is_new = index != check[0] || contains(check, Op::Mod);
+  return is_new && lo && hi && form.implies(given, both(le(lo, index), le(index, hi))) ? index : check;
 }
 
 }  // namespace

@@ -35,7 +35,7 @@ class Narrowing {
     for (Statement& statement : form_.statements()) {
       if (!narrowed_.empty()) rewrite(statement, std::bind_front(&Narrowing::widened, this));
       const Scalar type = statement.value.scalar();
-      if (!form_.is_let(statement) || !is_integer(type) || !is_true(statement.condition)) continue;
+      if (!form_.is_let(statement) || !is_integer(type)) continue;
       followed_ = 0;
       const Bounds bounds = lets_[statement.buffer] = bounds_of(statement.value);
       const Scalar narrow = bounds.least < 0 ? Scalar::I16 : Scalar::U16;
@@ -58,7 +58,8 @@ class Narrowing {
   Bounds bounds_of(const Expr& e) {
     if (const auto found = known_.find(e); found != known_.end()) return found->second;
     const Bounds own = unwrapped_bounds(e);
-    return known_[e] = own.fit(e.scalar()) ? own : Bounds::of_type(e.scalar());
+    const bool is_precise = std::max(-own.least, own.most) < 0x1p53;
+    return known_[e] = is_precise && own.fit(e.scalar()) ? own : Bounds::of_type(e.scalar());
   }
 
   [[nodiscard]] Bounds bounds_of_read(const Expr& read) const {
@@ -138,10 +139,13 @@ class Narrowing {
       result = cast(narrow, apply(Op::Abs, {cast(Scalar::I16, low(0))}));
     } else if (e.is(Op::Reduce) && e[5]->height < 32 && keeps_to_ring(e[5], e[3])) {
       const Expr start = low(4);
-      const Expr total = done[e[3]] = variable(form_.unique("total"), narrow);
+      const Expr total = variable(form_.unique("total"), narrow);
+      // Another reduction may have the same name for its total.
+      ExprMap<Expr> inside = done;
+      inside[e[3]] = total;
       Node node = *e;
       node.scalar = narrow;
-      node.args = {e[0], e[1], e[2], total, start, low(5)};
+      node.args = {e[0], e[1], e[2], total, start, in_type(narrow, e[5], inside)};
       result = seal(std::move(node));
     }
     return done[e] = result;

@@ -18,7 +18,7 @@ void make_indices_plain(Form& form) {
   for (int round = 0; round < kMostRounds; ++round) {
     bool changed = false;
     for (const auto rewrite :
-         {merge_temporaries, rebase_loops, simplify_indices, widen_counters, choose_between_reads, delinearize_arrays})
+         {drop_checks, merge_temporaries, rebase_loops, simplify_indices, widen_counters, choose_between_reads, delinearize_arrays})
       changed = rewrite(form) || changed;
     if (!changed) return;
   }

@@ -194,7 +194,8 @@ std::map<int64_t, Expr> Emitter::neighbours_of(const Expr& gather) const {
     });
   };
   const auto is_known = [&](const Expr& mask) {
-    return !moves(mask) && std::ranges::none_of(straight_, [&](const Stmt& stmt) {
+    // A mask that gathers may need this very gather.
+    return !contains(mask, Op::Gather) && !moves(mask) && std::ranges::none_of(straight_, [&](const Stmt& stmt) {
       return stmt.as<Let>() != nullptr && mentions(mask, stmt.as<Let>()->var);
     });
   };
