@@ -26,6 +26,7 @@ constexpr std::array kPasses = std::to_array<Pass>({
     {"widths", fix_widths, Phase::Shaped},
     {"pad", pad_tiles, Phase::Shaped, true},
     {"accumulators", promote_accumulators, Phase::Shaped},
+    {"steady", name_steady_data, Phase::Shaped},
     {"flatten", flatten_storage, Phase::Flat},
     {"versions", version_loops, Phase::Flat, true},
     {"unroll", unroll_loops, Phase::Unrolled, true},

@@ -49,6 +49,8 @@ void fix_widths(Lowering& lowering);
 void pad_tiles(Lowering& lowering);
 // Keeps the cells that a loop accumulates into in registers.
 void promote_accumulators(Lowering& lowering);
+// Makes indices of the shifts and lengths that the caller gives, where lanes are compared with them.
+void name_steady_data(Lowering& lowering);
 // Gives every buffer one dimension, and every allocation its size and memory.
 void flatten_storage(Lowering& lowering);
 // Gives the usual case code of its own, in two steps.

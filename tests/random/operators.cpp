@@ -31,7 +31,7 @@ class Operators {
         &Operators::scan,           &Operators::gather,      &Operators::scatter,   &Operators::solve,
         &Operators::sweep,          &Operators::rearrange,   &Operators::pointwise, &Operators::ragged,
         &Operators::narrow_product, &Operators::convolution, &Operators::filter,    &Operators::long_window,
-        &Operators::warp,           &Operators::statistics};
+        &Operators::warp,           &Operators::statistics, &Operators::shifted};
     Matrix value = text_.input(any_scalar(), extent("H"), extent("W"));
     for (int stages = dice_.pick({1, 1, 1, 1, 2, 2, 3}); stages > 0; --stages)
       value =
@@ -221,6 +221,15 @@ class Operators {
     for (int n = dice_.between(2, 5); n-- > 0;)
       value += " + " + bordered(a, wide, format("{} + {}", row, n / 3), format("{} + {}", column, n % 3), border);
     return text_.let(wide, a.rows, a.columns, value);
+  }
+
+  // The caller says how far all rows move, or each.
+  Matrix shifted(const Matrix& a) {
+    const Scalar type = dice_.pick({I8, I8, U8, I16, I32});
+    const Text by = dice_.percent(50) ? text_.argument(type, "") : text_.argument(type, a.rows) + "[y]";
+    text_.line("require {} >= 1 and {} >= 1", a.rows, a.columns);
+    const Text column = format("x {} i64({}) + {}", dice_.pick({"+", "-"}), by, dice_.pick({0, 0, 100, -100}));
+    return text_.let(a.scalar, a.rows, a.columns, bordered(a, a.scalar, "y", column, dice_.pick({0, 3})));
   }
 
   // Several results that read one costly let.

@@ -30,7 +30,8 @@ def case() -> Case:
 
     def opencv(sample: Array, frame: Array) -> Array:
         counts = cv2.calcHist([sample], [0, 1], None, [32, 32], ranges)
-        return cv2.calcBackProject([frame], [0, 1], counts, ranges, 255 / float(counts.max()), dst=score)
+        cv2.calcBackProject([frame], [0, 1], counts, ranges, 255 / float(counts.max()), dst=score)
+        return score
 
     peers = {"OpenCV": opencv, "Numba": lambda sample, frame: loops(sample, frame, score)}
     return Case([sample, frame], peers, tolerance=1)
