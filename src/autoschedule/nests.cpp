@@ -52,7 +52,7 @@ void thread_shared_loops(Draft& draft, const Group& group) {
       const bool is_first = &hottest(sharing) == sketch;
       // A strip chooses its elements through the bounds of a loop further in.
       const auto is_in_strip = [&](const Range& inner) {
-        return depth == 0 && inner.lo && mentions(inner.lo, loop.var) && mentions(inner.hi, loop.var) &&
+        return depth <= 1 && inner.lo && mentions(inner.lo, loop.var) && mentions(inner.hi, loop.var) &&
                mentions(sketch->statement->target(), inner.var);
       };
       if (!is_first || !(loop.is_pure || std::ranges::any_of(sketch->statement->loops, is_in_strip)) ||

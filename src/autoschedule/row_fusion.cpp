@@ -268,7 +268,8 @@ class RowFusion {
     const double each = std::clamp(std::floor(rows_.trips / threads / (16 * std::max(halo_, 1.0))), 1.0, 8.0);
     double rows = rows_.trips / (threads * each);
     // A call may have far fewer rows than the typical one, so a strip is then no taller than it must be.
-    if (!rows_.is_constant) rows = std::min(rows, std::max(16 * halo_, kLeastParallelInstructions * rows_.trips / work_));
+    if (!rows_.is_constant)
+      rows = std::min(rows, std::max(16 * halo_, kLeastParallelInstructions * rows_.trips / work_));
     const auto steps = static_cast<int64_t>(std::ceil(rows / static_cast<double>(period)));
     if (has_threads) window_loop_ = draft_.fresh(rows_.name + "o");
     join_hosts(window_loop_, has_threads ? period * draft_.choose(root_.name + ".strip", {steps, 16, 64}) : 0,

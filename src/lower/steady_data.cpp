@@ -70,7 +70,8 @@ class Namer {
     if (e.is(Op::Var))
       return std::ranges::count(lowering_.nest.signature.parameters, e->name, &Parameter::name) > 0 ? e : Expr();
     const bool is_input = e.is(Op::Load) && lowering_.nest.buffers.at(e->name).kind == BufferKind::Input;
-    return is_input && std::ranges::all_of(indices_of(e), is_affine) ? load(e->name, e.scalar(), indices_of(e)) : Expr();
+    return is_input && std::ranges::all_of(indices_of(e), is_affine) ? load(e->name, e.scalar(), indices_of(e))
+                                                                     : Expr();
   }
 
   [[nodiscard]] bool exists(const Expr& data, const Facts& facts) const {

@@ -17,8 +17,8 @@ constexpr int kMostAttempts = 4;
 void make_indices_plain(Form& form) {
   for (int round = 0; round < kMostRounds; ++round) {
     bool changed = false;
-    for (const auto rewrite :
-         {drop_checks, merge_temporaries, rebase_loops, simplify_indices, widen_counters, choose_between_reads, delinearize_arrays})
+    for (const auto rewrite : {drop_checks, merge_temporaries, rebase_loops, simplify_indices, widen_counters,
+                               choose_between_reads, delinearize_arrays})
       changed = rewrite(form) || changed;
     if (!changed) return;
   }
@@ -132,6 +132,7 @@ void normalize(Form& form) {
   } while (run_sums(form));
   share_reductions(form);
   order_loops(form);
+  block_pivoted_steps(form);
   block_triangles(form);
   absorb_fills(form);
   prepare_scatters(form);

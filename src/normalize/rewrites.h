@@ -95,7 +95,10 @@ void regroup_sums(Form& form);
 void roll_updates(Form& form);
 
 // triangles.cpp: a factorization or a solve runs in blocks of steps, each of which ends in a matrix product.
+constexpr int64_t kBlockSteps = 32;
 void block_triangles(Form& form);
+// pivots.cpp: the same for an elimination that exchanges rows.
+void block_pivoted_steps(Form& form);
 
 // fills.cpp: a recurrence computes the values that a fill before it would store.
 void absorb_fills(Form& form);

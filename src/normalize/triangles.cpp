@@ -12,7 +12,6 @@
 namespace plait::normal {
 namespace {
 
-constexpr int64_t kBlockSteps = 32;
 // Independent right-hand sides are solved this many at a time, which then stay in one core's cache.
 constexpr int64_t kStripRows = 96;
 constexpr int64_t kStripColumns = 64;
@@ -26,6 +25,7 @@ struct Piece {
   Expr side;  // the counter of the right-hand sides, if those are independent
   bool is_update = false;
   bool is_deferred = false;  // to the end of its block
+  Expr across;               // in a panel, the counter that has left the block
   size_t rank = 0;           // among the pieces of one step
 };
 
@@ -53,7 +53,11 @@ class Triangle {
       if (!choose_steps(0)) continue;
       const auto steps = hull_of_all(&Piece::step);
       if (has_blocks_) find_sides();
-      return steps && (!has_blocks_ || (defer_products() && keeps_order())) ? rewritten(*steps) : std::nullopt;
+      std::map<double, Expr> domains;
+      for (const Piece& piece : pieces_) domains[piece.statement.order] = piece.domain;
+      if (!steps || (has_blocks_ && !(defer_products() && keeps_order()))) return std::nullopt;
+      if (has_blocks_ && !strips_.var && direction > 0) delay_panels(domains);
+      return rewritten(*steps);
     }
     return std::nullopt;
   }
@@ -316,6 +320,41 @@ class Triangle {
     return true;
   }
 
+  // What a step does past its block in just one direction makes up two panels. They wait until the block itself is
+  // done, and then go strip by strip, each of which stays in the cache for all of the steps.
+  void delay_panels(const std::map<double, Expr>& domains) {
+    const std::vector<Piece> whole = pieces_;
+    Expr end;
+    for (size_t i = 0; i < whole.size(); ++i) {
+      const Piece& piece = whole[i];
+      for (const Range& loop : piece.step && !piece.is_deferred ? own_loops(piece) : std::span<const Range>()) {
+        const Expr is_past = le(block_start(piece.step) + kBlockSteps, loop.var);
+        if (loop.var == piece.step || form_.is_impossible({both(pieces_[i].domain, is_past)})) continue;
+        Piece panel = pieces_[i];
+        panel.across = loop.var;
+        panel.domain = both(panel.domain, is_past);
+        panel.statement.stage = form_.unique(plain_name(piece.statement.stage) + "_panel");
+        pieces_[i].domain = both(pieces_[i].domain, negate(is_past));
+        pieces_.push_back(panel);
+        const auto range = hull({piece.statement, domains.at(piece.statement.order)}, loop.var);
+        if (!range) return void(pieces_ = whole);
+        end = end ? max(end, range->hi) : range->hi;
+      }
+    }
+    std::erase_if(pieces_, [&](const Piece& piece) { return form_.is_impossible({piece.domain}); });
+    for (size_t a = 0; a < pieces_.size(); ++a) {
+      for (size_t b = 0; b < pieces_.size() && pieces_[a].across; ++b) {
+        const Piece& late = pieces_[b];
+        if (!late.step || late.is_deferred) continue;
+        const Expr is_apart =
+            late.across ? negate(eq(pieces_[a].across, primed(late.across, late.statement, depth_))) : boolean(true);
+        if (can_depend(a, b, both(eq(block_start(pieces_[a].step), block_start(time_of(b, true))), is_apart)))
+          return void(pieces_ = whole);
+      }
+    }
+    if (end) panels_ = {variable(form_.unique("strip")), {}, divide_up(end, kBlockSteps)};
+  }
+
   // Loops over `vars` that run exactly the points of `domain`, inside `outer`.
   [[nodiscard]] std::optional<Box> loops_over(const Expr& domain, const Exprs& vars, std::vector<Range> outer) const {
     Box result;
@@ -424,6 +463,10 @@ class Triangle {
       if (has_blocks_) loops.push_back(blocks);
       if (has_blocks_) domain = substitute(domain, piece.step / kBlockSteps, blocks.var);
       if (piece.is_deferred) domain = both(domain, within(piece.step - blocks.var * kBlockSteps, 0, kBlockSteps));
+      if (piece.across) {
+        loops.push_back({panels_.var, blocks.var + 1, panels_.hi});
+        domain = both(domain, within(piece.across - panels_.var * kBlockSteps, 0, kBlockSteps));
+      }
       if (!piece.is_deferred) {
         loops.push_back(steps);
         names[piece.step] = steps.var;
@@ -490,11 +533,13 @@ class Triangle {
     Range steps{form_.new_loop(all.var), all.lo, all.hi, direction_ < 0};
     if (has_blocks_)
       steps = {steps.var, all.lo == 0 ? start : max(start, all.lo), min(start + kBlockSteps, all.hi), steps.reversed};
-    std::ranges::stable_sort(
-        pieces_, {}, [](const Piece& piece) { return std::tuple(bool(piece.step), piece.is_deferred, piece.rank); });
+    const Range steps_of_panels{form_.new_loop(all.var), steps.lo, steps.hi};
+    std::ranges::stable_sort(pieces_, {}, [](const Piece& piece) {
+      return std::tuple(bool(piece.step), piece.is_deferred, bool(piece.across), piece.rank);
+    });
     Statements made;
     for (const Piece& piece : pieces_) {
-      const auto statement = restated(piece, blocks, steps);
+      const auto statement = restated(piece, blocks, piece.across ? steps_of_panels : steps);
       if (!statement) return std::nullopt;
       made.push_back(*statement);
     }
@@ -512,6 +557,7 @@ class Triangle {
   bool has_blocks_;
   int64_t direction_ = 1;
   Range strips_;
+  Range panels_;
   int64_t strip_ = 0;
   std::vector<Piece> pieces_;
   std::map<std::pair<double, double>, Expr> dependences_;

@@ -31,7 +31,7 @@ class Operators {
         &Operators::scan,           &Operators::gather,      &Operators::scatter,   &Operators::solve,
         &Operators::sweep,          &Operators::rearrange,   &Operators::pointwise, &Operators::ragged,
         &Operators::narrow_product, &Operators::convolution, &Operators::filter,    &Operators::long_window,
-        &Operators::warp,           &Operators::statistics, &Operators::shifted};
+        &Operators::warp,           &Operators::statistics,  &Operators::shifted};
     Matrix value = text_.input(any_scalar(), extent("H"), extent("W"));
     for (int stages = dice_.pick({1, 1, 1, 1, 2, 2, 3}); stages > 0; --stages)
       value =
