@@ -3,6 +3,7 @@
 // Every element keeps the order of its updates.
 #include <algorithm>
 
+#include "ir/evaluate.h"
 #include "ir/index.h"
 #include "normalize/rewrites.h"
 
@@ -21,13 +22,22 @@ class LowerBound {
     const auto of = [&](const Expr& part, const Expr& more = boolean(true)) {
       return holds(part, bound, both(given, exact_part(more)), passed);
     };
-    if (e.is(Op::Const)) return e->value >= kPastAllRows || form_.implies(given, le(bound, e->value));
+    if (e.is(Op::Const)) {
+      const int64_t value = passed == Op::Cast ? wrap_integer(Scalar::I32, e->value) : e->value;
+      return (passed == Op::Cast ? e->value == INT64_MAX : value >= kPastAllRows) ||
+             (value > -kPastAllRows && form_.implies(given, le(bound, value)));
+    }
     if (e.scalar() == Scalar::Index && is_exact(e)) return form_.implies(given, le(bound, e));
-    if (e.is(Op::Var)) return assumed_.contains(e);
+    if (e.is(Op::Var)) return assumed_.contains(e) && form_.implies(given, le(bound, assumed_.at(e)));
     if (e.is(Op::Opaque) || e.is(Op::Checked)) return of(e[0]);
     if (e.is(Op::Select)) return of(e[1], e[0]) && of(e[2], is_exact(e[0]) ? negate(e[0]) : boolean(true));
     if (e.is(Op::Min) || e.is(Op::Max)) return std::ranges::all_of(e->args, of);
-    if (e.is(Op::Reduce)) return assumed_.insert(e[3]), of(e[4]) && of(e[5], within(e[0], e[1], e[2]));
+    if (e.is(Op::Reduce)) {
+      if (!of(e[4]) || !assumed_.emplace(e[3], bound).second) return false;
+      const bool is_kept = of(e[5], within(e[0], e[1], e[2]));
+      assumed_.erase(e[3]);
+      return is_kept;
+    }
     if (e.is(Op::Load)) return holds_in_array(e, bound, given, passed);
     // The mark of a search that found nothing stays out of range if it is shifted or narrowed, but not if both.
     if (e.is(Op::Cast) && !is_float(e[0].scalar())) {
@@ -65,7 +75,7 @@ class LowerBound {
   }
 
   const Form& form_;
-  ExprSet assumed_;                // the totals of the reductions around
+  ExprMap<Expr> assumed_;          // the bounds of the totals of the reductions around
   std::vector<std::string> open_;  // the arrays whose writers are being followed
 };
 
@@ -115,6 +125,9 @@ class Elimination {
     return load(update_.buffer, update_.value.scalar(), cell(row, column));
   }
 
+  // Then no copy and no update of the block is empty.
+  [[nodiscard]] Expr has_waiting_columns() const { return lt(corner_ + kBlockSteps, columns_.hi); }
+
   bool find_update() {
     const Expr& k = steps_.var;
     const auto own = std::span(update_.loops).subspan(1);
@@ -159,14 +172,22 @@ class Elimination {
            LowerBound(form_).holds(row, steps_.var, inside({&steps_, 1}));
   }
 
+  // The copy of its multipliers is made wherever its condition holds, so that must be where it is needed.
+  [[nodiscard]] bool is_always_read(const Statement& let) const {
+    return std::ranges::any_of(body_, [&](const Statement& reader) {
+      return reads(reader.value, let.buffer) && (reader.condition == let.condition || is_true(reader.condition));
+    });
+  }
+
   bool is_copy(const Statement& statement) {
     if (statement.loops.size() != 2 || &statement > &update_ || !is_whole_row(statement.target(), statement) ||
         !is_whole_row(statement.value, statement) || form_.shared_depth(&statement - form_.statements().data()) > 1)
       return false;
     const Range& columns = statement.loops[1];
     return !mentions(statement.condition, columns.var) && !reads(statement.condition, update_.buffer) &&
-           (form_.is_let(statement) || (is_exact(inside({&columns, 1})) && columns.hi == columns_.hi &&
-                                        form_.implies(inside({&steps_, 1}), le(columns.lo, steps_.var + 1))));
+           (form_.is_let(statement) ? is_always_read(statement)
+                                    : (is_exact(inside({&columns, 1})) && columns.hi == columns_.hi &&
+                                       form_.implies(inside({&steps_, 1}), le(columns.lo, steps_.var + 1))));
   }
 
   // All else in a step must keep to the columns that are done.
@@ -231,6 +252,7 @@ class Elimination {
     };
     copy.stage = form_.unique(plain_name(copy.stage) + "_multipliers");
     copy.loops[1] = {step, first_, steps_.var};
+    copy.condition = both(has_waiting_columns(), copy.condition);
     return assignment(copy, twin(copy.target()), twin(copy.value));
   }
 
@@ -240,7 +262,7 @@ class Elimination {
     keep.stage = multipliers_;
     keep.loops = {steps_, {row, rows_.lo, rows_.hi, rows_.reversed}};
     keep.outer = shared_;
-    keep.condition = boolean(true);
+    keep.condition = has_waiting_columns();
     return assignment(keep, multiplier(row, steps_.var), substitute(multiplier_, rows_.var, row));
   }
 

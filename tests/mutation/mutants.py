@@ -15,7 +15,7 @@ MUTANTS: dict[str, list[tuple[str, str, str]]] = {
     "lower/expand_expressions.cpp": [
         ("indices do not count from the corner", "[[cell[d] - storage->second.corner[d]]];", "cell[d]"),
         ("a select's branches are read always", "[[must_wait ? taken : affine_part(taken)]]", "boolean(true)"),
-        ("a check ignores tests on data", "[[contains(e[i], Op::Checked)]] || (!is_true", "false"),
+        ("a check ignores tests on data", "[[has_new_check(e[i], branch)]] || may_run", "false"),
         (
             "a check lets the extent pass",
             "[[le(value, cast(Scalar::I64, hi))]] :",
@@ -83,7 +83,7 @@ MUTANTS: dict[str, list[tuple[str, str, str]]] = {
         ),
     ],
     "lower/specialize_strides.cpp": [
-        ("dense pixels are assumed", "[[eq(stride, channels)]]", "boolean(true)"),
+        ("dense pixels are assumed", "[[eq(stride, elements)]]", "boolean(true)"),
     ],
     "lower/peel_borders.cpp": [
         ("an inner select is taken for a guard", "return [[is_guarded(*store)]] && std", "store->value.is(Op::Select)"),
@@ -95,7 +95,7 @@ MUTANTS: dict[str, list[tuple[str, str, str]]] = {
         ),
         ("a clamp is judged at its highest", "inner_, [[Side::Lowest]])", "Side::Highest"),
         ("a rolled remainder is one short", "[[room + copies->var + 1]]", "room + copies->var"),
-        ("a guard ends its loop one early", "min(loop.hi, [[rest + 1]])", "rest"),
+        ("a guard ends its loop one early", "min(loop.hi, [[rest / -*factor + 1]])", "rest / -*factor"),
     ],
     "lower/plan_memory.cpp": [
         ("arrays that are both in use share a place", "[[slot.last < array.first]] &&", "slot.last < array.last"),
@@ -202,7 +202,7 @@ MUTANTS: dict[str, list[tuple[str, str, str]]] = {
     "normalize/private_vars.cpp": [
         ("a var that carries a value is made local", "[[is_closed(form, var.name, web)]]", "true"),
     ],
-    "normalize/small_vars.cpp": [
+    "normalize/short_loops.cpp": [
         ("a written-out loop runs backwards", "if ([[loop.reversed]])", "true"),
     ],
     "normalize/versions.cpp": [
@@ -217,7 +217,7 @@ MUTANTS: dict[str, list[tuple[str, str, str]]] = {
     ],
     "normalize/flat_indices.cpp": [
         ("a divided loop overruns", "[[is_even_]] ? boolean", "true"),
-        ("a rebased loop loses its start", "[[Polynomial(loop.lo[0]) + Polynomial(loop.var)]]", "Polynomial(loop.var)"),
+        ("a rebased loop loses its start", "[[row->first + Polynomial(loop.var)]]", "Polynomial(loop.var)"),
     ],
     "normalize/interchange.cpp": [
         ("rows that meet are brought out", "[[!keeps_to_its_row(i)]]", "false"),
@@ -283,7 +283,28 @@ MUTANTS: dict[str, list[tuple[str, str, str]]] = {
             "true",
         ),
         ("a term that reads its array may be reordered", "[[reads(step, statement.buffer)]]", "false"),
-        ("a product waits inside its own block", "le([[block_start(step) + kBlockSteps]], loop.var)", "step + 2"),
+        (
+            "a product waits inside its own block",
+            "is_above ? le([[block_start(step) + kBlockSteps]], loop.var)",
+            "step + 2",
+        ),
+    ],
+    "normalize/pivots.cpp": [
+        (
+            "a finished row may be exchanged",
+            "[[LowerBound(form_).holds(row, steps_.var, inside({&steps_, 1}))]]",
+            "true",
+        ),
+        ("multipliers stay behind in an exchange", "[[std::ranges::count(copies_, &statement) > 0]]) made", "false"),
+    ],
+    "normalize/long_windows.cpp": [
+        ("a long window loses its last terms", "[[done + spans_[level] <= length]]", "done + spans_[level] < length"),
+    ],
+    "normalize/narrow_lets.cpp": [
+        ("a let is narrowed whatever its values", "[[!bounds.fit(narrow)]]", "false"),
+    ],
+    "lower/steady_data.cpp": [
+        ("a test on a shift lets one more lane pass", "? [[lt(a, b)]] :", "le(a, b)"),
     ],
     "normalize/running_sums.cpp": [
         ("a running sum skips its start", "before, [[start]]);", "before"),
