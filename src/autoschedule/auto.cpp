@@ -50,7 +50,12 @@ Proposal search_forms(std::unique_ptr<Problem>& problem, const Algorithm& writte
   };
   // The cost can only guess the length of a loop that ends at a let.
   const auto has_guessed_loop = [](const Statement& each) { return contains(inside(each.loops), Op::Opaque); };
+  const auto has_guessed_fold = [](const Statement& each) {
+    return std::ranges::any_of(reads_in(each.value),
+                               [](const Read& read) { return contains(inside(read.folds), Op::Load); });
+  };
   if (target.family == Family::Gpu || !problem->algorithm.is_normal ||
+      std::ranges::any_of(written.statements, has_guessed_fold) ||
       (std::ranges::any_of(written.statements, has_guessed_loop) &&
        std::ranges::none_of(problem->algorithm.statements, has_guessed_loop)) ||
       std::ranges::none_of(written.buffers, is_local) || std::ranges::any_of(problem->sketches, is_product))

@@ -74,7 +74,9 @@ void vectorize_shared_loop(Draft& draft, const Group& group) {
     const Group sharing = sharing_loop(group, *sketch, depth);
     const auto is_plain = [&](const Sketch* other) {
       return other->loops.size() == depth + 1 && densest_loop(*other, depth) &&
-             std::ranges::all_of(other->statement->indices, is_affine);
+             std::ranges::all_of(other->statement->indices, [&](const Expr& index) {
+               return is_affine(index) || !mentions(index, other->loops[depth].var);
+             });
     };
     if (!std::ranges::all_of(sharing, is_plain)) continue;
     const LoopSketch& loop = sketch->loops[depth];

@@ -69,7 +69,7 @@ class Batch {
   [[nodiscard]] bool is_worth_a_local(const Statement& writer) const {
     const Buffer& array = form_.buffer(writer.buffer);
     if (!array.is_mutable() || !array.leading.empty() || array.rank() < 2 ||
-        std::ranges::all_of(writer.indices, is_exact))
+        std::ranges::all_of(writer.indices, is_exact) || contains(inside(writer.loops), Op::Load))
       return false;
     double elements = 1;
     for (const Expr& extent : std::span(array.extents).subspan(1))

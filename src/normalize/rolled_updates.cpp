@@ -61,7 +61,11 @@ void roll_updates(Form& form) {
       continue;
     const auto last = std::find_if(first + 1, all.end(), differs);
     const std::span updates(first, last);
-    const auto scatters = [](const Statement& update) { return !std::ranges::all_of(update.indices, is_exact); };
+    const auto scatters = [](const Statement& update) {
+      // A counter that is only checked scatters nothing.
+      const auto is_data = [](const Expr& index) { return !is_exact(index.is(Op::Checked) ? index[0] : index); };
+      return std::ranges::any_of(update.indices, is_data);
+    };
     if (updates.size() < 2 || updates.size() > kMostRolledUpdates || std::ranges::none_of(updates, scatters)) continue;
     *first = rolled(form, updates);
     first = all.erase(first + 1, last) - 1;

@@ -73,7 +73,10 @@ class UsedChecks {
     // The checks come from the values as they were, so none changes until all are made.
     std::vector<Statement> changed = algorithm_.statements;
     for (Statement& statement : changed) {
-      placing_errors(statement.where, [&] { statement.transform(with_checks); });
+      placing_errors(statement.where, [&] {
+        statement.transform(with_checks);
+        if (!uncertain_reads_.empty()) drop_repeats(statement);
+      });
       if (!is_risky(statement.buffer)) continue;
       const Definition& let = lets_.at(statement.buffer);
       statement.used_where = both(affine_part(inside(std::span(statement.loops).first(statement.outer))), let.certain);
@@ -189,8 +192,40 @@ class UsedChecks {
     Exprs args = e->args;
     for (Expr& arg : args) arg = with_repeated_checks(arg);
     Expr result = args == e->args ? e : rebuild(e, std::move(args));
-    if (uncertain_reads_.contains(e)) result = select(checks_at(result), result, constant(e.scalar(), 0));
+    if (uncertain_reads_.contains(e))
+      result = *checked_reads_.insert(select(checks_at(result), result, constant(e.scalar(), 0))).first;
     return wrapped_[e] = result;
+  }
+
+  // A whole loop of checks in each step of a reduction would make a softmax quadratic.
+  void drop_repeats(Statement& statement) {
+    const bool has_steps = statement.pure < statement.loops.size();
+    if (has_steps && is_risky(statement.buffer) && wrapped_.contains(statement.target()))
+      statement.value = substitute(statement.value, wrapped_.at(statement.target()), statement.target());
+    ExprMap<Expr> done;
+    const bool runs_in_each = has_steps && !mentions(statement.condition, statement.loops.back().var);
+    statement.value = in_first_step(statement.value, runs_in_each ? statement.loops.back() : Range(), done);
+  }
+
+  // `e` is evaluated in each of `steps`, if those are given. The loops of checks that they share run in the first.
+  Expr in_first_step(const Expr& e, const Range& steps, ExprMap<Expr>& done) {
+    if (!contains(e, Op::Reduce) || !contains(e, Op::Checked) || e.scalar() == Scalar::Index) return e;
+    if (const auto found = done.find(e); found != done.end()) return found->second;
+    Exprs args = e->args;
+    if (e.is(Op::Reduce)) {
+      ExprMap<Expr> inside;
+      args[5] = in_first_step(e[5], {e[0], e[1], e[2]}, inside);
+    } else if (e.is(Op::Select) && checked_reads_.contains(e)) {
+      Exprs parts = conjuncts(e[0]);
+      for (Expr& part : parts) {
+        if (steps.var && !contains(steps.lo, Op::Checked) && contains(part, Op::Reduce) && !mentions(part, steps.var))
+          part = either(lt(steps.lo, steps.var), part);
+      }
+      args[0] = all_of(parts);
+    } else if (!e.is(Op::Select) && !e.is(Op::And) && !e.is(Op::Or) && !e.is(Op::Load)) {
+      for (Expr& arg : args) arg = in_first_step(arg, steps, done);
+    }
+    return done[e] = rebuild(e, std::move(args));
   }
 
   // `e`, which is in the variables of the let that `read` names, at the point that is read. Its folds get counters that
@@ -277,6 +312,7 @@ class UsedChecks {
   Snapshots& snapshots_;
   std::map<std::string, Definition> lets_;
   ExprSet uncertain_reads_;
+  ExprSet checked_reads_;  // what those become
   ExprMap<Expr> wrapped_;
   size_t copies_ = 0;
 };
