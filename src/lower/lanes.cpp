@@ -311,10 +311,26 @@ Expr Lanes::chosen_load(const Expr& e) {
   return vector(select(choice[0], side(choice[1], choice[0]), side(choice[2], negate(choice[0]))));
 }
 
+// How many bits the magnitude of an i64 can have.
+int Lanes::bits_needed(const Expr& e) const {
+  const auto width = [](int64_t value) { return static_cast<int>(std::bit_width(static_cast<uint64_t>(value))); };
+  if (e.is(Op::Const)) return width(e->value < 0 ? ~e->value : e->value) + 1;
+  if (e.is(Op::Cast) && e[0].scalar() == Scalar::Index && is_affine(e[0])) {
+    return width(
+        std::max<int64_t>({facts_.highest(e[0]).value_or(INT64_MAX), facts_.highest(-e[0]).value_or(INT64_MAX), 0}));
+  }
+  if (e.is(Op::Cast) && is_integer(e[0].scalar()) && e[0].scalar() != Scalar::Index) return bits_of(e[0].scalar());
+  if (e.is(Op::Mul)) return bits_needed(e[0]) + bits_needed(e[1]);
+  if (e.is(Op::Add) || e.is(Op::Sub)) return std::max(bits_needed(e[0]), bits_needed(e[1])) + 1;
+  const bool shifts =
+      e.is(Op::Shl) && e[1].is(Op::Cast) && e[1][0].scalar() == Scalar::Index && facts_.proves(within(e[1][0], 0, 32));
+  return shifts ? bits_needed(e[0]) + 32 : 64;
+}
+
 // Whether an i64 is the lane plus values that are the same in all lanes, and too small to overflow.
 bool Lanes::follows_lane(const Expr& e) const {
   const auto is_small = [this](const Expr& part) {
-    return !varies(part) && part.is(Op::Cast) && is_integer(part[0].scalar()) && bits_of(part[0].scalar()) <= 32;
+    return !varies(part) && part->height < 8 && bits_needed(part) <= 52;
   };
   if (e.is(Op::Cast)) return e[0].scalar() == Scalar::Index && is_affine(e[0]) && factor_of(e[0], lane_) == 1;
   return ((e.is(Op::Add) || e.is(Op::Sub)) && follows_lane(e[0]) && is_small(e[1])) ||

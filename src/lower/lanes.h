@@ -55,6 +55,7 @@ class Lanes {
   Expr patterned_load(const Expr& e, const Expr& predicate);
   Expr clamped_load(const Expr& e);
   Expr chosen_load(const Expr& e);
+  [[nodiscard]] int bits_needed(const Expr& e) const;
   [[nodiscard]] bool follows_lane(const Expr& e) const;
   Expr wrapped_load(const Expr& e);
   Expr table_load(const Expr& e);

@@ -56,7 +56,9 @@ class Induction {
     for (const Statement& user : body_) {
       if (reads(inside(user.loops), var_.name) || reads(user.condition, var_.name)) return false;
       if (user.buffer != var_.name) continue;
-      if (user.condition != condition || !(increments_[&user] = increment_of(user, depth_))) return false;
+      if (user.condition != condition) return false;
+      increments_[&user] = increment_of(user, depth_);
+      if (!increments_[&user]) return false;
     }
     return true;
   }

@@ -109,6 +109,7 @@ class Elimination {
     }
     put_in_blocks(made);
     made.push_back(waiting_updates(true));
+    if (row_ == 1) transpose_own_rows(made);
     made.push_back(waiting_updates(false));
     Statements& all = form_.statements();
     const auto place = all.begin() + (body_.data() - all.data());
@@ -217,14 +218,14 @@ class Elimination {
 
   std::string add_var(const std::string& base, const Exprs& leading, const Exprs& extents) {
     const std::string name = form_.unique(base);
-    form_.algorithm.buffers[name] = {
-        .name = name,
-        .scalar = update_.value.scalar(),
-        .kind = BufferKind::Var,
-        .leading = leading,
-        .dimensions = extents.size() == 1 ? std::vector<std::string>{"step"} : std::vector<std::string>{"row", "step"},
-        .extents = extents,
-        .where = update_.where};
+    form_.algorithm.buffers[name] = {.name = name,
+                                     .scalar = update_.value.scalar(),
+                                     .kind = BufferKind::Var,
+                                     .leading = leading,
+                                     .dimensions = extents.size() == 1 ? std::vector<std::string>{"column"}
+                                                                       : std::vector<std::string>{"row", "column"},
+                                     .extents = extents,
+                                     .where = update_.where};
     return name;
   }
 
@@ -312,6 +313,33 @@ class Elimination {
     update.outer = is_of_own_rows ? 2 : update.pure;
     update.condition = boolean(true);
     return update;
+  }
+
+  // The last of `made` would wait for its own stores along the lanes, so it works on a transposed copy.
+  void transpose_own_rows(Statements& made) {
+    const Expr end = corner_ + kBlockSteps;
+    const std::string name =
+        add_var(plain_name(update_.stage) + "_transposed", {blocks_.var}, {kBlockSteps, max(columns_.hi - end, 0)});
+    const auto in_copy = [&](const Expr& e) {
+      return e.is(Op::Load) && e->name == update_.buffer
+                 ? load(name, e.scalar(), {blocks_.var, e[1] - corner_, e[0] - end})
+                 : e;
+    };
+    const auto copy = [&](bool is_back) {
+      const Range i{form_.new_loop(rows_.var), first_, min(end, rows_.hi)};
+      const Range j{form_.new_loop(columns_.var), 0, columns_.hi - end};
+      Statement like = made.back();
+      like.stage = form_.unique(plain_name(name) + (is_back ? "_out" : "_in"));
+      like.loops = {blocks_, is_back ? j : i, is_back ? i : j};
+      like.outer = 1;
+      like.combine.reset();
+      like.reorderable = false;
+      const Expr own = element(i.var, j.var + end);
+      return is_back ? assignment(like, own, in_copy(own)) : assignment(like, in_copy(own), own);
+    };
+    made.back() = assignment(made.back(), in_copy(made.back().target()), plait::rewrite(made.back().value, in_copy));
+    made.insert(made.end() - 1, copy(false));
+    made.push_back(copy(true));
   }
 
   Form& form_;

@@ -1,3 +1,5 @@
+import functools
+
 import numpy as np
 from numba import prange
 from scipy.linalg import blas
@@ -59,5 +61,5 @@ def case() -> Case:
         return b, x, w
 
     vectors = [uniform(length, seed=seed) for seed, length in enumerate([m, n, m, n, m, n])]
-    peers = {"SciPy": calls, "Numba": lambda *arguments: loops(*arguments, b, x, w)}
+    peers = {"SciPy": calls, "Numba": functools.partial(loops, b=b, x=x, w=w)}
     return Case([1.5, 1.25, uniform(m, n), *vectors], peers)
