@@ -12,6 +12,6 @@ def case() -> Case:
     def opencv(page: Array) -> Array:
         cv2.GaussianBlur(page, (5, 5), 0, dst=smooth, borderType=cv2.BORDER_REPLICATE)
         cv2.threshold(smooth, 0, 255, cv2.THRESH_BINARY | cv2.THRESH_OTSU, dst=binary)
-        return binary
+        return np.asarray(binary)
 
     return Case([page], {"OpenCV": opencv}, tolerance=0)

@@ -61,5 +61,6 @@ def case() -> Case:
         return b, x, w
 
     vectors = [uniform(length, seed=seed) for seed, length in enumerate([m, n, m, n, m, n])]
-    peers = {"SciPy": calls, "Numba": functools.partial(loops, b=b, x=x, w=w)}
-    return Case([1.5, 1.25, uniform(m, n), *vectors], peers)
+    return Case(
+        [1.5, 1.25, uniform(m, n), *vectors], {"SciPy": calls, "Numba": functools.partial(loops, b=b, x=x, w=w)}
+    )

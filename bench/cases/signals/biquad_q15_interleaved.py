@@ -16,7 +16,7 @@ def by_channel(x: Array, coef: Array, y: Array) -> Array:
             x1 = x2 = y1 = y2 = np.int64(0)
             for t in range(row.size):
                 v = np.int64(row[t])
-                w = min(max((b0 * v + b1 * x1 + b2 * x2 - a1 * y1 - a2 * y2 + 8192) >> 14, -32768), 32767)
+                w = np.int64(min(max((b0 * v + b1 * x1 + b2 * x2 - a1 * y1 - a2 * y2 + 8192) >> 14, -32768), 32767))
                 x2, x1, y2, y1 = x1, v, y1, w
                 row[t] = w
     for t in prange(x.shape[0]):
@@ -35,7 +35,7 @@ def by_frame(x: Array, coef: Array, y: Array) -> Array:
             b0, b1, b2, a1, a2 = coef[s]
             for c in range(x.shape[1]):
                 v, x1, x2, y1, y2 = y[t, c], state[s, 0, c], state[s, 1, c], state[s, 2, c], state[s, 3, c]
-                w = min(max((b0 * v + b1 * x1 + b2 * x2 - a1 * y1 - a2 * y2 + 8192) >> 14, -32768), 32767)
+                w = np.int64(min(max((b0 * v + b1 * x1 + b2 * x2 - a1 * y1 - a2 * y2 + 8192) >> 14, -32768), 32767))
                 state[s, 0, c], state[s, 1, c], state[s, 2, c], state[s, 3, c] = v, x1, w, y1
                 y[t, c] = w
     return y

@@ -1,3 +1,5 @@
+import functools
+
 import numpy as np
 import torch
 from numpy.lib.stride_tricks import sliding_window_view
@@ -17,8 +19,8 @@ def spectra(x: Array) -> Array:
 
 def with_scipy(x: Array, reference: Array) -> Array:
     a, b = spectra(x), spectra(reference)
-    cross = np.vecdot(a, b, axis=-2)
-    return np.asarray(np.abs(cross) ** 2 / (np.vecdot(a, a, axis=-2).real * np.vecdot(b, b, axis=-2).real))
+    dot = functools.partial(np.linalg.vecdot, axis=-2)
+    return np.asarray(np.abs(dot(a, b)) ** 2 / (dot(a, a).real * dot(b, b).real))
 
 
 def torch_spectra(x: Array) -> torch.Tensor:
