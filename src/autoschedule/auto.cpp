@@ -12,6 +12,7 @@
 #include "autoschedule/size_classes.h"
 #include "lower/gpu/lower.h"
 #include "model/model.h"
+#include "normalize/form.h"
 #include "poly/proof.h"
 #include "schedule/build_nest.h"
 #include "schedule/judge.h"
@@ -39,6 +40,20 @@ bool has_expanded_locals(const Algorithm& written, const Problem& normal, const 
   return bytes > static_cast<double>(normal.target.l2_bytes);
 }
 
+// How many lets give an index or the end of a loop. The cost can only guess their values, and it guesses kindly.
+size_t steering_lets(const Algorithm& algorithm) {
+  std::set<std::string> names;
+  for (Statement statement : algorithm.statements) {
+    normal::rewrite(statement, [&](const Expr& e) {
+      for (const Read& read : e.is(Op::Opaque) ? reads_in(e) : std::vector<Read>()) {
+        if (algorithm.buffers.at(read.load->name).kind == BufferKind::Let) names.insert(read.load->name);
+      }
+      return e;
+    });
+  }
+  return names.size();
+}
+
 // The normal form takes a loop apart, and gives its temporaries an element for each iteration. The kernel may be better
 // off as it is written, with lanes and threads across that loop. `problem` becomes that of the form that wins.
 Proposal search_forms(std::unique_ptr<Problem>& problem, const Algorithm& written, int caution) {
@@ -48,17 +63,14 @@ Proposal search_forms(std::unique_ptr<Problem>& problem, const Algorithm& writte
   const auto is_product = [&](const Sketch& sketch) {
     return !contraction_shapes(sketch, sketch.statement->outer, target).empty();
   };
-  // The cost can only guess the length of a loop that ends at a let.
-  const auto has_guessed_loop = [](const Statement& each) { return contains(inside(each.loops), Op::Opaque); };
   const auto has_guessed_fold = [](const Statement& each) {
     return std::ranges::any_of(reads_in(each.value),
                                [](const Read& read) { return contains(inside(read.folds), Op::Load); });
   };
   if (target.family == Family::Gpu || !problem->algorithm.is_normal ||
       std::ranges::any_of(written.statements, has_guessed_fold) ||
-      (std::ranges::any_of(written.statements, has_guessed_loop) &&
-       std::ranges::none_of(problem->algorithm.statements, has_guessed_loop)) ||
-      std::ranges::none_of(written.buffers, is_local) || std::ranges::any_of(problem->sketches, is_product))
+      steering_lets(written) > steering_lets(problem->algorithm) || std::ranges::none_of(written.buffers, is_local) ||
+      std::ranges::any_of(problem->sketches, is_product))
     return best;
   const bool has_grown = has_expanded_locals(written, *problem, best.directives);
   auto plain = std::make_unique<Problem>(std::make_shared<Algorithm>(written), target, problem->typical);

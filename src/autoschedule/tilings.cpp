@@ -62,7 +62,7 @@ class Estimator {
       if (std::ranges::count(inner, i) == 0) outer_.push_back(i);
     }
     const Store store{statement.buffer, substitute(statement.indices, forwards), substitute(sketch.value, forwards)};
-    plain = survey_store(store, vars, at, draft.problem.arrays);
+    plain = survey_store(store, substitute(statement.condition, forwards), vars, at, draft.problem.arrays);
     plain.is_reorderable = statement.reorderable;
     // A statement that skips every other element may never read one that it writes.
     if (contains(statement.condition, Op::Mod)) plain.carried = 0;

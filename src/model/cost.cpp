@@ -203,8 +203,8 @@ class Instructions {
 
   void add(const SurveyedAccess& access) {
     const bool may_change = access.buffer == store_.accesses.back().buffer && !access.is_target;
-    const double times = runs(access.loops | (may_change && innermost_ ? loop_bit(*innermost_) : 0)) * access.count *
-                         access.repeats * distinct_share(access);
+    const double times = runs(access.loops | access.held | (may_change && innermost_ ? loop_bit(*innermost_) : 0)) *
+                         access.count * access.repeats * distinct_share(access);
     const double vectors = times * registers(access.loops, access.element_bytes);
     const double step = lane_step(access);
     const double lanes = lanes_in(access.loops);

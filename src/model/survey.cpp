@@ -36,6 +36,12 @@ Expr unclamped(const Expr& index) {
   return std::ranges::count_if(index->args, moves) == 1 ? unclamped(*std::ranges::find_if(index->args, moves)) : index;
 }
 
+Expr tests_on_data(const Expr& condition) {
+  Exprs tests = conjuncts(condition);
+  std::erase_if(tests, [](const Expr& test) { return !contains(test, Op::Load); });
+  return all_of(tests);
+}
+
 // Moves the loop at a depth by some iterations, and returns how many.
 using Advance = std::function<int64_t(size_t depth, int64_t direction)>;
 
@@ -46,11 +52,13 @@ class StoreSurveyor {
     for (size_t depth = 0; depth < loops.size(); ++depth) sets_[loops[depth]] = loop_bit(depth);
   }
 
-  void run(SurveyedStore& result, const Advance& advance) {
+  // `guard` holds the tests on data that are made for this store.
+  void run(SurveyedStore& result, const Expr& guard, const Advance& advance) {
     const Expr target = load(store_.buffer, store_.value.scalar(), store_.indices);
-    for (const Read& read : reads_in(store_.value)) note(result, read, false, target);
-    for (const Expr& index : store_.indices) {
-      for (const Read& read : reads_in(index)) note(result, read, false, target);
+    Exprs parts = {store_.value, guard};
+    parts.insert(parts.end(), store_.indices.begin(), store_.indices.end());
+    for (const Expr& part : parts) {
+      for (const Read& read : reads_in(part)) note(result, read, false, target);
     }
     note(result, {target}, true, target);
     for (size_t depth = 0; depth < result.loops.size(); ++depth) measure_slopes(result, depth, advance);
@@ -64,7 +72,7 @@ class StoreSurveyor {
     }
     find_recurrence(result, target);
     ExprSet seen;
-    for (const Expr& e : {store_.value, target}) count_operations(result, e, 1, seen);
+    for (const Expr& e : {store_.value, guard, target}) count_operations(result, e, 1, seen);
   }
 
   void add_test(SurveyedStore& result, const Expr& test, double count, double ends) {
@@ -120,6 +128,7 @@ class StoreSurveyor {
       at_.at[fold.var] = at_.value(fold.lo);
       const auto trips = static_cast<double>(std::max<int64_t>(trips_of(at_, fold.lo, fold.hi), 1));
       access.repeats *= mentions(read.load, fold.var) ? trips : 1;
+      if (mentions(read.load, fold.var) && trips > kLongestWrittenOutReduction) access.held = loops_of(store_.value);
       for (size_t d = 0; d < cell.size(); ++d)
         access.reach[d] += static_cast<double>(std::abs(factor_of(cell[d], fold.var).value_or(1))) * (trips - 1);
     }
@@ -267,8 +276,10 @@ class Surveyor : Iteration {
       if (const auto* store = stmt.as<Store>()) add(*store);
       if (const auto* branch = stmt.as<If>(); branch != nullptr && may_pass(branch->condition)) {
         guards_.push_back(branch->condition);
+        uncounted_ = both(uncounted_, tests_on_data(branch->condition));
         scan(branch->body);
         guards_.pop_back();
+        uncounted_ = boolean(true);
       }
       if (const auto* allocate = stmt.as<Allocate>()) {
         const Storage& storage = nest_.storage.at(allocate->name);
@@ -328,7 +339,7 @@ class Surveyor : Iteration {
     Exprs vars;
     for (const SurveyedLoop& loop : loops_) vars.push_back(loop.loop->var);
     StoreSurveyor surveyor(store, vars, *this, survey_.arrays);
-    surveyor.run(result, std::bind_front(&Surveyor::advance, this));
+    surveyor.run(result, std::exchange(uncounted_, boolean(true)), std::bind_front(&Surveyor::advance, this));
     // A partial tile in registers runs as a whole one.
     const auto memory = survey_.memories.find(store.buffer);
     const bool is_padded = memory != survey_.memories.end() && memory->second == Memory::Register;
@@ -353,6 +364,7 @@ class Surveyor : Iteration {
   std::vector<SurveyedLoop> loops_;
   std::vector<int64_t> offsets_;
   Exprs guards_;
+  Expr uncounted_ = boolean(true);  // the first store under a test on data pays for it
   size_t members_left_ = 0;
 };
 
@@ -392,6 +404,9 @@ double SurveyedStore::executions() const {
 }
 
 double SurveyedStore::footprint(const SurveyedAccess& access, size_t depth, double line_bytes) const {
+  // Lanes run inside all other loops.
+  auto inside = std::views::iota(size_t{0}, loops.size()) |
+                std::views::filter([&](size_t each) { return each >= depth || loops[each].kind == LoopKind::Vector; });
   // Dimensions whose neighbours share lines, such as pixels and their channels, make one run.
   double run = access.element_bytes;
   double pieces = 1;
@@ -399,7 +414,7 @@ double SurveyedStore::footprint(const SurveyedAccess& access, size_t depth, doub
   for (size_t d = 0; d < access.reach.size(); ++d) {
     double span = access.reach[d];
     double distinct = span;
-    for (size_t inner = depth; inner < loops.size(); ++inner) {
+    for (const size_t inner : inside) {
       span += std::abs(access.slopes[inner][d]) * std::max(loops[inner].trips - 1, 0.0);
       if (access.slopes[inner][d] != 0) distinct *= std::max(loops[inner].trips, 1.0);
     }
@@ -410,19 +425,20 @@ double SurveyedStore::footprint(const SurveyedAccess& access, size_t depth, doub
   }
   // A loop that moves along several dimensions still visits one place in each iteration.
   double visits = std::accumulate(access.reach.begin(), access.reach.end(), 1.0, std::multiplies());
-  for (size_t inner = depth; inner < loops.size(); ++inner)
-    visits *= access.moves(inner) ? std::max(loops[inner].trips, 1.0) : 1;
+  for (const size_t inner : inside) visits *= access.moves(inner) ? std::max(loops[inner].trips, 1.0) : 1;
   return access.reach.empty() ? run
                               : std::min(runs * std::min(std::ceil(run / line_bytes), pieces), visits) * line_bytes;
 }
 
-SurveyedStore survey_store(const Store& store, const Exprs& loops, const Iteration& at, const SurveyedArrays& arrays) {
+SurveyedStore survey_store(const Store& store, const Expr& condition, const Exprs& loops, const Iteration& at,
+                           const SurveyedArrays& arrays) {
   SurveyedStore result{.loops = std::vector<SurveyedLoop>(loops.size())};
   Iteration moving = at;
-  StoreSurveyor(store, loops, moving, arrays).run(result, [&](size_t depth, int64_t direction) {
-    moving.at[loops[depth]] += direction * kSlopeSteps;
-    return kSlopeSteps;
-  });
+  StoreSurveyor(store, loops, moving, arrays)
+      .run(result, tests_on_data(condition), [&](size_t depth, int64_t direction) {
+        moving.at[loops[depth]] += direction * kSlopeSteps;
+        return kSlopeSteps;
+      });
   return result;
 }
 

@@ -45,6 +45,7 @@ struct SurveyedAccess {
   LoopSet loops = 0;                        // those that it depends on
   LoopSet irregular = 0;                    // those along which data moves it
   LoopSet clamped = 0;                      // those along which it stops at a border
+  LoopSet held = 0;                         // those that it cannot leave, since it lies in the loop of a reduction
   double repeats = 1;                       // the steps of the reductions around it
   double elements = 0;                      // in the whole array
   bool is_smooth = true;                    // no input chooses it, so neighbours stay near each other
@@ -110,6 +111,7 @@ struct Survey {
 
 Survey survey(const Nest& nest, const TypicalSizes& typical = {});
 // One store that is in no nest yet. Each of `loops` stands at its value in `at`.
-SurveyedStore survey_store(const Store& store, const Exprs& loops, const Iteration& at, const SurveyedArrays& arrays);
+SurveyedStore survey_store(const Store& store, const Expr& condition, const Exprs& loops, const Iteration& at,
+                           const SurveyedArrays& arrays);
 
 }  // namespace plait

@@ -45,6 +45,10 @@ double Traffic::fetched(Stores stores, size_t depth, double capacity, double cac
   double total = 0;
   for_each_child(stores, depth, [&](Stores child) {
     const bool is_loop = child[0].loops.size() > depth;
+    if (is_loop && child[0].loops[depth].kind == LoopKind::Vector) {
+      total += fetched(child, depth + 1, capacity, caches);
+      return;
+    }
     const bool reuses = !is_loop || footprint(child, depth + 1) <= room_inside(child, depth + 1);
     total +=
         reuses ? footprint(child, depth) : child[0].loops[depth].trips * fetched(child, depth + 1, capacity, caches);

@@ -197,12 +197,18 @@ std::vector<std::pair<Expr, Polynomial>> divisions_in(Statement statement) {
   return divisions;
 }
 
-// Outside a long loop, a quotient by a small constant is worked out once for a row.
+// Outside a long loop, a quotient by a small constant is worked out once for a row. But the rows of one phase of a
+// reduction share their weights, which a register tile needs to know.
 bool is_divided_rarely(std::span<const Statement> body, size_t depth, const Polynomial& divisor) {
   const auto is_long = [](const Range& loop) {
     return loop.lo && constant_difference(loop.hi, loop.lo).value_or(kUnbounded) >= kLongRow;
   };
-  return divisor.index().is(Op::Const) && std::ranges::any_of(body, [&](const Statement& each) {
+  const auto has_phases = [&](const Statement& each) {
+    return contains(each.value, Op::Reduce) && divisor.index().integer() <= kMostPhases &&
+           mentions(each.value, each.loops[depth].var % divisor.index());
+  };
+  return divisor.index().is(Op::Const) && (depth >= body[0].loops.size() || std::ranges::none_of(body, has_phases)) &&
+         std::ranges::any_of(body, [&](const Statement& each) {
            return depth < each.loops.size() && std::ranges::any_of(std::span(each.loops).subspan(depth + 1), is_long);
          });
 }

@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "ir/index.h"
+#include "normalize/polynomial.h"
 #include "normalize/rewrites.h"
 
 namespace plait::normal {
@@ -88,11 +89,24 @@ std::optional<std::pair<Expr, Expr>> wrapped_index(const Expr& e) {
   return std::pair(x, period);
 }
 
+// (g * D + d) // D or % D, for a size D, as g and d. Those are the quotient and the remainder if d is below D.
+std::optional<std::pair<Polynomial, Polynomial>> digits_of(const Expr& e) {
+  const bool is_wide = e.scalar() == Scalar::I64 || e.scalar() == Scalar::Index;
+  if (!(e.is(Op::Div) || e.is(Op::Mod)) || !is_wide || e[1].is(Op::Const) || !is_steady(e[1]) || is_steady(e[0]) ||
+      contains(e, Op::Load) || contains(e, Op::Checked))
+    return std::nullopt;
+  const Polynomial width(e[1]);
+  auto digits = Polynomial(e[0]).divided_by(width);
+  if (digits.first.terms().empty() || digits.first.may_wrap() || width.may_wrap() || !is_exact(digits.second.index()))
+    return std::nullopt;
+  return digits;
+}
+
 bool may_simplify(const Expr& whole) {
   bool found = false;
   visit(whole, [&](const Expr& e) {
-    found = found || (e.is(Op::Checked) && !contains(e, Op::Load)) || wrapped_index(e);
-    return !found && (contains(e, Op::Checked) || contains(e, Op::Mod));
+    found = found || (e.is(Op::Checked) && !contains(e, Op::Load)) || wrapped_index(e) || digits_of(e);
+    return !found && (contains(e, Op::Checked) || contains(e, Op::Mod) || contains(e, Op::Div));
   });
   return found;
 }
@@ -101,7 +115,7 @@ bool may_simplify(const Expr& whole) {
 Expr settled(const Form& form, const Expr& whole, const Surroundings& outside) {
   const PlacedRule rule = [&](const Expr& e, const Surroundings& around) -> Expr {
     if (!may_simplify(e)) return e;
-    if (!e.is(Op::Checked) && !e.is(Op::Mod)) return {};
+    if (!e.is(Op::Checked) && !e.is(Op::Mod) && !digits_of(e)) return {};
     Expr inner = rewrite(rewrite_operands(e, around, rule), reindexed);
     const Expr given = both(inside(around.loops), around.condition);
     if (inner.is(Op::Checked)) {
@@ -111,6 +125,11 @@ Expr settled(const Form& form, const Expr& whole, const Surroundings& outside) {
       // The proof sees only the affine tests of the selects around a read.
       const Expr seen = all_of({inside(around.loops), outside.condition, affine_part(around.condition)});
       return is_exact(inner[0]) && form.implies(seen, fits) ? inner[0] : inner;
+    }
+    if (const auto digits = digits_of(inner);
+        digits && form.implies(given, within(digits->second.index(), 0, Polynomial(inner[1]).index()))) {
+      const Polynomial& digit = inner.is(Op::Div) ? digits->first : digits->second;
+      return inner.scalar() == Scalar::I64 ? digit.wide() : is_exact(digit.index()) ? digit.index() : inner;
     }
     const auto wrapped = wrapped_index(inner);
     if (!wrapped) return inner;

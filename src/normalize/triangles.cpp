@@ -67,6 +67,8 @@ class Triangle {
     return std::span(piece.statement.loops).subspan(depth_);
   }
 
+  [[nodiscard]] bool is_in_strips(const Piece& piece) const { return strips_.var && piece.side; }
+
   // The points of a let that its one reader needs, or else all that exist.
   [[nodiscard]] Expr needed_points(const Statement& let) const {
     const std::vector<size_t> users = form_.users(let.buffer);
@@ -455,7 +457,7 @@ class Triangle {
     });
     Expr domain = piece.domain;
     ExprMap<Expr> names;
-    if (strips_.var) {
+    if (is_in_strips(piece)) {
       loops.push_back(strips_);
       domain = both(domain, within(piece.side - strips_.var * strip_, 0, strip_));
     }
@@ -498,17 +500,24 @@ class Triangle {
     return all;
   }
 
-  // Whether no dependence joins two values of the index that is `from_end` places from the last.
+  // Whether no dependence joins two values of the index that is `from_end` places from the last. What waits for
+  // nothing in the nest, such as the reciprocals of a diagonal, may serve all sides.
   bool is_independent(size_t from_end) {
-    for (Piece& piece : pieces_) {
+    const auto all = std::views::iota(size_t{0}, pieces_.size());
+    for (const size_t a : all) {
+      Piece& piece = pieces_[a];
       const Exprs& cell = piece.statement.indices;
       piece.side = cell.size() < depth_ + 2 ? Expr() : cell[cell.size() - 1 - from_end];
-      if (!piece.side || piece.side == piece.step || std::ranges::count(own_loops(piece), piece.side, &Range::var) == 0)
+      if (piece.side && piece.side != piece.step && std::ranges::count(own_loops(piece), piece.side, &Range::var) > 0)
+        continue;
+      piece.side = {};
+      if (piece.step || std::ranges::any_of(all, [&](size_t b) { return can_depend(b, a, boolean(true)); }))
         return false;
     }
-    for (size_t a = 0; a < pieces_.size(); ++a) {
-      for (size_t b = 0; b < pieces_.size(); ++b) {
-        if (can_depend(a, b, negate(eq(pieces_[a].side, primed(pieces_[b].side, pieces_[b].statement, depth_)))))
+    for (const size_t a : all) {
+      for (const size_t b : all) {
+        if (pieces_[a].side && pieces_[b].side &&
+            can_depend(a, b, negate(eq(pieces_[a].side, primed(pieces_[b].side, pieces_[b].statement, depth_)))))
           return false;
       }
     }
@@ -534,8 +543,8 @@ class Triangle {
     if (has_blocks_)
       steps = {steps.var, all.lo == 0 ? start : max(start, all.lo), min(start + kBlockSteps, all.hi), steps.reversed};
     const Range steps_of_panels{form_.new_loop(all.var), steps.lo, steps.hi};
-    std::ranges::stable_sort(pieces_, {}, [](const Piece& piece) {
-      return std::tuple(bool(piece.step), piece.is_deferred, bool(piece.across), piece.rank);
+    std::ranges::stable_sort(pieces_, {}, [&](const Piece& piece) {
+      return std::tuple(is_in_strips(piece), bool(piece.step), piece.is_deferred, bool(piece.across), piece.rank);
     });
     Statements made;
     for (const Piece& piece : pieces_) {

@@ -34,7 +34,7 @@ Permute permute_for(const Target& target, int64_t cell_bytes, int lanes) {
   const bool is_wide = target.vector_bytes >= 64 && lanes * cell_bytes % 64 == 0;
   if (cell_bytes == 4)
     return is_wide ? Permute{intrinsic::x86_avx512_permvar_si_512, 16, 16} : Permute{intrinsic::x86_avx2_permd, 8, 8};
-  if (is_wide && has_byte_permutes(target)) return {intrinsic::x86_avx512_permvar_qi_512, 64, 64};
+  if (has_byte_permutes(target)) return {intrinsic::x86_avx512_permvar_qi_512, 64, 64};
   // These stay within each 16 bytes of a register.
   return is_wide ? Permute{intrinsic::x86_avx512_pshuf_b_512, 64, 16} : Permute{intrinsic::x86_avx2_pshuf_b, 32, 16};
 }
@@ -275,12 +275,11 @@ llvm::Value* Emitter::look_up(const Expr& gather, Value* table, Value* offsets) 
   const auto [instruction, lanes, part] = permute_for(shared_.target, cell_bytes, gather.lanes());
   const int64_t cells = gather->numbers[0];
   // Each part of the table costs about as much as loading two lanes.
-  if (gather.lanes() % lanes != 0 || cells > int64_t{part} * lanes / 2) return nullptr;
+  if (cells > int64_t{part} * (std::min(lanes, gather.lanes()) / 2)) return nullptr;
   // An offset must fit in a lane.
   if (cell_bytes == 1 && cells > 256) return nullptr;
 
   const Scalar word = cell_bytes == 1 ? Scalar::U8 : Scalar::U32;
-  llvm::Type* vector = type_of(word, lanes);
   std::vector<Value*> parts;
   for (int64_t first = 0; first < cells; first += part) {
     std::vector<llvm::Constant*> exists(part);
@@ -295,11 +294,14 @@ llvm::Value* Emitter::look_up(const Expr& gather, Value* table, Value* offsets) 
   }
   std::vector<Value*> results;
   for (int first = 0; first < gather.lanes(); first += lanes) {
-    Value* choice =
-        b_.CreateTrunc(b_.CreateShuffleVector(offsets, llvm::createSequentialMask(first, lanes, 0)), vector);
+    // Spare lanes repeat the last one.
+    std::vector<int> picks(lanes);
+    for (int i = 0; i < lanes; ++i) picks[i] = std::min(first + i, gather.lanes() - 1);
+    Value* choice = b_.CreateShuffleVector(b_.CreateTrunc(offsets, type_of(word, gather.lanes())), picks);
     results.push_back(permuted(b_, {instruction, lanes, part}, parts, choice));
   }
-  Value* all = results.size() == 1 ? results[0] : llvm::concatenateVectors(b_, results);
+  Value* all = b_.CreateShuffleVector(results.size() == 1 ? results[0] : llvm::concatenateVectors(b_, results),
+                                      llvm::createSequentialMask(0, gather.lanes(), 0));
   return from_memory(b_.CreateBitCast(all, memory_type(gather.scalar(), gather.lanes())), gather.scalar());
 }
 
