@@ -36,8 +36,10 @@ class Lockstep {
 
   bool run() {
     const auto is_fit = [&](const Sketch* sketch) {
-      return sketch->is_open() && (!array_of(sketch->statement->target()).leading.empty() ||
-                                   std::ranges::all_of(sketch->statement->indices, is_affine));
+      // A test on data has no name, and takes the lanes of its loop.
+      const bool is_test = !sketch->is_named && sketch != &hot_ && sketch->loops.size() <= hot_.loops.size();
+      return (sketch->is_open() || is_test) && (!array_of(sketch->statement->target()).leading.empty() ||
+                                                std::ranges::all_of(sketch->statement->indices, is_affine));
     };
     if (!std::ranges::all_of(group_, is_fit) || hot_.loops.size() < from_ + 2 ||
         (group_.size() == 1 && !contraction_shapes(hot_, from_, draft_.target).empty()))
@@ -128,7 +130,7 @@ class Lockstep {
 
   // A copy to or from a local array moves squares too.
   void unroll_copy(const Sketch& copy, const LoopSketch& lanes) {
-    if (&copy == &hot_ || !copy.value.is(Op::Load) || copy.statement->outer != shared_ ||
+    if (&copy == &hot_ || !copy.is_named || !copy.value.is(Op::Load) || copy.statement->outer != shared_ ||
         jumps_along(copy.value, lanes) == jumps_along(copy.statement->target(), lanes))
       return;
     double columns = static_cast<double>(draft_.lanes(copy));
@@ -137,6 +139,21 @@ class Lockstep {
       loop.trips <= columns ? draft_.add(copy.name, "unroll", {loop.name})
                             : draft_.add(copy.name, "unroll", {loop.name, static_cast<int64_t>(columns)});
       columns /= loop.trips;
+    }
+  }
+
+  // So does each further loop along the rows, such as the way back of a filter.
+  void unroll_other_sweeps(const LoopSketch& lanes, const LoopSketch& steps) {
+    ExprSet done = {steps.var};
+    for (const Sketch* other : group_) {
+      if (!other->is_named || other->loops.size() <= shared_ || other->value.is(Op::Load)) continue;
+      const LoopSketch& loop = other->loops.back();
+      const auto is_column = [&](const Expr& access) {
+        return jumps_along(access, lanes) && stride_along(access, loop.var) == Stride::Unit;
+      };
+      if (loop.trips >= 2 * kJammedRows && other->operations <= kJammedRows &&
+          std::ranges::any_of(other->accesses(), is_column) && done.insert(loop.var).second)
+        draft_.add(other->name, "unroll", {loop.name, std::min<int64_t>(draft_.lanes(*other), 16)});
     }
   }
 
@@ -210,7 +227,8 @@ class Lockstep {
     for (const Sketch* other : has_rows && !streams ? group_ : Group()) {
       for (const Expr& read : other->loads) {
         const double bytes = draft_.problem.arrays.strides.at(read->name).back() * bytes_of(read.scalar());
-        if (is_row(read) && array_of(read).kind == BufferKind::Input && draft_.copy_dimension(read, steps->var) &&
+        if (other->is_named && is_row(read) && array_of(read).kind == BufferKind::Input &&
+            draft_.copy_dimension(read, steps->var) &&
             bytes > static_cast<double>(draft_.target.l2_bytes * draft_.target.threads) &&
             fetched.insert(read->name).second)
           draft_.add(other->name, "prefetch", {read->name, steps->name, kRowsAhead});
@@ -223,6 +241,7 @@ class Lockstep {
       draft_.add(hot_.name, "unroll",
                  {steps->name,
                   draft_.choose(hot_.name + ".columns", {operations_ > 40 ? 4 : std::min<int64_t>(vector, 16), 4, 8})});
+    unroll_other_sweeps(lanes, *steps);
   }
 
   Draft& draft_;

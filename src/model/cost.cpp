@@ -305,7 +305,13 @@ class Instructions {
     const bool has_partials = store_.is_reorderable && lanes_ != 0 && (write.loops & lanes_) == 0 &&
                               product_of(copies_) <= kMostPartialVectors;
     if (stays()) return store_.latency * (has_partials ? 1 : steps);
-    if (!innermost_ || !has(store_.carried, *innermost_)) return 0;
+    bool is_carried = innermost_ && has(store_.carried, *innermost_);
+    // The last copy of an unrolled step feeds the first of the next iteration.
+    for (size_t depth = 0; innermost_ && depth < loops_.size(); ++depth) {
+      is_carried = is_carried || (has(copies_ & store_.carried, depth) &&
+                                  write.steps[*innermost_] == write.steps[depth] * loops_[depth].trips);
+    }
+    if (!is_carried) return 0;
     return (store_.latency * product_of(copies_ & store_.carried)) + kForwardingLatency;
   }
 

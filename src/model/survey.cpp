@@ -294,10 +294,15 @@ class Surveyor : Iteration {
     }
   }
 
-  // A test on a remainder passes every few iterations.
+  // A test on a remainder passes every few iterations. One that leaves out the diagonal fails just in the middle.
   [[nodiscard]] bool may_pass(const Expr& test) const {
     return std::ranges::all_of(conjuncts(test), [&](const Expr& part) {
-      return value(part) != 0 || contains(part, Op::Mod) || !is_affine(part);
+      const auto is_compared = [&](const SurveyedLoop& loop) {
+        return loop.trips > kLongestPattern && loop.kind < LoopKind::Vector && mentions(part, loop.loop->var);
+      };
+      const bool is_beside = part.is(Op::Not) || (part.is(Op::NonNeg) && value(part[0]) == -1);
+      return value(part) != 0 || contains(part, Op::Mod) || !is_affine(part) ||
+             (is_beside && std::ranges::any_of(loops_, is_compared));
     });
   }
 

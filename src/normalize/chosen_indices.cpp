@@ -8,6 +8,7 @@ namespace plait::normal {
 namespace {
 
 constexpr int64_t kMostPlaces = 8;
+constexpr int kMostChosenReads = 4;
 constexpr size_t kMostLoopsWithPlaces = 8;
 
 // The one select in `index`, if a test on counters chooses between the rows of a flat array.
@@ -27,6 +28,36 @@ Expr with_choice_outside(const Form& form, const Expr& e) {
   const bool is_flat = e.is(Op::Load) && e->args.size() == 2 && form.buffer(e->name).kind == BufferKind::Input;
   const Expr choice = is_flat && contains(e, Op::Select) ? choice_of_rows(e[0]) : Expr();
   return choice ? select(choice[0], substitute(e, choice, choice[1]), substitute(e, choice, choice[2])) : e;
+}
+
+// The test of the outermost select that integer arithmetic leads to from `e`, if data takes part in it.
+Expr deciding_test(const Expr& e) {
+  if (!contains(e, Op::Load) || !contains(e, Op::Select) || is_float(e.scalar())) return {};
+  if (e.is(Op::Select)) return e[0];
+  const bool wraps = e.is(Op::Opaque) || e.is(Op::Checked) || e.is(Op::Cast);
+  if (!wraps && !e.is(Op::Sum) && !(e->op >= Op::Add && e->op <= Op::Max)) return {};
+  for (const Expr& operand : std::span(e->args).first(wraps ? 1 : e->args.size())) {
+    if (Expr test = deciding_test(operand)) return test;
+  }
+  return {};
+}
+
+// A read at which data chooses among at most `most` elements, as selects between those. Nothing if there are more.
+Expr as_choice_of_reads(const Expr& read, int& most) {
+  const Exprs cell = indices_of(read);
+  const auto chosen = std::ranges::find_if(cell, [](const Expr& index) { return contains(index, Op::Load); });
+  if (chosen == cell.end()) return --most >= 0 ? read : Expr();
+  const Expr test = deciding_test(*chosen);
+  if (!test || most < 2) return {};
+  const Expr first = as_choice_of_reads(substitute(read, test, boolean(true)), most);
+  const Expr second = first ? as_choice_of_reads(substitute(read, test, boolean(false)), most) : first;
+  return second ? select(test, first, second) : second;
+}
+
+Expr with_few_reads(const Expr& e) {
+  int most = kMostChosenReads;
+  const Expr choice = e.is(Op::Load) && contains(e, Op::Select) ? as_choice_of_reads(e, most) : Expr();
+  return choice ? choice : e;
 }
 
 // `a[2 * i + k] = v`, where data gives k as 0 or 1, offers v to both places.
@@ -64,10 +95,15 @@ bool spread(Form& form, Statement& scatter) {
 bool choose_between_reads(Form& form) {
   bool changed = false;
   for (Statement& statement : form.statements()) {
-    if (!contains(statement.value, Op::Select) || !contains(statement.value, Op::Opaque)) continue;
-    const Expr value = rewrite(statement.value, [&](const Expr& e) { return with_choice_outside(form, e); });
-    changed = changed || value != statement.value;
-    statement.value = value;
+    const Expr target = statement.target();
+    const auto rule = [&](const Expr& e) { return e == target ? e : with_few_reads(with_choice_outside(form, e)); };
+    const auto simplify = [&](Expr& e) {
+      const Expr before = e;
+      if (contains(e, Op::Select) && contains(e, Op::Opaque)) e = rewrite(e, rule);
+      changed = changed || e != before;
+    };
+    simplify(statement.value);
+    if (!reads(statement.value, statement.buffer)) std::ranges::for_each(statement.indices, simplify);
   }
   return changed;
 }

@@ -37,13 +37,21 @@ ExprSet counters_from_one(const Form& form) {
   return shifted;
 }
 
-// How many dimensions from the last the arguments have `var`, at the least.
-std::optional<size_t> depth_in_reads(const Form& form, const Statement& let, const Expr& var) {
+// How many dimensions from the last the arguments have `var`, at the least. A few temporaries may lie on the way.
+std::optional<size_t> depth_in_reads(const Form& form, const Statement& let, const Expr& var, int temporaries = 2) {
   std::optional<size_t> least;
   for (const Read& read : reads_in(let.value)) {
-    const Exprs cell = form.temporaries.contains(read.load->name) ? Exprs() : indices_of(read.load);
+    const Exprs cell = indices_of(read.load);
     const auto last = std::find_if(cell.rbegin(), cell.rend(), [&](const Expr& index) { return mentions(index, var); });
-    if (last != cell.rend()) least = std::min<size_t>(least.value_or(cell.size()), last - cell.rbegin());
+    if (last == cell.rend()) continue;
+    std::optional<size_t> depth = last - cell.rbegin();
+    if (form.temporaries.contains(read.load->name)) {
+      const Statement& source = form.statements()[form.users(read.load->name)[0]];
+      depth = temporaries > 0 && form.is_let(source)
+                  ? depth_in_reads(form, source, source.indices[cell.size() - 1 - *depth], temporaries - 1)
+                  : std::nullopt;
+    }
+    if (depth) least = std::min(least.value_or(*depth), *depth);
   }
   return least;
 }

@@ -28,9 +28,10 @@ void make_indices_plain(Form& form) {
 void reach_dataflow(Form& form) {
   for (int round = 0; round < kMostRounds; ++round) {
     bool changed = false;
-    for (const auto rewrite : {distribute_loops, own_loops, name_versions, merge_temporaries, widen_counters,
-                               drop_checks, simplify_indices, split_divided_loops, simplify_indices, delinearize_arrays,
-                               bring_rows_out, reduce_searches, gather_scatters, spread_near_scatters})
+    for (const auto rewrite :
+         {distribute_loops, own_loops, name_versions, merge_temporaries, widen_counters, choose_between_reads,
+          drop_checks, simplify_indices, split_divided_loops, simplify_indices, delinearize_arrays, bring_rows_out,
+          reduce_searches, gather_scatters, spread_near_scatters})
       changed = rewrite(form) || changed;
     if (!changed) return;
   }

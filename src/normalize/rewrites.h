@@ -67,7 +67,7 @@ bool widen_counters(Form& form);
 // checks.cpp: an index from data loses its check if its range needs none.
 bool drop_checks(Form& form);
 
-// chosen_indices.cpp: a flat index that a test chooses becomes a choice between two reads.
+// chosen_indices.cpp: an index that tests choose becomes a choice between a few reads.
 bool choose_between_reads(Form& form);
 // A scatter that can reach only a few places tests each of them.
 bool spread_near_scatters(Form& form);

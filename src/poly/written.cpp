@@ -183,10 +183,22 @@ class WrittenProof {
       check_read(statement, read, condition, cell);
   }
 
+  // A checked index may be too tangled for the solver, which can still tell that all that passes the check is written.
+  bool is_written_wherever_checked(const Statement& statement, const Read& read, Expr condition, Exprs cell) {
+    const Buffer& array = algorithm_.buffers.at(read.load->name);
+    if (!array.leading.empty() || !contains(read.load, Op::Checked)) return false;
+    for (size_t d = 0; d < cell.size(); ++d) {
+      if (!cell[d].is(Op::Checked)) continue;
+      cell[d] = variable(fmt::format("#cell{}", d));
+      condition = both(condition, within(cell[d], 0, array.extents[d]));
+    }
+    return !solver_.possible(unwritten(condition, array.name, cell, &statement));
+  }
+
   void check_read(const Statement& statement, const StatementRead& read, const Expr& condition, const Exprs& cell) {
     const Buffer& own = algorithm_.buffers.at(statement.buffer);
     Question question = unwritten(condition, read.load->name, cell, &statement);
-    if (!solver_.possible(question)) return;
+    if (!solver_.possible(question) || is_written_wherever_checked(statement, read, condition, cell)) return;
     // A let may cover unwritten cells, so long as nobody uses its value there.
     if (own.kind == BufferKind::Let)
       question.condition = both(question.condition, demanded(own.name, statement.indices));
