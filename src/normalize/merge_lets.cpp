@@ -61,18 +61,19 @@ bool is_look_up(const Expr& value) {
   return is_cheap;
 }
 
-// select(inside and a < m, a, m) compares m with a value that loses wherever it is not inside. A chain of such steps
-// then reads each m under no test, and not once more under each.
-Expr with_test_in_candidate(const Expr& e) {
-  if (!e.is(Op::Select) || !e[0].is(Op::And) || !(is_float(e.scalar()) || is_integer(e.scalar()))) return e;
+// In select(inside and a < m, a, m), only a needs the test. With the comparison first, a chain of such steps reads each
+// m under no test, and not once more under each.
+Expr with_comparison_first(const Expr& e) {
+  if (!e.is(Op::Select) || !e[0].is(Op::And)) return e;
   const Expr comparison = data_part(e[0]);
   const Expr guard = exact_part(e[0]);
-  if (is_true(guard) || !(comparison.is(Op::Lt) || comparison.is(Op::Le)) || conjuncts(e[0]).back() != comparison)
+  if (is_true(guard) || !(comparison.is(Op::Lt) || comparison.is(Op::Le)) || conjuncts(e[0]).back() != comparison ||
+      std::ranges::count(comparison->args, e[2]) != 1 || !contains(e[2], Op::Select))
     return e;
-  const bool is_least = comparison->args == Exprs{e[1], e[2]};
-  if (!is_least && comparison->args != Exprs{e[2], e[1]}) return e;
-  const Expr candidate = select(guard, e[1], identity_of(is_least ? Op::Min : Op::Max, e.scalar()));
-  return select(rebuild(comparison, is_least ? Exprs{candidate, e[2]} : Exprs{e[2], candidate}), candidate, e[2]);
+  Exprs sides = comparison->args;
+  Expr& candidate = sides[sides[0] == e[2] ? 1 : 0];
+  candidate = select(guard, candidate, constant(e.scalar(), 0));
+  return select(both(rebuild(comparison, sides), guard), e[1], e[2]);
 }
 
 class Merger {
@@ -88,7 +89,7 @@ class Merger {
       if (!is_free && reads(reader.condition, let_.buffer)) move_test_into_value(reader);
       reader.is_relaxed = reader.is_relaxed && (is_free || let_.is_relaxed);
       rewrite(reader, [&](const Expr& e) {
-        return e.is(Op::Load) && e->name == let_.buffer ? value_at(e) : with_test_in_candidate(e);
+        return e.is(Op::Load) && e->name == let_.buffer ? value_at(e) : with_comparison_first(e);
       });
     }
     return true;

@@ -62,6 +62,29 @@ TEST(Phrasings, LongChainsRunInSeveralVectors) {
   EXPECT_THAT(schedule_of("bench/phrasings/pendulums", "c_loops", {{"N", 30000}}), HasSubstr("vectorize(i, 64)"));
 }
 
+TEST(Phrasings, IndicesThroughLetsGetTheNormalForm) {
+  EXPECT_THAT(schedule_of("bench/phrasings/lorenz96_step", "flat", {{"E", 1000}, {"N", 360}}), HasSubstr("normalize"));
+}
+
+TEST(Phrasings, PairsOffTheDiagonalHaveLanes) {
+  EXPECT_THAT(schedule_of("bench/phrasings/lennard_jones", "c_loops", {{"N", 512}}), HasSubstr("vectorize(i"));
+}
+
+TEST(Phrasings, ACountUnderATestReadsAlongTheRows) {
+  EXPECT_THAT(schedule_of("bench/phrasings/masked_mean", "fortran", {{"R", 768}, {"C", 1000}}),
+              Not(HasSubstr("count__2.vectorize(i, 128)")));
+}
+
+TEST(Phrasings, BothSweepsOfAFilterMoveSquares) {
+  EXPECT_THAT(schedule_of("bench/phrasings/zero_phase_smooth", "fortran", {{"C", 64}, {"N", 4096}}),
+              AllOf(HasSubstr("vectorize(j"), HasSubstr("out__2.unroll(i, 16)")));
+}
+
+TEST(Phrasings, ADiagonalInALetLeavesTheSidesIndependent) {
+  EXPECT_THAT(schedule_of("tests/cases/normal/solve_with_a_shifted_diagonal", "solve", {{"N", 400}, {"R", 512}}),
+              HasSubstr("parallel(r_strip)"));
+}
+
 TEST(Phrasings, ProductsOfRunTimeSizesPackOnlyWhenLarge) {
   const auto cube = [](int64_t n) {
     return schedule_of("bench/kernels/gemm", "gemm_f32", {{"M", n}, {"N", n}, {"K", n}}, true);

@@ -27,6 +27,8 @@ schedule registers for matmul {
 }
 kernel transpose(a: f32[N, N]) -> (t: f32[N, N]) { t[x, y] = a[y, x] }
 kernel stencil(a: f32[N, N]) -> (o: f32[N - 2, N]) { o[y, x] = a[y, x] + a[y + 1, x] + a[y + 2, x] }
+kernel scan(inout a: f32[N, N]) { for y in 0..N, x in 1..N { a[y, x] += a[y, x - 1] } }
+schedule unrolled for scan { a.unroll(x, 4) }
 kernel triangle(inout a: f32[N, N]) { for i in 0..N, j in 0..i { a[i, j] += 1 } }
 )";
 
@@ -110,6 +112,10 @@ TEST(Model, NamesWhatLimitsANest) {
   EXPECT_LE(tiled.stages[0].registers, 16);
   EXPECT_GT(model_of(nest_of("matmul", "registers", 64, {{"R", "16"}}), target).stages[0].registers, 16);
   EXPECT_TRUE(model_of(nest_of("stencil", "naive", 4096), target).is_memory_bound);
+}
+
+TEST(Model, AnUnrolledRecurrenceStillWaits) {
+  EXPECT_EQ(model_of(nest_of("scan", "unrolled", 401), target_named("x86-64-v3", 1)).limit, "latency");
 }
 
 TEST(Model, CountsTheWorkOfATriangle) { EXPECT_NEAR(count_flops(nest_of("triangle", "naive", 1000)), 499500, 1000); }
