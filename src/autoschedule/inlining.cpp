@@ -14,6 +14,7 @@ namespace {
 
 // Computing a let again costs no more than storing and loading it, up to about this many instructions a use.
 constexpr double kCheap = 2.5;
+constexpr double kFewPoints = 0.1;
 constexpr double kMostInlinedOperations = 400;
 // The search leaves a let with less of the kernel's work to the usual choice.
 constexpr double kWorthTrying = 0.02;
@@ -143,7 +144,9 @@ bool should_inline(Draft& draft, const Sketch& let, const std::vector<Sketch*>& 
             (!reader->loops.empty() && is_short(reader->loops.back()))) &&
            (let.statement->outer == 0 || let.loops[0].var != reader->loops[0].var);
   };
-  if ((cost > kCheap || contains(let.value, Op::Select)) && !is_gathered && std::ranges::any_of(readers, has_no_lanes))
+  // Of a let that ragged rows read, most points may never be needed.
+  if ((cost > kCheap || contains(let.value, Op::Select)) && !is_gathered && times > kFewPoints &&
+      std::ranges::any_of(readers, has_no_lanes))
     return false;
   const bool is_cheap = !is_gathered && (cost <= 0 || std::ranges::none_of(readers, scatters)) && times <= 30 &&
                         cost * (times - 1) <= kCheap * (cost <= 1 ? times : 1) && usual_let.loads.size() <= 2;

@@ -52,6 +52,19 @@ Expr widened_product(const Expr& e) {
              : Expr();
 }
 
+// A loop between two bounds from data has a length that is kept within reach. Between two indices, it already is.
+Expr end_within_reach(const Expr& e) {
+  if (!e.is(Op::Select) || !as_index(e[2]) || !e[1].is(Op::Add) || e[1][0] != e[2]) return {};
+  const Expr& length = e[1][1];
+  if (!length.is(Op::Cast) || !length[0].is(Op::Min) || length[0].scalar() != Scalar::U64 ||
+      length[0][1] != constant(Scalar::U64, kUnbounded / 4) || !length[0][0].is(Op::Cast))
+    return {};
+  const Expr& inner = length[0][0][0];
+  const Expr steps = inner.scalar() == Scalar::Index && is_exact(inner) ? inner : as_index(inner);
+  const Expr lo = as_index(e[2]);
+  return steps && e[0] == lt(lo, lo + steps) ? cast(Scalar::I64, max(lo, lo + steps)) : Expr();
+}
+
 Expr reindexed(const Expr& e) {
   if (e.is(Op::Opaque) && as_index(e[0])) return as_index(e[0]);
   if (const Expr product = widened_product(e)) return product;
@@ -60,6 +73,7 @@ Expr reindexed(const Expr& e) {
   if ((e.is(Op::Min) || e.is(Op::Max)) && as_index(e[0]) && e[1].is(Op::Const) &&
       (e.is(Op::Min) ? e[1]->value >= kUnbounded / 4 : e[1]->value <= -kUnbounded / 4))
     return e[0];
+  if (const Expr end = end_within_reach(e)) return end;
   const bool compares = e.is(Op::Eq) || e.is(Op::Lt) || e.is(Op::Le);
   const bool computes = (e->op >= Op::Add && e->op <= Op::Max) || e.is(Op::Neg) || e.is(Op::Abs);
   if (!compares && !computes && !e.is(Op::Select)) return e;
@@ -100,6 +114,15 @@ std::optional<std::pair<Polynomial, Polynomial>> digits_of(const Expr& e) {
   if (digits.first.terms().empty() || digits.first.may_wrap() || width.may_wrap() || !is_exact(digits.second.index()))
     return std::nullopt;
   return digits;
+}
+
+// A loop that ends before its start is empty in any case.
+Expr plain_end(const Expr& lo, const Expr& hi) {
+  if (!hi.is(Op::Max)) return hi;
+  Exprs others = hi->args;
+  std::erase_if(
+      others, [&](const Expr& end) { return end == lo || (lo.is(Op::Max) && std::ranges::count(lo->args, end) > 0); });
+  return others.size() == 1 && !is_steady(lo) ? others[0] : hi;
 }
 
 bool may_simplify(const Expr& whole) {
@@ -201,6 +224,9 @@ bool simplify_indices(Form& form) {
     });
     needs_boxes = needs_boxes ||
                   (statement.outer < statement.loops.size() && form.is_let(statement) && may_simplify(statement.value));
+  }
+  for (Statement& statement : form.statements()) {
+    for (Range& loop : statement.loops) loop.hi = loop.lo ? noting(loop.hi, plain_end(loop.lo, loop.hi)) : loop.hi;
   }
   if (needs_boxes) bound_lets(form);
   for (Statement& statement : form.statements()) {

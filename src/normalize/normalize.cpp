@@ -78,23 +78,6 @@ std::set<std::string> needlessly_expanded(const Form& form, const Form& before) 
   return names;
 }
 
-// A cheap scalar may as well be computed whatever the data says. Its readers can then move out from under the test.
-void drop_tests_of_scalars(Form& form) {
-  std::set<std::string> tested;
-  for (Statement& let : form.statements()) {
-    Exprs tests = conjuncts(let.condition);
-    const auto is_on_data = [](const Expr& test) { return !is_exact(test) && is_true(affine_part(test)); };
-    if (!form.is_let(let) || std::erase_if(tests, is_on_data) == 0) continue;
-    const auto is_tested = [&](const Read& read) { return tested.contains(read.load->name); };
-    if (let.outer < let.loops.size() || form.is_risky(let) || contains(let.value, Op::Reduce) ||
-        contains(let.value, Op::Opaque) || std::ranges::any_of(reads_in(let.value), is_tested)) {
-      tested.insert(let.buffer);
-    } else {
-      let.condition = all_of(tests);
-    }
-  }
-}
-
 void normalize(Form& form) {
   for (const Statement& statement : form.statements()) {
     if (form.is_let(statement) && (statement.outer > 0 || statement.stage != plain_name(statement.stage)))
@@ -102,8 +85,8 @@ void normalize(Form& form) {
   }
   count_from_zero(form);
   roll_layers(form);
-  drop_tests_of_scalars(form);
   privatize_vars(form);
+  drop_tests_of_scalars(form);
   if (close_inductions(form)) make_indices_plain(form);
   if (take_out_delays(form)) privatize_vars(form);
   write_out_offsets(form);
@@ -131,6 +114,7 @@ void normalize(Form& form) {
     lift_reductions(form);
     if (distribute_loops(form)) own_loops(form);
   } while (run_sums(form));
+  drop_idle_dimensions(form);
   share_reductions(form);
   order_loops(form);
   block_pivoted_steps(form);

@@ -19,6 +19,9 @@ void order_dimensions(Form& form);
 // private_vars.cpp: a var whose values never pass between the iterations of a loop becomes local to that loop.
 void privatize_vars(Form& form);
 
+// needless_tests.cpp: a cheap scalar is computed whatever the tests on data around it say.
+void drop_tests_of_scalars(Form& form);
+
 // inductions.cpp: an integer var that is set once, and then grows by fixed amounts, is worked out from the counters.
 bool close_inductions(Form& form);
 
@@ -143,6 +146,9 @@ void lift_scatter_operands(Form& form);
 void hoist_tables(Form& form);
 // Whether it holds a division or a math function.
 bool has_slow_part(const Expr& whole);
+
+// idle_dimensions.cpp: a temporary loses the dimensions that its value does not depend on.
+void drop_idle_dimensions(Form& form);
 
 // equal_reductions.cpp: of two equal reductions, one reads the other.
 void share_reductions(Form& form);
