@@ -319,13 +319,23 @@ class Enumerator {
       whole.order.pop_back();
       keep(whole);
     }
+    if (!scatters_) return;
+    with_scattered_lanes(plain);
+    if (!whole.tile.empty() && !whole.order.empty()) with_scattered_lanes(whole);
+  }
+
+  // On the last of its loops, inside those that are written out.
+  void with_scattered_lanes(Tiling tiling) {
+    const size_t last = tiling.order.back();
     const auto steps_along = [&](const Expr& index) {
       return factor_of(as_unwrapped(index.is(Op::Checked) ? index[0] : index), loop(last).var).value_or(0) != 0;
     };
-    if (!scatters_ || loop(last).trips < 2 ||
+    const auto is_step = [&](size_t i) { return !loop(i).is_pure; };
+    if (loop(last).trips < 2 || !std::ranges::all_of(tiling.tile, is_step) ||
         (may_meet(sketch_, loop(last)) && std::ranges::none_of(sketch_.statement->indices, steps_along)))
       return;
     tiling.lanes = last;
+    tiling.tile.push_back(last);
     for (const int64_t width : widths_for(last)) {
       tiling.factors[last] = width;
       keep(tiling);

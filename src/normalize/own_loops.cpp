@@ -145,6 +145,12 @@ class Owner {
     const Exprs steps = variables_of(steps_);
     for (Range& loop : pure_) {
       if (!mentions_any(loop.lo, steps) && !mentions_any(loop.hi, steps)) continue;
+      // A short run for each step, as a bin of a pooling is, would make every element test all of the steps.
+      const auto jumps = [&](const Expr& step) {
+        return mentions(loop.lo, step) && mentions(loop.hi, step) &&
+               std::abs(factor_of(loop.lo, step).value_or(0)) != 1 && !contains(loop.lo, Op::Max);
+      };
+      if (std::ranges::any_of(steps, jumps)) return false;
       const Expr last = extreme_over(loop.hi - 1, steps_, Side::Highest);
       const Range wide{loop.var, extreme_over(loop.lo, steps_, Side::Lowest), last ? last + 1 : last};
       if (!is_exact(inside({&loop, 1})) || !wide.lo || !wide.hi ||

@@ -7,6 +7,7 @@
 #include "ir/index.h"
 #include "ir/print.h"
 #include "poly/check_algorithm.h"
+#include "poly/named_tests.h"
 #include "poly/snapshots.h"
 #include "poly/used_checks.h"
 #include "poly/witness.h"
@@ -259,13 +260,15 @@ class BoundsProof {
     for (const Expr& clause : clauses_of(access.load)) {
       if (holds(clause, loops, access.condition)) continue;
       const Exists failure{variables_of(loops), all_of({inside(loops), access.condition, negate(clause)})};
-      if (const auto point = solver_.example({failure.condition})) reject(statement, access.load, *point, failure);
+      if (const auto point = solver_.example({failure.condition})) reject(statement, access, *point, failure);
     }
   }
 
   // Follows a read of a let, at a known point, down to the read that leaves an array.
-  [[nodiscard]] std::pair<Expr, Point> culprit(const Expr& read, const Point& point,
-                                               std::vector<std::string>& through) const {
+  [[nodiscard]] std::pair<Expr, Point> culprit(const Statement& reader, const Read& use, const Point& point,
+                                               std::vector<std::string>& through, bool& is_under_data) const {
+    const Expr& read = use.load;
+    is_under_data = is_under_data || use.is_under_data || !is_affine(reader.condition);
     if (buffer(read->name).kind != BufferKind::Let) return {read, point};
     const Statement& let = *definitions_.at(read->name);
     through.push_back(describe_cell(witness_at(point, algorithm_.signature, buffer(read->name), indices_of(read))));
@@ -275,15 +278,16 @@ class BoundsProof {
     for (const StatementRead& access : accesses(let)) {
       const Expr failure = all_of({all_of(fixed), inside(loops_around(let, access)), access.condition,
                                    negate(all_of(clauses_of(access.load)))});
-      if (const auto inner = solver_.example({failure})) return culprit(access.load, *inner, through);
+      if (const auto inner = solver_.example({failure})) return culprit(let, access, *inner, through, is_under_data);
     }
     return {read, point};
   }
 
-  [[noreturn]] void reject(const Statement& statement, const Expr& access, const Point& point,
+  [[noreturn]] void reject(const Statement& statement, const Read& access, const Point& point,
                            const Exists& failure) const {
     std::vector<std::string> through;
-    const auto [read, inner] = culprit(access, point, through);
+    bool is_under_data = false;
+    const auto [read, inner] = culprit(statement, access, point, through, is_under_data);
     const Buffer& array = buffer(read->name);
     Witness witness = witness_at(inner, algorithm_.signature, array, indices_of(read));
     witness.iterations = {iteration_at(point, statement, variables_of(statement.loops))};
@@ -297,6 +301,9 @@ class BoundsProof {
                                describe_cell(witness),
                                through.empty() ? "" : fmt::format(" through {}", fmt::join(through, " and ")),
                                witness.array, fmt::join(inner(array.extents), ", "), describe_sizes(witness))};
+    if (is_under_data)
+      error.notes.emplace_back(
+          "A test on data may skip that read, but only tests on counters and sizes count as guards.");
     const Expr mend = negate(solver_.eliminate(failure));
     const bool leaves_work = solver_.possible({both(mend, statement.domain())});
     error.hint = leaves_work ? fmt::format("require {} would mend it", to_string(mend))
@@ -315,23 +322,6 @@ class BoundsProof {
   ExprMap<Expr> in_ranges_;
   size_t copies_ = 0;
 };
-
-// `let inside = 0 <= x < W` guards a read once it stands where it is used. Returns whether there was such a let.
-bool put_in_named_tests(Algorithm& algorithm) {
-  std::map<std::string, const Statement*> tests;
-  const auto put_in = [&](const Expr& e) {
-    const Statement* let = e.is(Op::Load) && tests.contains(e->name) ? tests.at(e->name) : nullptr;
-    return let != nullptr ? substitute(let->value, let->bindings(indices_of(e))) : e;
-  };
-  for (Statement& statement : algorithm.statements) {
-    statement.transform([&](const Expr& e) { return rewrite(e, put_in); });
-    const bool is_let = algorithm.buffers.at(statement.buffer).kind == BufferKind::Let;
-    if (is_let && !statement.combine && !statement.is_start && statement.value.scalar() == Scalar::Bool &&
-        is_affine(statement.value))
-      tests[statement.buffer] = &statement;
-  }
-  return !tests.empty();
-}
 
 // A requirement inside loops becomes one on the sizes for which those loops would break it.
 void lift_requirements(Signature& signature) {
