@@ -60,8 +60,10 @@ class Lockstep {
     });
     if (is_ragged && latency_ < kLatencyOfHeavySteps) return false;
     const int64_t usual = has_better_lanes(*lanes) ? 0 : 1;
-    if (draft_.choose(hot_.name + ".lockstep", {usual, 1 - usual},
-                      usual != 0 && jumps(*lanes) == 0 ? kLargeGain : kClearGain) == 0)
+    // The cost does not see that squares which overlap must wait for each other's stores.
+    const bool revisits = hot_.updates && hot_.loops.back().is_pure && jumps_along(hot_.statement->target(), *lanes);
+    const bool is_clear = usual != 0 ? jumps(*lanes) == 0 : revisits;
+    if (draft_.choose(hot_.name + ".lockstep", {usual, 1 - usual}, is_clear ? kLargeGain : kClearGain) == 0)
       return false;
     const bool is_written = draft_.attempt([&] { write(*lanes); });
     for (Sketch* sketch : group_) sketch->is_scheduled = is_written;
@@ -120,7 +122,9 @@ class Lockstep {
                          const bool is_free = loop.is_pure
                                                   ? is_own || is_independent(loop)
                                                   : hot_.statement->reorderable && (is_own || group_.size() == 1);
-                         return is_free && loop.trips >= 2 * kJammedRows && jumps(loop) <= jumps(lanes);
+                         // Half of a vector will do, if the other lanes would transpose both ways.
+                         const bool spares = loop.is_pure && hot_.updates && jumps(loop) < jumps(lanes);
+                         return is_free && loop.trips >= (spares ? 1 : 2) * kJammedRows && jumps(loop) <= jumps(lanes);
                        });
   }
 

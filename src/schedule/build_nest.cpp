@@ -341,7 +341,9 @@ void check_fusions(Plan& plan, const Body& body, const Span& last_fuse) {
     });
     const For* fused = stmt.as<For>();
     const For* member = fused;
+    std::vector<Range> around;
     for (size_t left = fused == nullptr ? 1 : fused->members; left > 1; --left) {
+      around.push_back({member->var, member->lo, member->hi});
       const Body* inside = &member->body;
       while (inside->size() == 1 && (*inside)[0].as<If>() != nullptr) inside = &(*inside)[0].as<If>()->body;
       member = inside->size() == 1 ? (*inside)[0].as<For>() : nullptr;
@@ -350,6 +352,12 @@ void check_fusions(Plan& plan, const Body& body, const Span& last_fuse) {
         schedule_error(fmt::format("{} cannot be fused, for its range holds a reduction or a checked index",
                                    plain_name(member->var->name)),
                        plan.marks[fused->pieces[0].var].where, "compute that value in a let before the loops");
+      }
+      if (member != nullptr && mentions_any(within(member->var, member->lo, member->hi), variables_of(around)) &&
+          !(extreme_over(member->lo, around, Side::Lowest) && extreme_over(member->hi, around, Side::Highest))) {
+        schedule_error(
+            fmt::format("the range of {} depends on data, so it cannot be fused", plain_name(member->var->name)),
+            plan.marks[fused->pieces[0].var].where, "");
       }
       if (member != nullptr) continue;
       schedule_error(

@@ -15,7 +15,8 @@ bool is_search_step(const Expr& e, const Statement& statement) {
 
 // A step of argmin or argmax. The place of an extreme is an index in waiting.
 bool is_position(const Expr& e) {
-  return e.is(Op::Select) && e[1].is(Op::Cast) && e[1][0].scalar() == Scalar::Index && e[2].integer() == INT64_MAX;
+  return e.is(Op::Select) && e[1].is(Op::Cast) && e[1][0].scalar() == Scalar::Index &&
+         (e[2].integer() == INT64_MAX || e[2].integer() == INT64_MIN);
 }
 
 }  // namespace

@@ -107,14 +107,15 @@ Term extreme_of(Op op, Scalar scalar, Terms args, Term result) {
   return result;
 }
 
-// The operand that the sample data chooses.
-Term chosen_extreme(Scalar scalar, Terms args, const Term& result) {
+// The operand that the sample data chooses. If that is an extreme itself, another order would choose one of its parts.
+Term chosen_extreme(Op op, Scalar scalar, Terms args, const Term& result) {
   const auto wins = [&](const Term& arg) {
     return arg.sample == result.sample || std::isnan(decode_float(scalar, arg.sample));
   };
   Term chosen = args[wins(args[0]) ? 0 : 1];
-  chosen.is_tied =
-      chosen.is_tied || (std::ranges::all_of(args, wins) && (args[0].digest != args[1].digest || args[1].is_tied));
+  chosen.steers = true;
+  chosen.is_tied = chosen.is_tied || chosen.extreme == op ||
+                   (std::ranges::all_of(args, wins) && (args[0].digest != args[1].digest || args[1].is_tied));
   return chosen;
 }
 
@@ -182,7 +183,8 @@ Term Algebra::apply(Op op, Scalar result, Scalar operand, Terms args) {
       term.is_rounded = term.is_rounded || in_field(op, operand, args, 0) != residue(term, result, 0);
     return term;
   }
-  if ((op == Op::Min || op == Op::Max) && term.steers && is_float(result)) return chosen_extreme(result, args, term);
+  if ((op == Op::Min || op == Op::Max) && term.steers && is_float(result))
+    return chosen_extreme(op, result, args, term);
   if ((op == Op::Min || op == Op::Max) && result != Scalar::Index) return extreme_of(op, result, args, term);
 
   term.digest = digest_of(op, result, operand, args);
