@@ -300,7 +300,9 @@ class Enumerator {
     }
     std::ranges::sort(widths);
     widths.erase(std::ranges::unique(widths).begin(), widths.end());
-    std::erase_if(widths, [](int64_t width) { return width > kMostLanesInTile; });
+    // A short run whose place moves with the loops around it would leave half of the lanes idle.
+    const bool is_short_run = !loop(i).is_constant && !loop(i).range.lo && trips <= natural;
+    std::erase_if(widths, [&](int64_t width) { return width > (is_short_run ? natural : kMostLanesInTile); });
     return widths;
   }
 

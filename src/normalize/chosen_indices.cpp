@@ -96,10 +96,12 @@ bool choose_between_reads(Form& form) {
   bool changed = false;
   for (Statement& statement : form.statements()) {
     const Expr target = statement.target();
-    const auto rule = [&](const Expr& e) { return e == target ? e : with_few_reads(with_choice_outside(form, e)); };
+    const auto rule = [&](const Expr& e) { return with_few_reads(with_choice_outside(form, e)); };
     const auto simplify = [&](Expr& e) {
       const Expr before = e;
-      if (contains(e, Op::Select) && contains(e, Op::Opaque)) e = rewrite(e, rule);
+      // An update must still read the very element that it writes.
+      if (contains(e, Op::Select) && contains(e, Op::Opaque))
+        e = substitute(rewrite(e, rule), rewrite(target, rule), target);
       changed = changed || e != before;
     };
     simplify(statement.value);

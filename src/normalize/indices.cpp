@@ -110,8 +110,9 @@ std::optional<std::pair<Polynomial, Polynomial>> digits_of(const Expr& e) {
       contains(e, Op::Load) || contains(e, Op::Checked))
     return std::nullopt;
   const Polynomial width(e[1]);
-  auto digits = Polynomial(e[0]).divided_by(width);
-  if (digits.first.terms().empty() || digits.first.may_wrap() || width.may_wrap() || !is_exact(digits.second.index()))
+  const Polynomial whole(e[0]);
+  auto digits = whole.divided_by(width);
+  if (digits.first.terms().empty() || whole.may_wrap() || width.may_wrap() || !is_exact(digits.second.index()))
     return std::nullopt;
   return digits;
 }

@@ -3,12 +3,15 @@
 #include <algorithm>
 
 #include "ir/index.h"
+#include "normalize/form.h"
 
 namespace plait::normal {
 namespace {
 
 constexpr int64_t kLargestCoefficient = int64_t{1} << 30;
 constexpr size_t kMostTerms = 40;
+constexpr int64_t kLargestFactorOfAStride = 1 << 16;
+constexpr ptrdiff_t kMostSizesInAStride = 4;
 
 bool hashes_lower(const Expr& a, const Expr& b) { return a->hash < b->hash; }
 
@@ -104,7 +107,12 @@ std::optional<Polynomial> Polynomial::exactly_over(const Polynomial& divisor) co
 }
 
 bool Polynomial::may_wrap() const {
-  return !std::ranges::all_of(terms_, [](const auto& term) { return std::ranges::all_of(term.first, is_affine); });
+  return !std::ranges::all_of(terms_, [](const auto& term) {
+    const auto& [factors, number] = term;
+    const auto sizes = std::ranges::count_if(factors, is_steady);
+    return std::ranges::all_of(factors, is_affine) && std::ssize(factors) <= sizes + 1 &&
+           sizes <= kMostSizesInAStride && (factors.size() < 2 || std::abs(number) <= kLargestFactorOfAStride);
+  });
 }
 
 Expr Polynomial::index() const {

@@ -29,7 +29,7 @@ class Polynomial {
   [[nodiscard]] std::optional<Polynomial> exactly_over(const Polynomial& divisor) const;
 
   [[nodiscard]] const Terms& terms() const { return terms_; }
-  // Counters and sizes cannot overflow, but a sum with an i64 argument can.
+  // A counter times the stride of an array cannot overflow. A sum with an i64 argument can, and so can a hash.
   [[nodiscard]] bool may_wrap() const;
   [[nodiscard]] Expr index() const;
   [[nodiscard]] Expr wide() const;  // as an i64

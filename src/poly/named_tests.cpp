@@ -17,7 +17,7 @@ class NamedTests {
     if (!is_let || statement.combine || statement.is_start) return;
     Statement let = statement;
     if (let.value.scalar() != Scalar::Bool) let.value = as_index(let.value);
-    if (let.value && is_affine(let.value)) lets_.emplace(let.buffer, let);
+    if (let.value) lets_.emplace(let.buffer, let);
   }
 
   [[nodiscard]] bool has_lets() const { return !lets_.empty(); }
@@ -50,7 +50,9 @@ class NamedTests {
       return sides[0] && sides[1] ? apply(e->op, sides) : e;
     }
     const Expr test = e.scalar() == Scalar::Bool ? value_of(e) : Expr();
-    return test ? test : e;
+    if (!test || is_affine(test)) return test ? test : e;
+    // Beside a test on data, the tests on counters still say where it can pass, and where it must.
+    return either(negate(affine_part(negate(test))), both(affine_part(test), e));
   }
 
   std::map<std::string, Statement> lets_;
