@@ -213,7 +213,23 @@ MUTANTS: dict[str, list[tuple[str, str, str]]] = {
     ],
     "normalize/indices.cpp": [
         ("a check is dropped unproved", "[[form.implies(seen, fits)]]", "true"),
+        (
+            "a digit may be too large",
+            "[[form.implies(given, within(digits->second.index(), 0, Polynomial(inner[1]).index()))]]",
+            "true",
+        ),
+        ("a range between lets ends early", "cast(Scalar::I64, max(lo, [[lo + steps]]))", "lo + steps - 1"),
         ("a remainder wraps one late", "select([[lt(x, period)]], x, x - period)", "le(x, period)"),
+    ],
+    "normalize/needless_tests.cpp": [
+        (
+            "a var loses the tests of each write",
+            "tests_on_data([[firsts.at(writer.buffer)]])",
+            "writer",
+        ),
+    ],
+    "normalize/chosen_indices.cpp": [
+        ("chosen reads trade places", "[[select(test, first, second)]]", "select(test, second, first)"),
     ],
     "normalize/flat_indices.cpp": [
         ("a divided loop overruns", "[[is_even_]] ? boolean", "true"),
