@@ -119,7 +119,10 @@ int64_t rounded_width(const For& loop, const Lowering& lowering) {
     });
   });
   const Target& target = lowering.target;
-  if (!is_dense || target.masked_bytes == 0 || narrowest < target.masked_bytes) return loop.width;
+  // A long odd vector cannot be cut evenly, and LLVM takes minutes to mask it lane by lane.
+  constexpr int64_t kLongestOddVector = 64;
+  if (!is_dense || target.masked_bytes == 0 || narrowest < target.masked_bytes)
+    return loop.width + (loop.width > kLongestOddVector ? loop.width % 2 : 0);
   const int64_t lanes =
       std::min(target.vector_bytes / widest, static_cast<int64_t>(std::bit_ceil(static_cast<uint64_t>(loop.width))));
   return panels % lanes == 0 ? (loop.width + lanes - 1) / lanes * lanes : loop.width;

@@ -58,6 +58,10 @@ void limit_code_size(const Body& body, const Target& target, size_t statements) 
   ExprSet seen;
   const auto count = [&](const Expr& e) {
     if (!seen.insert(e).second) return false;
+    // With no masks for its elements, a long gather is a branch for each lane, and those cost far more than their
+    // number.
+    if (e.is(Op::Gather) && !is_true(e[2]) && e.lanes() > 128 && register_bytes < 64)
+      operations += e.lanes() * e.lanes() / 16;
     operations += e.is(Op::Gather) ? e.lanes() : 1 + (((e.lanes() * bytes_of(e.scalar())) - 1) / register_bytes);
     return true;
   };

@@ -1,3 +1,4 @@
+#include <llvm/Analysis/VectorUtils.h>
 #include <llvm/IR/MDBuilder.h>
 
 #include <algorithm>
@@ -178,15 +179,30 @@ llvm::Value* Emitter::gather(const Expr& e) {
   return from_window(e, base, offsets, [&] { return gather_apart(e, base, offsets, mask); });
 }
 
+// Where LLVM makes a branch for each lane, each carries the whole vector along, which takes it quadratic time.
+std::vector<llvm::SmallVector<int, 16>> Emitter::masked_parts(int lanes) {
+  const int width = lanes > 64 ? 16 : lanes;
+  std::vector<llvm::SmallVector<int, 16>> parts;
+  for (int first = 0; first < lanes; first += width)
+    parts.push_back(llvm::createSequentialMask(first, std::min(width, lanes - first), 0));
+  return parts;
+}
+
 llvm::Value* Emitter::gather_apart(const Expr& e, Value* base, Value* offsets, Value* mask) {
   llvm::Type* element = memory_type(e.scalar());
   Value* result = llvm::Constant::getNullValue(memory_type(e.scalar(), e.lanes()));
   const llvm::Align alignment(bytes_of(e.scalar()));
   if (!is_true(e[2]) || (shared_.target.vector_bytes >= kGatheringVectorBytes && bytes_of(e.scalar()) >= 4)) {
-    llvm::Instruction* read =
-        b_.CreateMaskedGather(result->getType(), b_.CreateGEP(element, base, offsets), alignment, mask, result);
-    tag(read, e->name);
-    return from_memory(read, e.scalar());
+    std::vector<Value*> parts;
+    for (const auto& part : masked_parts(e.lanes())) {
+      const auto of = [&](Value* whole) { return b_.CreateShuffleVector(whole, part); };
+      Value* zeros = of(result);
+      llvm::Instruction* read =
+          b_.CreateMaskedGather(zeros->getType(), b_.CreateGEP(element, base, of(offsets)), alignment, of(mask), zeros);
+      tag(read, e->name);
+      parts.push_back(read);
+    }
+    return from_memory(parts.size() == 1 ? parts[0] : llvm::concatenateVectors(b_, parts), e.scalar());
   }
   for (int lane = 0; lane < e.lanes(); ++lane) {
     llvm::Instruction* read =

@@ -221,10 +221,15 @@ void Emitter::scatter(const Store& store, Value* values) {
   Value* base = address(store.buffer, scalar, store.indices[0]);
   Value* offsets = value(store.offsets);
   const llvm::Align alignment(bytes_of(scalar));
-  if (!is_true(store.predicate))
-    return tag(b_.CreateMaskedScatter(values, b_.CreateGEP(memory_type(scalar), base, offsets), alignment,
-                                      value(store.predicate)),
-               store.buffer);
+  if (!is_true(store.predicate)) {
+    Value* mask = value(store.predicate);
+    for (const auto& part : masked_parts(store.value.lanes())) {
+      const auto of = [&](Value* whole) { return b_.CreateShuffleVector(whole, part); };
+      tag(b_.CreateMaskedScatter(of(values), b_.CreateGEP(memory_type(scalar), base, of(offsets)), alignment, of(mask)),
+          store.buffer);
+    }
+    return;
+  }
   for (int lane = 0; lane < store.value.lanes(); ++lane) {
     Value* cell = b_.CreateGEP(memory_type(scalar), base, b_.CreateExtractElement(offsets, lane));
     tag(b_.CreateAlignedStore(b_.CreateExtractElement(values, lane), cell, alignment), store.buffer);

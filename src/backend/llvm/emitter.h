@@ -132,6 +132,7 @@ class Emitter {
 
   // emit_tables.cpp
   Value* load_mask(const Expr& e);
+  static std::vector<llvm::SmallVector<int, 16>> masked_parts(int lanes);
   Value* gather_apart(const Expr& e, Value* base, Value* offsets, Value* mask);
   Value* from_window(const Expr& gather, Value* base, Value* offsets, const std::function<Value*()>& far,
                      int64_t used = 0);
