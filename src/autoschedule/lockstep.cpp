@@ -106,6 +106,10 @@ class Lockstep {
     return !is_local && stride_along(access, loop.var) == Stride::Long;
   }
 
+  [[nodiscard]] bool needs_transpose(const Expr& access, const LoopSketch& lanes, const LoopSketch& steps) const {
+    return jumps_along(access, lanes) && stride_along(access, steps.var) == Stride::Unit;
+  }
+
   [[nodiscard]] ptrdiff_t jumps(const LoopSketch& loop) const {
     return std::ranges::count_if(accesses_, [&](const Expr& access) {
       return jumps_along(access, loop) && std::ranges::all_of(hot_.loops, [&](const LoopSketch& other) {
@@ -152,9 +156,7 @@ class Lockstep {
     for (const Sketch* other : group_) {
       if (!other->is_named || other->loops.size() <= shared_ || other->value.is(Op::Load)) continue;
       const LoopSketch& loop = other->loops.back();
-      const auto is_column = [&](const Expr& access) {
-        return jumps_along(access, lanes) && stride_along(access, loop.var) == Stride::Unit;
-      };
+      const auto is_column = [&](const Expr& access) { return needs_transpose(access, lanes, loop); };
       if (loop.trips >= 2 * kJammedRows && other->operations <= kJammedRows &&
           std::ranges::any_of(other->accesses(), is_column) && done.insert(loop.var).second)
         draft_.add(other->name, "unroll", {loop.name, std::min<int64_t>(draft_.lanes(*other), 16)});
@@ -168,9 +170,7 @@ class Lockstep {
       return mentions(access, lanes.var) && stride_along(access, steps->var) == Stride::Long &&
              !jumps_along(access, lanes);
     };
-    const auto is_column = [&](const Expr& access) {
-      return jumps_along(access, lanes) && stride_along(access, steps->var) == Stride::Unit;
-    };
+    const auto is_column = [&](const Expr& access) { return needs_transpose(access, lanes, *steps); };
     // What the steps only pass on can stay in registers, if the lanes go down the columns.
     const auto is_state = [&](const Sketch* each) { return !mentions(each->statement->target(), steps->var); };
     const bool has_rows = is_perfect() && jumps(lanes) == 0 && std::ranges::any_of(accesses_, is_row);

@@ -225,8 +225,6 @@ bool simplify_indices(Form& form) {
     });
     needs_boxes = needs_boxes ||
                   (statement.outer < statement.loops.size() && form.is_let(statement) && may_simplify(statement.value));
-  }
-  for (Statement& statement : form.statements()) {
     for (Range& loop : statement.loops) loop.hi = loop.lo ? noting(loop.hi, plain_end(loop.lo, loop.hi)) : loop.hi;
   }
   if (needs_boxes) bound_lets(form);
