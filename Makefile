@@ -22,7 +22,7 @@ test-long: COUNT ?= 20000
 test-long: configure
 	cmake --build build -j $(JOBS) --target plait_random
 	{ seq $(SEED) 250 $$(($(SEED) + $(COUNT) - 1)) | awk '{ print NR % 2 ? "code" : "auto", $$1, 250 }'; \
-	  echo proof $(SEED) 1500; } | OMP_WAIT_POLICY=passive xargs -L 1 -P $(JOBS) \
+	  echo proof $(SEED) 1500; echo groups $(SEED) 1000; } | OMP_WAIT_POLICY=passive xargs -L 1 -P $(JOBS) \
 	  sh -c 'PLAIT_RANDOM_SEED=$$1 PLAIT_RANDOM_COUNT=$$2 build/bin/plait_random $$0'
 
 test-mutants: configure

@@ -1,4 +1,4 @@
-"""The time from text to callable code: the fast matmul, Harris, and chains of stencils of growing length."""
+"""The time from text to callable code: the fast matmul, Harris, chains of stencils, and stacks of equal layers."""
 
 from __future__ import annotations
 
@@ -9,7 +9,8 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
-from harness import BUILD, ROOT, Kernel, print_table
+import numpy as np
+from harness import BUILD, ROOT, Kernel, aligned, interleaved, print_table, workers_apart
 
 REPEATS = 3
 MATMUL_REPEATS = 11
@@ -31,6 +32,39 @@ def chain(stages: int) -> str:
             f"{name}.store_at({host}, yo).compute_at({host}, yi).vectorize(x, 8)" for name in names[last - 4 : last]
         ]
     return "\n".join([*lines, "}"])
+
+
+def perceptron(layers: int, stacked: bool) -> str:
+    """Each layer's weights are an argument, or they all lie in one."""
+    weights = f"w: f32[{layers}, D, D]" if stacked else ", ".join(f"w{n}: f32[D, D]" for n in range(layers))
+    lines = [f"kernel net(h0: f32[B, D], {weights}) -> (h{layers}: f32[B, D]) {{"]
+    for n in range(layers):
+        product = f"sum(h{n}[i, k] * w{f'[{n}, ' if stacked else f'{n}['}k, j] for k in 0..D)"
+        lines.append(f"{'let ' if n + 1 < layers else ''}h{n + 1}[i, j] = max({product}, 0)")
+    return "\n".join([*lines, "}"])
+
+
+def print_layers(folder: str) -> None:
+    """All layers get the same weights in memory, so that the stack's stay in the cache as the lone layer's do."""
+    sizes = {"B": 64, "D": 256}
+    weights = aligned((256, 256), np.float32, 1) / np.float32(8)
+    first, last = aligned((64, 256), np.float32, 2), aligned((64, 256), np.float32)
+    cases = {"1": (1, False), "100, an argument each": (100, False), "100, in one array": (100, True)}
+    compile_s, runners = {}, {}
+    for label, (layers, stacked) in cases.items():
+        path = Path(folder, "net.plait")
+        path.write_text(perceptron(layers, stacked))
+        kernels = [Kernel(path, "auto", sizes) for _ in range(MATMUL_REPEATS)]
+        compile_s[label] = statistics.median(kernel.compile_s for kernel in kernels)
+        given = [np.broadcast_to(weights, (layers, 256, 256))] if stacked else [weights] * layers
+        runners[label] = kernels[0].bind(first, *given, last)
+    with workers_apart():
+        seconds = interleaved(runners, 0.5)
+    rows = [
+        [label, f"{1e3 * compile_s[label]:.0f}", f"{1e6 * seconds[label] / layers:.0f}"]
+        for label, (layers, _) in cases.items()
+    ]
+    print_table("Equal layers under auto", ("layers", "compile, ms", "run, us a layer"), rows)
 
 
 def row(label: str, path: Path | str, stages: int) -> list[str]:
@@ -66,6 +100,7 @@ def main() -> None:
             path = Path(folder, f"chain{stages}.plait")
             path.write_text(chain(stages))
             rows.append(row(f"chain of {stages}", path, stages))
+        print_layers(folder)
     header = ("kernel", "sizes given, ms", "per stage", "any size, ms", "per stage")
     print_table("Compile time, with the proof", header, rows)
     print_fast_matmul()

@@ -5,6 +5,13 @@
 Stage& normalize() {
   return add("normalize", {});
 }
+// Start a group, which is compiled alone; like names a stage of an equal group to run as.
+Stage& group() {
+  return add("group", {});
+}
+Stage& group(const Term& like) {
+  return add("group", {like});
+}
 // Cut a loop into tiles of n; tail is guard, shift_inwards or round_up.
 Stage& split(const Term& i, const Term& outer, const Term& inner, const Term& n) {
   return add("split", {i, outer, inner, n});

@@ -12,6 +12,10 @@ class Directives(ABC):
         """On the kernel's name, first: bring the kernel to its normal form."""
         return self._add("normalize")
 
+    def group(self, like: str | None = None) -> Self:
+        """Start a group, which is compiled alone; like names a stage of an equal group to run as."""
+        return self._add("group", like)
+
     def split(self, i: str, outer: str, inner: str, n: int, tail: str | None = None) -> Self:
         """Cut a loop into tiles of n; tail is guard, shift_inwards or round_up."""
         return self._add("split", i, outer, inner, n, tail)

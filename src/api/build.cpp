@@ -8,6 +8,7 @@
 #include "backend/llvm/standalone.h"
 #include "backend/source/source_backend.h"
 #include "compile/backend.h"
+#include "compile/native.h"
 #include "ir/print.h"
 
 namespace plait {
@@ -102,7 +103,7 @@ std::string Build::emit(const std::string& form, PassTimes& times) const {
     return backend_for(target).file(scheduled.nests, target, form, request.symbol, times);
   if (form == "c") return source(times);
   if (form == "o") return object(times);
-  if (form == "a") return archive_of(object(times), request.symbol + ".o");
+  if (form == "a") return archive_of({object(times)}, request.symbol + ".o");
   std::vector<std::string> flags = libraries();
   flags.insert(flags.begin(), "-shared");
   return run_c_compiler(target, "kernel.o", object(times), flags);
@@ -126,7 +127,7 @@ std::vector<std::pair<Target, Nest>> Build::lowered(PassTimes& times) const {
   std::vector<std::pair<Target, Nest>> nests;
   for (const auto& [target, scheduled] : versions)
     nests.emplace_back(request.portable ? without_host_features(target) : target,
-                       lower(scheduled.nests, target, {}, times));
+                       lower(scheduled.nests, target, {.keeps_groups = is_llvm_cpu(target)}, times));
   return nests;
 }
 

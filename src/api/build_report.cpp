@@ -68,7 +68,8 @@ Json describe_nests(const Algorithm& algorithm, const Build::Version& version, c
     const auto& [condition, nest] = scheduled.nests[i];
     std::optional<Nest> alone;
     PassTimes ignored;
-    if (lowered != nullptr && scheduled.nests.size() > 1) alone = lower({{boolean(true), nest}}, target, {}, ignored);
+    if (lowered != nullptr && (scheduled.nests.size() > 1 || nest.calls))
+      alone = lower({{boolean(true), nest}}, target, {}, ignored);
     Json::Object fields;
     if (!is_true(condition)) fields.emplace_back("condition", to_string(condition));
     const AppliedSchedule applied{algorithm, scheduled.variants[i].directives, params, nest, alone ? &*alone : lowered};

@@ -9,14 +9,18 @@
 #include <utility>
 
 #include "autoschedule/contraction_shape.h"
+#include "autoschedule/cuts.h"
 #include "autoschedule/size_classes.h"
+#include "compile/native.h"
 #include "lower/gpu/lower.h"
 #include "model/model.h"
 #include "normalize/form.h"
 #include "poly/proof.h"
 #include "schedule/build_nest.h"
+#include "schedule/groups.h"
 #include "schedule/judge.h"
 #include "support/budget.h"
+#include "support/parallel.h"
 
 namespace plait {
 namespace {
@@ -26,6 +30,9 @@ constexpr double kMostGrowth = 32;
 // Its lanes may each have an address and a mask to work out.
 constexpr double kSizeOfADividedRead = 128;
 constexpr int kProofsOfTheWrittenForm = 8;
+// Each distinct group is compiled for each class of sizes.
+constexpr size_t kMostGroupsInClasses = 24;
+constexpr size_t kCostOfOtherBackEnds = 2;
 
 // Whether the arrays that the normal form adds outgrow the cache.
 bool has_expanded_locals(const Algorithm& written, const Problem& normal, const Directives& directives) {
@@ -181,9 +188,7 @@ void add_variant(Scheduled& result, const Algorithm& algorithm, std::shared_ptr<
   }
 }
 
-}  // namespace
-
-Scheduled schedule_automatically(const Algorithm& algorithm, const Target& target, PassTimes& times) {
+Scheduled schedule_whole(const Algorithm& algorithm, const Target& target, PassTimes& times) {
   const auto form = times.measure("auto", [&] { return form_to_schedule(algorithm); });
   Scheduled result;
   Algorithm rest = algorithm;
@@ -193,6 +198,75 @@ Scheduled schedule_automatically(const Algorithm& algorithm, const Target& targe
     rest = narrowed(std::move(rest), negate(calls.condition));
   }
   return result;
+}
+
+struct CheckedGroup {
+  Algorithm algorithm;
+  std::shared_ptr<const Algorithm> form;
+};
+
+// The group with the most work stands for the kernel. The narrowest classes go first if there are too many.
+std::vector<SizeClass> classes_of_groups(const std::vector<CheckedGroup>& groups, size_t calls, const Target& target) {
+  const size_t compiled = is_llvm_cpu(target) ? groups.size() : calls * kCostOfOtherBackEnds;
+  const CheckedGroup& heaviest =
+      *std::ranges::max_element(groups, {}, [](const CheckedGroup& each) { return guessed_work(each.algorithm); });
+  std::vector<SizeClass> classes = size_classes(heaviest.algorithm, heaviest.form, target);
+  while (classes.size() > std::max<size_t>(kMostGroupsInClasses / compiled, 2)) {
+    const auto narrow = std::find_if_not(classes.begin(), classes.end() - 1, std::mem_fn(&SizeClass::is_small));
+    classes.erase(narrow + 1 != classes.end() ? narrow : classes.begin());
+  }
+  return classes;
+}
+
+Scheduled schedule_groups(Graph graph, const Signature& kernel, const Target& target, PassTimes& times) {
+  const std::vector<size_t> distinct = graph.distinct();
+  std::vector<CheckedGroup> groups(distinct.size());
+  run_in_parallel(groups.size(), times, [&](size_t i, PassTimes& own) {
+    groups[i].algorithm = own.measure("check", [&] { return standalone(graph.groups[distinct[i]]); });
+    groups[i].form = own.measure("auto", [&] { return form_to_schedule(groups[i].algorithm); });
+  });
+  Scheduled result;
+  Signature assumed = kernel;
+  for (const SizeClass& calls :
+       times.measure("auto", [&] { return classes_of_groups(groups, graph.groups.size(), target); })) {
+    assumed.requirements.push_back({calls.condition});
+    std::vector<Scheduled> parts(groups.size());
+    run_in_parallel(groups.size(), times, [&](size_t i, PassTimes& own) {
+      const Algorithm group = with_assumptions(groups[i].algorithm, assumed);
+      const auto form = own.measure("auto", [&] { return form_for_calls(group, groups[i].form); });
+      add_variant(parts[i], group, form, calls, target, own);
+    });
+    std::vector<std::shared_ptr<const Nest>> nests(graph.groups.size());
+    result.decisions.clear();
+    for (size_t i = 0; Scheduled& part : parts) {
+      Group& group = graph.groups[distinct[i]];
+      nests[distinct[i++]] = std::make_shared<Nest>(std::move(part.nests[0].second));
+      group.directives = std::move(part.variants[0].directives);
+      std::ranges::move(part.decisions, std::back_inserter(result.decisions));
+      for (const std::string& note : part.notes)
+        result.notes.push_back(fmt::format("in the group of {}, {}", plain_name(group.first_stage()), note));
+    }
+    result.nests.emplace_back(calls.condition,
+                              times.measure("groups", [&] { return link_groups(graph, assumed, nests); }));
+    result.variants.push_back({calls.condition, directives_of(graph)});
+    assumed.requirements.back().condition = negate(calls.condition);
+  }
+  return result;
+}
+
+}  // namespace
+
+Scheduled schedule_automatically(const Algorithm& algorithm, const Target& target, PassTimes& times) {
+  try {
+    if (auto graph = times.measure("groups", [&] { return chosen_graph(algorithm, target); }))
+      return schedule_groups(*std::move(graph), algorithm.signature, target, times);
+  } catch (const Error& error) {
+    Scheduled result = schedule_whole(algorithm, target, times);
+    result.notes.push_back(
+        fmt::format("auto's choice failed ({}), so the kernel is not cut into groups", error.message));
+    return result;
+  }
+  return schedule_whole(algorithm, target, times);
 }
 
 }  // namespace plait

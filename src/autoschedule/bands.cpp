@@ -19,7 +19,7 @@ constexpr double kThinnestShare = 0.02;
 
 // A statement, or the statements of a recurrence that share a nest.
 struct Member {
-  Group sketches;
+  Sketches sketches;
   size_t shared = 0;           // the loops around it that hold its neighbours too
   bool is_fit = false;         // it may join a run
   std::optional<size_t> loop;  // the one that is cut into bands
@@ -254,7 +254,7 @@ class Bands {
       loop.trips = static_cast<double>(width);
       loop.is_constant = true;
     }
-    Group group;
+    Sketches group;
     for (Sketch& piece : pieces) group.push_back(&piece);
     if (shares_steps) return draft_.add(pieces[0].name, "vectorize", {member.cut().name, draft_.lanes(pieces[0])});
     // With a whole row of the band in its lanes, a recurrence keeps the row before in registers.

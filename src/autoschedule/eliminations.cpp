@@ -12,7 +12,7 @@ namespace {
 // the loops of the first update, the nest can be tiled.
 class Elimination {
  public:
-  Elimination(Draft& draft, const Group& group, const Sketch& lead)
+  Elimination(Draft& draft, const Sketches& group, const Sketch& lead)
       : draft_(draft), group_(group), lead_(lead), row_(lead.loops[0].name), column_(lead.loops[1].name) {}
 
   bool run() {
@@ -63,7 +63,7 @@ class Elimination {
   }
 
   Draft& draft_;
-  const Group& group_;
+  const Sketches& group_;
   const Sketch& lead_;
   std::string row_;
   std::string column_;
@@ -71,7 +71,7 @@ class Elimination {
 
 }  // namespace
 
-bool isolate_pivots(Draft& draft, const Group& group) {
+bool isolate_pivots(Draft& draft, const Sketches& group) {
   const Sketch& sketch = *group.back();
   const Exprs& cell = sketch.statement->indices;
   Exprs reads;  // of the arrays that change
@@ -121,7 +121,7 @@ bool isolate_pivots(Draft& draft, const Group& group) {
   return true;
 }
 
-bool schedule_solver(Draft& draft, const Group& group) {
+bool schedule_solver(Draft& draft, const Sketches& group) {
   const size_t deepest = hottest(group).loops.size();
   const auto lead = std::ranges::find_if(
       group, [&](const Sketch* sketch) { return sketch->is_reduction() && sketch->loops.size() == deepest; });

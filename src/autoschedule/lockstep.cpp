@@ -17,7 +17,7 @@ constexpr double kLatencyOfHeavySteps = 60;
 
 class Lockstep {
  public:
-  Lockstep(Draft& draft, const Group& group, size_t from, bool may_thread)
+  Lockstep(Draft& draft, const Sketches& group, size_t from, bool may_thread)
       : draft_(draft),
         group_(group),
         hot_(hottest(group)),
@@ -228,7 +228,7 @@ class Lockstep {
       draft_.add(hot_.name, "parallel", {first_takes_them ? first.name : lanes.name});
     for (const Sketch* other : group_) unroll_copy(*other, lanes);
     std::set<std::string> fetched;
-    for (const Sketch* other : has_rows && !streams ? group_ : Group()) {
+    for (const Sketch* other : has_rows && !streams ? group_ : Sketches()) {
       for (const Expr& read : other->loads) {
         const double bytes = draft_.problem.arrays.strides.at(read->name).back() * bytes_of(read.scalar());
         if (other->is_named && is_row(read) && array_of(read).kind == BufferKind::Input &&
@@ -249,7 +249,7 @@ class Lockstep {
   }
 
   Draft& draft_;
-  const Group& group_;
+  const Sketches& group_;
   const Sketch& hot_;
   size_t from_;
   bool may_thread_;
@@ -262,7 +262,7 @@ class Lockstep {
 
 }  // namespace
 
-bool run_in_lockstep(Draft& draft, const Group& group, size_t from, bool may_thread) {
+bool run_in_lockstep(Draft& draft, const Sketches& group, size_t from, bool may_thread) {
   return Lockstep(draft, group, from, may_thread).run();
 }
 

@@ -12,13 +12,13 @@ namespace {
 
 constexpr double kTightLoop = 12;  // instructions
 
-double work_of(const Group& group, size_t from) {
+double work_of(const Sketches& group, size_t from) {
   return std::accumulate(group.begin(), group.end(), 0.0,
                          [from](double sum, const Sketch* sketch) { return sum + sketch->work(from); });
 }
 
 // Gives each statement its own nest, from the outermost loop at which that is legal.
-void distribute(Draft& draft, const Group& group, size_t deepest) {
+void distribute(Draft& draft, const Sketches& group, size_t deepest) {
   if (draft.problem.algorithm.is_normal) return;
   for (Sketch* sketch : group) {
     if (!sketch->is_reduction() || sketch->is_let || !sketch->is_named) continue;
@@ -34,8 +34,8 @@ void distribute(Draft& draft, const Group& group, size_t deepest) {
 }
 
 // Those of `group` that the text puts in the loop of `sketch` at `depth`.
-Group sharing_loop(const Group& group, const Sketch& sketch, size_t depth) {
-  Group sharing;
+Sketches sharing_loop(const Sketches& group, const Sketch& sketch, size_t depth) {
+  Sketches sharing;
   std::ranges::copy_if(group, std::back_inserter(sharing), [&](const Sketch* other) {
     return other->loops.size() > depth && other->loops[depth].var == sketch.loops[depth].var;
   });
@@ -43,12 +43,12 @@ Group sharing_loop(const Group& group, const Sketch& sketch, size_t depth) {
 }
 
 // Threads on the outermost loop that the statements still share, if any can have them.
-void thread_shared_loops(Draft& draft, const Group& group) {
+void thread_shared_loops(Draft& draft, const Sketches& group) {
   for (const Sketch* sketch : group) {
     if (!sketch->is_named || sketch->is_scheduled || draft.is_threaded(*sketch)) continue;
     for (size_t depth = 0, shared = draft.shared_depth(*sketch); depth < shared; ++depth) {
       const LoopSketch& loop = sketch->loops[depth];
-      const Group sharing = sharing_loop(group, *sketch, depth);
+      const Sketches sharing = sharing_loop(group, *sketch, depth);
       const bool is_first = &hottest(sharing) == sketch;
       // A strip chooses its elements through the bounds of a loop further in.
       const auto is_in_strip = [&](const Range& inner) {
@@ -65,13 +65,13 @@ void thread_shared_loops(Draft& draft, const Group& group) {
 }
 
 // Statements that all stand in one innermost loop take their lanes together.
-void vectorize_shared_loop(Draft& draft, const Group& group) {
+void vectorize_shared_loop(Draft& draft, const Sketches& group) {
   for (const Sketch* sketch : group) {
     if (!sketch->is_named || sketch->is_scheduled || sketch->loops.empty() ||
         draft.shared_depth(*sketch) < sketch->loops.size())
       continue;
     const size_t depth = sketch->loops.size() - 1;
-    const Group sharing = sharing_loop(group, *sketch, depth);
+    const Sketches sharing = sharing_loop(group, *sketch, depth);
     const auto is_plain = [&](const Sketch* other) {
       return other->loops.size() == depth + 1 && densest_loop(*other, depth) &&
              std::ranges::all_of(other->statement->indices, [&](const Expr& index) {
@@ -102,7 +102,7 @@ void vectorize_shared_loop(Draft& draft, const Group& group) {
   }
 }
 
-void schedule_group(Draft& draft, const Group& group) {
+void schedule_group(Draft& draft, const Sketches& group) {
   const Sketch& hot = hottest(group);
   // A reduction that reads other results of its own is an elimination, which does better in tiles.
   const bool is_elimination =
@@ -121,7 +121,7 @@ void schedule_group(Draft& draft, const Group& group) {
     return;
   }
   distribute(draft, group, 0);
-  Group together;
+  Sketches together;
   std::ranges::copy_if(group, std::back_inserter(together),
                        [&](const Sketch* sketch) { return !sketch->is_named || draft.shared_depth(*sketch) > 0; });
   const bool is_tangled = hot.is_named && together.size() == group.size();
@@ -136,7 +136,8 @@ void schedule_group(Draft& draft, const Group& group) {
   thread_shared_loops(draft, group);
   // Inside a loop over time, the nests may each be recurrences of their own.
   for (size_t first = 0, last = 0; first < group.size(); first = last) {
-    const Group inner = group[first]->loops.size() > 1 ? sharing_loop(group, *group[first], 1) : Group{group[first]};
+    const Sketches inner =
+        group[first]->loops.size() > 1 ? sharing_loop(group, *group[first], 1) : Sketches{group[first]};
     last = first + inner.size();
     if (inner.size() < group.size() && inner[0]->statement->outer > 1) run_in_lockstep(draft, inner, 1);
   }
@@ -145,7 +146,7 @@ void schedule_group(Draft& draft, const Group& group) {
 
 }  // namespace
 
-Sketch& hottest(const Group& group) {
+Sketch& hottest(const Sketches& group) {
   return **std::ranges::max_element(group, {}, [](const Sketch* sketch) { return sketch->work(); });
 }
 
@@ -156,8 +157,8 @@ void add_wavefront(Draft& draft, const std::string& stage, const std::string& ou
   draft.add(stage, "parallel", {outer});
 }
 
-std::vector<Group> open_nests(Draft& draft) {
-  std::vector<Group> nests;
+std::vector<Sketches> open_nests(Draft& draft) {
+  std::vector<Sketches> nests;
   for (Sketch& sketch : draft.sketches) {
     if (sketch.is_inlined || sketch.is_scheduled || sketch.statement->outer == 0) continue;
     if (nests.empty() || nests.back()[0]->loops[0].var != sketch.loops[0].var) nests.emplace_back();
@@ -167,11 +168,11 @@ std::vector<Group> open_nests(Draft& draft) {
 }
 
 void tile_time_loops(Draft& draft) {
-  for (const Group& group : open_nests(draft)) tile_time(draft, group);
+  for (const Sketches& group : open_nests(draft)) tile_time(draft, group);
 }
 
 void schedule_shared_loops(Draft& draft) {
-  for (const Group& group : open_nests(draft)) schedule_group(draft, group);
+  for (const Sketches& group : open_nests(draft)) schedule_group(draft, group);
 }
 
 }  // namespace plait

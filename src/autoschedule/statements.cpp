@@ -155,7 +155,7 @@ void schedule_statement(Draft& draft, Sketch& sketch, size_t from, bool may_thre
 }
 
 void schedule_statements(Draft& draft) {
-  for (Group& nest : open_nests(draft)) {
+  for (Sketches& nest : open_nests(draft)) {
     // The largest writer decides which core holds which part of its array, and the others follow it.
     const std::string knob = hottest(nest).name + ".threads_inside";
     std::ranges::stable_sort(nest, std::greater{},

@@ -14,7 +14,7 @@ constexpr int64_t kFewestTimeSteps = 4;
 
 // How far a stencil's reads reach along its loop at `depth`, if every read of a written array is its own cell moved by
 // constants.
-std::optional<int64_t> stencil_radius(const Group& group, size_t depth) {
+std::optional<int64_t> stencil_radius(const Sketches& group, size_t depth) {
   int64_t radius = 0;
   for (const Sketch* sketch : group) {
     const Exprs& cell = sketch->statement->indices;
@@ -46,9 +46,9 @@ int64_t even_steps(const LoopSketch& time, int64_t most, int64_t threads) {
 
 }  // namespace
 
-bool tile_time(Draft& draft, const Group& all) {
+bool tile_time(Draft& draft, const Sketches& all) {
   // A statement that sets a row just outside the next sweep, or the last, can join that sweep.
-  Group group;
+  Sketches group;
   const size_t deepest = hottest(all).loops.size();
   std::ranges::copy_if(all, std::back_inserter(group),
                        [&](const Sketch* sketch) { return sketch->loops.size() == deepest; });
@@ -116,7 +116,7 @@ bool tile_time(Draft& draft, const Group& all) {
   });
 }
 
-bool jam_sweep(Draft& draft, const Group& group) {
+bool jam_sweep(Draft& draft, const Sketches& group) {
   const auto waits_for = [&](const Sketch* writer) {
     const Exprs& cell = writer->statement->indices;
     // One colour of a chequerboard reads only the other.

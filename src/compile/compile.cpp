@@ -6,6 +6,7 @@
 #include "compile/counterexamples.h"
 #include "normalize/normalize.h"
 #include "poly/check_algorithm.h"
+#include "schedule/groups.h"
 #include "schedule/judge.h"
 
 namespace plait {
@@ -20,6 +21,15 @@ bool is_written_by_plain_indices(const Algorithm& algorithm) {
   } catch (const Error& refusal) {
     if (refusal.kind == ErrorKind::Internal) throw;
     return false;
+  }
+}
+
+Nest proved_or_blamed(const Algorithm& algorithm, const Directives& directives, PassTimes& times) {
+  if (has_groups(directives)) return nest_by_groups(algorithm, directives, times, proved_or_blamed);
+  try {
+    return proved_nest(algorithm, directives, times);
+  } catch (const Error& refusal) {
+    throw blame(tried_refusal(refusal, algorithm, directives), algorithm, directives);
   }
 }
 
@@ -53,12 +63,8 @@ ProvedNests prove_schedule(const Algorithm& algorithm, const std::vector<Variant
   for (const Variant& variant : variants) {
     // A variant may rely on its own condition, and on the failure of those before it.
     known.push_back({variant.condition});
-    try {
-      nests.emplace_back(variant.condition, proved_nest(narrowed, variant.directives, times));
-    } catch (const Error& refusal) {
-      if (!blames) throw;
-      throw blame(tried_refusal(refusal, narrowed, variant.directives), narrowed, variant.directives);
-    }
+    nests.emplace_back(variant.condition,
+                       (blames ? proved_or_blamed : proved_nest)(narrowed, variant.directives, times));
     known.back().condition = negate(variant.condition);
   }
   return nests;

@@ -3,6 +3,7 @@
 #include "backend/llvm/llvm_backend.h"
 #include "backend/source/source_backend.h"
 #include "compile/backend.h"
+#include "compile/fingerprint.h"
 #include "compile/native.h"
 #include "ir/print.h"
 
@@ -30,6 +31,11 @@ class NativeExecutable final : public Executable {
   int64_t* counters_;
 };
 
+Nest lowered_for(ProvedNests nests, const Target& target, LowerOptions options, PassTimes& times) {
+  options.keeps_groups = is_llvm_cpu(target);
+  return lower(std::move(nests), target, options, times);
+}
+
 class CpuBackend final : public Backend {
  public:
   std::unique_ptr<Executable> load(ProvedNests nests, const Target& target, const LowerOptions& options,
@@ -37,7 +43,7 @@ class CpuBackend final : public Backend {
     if (!target.runs_here())
       throw Error(ErrorKind::Target, fmt::format("this machine cannot run code for {}", target.name), {},
                   "use --target host");
-    const Nest lowered = lower(std::move(nests), target, options, times);
+    const Nest lowered = lowered_for(std::move(nests), target, options, times);
     if (is_c(target)) {
       const std::string source = generate_c(lowered, kEntrySymbol) + packed_entry_in_c(lowered.signature, kEntrySymbol);
       const std::string library = times.measure("c compiler", [&] {
@@ -47,7 +53,7 @@ class CpuBackend final : public Backend {
       return std::make_unique<NativeExecutable<LoadedLibrary>>(library, false);
     }
     const bool counts = any_statement(lowered.body, [](const Stmt& stmt) { return stmt.as<Count>() != nullptr; });
-    const std::string object = generate_code(lowered, target, kEntrySymbol, CodeFormat::Object, times);
+    const std::string object = generate_loadable(lowered, target, kEntrySymbol, times);
     return times.measure("load", [&] { return std::make_unique<NativeExecutable<LoadedCode>>(object, counts); });
   }
 
@@ -58,7 +64,7 @@ class CpuBackend final : public Backend {
     if (!is_c(target)) views.insert(views.end(), {"llvm", "asm"});
     require_view(target, view, views);
     const bool needs_llvm = view == "asm" || view == "llvm";
-    const Nest lowered = lower(std::move(nests), target, {.stop_after = needs_llvm ? "" : view}, times);
+    const Nest lowered = lowered_for(std::move(nests), target, {.stop_after = needs_llvm ? "" : view}, times);
     return needs_llvm ? generate_code(lowered, target, symbol,
                                       view == "asm" ? CodeFormat::Assembly : CodeFormat::LlvmIr, times)
                       : to_string(lowered);
@@ -67,11 +73,21 @@ class CpuBackend final : public Backend {
 
 }  // namespace
 
-bool is_native(const Target& target) { return target.family == Family::Cpu && !is_c(target) && target.runs_here(); }
+bool is_llvm_cpu(const Target& target) { return target.family == Family::Cpu && !is_c(target); }
+bool is_native(const Target& target) { return is_llvm_cpu(target) && target.runs_here(); }
 
-std::string native_object(ProvedNests nests, const Target& target, const LowerOptions& options, PassTimes& times) {
-  return generate_code(lower(std::move(nests), target, options, times), target, kEntrySymbol, CodeFormat::Object,
-                       times);
+std::string native_object(ProvedNests nests, const Target& target, const LowerOptions& options, PassTimes& times,
+                          const CodeCache* cache) {
+  const Nest lowered = lowered_for(std::move(nests), target, options, times);
+  const ObjectCache of_groups = [&](const std::string& module, const std::function<std::string()>& compile) {
+    const std::string key = module_key(module, target);
+    if (auto kept = cache->find(key)) return *std::move(kept);
+    const std::string object = compile();
+    cache->store(key, fmt::format("a group of {} for {}", lowered.signature.name, target.name), object);
+    return object;
+  };
+  const bool is_kept = cache != nullptr && cache->why_off().empty();
+  return generate_loadable(lowered, target, kEntrySymbol, times, is_kept ? of_groups : ObjectCache());
 }
 
 std::unique_ptr<Executable> load_native(const std::string& object, PassTimes& times) {

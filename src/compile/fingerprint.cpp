@@ -131,6 +131,12 @@ std::string code_key(const Algorithm& algorithm, const std::vector<Variant>* var
   return print.digest();
 }
 
+std::string module_key(const std::string& module, const Target& target) {
+  Fingerprint print;
+  print.add(build_id(), loaded_llvm_version(), host_processor(), fingerprint_of(target), module);
+  return print.digest();
+}
+
 const std::string& build_id() {
   static const std::string kId = [] {
     std::string id;

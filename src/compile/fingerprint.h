@@ -16,6 +16,9 @@ std::string fingerprint_of(const Algorithm& algorithm);
 std::string code_key(const Algorithm& algorithm, const std::vector<Variant>* variants, const Target& target,
                      const LowerOptions& options);
 
+// For the machine code of a module of LLVM's, from its text.
+std::string module_key(const std::string& module, const Target& target);
+
 // A target's name and all that describes it but its threads.
 std::string fingerprint_of(const Target& target);
 

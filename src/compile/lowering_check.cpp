@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "compile/calls.h"
+#include "compile/native.h"
 
 namespace plait {
 namespace {
@@ -19,6 +20,7 @@ std::string fault_in_any_placement(const symbolic::Checker& checker, const Nest&
 LoweringCheck::LoweringCheck(ProvedNests nests, Target target, LowerOptions options)
     : nests_(std::move(nests)), target_(std::move(target)), options_(std::move(options)) {
   PassTimes ignored;
+  options_.keeps_groups = is_llvm_cpu(target_);
   if (target_.family != Family::Gpu) lowered_ = lower(nests_, target_, options_, ignored);
 }
 

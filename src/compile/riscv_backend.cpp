@@ -76,7 +76,7 @@ class RiscvBackend final : public Backend {
     std::string object =
         times.measure("riscv elf", [&] { return riscv::write_elf(program.function, program.code, symbol).bytes; });
     if (extension == "o") return object;
-    return extension == "a" ? archive_of(object, symbol + ".o")
+    return extension == "a" ? archive_of({object}, symbol + ".o")
                             : run_c_compiler(target, "kernel.o", object, {"-shared"});
   }
 

@@ -5,6 +5,7 @@
 
 #include "explore/question.h"
 #include "schedule/build_nest.h"
+#include "schedule/groups.h"
 
 namespace plait {
 namespace {
@@ -13,7 +14,7 @@ constexpr int64_t kMostSteps = 1000000;
 constexpr double kLargestExtent = 32;
 constexpr size_t kMostCells = 4096;
 
-using Point = std::vector<int64_t>;
+using Coordinates = std::vector<int64_t>;
 
 // Goes through a nest's stores in order, with threads and lanes taken in turn.
 class Walker : public Iteration {
@@ -37,8 +38,8 @@ class Walker : public Iteration {
     }
   }
 
-  [[nodiscard]] Point values(const Exprs& indices) const {
-    Point point;
+  [[nodiscard]] Coordinates values(const Exprs& indices) const {
+    Coordinates point;
     for (const Expr& index : indices) point.push_back(value(index));
     return point;
   }
@@ -54,8 +55,8 @@ bool is_instance(const Store& store, const Statement& stage) {
          origin.statement.loops.size() == stage.loops.size();
 }
 
-Point point_of(const Store& store, const Walker& walker) {
-  Point point = walker.values(store.origin->iterators);
+Coordinates point_of(const Store& store, const Walker& walker) {
+  Coordinates point = walker.values(store.origin->iterators);
   point.resize(store.origin->statement.loops.size());
   return point;
 }
@@ -64,15 +65,15 @@ bool follows_data(const Exprs& indices) {
   return std::ranges::any_of(indices, [](const Expr& index) { return contains(index, Op::Load); });
 }
 
-using Dependences = std::set<std::pair<Point, Point>>;
+using Dependences = std::set<std::pair<Coordinates, Coordinates>>;
 
 // Between the stage's own points, through the array that it writes: flow, anti and output alike.
 Dependences dependences_of(const Nest& naive, const Statement& stage) {
   struct Uses {
-    std::optional<Point> writer;
-    std::vector<Point> readers;
+    std::optional<Coordinates> writer;
+    std::vector<Coordinates> readers;
   };
-  std::map<Point, Uses> cells;
+  std::map<Coordinates, Uses> cells;
   std::map<const Store*, std::vector<Read>> own_reads;
   Dependences found;
   Walker([&](const Store& store, const Walker& walker) {
@@ -86,7 +87,7 @@ Dependences dependences_of(const Nest& naive, const Statement& stage) {
         return read.load->name != stage.buffer || !read.folds.empty() || follows_data(indices_of(read.load));
       });
     }
-    const Point point = point_of(store, walker);
+    const Coordinates point = point_of(store, walker);
     for (const Read& read : own_reads[&store]) {
       if (walker.value(read.condition) == 0) continue;
       Uses& uses = cells[walker.values(indices_of(read.load))];
@@ -95,7 +96,7 @@ Dependences dependences_of(const Nest& naive, const Statement& stage) {
     }
     Uses& uses = cells[walker.values(store.indices)];
     if (uses.writer) uses.readers.push_back(*uses.writer);
-    for (const Point& earlier : uses.readers) {
+    for (const Coordinates& earlier : uses.readers) {
       if (earlier != point) found.emplace(earlier, point);
     }
     uses = {point};
@@ -104,9 +105,9 @@ Dependences dependences_of(const Nest& naive, const Statement& stage) {
 }
 
 // The one that is asked for, or else the last of those with the most loops.
-const Statement& chosen_stage(const Algorithm& algorithm, const std::string& wanted, Json::List& names) {
+const Statement& chosen_stage(const std::vector<Statement>& statements, const std::string& wanted, Json::List& names) {
   const Statement* chosen = nullptr;
-  for (const Statement& statement : algorithm.statements) {
+  for (const Statement& statement : statements) {
     if (statement.is_start || statement.loops.empty() || statement.stage != plain_name(statement.stage)) continue;
     names.emplace_back(statement.stage);
     if (chosen == nullptr || statement.stage == wanted ||
@@ -153,37 +154,52 @@ Algorithm shrunk(Subject& subject, int64_t extent) {
   }
 }
 
+// The kernel, or each of its distinct groups, in the form that its directives see.
+std::vector<std::pair<Algorithm, Directives>> scheduled_parts(const Algorithm& written, const Directives& directives) {
+  std::vector<std::pair<Algorithm, Directives>> parts;
+  const auto add = [&](const Algorithm& part, const Directives& own) {
+    parts.emplace_back(normal_form_for(part, own).value_or(part), own);
+  };
+  if (!has_groups(directives)) return add(written, directives), parts;
+  const Graph graph = graph_under(written, directives);
+  for (const size_t i : graph.distinct()) add(standalone(graph.groups[i]), graph.groups[i].directives);
+  return parts;
+}
+
 }  // namespace
 
 Json::Object visits(Subject& subject, const Json& question) {
-  const Directives directives =
-      (subject.schedule == "auto" ? subject.scheduled().variants : subject.bound().variants).back().directives;
-  const Algorithm written =
-      shrunk(subject, static_cast<int64_t>(std::clamp(question["extent"].number(), 1.0, kLargestExtent)));
-  const Algorithm algorithm = normal_form_for(written, directives).value_or(written);
+  const auto parts = scheduled_parts(
+      shrunk(subject, static_cast<int64_t>(std::clamp(question["extent"].number(), 1.0, kLargestExtent))),
+      (subject.schedule == "auto" ? subject.scheduled().variants : subject.bound().variants).back().directives);
+  std::vector<Statement> statements;
+  for (const auto& [part, own] : parts) std::ranges::copy(part.statements, std::back_inserter(statements));
   Json::List stages;
-  const Statement& stage = chosen_stage(algorithm, question["stage"].text(), stages);
+  const Statement& stage = chosen_stage(statements, question["stage"].text(), stages);
+  const auto& [algorithm, directives] = *std::ranges::find_if(parts, [&](const auto& part) {
+    return std::ranges::count(part.first.statements, stage.stage, &Statement::stage) > 0;
+  });
   const Dependences dependences = dependences_of(build_nest(algorithm, {}), stage);
   std::vector<std::string> axes;
   for (const Range& loop : stage.loops) axes.push_back(plain_name(loop.var->name));
   const std::array<size_t, 2> plane = chosen_axes(axes, question, dependences);
-  const auto projected = [&](const Point& point) {
-    return Point{point[plane[1]], plane[0] < point.size() ? point[plane[0]] : 0};
+  const auto projected = [&](const Coordinates& point) {
+    return Coordinates{point[plane[1]], plane[0] < point.size() ? point[plane[0]] : 0};
   };
 
-  std::map<Point, size_t> turns;
-  std::set<Point> seen;
+  std::map<Coordinates, size_t> turns;
+  std::set<Coordinates> seen;
   Json::List cells;
   Walker([&](const Store& store, const Walker& walker) {
     if (!is_instance(store, stage)) return;
-    const Point point = point_of(store, walker);
+    const Coordinates point = point_of(store, walker);
     turns.emplace(point, turns.size());
     if (seen.insert(projected(point)).second) cells.push_back(Json::list(projected(point)));
     if (cells.size() > kMostCells)
       throw Error(ErrorKind::Limit, "there are too many points to draw", {}, "choose another stage");
   }).run(build_nest(algorithm, directives).body);
 
-  std::map<std::pair<Point, Point>, bool> drawn;
+  std::map<std::pair<Coordinates, Coordinates>, bool> drawn;
   int64_t out_of_plane = 0;
   for (const auto& [from, to] : dependences) {
     if (!turns.contains(from) || !turns.contains(to)) continue;

@@ -1,9 +1,9 @@
 #include "ir/nest.h"
 
 #include <algorithm>
-#include <utility>
-
 #include <array>
+#include <set>
+#include <utility>
 
 namespace plait {
 namespace {
@@ -36,6 +36,9 @@ void expressions(S& stmt, const Action& action) {
   if (auto* step = stmt.template as<DeviceStep>()) {
     for (auto& operand : step->operands) action(operand);
     for (auto& result : step->results) action(result);
+  }
+  if (auto* invoke = stmt.template as<Invoke>()) {
+    for (auto& [name, value] : invoke->arguments) action(value);
   }
   if (auto* store = stmt.template as<Store>()) {
     each(store->predicate);
@@ -121,6 +124,25 @@ bool any_statement(std::span<const Stmt> body, const std::function<bool(const St
     bodies(*stmt, [&](const Body& inner) { found = found || any_statement(inner, test); });
   }
   return found;
+}
+
+Storage dense_storage(const Exprs& extents) {
+  Storage storage{.corner = Exprs(extents.size(), 0),
+                  .extents = extents,
+                  .ends = extents,
+                  .folds = std::vector<int64_t>(extents.size())};
+  for (size_t d = 0; d < extents.size(); ++d) storage.layout.push_back({"d" + std::to_string(d), d});
+  return storage;
+}
+
+std::vector<const Invoke*> distinct_invokes(const Body& body) {
+  std::vector<const Invoke*> invokes;
+  std::set<const Nest*> seen;
+  walk(body, [&](const Stmt& stmt) {
+    if (const auto* invoke = stmt.as<Invoke>(); invoke != nullptr && seen.insert(invoke->callee.get()).second)
+      invokes.push_back(invoke);
+  });
+  return invokes;
 }
 
 void restore_declared_shapes(Nest& nest) {

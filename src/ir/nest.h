@@ -14,6 +14,7 @@
 namespace plait {
 
 struct Layout;
+struct Nest;
 struct Stmt;
 using Body = std::vector<Stmt>;
 
@@ -161,7 +162,15 @@ struct DeviceStep {
   int64_t count = 0;
 };
 
-struct Stmt : std::variant<For, If, Let, Allocate, Store, Assert, Prefetch, Count, DeviceStep> {
+// Runs one group of a kernel. Each of the group's parameters gets a value, or the first element of an array as a Load.
+// Flattening adds the arrays' strides.
+struct Invoke {
+  std::string name;
+  std::shared_ptr<const Nest> callee;
+  std::vector<std::pair<std::string, Expr>> arguments;
+};
+
+struct Stmt : std::variant<For, If, Let, Allocate, Store, Assert, Prefetch, Count, DeviceStep, Invoke> {
   using variant::variant;
 
   template <typename T>
@@ -200,6 +209,9 @@ struct Storage {
   std::shared_ptr<const Layout> owners;  // once lowered: which register of which thread holds each cell
 };
 
+// All of an array with these extents, in the order of its dimensions.
+Storage dense_storage(const Exprs& extents);
+
 // How far a nest has been lowered. Each phase lacks what the earlier ones do, and lower/verify.cpp enforces that.
 enum class Phase : uint8_t {
   Scheduled,  // as proved: lazy operators, reductions and checks in expressions, and stores under tests on data
@@ -228,7 +240,12 @@ struct Nest {
   Body entry;  // once lowered: checks the arguments, and names the sizes and strides
   Body body;
   std::map<std::string, Span> places;  // of the directives that marked its loops and placed its storage, by name
+  // If the kernel is cut into groups: the same program with an Invoke for each, in which equal groups share a nest.
+  std::shared_ptr<const Nest> calls;
 };
+
+// The first Invoke of each nest that `body` runs.
+std::vector<const Invoke*> distinct_invokes(const Body& body);
 
 // Gives arguments that the normal form reshaped their declared dimensions again.
 void restore_declared_shapes(Nest& nest);

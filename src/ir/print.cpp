@@ -283,6 +283,12 @@ class Printer {
   void print(const Prefetch& hint) { emit("prefetch " + cell(hint.buffer, hint.indices, 1, boolean(true))); }
   void print(const Count& count) { emit(fmt::format("count {}, {}", count.counter, line(count.amount))); }
 
+  void print(const Invoke& invoke) {
+    Exprs values;
+    for (const auto& [name, value] : invoke.arguments) values.push_back(value);
+    emit(fmt::format("group {}({})", invoke.name, list(values)));
+  }
+
   void print(const DeviceStep& step) {
     static constexpr std::array kNames = {"barrier",    "exchange",   "load_matrices", "mma",         "load_wide",
                                           "store_wide", "copy_async", "commit_copies", "await_copies"};

@@ -18,7 +18,8 @@ constexpr int64_t kAliasingStride = 1024;
 
 class Flattener {
  public:
-  explicit Flattener(Lowering& lowering) : lowering_(lowering), nest_(lowering.nest) {}
+  explicit Flattener(Lowering& lowering)
+      : lowering_(lowering), nest_(lowering.nest), has_groups_(!distinct_invokes(nest_.body).empty()) {}
 
   // Names each that is no multiple of a declared one, as those of allocations are named.
   Body strides_of_reshaped_arguments() {
@@ -41,6 +42,7 @@ class Flattener {
     Body result;
     for (Stmt& stmt : body) {
       if (lowering_.options.sanitize) add_checks(stmt, result);
+      if (auto* invoke = stmt.as<Invoke>()) add_strides(*invoke);
       for_each_expr(stmt, [this](Expr& e) { e = flattened(e); });
       if (auto* store = stmt.as<Store>()) store->indices = {offset(store->buffer, store->indices)};
       if (auto* hint = stmt.as<Prefetch>()) hint->indices = {offset(hint->buffer, hint->indices)};
@@ -97,12 +99,27 @@ class Flattener {
     return sum;
   }
 
+  void add_strides(Invoke& invoke) const {
+    for (const auto& [name, first] : std::vector(invoke.arguments)) {
+      const size_t rank = first.is(Op::Load) ? invoke.callee->buffers.at(name).rank() : 0;
+      for (size_t d = 0; d < rank; ++d) {
+        Exprs next = indices_of(first);
+        Expr& index = next[next.size() - rank + d];
+        index = index + 1;
+        invoke.arguments.emplace_back(stride_of(name, d)->name,
+                                      offset(first->name, next) - offset(first->name, indices_of(first)));
+      }
+    }
+  }
+
   // Long rows start on cache lines, and not all on the same few.
   [[nodiscard]] Expr padded_row(const Expr& extent, Scalar scalar) const {
     const int64_t line = lowering_.target.cache_line_bytes / bytes_of(scalar);
     if (extent.integer().value_or(kUnbounded) < 4 * line) return extent;
     const Expr whole = divide_up(extent, line) * line;
-    return select(eq(whole * bytes_of(scalar) % kAliasingStride, 0), whole + line, whole);
+    const Expr padded = select(eq(whole * bytes_of(scalar) % kAliasingStride, 0), whole + line, whole);
+    // A group has code of its own for short rows that are dense.
+    return has_groups_ ? select(lt(extent, 4 * line), extent, padded) : padded;
   }
 
   void lay_out(Allocate& allocate, Body& before) {
@@ -164,6 +181,7 @@ class Flattener {
 
   Lowering& lowering_;
   const Nest& nest_;
+  bool has_groups_;
   std::map<std::string, Layout> layouts_;
   int64_t on_stack_ = 0;
 };

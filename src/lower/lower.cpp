@@ -2,11 +2,14 @@
 
 #include <algorithm>
 #include <array>
+#include <map>
 #include <ranges>
+#include <set>
 
 #include "ir/size.h"
 #include "lower/passes.h"
 #include "support/budget.h"
+#include "support/parallel.h"
 
 namespace plait {
 namespace {
@@ -43,9 +46,17 @@ constexpr std::array kPasses = std::to_array<Pass>({
     {"final", reveal_indices, Phase::Final},
 });
 
+// All that is left to do around a kernel's groups is to lay out the arrays that they share.
+constexpr std::array kPassesAroundGroups = std::to_array<Pass>({
+    {"flatten", flatten_storage, Phase::Flat, true},
+    {"arithmetic", expand_arithmetic, Phase::Unrolled},
+    {"memory", plan_memory, Phase::Widened},
+    {"final", reveal_indices, Phase::Final},
+});
+
 size_t stores_in(const Body& body) {
   size_t stores = 0;
-  walk(body, [&](const Stmt& stmt) { stores += stmt.as<Store>() != nullptr ? 1 : 0; });
+  walk(body, [&](const Stmt& stmt) { stores += stmt.as<Store>() != nullptr || stmt.as<Invoke>() != nullptr ? 1 : 0; });
   return stores;
 }
 
@@ -80,7 +91,8 @@ void run_passes(Nest& nest, const Target& target, const LowerOptions& options, s
   const size_t statements = stores_in(nest.body);
   const WorkBudget budget(2 * steps_for_phase(statements));
   Lowering lowering{nest, target, options, names_made};
-  for (const Pass& pass : kPasses) {
+  using Passes = std::span<const Pass>;
+  for (const Pass& pass : nest.phase == Phase::Scheduled ? Passes(kPasses) : Passes(kPassesAroundGroups)) {
     times.measure(pass.name, [&] { pass.run(lowering); });
     if (pass.then_simplify) times.measure("simplify", [&] { simplify(lowering); });
     times.note_size(pass.name, [&] { return size_of(nest.body); });
@@ -106,6 +118,39 @@ void limit_stack(Body& body) {
   });
 }
 
+// Puts each variant's calls of its groups in its place, and lowers each distinct group.
+void lower_groups(std::vector<std::pair<Expr, Nest>>& variants, const Target& target, PassTimes& times) {
+  std::vector<Invoke> groups;
+  std::map<const Nest*, size_t> positions;
+  std::set<std::string> names;
+  for (auto& [condition, nest] : variants) {
+    if (!nest.calls) continue;
+    nest = Nest(*nest.calls);
+    for (const Invoke* invoke : distinct_invokes(nest.body)) {
+      positions[invoke->callee.get()] = groups.size();
+      std::string& name = groups.emplace_back(*invoke).name;
+      for (int number = 2; !names.insert(name).second; ++number) name = invoke->name + "." + std::to_string(number);
+    }
+  }
+  std::vector<std::shared_ptr<const Nest>> lowered(groups.size());
+  run_in_parallel(groups.size(), times, [&](size_t i, PassTimes& own) {
+    Nest nest = *groups[i].callee;
+    size_t names_made = 0;
+    run_passes(nest, target, {}, names_made, own);
+    limit_stack(nest.body);
+    lowered[i] = std::make_shared<Nest>(std::move(nest));
+  });
+  for (auto& [condition, nest] : variants) {
+    walk(nest.body, [&](Stmt& stmt) {
+      auto* invoke = stmt.as<Invoke>();
+      if (invoke == nullptr) return;
+      const size_t position = positions.at(invoke->callee.get());
+      invoke->name = groups[position].name;
+      invoke->callee = lowered[position];
+    });
+  }
+}
+
 // Tests on sizes stand outside the passes, and yet may use any operation.
 Body lowered_tests(Body tests, const Target& target, const LowerOptions& options) {
   Nest nest{.body = std::move(tests)};
@@ -122,16 +167,14 @@ std::string Lowering::add_temporary(const std::string& base, Scalar scalar, cons
   const std::string name = fresh_name(base);
   nest.buffers[name] = {
       .name = name, .scalar = scalar, .kind = BufferKind::Var, .dimensions = std::vector<std::string>(extents.size())};
-  Storage& storage = nest.storage[name] = {.corner = Exprs(extents.size(), 0),
-                                           .extents = extents,
-                                           .ends = extents,
-                                           .folds = std::vector<int64_t>(extents.size())};
-  for (size_t d = 0; d < extents.size(); ++d) storage.layout.push_back({"d" + std::to_string(d), d});
+  nest.storage[name] = dense_storage(extents);
   return name;
 }
 
 Nest lower(std::vector<std::pair<Expr, Nest>> variants, const Target& target, const LowerOptions& options,
            PassTimes& times) {
+  const bool is_plain = !options.sanitize && options.measure == Measure::Nothing && options.stop_after.empty();
+  if (options.keeps_groups && is_plain && !options.watch) lower_groups(variants, target, times);
   size_t names_made = 0;
   Nest result;
   for (auto& [condition, nest] : std::views::reverse(variants)) {

@@ -23,6 +23,8 @@ struct LowerOptions {
   std::string stop_after;  // the name of a pass
   // Is shown each variant's nest after each pass.
   std::function<void(const Nest& nest, const std::string& pass)> watch;
+  // The back end can run an Invoke, so a kernel's equal groups may stay one nest.
+  bool keeps_groups = false;
 };
 
 // Variants are tried in order; the last one's condition is true.

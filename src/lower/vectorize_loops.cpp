@@ -63,7 +63,7 @@ class Vectorizer {
     return only(Prefetch{hint.buffer, {lanes_.at(hint.indices[0], 0)}});
   }
 
-  // A Count or a DeviceStep.
+  // A Count, a DeviceStep or an Invoke.
   Body convert(const auto& /*other*/, const Facts& /*facts*/, const Expr& /*mask*/) {
     failed_ = true;
     return {};

@@ -84,7 +84,6 @@ void normalize(Form& form) {
       form.temporaries[statement.buffer] = statement.buffer;
   }
   count_from_zero(form);
-  roll_layers(form);
   privatize_vars(form);
   drop_tests_of_scalars(form);
   if (close_inductions(form)) make_indices_plain(form);

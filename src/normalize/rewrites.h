@@ -6,9 +6,6 @@
 
 namespace plait::normal {
 
-// layers.cpp: a stack of equal layers becomes a loop.
-void roll_layers(Form& form);
-
 // fortran.cpp: a counter that is only used with one taken away counts from one less.
 void count_from_zero(Form& form);
 // An independent loop along the rows goes inside one down the columns.

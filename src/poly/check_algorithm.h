@@ -9,6 +9,9 @@ namespace plait {
 // where each let is defined, and turns the requirements of instances into the caller's. Throws a bounds error.
 void prove_in_bounds(Algorithm& algorithm);
 
+// The same for statements that were guarded as part of another algorithm, whose arrays may have been larger.
+void prove_still_in_bounds(Algorithm& algorithm);
+
 // Proves that outputs and vars are written before they are read, and outputs in full. Throws a bounds error.
 void prove_written(const Algorithm& algorithm);
 

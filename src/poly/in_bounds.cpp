@@ -55,21 +55,25 @@ class BoundsProof {
         snapshots_(algorithm) {}
 
   void run() {
-    for (Statement& statement : algorithm_.statements) placing_errors(statement.where, [&] { check(statement); });
+    for (Statement& statement : algorithm_.statements) {
+      placing_errors(statement.where, [&] {
+        while (guard_data_indices(statement)) {
+        }
+        check(statement);
+      });
+    }
     count_checks_where_used(algorithm_, solver_, snapshots_);
     snapshots_.finish();
   }
 
- private:
-  void check(Statement& statement) {
-    while (guard_data_indices(statement)) {
-    }
+  void check(const Statement& statement) {
     const bool is_let = buffer(statement.buffer).kind == BufferKind::Let;
     for (const StatementRead& access : accesses(statement))
       is_let ? restrict_let(statement, access) : prove(statement, access);
     if (is_let) definitions_[statement.buffer] = &statement;
   }
 
+ private:
   [[nodiscard]] const Buffer& buffer(const std::string& name) const { return algorithm_.buffers.at(name); }
 
   [[nodiscard]] std::vector<StatementRead> accesses(const Statement& statement) const {
@@ -336,6 +340,13 @@ void lift_requirements(Signature& signature) {
 }
 
 }  // namespace
+
+void prove_still_in_bounds(Algorithm& algorithm) {
+  const WorkBudget budget(steps_for_phase(algorithm.statements.size()));
+  BoundsProof proof(algorithm);
+  for (const Statement& statement : algorithm.statements)
+    placing_errors(statement.where, [&] { proof.check(statement); });
+}
 
 void prove_in_bounds(Algorithm& algorithm) {
   const WorkBudget budget(steps_for_phase(algorithm.statements.size()));

@@ -10,6 +10,7 @@
 #include "schedule/allocate.h"
 #include "schedule/directives.h"
 #include "schedule/gpu.h"
+#include "schedule/groups.h"
 #include "schedule/redirect.h"
 
 namespace plait {
@@ -375,15 +376,20 @@ void directives::normalize(const Call& call) {
   if (!call.directive.instance.empty()) call.fail("an instance's schedule cannot normalize the kernel that uses it");
   if (call.directive.stage != kernel)
     call.fail("normalize applies to the whole kernel", fmt::format("write {}.normalize()", kernel));
-  if (call.plan.directives_applied > 0) call.fail("normalize must come before every other directive");
+  if (call.plan.directives_applied > 0) call.fail("normalize must come before every other directive of its group");
 }
 
 std::optional<Algorithm> normal_form_for(const Algorithm& algorithm, const Directives& directives) {
   const bool is_wanted = !directives.empty() && directives[0].name == "normalize" && !algorithm.is_normal;
-  return is_wanted ? normalized(algorithm) : std::nullopt;
+  return is_wanted && !has_groups(directives) ? normalized(algorithm) : std::nullopt;
 }
 
 Nest build_nest(const Algorithm& algorithm, const Directives& directives, bool may_slide) {
+  if (PassTimes ignored; has_groups(directives)) {
+    return nest_by_groups(
+        algorithm, directives, ignored,
+        [&](const Algorithm& group, const Directives& own, PassTimes&) { return build_nest(group, own, may_slide); });
+  }
   if (const auto normal = normal_form_for(algorithm, directives)) return build_nest(*normal, directives, may_slide);
   Plan plan(algorithm, directives);
   for (const Directive& directive : directives) apply_directive(plan, directive);

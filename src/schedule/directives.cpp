@@ -16,6 +16,8 @@ namespace d = directives;
 constexpr std::array kTable = std::to_array<DirectiveInfo>({
     // Kernel
     {"normalize", "", "on the kernel's name, first: bring the kernel to its normal form", d::normalize},
+    {"group", "like?", "start a group, which is compiled alone; like names a stage of an equal group to run as",
+     d::group},
     // Loops
     {"split", "i, outer, inner, n, tail?", "cut a loop into tiles of n; tail is guard, shift_inwards or round_up",
      d::split},
@@ -150,12 +152,17 @@ Stage& Call::looping_stage() const {
 
 std::span<const DirectiveInfo> directive_table() { return kTable; }
 
-void apply_directive(Plan& plan, const Directive& directive) {
+const DirectiveInfo& check_directive(const Directive& directive) {
   const auto* info = std::ranges::find(kTable, directive.name, &DirectiveInfo::name);
   if (info == kTable.end())
     schedule_error("there is no directive called " + directive.name, directive.where, hint_for_unknown(directive.name));
   check_arguments(*info, directive);
-  info->apply(Call(plan, directive));
+  return *info;
+}
+
+void apply_directive(Plan& plan, const Directive& directive) {
+  const DirectiveInfo& info = check_directive(directive);
+  info.apply(Call(plan, directive));
   ++plan.directives_applied;
 
   // The first pass of an argmin or argmax follows the second wherever their loops are alike.
@@ -169,7 +176,7 @@ void apply_directive(Plan& plan, const Directive& directive) {
   const auto own = std::ranges::find(first_pass.body.axes, call.word(0), &Axis::name);
   if (own == first_pass.body.axes.end() || plan.stages_in(own->var).size() > 1) return;
   try {
-    info->apply(Call(plan, {helper, directive.name, directive.arguments, directive.where}));
+    info.apply(Call(plan, {helper, directive.name, directive.arguments, directive.where}));
   } catch (const Error& error) {
     if (error.kind != ErrorKind::Schedule) throw;
   }

@@ -46,6 +46,8 @@ struct DirectiveInfo {
 };
 
 std::span<const DirectiveInfo> directive_table();
+// Its row. Throws a schedule error if it has none, or if its arguments do not fit that.
+const DirectiveInfo& check_directive(const Directive& directive);
 void apply_directive(Plan& plan, const Directive& directive);
 
 enum class Tail : uint8_t { Guard, ShiftInwards, RoundUp };
@@ -60,6 +62,8 @@ namespace directives {
 
 // build_nest.cpp
 void normalize(const Call& call);
+// group_directives.cpp
+void group(const Call& call);
 // loops.cpp
 void split(const Call& call);
 void tile(const Call& call);

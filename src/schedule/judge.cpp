@@ -8,6 +8,7 @@
 #include "poly/proof.h"
 #include "schedule/build_nest.h"
 #include "schedule/directives.h"
+#include "schedule/groups.h"
 #include "support/budget.h"
 
 namespace plait {
@@ -103,6 +104,7 @@ std::vector<Fix> likely_fixes(const Algorithm& algorithm, const Directives& dire
 }  // namespace
 
 Nest proved_nest(const Algorithm& algorithm, const Directives& directives, PassTimes& times) {
+  if (has_groups(directives)) return nest_by_groups(algorithm, directives, times, proved_nest);
   if (const auto normal = normal_form_for(algorithm, directives)) return proved_nest(*normal, directives, times);
   const WorkBudget budget(steps_for_phase(algorithm.statements.size()));
   const auto attempt = [&](bool may_slide) {

@@ -34,10 +34,32 @@ PassTimes::Timing::~Timing() {
   Entry& own = times_->entry(start_.pass);
   own.seconds += seconds;
   own.peak_growth += growth;
-  for (Timing* outer = outer_; outer != nullptr; outer = outer->outer_) {
-    if (outer->times_ != times_) continue;
-    outer->start_.seconds += seconds;
-    outer->start_.peak_growth += growth;
+  if (outer_ != nullptr) outer_->exclude(times_, seconds, growth);
+}
+
+void PassTimes::Timing::exclude(const PassTimes* times, double seconds, int64_t growth) {
+  for (Timing* each = this; each != nullptr; each = each->outer_) {
+    if (each->times_ != times) continue;
+    each->start_.seconds += seconds;
+    each->start_.peak_growth += growth;
+  }
+}
+
+void PassTimes::add_shares(const std::vector<PassTimes>& others, double seconds) {
+  double busy = 0;
+  for (const PassTimes& other : others) {
+    for (const Entry& each : other.entries_) busy += each.seconds;
+  }
+  for (const PassTimes& other : others) {
+    for (const auto& [event, count] : other.counts) counts[event] += count;
+    for (const Entry& each : other.entries_) {
+      Entry& own = entry(each.pass);
+      const double share = each.seconds * seconds / std::max(busy, seconds);
+      own.seconds += share;
+      own.peak_growth += each.peak_growth;
+      if (each.size) own.size = own.size.value_or(0) + *each.size;
+      if (innermost() != nullptr) innermost()->exclude(this, share, each.peak_growth);
+    }
   }
 }
 

@@ -49,6 +49,8 @@ class PassTimes {
     Entry& own = entry(pass);
     own.size = own.size.value_or(0) + more;
   }
+  // Adds the passes of `others`, which ran side by side, as shares of the `seconds` that they took together.
+  void add_shares(const std::vector<PassTimes>& others, double seconds);
   [[nodiscard]] const std::vector<Entry>& entries() const { return entries_; }
 
   bool detailed = false;
@@ -61,6 +63,9 @@ class PassTimes {
     ~Timing();
     Timing(const Timing&) = delete;
     Timing& operator=(const Timing&) = delete;
+
+    // Takes what a pass of `times` has used from this and the others around it.
+    void exclude(const PassTimes* times, double seconds, int64_t growth);
 
    private:
     PassTimes* times_;

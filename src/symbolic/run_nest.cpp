@@ -54,7 +54,10 @@ class NestRun final : public Evaluator {
       : Evaluator(algebra, nest.phase == Phase::Scheduled, most_steps),
         nest_(nest),
         placement_(placement),
-        watch_(watch) {
+        watch_(watch),
+        run_group_([=, &placement, &watch, &algebra](const Nest& group, Call& call) {
+          run_nest(group, placement, watch, algebra, most_steps, call);
+        }) {
     for (const auto& [name, buffer] : nest.buffers) {
       slot_of_buffer(name);
       blocks_.emplace_back();
@@ -115,6 +118,11 @@ class NestRun final : public Evaluator {
           watch_.named |= is_stage(iterations()[i], *store) ? 1U << i : 0;
       } else if (const auto* check = stmt.as<Assert>()) {
         add(action.codes, {check->condition});
+      } else if (const auto* invoke = stmt.as<Invoke>()) {
+        for (const auto& [name, value] : invoke->arguments) {
+          add(action.codes, {value.is(Op::Load) ? value[0] : value});
+          if (value.is(Op::Load)) add(action.indices, invoke->callee->buffers.at(name).extents);
+        }
       } else {
         continue;
       }
@@ -223,6 +231,38 @@ class NestRun final : public Evaluator {
   void run(const Assert& check, const Action& action) {
     const auto holds = [](const Term& term) { return term.sample != 0; };
     if (!std::ranges::all_of(vector(*action.codes[0]), holds)) throw Failure{check.message};
+  }
+
+  // The group works on copies of the elements that its arguments reach.
+  void run(const Invoke& invoke, const Action& action) {
+    Call call;
+    for (size_t i = 0; const auto& [name, value] : invoke.arguments) call.scalars[name] = scalar(*action.codes[i++]);
+    std::map<std::string, std::vector<Element*>> reached;
+    auto extent = action.indices.begin();
+    for (const auto& [name, value] : invoke.arguments) {
+      if (!value.is(Op::Load)) continue;
+      TermArray& array = call.arrays[name];
+      std::vector<int64_t> offsets = {call.scalars.extract(name).mapped().sample};
+      for (size_t d = 0; d < invoke.callee->buffers.at(name).rank(); ++d) {
+        const int64_t length = array.shape.emplace_back(std::max<int64_t>(index(**extent++), 0));
+        const int64_t stride = call.scalars.extract(fmt::format("{}.stride{}", name, d)).mapped().sample;
+        spend(std::min(length, kLargestDenseBlock * kLargestDenseBlock) * std::ssize(offsets));
+        for (const int64_t offset : std::exchange(offsets, {})) {
+          for (int64_t i = 0; i < length; ++i) offsets.push_back(offset + (i * stride));
+        }
+      }
+      for (const int64_t offset : offsets) {
+        Element* element =
+            reached[name].emplace_back(&element_at(blocks_[slot_of_buffer(value->name)], offset, "passes"));
+        array.elements.push_back(element->is_set ? element->term : junk(value.scalar(), offset));
+      }
+    }
+    run_group_(*invoke.callee, call);
+    for (const auto& [name, elements] : reached) {
+      for (size_t i = 0; i < elements.size() && invoke.callee->buffers.at(name).is_mutable(); ++i)
+        *elements[i] = {.term = call.arrays.at(name).elements[i], .is_set = true};
+    }
+    note_change();
   }
 
   void run(const Allocate& allocate, const Action& action) {
@@ -356,6 +396,7 @@ class NestRun final : public Evaluator {
   const Nest& nest_;
   const Placement& placement_;
   Watch& watch_;
+  std::function<void(const Nest&, Call&)> run_group_;
   unsigned running_ = 0;
   std::vector<Block> blocks_;
   std::vector<std::pair<int64_t, Term>> pending_;

@@ -105,7 +105,7 @@ Loaded load_cached(const Wanted& wanted, const LowerOptions& options, PassTimes&
   loaded.was_cached = object.has_value();
   ++times.counts[object ? "cache_hits" : "cache_misses"];
   if (!object) {
-    object = native_object(prove(), target, options, times);
+    object = native_object(prove(), target, options, times, &cache);
     const std::string sizes = key_of(loaded.declared, target).sizes;
     cache.store(key,
                 fmt::format("{} under {} for {} at {}", loaded.declared.signature.name, wanted.schedule, target.name,

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "autoschedule/auto.h"
+#include "autoschedule/cuts.h"
 #include "schedule/build_nest.h"
 
 namespace plait {
@@ -53,15 +54,26 @@ Space::Space(const Workload& workload, std::string name) : workload_(workload), 
   for (caution_ = 0; caution_ <= kMostCaution; ++caution_) {
     for (const Algorithm* algorithm : {&workload.sized, &workload.compiled}) {
       try {
-        proofs_for_each_ = problem_.emplace(form_to_schedule(*algorithm), workload.target).proofs_left;
-        searched_ = search(*problem_, caution_).choices;
+        search_parts(*algorithm);
         prove_schedule(workload.compiled, from_rules({}).variants, times, false);
         return;
       } catch (const Error&) {
-        problem_.reset();
+        parts_.clear();
       }
     }
   }
+}
+
+Space::Part::Part(std::shared_ptr<const Algorithm> form, const Target& target, int caution)
+    : problem(std::move(form), target),
+      proofs_for_each(problem.proofs_left),
+      searched(search(problem, caution).choices) {}
+
+void Space::search_parts(const Algorithm& algorithm) {
+  graph_ = chosen_graph(algorithm, workload_.target);
+  if (!graph_) parts_.emplace_back(form_to_schedule(algorithm), workload_.target, caution_);
+  for (const size_t i : graph_ ? graph_->distinct() : std::vector<size_t>())
+    parts_.emplace_back(form_to_schedule(standalone(graph_->groups[i])), workload_.target, caution_);
 }
 
 const Candidate& Space::at(const Choices& choices) {
@@ -101,20 +113,30 @@ Choices Space::admitted(const Choices& choices) {
 }
 
 Candidate Space::from_rules(const Choices& choices) {
-  if (!problem_) return {.variants = workload_.automatic};
-  problem_->proofs_left = proofs_for_each_;
-  // The defaults are what auto's search arrived at.
-  Choices all = choices;
-  all.insert(searched_.begin(), searched_.end());
-  Proposal proposal = propose(*problem_, all, caution_);
-  Directives directives = std::move(proposal.directives);
-  std::vector<Knob> knobs = std::move(proposal.knobs);
-  for (Knob& knob : knobs) {
-    if (searched_.contains(knob.name)) knob.values.insert(knob.values.begin(), searched_.at(knob.name));
+  if (parts_.empty()) return {.variants = workload_.automatic};
+  Candidate candidate;
+  std::vector<Knob> edits;
+  // Groups may have knobs of one name, which then turn together.
+  const auto add = [](std::vector<Knob>& knobs, Knob knob) {
+    if (std::ranges::count(knobs, knob.name, &Knob::name) == 0) knobs.push_back(std::move(knob));
+  };
+  Directives directives;
+  for (size_t i = 0; Part& part : parts_) {
+    part.problem.proofs_left = part.proofs_for_each;
+    Choices all = choices;
+    all.insert(part.searched.begin(), part.searched.end());
+    Proposal proposal = propose(part.problem, all, caution_);
+    for (Knob& knob : proposal.knobs) {
+      if (part.searched.contains(knob.name)) knob.values.insert(knob.values.begin(), part.searched.at(knob.name));
+      add(candidate.knobs, std::move(knob));
+    }
+    for (Knob& knob : apply_edits(proposal.directives, part.problem, choices)) add(edits, std::move(knob));
+    (graph_ ? graph_->groups[graph_->distinct()[i++]].directives : directives) = std::move(proposal.directives);
   }
-  const std::vector<Knob> edits = apply_edits(directives, *problem_, choices);
-  knobs.insert(knobs.end(), edits.begin(), edits.end());
-  return {.variants = {{.directives = std::move(directives)}}, .knobs = std::move(knobs), .edits = edits.size()};
+  candidate.variants = {{.directives = graph_ ? directives_of(*graph_) : std::move(directives)}};
+  candidate.knobs.insert(candidate.knobs.end(), edits.begin(), edits.end());
+  candidate.edits = edits.size();
+  return candidate;
 }
 
 Candidate Space::from_params(const Choices& choices) {

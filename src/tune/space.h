@@ -1,6 +1,7 @@
 // The schedules that a search may try. A point is named by the choices that differ from the defaults.
 #pragma once
 
+#include <deque>
 #include <memory>
 #include <optional>
 #include <string>
@@ -9,6 +10,7 @@
 #include "autoschedule/draft.h"
 #include "lang/module.h"
 #include "model/model.h"
+#include "schedule/groups.h"
 #include "tune/trial.h"
 
 namespace plait {
@@ -54,15 +56,24 @@ class Space {
   void describe(Candidate& candidate) const;
 
  private:
+  // The kernel, or one of its distinct groups.
+  struct Part {
+    Part(std::shared_ptr<const Algorithm> form, const Target& target, int caution);
+
+    Problem problem;
+    int proofs_for_each;
+    Choices searched;  // what auto's search arrived at, which are the defaults
+  };
+
+  void search_parts(const Algorithm& algorithm);
   Candidate from_rules(const Choices& choices);
   Candidate from_params(const Choices& choices);
   [[nodiscard]] Model model_for(const std::vector<Variant>& variants) const;
 
   const Workload& workload_;
   std::string name_;
-  std::optional<Problem> problem_;
-  Choices searched_;
-  int proofs_for_each_ = 0;
+  std::optional<Graph> graph_;
+  std::deque<Part> parts_;
   int caution_ = 0;
   Model automatic_model_;
   std::map<Choices, Candidate> seen_;

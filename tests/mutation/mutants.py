@@ -278,14 +278,6 @@ MUTANTS: dict[str, list[tuple[str, str, str]]] = {
             "form_.reads_mutable(let.value)",
         ),
     ],
-    "normalize/layers.cpp": [
-        ("an operand that a layer writes is fixed", "[[!use.slot && use.read->name == name]]", "false"),
-        (
-            "a layer takes its weights out of turn",
-            "if ([[definitions_[at(layer, k)].value != value_with(k, read_of)]]",
-            "false",
-        ),
-    ],
     "normalize/old_values.cpp": [
         ("a sweep reads old values behind itself", "free.condition = both([[is_ahead]],", "boolean(true)"),
     ],
@@ -356,6 +348,15 @@ MUTANTS: dict[str, list[tuple[str, str, str]]] = {
     ],
     "schedule/build_nest.cpp": [
         ("a shared loop is not narrowed for each statement", "[[range.hi == result.hi]]", "true"),
+    ],
+    "schedule/boundaries.cpp": [
+        ("a cut makes unused checks count", "[[both(all_of(buffer.defined_where), let.used_where)]]", "boolean(true)"),
+    ],
+    "schedule/groups.cpp": [
+        ("a shared let is read from 0", "cell[d] = [[cell[d] - box[d].lo]]", "cell[d]"),
+    ],
+    "schedule/link.cpp": [
+        ("an equal group gets the first one's arguments", ".name, [[group.arguments[i]]]);", "source.arguments[i]"),
     ],
     "schedule/redirect.cpp": [
         (

@@ -3,7 +3,8 @@
 //   plait_random code    runs a random schedule's lowered code on symbols, compiles it, and compares it with the
 //                        interpreter, bit for bit
 //   plait_random auto    does the same for the automatic schedule, and for that with other numbers
-//   plait_random gpu     does both for simt, or for the target that PLAIT_RANDOM_TARGET names
+//   plait_random groups  does the same for a kernel that is cut into groups, each with one of those schedules
+//   plait_random gpu     does the first two for simt, or for the target that PLAIT_RANDOM_TARGET names
 //   plait_random proof   walks each nest by brute force and compares the verdict with the proof's
 //
 // PLAIT_RANDOM_SEED is the first seed and PLAIT_RANDOM_COUNT the number of programs. A trial that takes more than
@@ -143,7 +144,7 @@ void try_schedules(Dice& dice, const std::string& mode, const std::string& progr
   PassTimes times;
   const Module module = parse_module(program);
   const Algorithm algorithm = checked_algorithm(module, "", conditions.known(), {}, times);
-  const bool is_varied = mode == "auto" || (mode == "gpu" && conditions.seed % 4 == 1);
+  const bool is_varied = mode == "auto" || mode == "groups" || (mode == "gpu" && conditions.seed % 4 == 1);
   // Each step of a growing schedule is a trial of the proof.
   const auto accepts = [&](const Directives& directives) {
     start_watch();
@@ -157,7 +158,12 @@ void try_schedules(Dice& dice, const std::string& mode, const std::string& progr
     }
     return is_accepted;
   };
+  const auto draw_for_group = [&](const Algorithm& group, const Accepts& accepts_own) {
+    return dice.percent(50) ? random_schedule(dice, group, {}, false, accepts_own)
+                            : varied_automatic_schedule(dice, group, conditions.target(), accepts_own);
+  };
   const auto draw = [&] {
+    if (mode == "groups") return random_groups(dice, algorithm, accepts, draw_for_group);
     // What auto writes for sizes that it does not know is meant for large ones.
     if (is_varied)
       return varied_automatic_schedule(dice,
@@ -184,9 +190,10 @@ void try_schedules(Dice& dice, const std::string& mode, const std::string& progr
 void try_program(const std::string& mode, uint64_t seed, Progress& progress) {
   Dice dice(seed);
   Conditions& conditions = progress.conditions = draw_conditions(dice, mode, seed);
-  const std::string program = conditions.walks                         ? random_program(dice, Flavour::Affine)
-                              : dice.percent(mode == "code" ? 40 : 20) ? random_program(dice, Flavour::Mixed)
-                                                                       : random_operators(dice);
+  const std::string program = conditions.walks ? random_program(dice, Flavour::Affine)
+                              : dice.percent(mode == "code" || mode == "groups" ? 40 : 20)
+                                  ? random_program(dice, Flavour::Mixed)
+                                  : random_operators(dice);
   keep(progress.text, with_schedule(program, {{}}));
   if (!conditions.walks)
     limit_work(parse_module(program), conditions,
@@ -259,13 +266,15 @@ void report(std::string fault, Progress& progress) {
              progress.text.data(), text);
 }
 
-// Whether every directive for CPUs stood in some accepted schedule.
+// Whether every directive for CPUs stood in some accepted schedule. Groups have a mode of their own.
 bool reaches_all(const Progress& progress) {
   const auto table = directive_table();
-  const size_t for_cpus = std::ranges::find(table, "bind", &DirectiveInfo::name) - table.begin();
-  const auto unused = static_cast<size_t>(std::ranges::find(progress.uses, 0) - progress.uses.begin());
-  if (unused < for_cpus) fmt::print("no accepted schedule has {}\n", table[unused].name);
-  return unused >= for_cpus;
+  for (size_t row = 0; table[row].name != "bind"; ++row) {
+    if (progress.uses.at(row) > 0 || table[row].name == "group") continue;
+    fmt::print("no accepted schedule has {}\n", table[row].name);
+    return false;
+  }
+  return true;
 }
 
 int run(const std::string& mode) {
@@ -289,7 +298,7 @@ int run(const std::string& mode) {
   }
   fmt::print("seeds {} to {}: {} accepted, {} refused, {} past a limit, {} faults\n", first, end - 1, progress.accepted,
              progress.refused, progress.too_large, faults);
-  for (size_t row = 0; (mode == "code" || mode == "gpu") && row < directive_table().size(); ++row)
+  for (size_t row = 0; mode != "auto" && mode != "proof" && row < directive_table().size(); ++row)
     fmt::print("{}={}{}", directive_table()[row].name, progress.uses.at(row),
                row + 1 < directive_table().size() ? " " : "\n");
   const bool is_usual_run = mode == "code" && first == 1 && end > kUsualCount;
@@ -301,7 +310,7 @@ int run(const std::string& mode) {
 
 int main(int argc, char** argv) {
   const std::string mode = argc == 2 ? argv[1] : "";
-  if (mode == "code" || mode == "auto" || mode == "gpu" || mode == "proof") return plait::run(mode);
-  fmt::print(stderr, "usage: plait_random code|auto|gpu|proof\n");
+  if (mode == "code" || mode == "auto" || mode == "groups" || mode == "gpu" || mode == "proof") return plait::run(mode);
+  fmt::print(stderr, "usage: plait_random code|auto|groups|gpu|proof\n");
   return 2;
 }

@@ -6,6 +6,7 @@
 #include "autoschedule/auto.h"
 #include "schedule/build_nest.h"
 #include "schedule/directives.h"
+#include "schedule/groups.h"
 
 namespace plait {
 namespace {
@@ -443,6 +444,29 @@ Directives varied_automatic_schedule(Dice& dice, const Algorithm& algorithm, con
     if (accepts(changed)) directives = std::move(changed);
   }
   return directives;
+}
+
+Directives random_groups(Dice& dice, const Algorithm& algorithm, const Accepts& accepts,
+                         const std::function<Directives(const Algorithm&, const Accepts&)>& draw) {
+  Boundaries boundaries(algorithm);
+  std::vector<size_t> starts;
+  const std::vector<Statement>& all = algorithm.statements;
+  for (size_t position = 1; position < all.size(); ++position) {
+    const std::string& stage = all[position].stage;
+    const auto is_namesake = [&](const Statement& other) { return other.stage == stage && !other.has_start; };
+    if (stage == plain_name(stage) && std::ranges::count_if(all, is_namesake) == 1 &&
+        boundaries.obstacle_at(position).empty() && dice.percent(70))
+      starts.push_back(position);
+  }
+  Graph graph = cut_into_groups(boundaries, starts);
+  for (const size_t i : graph.distinct()) {
+    const auto with = [&](const Directives& own) {
+      graph.groups[i].directives = own;
+      return directives_of(graph);
+    };
+    with(draw(standalone(graph.groups[i]), [&](const Directives& own) { return accepts(with(own)); }));
+  }
+  return directives_of(graph);
 }
 
 }  // namespace plait

@@ -18,4 +18,9 @@ Directives random_schedule(Dice& dice, const Algorithm& algorithm, Directives di
 Directives varied_automatic_schedule(Dice& dice, const Algorithm& algorithm, const Target& target,
                                      const std::function<bool(const Directives&)>& accepts);
 
+using Accepts = std::function<bool(const Directives&)>;
+// Cuts the kernel at some of the places where that is possible. `draw` gives each distinct group its directives.
+Directives random_groups(Dice& dice, const Algorithm& algorithm, const Accepts& accepts,
+                         const std::function<Directives(const Algorithm&, const Accepts&)>& draw);
+
 }  // namespace plait

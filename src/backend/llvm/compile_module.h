@@ -11,7 +11,10 @@ class Module;
 
 namespace plait {
 
+// Code that only checks arguments and calls other code is not worth the time that optimising it takes.
+enum class Effort : uint8_t { Least, Full };
+
 std::string compile_module(const std::string& name, const Target& target, CodeFormat format, PassTimes& times,
-                           const std::function<void(llvm::Module&)>& fill);
+                           const std::function<void(llvm::Module&)>& fill, Effort effort = Effort::Full);
 
 }  // namespace plait

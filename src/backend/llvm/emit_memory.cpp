@@ -56,8 +56,10 @@ void define_spare_blocks(llvm::Module& module) {
   llvm::appendToGlobalDtors(module, unload, UINT16_MAX);
 }
 
-// Each thread has places of its own, so that it gets back the block that its cache knows.
+// Each thread has places of its own, so that it gets back the block that its cache knows. Groups run while their
+// kernel holds its block, and share the last places.
 llvm::Value* Emitter::spare_place(const Workspace& workspace) {
+  if (is_group_) return b_.getInt64(kSpareBlocks - (workspace.is_inner ? 1 : 2));
   Value* thread = thread_ != nullptr ? b_.CreateAdd(thread_, b_.getInt64(1)) : b_.getInt64(0);
   return b_.CreateURem(b_.CreateAdd(b_.CreateShl(thread, 1), b_.getInt64(workspace.is_inner ? 1 : 0)),
                        b_.getInt64(kSpareBlocks));

@@ -89,15 +89,20 @@ llvm::Value* Emitter::table(const Buffer& buffer, unsigned address_space) {
 }
 
 void Emitter::body(const std::vector<std::string>& arguments) {
-  const Nest& nest = shared_.nest;
   keep_float_mode();
   for (unsigned i = 0; i < arguments.size(); ++i) names_[arguments[i]] = {function_->getArg(i)};
+  run_nest();
+}
+
+// The function's last argument takes the error.
+void Emitter::run_nest() {
+  const Nest& nest = shared_.nest;
   for (const auto& [name, buffer] : nest.buffers) {
     if (buffer.kind == BufferKind::Table) names_[name] = {table(buffer)};
   }
   emit(nest.body);
   finish([&](Value* status) {
-    Value* out = function_->getArg(arguments.size());
+    Value* out = function_->getArg(function_->arg_size() - 1);
     llvm::BasicBlock* report = block("report");
     llvm::BasicBlock* done = block("done");
     b_.CreateCondBr(b_.CreateAnd(b_.CreateIsNotNull(status), b_.CreateIsNotNull(out)), report, done);

@@ -25,14 +25,18 @@ constexpr uint64_t kSpinsBeforeHelping = 48;
 // that yields more often comes late to most steps.
 constexpr uint64_t kSpinsBeforeYielding = 4096;
 
-bool is_parallel(const Stmt& stmt) { return stmt.as<For>() != nullptr && stmt.as<For>()->kind == LoopKind::Parallel; }
+bool is_parallel(const Stmt& stmt) {
+  if (const auto* invoke = stmt.as<Invoke>()) return any_statement(invoke->callee->body, is_parallel);
+  return stmt.as<For>() != nullptr && stmt.as<For>()->kind == LoopKind::Parallel;
+}
 
 }  // namespace
 
 // A test or an allocation that holds all of the steps leaves the choice to its own body.
 bool Emitter::starts_team(std::span<const Stmt> body) const {
   if (team_ != nullptr || thread_ != nullptr || depth_ > 0 || !any_statement(body.first(1), is_parallel)) return false;
-  return (body[0].as<For>() != nullptr && !is_parallel(body[0])) || any_statement(body.subspan(1), is_parallel);
+  return body[0].as<Invoke>() != nullptr || (body[0].as<For>() != nullptr && !is_parallel(body[0])) ||
+         any_statement(body.subspan(1), is_parallel);
 }
 
 void Emitter::with_team(std::span<const Stmt> body) {

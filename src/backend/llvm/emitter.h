@@ -15,7 +15,12 @@
 namespace plait {
 
 void emit_kernel(llvm::Module& module, const Nest& nest, const Target& target, const std::string& symbol);
+// Defines the function of one of that kernel's groups, which emit_kernel() only declares.
+llvm::Function* emit_group(llvm::Module& module, const Invoke& invoke, const Target& target, const std::string& symbol);
 
+llvm::Type* argument_type(llvm::IRBuilder<>& b, Scalar scalar);
+// Tells LLVM the range of those of the function's arguments, called `names`, that are sizes.
+void mark_sizes(llvm::Function* function, const std::vector<std::string>& names, const Signature& signature);
 llvm::Function* new_function(llvm::Module& module, llvm::FunctionType* type, const std::string& name,
                              llvm::GlobalValue::LinkageTypes linkage);
 // Laid out as plait_error.
@@ -35,7 +40,7 @@ constexpr int64_t kGatheringVectorBytes = 64;
 constexpr int kMostShares = 32;
 constexpr uint64_t kCounterBytes = 64;
 
-// Writes one function: a kernel's entry, its body, or the body of one of its parallel loops.
+// Writes one function: a kernel's entry, its body, a group, or the body of one of its parallel loops.
 class Emitter {
  public:
   struct Shared {
@@ -52,6 +57,7 @@ class Emitter {
   Emitter& operator=(const Emitter&) = delete;
   // The nest's body, as a function of these names and then the error.
   void body(const std::vector<std::string>& arguments);
+  void group(const Invoke& invoke);
 
  protected:
   using Value = llvm::Value;
@@ -74,6 +80,7 @@ class Emitter {
   };
 
   // emit_statements.cpp
+  void run_nest();
   void emit(std::span<const Stmt> body);
   void emit(const For& loop);
   void emit(const If& branch);
@@ -95,6 +102,9 @@ class Emitter {
   llvm::BasicBlock* block(const char* name);
   Value* local(llvm::Type* type, Value* initial = nullptr);
   Value* call(const char* name, llvm::Type* result, llvm::ArrayRef<Value*> arguments);
+
+  // emit_groups.cpp
+  void emit(const Invoke& invoke);
 
   // emit_memory.cpp
   void allocate_on_heap(const Allocate& first);
@@ -192,6 +202,7 @@ class Emitter {
 
   std::vector<Workspace> workspaces_;
   size_t workspaces_in_use_ = 0;
+  bool is_group_ = false;
   Value* thread_ = nullptr;                 // its number, in a parallel loop's function
   Value* team_ = nullptr;                   // in the function that leads one
   std::map<const Store*, Value*> streams_;  // for each, the bits of an address that rule out bypassing the cache

@@ -68,9 +68,8 @@ class EntryEmitter final : public Emitter {
   }
 
   Value* call_body() {
-    const std::vector<Size>& sizes = shared_.nest.signature.sizes;
     std::set<std::string> used = names_used_in(shared_.nest.body);
-    for (const Size& size : sizes) used.insert(size.name);
+    for (const Size& size : shared_.nest.signature.sizes) used.insert(size.name);
     std::vector<std::string> names;
     std::vector<Value*> arguments;
     std::vector<llvm::Type*> types;
@@ -82,12 +81,7 @@ class EntryEmitter final : public Emitter {
     types.push_back(arguments.emplace_back(error_argument())->getType());
     llvm::Function* body = new_function(shared_.module, llvm::FunctionType::get(b_.getInt32Ty(), types, false),
                                         shared_.symbol + ".body", llvm::Function::InternalLinkage);
-    const llvm::ConstantRange checked(llvm::APInt(64, 0), llvm::APInt(64, kLargestSize + 1));
-    for (const Size& size : sizes) {
-      if (const auto name = std::ranges::find(names, size.name); name != names.end())
-        body->addParamAttr(name - names.begin(),
-                           llvm::Attribute::get(b_.getContext(), llvm::Attribute::Range, checked));
-    }
+    mark_sizes(body, names, shared_.nest.signature);
     Emitter(shared_, body).body(names);
     return b_.CreateCall(body, arguments);
   }
@@ -116,15 +110,26 @@ void emit_packed_entry(llvm::Function* kernel, const Signature& signature) {
 
 }  // namespace
 
+llvm::Type* argument_type(llvm::IRBuilder<>& b, Scalar scalar) {
+  return scalar == Scalar::F32   ? b.getFloatTy()
+         : scalar == Scalar::F64 ? b.getDoubleTy()
+                                 : b.getIntNTy(bits_of(scalar));
+}
+
+void mark_sizes(llvm::Function* function, const std::vector<std::string>& names, const Signature& signature) {
+  const llvm::ConstantRange checked(llvm::APInt(64, 0), llvm::APInt(64, kLargestSize + 1));
+  for (const Size& size : signature.sizes) {
+    if (const auto name = std::ranges::find(names, size.name); name != names.end())
+      function->addParamAttr(name - names.begin(),
+                             llvm::Attribute::get(function->getContext(), llvm::Attribute::Range, checked));
+  }
+}
+
 void emit_kernel(llvm::Module& module, const Nest& nest, const Target& target, const std::string& symbol) {
   llvm::IRBuilder<> b(module.getContext());
   std::vector<llvm::Type*> types;
-  for (const Parameter& parameter : nest.signature.parameters) {
-    llvm::Type* scalar = parameter.scalar == Scalar::F32   ? b.getFloatTy()
-                         : parameter.scalar == Scalar::F64 ? b.getDoubleTy()
-                                                           : b.getIntNTy(bits_of(parameter.scalar));
-    types.push_back(parameter.kind == Parameter::Kind::Array ? b.getPtrTy() : scalar);
-  }
+  for (const Parameter& parameter : nest.signature.parameters)
+    types.push_back(parameter.kind == Parameter::Kind::Array ? b.getPtrTy() : argument_type(b, parameter.scalar));
   types.push_back(b.getPtrTy());
   llvm::Function* kernel = new_function(module, llvm::FunctionType::get(b.getInt32Ty(), types, false), symbol,
                                         llvm::Function::ExternalLinkage);

@@ -19,6 +19,7 @@
 #include "backend/llvm/loop_inputs.h"
 #include "backend/llvm/single_lane_stores.h"
 #include "backend/llvm/standalone.h"
+#include "support/parallel.h"
 
 namespace plait {
 namespace {
@@ -27,7 +28,7 @@ namespace {
 constexpr const char* kPipeline =
     "sroa,early-cse<memssa>,simplifycfg,instcombine<no-verify-fixpoint>,loop-mssa(licm),early-cse<memssa>,simplifycfg";
 
-std::unique_ptr<llvm::TargetMachine> machine_for(const Target& target) {
+std::unique_ptr<llvm::TargetMachine> machine_for(const Target& target, Effort effort) {
   const bool is_host = target.cpu == "host";
   const llvm::Triple triple(is_host ? llvm::sys::getProcessTriple() : target.triple);
 #if LLVM_VERSION_MAJOR >= 21
@@ -47,9 +48,9 @@ std::unique_ptr<llvm::TargetMachine> machine_for(const Target& target) {
   options.AllowFPOpFusion = llvm::FPOpFusion::Strict;
   options.MCOptions.AsmVerbose = true;
   options.UseInitArray = 1;
-  return std::unique_ptr<llvm::TargetMachine>(
-      backend->createTargetMachine(key, is_host ? llvm::sys::getHostCPUName() : target.cpu, features, options,
-                                   llvm::Reloc::PIC_, llvm::CodeModel::Small, llvm::CodeGenOptLevel::Default));
+  return std::unique_ptr<llvm::TargetMachine>(backend->createTargetMachine(
+      key, is_host ? llvm::sys::getHostCPUName() : target.cpu, features, options, llvm::Reloc::PIC_,
+      llvm::CodeModel::Small, effort == Effort::Full ? llvm::CodeGenOptLevel::Default : llvm::CodeGenOptLevel::None));
 }
 
 void optimise(llvm::Module& module, const Target& target, llvm::TargetMachine& machine) {
@@ -115,16 +116,21 @@ std::string machine_code(llvm::Module& module, llvm::TargetMachine& machine, Cod
   return std::string(bytes.str());
 }
 
+void emit_all_groups(llvm::Module& module, const Nest& nest, const Target& target, const std::string& symbol) {
+  for (const Invoke* invoke : distinct_invokes(nest.body))
+    emit_group(module, *invoke, target, symbol)->setLinkage(llvm::Function::InternalLinkage);
+}
+
 }  // namespace
 
 std::string compile_module(const std::string& name, const Target& target, CodeFormat format, PassTimes& times,
-                           const std::function<void(llvm::Module&)>& fill) {
+                           const std::function<void(llvm::Module&)>& fill, Effort effort) {
   llvm::LLVMContext context;
   context.setDiscardValueNames(format == CodeFormat::Object);
   llvm::Module module(name, context);
   const auto machine = times.measure("llvm setup", [&] {
     start_llvm();
-    return machine_for(target);
+    return machine_for(target, effort);
   });
   module.setDataLayout(machine->createDataLayout());
 #if LLVM_VERSION_MAJOR >= 21
@@ -139,7 +145,7 @@ std::string compile_module(const std::string& name, const Target& target, CodeFo
     if (llvm::verifyModule(module, &stream)) internal_error("LLVM rejects the generated code: " + text);
   });
   times.note_size("llvm emit", [&] { return module.getInstructionCount(); });
-  times.measure("llvm optimise", [&] { optimise(module, target, *machine); });
+  if (effort == Effort::Full) times.measure("llvm optimise", [&] { optimise(module, target, *machine); });
   times.note_size("llvm optimise", [&] { return module.getInstructionCount(); });
   if (format != CodeFormat::LlvmIr)
     return times.measure("llvm codegen", [&] { return machine_code(module, *machine, format); });
@@ -162,6 +168,7 @@ std::string generate_code(const Nest& nest, const Target& target, const std::str
                           PassTimes& times) {
   return compile_module(nest.signature.name, target, format, times, [&](llvm::Module& module) {
     emit_kernel(module, nest, target, symbol);
+    emit_all_groups(module, nest, target, symbol);
     if (target.family != Family::Cpu) return;
     // Optimising the checks of the arguments takes milliseconds, and saves each call nanoseconds.
     for (const std::string& name : {symbol, symbol + "_packed"}) {
@@ -169,6 +176,25 @@ std::string generate_code(const Nest& nest, const Target& target, const std::str
       module.getFunction(name)->addFnAttr(llvm::Attribute::OptimizeNone);
     }
   });
+}
+
+std::string generate_loadable(const Nest& nest, const Target& target, const std::string& symbol, PassTimes& times,
+                              const ObjectCache& of_groups) {
+  const std::vector<const Invoke*> groups = distinct_invokes(nest.body);
+  if (groups.empty()) return generate_code(nest, target, symbol, CodeFormat::Object, times);
+  std::vector<std::string> objects(groups.size() + 1);
+  run_in_parallel(objects.size(), times, [&](size_t i, PassTimes& own) {
+    const auto fill = [&](llvm::Module& module) {
+      i == 0 ? emit_kernel(module, nest, target, symbol) : void(emit_group(module, *groups[i - 1], target, symbol));
+    };
+    const auto compile = [&] {
+      return compile_module(symbol, target, CodeFormat::Object, own, fill, i == 0 ? Effort::Least : Effort::Full);
+    };
+    objects[i] = i == 0 || !of_groups
+                     ? compile()
+                     : of_groups(compile_module(symbol, target, CodeFormat::LlvmIr, own, fill, Effort::Least), compile);
+  });
+  return archive_of(objects, symbol + ".o");
 }
 
 std::string generate_standalone(const std::vector<std::pair<Target, Nest>>& versions, const std::string& symbol,
@@ -181,6 +207,7 @@ std::string generate_standalone(const std::vector<std::pair<Target, Nest>>& vers
     for (const auto& [target, nest] : versions) {
       const std::string name = dispatches ? symbol + "." + target.cpu : symbol;
       emit_kernel(module, nest, target, name);
+      emit_all_groups(module, nest, target, name);
       module.getFunction(name + "_packed")->eraseFromParent();
       for (llvm::Function& function : module) {
         if (!function.isDeclaration() && !function.hasFnAttribute("target-cpu"))

@@ -1,6 +1,7 @@
 // Machine code through LLVM. This header shows none of LLVM.
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <string>
 
@@ -18,7 +19,14 @@ enum class CodeFormat : uint8_t { Object, Assembly, LlvmIr };
 std::string generate_code(const Nest& nest, const Target& target, const std::string& symbol, CodeFormat format,
                           PassTimes& times);
 
-// An object file, linked into this process.
+// Gives the object file for a module, from its text: one that it has kept, or else what `compile` returns.
+using ObjectCache = std::function<std::string(const std::string& module, const std::function<std::string()>& compile)>;
+
+// The same for LoadedCode. If the kernel has groups, they are compiled side by side, into an archive of object files.
+std::string generate_loadable(const Nest& nest, const Target& target, const std::string& symbol, PassTimes& times,
+                              const ObjectCache& of_groups = {});
+
+// An object file or an archive of them, linked into this process.
 class LoadedCode {
  public:
   explicit LoadedCode(const std::string& object);

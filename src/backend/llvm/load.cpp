@@ -1,4 +1,5 @@
 #include <llvm/ExecutionEngine/Orc/LLJIT.h>
+#include <llvm/Object/Archive.h>
 #include <llvm/Support/MemoryBuffer.h>
 
 #include "backend/llvm/emitter.h"
@@ -39,7 +40,17 @@ LoadedCode::LoadedCode(const std::string& object) : session_(std::make_unique<Se
   provide("omp_get_num_threads", &omp_get_num_threads);
   provide("omp_get_thread_num", &omp_get_thread_num);
   check(jit.getMainJITDylib().define(llvm::orc::absoluteSymbols(std::move(runtime))));
-  check(jit.addObjectFile(llvm::MemoryBuffer::getMemBufferCopy(object)));
+  const auto add = [&](llvm::StringRef bytes) {
+    check(jit.addObjectFile(llvm::MemoryBuffer::getMemBufferCopy(bytes)));
+  };
+  if (!object.starts_with(llvm::object::ArchiveMagic)) {
+    add(object);
+    return;
+  }
+  const auto archive = checked(llvm::object::Archive::create({object, "groups"}));
+  llvm::Error failure = llvm::Error::success();
+  for (const llvm::object::Archive::Child& member : archive->children(failure)) add(checked(member.getBuffer()));
+  check(std::move(failure));
 }
 
 LoadedCode::~LoadedCode() = default;

@@ -16,7 +16,7 @@ namespace plait {
 std::string generate_standalone(const std::vector<std::pair<Target, Nest>>& versions, const std::string& symbol,
                                 PassTimes& times, CodeFormat format = CodeFormat::Object);
 
-// A static library whose one member is `object`, called `name`.
-std::string archive_of(const std::string& object, const std::string& name);
+// A static library whose members are all called `name`.
+std::string archive_of(const std::vector<std::string>& objects, const std::string& name);
 
 }  // namespace plait

@@ -355,6 +355,7 @@ class SsaBuilder : Builder {
   }
 
   static void emit(const Prefetch& /*hint*/) { internal_error("a prefetch is left"); }
+  static void emit(const Invoke& /*invoke*/) { internal_error("a group that is not written out"); }
   static void emit(const DeviceStep& /*step*/) { internal_error("a GPU's step in code for a CPU"); }
 
   void emit(const Count& /*count*/) {

@@ -41,6 +41,7 @@ class CWriter {
   void write(const Prefetch& hint);
   static void write(const Count& count);
   virtual void write(const DeviceStep& /*step*/) { internal_error("a GPU's step in code for a CPU"); }
+  static void write(const Invoke& /*invoke*/) { internal_error("a group that is not written out"); }
   void write_block(const Body& body);
   virtual void write_atomic(const Store& store);
   void write_failure(const Assert& check);
