@@ -156,7 +156,10 @@ Digest Algebra::digest_of(Op op, Scalar result, Scalar operand, Terms args) cons
     negation.digest = digest_of(Op::Not, Scalar::Bool, Scalar::Bool, args.first(1));
     return digest_of(op, result, operand, std::array{negation, args[2], args[1]});
   }
-  uint64_t seed = mix(mix(static_cast<int>(op), static_cast<int>(result)), static_cast<int>(operand));
+  // Integers compare alike in any type that holds them.
+  const bool compares_values = op >= Op::Eq && op <= Op::Le && is_integer(operand) && operand != Scalar::U64;
+  uint64_t seed = mix(mix(static_cast<int>(op), static_cast<int>(result)),
+                      static_cast<int>(compares_values ? Scalar::I64 : operand));
   // The order of two factors shows in no bit but a NaN's payload.
   const bool commutes = op == Op::Mul || op == Op::Fma;
   if (commutes)
