@@ -58,6 +58,7 @@ def print_layers(folder: str) -> None:
         compile_s[label] = statistics.median(kernel.compile_s for kernel in kernels)
         given = [np.broadcast_to(weights, (layers, 256, 256))] if stacked else [weights] * layers
         runners[label] = kernels[0].bind(first, *given, last)
+        runners[label](1)
     with workers_apart():
         seconds = interleaved(runners, 0.5)
     rows = [

@@ -13,6 +13,14 @@ Signature without_assumptions(Signature signature) {
   return signature;
 }
 
+Exprs expressions_of(const Statement& statement) {
+  Exprs all = {statement.condition, statement.target(), statement.value};
+  for (const Range& loop : statement.loops) {
+    if (loop.lo) all.insert(all.end(), {loop.lo, loop.hi});
+  }
+  return all;
+}
+
 // How far `index` ranges over `loops`, where `guard` holds. A bound is absent if there is none.
 Range range_of(const Expr& index, const std::vector<Range>& loops, const Expr& guard) {
   const Expr last = extreme_over(index, loops, Side::Highest);
@@ -34,12 +42,7 @@ std::vector<std::string> arrays_in(const Statement& statement) {
     if ((e.is(Op::Load) || e.is(Op::Inlined)) && std::ranges::count(names, e->name) == 0) names.push_back(e->name);
     return contains(e, Op::Load) || contains(e, Op::Inlined);
   };
-  for (const Range& loop : statement.loops) {
-    for (const Expr& bound : {loop.lo, loop.hi}) {
-      if (bound) visit(bound, note);
-    }
-  }
-  for (const Expr& e : {statement.condition, statement.target(), statement.value}) visit(e, note);
+  for (const Expr& e : expressions_of(statement)) visit(e, note);
   return names;
 }
 
@@ -70,10 +73,12 @@ Boundaries::Boundaries(const Algorithm& algorithm)
       if (read.load->name != statement.buffer && algorithm.buffers.at(read.load->name).kind == BufferKind::Let)
         note_read(read, loops);
     }
-    visit(statement.value, [&](const Expr& e) {
-      if (e.is(Op::Inlined)) regions_[e->name].is_known = false;
-      return contains(e, Op::Inlined);
-    });
+    for (const Expr& whole : expressions_of(statement)) {
+      visit(whole, [&](const Expr& e) {
+        if (e.is(Op::Inlined)) regions_[e->name].is_known = false;
+        return contains(e, Op::Inlined);
+      });
+    }
   }
 }
 

@@ -20,6 +20,13 @@ class Splicer {
   }
 
   Body run(const Nest& nest) {
+    // Each group's normal form gives a table the dimensions that suit it.
+    for (const auto& [name, buffer] : nest.buffers) {
+      const auto other = buffer.kind == BufferKind::Table ? whole_.buffers.find(renamed(name)) : whole_.buffers.end();
+      if (other != whole_.buffers.end() &&
+          (other->second.extents != buffer.extents || other->second.table != buffer.table))
+        taken_.insert(names_[name] += suffix_);
+    }
     Body body = nest.body;
     walk(body, [this](Stmt& stmt) { rename(stmt); });
     for (const auto& [name, buffer] : nest.buffers) {
