@@ -107,7 +107,7 @@ void see_through(const Draft& draft, Sketch& let) {
 
 bool should_inline(Draft& draft, const Sketch& let, const std::vector<Sketch*>& readers, bool is_last_look) {
   if (!let.is_let || !let.is_named || !let.siblings.empty() || !has_few_steps(let) || readers.empty() ||
-      !contraction_shapes(let, 0, draft.target).empty())
+      !contraction_shapes(let, 0, draft.target).empty() || needs_register_tile(let, draft.target))
     return false;
   const bool is_view = let.value.is(Op::Load) && std::ranges::equal(indices_of(let.value), let.statement->indices);
   const auto is_unfit = [&](const Sketch* reader) {
@@ -196,6 +196,21 @@ bool inline_each(Draft& draft, bool is_last_look) {
 }
 
 }  // namespace
+
+bool needs_register_tile(const Sketch& sketch, const Target& target) {
+  const size_t pure = sketch.statement->pure;
+  if (target.family == Family::Gpu || pure < 2 ||
+      2 * sketch.points(pure) <= static_cast<double>(target.vector_registers))
+    return false;
+  const auto is_weight = [&](const Expr& read) {
+    return stride_along(read, sketch.loops[pure - 1].var) == Stride::Unit &&
+           !mentions(read, sketch.loops[pure - 2].var) &&
+           std::ranges::all_of(std::span(sketch.loops).subspan(pure),
+                               [&](const LoopSketch& step) { return mentions(read, step.var); });
+  };
+  return sketch.loops[pure - 1].trips > 2 * kShortLoop && sketch.loops[pure - 2].trips > kShortLoop &&
+         std::ranges::any_of(sketch.loads, is_weight);
+}
 
 bool is_rewritten_later(const Draft& draft, const Sketch& let) {
   return std::ranges::any_of(let.sources, [&](const std::string& source) {

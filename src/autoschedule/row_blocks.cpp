@@ -15,6 +15,7 @@ namespace {
 // Blocks are whole register tiles of the usual heights.
 constexpr int64_t kRowUnit = 24;
 constexpr int64_t kSummedRows = 8;
+constexpr double kUsableCache = 0.8;
 
 class RowBlocks {
  public:
@@ -108,7 +109,6 @@ class RowBlocks {
     const double rows = loop_of(root_, keys_.at(&root_).back()).trips;
     double all_rows = 1;
     for (const Expr& key : keys_.at(&root_)) all_rows *= loop_of(root_, key).trips;
-    double panel_bytes = 0;
     int reductions = 0;
     bool has_inner_product = false;
     bool has_ordered_sum = false;
@@ -119,7 +119,7 @@ class RowBlocks {
       has_inner_product = has_inner_product || (is_product && member != &root_);
       has_products_ = has_products_ || is_product;
       has_ordered_sum = has_ordered_sum || (member != &root_ && as_row_sums(draft_, *member, outer_));
-      if (is_product) panel_bytes += bytes * member->points(outer_) / all_rows;
+      if (is_product) panel_bytes_ += bytes * member->points(outer_) / all_rows;
       double cells = 1;
       for (const LoopSketch& loop : std::span(member->loops).subspan(outer_)) cells *= loop.is_pure ? loop.trips : 1;
       if (member != &root_) row_bytes_ += bytes * cells / all_rows;
@@ -127,7 +127,7 @@ class RowBlocks {
     }
     if (!has_products_) return has_ordered_sum && root_.loops.size() + keys_.size() > outer_ + 3;
     return has_inner_product && reductions >= 2 && rows >= kRowUnit &&
-           panel_bytes <= 4 * static_cast<double>(draft_.target.l2_bytes);
+           panel_bytes_ <= 4 * static_cast<double>(draft_.target.l2_bytes);
   }
 
   // `member` with its keys outermost and one block of rows.
@@ -146,7 +146,10 @@ class RowBlocks {
     const Exprs& keys = keys_.at(&root_);
     const size_t row = keys.size() - 1;
     const LoopSketch& rows = loop_of(root_, keys.back());
-    const double fitting = static_cast<double>(draft_.target.l2_bytes) / 2 / row_bytes_;
+    // If the panels can stay in the cache beside a block, the block leaves them room.
+    const auto l2_bytes = static_cast<double>(draft_.target.l2_bytes);
+    const double beside = (kUsableCache * l2_bytes - panel_bytes_) / row_bytes_;
+    const double fitting = std::min(l2_bytes / 2 / row_bytes_, beside >= kRowUnit ? beside : rows.trips);
     const auto units = static_cast<int64_t>(std::clamp(std::min(fitting, rows.trips / 4) / kRowUnit, 1.0, 4.0));
     const bool fits_l1 = 4 * kSummedRows * row_bytes_ <= static_cast<double>(draft_.target.l1_bytes);
     const int64_t height =
@@ -194,6 +197,7 @@ class RowBlocks {
   size_t outer_;                   // the loops of the text around all members
   std::map<Sketch*, Exprs> keys_;  // each member's loops that follow the root's; once the row is found, it is last
   double row_bytes_ = 0;
+  double panel_bytes_ = 0;
   double work_ = 0;
   bool has_products_ = false;
 };

@@ -65,8 +65,12 @@ class RowFusion {
     step_loop_ = inner_loop_ = rows_.name;
     const auto is_in_step = [](const RowMember& member) { return !member.rows.slides && member.rows.scale == 1; };
     if (is_plain_ && std::ranges::all_of(group_, is_in_step) && put_rows_in_lanes()) return;
-    if (std::ranges::all_of(group_, is_in_step) && std::ranges::none_of(group_, gains_from_pairs))
+    const auto needs_rows = [&](const RowMember& member) {
+      return gains_from_pairs(member) || needs_register_tile(*member.sketch, draft_.target);
+    };
+    if (std::ranges::all_of(group_, is_in_step) && std::ranges::none_of(group_, needs_rows))
       depth_ = std::ranges::min(group_, {}, [](const RowMember& member) { return member.deeper.size(); }).deeper.size();
+    first_ = is_batched() && draft_.choose(root_.name + ".batches", {1, 0}) != 0 ? group_[0].rows.loop : 0;
     if (group_[0].rows.loop >= root_.statement->outer) write_root();
     if (depth_ > 0) inner_loop_ = root_.loops[group_[0].rows.loop + depth_].name;
     const std::string& root = stages_.at(&root_);
@@ -95,6 +99,24 @@ class RowFusion {
     return copy;
   }
 
+  // Whether the loops outside the rows count images that all stages take one by one. Those then stay outside.
+  [[nodiscard]] bool is_batched() const {
+    const size_t row = group_[0].rows.loop;
+    const auto takes_one_image = [&](const RowMember& member) {
+      const Sketch& sketch = *member.sketch;
+      const auto is_of_own_image = [&](const Read& read) {
+        const auto writes = [&](const RowMember& other) { return other.sketch->writes(read.load->name); };
+        return std::ranges::none_of(group_, writes) ||
+               (read.load->args.size() > row &&
+                std::ranges::equal(std::span(read.load->args).first(row), sketch.variables(row)));
+      };
+      return member.rows.loop == row && sketch.statement->outer == 0 &&
+             std::ranges::all_of(sketch.reads(), is_of_own_image);
+    };
+    return is_plain_ && row > 0 && !std::ranges::all_of(std::span(root_.loops).first(row), is_short) &&
+           std::ranges::all_of(group_, takes_one_image);
+  }
+
   // Brings the rows of each host out and, unless `strips` is empty, cuts them into strips of `height`. The hosts then
   // share their loops down to the strips, or down to the rows.
   void join_hosts(const std::string& strips, int64_t height, bool has_threads, bool shares_rows) {
@@ -113,6 +135,8 @@ class RowFusion {
       for (const std::string& sibling : siblings_of(draft_, sketch, stage))
         draft_.add(sibling, "compute_with", {stage, sketch.loops.back().name});
     }
+    for (size_t i = first_; !strips.empty() && i-- > 0;)
+      draft_.add(root_.name, "fuse", {root_.loops[i].name, strips, strips});
     if (has_threads) draft_.add(stages_.at(&root_), "parallel", {strips});
   }
 
@@ -192,7 +216,7 @@ class RowFusion {
     std::vector<size_t> inner(sketch.loops.size() - sketch.statement->outer);
     std::iota(inner.begin(), inner.end(), sketch.statement->outer);
     Sketch single = staged(member);
-    for (size_t i = row; i <= row + depth_; ++i) {
+    for (size_t i = row - first_; i <= row + depth_; ++i) {
       std::erase(inner, i);
       single.pieces *= std::exchange(single.loops[i].trips, 1);
       single.loops[i].is_constant = true;
@@ -231,7 +255,7 @@ class RowFusion {
     std::vector<std::string> order;
     for (const LoopSketch& loop : std::span(sketch.loops).subspan(member.rows.loop, depth_ + 1))
       order.push_back(loop.name);
-    if (member.rows.loop <= sketch.statement->outer) return;
+    if (member.rows.loop <= std::max(sketch.statement->outer, first_)) return;
     for (size_t i = sketch.statement->outer; i < member.rows.loop; ++i) order.push_back(sketch.loops[i].name);
     draft_.reorder(sketch.name, order);
   }
@@ -243,8 +267,8 @@ class RowFusion {
     };
     if (depth_ > 0 || !is_plain_ || !std::ranges::all_of(group_, is_narrow)) return 0;
     const double columns = root_.loops[group_[0].columns->loop].trips;
-    const double pixel_bytes =
-        root_.points(root_.statement->outer) / rows_.trips / columns * bytes_of(group_[1].sketch->value.scalar());
+    const double pixel_bytes = root_.points(std::max(root_.statement->outer, first_)) / rows_.trips / columns *
+                               bytes_of(group_[1].sketch->value.scalar());
     const double tiles = std::ceil(columns * pixel_bytes * 16 / static_cast<double>(draft_.target.l1_bytes));
     const auto width = static_cast<int64_t>(std::ceil(columns / tiles / 64) * 64);
     const auto windows = std::ranges::count_if(group_, [](const RowMember& member) { return member.rows.slides; });
@@ -266,7 +290,10 @@ class RowFusion {
     // Each strip computes its halo again, so strips are as tall as sharing them out evenly allows.
     const auto threads = static_cast<double>(draft_.target.threads);
     const double each = std::clamp(std::floor(rows_.trips / threads / (16 * std::max(halo_, 1.0))), 1.0, 8.0);
-    double rows = rows_.trips / (threads * each);
+    const auto images = std::span(root_.loops).first(first_);
+    const double count =
+        std::ranges::all_of(images, &LoopSketch::is_constant) ? root_.points() / root_.points(first_) : 1;
+    double rows = rows_.trips / (first_ > 0 && is_even_share(count, threads) ? 1 : threads * each);
     // A call may have far fewer rows than the typical one, so a strip is then no taller than it must be.
     if (!rows_.is_constant)
       rows = std::min(rows, std::max(16 * halo_, kLeastParallelInstructions * rows_.trips / work_));
@@ -274,13 +301,14 @@ class RowFusion {
     if (has_threads) window_loop_ = draft_.fresh(rows_.name + "o");
     join_hosts(window_loop_, has_threads ? period * draft_.choose(root_.name + ".strip", {steps, 16, 64}) : 0,
                has_threads, true);
+    if (!has_threads && first_ > 0) window_loop_ = images.back().name;
     if (const int64_t width = tile_width(); width > 0) {
       const size_t column = group_[0].columns->loop;
       has_tiles_ = true;
       window_loop_ = draft_.fresh(root_.loops[column].name + "o");
       draft_.add(root_.name, "split", {root_.loops[column].name, window_loop_, root_.loops[column].name, width});
       std::vector<std::string> order = {window_loop_, rows_.name};
-      for (size_t i = root_.statement->outer; i < column; ++i) {
+      for (size_t i = std::max(root_.statement->outer, first_); i < column; ++i) {
         if (i != group_[0].rows.loop) order.push_back(root_.loops[i].name);
       }
       draft_.reorder(root_.name, order);
@@ -338,6 +366,7 @@ class RowFusion {
   std::string step_loop_;
   std::string inner_loop_;
   std::set<const Sketch*> inner_;  // those that are computed for each row of a step
+  size_t first_ = 0;               // how many loops over images stay outside the rows
   size_t depth_ = 0;               // how many loops inside the rows the stages also share
   bool has_pairs_ = false;
   bool has_tiles_ = false;

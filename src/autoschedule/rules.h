@@ -13,6 +13,9 @@ void write_schedule(Draft& draft);
 
 // inlining.cpp: inlines the lets that are cheap or used once.
 void inline_cheap_lets(Draft& draft);
+// Whether each step of a reduction has a vector of weights for all rows, and those are too many for the registers.
+// Several rows must then share each load, as in a wide depthwise convolution.
+bool needs_register_tile(const Sketch& sketch, const Target& target);
 // Whether what a let reads changes after it, so that it cannot be computed any later.
 bool is_rewritten_later(const Draft& draft, const Sketch& let);
 

@@ -21,6 +21,10 @@ constexpr int kMostRefusals = 5;
 bool factor_for_threads(Draft& draft, const Sketch& sketch, const std::vector<size_t>& inner, const Cost& otherwise) {
   const bool scatters = !std::ranges::all_of(sketch.statement->indices, is_affine);
   double elements = scatters ? draft.problem.arrays.strides.at(sketch.statement->buffer).back() : 1;
+  // Counters alone choose the elements of a packed triangle, which are as many as its updates.
+  const auto is_data = [](const Expr& index) { return contains(index, Op::Load) || contains(index, Op::Mod); };
+  if (scatters && std::ranges::none_of(sketch.statement->indices, is_data))
+    elements = std::max(elements, sketch.points());
   auto first = inner.begin();
   for (; !scatters && first + 1 != inner.end() && sketch.loops[*first].is_pure; ++first)
     elements *= sketch.loops[*first].trips;

@@ -412,6 +412,11 @@ class Enumerator {
         if (static_cast<double>(copies) > loop(i).trips || copies > most) break;
         tiling.factors[i] = copies;
         if (!is_whole(loop(i), copies)) with_steps(tiling);
+        // A few less may leave no tail.
+        if (copies != 8 || !loop(i).is_constant || steps_.empty() || std::fmod(loop(i).trips, 8) == 0) continue;
+        while (--tiling.factors[i] > 4 && std::fmod(loop(i).trips, tiling.factors[i]) != 0) {
+        }
+        if (tiling.factors[i] > 4) with_steps(tiling);
       }
       tiling.factors[i] = static_cast<int64_t>(loop(i).trips);
       if (is_few || (loop(i).is_constant && loop(i).trips == 16)) with_steps(tiling);
@@ -421,7 +426,9 @@ class Enumerator {
   // Whether each of its iterations reads rows of its own, step after step.
   [[nodiscard]] bool has_streams(size_t i) const {
     return std::ranges::any_of(estimator_.plain.accesses, [&](const SurveyedAccess& access) {
-      return !access.is_target && (access.loops & loop_bit(i)) != 0 && std::popcount(access.loops) > 2;
+      const auto slides = [&](size_t step) { return std::abs(access.steps[step]) == std::abs(access.steps[i]); };
+      return !access.is_target && (access.loops & loop_bit(i)) != 0 && std::popcount(access.loops) > 2 &&
+             std::ranges::none_of(steps_, slides);
     });
   }
 

@@ -290,6 +290,23 @@ TEST(Auto, FusesTheStagesAroundAnOrderedSumByBlocksOfRows) {
   expect_right_at(text, "", large, {{"R", 19}, {"C", 43}});
 }
 
+TEST(Auto, GivesAWideDepthwiseWindowARegisterTileInsideEachImage) {
+  const std::string text = R"(kernel depthwise(a: f32[N, H, W, C], w: f32[5, 5, C]) -> (o: f32[N, H, W, C]) {
+    let padded[n, y, x, c] = select(0 <= y < H and 0 <= x < W, a[n, y, x, c], 0)
+    o[n, y, x, c] = max(sum(padded[n, y + r - 2, x + s - 2, c] * w[r, s, c] for r in 0..5, s in 0..5), 0)
+  })";
+  const SizeValues large = {{"N", 8}, {"H", 28}, {"W", 28}, {"C", 192}};
+  EXPECT_THAT(Automatic(text, "", large, "x86-64-v4").directives(),
+              AllOf(HasSubstr("o_sum.compute_at(o, y)"), HasSubstr("unroll(x, 7)"), HasSubstr("fuse(n, yo, yo)")));
+  expect_right_at(text, "", large, {{"N", 3}, {"H", 6}, {"W", 9}, {"C", 21}}, "x86-64-v4");
+}
+
+TEST(Auto, KeepsNoPartialCopiesOfAPackedTriangle) {
+  const Automatic chosen(source_of("bench/cases/linear_algebra/packed_rank_two_update"), "", {});
+  for (const Variant& variant : chosen.scheduled.variants)
+    EXPECT_THAT(to_string(variant.directives), Not(HasSubstr("rfactor")));
+}
+
 TEST(Auto, ConvertsOperandsAsItCopiesThem) {
   const std::string text = R"(kernel scaled(A: f16[M, K], B: i8[K, N], scale: f32) -> (C: f32[M, N]) {
     C[i, j] = sum(f32(A[i, k]) * (f32(B[k, j]) * scale) for k in 0..K) })";
