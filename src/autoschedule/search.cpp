@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <ranges>
 
 #include "autoschedule/gpu_rules.h"
 #include "autoschedule/rules.h"
@@ -99,9 +100,13 @@ Proposal search(Problem& problem, int caution) {
   const auto is_open = [&](const Knob& knob) {
     return knob.gain > 0 && std::ranges::count(decisions, knob.name, &Decision::knob) == 0;
   };
+  // The choices between kinds of code come first, for a poor kind makes the others' costs mean little.
+  const auto next_knob = [&] {
+    auto open = best.knobs | std::views::filter(is_open);
+    return std::ranges::min_element(open, {}, [](const Knob& knob) { return knob.gain > kLargeGain; }).base();
+  };
   // Turning one knob may bring others.
-  for (auto next = std::ranges::find_if(best.knobs, is_open); next != best.knobs.end() && trials > 0;
-       next = std::ranges::find_if(best.knobs, is_open)) {
+  for (auto next = next_knob(); next != best.knobs.end() && trials > 0; next = next_knob()) {
     const Knob knob = *next;  // NOLINT(performance-unnecessary-copy-initialization): `best` may be replaced
     Decision& decision = decisions.emplace_back(Decision{knob.name, {standing}});
     decision.alternatives[0].description = in_words(knob, knob.values[0]);

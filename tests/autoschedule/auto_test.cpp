@@ -301,6 +301,11 @@ TEST(Auto, GivesAWideDepthwiseWindowARegisterTileInsideEachImage) {
   expect_right_at(text, "", large, {{"N", 3}, {"H", 6}, {"W", 9}, {"C", 21}}, "x86-64-v4");
 }
 
+TEST(Auto, DecidesOnFusionBeforeItJudgesInlining) {
+  const Automatic chosen(source_of("bench/cases/simulation/lbm_shan_chen"), "", {{"H", 400}, {"W", 600}}, "x86-64-v4");
+  EXPECT_THAT(chosen.directives(), Not(HasSubstr("psi.inline")));
+}
+
 TEST(Auto, KeepsNoPartialCopiesOfAPackedTriangle) {
   const Automatic chosen(source_of("bench/cases/linear_algebra/packed_rank_two_update"), "", {});
   for (const Variant& variant : chosen.scheduled.variants)
