@@ -33,7 +33,7 @@ struct Tiling {
 
 // tilings.cpp: the cheapest ways to run the loops `inner`, in order. The others stay outside.
 const std::vector<Tiling>& best_tilings(Draft& draft, const Sketch& sketch, const std::vector<size_t>& inner);
-// `tiling` on one thread and then on several, in the order of their costs.
+// tiling_threads.cpp: `tiling` on one thread and then on several, in the order of their costs.
 std::vector<Tiling> with_threads(const Draft& draft, const Sketch& sketch, const std::vector<size_t>& inner,
                                  const Tiling& tiling);
 
