@@ -3,6 +3,7 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <array>
 #include <bit>
 #include <cmath>
 
@@ -223,9 +224,12 @@ class Enumerator {
         if (!is_whole(loop(i), copies)) with_steps(tiling);
         // A few less may leave no tail.
         if (copies != 8 || !loop(i).is_constant || steps_.empty() || std::fmod(loop(i).trips, 8) == 0) continue;
-        while (--tiling.factors[i] > 4 && std::fmod(loop(i).trips, tiling.factors[i]) != 0) {
+        const auto divides = [&](int64_t fewer) { return std::fmod(loop(i).trips, fewer) == 0; };
+        const std::array<int64_t, 3> fewer = {7, 6, 5};
+        if (const auto* even = std::ranges::find_if(fewer, divides); even != fewer.end()) {
+          tiling.factors[i] = *even;
+          with_steps(tiling);
         }
-        if (tiling.factors[i] > 4) with_steps(tiling);
       }
       tiling.factors[i] = static_cast<int64_t>(loop(i).trips);
       if (is_few || (loop(i).is_constant && loop(i).trips == 16)) with_steps(tiling);

@@ -12,7 +12,8 @@ def with_scipy(x: Array, w: Array) -> Array:
 
 def with_torch(x: Array, w: Array) -> Array:
     # With out=, PyTorch transforms into a new tensor and then copies it.
-    return torch.view_as_real(torch.fft.fft(torch.view_as_complex(torch.from_numpy(x)))).numpy()
+    spectrum: Array = torch.view_as_real(torch.fft.fft(torch.view_as_complex(torch.from_numpy(x)))).numpy()
+    return spectrum
 
 
 def case() -> Case:
