@@ -70,14 +70,22 @@ configure-python:
 	build/python-venv/bin/pip install --quiet --disable-pip-version-check -r tests/embedding/requirements.txt
 	cmake --preset default --log-level=WARNING -DPLAIT_PYTHON=ON -DPython_EXECUTABLE="$(CURDIR)/build/python-venv/bin/python"
 
+# TARGET=x86-64-v3 holds Plait and every peer to AVX2.
+TARGET ?= host
+PEERS_ON_x86-64-v3 = OPENBLAS_CORETYPE=Haswell ONEDNN_MAX_CPU_ISA=AVX2 MKL_ENABLE_INSTRUCTIONS=AVX2 \
+  ATEN_CPU_CAPABILITY=avx2 NUMBA_CPU_NAME=x86-64-v3 NUMBA_CPU_FEATURES= \
+  NPY_DISABLE_CPU_FEATURES=X86_V4,AVX512_ICL,AVX512_SPR OPENCV_CPU_DISABLE=AVX512-SKX,AVX512-CLX OPENCV_IPP=avx2
 # OpenBLAS picks slower kernels when these two are set.
-BENCH = env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE PYTHONPATH=build/python build/bench-venv/bin/python
+BENCH = env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE BENCH_TARGET=$(TARGET) $(PEERS_ON_$(TARGET)) \
+  PYTHONPATH=build/python build/bench-venv/bin/python
 # The scoreboard comes first. The others time the compiler and its tools, and only print.
-BENCHES ?= scoreboard corpus phrasings open_sizes compile_time borders reports riscv growth
+BENCHES ?= scoreboard corpus tuning_gain phrasings open_sizes compile_time borders reports riscv growth
 
 bench: configure-python
 	@scripts/install-packages bench
 	cmake --build build -j $(JOBS) --target plait plait_bridge plait_python
 	test -d build/bench-venv || python3 -m venv build/bench-venv
 	build/bench-venv/bin/pip install --quiet --disable-pip-version-check -r bench/requirements.txt
+	test -d build/bench-onednn || micromamba create --yes --quiet --prefix "$(CURDIR)/build/bench-onednn" \
+	  --channel conda-forge 'onednn=3.*=omp*'
 	for name in $(BENCHES); do $(BENCH) bench/$$name.py || exit; done

@@ -25,8 +25,8 @@ struct Kernel {
 }  // namespace
 
 // `sizes` and `settings` are names and values in turn, ending with null. Returns null after printing an error.
-extern "C" void* bridge_compile(const char* path, const char* kernel, const char* schedule, const char* const* sizes,
-                                const char* const* settings, int threads) {
+extern "C" void* bridge_compile(const char* path, const char* kernel, const char* schedule, const char* target_name,
+                                const char* const* sizes, const char* const* settings, int threads) {
   try {
     SizeValues known;
     Bindings bindings;
@@ -34,7 +34,7 @@ extern "C" void* bridge_compile(const char* path, const char* kernel, const char
     for (; *settings != nullptr; settings += 2) bindings[settings[0]] = settings[1];
     PassTimes times;
     const Module module = load_module(path);
-    const Target target = target_named("host", threads);
+    const Target target = target_named(target_name, threads);
     const Algorithm algorithm = checked_algorithm(module, kernel, known, bindings, times);
     Scheduled scheduled = schedule_kernel(module, algorithm, schedule, bindings, target, times);
     auto result = std::make_unique<Kernel>(Kernel{.algorithm = algorithm});

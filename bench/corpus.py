@@ -23,7 +23,7 @@ os.environ.setdefault("NUMBA_CACHE_DIR", str(Path(__file__).resolve().parent.par
 import numpy as np  # noqa: E402
 import plait  # noqa: E402
 from cases import Array, Case  # noqa: E402
-from harness import ROOT, Runner, aligned, geometric_mean, interleaved, print_table, workers_apart  # noqa: E402
+from harness import DTYPES, ROOT, TARGET, Runner, aligned, geometric_mean, interleaved, print_table, workers_apart  # noqa: E402
 
 
 @dataclass
@@ -62,6 +62,7 @@ class Subject:
         self.arguments = [copy_of(each) for each in self.case.arguments]
         header = re.sub("#.*", "", path.read_text()).split(f"kernel {path.stem}(")[1].split("{")[0].split("->")[0]
         parameters = re.findall(r"(inout\s+)?(\w+)\s*:\s*(\w+)(?:\[([^\]]*)\])?", header)
+        self.parameters = [(name, scalar) for _, name, scalar, _ in parameters]
         self.written = [position for position, (inout, *_) in enumerate(parameters) if inout]
         self.sizes: dict[str, int] = {}
         for (_, name, scalar, extents), value in zip(parameters, self.arguments, strict=True):
@@ -70,13 +71,18 @@ class Subject:
         constants = re.findall(r"^const (\w+)", path.read_text(), re.MULTILINE)
         self.sizes = {name: value for name, value in self.sizes.items() if name not in constants}
 
+    def inputs(self) -> dict[str, Array]:
+        """The arguments by name, but for the sizes."""
+        given = zip(self.parameters, self.arguments, strict=True)
+        return {name: np.asarray(value, DTYPES[scalar]) for (name, scalar), value in given if scalar != "size"}
+
     def restore(self) -> None:
         for position in self.written:
             np.copyto(self.arguments[position], self.case.arguments[position])
 
     def compiled(self, known: bool = True) -> plait.Kernel:
         sizes = self.sizes if known else {}
-        return plait.load(self.path).compile(self.path.stem, "auto", sizes=sizes, threads=THREADS)
+        return plait.load(self.path).compile(self.path.stem, "auto", target=TARGET, sizes=sizes, threads=THREADS)
 
     def results(self, kernel: plait.Kernel) -> list[Array]:
         self.restore()

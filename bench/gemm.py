@@ -8,6 +8,7 @@ import itertools
 from collections.abc import Iterator
 
 import numpy as np
+import onednn_peer
 from harness import ROOT, Array, Kernel, Runner, aligned, compile_c
 from score import Row, Wanted, Work, contest
 
@@ -27,18 +28,22 @@ SHAPES: list[Shape] = [
 FAST_SHAPES: list[Shape] = [(1024, 1024, 1024), (2048, 2048, 2048), (1000, 1001, 997)]
 CHECKED_ROWS = 16
 TYPES = {"f32": "f4", "f64": "f8"}
-PEERS = {"f32": ("OpenBLAS", "oneDNN"), "f64": ("OpenBLAS",)}
+# Each runner's name in the table. oneDNN has a BLAS routine and a primitive, and the faster one counts.
+PEERS = {"f32": {"OpenBLAS": "OpenBLAS", "oneDNN": "oneDNN", "primitive": "oneDNN"}, "f64": {"OpenBLAS": "OpenBLAS"}}
 
 
 @functools.cache
 def peers() -> ctypes.CDLL:
-    return compile_c(ROOT / "bench/gemm_peers.c", "gemm_peers", ["gcc", "-O2", "-fopenmp"], ["-lopenblas", "-ldnnl"])
+    libraries = ["-lopenblas", *onednn_peer.LINKING]
+    return compile_c(ROOT / "bench/gemm_peers.c", "gemm_peers", ["gcc", "-O2", "-fopenmp"], libraries)
 
 
 def peer_runner(name: str, scalar: str, shape: Shape, arrays: list[Array], threads: int) -> Runner:
+    peers().use_threads(threads)
+    if name == "primitive":
+        return onednn_peer.matmul(*arrays)
     function = getattr(peers(), f"{name.lower()}_{scalar}")
     pointers = [ctypes.c_void_p(array.ctypes.data) for array in arrays]
-    peers().use_threads(threads)
     return lambda calls: function(*shape, *pointers, calls)
 
 
@@ -55,7 +60,7 @@ def compare(family: str, name: str, kernel: Kernel, scalar: str, shape: Shape, t
     for output in outputs.values():
         np.testing.assert_allclose(c, output, atol=1e-3 if scalar == "f32" else 1e-10)
     timings = contest(runners, Work(2 * m * n * k, scalar, a.nbytes + b.nbytes, c.nbytes, threads))
-    return timings.row(family, name, kernel, "Plait", {peer: peer for peer in outputs}), [a, b, c]
+    return timings.row(family, name, kernel, "Plait", PEERS[scalar]), [a, b, c]
 
 
 def written_rows(wanted: Wanted) -> Iterator[Row]:

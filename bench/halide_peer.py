@@ -12,10 +12,11 @@ from typing import Any
 
 import halide as hl
 from halide_pipelines import Pipeline
-from harness import BUILD, Array, Runner, repeated
+from harness import BUILD, TARGET, Array, Runner, repeated
 
 AUTOSCHEDULERS = ("Adams2019", "Mullapudi2016")
 THREADS = 2
+MACHINE = hl.get_host_target() if TARGET == "host" else hl.Target("x86-64-linux-sse41-avx-avx2-fma-f16c")
 
 Definition = Callable[..., Pipeline]
 Arguments = Sequence[Array | float]
@@ -77,7 +78,7 @@ def _compile(definition: Definition, schedule: str, inputs: Arguments, output: A
     pipeline = definition(*parameters)
     _fix_shape(pipeline.output.output_buffer(), output)
     pipeline.output.set_estimates([(0, extent) for extent, _ in _axes(output)])
-    target = hl.get_host_target().with_feature(hl.TargetFeature.NoAsserts).with_feature(hl.TargetFeature.NoBoundsQuery)
+    target = MACHINE.with_feature(hl.TargetFeature.NoAsserts).with_feature(hl.TargetFeature.NoBoundsQuery)
     whole = hl.Pipeline(pipeline.output)
     if schedule in AUTOSCHEDULERS:
         hl.load_plugin(str(next(Path(hl.install_dir()).glob(f"lib*/libautoschedule_{schedule.lower()}.so"))))
@@ -99,7 +100,7 @@ def hand_schedules(definition: Definition, inputs: Arguments) -> list[str]:
 def halide_runner(definition: Definition, schedule: str, inputs: Arguments, output: Array) -> Runner:
     """`schedule` is one of the pipeline's own or an autoscheduler."""
     source = inspect.getsource(definition)
-    digest = hashlib.sha256(f"{source}{output.shape}{hl.get_host_target()}{hl.install_dir()}".encode()).hexdigest()
+    digest = hashlib.sha256(f"{source}{output.shape}{MACHINE}{hl.install_dir()}".encode()).hexdigest()
     path = BUILD / "bench" / "halide" / f"{definition.__name__}-{schedule}-{digest[:12]}.so"
     if not path.exists():
         path.parent.mkdir(parents=True, exist_ok=True)

@@ -20,6 +20,11 @@ import numpy as np
 
 ROOT = Path(__file__).resolve().parent.parent
 BUILD = ROOT / "build"
+ONEDNN = BUILD / "bench-onednn"
+# "host", or "x86-64-v3" when `make bench` holds Plait and its peers to AVX2.
+TARGET = os.environ.get("BENCH_TARGET", "host")
+MARCH = f"-march={'native' if TARGET == 'host' else TARGET}"
+DTYPES = {"bool": "?", **{f"{kind}{bits}": f"{kind}{bits // 8}" for kind in "iuf" for bits in (8, 16, 32, 64)}}
 SHORTEST_SAMPLE_S = 5e-3
 # Long enough for the last runtime's idle threads to stop spinning.
 SETTLE_S = 0.01
@@ -80,7 +85,7 @@ class Kernel:
         threads: int = 2,
     ) -> None:
         start = time.perf_counter()
-        names = (str(ROOT / path).encode(), kernel.encode(), schedule.encode())
+        names = (str(ROOT / path).encode(), kernel.encode(), schedule.encode(), TARGET.encode())
         self._handle = ctypes.c_void_p(_bridge().bridge_compile(*names, _words(sizes), _words(settings), threads))
         if not self._handle:
             raise RuntimeError(f"{path} does not compile under {schedule}")
@@ -208,7 +213,7 @@ def workers_apart() -> Iterator[None]:
 
 def compile_c(source: Path, name: str, command: Sequence[str], libraries: Sequence[str] = ()) -> ctypes.CDLL:
     """Builds a peer as a shared library, unless it is up to date."""
-    output = BUILD / "bench" / f"{name}.so"
+    output = BUILD / "bench" / f"{name}-{TARGET}.so"
     if not output.exists() or output.stat().st_mtime < source.stat().st_mtime:
         subprocess.run([*command, "-shared", "-fPIC", str(source), "-o", str(output), *libraries], check=True)
     return ctypes.CDLL(str(output))

@@ -30,7 +30,7 @@ memory laid_out_as(const memory& given, const memory::desc& wanted) {
 
 dnnl::primitive_attr then(dnnl::algorithm activation) {
   dnnl::post_ops steps;
-  steps.append_eltwise(1, activation, 0, 0);
+  steps.append_eltwise(activation, 0, 0);
   dnnl::primitive_attr attributes;
   attributes.set_post_ops(steps);
   return attributes;
@@ -47,9 +47,9 @@ extern "C" void* plan_conv(float* image, float* weights, float* bias, float* out
   const memory::dims out_shape = {n, f, ((h - 1) / stride) + 1, ((w - 1) / stride) + 1};
   const memory::dims padding = {window / 2, window / 2};
   const dnnl::convolution_forward::primitive_desc conv(
-      {kInference, dnnl::algorithm::convolution_auto, layout(in_shape, images), layout({f, c, window, window}, Tag::any),
-       layout({f}, Tag::x), layout(out_shape, images), {stride, stride}, padding, padding},
-      then(dnnl::algorithm::eltwise_relu), cpu());
+      cpu(), kInference, dnnl::algorithm::convolution_auto, layout(in_shape, images),
+      layout({f, c, window, window}, Tag::any), layout({f}, Tag::x), layout(out_shape, images), {stride, stride},
+      padding, padding, then(dnnl::algorithm::eltwise_relu));
   const memory given_image = view(image, in_shape, given);
   const memory given_weights = view(weights, {f, c, window, window}, channels_last != 0 ? Tag::hwio : Tag::oihw);
   const memory given_out = view(out, out_shape, given);
@@ -68,11 +68,23 @@ extern "C" void* plan_conv(float* image, float* weights, float* bias, float* out
   return plan;
 }
 
-extern "C" void* plan_dense_gelu(float* x, float* w, float* bias, float* y, int m, int n, int k, int turned) {
-  const Tag weights = turned != 0 ? Tag::ba : Tag::ab;
-  const dnnl::matmul::primitive_desc product(
-      {layout({m, k}, Tag::ab), layout({k, n}, weights), layout({1, n}, Tag::ab), layout({m, n}, Tag::ab)},
-      then(dnnl::algorithm::eltwise_gelu_erf), cpu());
+// `kind` is that of `a`, as NumPy names it: floats, or signed or unsigned bytes.
+extern "C" void* plan_matmul(void* a, void* b, void* c, int m, int n, int k, int kind) {
+  using Type = memory::data_type;
+  const bool is_float = kind == 'f';
+  const Type bytes = kind == 'u' ? Type::u8 : Type::s8;
+  const memory left({{m, k}, is_float ? Type::f32 : bytes, Tag::ab}, cpu(), a);
+  const memory right({{k, n}, is_float ? Type::f32 : Type::s8, Tag::ab}, cpu(), b);
+  const memory result({{m, n}, is_float ? Type::f32 : Type::s32, Tag::ab}, cpu(), c);
+  const dnnl::matmul::primitive_desc product(cpu(), left.get_desc(), right.get_desc(), result.get_desc());
+  return new Plan{{dnnl::matmul(product), {{DNNL_ARG_SRC, left}, {DNNL_ARG_WEIGHTS, right}, {DNNL_ARG_DST, result}}}};
+}
+
+extern "C" void* plan_dense_gelu(float* x, float* w, float* bias, float* y, int m, int n, int k, int transposed) {
+  const Tag weights = transposed != 0 ? Tag::ba : Tag::ab;
+  const dnnl::matmul::primitive_desc product(cpu(), layout({m, k}, Tag::ab), layout({k, n}, weights),
+                                             layout({1, n}, Tag::ab), layout({m, n}, Tag::ab),
+                                             then(dnnl::algorithm::eltwise_gelu_erf));
   return new Plan{{dnnl::matmul(product),
                    {{DNNL_ARG_SRC, view(x, {m, k}, Tag::ab)},
                     {DNNL_ARG_WEIGHTS, view(w, {k, n}, weights)},
@@ -81,7 +93,9 @@ extern "C" void* plan_dense_gelu(float* x, float* w, float* bias, float* y, int 
 }
 
 extern "C" void* plan_softmax(float* x, float* y, int rows, int columns) {
-  const dnnl::softmax_forward::primitive_desc softmax({kInference, layout({rows, columns}, Tag::ab), 1}, cpu());
+  const memory::desc matrix = layout({rows, columns}, Tag::ab);
+  const dnnl::softmax_forward::primitive_desc softmax(cpu(), kInference, dnnl::algorithm::softmax_accurate, matrix,
+                                                      matrix, 1);
   return new Plan{
       {dnnl::softmax_forward(softmax),
        {{DNNL_ARG_SRC, view(x, {rows, columns}, Tag::ab)}, {DNNL_ARG_DST, view(y, {rows, columns}, Tag::ab)}}}};
@@ -89,8 +103,8 @@ extern "C" void* plan_softmax(float* x, float* y, int rows, int columns) {
 
 extern "C" void* plan_layer_norm(float* x, float* gain, float* bias, float* y, int rows, int columns) {
   const auto flags = dnnl::normalization_flags::use_scale | dnnl::normalization_flags::use_shift;
-  const dnnl::layer_normalization_forward::primitive_desc norm(
-      {kInference, layout({rows, columns}, Tag::ab), 1e-5F, flags}, cpu());
+  const memory::desc matrix = layout({rows, columns}, Tag::ab);
+  const dnnl::layer_normalization_forward::primitive_desc norm(cpu(), kInference, matrix, matrix, 1e-5F, flags);
   return new Plan{{dnnl::layer_normalization_forward(norm),
                    {{DNNL_ARG_SRC, view(x, {rows, columns}, Tag::ab)},
                     {DNNL_ARG_SCALE, view(gain, {columns}, Tag::x)},

@@ -5,15 +5,14 @@ from __future__ import annotations
 import ctypes
 import functools
 
-from harness import ROOT, Array, Runner, compile_c
+from harness import ONEDNN, ROOT, Array, Runner, compile_c
 
-THREADS = 2
+LINKING = [f"-I{ONEDNN}/include", f"-L{ONEDNN}/lib", "-ldnnl"]
 
 
 @functools.cache
 def _library() -> ctypes.CDLL:
-    ctypes.CDLL("libgomp.so.1").omp_set_num_threads(THREADS)
-    return compile_c(ROOT / "bench" / "onednn_layers.cc", "onednn_layers", ["c++", "-O1"], ["-ldnnl"])
+    return compile_c(ROOT / "bench" / "onednn_layers.cc", "onednn_layers", ["c++", "-O1"], LINKING)
 
 
 def _runner(layer: str, arrays: tuple[Array, ...], *numbers: int) -> Runner:
@@ -33,8 +32,13 @@ def conv(image: Array, weights: Array, bias: Array, out: Array) -> dict[str, Run
     return convolution((image, weights, bias, out), (1, *image.shape, len(bias), 3, 1), True)
 
 
-def dense_gelu(x: Array, w: Array, bias: Array, y: Array, is_turned: bool) -> dict[str, Runner]:
-    return {"matmul": _runner("dense_gelu", (x, w, bias, y), *y.shape, x.shape[1], is_turned)}
+def matmul(a: Array, b: Array, c: Array) -> Runner:
+    """It runs on as many threads as OpenMP has now."""
+    return _runner("matmul", (a, b, c), *c.shape, len(b), ord(a.dtype.kind))
+
+
+def dense_gelu(x: Array, w: Array, bias: Array, y: Array, is_transposed: bool) -> dict[str, Runner]:
+    return {"matmul": _runner("dense_gelu", (x, w, bias, y), *y.shape, x.shape[1], is_transposed)}
 
 
 def softmax(x: Array, y: Array) -> dict[str, Runner]:

@@ -11,8 +11,8 @@ import numpy as np
 import operators
 import pipelines
 import polybench
-from harness import Array, Kernel, aligned, geometric_mean, interleaved, print_table, workers_apart
-from phrasings import DTYPES, agree
+from harness import DTYPES, Array, Kernel, aligned, geometric_mean, interleaved, print_table, workers_apart
+from phrasings import agree
 
 Case = tuple[str, str, str, Mapping[str, int]]  # the family, the file, the kernel and its sizes
 

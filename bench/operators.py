@@ -31,12 +31,12 @@ class Operator:
 
 
 def dense(kernel: str, m: int, n: int, k: int) -> Operator:
-    is_turned = kernel == "linear_gelu"
-    x, w, bias = aligned((m, k), "f4", 1), aligned((n, k) if is_turned else (k, n), "f4", 2), aligned((n,), "f4", 3)
+    is_transposed = kernel == "linear_gelu"
+    x, w, bias = aligned((m, k), "f4", 1), aligned((n, k) if is_transposed else (k, n), "f4", 2), aligned((n,), "f4", 3)
     y = aligned((m, n), "f4")
-    tx, tw, tb = map(torch.from_numpy, (x, w.T if is_turned else w, bias))
+    tx, tw, tb = map(torch.from_numpy, (x, w.T if is_transposed else w, bias))
     pytorch = {"addmm": lambda: functional.gelu(torch.addmm(tb, tx, tw))}
-    onednn = onednn_peer.dense_gelu(x, w, bias, y, is_turned)
+    onednn = onednn_peer.dense_gelu(x, w, bias, y, is_transposed)
     return Operator(kernel, {"M": m, "N": n, "K": k}, [x, w, bias], y, 2 * m * n * k, onednn, pytorch)
 
 
@@ -67,7 +67,7 @@ def integers(kernel: str, m: int, n: int, k: int) -> Operator:
     pointers = [ctypes.c_void_p(array.ctypes.data) for array in (a, b, c)]
     ta, tb = map(torch.from_numpy, (a, b))
     pytorch = {"_int_mm": lambda: torch._int_mm(ta, tb)}
-    onednn: dict[str, Runner] = {"gemm": functools.partial(function, m, n, k, *pointers)}
+    onednn = {"gemm": functools.partial(function, m, n, k, *pointers), "matmul": onednn_peer.matmul(a, b, c)}
     return Operator(kernel, {"M": m, "N": n, "K": k}, [a, b], c, 2 * m * n * k, onednn, pytorch)
 
 

@@ -13,9 +13,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-from harness import ROOT, Array, Kernel, Runner, aligned, geometric_mean, interleaved, print_table, workers_apart
+from harness import DTYPES, ROOT, Array, Kernel, Runner, aligned, geometric_mean, interleaved, print_table, workers_apart
 
-DTYPES = {"bool": "?", **{f"{kind}{bits}": f"{kind}{bits // 8}" for kind in "iuf" for bits in (8, 16, 32, 64)}}
 
 
 @dataclass

@@ -7,7 +7,7 @@ import time
 from collections.abc import Iterator
 
 import numpy as np
-from harness import ROOT, Array, Kernel, Runner, aligned, compile_c, repeated
+from harness import MARCH, ROOT, Array, Kernel, Runner, aligned, compile_c, repeated
 from score import Row, Wanted, Work, contest
 
 # Each kernel's sizes, and its arrays' shapes. They are LARGE, but MEDIUM for the two whose peers then take over 10 s.
@@ -38,7 +38,7 @@ OPERATIONS = {
     "syrk": 1200 * 1201 * 1000,
     "floyd_warshall": 2 * 500**3,
 }
-OPTIONS = ["-O3", "-march=native", "-fno-math-errno"]
+OPTIONS = ["-O3", MARCH, "-fno-math-errno"]
 POLLY = ["-polly", "-polly-parallel", "-polly-vectorizer=stripmine"]
 COMPILERS = {
     "gcc": ["gcc", *OPTIONS],

@@ -7,7 +7,7 @@ import functools
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
-from harness import ROOT, Kernel, Runner, aligned, compile_c, interleaved, workers_apart
+from harness import MARCH, ROOT, Kernel, Runner, aligned, compile_c, interleaved, workers_apart
 
 Wanted = Callable[[str], bool]  # chooses rows by name
 ARITHMETIC = ("f32", "f64", "i32", "i8")  # as roofline.c counts them
@@ -59,7 +59,7 @@ class Timings:
 
 @functools.cache
 def _roofs() -> ctypes.CDLL:
-    library = compile_c(ROOT / "bench/roofline.c", "roofline", ["gcc", "-O2", "-march=native", "-fopenmp"])
+    library = compile_c(ROOT / "bench/roofline.c", "roofline", ["gcc", "-O2", MARCH, "-fopenmp"])
     library.operations_in_call.restype = ctypes.c_double
     return library
 

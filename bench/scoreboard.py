@@ -12,7 +12,7 @@ from collections.abc import Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
-from harness import ROOT, geometric_mean
+from harness import ONEDNN, ROOT, TARGET, geometric_mean
 from score import Row
 
 MODULES = ("gemm", "operators", "pipelines", "polybench")
@@ -75,16 +75,19 @@ def write_page(rows: Sequence[Row]) -> None:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, epilog="A run of only some rows leaves the page as it is.")
+    parser = argparse.ArgumentParser(description=__doc__, epilog="A run of some rows, or on AVX2, leaves the page as it is.")
     parser.add_argument("module", nargs="?", choices=MODULES)
     parser.add_argument("words", nargs="*", metavar="WORD", help="time only the rows whose names hold one of these")
     options = parser.parse_args()
     os.environ["OMP_NUM_THREADS"] = "2"
+    # oneDNN needs the newer C++ library that comes with it.
+    os.environ["LD_LIBRARY_PATH"] = str(ONEDNN / "lib")
     # A process each, so that no family's libraries and idle threads meet another's.
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), max_tasks_per_child=1) as pool:
         parts = pool.map(measure, [options.module] if options.module else MODULES, itertools.repeat(options.words))
         rows = [row for part in parts for row in part]
-    if not options.module:
+    print("", *(each for each in table(rows) if each.startswith("| **")), sep="\n")
+    if not options.module and TARGET == "host":
         write_page(rows)
         print(f"Wrote {PAGE.relative_to(ROOT)}.")
 
