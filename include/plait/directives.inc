@@ -1,9 +1,12 @@
 // Written by scripts/generate-directives from the table in src/schedule/directives.cpp.
 // These are members of plait::Stage.
 
-// On the kernel's name, first: bring the kernel to its normal form.
+// On the kernel's name, first: bring it to its normal form, with n copies of shared totals.
 Stage& normalize() {
   return add("normalize", {});
+}
+Stage& normalize(const Term& n) {
+  return add("normalize", {n});
 }
 // Start a group, which is compiled alone; like names a stage of an equal group to run as.
 Stage& group() {
@@ -76,9 +79,12 @@ Stage& unroll(const Term& i) {
 Stage& unroll(const Term& i, const Term& n) {
   return add("unroll", {i, n});
 }
-// Run a loop on a CPU's threads.
+// Run a loop on a CPU's threads; with if_apart, only if its ragged rows do not overlap.
 Stage& parallel(const Term& i) {
   return add("parallel", {i});
+}
+Stage& parallel(const Term& i, const Term& test) {
+  return add("parallel", {i, test});
 }
 // Read depth - 1 iterations ahead.
 Stage& pipeline(const Term& i, const Term& depth) {

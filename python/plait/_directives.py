@@ -8,9 +8,9 @@ class Directives(ABC):
     @abstractmethod
     def _add(self, directive: str, *arguments: str | int | None) -> Self: ...
 
-    def normalize(self) -> Self:
-        """On the kernel's name, first: bring the kernel to its normal form."""
-        return self._add("normalize")
+    def normalize(self, n: int | None = None) -> Self:
+        """On the kernel's name, first: bring it to its normal form, with n copies of shared totals."""
+        return self._add("normalize", n)
 
     def group(self, like: str | None = None) -> Self:
         """Start a group, which is compiled alone; like names a stage of an equal group to run as."""
@@ -70,9 +70,9 @@ class Directives(ABC):
         """Copy the body of a loop, or of tiles of n of it."""
         return self._add("unroll", i, n)
 
-    def parallel(self, i: str) -> Self:
-        """Run a loop on a CPU's threads."""
-        return self._add("parallel", i)
+    def parallel(self, i: str, test: str | None = None) -> Self:
+        """Run a loop on a CPU's threads; with if_apart, only if its ragged rows do not overlap."""
+        return self._add("parallel", i, test)
 
     def pipeline(self, i: str, depth: int) -> Self:
         """Read depth - 1 iterations ahead."""

@@ -15,6 +15,7 @@
 #include "lower/gpu/lower.h"
 #include "model/model.h"
 #include "normalize/form.h"
+#include "normalize/normalize.h"
 #include "poly/proof.h"
 #include "schedule/build_nest.h"
 #include "schedule/groups.h"
@@ -61,11 +62,25 @@ size_t steering_lets(const Algorithm& algorithm) {
   return names.size();
 }
 
+// The threads may each have a copy of the totals that a loop shares.
+void try_private_totals(std::unique_ptr<Problem>& problem, Proposal& best, const Algorithm& written, int caution) {
+  const Target& target = problem->target;
+  if (problem->algorithm.parts != 1 || target.threads == 1 || problem->work < kLeastParallelInstructions) return;
+  auto form = normalized(written, std::min(target.threads, kMostParts));
+  if (!form) return;
+  auto parted = std::make_unique<Problem>(std::make_shared<Algorithm>(*std::move(form)), target, problem->typical);
+  Proposal other = search(*parted, caution);
+  if (parted->proofs_left < 0 || other.cycles >= best.cycles * kClearGain) return;
+  problem = std::move(parted);
+  best = std::move(other);
+}
+
 // The normal form takes a loop apart, and gives its temporaries an element for each iteration. The kernel may be better
 // off as it is written, with lanes and threads across that loop. `problem` becomes that of the form that wins.
 Proposal search_forms(std::unique_ptr<Problem>& problem, const Algorithm& written, int caution) {
   Proposal best = search(*problem, caution);
   const Target& target = problem->target;
+  if (target.family != Family::Gpu) try_private_totals(problem, best, written, caution);
   const auto is_local = [](const auto& entry) { return !entry.second.leading.empty(); };
   const auto is_product = [&](const Sketch& sketch) {
     return !contraction_shapes(sketch, sketch.statement->outer, target).empty();

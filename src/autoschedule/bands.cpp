@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 #include <cmath>
+#include <numeric>
 #include <ranges>
 
 #include "autoschedule/contraction_shape.h"
@@ -322,6 +323,20 @@ std::vector<std::string> large_arrays(const Draft& draft) {
   return names;
 }
 
+// In the order in which to try them. One whose thinnest band would not stay in the cache waits for the next.
+std::vector<size_t> dimensions_to_cut(const Draft& draft, const Buffer& seed, bool takes_lets) {
+  // Short pieces of rows pay only where a var would be written again and again.
+  std::vector<size_t> dimensions(seed.rank() - (takes_lets && seed.rank() > 1 ? 1 : 0));
+  std::iota(dimensions.begin(), dimensions.end(), 0);
+  const std::vector<double>& strides = draft.problem.arrays.strides.at(seed.name);
+  const auto fits = [&](size_t d) {
+    const double band = strides.back() / (d == 0 ? strides.back() : strides[d - 1]) * strides[d];
+    return band * bytes_of(seed.scalar) <= static_cast<double>(draft.target.l2_bytes) / 2;
+  };
+  if (seed.rank() > 2 && !fits(0) && fits(1)) std::swap(dimensions[0], dimensions[1]);
+  return dimensions;
+}
+
 // Bands count from the start of a loop.
 bool are_in_step(const Member& a, const Member& b) {
   return a.loop && b.loop && a.shared == b.shared && a.cut().range.lo == b.cut().range.lo &&
@@ -338,8 +353,7 @@ void fuse_by_bands(Draft& draft, bool takes_lets) {
     const auto is_user = [&](const Sketch& each) { return each.is_open() && each.uses(name); };
     if ((!takes_lets && !seed.is_mutable()) || std::ranges::count_if(draft.sketches, is_user) < 2) continue;
     if (members.empty()) members = members_of(draft, takes_lets);
-    // Short pieces of rows pay only where a var would be written again and again.
-    for (size_t dimension = 0; dimension + (takes_lets && dimension > 0 ? 1 : 0) < seed.rank(); ++dimension) {
+    for (const size_t dimension : dimensions_to_cut(draft, seed, takes_lets)) {
       find_loops(members, name, dimension);
       for (auto first = members.begin(); first != members.end();) {
         auto last = first + 1;

@@ -186,6 +186,8 @@ Problem::Problem(std::shared_ptr<const Algorithm> subject, const Target& target,
       target(target),
       typical(std::move(sizes)),
       proofs_left(kProofsOfASmallKernel * 8 / std::max(static_cast<int>(algorithm.statements.size()), 8)) {
+  for (const ExprMap<int64_t>& own : typical.others)
+    other_calls.emplace_back(held, target, TypicalSizes{typical.usual, own});
   auto loops = measured_loops(*this);
   for (const Statement& statement : algorithm.statements) {
     if (statement.is_start || !loops.contains(statement.order)) continue;
@@ -230,6 +232,7 @@ bool Problem::accepts(const Directives& directives) {
 Draft::Draft(Problem& problem, const Choices& choices, int caution)
     : problem(problem), target(problem.target), caution(caution), sketches(problem.sketches), choices_(choices) {
   if (problem.algorithm.is_normal) add(problem.algorithm.signature.name, "normalize");
+  if (problem.algorithm.parts > 1) directives[0].arguments.push_back({problem.algorithm.parts});
   for (const auto& [name, buffer] : problem.algorithm.buffers) names_.insert(plain_name(name));
   for (const Size& size : problem.algorithm.signature.sizes) names_.insert(size.name);
   for (const Parameter& parameter : problem.algorithm.signature.parameters) names_.insert(parameter.name);

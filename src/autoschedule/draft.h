@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <list>
 #include <map>
 #include <optional>
 #include <set>
@@ -132,6 +133,7 @@ struct Problem {
   const Algorithm& algorithm;
   const Target& target;
   TypicalSizes typical;
+  std::list<Problem> other_calls;
   std::vector<Sketch> sketches;
   SurveyedArrays arrays;
   Iteration sizes;

@@ -141,6 +141,7 @@ void Estimator::lay_out(SurveyedStore& store) const {
   store.loops.clear();
   for (const Piece& piece : pieces_) store.loops.push_back(piece.surveyed);
   store.carried = moved(plain.carried);
+  store.branches = moved(plain.branches);
   store.tests = plain.tests;
   store.tests.insert(store.tests.end(), tails_.begin(), tails_.end());
   for (SurveyedTests& each : store.tests) each.loops = moved(each.loops);

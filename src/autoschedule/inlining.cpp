@@ -152,12 +152,12 @@ bool should_inline(Draft& draft, const Sketch& let, const std::vector<Sketch*>& 
                         cost * (times - 1) <= kCheap * (cost <= 1 ? times : 1) && usual_let.loads.size() <= 2;
   if (times > 1.1 && !is_cheap && !is_last_look) return false;
   const int64_t usual = times <= 1.1 || is_cheap ? 1 : 0;
-  return (times > 30 ? usual
-                     : draft.choose(let.name + ".inline", {usual, 1 - usual},
-                                    (times > 1.1 || is_gathered || is_rewritten_later(draft, let)) &&
-                                            let.work() > kWorthTrying * draft.problem.work
-                                        ? kClearGain
-                                        : 0)) != 0;
+  if (times > 30) return usual != 0;
+  const bool is_in_doubt =
+      (times > 1.1 || is_gathered || is_rewritten_later(draft, let)) && let.work() > kWorthTrying * draft.problem.work;
+  // The cost sees well what it saves if each reader computes a point once, and less well what a stencil repeats.
+  const double gain = usual == 0 && times <= static_cast<double>(readers.size()) ? kSlightGain : kClearGain;
+  return draft.choose(let.name + ".inline", {usual, 1 - usual}, is_in_doubt ? gain : 0) != 0;
 }
 
 // Returns whether it inlined any.

@@ -62,6 +62,12 @@ class Lockstep {
     const int64_t usual = has_better_lanes(*lanes) ? 0 : 1;
     // The cost does not see that squares which overlap must wait for each other's stores.
     const bool revisits = hot_.updates && hot_.loops.back().is_pure && jumps_along(hot_.statement->target(), *lanes);
+    // Nor does it see that lanes with ranges of their own gather what they read.
+    const bool diverges = std::ranges::any_of(group_, [&](const Sketch* each) {
+      return std::ranges::any_of(each->statement->loops,
+                                 [&](const Range& loop) { return loop.lo && mentions(loop.lo, lanes->var); });
+    });
+    if (usual == 0 && diverges) return false;
     const bool is_clear = usual != 0 ? jumps(*lanes) == 0 : revisits;
     if (draft_.choose(hot_.name + ".lockstep", {usual, 1 - usual}, is_clear ? kLargeGain : kClearGain) == 0)
       return false;

@@ -6,16 +6,10 @@
 #include "autoschedule/nests.h"
 #include "autoschedule/rules.h"
 #include "ir/index.h"
+#include "poly/ragged_rows.h"
 
 namespace plait {
 namespace {
-
-constexpr double kTightLoop = 12;  // instructions
-
-double work_of(const Sketches& group, size_t from) {
-  return std::accumulate(group.begin(), group.end(), 0.0,
-                         [from](double sum, const Sketch* sketch) { return sum + sketch->work(from); });
-}
 
 // Gives each statement its own nest, from the outermost loop at which that is legal.
 void distribute(Draft& draft, const Sketches& group, size_t deepest) {
@@ -31,15 +25,6 @@ void distribute(Draft& draft, const Sketches& group, size_t deepest) {
       if (draft.attempt([&] { draft.add(sketch->name, "fission", {sketch->loops[depth].name}); })) break;
     }
   }
-}
-
-// Those of `group` that the text puts in the loop of `sketch` at `depth`.
-Sketches sharing_loop(const Sketches& group, const Sketch& sketch, size_t depth) {
-  Sketches sharing;
-  std::ranges::copy_if(group, std::back_inserter(sharing), [&](const Sketch* other) {
-    return other->loops.size() > depth && other->loops[depth].var == sketch.loops[depth].var;
-  });
-  return sharing;
 }
 
 // Threads on the outermost loop that the statements still share, if any can have them.
@@ -64,42 +49,24 @@ void thread_shared_loops(Draft& draft, const Sketches& group) {
   }
 }
 
-// Statements that all stand in one innermost loop take their lanes together.
-void vectorize_shared_loop(Draft& draft, const Sketches& group) {
+// The rows of a sparse or packed array are nearly always apart, which a test can confirm at each call. Returns how
+// many loops stand outside those that are left to schedule.
+size_t thread_ragged_rows(Draft& draft, const Sketches& group) {
+  const Algorithm& algorithm = draft.problem.algorithm;
   for (const Sketch* sketch : group) {
-    if (!sketch->is_named || sketch->is_scheduled || sketch->loops.empty() ||
-        draft.shared_depth(*sketch) < sketch->loops.size())
-      continue;
-    const size_t depth = sketch->loops.size() - 1;
-    const Sketches sharing = sharing_loop(group, *sketch, depth);
-    const auto is_plain = [&](const Sketch* other) {
-      return other->loops.size() == depth + 1 && densest_loop(*other, depth) &&
-             std::ranges::all_of(other->statement->indices, [&](const Expr& index) {
-               return is_affine(index) || !mentions(index, other->loops[depth].var);
-             });
-    };
-    if (!std::ranges::all_of(sharing, is_plain)) continue;
-    const LoopSketch& loop = sketch->loops[depth];
-    // A ragged loop is mostly short, and does not win back its gathers.
-    int dense = 0;
-    for (const Sketch* other : sharing) {
-      for (const Expr& read : other->loads) {
-        const Stride stride = draft.problem.algorithm.buffers.at(read->name).leading.empty()
-                                  ? stride_along(read, loop.var)
-                                  : Stride::None;
-        dense += stride == Stride::Unit ? 1 : stride == Stride::Long ? -1 : 0;
-      }
-    }
-    const bool is_ragged =
-        contains(sketch->statement->loops[depth].hi ? sketch->statement->loops[depth].hi : 0, Op::Load);
-    const bool has_lanes = !(is_ragged && dense < 0) && draft.attempt([&] {
-      draft.add(sketch->name, "vectorize", {loop.name, draft.lanes(*sketch)});
-    });
-    // Counting would take a good part of a tight loop's time.
-    if (!has_lanes && loop.trips >= 16 && work_of(sharing, depth) < kTightLoop * loop.trips)
-      draft.add(sketch->name, "unroll", {loop.name, 4});
-    for (Sketch* other : sharing) other->is_scheduled = true;
+    const auto rows = sketch->is_named ? ragged_rows(*sketch->statement, sketch->statement->buffer, algorithm.buffers,
+                                                     algorithm.signature)
+                                       : std::nullopt;
+    if (!rows || rows->loop >= sketch->statement->outer) continue;
+    const size_t depth = rows->loop;
+    const bool is_threaded =
+        draft.is_worth_threads(work_of(sharing_loop(group, *sketch, depth), depth) / kStepsOfAStart,
+                               sketch->points() / sketch->points(depth)) &&
+        draft.choose(sketch->name + ".ragged_threads", {1, 0}, kClearGain) != 0 &&
+        draft.attempt([&] { draft.add(sketch->name, "parallel", {sketch->loops[depth].name, "if_apart"}); });
+    return is_threaded ? depth + 1 : 0;
   }
+  return 0;
 }
 
 void schedule_group(Draft& draft, const Sketches& group) {
@@ -110,7 +77,9 @@ void schedule_group(Draft& draft, const Sketches& group) {
       std::ranges::count(hot.loads, hot.statement->buffer, [](const Expr& read) { return read->name; }) > 0;
   if (!is_elimination && run_in_lockstep(draft, group)) return;
   if (jam_sweep(draft, group) || isolate_pivots(draft, group)) return;
+  const size_t rows = thread_ragged_rows(draft, group);
   if (group.size() == 1) {
+    if (rows > 0) return schedule_statement(draft, *group[0], rows, false);
     // A scatter whose rows are its own gets its threads now, so that the lets that it reads can follow them.
     const bool scatters = !std::ranges::all_of(hot.statement->indices, is_affine);
     if (scatters && hot.is_named && hot.statement->indices[0] == hot.loops[0].var &&
@@ -128,7 +97,7 @@ void schedule_group(Draft& draft, const Sketches& group) {
   const auto first_loop_takes_threads = [&] {
     return draft.attempt([&] { draft.add(hot.name, "parallel", {hot.loops[0].name}); });
   };
-  if (is_tangled && hot.loops[0].is_pure &&
+  if (is_tangled && rows == 0 && hot.loops[0].is_pure &&
       !(draft.is_worth_threads(work_of(group, 0)) && first_loop_takes_threads()) && schedule_solver(draft, group))
     return;
   if (is_elimination && run_in_lockstep(draft, group)) return;
@@ -141,10 +110,27 @@ void schedule_group(Draft& draft, const Sketches& group) {
     last = first + inner.size();
     if (inner.size() < group.size() && inner[0]->statement->outer > 1) run_in_lockstep(draft, inner, 1);
   }
-  vectorize_shared_loop(draft, group);
+  for (const Sketch* sketch : group) {
+    const Sketches inner = sketch->loops.size() > 2 ? sharing_loop(group, *sketch, sketch->loops.size() - 2) : group;
+    if (inner.size() < group.size() && inner[0] == sketch && !sketch->is_scheduled) jam_sweep(draft, inner, false);
+  }
+  vectorize_shared_loops(draft, group);
 }
 
 }  // namespace
+
+double work_of(const Sketches& group, size_t from) {
+  return std::accumulate(group.begin(), group.end(), 0.0,
+                         [from](double sum, const Sketch* sketch) { return sum + sketch->work(from); });
+}
+
+Sketches sharing_loop(const Sketches& group, const Sketch& sketch, size_t depth) {
+  Sketches sharing;
+  std::ranges::copy_if(group, std::back_inserter(sharing), [&](const Sketch* other) {
+    return other->loops.size() > depth && other->loops[depth].var == sketch.loops[depth].var;
+  });
+  return sharing;
+}
 
 Sketch& hottest(const Sketches& group) {
   return **std::ranges::max_element(group, {}, [](const Sketch* sketch) { return sketch->work(); });

@@ -13,6 +13,9 @@ constexpr int64_t kJammedRows = 8;
 // Of the statements that no rule has taken.
 std::vector<Sketches> open_nests(Draft& draft);
 Sketch& hottest(const Sketches& group);
+double work_of(const Sketches& group, size_t from);
+// Those of `group` that the text puts in the loop of `sketch` at `depth`.
+Sketches sharing_loop(const Sketches& group, const Sketch& sketch, size_t depth);
 // Tiles along `outer` and `inner` depend only on earlier ones, so those on one diagonal can run at once.
 void add_wavefront(Draft& draft, const std::string& stage, const std::string& outer, const std::string& inner,
                    int64_t slope);
@@ -22,6 +25,11 @@ void add_wavefront(Draft& draft, const std::string& stage, const std::string& ou
 // statements share their first `from` loops with others.
 bool run_in_lockstep(Draft& draft, const Sketches& group, size_t from = 0, bool may_thread = true);
 
+// shared_lanes.cpp
+// Statements that stand in one innermost loop take their lanes together. Scatters, which cannot, follow the others a
+// strip at a time.
+void vectorize_shared_loops(Draft& draft, const Sketches& group);
+
 // sweeps.cpp
 
 // Sweeps follow each other a few rows apart, for several time steps, so that rows are reused while they are in L2.
@@ -29,7 +37,7 @@ bool run_in_lockstep(Draft& draft, const Sketches& group, size_t from = 0, bool 
 bool tile_time(Draft& draft, const Sketches& all);
 // A sweep in place waits for the cell before. Several rows, each a little behind the one above, do not wait for each
 // other.
-bool jam_sweep(Draft& draft, const Sketches& group);
+bool jam_sweep(Draft& draft, const Sketches& group, bool may_thread = true);
 
 // eliminations.cpp
 

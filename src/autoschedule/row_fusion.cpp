@@ -143,7 +143,11 @@ class RowFusion {
   // A signal has no rows, so its stages share blocks of it. Each block computes its own halo.
   void write_blocks() {
     double bytes = 0;  // for one element of the root
-    for (const RowMember& member : group_) bytes += member.rows.scale * bytes_of(member.sketch->value.scalar());
+    for (const RowMember& member : group_) {
+      const Sketch& sketch = *member.sketch;
+      const double before = member.sums_rows() ? 1 : sketch.points() / sketch.points(member.rows.loop);
+      bytes += before * member.rows.scale * bytes_of(sketch.value.scalar());
+    }
     double fitting = static_cast<double>(draft_.target.l1_bytes) / 2 / bytes;
     // A call may have far fewer elements than the typical one, and costly ones need threads all the same.
     if (!rows_.is_constant) fitting = std::min(fitting, kLeastParallelInstructions * rows_.trips / work_);

@@ -15,6 +15,7 @@ namespace {
 // How many rows of its root a fused stage may reach beyond a strip.
 constexpr double kWidestHalo = 80;
 constexpr double kWidestHaloOfABlock = 256;
+constexpr double kMostChannelsOfABlock = 64;
 constexpr double kShortestSignal = 1 << 15;
 constexpr double kFewestRows = 8;
 // Stages take turns no more often than once for this many elements.
@@ -34,15 +35,16 @@ bool has_free_steps(const Sketch& sketch) {
          sketch.points() / sketch.points(statement.pure) <= kMostPartialResults;
 }
 
-// The long loop of a signal.
+// The long loop of a signal. Its few channels may stand before it or after it.
 std::optional<size_t> signal_loop(const Sketch& sketch) {
+  const auto is_few = [](const LoopSketch& loop) { return loop.is_constant && loop.trips < kFewestRows; };
   const auto own = std::span(sketch.loops).first(sketch.statement->pure);
   const bool is_summed = has_free_steps(sketch) && std::ranges::all_of(own, is_short);
-  const size_t position = is_summed ? own.size() : 0;
-  const auto channels = (is_summed ? std::span(sketch.loops) : own).subspan(position);
-  return sketch.statement->outer == 0 && !channels.empty() && std::ranges::all_of(channels.subspan(1), is_short) &&
-                 channels[0].trips >= (channels[0].is_constant ? kShortestSignal : kTypicalSize)
-             ? std::optional(position)
+  const auto loops = is_summed ? std::span(sketch.loops) : own;
+  const auto along = is_summed ? loops.begin() + std::ssize(own) : std::ranges::find_if_not(loops, is_few);
+  return sketch.statement->outer == 0 && along != loops.end() && std::all_of(along + 1, loops.end(), is_few) &&
+                 along->trips >= (along->is_constant ? kShortestSignal : kTypicalSize)
+             ? std::optional<size_t>(along - loops.begin())
              : std::nullopt;
 }
 
@@ -263,7 +265,8 @@ class Grouper {
     const bool keeps_lanes = joined.rows.loop + 1 < let.loops.size() || let.loops.size() == 1 ||
                              let.work() < kShareWithoutLanes * root.sketch->work();
     if (joined.rows.scale < kCoarsest) return false;
-    if (is_signal(*root.sketch) ? joined.rows.halo > kWidestHaloOfABlock || signal_loop(let) != joined.rows.loop
+    const double channels = let.points() / let.points(let.statement->pure) / let.loops[joined.rows.loop].trips;
+    if (is_signal(*root.sketch) ? joined.rows.halo > kWidestHaloOfABlock || channels > kMostChannelsOfABlock
                                 : !keeps_lanes || joined.rows.halo > kWidestHalo)
       return false;
     const bool has_strips = root.rows.loop >= root.sketch->statement->outer;

@@ -116,15 +116,16 @@ bool tile_time(Draft& draft, const Sketches& all) {
   });
 }
 
-bool jam_sweep(Draft& draft, const Sketches& group) {
+bool jam_sweep(Draft& draft, const Sketches& group, bool may_thread) {
   const auto waits_for = [&](const Sketch* writer) {
     const Exprs& cell = writer->statement->indices;
     // One colour of a chequerboard reads only the other.
     const int64_t stride =
         cell.empty() ? 1 : std::max<int64_t>(factor_of(cell.back(), writer->loops.back().var).value_or(1), 1);
+    const int64_t direction = writer->statement->loops.back().reversed ? -1 : 1;
     const auto is_just_written = [&](const Expr& read) {
       return read->name == writer->statement->buffer && std::equal(cell.begin(), cell.end() - 1, read->args.begin()) &&
-             constant_difference(read[cell.size() - 1], cell.back()).value_or(0) <= -stride;
+             constant_difference(read[cell.size() - 1], cell.back()).value_or(0) * direction <= -stride;
     };
     return !cell.empty() && !contains(writer->statement->condition, Op::Mod) &&
            std::ranges::any_of(
@@ -151,7 +152,7 @@ bool jam_sweep(Draft& draft, const Sketches& group) {
       draft.reorder(sketch.name, {column.name, row.name + "_copy"});
     });
     if (!is_jammed) continue;
-    if (count > 2 && draft.is_worth_threads(sketch.work(1))) {
+    if (may_thread && count > 2 && draft.is_worth_threads(sketch.work(1))) {
       draft.attempt([&] {
         const std::string rows = draft.fresh(sketch.loops[1].name + "o");
         draft.add(sketch.name, "split", {sketch.loops[1].name, rows, sketch.loops[1].name, 4});

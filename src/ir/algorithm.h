@@ -167,6 +167,7 @@ struct Algorithm {
   std::vector<Instance> instances;  // the first, with an empty name, is the kernel itself
   bool exact = true;                // no part has relaxed numerics
   bool is_normal = false;           // it has been brought to the normal form
+  int64_t parts = 0;                // in that form, the copies of each total that a loop shares; 0 if none does
   ExprMap<Span> places;             // where each read is written
   // The same kernel with more of its sizes known.
   std::function<Algorithm(const std::map<std::string, int64_t>&)> with_sizes;

@@ -21,7 +21,7 @@ void bodies(S& stmt, const Action& action) {
 template <typename S, typename Action>
 void expressions(S& stmt, const Action& action) {
   const auto each = [&](auto&... exprs) { ((exprs ? action(exprs) : void()), ...); };
-  if (auto* loop = stmt.template as<For>()) each(loop->lo, loop->hi);
+  if (auto* loop = stmt.template as<For>()) each(loop->lo, loop->hi, loop->only_if);
   if (auto* branch = stmt.template as<If>()) each(branch->condition);
   if (auto* let = stmt.template as<Let>()) each(let->value);
   if (auto* allocate = stmt.template as<Allocate>()) {

@@ -64,6 +64,8 @@ struct For {
   size_t members = 1;
   std::vector<FusedPiece> pieces;
   Binding binding = Binding::None;
+  // If it is given, a parallel loop runs on one thread unless this holds. Only a scheduled nest has it.
+  Expr only_if;
 };
 
 struct If {

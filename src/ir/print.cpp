@@ -211,6 +211,7 @@ class Printer {
       head += fmt::format(" on {}", to_string(loop.binding));
     } else if (loop.kind != LoopKind::Serial && loop.pieces.empty()) {
       head += fmt::format(" {}", to_string(loop.kind));
+      if (loop.only_if) head += " if its rows are apart";
     }
     if (!loop.pieces.empty())
       head +=

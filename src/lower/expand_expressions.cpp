@@ -94,11 +94,24 @@ class Expander {
     for_each_expr(stmt, [&](Expr& e) { e = expand(e, always); });
     if (store != nullptr) store->indices = from_corner(store->buffer, store->indices);
     if (auto* hint = stmt.as<Prefetch>()) hint->indices = from_corner(hint->buffer, hint->indices);
+    if (auto* loop = stmt.as<For>(); loop != nullptr && loop->only_if) share_only_if(*loop);
     before_.push_back(std::move(stmt));
     return finish();
   }
 
  private:
+  // Where the test fails, the first task takes all of the iterations, so both cases run the same code.
+  void share_only_if(For& loop) {
+    const Expr holds = variable(lowering_.fresh_name("apart"));
+    before_.emplace_back(Let{holds, opaque(cast(Scalar::I64, std::exchange(loop.only_if, {})), 0, 1)});
+    const Expr task = variable(lowering_.fresh_name(loop.var->name + "_task"));
+    const Expr is_shared = lt(0, holds);
+    loop.body = only(For{loop.var, task, min(loop.hi, select(is_shared, task + 1, loop.hi)), LoopKind::Serial,
+                         std::move(loop.body)});
+    loop.var = task;
+    loop.hi = min(loop.hi, select(is_shared, loop.hi, loop.lo + 1));
+  }
+
   Body finish() {
     for (const std::string& name : std::views::reverse(temporaries_)) {
       before_ = only(Allocate{.name = name,

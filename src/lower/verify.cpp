@@ -49,6 +49,7 @@ class Verifier {
     if (const auto* store = stmt.as<Store>()) check(*store);
     if (const auto* loop = stmt.as<For>()) {
       const bool has_width = loop->kind >= LoopKind::Vector;
+      forbid(Phase::Expanded, bool(loop->only_if), "a test for threads");
       forbid(Phase::Shaped, loop->members > 1, "a fused loop");
       forbid(Phase::Shaped, has_width && (loop->lo != 0 || loop->hi != loop->width), "a loop that is not its width");
       forbid(Phase::Unrolled, loop->kind == LoopKind::Unrolled, "an unrolled loop");

@@ -70,6 +70,7 @@ class Instructions {
       cost_[Term::Tests] +=
           border_share(each.loops, each.ends) * (each.count + 1) * runs(~lanes_) * registers(lanes_, 4);
     }
+    if (store_.branches != 0 && (store_.branches & lanes_) == 0) cost_[Term::Branches] = runs(store_.branches);
     const double passes = runs(~(lanes_ | copies_));
     const double entries = innermost_ ? passes / std::max(loops_[*innermost_].trips, 1.0) : passes;
     add_registers(passes);
@@ -419,8 +420,10 @@ void add_parallel_steps(const Survey& survey, Stores stores, Cost& cost, const T
     for (const SurveyedLoop& loop : std::span(store.loops).first(depth)) steps *= loop.trips;
     cost[Term::ParallelSteps] += steps;
     const auto allocated = survey.allocation_depths.find(store.accesses.back().buffer);
+    // A scatter comes back to its rows, as the steps of a loop do.
+    const bool revisits = depth > 0 || store.accesses.back().irregular != 0;
     if (allocated == survey.allocation_depths.end() || allocated->second <= depth)
-      cost[depth > 0 ? Term::SharedLines : Term::Seams] += lines_at_seams(store, depth, target);
+      cost[revisits ? Term::SharedLines : Term::Seams] += lines_at_seams(store, depth, target);
     last = own;
   }
   for (const SurveyedStore& store : last != nullptr ? stores : Stores()) {
@@ -481,6 +484,7 @@ const char* name_of(Term term) {
                                                              "gathers",
                                                              "scatters",
                                                              "borders",
+                                                             "branches on data",
                                                              "latency",
                                                              "spills",
                                                              "loop overhead",

@@ -18,8 +18,9 @@ enum class Term : uint8_t {
   Transposes,  // the shuffles of those
   GatheredLanes,
   ScatteredLanes,
-  Tests,    // those on counters, in the tiles at borders
-  Latency,  // the cycles for which a chain of results leaves the units idle
+  Tests,     // those on counters, in the tiles at borders
+  Branches,  // those on data, which lanes make without one
+  Latency,   // the cycles for which a chain of results leaves the units idle
   Spills,
   Iterations,
   Entries,

@@ -81,7 +81,6 @@ class StoreSurveyor {
     like != result.tests.end() ? void(like->count += count) : result.tests.push_back({loops, count, ends});
   }
 
- private:
   LoopSet loops_of(const Expr& e) {
     if (const auto known = sets_.find(e); known != sets_.end()) return known->second;
     LoopSet loops = 0;
@@ -89,6 +88,7 @@ class StoreSurveyor {
     return sets_[e] = loops;
   }
 
+ private:
   LoopSet irregular_loops(const Expr& index) {
     LoopSet loops = 0;
     visit(index, [&](const Expr& e) {
@@ -168,12 +168,17 @@ class StoreSurveyor {
       for (const Expr& index : cells_[i]) slopes.push_back(static_cast<double>(at_.value(index)));
     }
     const auto steps = static_cast<double>(advance(depth, 1));
+    const auto is_drifting = [&](const Expr& index) { return drifting_loops(index) != 0; };
     for (size_t i = 0; i < cells_.size(); ++i) {
       for (size_t d = 0; d < cells_[i].size(); ++d) {
         double& slope = result.accesses[i].slopes[depth][d];
         slope = (static_cast<double>(at_.value(cells_[i][d])) - slope) / steps;
         // Data is taken to go on to a neighbour, as it does in a resampling or a sorted list.
-        if (slope == 0 && (drifting_loops(cells_[i][d]) & loop_bit(depth)) != 0) slope = 1;
+        LoopSet drifting = drifting_loops(cells_[i][d]);
+        // A warp is taken to keep rows as rows.
+        const LoopSet alike = cells_[i].size() == store_.indices.size() ? loops_of(store_.indices[d]) : 0;
+        if ((drifting & alike) != 0 && std::ranges::count_if(cells_[i], is_drifting) > 1) drifting &= alike;
+        if (slope == 0 && (drifting & loop_bit(depth)) != 0) slope = 1;
       }
     }
     advance(depth, -1);
@@ -344,6 +349,9 @@ class Surveyor : Iteration {
     Exprs vars;
     for (const SurveyedLoop& loop : loops_) vars.push_back(loop.loop->var);
     StoreSurveyor surveyor(store, vars, *this, survey_.arrays);
+    const Expr test = tests_on_data(store.predicate);
+    result.branches =
+        surveyor.loops_of(both(uncounted_, std::exchange(last_test_, test) != test ? test : boolean(true)));
     surveyor.run(result, std::exchange(uncounted_, boolean(true)), std::bind_front(&Surveyor::advance, this));
     // A partial tile in registers runs as a whole one.
     const auto memory = survey_.memories.find(store.buffer);
@@ -359,6 +367,7 @@ class Surveyor : Iteration {
       for (size_t depth = 0; depth < inner; ++depth)
         outer |= mentions(loops_[inner].loop->lo, vars[depth]) ? loop_bit(depth) : 0;
       const auto widen = [&](LoopSet& set) { set |= (set & loop_bit(inner)) != 0 ? outer : 0; };
+      widen(result.branches);
       for (SurveyedAccess& access : result.accesses) widen(access.loops);
       for (SurveyedOperations& operations : result.operations) widen(operations.loops);
     }
@@ -370,6 +379,7 @@ class Surveyor : Iteration {
   std::vector<int64_t> offsets_;
   Exprs guards_;
   Expr uncounted_ = boolean(true);  // the first store under a test on data pays for it
+  Expr last_test_ = boolean(true);
   size_t members_left_ = 0;
 };
 
@@ -439,11 +449,12 @@ SurveyedStore survey_store(const Store& store, const Expr& condition, const Expr
                            const SurveyedArrays& arrays) {
   SurveyedStore result{.loops = std::vector<SurveyedLoop>(loops.size())};
   Iteration moving = at;
-  StoreSurveyor(store, loops, moving, arrays)
-      .run(result, tests_on_data(condition), [&](size_t depth, int64_t direction) {
-        moving.at[loops[depth]] += direction * kSlopeSteps;
-        return kSlopeSteps;
-      });
+  StoreSurveyor surveyor(store, loops, moving, arrays);
+  surveyor.run(result, tests_on_data(condition), [&](size_t depth, int64_t direction) {
+    moving.at[loops[depth]] += direction * kSlopeSteps;
+    return kSlopeSteps;
+  });
+  result.branches = surveyor.loops_of(tests_on_data(condition));
   return result;
 }
 

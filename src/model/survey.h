@@ -17,6 +17,8 @@ constexpr int64_t kTypicalSize = 1024;
 struct TypicalSizes {
   int64_t usual = kTypicalSize;
   ExprMap<int64_t> own;  // those that differ
+  // The same for further calls that one schedule must serve.
+  std::vector<ExprMap<int64_t>> others;
 };
 
 // Values for loop variables. Any other variable is a size that is not known.
@@ -85,8 +87,9 @@ struct SurveyedStore {
   std::vector<SurveyedAccess> accesses;  // the write is last
   std::vector<SurveyedOperations> operations;
   std::vector<SurveyedTests> tests;
-  double latency = 0;   // the cycles from reading its own array to its result
-  LoopSet carried = 0;  // the loops along which it reads what it has just written
+  double latency = 0;    // the cycles from reading its own array to its result
+  LoopSet carried = 0;   // the loops along which it reads what it has just written
+  LoopSet branches = 0;  // those along which a test on data that it is the first to make may change
   bool is_reorderable = false;
 
   [[nodiscard]] double executions() const;

@@ -16,6 +16,7 @@ constexpr std::array<double, kTerms> kWeights = {
     0.969,    // gathers
     4.78,     // scatters
     0.346,    // borders
+    3,        // branches on data
     0.443,    // latency
     0.238,    // spills
     0.313,    // loop overhead

@@ -90,11 +90,21 @@ class Distributor {
       for (const StatementRead& b : of_late) {
         if (a.load->name != b.load->name || (&a != &of_early.back() && &b != &of_late.back())) continue;
         const Buffer& buffer = form_.buffer(a.load->name);
-        if (stays_local(buffer, early, depth) || (buffer.is_mutable() && runs_back(early, a, late, b, depth)))
+        if (stays_local(buffer, early, depth) ||
+            (buffer.is_mutable() && !commute(early, late, buffer.name) && runs_back(early, a, late, b, depth)))
           return true;
       }
     }
     return false;
+  }
+
+  // Whether both are dense reductions into `array` whose order is free. Scatters do better side by side.
+  [[nodiscard]] static bool commute(const Statement& a, const Statement& b, const std::string& array) {
+    const auto reduces = [&](const Statement& each) {
+      return each.buffer == array && std::ranges::all_of(each.indices, is_exact) &&
+             each.loops.size() > each.indices.size();
+    };
+    return reduces(a) && reduces(b) && a.indices != b.indices && free_update(a) && free_update(a) == free_update(b);
   }
 
   // Whether `late` can reach an element first, in one iteration of the loops outside `depth`.

@@ -337,6 +337,20 @@ Exprs extents_at(const Buffer& array, const Exprs& cell) {
   return substitute(array.extents, iteration);
 }
 
+std::optional<Op> free_update(const Statement& statement) {
+  const Expr total = variable("#total", statement.value.scalar());
+  Statement rest = statement;
+  rest.value = substitute(statement.value, statement.target(), total);
+  if (reads(rest, statement.buffer)) return std::nullopt;
+  if (rest.value.is(Op::Reduce)) {
+    const Reduction steps(rest.value);
+    const bool goes_on = steps.start == total && !mentions(steps.step, total) && !mentions(inside(steps.loops), total);
+    return goes_on && steps.is_reorderable() ? steps.combine() : std::nullopt;
+  }
+  const auto combine = combine_of(rest.value, total);
+  return combine && may_reorder(*combine, total.scalar(), statement.is_relaxed) ? combine : std::nullopt;
+}
+
 std::vector<StatementRead> accesses_in(const Statement& statement) {
   std::vector<StatementRead> all = reads_in(statement);
   all.push_back({{statement.target(), boolean(true)}, statement.loops.size(), true});

@@ -121,6 +121,9 @@ Exprs extents_at(const Buffer& array, const Exprs& cell);
 // Equal for expressions that differ only in the names of `dimensions` and of their reductions' variables.
 Expr anonymous(const Expr& whole, const Exprs& dimensions);
 
+// How `statement` takes terms into its element, if it reads its array for nothing else and their order is free.
+std::optional<Op> free_update(const Statement& statement);
+
 // Its reads, and last its write.
 std::vector<StatementRead> accesses_in(const Statement& statement);
 bool reads(const Statement& statement, const std::string& buffer);

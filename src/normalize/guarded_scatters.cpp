@@ -86,7 +86,14 @@ void prepare_scatters(Form& form) {
   if (distribute_loops(form)) own_loops(form);
   for (size_t position = 0; position < all.size(); ++position) {
     Statement& statement = form.statements()[position];
-    if (is_random_scatter(form, statement) && form.shared_depth(position) < statement.outer) drop_test(form, statement);
+    // What is computed under the same test would have to be computed without it.
+    const auto is_guarded_let = [&](const Statement& other) {
+      return !form.buffer(other.buffer).leading.empty() && !is_true(data_part(other.condition)) &&
+             other.buffer != statement.buffer && reads(statement, other.buffer);
+    };
+    if (is_random_scatter(form, statement) &&
+        (form.shared_depth(position) < statement.outer || std::ranges::none_of(all, is_guarded_let)))
+      drop_test(form, statement);
   }
   form.tidy();
   lift_scatter_operands(form);

@@ -190,7 +190,7 @@ std::optional<Algorithm> with_fixed_sizes(const Algorithm& algorithm) {
   }
 }
 
-std::optional<Algorithm> rewritten(const Algorithm& algorithm, void (*steps)(Form&)) {
+std::optional<Algorithm> rewritten(const Algorithm& algorithm, const std::function<void(Form&)>& steps) {
   try {
     const WorkBudget budget(steps_for_phase(algorithm.statements.size()) / 2);
     const Solver solver(algorithm.signature);
@@ -200,7 +200,8 @@ std::optional<Algorithm> rewritten(const Algorithm& algorithm, void (*steps)(For
     steps(form);
     name_stages(form);
     unfold_stages(form);
-    if (std::ranges::equal(form.statements(), algorithm.statements, are_alike)) return std::nullopt;
+    if (form.algorithm.parts == 0 && std::ranges::equal(form.statements(), algorithm.statements, are_alike))
+      return std::nullopt;
     return std::move(form.algorithm);
   } catch (const Error& error) {
     if (error.kind != ErrorKind::Limit) throw;
@@ -211,14 +212,18 @@ std::optional<Algorithm> rewritten(const Algorithm& algorithm, void (*steps)(For
 }  // namespace
 }  // namespace normal
 
-std::optional<Algorithm> normalized(const Algorithm& algorithm) {
+std::optional<Algorithm> normalized(const Algorithm& algorithm, int64_t parts) {
   // Of what a variant may assume, only the sizes that it fixes and the least periods change the stages that it finds.
   const std::optional<Algorithm> fixed = normal::with_fixed_sizes(algorithm);
   Algorithm general = fixed.value_or(algorithm);
   std::erase_if(general.signature.requirements, [](const Requirement& each) { return each.message.empty(); });
   for (const Expr& test : normal::least_periods(algorithm)) general.signature.requirements.push_back({test});
+  const auto steps = [parts](normal::Form& form) {
+    normal::normalize(form);
+    normal::privatize_totals(form, parts);
+  };
   // The proof times the reads of such a let by where it stands.
-  auto result = normal::has_lets_on_the_spot(general) ? std::nullopt : normal::rewritten(general, normal::normalize);
+  auto result = normal::has_lets_on_the_spot(general) ? std::nullopt : normal::rewritten(general, steps);
   if (!result) result = fixed;
   if (!result) return result;
   result->signature = algorithm.signature;

@@ -7,8 +7,11 @@
 
 namespace plait {
 
-// Nothing if `algorithm` already is in that form, or would take too long to bring there.
-std::optional<Algorithm> normalized(const Algorithm& algorithm);
+constexpr int64_t kMostParts = 1024;
+
+// Nothing if `algorithm` already is in that form, or would take too long to bring there. Loops whose iterations meet
+// only in totals are cut into `parts`.
+std::optional<Algorithm> normalized(const Algorithm& algorithm, int64_t parts = 1);
 
 // Only its indices are made plain: index temporaries and running counters are put in, and flat arrays get dimensions.
 // That holds whether or not its arrays are written before they are read, and so helps to prove that they are.

@@ -153,6 +153,9 @@ void share_reductions(Form& form);
 // batches.cpp: each of many small problems gets tables of what all have in common, and a local array to permute.
 void prepare_batches(Form& form);
 
+// private_totals.cpp: a loop whose iterations meet only in totals is cut into parts, which have copies of those.
+void privatize_totals(Form& form, int64_t parts);
+
 // running_sums.cpp: a reduction over a growing range goes on from its last result.
 bool run_sums(Form& form);
 

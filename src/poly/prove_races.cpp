@@ -6,6 +6,7 @@
 #include "ir/index.h"
 #include "poly/like_pairs.h"
 #include "poly/obligations.h"
+#include "poly/ragged_rows.h"
 
 namespace plait {
 namespace {
@@ -59,10 +60,36 @@ bool plainly_apart(const Proof& proof, const Access& a, const Access& b, size_t 
   return false;
 }
 
+// What else two accesses need in order to meet, where the loop has threads only if their rows are apart.
+Expr share_a_row(const Proof& proof, const Event& a, const Event& b, size_t depth) {
+  const For& loop = *a.site->loops[depth];
+  const auto rows_of = [&](const Access& access) {
+    const bool is_own = access.site->role() == Role::Compute && access.statement != nullptr;
+    return is_own ? ragged_rows(*access.statement, access.buffer, proof.nest.buffers, proof.nest.signature)
+                  : std::nullopt;
+  };
+  const auto first = loop.only_if ? rows_of(*a.access) : std::nullopt;
+  const auto second = first ? rows_of(*b.access) : std::nullopt;
+  if (!first || !second || first->dimension != second->dimension || first->are_apart != second->are_apart ||
+      std::ranges::count(conjuncts(loop.only_if), first->are_apart) == 0)
+    return boolean(true);
+  // Cells that differ have different places only if the storage stands still.
+  if (const auto storage = proof.nest.storage.find(a.access->buffer); storage != proof.nest.storage.end()) {
+    const size_t d = first->dimension;
+    const auto moves = [&](const Event& event) {
+      return std::ranges::any_of(std::span(event.site->loops).subspan(depth),
+                                 [&](const For* inner) { return mentions(storage->second.corner[d], inner->var); });
+    };
+    if (storage->second.folds[d] != 0 || moves(a) || moves(b)) return boolean(true);
+  }
+  return eq(a.iterators[first->loop], b.iterators[second->loop]);
+}
+
 void prove_pair(const Proof& proof, const Access& first, const Access& second, size_t depth) {
   const Event a = proof.accesses.event(first, depth);
   const Event b = proof.accesses.event(second, depth);
-  const Expr collide = same_slot(proof, first.buffer, place_of(proof, a), place_of(proof, b));
+  const Expr collide =
+      both(same_slot(proof, first.buffer, place_of(proof, a), place_of(proof, b)), share_a_row(proof, a, b, depth));
   const auto point = proof.solver.example({all_of({collide, lt(a.time[depth], b.time[depth]), a.happens, b.happens})});
   if (!point) return;
   const For& loop = *first.site->loops[depth];
@@ -77,8 +104,12 @@ void prove_pair(const Proof& proof, const Access& first, const Access& second, s
                               : is_block(loop.binding) ? "in different blocks"
                                                        : "on different threads"));
   std::string hint;
-  if (&first == &second && first.site->role() == Role::Compute && first.statement->combine &&
-      !first.statement->reorderable) {
+  if (loop.kind == LoopKind::Parallel && loop.binding == Binding::None && !loop.only_if && first.statement != nullptr &&
+      ragged_rows(*first.statement, first.buffer, proof.nest.buffers, proof.nest.signature)) {
+    hint = fmt::format("parallel({}, if_apart) tests at run time that the rows do not overlap",
+                       plain_name(loop.var->name));
+  } else if (&first == &second && first.site->role() == Role::Compute && first.statement->combine &&
+             !first.statement->reorderable) {
     hint = kOrderedSumHint;
   } else if (proof.nest.buffers.at(first.buffer).kind >= BufferKind::Let &&
              (first.statement == nullptr || !first.statement->combine)) {
@@ -107,7 +138,7 @@ void prove_no_races(const Proof& proof, const Buffer& buffer) {
         const bool meet = (first.writes || second.writes) && depth < second.site->loops.size() &&
                           second.site->loops[depth] == first.site->loops[depth];
         if (meet && !plainly_apart(proof, first, second, depth) && !may_collide(proof, first, second, depth) &&
-            pairs->is_new(i, j, depth))
+            (first.site->loops[depth]->only_if || pairs->is_new(i, j, depth)))
           prove_pair(proof, first, second, depth);
       }
     }

@@ -14,6 +14,7 @@ namespace {
 // A let of more nodes is read by a repeated check, and not computed again for it.
 constexpr size_t kLargestRepeatedValue = 200;
 constexpr int64_t kFewSteps = 1 << 16;
+constexpr int kDeepestRowLet = 4;
 
 // Whether the solver can remove `vars` from `e` and lose nothing. What stays the same all through a call is an unknown.
 bool is_exact(const Expr& e, const Exprs& vars) {
@@ -131,6 +132,25 @@ class UsedChecks {
     let.is_risky = let.is_risky || has_risk;
   }
 
+  // Whether every check that `whole` makes, through at most `depth` lets, lies in a reduction over `row`.
+  bool checks_only_within(const Expr& whole, const Range& row, int depth) {
+    bool holds = true;
+    visit(whole, [&](const Expr& e) {
+      if (e.is(Op::Reduce) && e[1] == row.lo && e[2] == row.hi) {
+        holds = holds && checks_only_within(e[4], row, depth);
+        return false;
+      }
+      holds = holds && !e.is(Op::Checked);
+      if (holds && e.is(Op::Load) && is_risky(e->name)) {
+        const Statement& let = *lets_.at(e->name).statement;
+        holds =
+            depth > 0 && is_true(let.condition) && checks_only_within(at_point(whole_value(let), e), row, depth - 1);
+      }
+      return holds;
+    });
+    return holds;
+  }
+
   // The reader's iterations that read the let's point, in variables that the let does not share.
   Exists demand(const Statement& let, const Use& use, const Expr& of_reader) {
     const Statement& reader = *use.reader;
@@ -138,11 +158,25 @@ class UsedChecks {
     std::vector<Range> loops(reader.loops.begin() + static_cast<ptrdiff_t>(shared), reader.loops.end());
     for (size_t i = use.read.loops; i < reader.loops.size(); ++i) loops[i - shared] = {reader.loops[i].var};
     loops.insert(loops.end(), use.read.folds.begin(), use.read.folds.end());
-    Exprs parts = {inside(loops), use.read.condition, of_reader};
+    Exprs parts = {use.read.condition, of_reader};
     const Exprs around = conjuncts(let.condition);
     for (const Expr& test : use.read.is_in_body ? conjuncts(reader.condition) : Exprs()) {
       if (std::ranges::count(around, test) == 0) parts.push_back(test);
     }
+    // A ragged row that is empty reads nothing, but then its own maximum or total has made no check either.
+    for (size_t i = loops.size(); i-- > 0;) {
+      const Range& row = loops[i];
+      const auto is_input = [&](const Read& read) {
+        return algorithm_.buffers.at(read.load->name).kind == BufferKind::Input;
+      };
+      const Expr is_run = row.lo ? lt(row.lo, row.hi) : boolean(true);
+      if (contains(is_run, Op::Load) && !contains(is_run, Op::Checked) &&
+          std::ranges::all_of(reads_in(is_run), is_input) && !mentions(use.read.load, row.var) &&
+          !mentions(both(all_of(parts), inside(std::span(loops).subspan(i + 1))), row.var) &&
+          checks_only_within(use.read.load, row, kDeepestRowLet))
+        loops.erase(loops.begin() + static_cast<ptrdiff_t>(i));
+    }
+    parts.insert(parts.begin(), inside(loops));
     // A fold's counter may be that of a let which was evaluated on the spot.
     ExprMap<Expr> names;
     for (const Range& loop : loops) names[loop.var] = variable(loop.var->name + "'use");

@@ -7,6 +7,7 @@
 
 #include "ir/index.h"
 #include "normalize/normalize.h"
+#include "poly/ragged_rows.h"
 #include "schedule/allocate.h"
 #include "schedule/directives.h"
 #include "schedule/gpu.h"
@@ -250,6 +251,18 @@ class TreeBuilder {
     return result;
   }
 
+  // The test for all ragged rows that these statements write, if there are any.
+  [[nodiscard]] Expr rows_are_apart(size_t first, size_t last) const {
+    Exprs tests;
+    for (const Placed* placed : std::span(order_).first(last).subspan(first)) {
+      if (!placed->store.origin) continue;
+      const Statement& statement = placed->store.origin->statement;
+      const auto rows = ragged_rows(statement, statement.buffer, plan_.buffers, plan_.algorithm.signature);
+      if (rows && std::ranges::count(tests, rows->are_apart) == 0) tests.push_back(rows->are_apart);
+    }
+    return tests.empty() ? Expr() : all_of(tests);
+  }
+
   For loop(size_t first, size_t last, Context context) {
     const size_t depth = context.depth++;
     const Range own = common_loop(std::span(order_).first(last).subspan(first), depth, context.facts);
@@ -259,6 +272,8 @@ class TreeBuilder {
     if (collapse == collapses_.end()) {
       result.binding = plan_.marks[own.var].binding;
       check_kind(result, context);
+      if (result.kind == LoopKind::Parallel && result.binding == Binding::None && plan_.marks[own.var].tests_rows)
+        result.only_if = rows_are_apart(first, last);
     } else if (collapse->second->members[0] == own.var) {
       result.members = collapse->second->members.size();
       result.pieces = collapse->second->pieces;
@@ -377,11 +392,17 @@ void directives::normalize(const Call& call) {
   if (call.directive.stage != kernel)
     call.fail("normalize applies to the whole kernel", fmt::format("write {}.normalize()", kernel));
   if (call.plan.directives_applied > 0) call.fail("normalize must come before every other directive of its group");
+  if (call.size() > 0 && call.positive(0, "the number of copies") > kMostParts)
+    throw Error(ErrorKind::Limit, fmt::format("a total has at most {} copies", kMostParts), call.where);
 }
 
 std::optional<Algorithm> normal_form_for(const Algorithm& algorithm, const Directives& directives) {
   const bool is_wanted = !directives.empty() && directives[0].name == "normalize" && !algorithm.is_normal;
-  return is_wanted && !has_groups(directives) ? normalized(algorithm) : std::nullopt;
+  if (!is_wanted || has_groups(directives)) return std::nullopt;
+  // The directive itself says what is wrong with any other argument.
+  const auto* parts =
+      directives[0].arguments.empty() ? nullptr : std::get_if<int64_t>(&directives[0].arguments[0].value);
+  return normalized(algorithm, parts != nullptr && *parts >= 1 && *parts <= kMostParts ? *parts : 1);
 }
 
 Nest build_nest(const Algorithm& algorithm, const Directives& directives, bool may_slide) {

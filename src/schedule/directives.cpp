@@ -15,7 +15,8 @@ namespace d = directives;
 // scripts/generate-directives reads this table, and makes each comment in it a heading of the sheet.
 constexpr std::array kTable = std::to_array<DirectiveInfo>({
     // Kernel
-    {"normalize", "", "on the kernel's name, first: bring the kernel to its normal form", d::normalize},
+    {"normalize", "n?", "on the kernel's name, first: bring it to its normal form, with n copies of shared totals",
+     d::normalize},
     {"group", "like?", "start a group, which is compiled alone; like names a stage of an equal group to run as",
      d::group},
     // Loops
@@ -37,7 +38,8 @@ constexpr std::array kTable = std::to_array<DirectiveInfo>({
     // Execution
     {"vectorize", "i, n?", "run a loop, or tiles of n of it, in SIMD lanes", d::vectorize},
     {"unroll", "i, n?", "copy the body of a loop, or of tiles of n of it", d::unroll},
-    {"parallel", "i", "run a loop on a CPU's threads", d::parallel},
+    {"parallel", "i, test?", "run a loop on a CPU's threads; with if_apart, only if its ragged rows do not overlap",
+     d::parallel},
     {"pipeline", "i, depth", "read depth - 1 iterations ahead", d::pipeline},
     {"prefetch", "array, i, distance", "hint to a CPU at what a later iteration touches", d::prefetch},
     // Placement

@@ -280,7 +280,13 @@ void isolate(const Call& call) {
 
 void vectorize(const Call& call) { mark(call, LoopKind::Vector); }
 void unroll(const Call& call) { mark(call, LoopKind::Unrolled); }
-void parallel(const Call& call) { mark(call, LoopKind::Parallel); }
+
+void parallel(const Call& call) {
+  if (call.size() > 1 && call.word(1) != "if_apart")
+    call.fail("parallel has no test called " + call.word(1), "the one test is if_apart");
+  mark_loop(call.plan, call.axis(0), LoopKind::Parallel, 0, call.where);
+  call.plan.marks[call.axis(0).var].tests_rows = call.size() > 1;
+}
 
 }  // namespace directives
 }  // namespace plait

@@ -120,6 +120,7 @@ struct LoopMark {
   Span where;
   std::string instance;  // the one whose text the loop comes from
   Binding binding = Binding::None;
+  bool tests_rows = false;  // threads share it only if a test at run time finds its ragged rows apart
 };
 
 class Plan {

@@ -202,7 +202,7 @@ class NestRun final : public Evaluator {
     const int64_t hi = index(*action.codes[1]);
     // A GPU's threads also meet in reductions, and its emulator watches those.
     const bool is_parallel = loop.kind == LoopKind::Parallel && loop.binding == Binding::None && loop.members == 1 &&
-                             (nest_.phase > Phase::Expanded || !in_fusion_);
+                             !loop.only_if && (nest_.phase > Phase::Expanded || !in_fusion_);
     const bool is_suspect =
         watch_.witness != nullptr && (loop.kind == LoopKind::Parallel || loop.kind == LoopKind::Vector);
     const bool forks = (is_parallel || is_suspect) && !watch_.only_follows;
