@@ -13,8 +13,18 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-from harness import DTYPES, ROOT, Array, Kernel, Runner, aligned, geometric_mean, interleaved, print_table, workers_apart
-
+from harness import (
+    DTYPES,
+    ROOT,
+    Array,
+    Kernel,
+    Runner,
+    aligned,
+    geometric_mean,
+    interleaved,
+    print_table,
+    workers_apart,
+)
 
 
 @dataclass

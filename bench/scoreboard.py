@@ -75,7 +75,9 @@ def write_page(rows: Sequence[Row]) -> None:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, epilog="A run of some rows, or on AVX2, leaves the page as it is.")
+    parser = argparse.ArgumentParser(
+        description=__doc__, epilog="A run of some rows, or on AVX2, leaves the page as it is."
+    )
     parser.add_argument("module", nargs="?", choices=MODULES)
     parser.add_argument("words", nargs="*", metavar="WORD", help="time only the rows whose names hold one of these")
     options = parser.parse_args()
