@@ -354,7 +354,9 @@ Expr Lanes::wrapped_load(const Expr& e) {
   const auto side = [&](const Expr& index, const Expr& test) {
     return load(e->name, e.scalar(), {uniform + index}, both(e[1], test));
   };
-  return vector(select(lt(place, period), side(place, lt(place, period)), side(place - period, le(period, place))));
+  // A load that no lane needs is still very slow if it points at a page that is not mapped.
+  const Expr back = select(lt(period, at(place, 0) + count_), period, 0);
+  return vector(select(lt(place, period), side(place, lt(place, period)), side(place - back, le(period, place))));
 }
 
 Expr Lanes::vector_load(const Expr& e) {

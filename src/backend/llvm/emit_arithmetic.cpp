@@ -32,6 +32,26 @@ llvm::Value* by_range_instruction(llvm::IRBuilder<>& b, bool smallest, llvm::Val
   return parts.size() == 1 ? parts[0] : llvm::concatenateVectors(b, parts);
 }
 
+// Vector units divide only floats, so this is the quotient of unsigned integers by way of those. `y` is not 0.
+llvm::Value* quotient_by_floats(llvm::IRBuilder<>& b, llvm::Value* x, llvm::Value* y) {
+  llvm::Type* type = x->getType();
+  const unsigned bits = type->getScalarSizeInBits();
+  llvm::Type* floats = type->getWithNewType(bits <= 16 ? b.getFloatTy() : b.getDoubleTy());
+  const auto number = [&](double value) { return llvm::ConstantFP::get(floats, value); };
+  llvm::Value* inverse = b.CreateFDiv(number(1), b.CreateUIToFP(y, floats));
+  // The added half keeps an exact quotient further from a whole number than rounding can move it.
+  if (bits < 64) return b.CreateFPToUI(b.CreateFMul(b.CreateFAdd(b.CreateUIToFP(x, floats), number(0.5)), inverse), type);
+  // Each estimate errs low: the first by at most 2^15, and the second by at most 1.
+  inverse = b.CreateFMul(inverse, number(1 - 0x1p-50));
+  llvm::Value* quotient = llvm::Constant::getNullValue(type);
+  for (int round = 0; round < 2; ++round) {
+    llvm::Value* part = b.CreateFPToUI(b.CreateFMul(b.CreateUIToFP(x, floats), inverse), type);
+    quotient = b.CreateAdd(quotient, part);
+    x = b.CreateSub(x, b.CreateMul(part, y));
+  }
+  return b.CreateAdd(quotient, b.CreateZExt(b.CreateICmpUGE(x, y), type));
+}
+
 }  // namespace
 
 namespace intrinsic = llvm::Intrinsic;
@@ -143,7 +163,15 @@ llvm::Value* Emitter::divide(const Expr& e, Value* a, Value* b) {
   }
   Value* is_zero = b_.CreateIsNull(b);
   Value* quotient = nullptr;
-  if (!has_sign) {
+  if (e.lanes() > 1 && !e[1].is(Op::Const) && shared_.target.family == Family::Cpu) {
+    // With the divisor's sign moved to the dividend, complementing a negative one and its quotient rounds down.
+    Value* flips = has_sign ? b_.CreateIsNeg(b) : llvm::ConstantInt::getFalse(is_zero->getType());
+    Value* is_negative = has_sign ? b_.CreateSelect(flips, b_.CreateICmpSGT(a, number(0)), b_.CreateIsNeg(a)) : flips;
+    Value* sign = b_.CreateSExt(is_negative, type);
+    Value* magnitude = b_.CreateSelect(is_zero, number(1), b_.CreateSelect(flips, b_.CreateNeg(b), b));
+    Value* dividend = b_.CreateXor(b_.CreateSelect(flips, b_.CreateNeg(a), a), sign);
+    quotient = b_.CreateXor(quotient_by_floats(b_, dividend, magnitude), sign);
+  } else if (!has_sign) {
     quotient = b_.CreateUDiv(a, b_.CreateSelect(is_zero, number(1), b));
   } else if (divisor > 0) {
     // Complementing a negative dividend, and then its quotient, rounds down.
