@@ -93,6 +93,7 @@ class Move {
       return add_to(stage, "bind", {values[0], dice_.percent(40) ? block() : thread()});
     Directive& directive = directives_.emplace_back(Directive{.stage = stage, .name = name});
     for (const Directive::Value& value : values) directive.arguments.push_back({value});
+    if (name == "parallel" && dice_.percent(50)) directive.arguments.push_back({"if_apart"});
   }
   void add(const std::string& name, const std::vector<Directive::Value>& values = {}) {
     add_to(stage_->name, name, values);
@@ -410,7 +411,8 @@ class Move {
 Directives random_schedule(Dice& dice, const Algorithm& algorithm, Directives directives, bool for_gpu,
                            const std::function<bool(const Directives&)>& accepts) {
   int moves = dice.between(4, 8);
-  const Directives normalizing = {{.stage = algorithm.signature.name, .name = "normalize"}};
+  Directives normalizing = {{.stage = algorithm.signature.name, .name = "normalize"}};
+  if (dice.percent(50)) normalizing[0].arguments.push_back({int64_t{dice.between(2, 3)}});
   if (dice.percent(35) && accepts(normalizing)) directives = normalizing;
   const auto normal = normal_form_for(algorithm, directives);
   for (int tries = 0; moves > 0 && tries < 20; ++tries) {
