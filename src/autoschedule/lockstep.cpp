@@ -14,6 +14,7 @@ namespace {
 
 constexpr int64_t kRowsAhead = 12;
 constexpr double kLatencyOfHeavySteps = 60;
+constexpr double kWaitingOverWork = 4;
 
 class Lockstep {
  public:
@@ -59,7 +60,7 @@ class Lockstep {
       return loop.lo && contains(loop.lo, Op::Load) && mentions(loop.lo, lanes->var);
     });
     if (is_ragged && latency_ < kLatencyOfHeavySteps) return false;
-    const int64_t usual = has_better_lanes(*lanes) ? 0 : 1;
+    const int64_t usual = has_better_lanes(*lanes) && !mostly_waits() ? 0 : 1;
     // The cost does not see that squares which overlap must wait for each other's stores.
     const bool revisits = hot_.updates && hot_.loops.back().is_pure && jumps_along(hot_.statement->target(), *lanes);
     // Nor does it see that lanes with ranges of their own gather what they read.
@@ -136,6 +137,26 @@ class Lockstep {
                          const bool spares = loop.is_pure && hot_.updates && jumps(loop) < jumps(lanes);
                          return is_free && loop.trips >= (spares ? 1 : 2) * kJammedRows && jumps(loop) <= jumps(lanes);
                        });
+  }
+
+  // Whether recurrences further in, which no other lanes can help, take most of the time.
+  [[nodiscard]] bool mostly_waits() const {
+    double waiting = 0;
+    double working = 0;
+    for (const Sketch* each : group_) {
+      const auto is_step_before = [&](const Expr& read) {
+        const Exprs& cell = each->statement->indices;
+        return read->name == each->statement->buffer && !cell.empty() && mentions(cell.back(), each->loops.back().var) &&
+               std::equal(cell.begin(), cell.end() - 1, read->args.begin()) &&
+               std::abs(constant_difference(cell.back(), read[cell.size() - 1]).value_or(0)) == 1;
+      };
+      if (each->statement->outer > shared_ && std::ranges::any_of(each->loads, is_step_before)) {
+        waiting += each->points() * latency_of(each->value, is_step_before);
+      } else {
+        working += each->work() / static_cast<double>(draft_.lanes(*each));
+      }
+    }
+    return waiting > kWaitingOverWork * working;
   }
 
   [[nodiscard]] bool is_perfect() const {

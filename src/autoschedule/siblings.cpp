@@ -79,7 +79,7 @@ bool can_move_up(const Draft& draft, const Sketch& first, const Sketch& later, b
                       (other.sources.contains(result) || (other.writes(result) && !is_channel) ||
                        std::ranges::any_of(later.sources, [&](const std::string& name) { return other.writes(name); }));
              }) &&
-         !(later.is_let && is_rewritten_later(draft, later));
+         !(later.is_let && later.statement->outer == 0 && is_rewritten_later(draft, later));
 }
 
 // One expression that holds both, for the rules to judge. It is never computed.

@@ -16,6 +16,7 @@ namespace {
 constexpr size_t kMostOffered = 12;
 constexpr size_t kMostThreaded = 4;
 constexpr int kMostRefusals = 5;
+constexpr double kStepsForEachCopiedElement = 200;
 
 // The elements are too few to share out, or data chooses them, so each thread reduces into a copy of its own.
 bool factor_for_threads(Draft& draft, const Sketch& sketch, const std::vector<size_t>& inner, const Cost& otherwise) {
@@ -30,7 +31,14 @@ bool factor_for_threads(Draft& draft, const Sketch& sketch, const std::vector<si
     elements *= sketch.loops[*first].trips;
   const LoopSketch& loop = sketch.loops[*first];
   const auto threads = static_cast<double>(draft.target.threads);
-  const double parts = scatters || elements > 64 ? threads : 4 * threads;
+  // The parts of a triangle differ in their work, which only many of them even out.
+  const bool is_uneven = std::ranges::any_of(sketch.statement->loops, [&](const Range& other) {
+    return other.lo && mentions(other.hi - other.lo, loop.var);
+  });
+  const bool has_cheap_copies = elements * threads * kStepsForEachCopiedElement < sketch.points(inner[0]);
+  const double parts = is_uneven && has_cheap_copies && loop.trips >= 32 * threads ? 8 * threads
+                       : scatters || elements > 64                                 ? threads
+                                                                                   : 4 * threads;
   if (!sketch.statement->reorderable || loop.trips < 4 * parts || (!scatters && (loop.is_pure || !sketch.updates)))
     return false;
   const std::vector<Tiling>& tilings = best_tilings(draft, sketch, inner);

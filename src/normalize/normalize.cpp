@@ -107,6 +107,7 @@ void normalize(Form& form) {
   reorder_searches(form);
   narrow_positions(form);
   regroup_sums(form);
+  take_out_zero_points(form);
   simplify_indices(form);
   if (delinearize_arrays(form)) simplify_indices(form);
   do {

@@ -91,6 +91,9 @@ void narrow_positions(Form& form);
 // round differently, as any schedule may.
 void regroup_sums(Form& form);
 
+// zero_points.cpp: a product of narrow integers with offsets becomes the product of those without them.
+void take_out_zero_points(Form& form);
+
 // rolled_updates.cpp: neighbouring scatters that add to one array become one, in a short loop.
 void roll_updates(Form& form);
 

@@ -163,7 +163,8 @@ llvm::Value* Emitter::divide(const Expr& e, Value* a, Value* b) {
   }
   Value* is_zero = b_.CreateIsNull(b);
   Value* quotient = nullptr;
-  if (e.lanes() > 1 && !e[1].is(Op::Const) && shared_.target.family == Family::Cpu) {
+  // LLVM multiplies by the inverse of a constant, but 64-bit lanes only one by one.
+  if (e.lanes() > 1 && (!e[1].is(Op::Const) || bits_of(e.scalar()) == 64) && shared_.target.family == Family::Cpu) {
     // With the divisor's sign moved to the dividend, complementing a negative one and its quotient rounds down.
     Value* flips = has_sign ? b_.CreateIsNeg(b) : llvm::ConstantInt::getFalse(is_zero->getType());
     Value* is_negative = has_sign ? b_.CreateSelect(flips, b_.CreateICmpSGT(a, number(0)), b_.CreateIsNeg(a)) : flips;
