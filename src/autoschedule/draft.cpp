@@ -186,8 +186,6 @@ Problem::Problem(std::shared_ptr<const Algorithm> subject, const Target& target,
       target(target),
       typical(std::move(sizes)),
       proofs_left(kProofsOfASmallKernel * 8 / std::max(static_cast<int>(algorithm.statements.size()), 8)) {
-  for (const ExprMap<int64_t>& own : typical.others)
-    other_calls.emplace_back(held, target, TypicalSizes{typical.usual, own});
   auto loops = measured_loops(*this);
   for (const Statement& statement : algorithm.statements) {
     if (statement.is_start || !loops.contains(statement.order)) continue;

@@ -3,7 +3,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <list>
 #include <map>
 #include <optional>
 #include <set>
@@ -133,7 +132,6 @@ struct Problem {
   const Algorithm& algorithm;
   const Target& target;
   TypicalSizes typical;
-  std::list<Problem> other_calls;
   std::vector<Sketch> sketches;
   SurveyedArrays arrays;
   Iteration sizes;

@@ -17,21 +17,13 @@
 namespace plait {
 namespace {
 
-// The sizes of the corpus's signals and pictures are spread about like these.
-constexpr std::array<int64_t, 19> kLikelyAxes = {24,   32,   48,   64,   96,   128,   200,    320,    480,    720,
-                                                 1040, 1360, 2000, 3000, 8000, 32000, 120000, 600000, 4000000};
+// The sizes of the corpus are spread about like these.
+constexpr std::array<int64_t, 24> kLikelySizes = {2,    4,    6,    8,    16,    24,     32,     48,
+                                                  64,   96,   128,  200,  320,   480,    720,    1040,
+                                                  1360, 2000, 3000, 8000, 32000, 120000, 600000, 4000000};
 constexpr std::array<int64_t, 5> kLikelyWindows = {3, 5, 9, 21, 64};
 constexpr std::array<int64_t, 10> kLikelyChannels = {2, 2, 4, 4, 8, 16, 32, 64, 128, 256};
-// Any other size goes by its place among the open extents of an argument. These are the corpus's quantiles.
-using Quantiles = std::array<int64_t, 12>;
-constexpr Quantiles kOfNoArray = {2, 5, 10, 10, 12, 15, 20, 24, 25, 100, 400, 60000};
-constexpr Quantiles kOfAList = {4, 30, 500, 1000, 3000, 10000, 20000, 50000, 120000, 300000, 600000, 3000000};
-constexpr Quantiles kOfAMatrix = {4, 16, 48, 96, 200, 400, 600, 800, 1200, 2000, 4000, 30000};
-constexpr Quantiles kFirstOfThree = {4, 12, 16, 40, 48, 80, 96, 120, 160, 192, 480, 1040};
-constexpr Quantiles kLaterOfThree = {16, 32, 48, 64, 96, 112, 128, 144, 160, 200, 320, 1200};
-constexpr Quantiles kFirstOfMany = {2, 2, 2, 4, 6, 8, 8, 8, 10, 16, 48, 256};
-constexpr Quantiles kInnerOfMany = {4, 8, 16, 24, 28, 28, 40, 48, 64, 80, 96, 200};
-constexpr Quantiles kLastOfMany = {10, 28, 28, 32, 56, 64, 80, 128, 128, 192, 256, 1000};
+constexpr ptrdiff_t kFirstLikelyAxis = 6;
 constexpr std::array<int64_t, 6> kThresholds = {6, 16, 40, 100, 400, 4096};
 // From some hundreds of microseconds to some tens of milliseconds.
 constexpr double kLeastLikelyWork = 0x1p24;
@@ -40,7 +32,6 @@ constexpr double kMostLikelyElements = 0x1p25;
 constexpr int kMostDraws = 3000;
 constexpr size_t kMostCalls = 32;
 constexpr size_t kMostCandidates = 10;
-constexpr size_t kMostOtherCalls = 6;
 // A long kernel gets fewer of each.
 constexpr size_t kStatementsInCalls = 400;
 constexpr size_t kStatementsInCandidates = 80;
@@ -101,20 +92,6 @@ ExprSet channels_of(const Algorithm& algorithm, const ExprSet& axes) {
   return channels;
 }
 
-// By its place in the argument that has most open extents.
-const Quantiles& quantiles_of(const Algorithm& algorithm, const Expr& size) {
-  Exprs most;
-  const auto holds = [&](const Expr& extent) { return mentions(extent, size); };
-  for (const auto& [name, array] : algorithm.buffers) {
-    Exprs open = array.is_argument() ? array.extents : Exprs();
-    std::erase_if(open, [](const Expr& extent) { return extent.is(Op::Const); });
-    if (open.size() > most.size() && std::ranges::any_of(open, holds)) most = std::move(open);
-  }
-  if (most.size() < 3) return most.empty() ? kOfNoArray : most.size() == 1 ? kOfAList : kOfAMatrix;
-  if (most.size() == 3) return holds(most[0]) ? kFirstOfThree : kLaterOfThree;
-  return holds(most[0]) ? kFirstOfMany : holds(most.back()) ? kLastOfMany : kInnerOfMany;
-}
-
 double work_at(const Problem& problem, Iteration at) {
   double work = 0;
   for (const Sketch& sketch : problem.sketches) {
@@ -154,20 +131,13 @@ std::vector<TypicalSizes> likely_calls(const Problem& problem, const Exprs& open
   std::vector<TypicalSizes> calls;
   for (int draw = 0; draw < kMostDraws && calls.size() < most; ++draw) {
     Iteration at;
-    // Axes are about equally long, and so are half of the sizes of a tensor.
-    const ptrdiff_t scale = pick(1, std::ssize(kLikelyAxes) - 1);
-    const ptrdiff_t quantile = pick(1, std::ssize(kOfAList) - 1);
+    // Axes are about equally long, and half of the other sizes are like them.
+    const ptrdiff_t scale = pick(kFirstLikelyAxis, std::ssize(kLikelySizes) - 1);
     for (const Expr& size : open) {
-      const Quantiles& own = quantiles_of(problem.algorithm, size);
-      const bool is_low = &own == &kOfAList || &own == &kOfAMatrix;
-      const bool is_alike = axes.contains(size) || (!is_low && pick(0, 2) == 0);
-      if (is_low && channels.contains(size)) {
-        at.at[size] = kLikelyChannels.at(pick(0, std::ssize(kLikelyChannels)));
-      } else if (is_low && is_alike) {
-        at.at[size] = kLikelyAxes.at(pick(scale - 1, scale + 2));
-      } else {
-        at.at[size] = own.at(is_alike ? pick(quantile - 1, quantile + 2) : pick(0, std::ssize(own)));
-      }
+      const bool is_alike = axes.contains(size) || pick(0, 2) == 0;
+      at.at[size] = channels.contains(size)
+                        ? kLikelyChannels.at(pick(0, std::ssize(kLikelyChannels)))
+                        : kLikelySizes.at(is_alike ? pick(scale - 1, scale + 2) : pick(0, std::ssize(kLikelySizes)));
     }
     for (const Expr& size : windows) at.at[size] = kLikelyWindows.at(pick(0, std::ssize(kLikelyWindows)));
     // One size may follow from the others.
@@ -188,18 +158,10 @@ struct Candidate {
   std::vector<double> costs;
 };
 
-// Each is made for the call that the earlier ones serve worst, for its work.
 std::vector<Candidate> candidates_for(std::deque<Problem>& calls, size_t most) {
   std::vector<Candidate> candidates;
   std::set<std::string> seen;
-  std::vector<double> neglect(calls.size(), std::numeric_limits<double>::infinity());
-  for (size_t tried = 0, spent = 0; tried < calls.size() && spent < most; ++tried, ++spent) {
-    // Every other one is any call, since the worst served may have no good schedule.
-    const auto is_untried = [](double value) { return value > -std::numeric_limits<double>::infinity(); };
-    const size_t call =
-        (tried % 2 == 0 ? std::ranges::find_if(neglect, is_untried) : std::ranges::max_element(neglect)) -
-        neglect.begin();
-    neglect[call] = -std::numeric_limits<double>::infinity();
+  for (size_t call = 0, spent = 0; call < calls.size() && spent < most; ++call, ++spent) {
     Problem& problem = calls[call];
     const int proofs = problem.proofs_left;
     const Directives directives = propose(problem, {}).directives;
@@ -207,10 +169,8 @@ std::vector<Candidate> candidates_for(std::deque<Problem>& calls, size_t most) {
     if (!seen.insert(to_string(directives)).second) continue;
     const Nest nest = build_nest(problem.algorithm, directives);
     Candidate& candidate = candidates.emplace_back(call);
-    for (size_t i = 0; i < calls.size(); ++i) {
-      candidate.costs.push_back(std::log(std::max(cost_under(calls[i], directives, nest).cycles(), 1.0)));
-      neglect[i] = std::min(neglect[i], candidate.costs[i] - std::log(calls[i].work));
-    }
+    for (const Problem& other : calls)
+      candidate.costs.push_back(std::log(std::max(cost_under(other, directives, nest).cycles(), 1.0)));
   }
   return candidates;
 }
@@ -252,12 +212,6 @@ std::vector<SizeClass> portfolio(const std::shared_ptr<const Algorithm>& form, c
     classes.insert(classes.begin(), {best.second, calls[best.first->call].typical});
     for (size_t call = 0; call < calls.size(); ++call)
       costs[call] = calls[call].sizes.value(best.second) != 0 ? best.first->costs[call] : costs[call];
-  }
-  for (const Problem& call : calls) {
-    const auto serves = [&](const SizeClass& each) { return call.sizes.value(each.condition) != 0; };
-    TypicalSizes& sizes = std::ranges::find_if(classes, serves)->typical;
-    if (sizes.own != call.typical.own && sizes.others.size() < kMostOtherCalls)
-      sizes.others.push_back(call.typical.own);
   }
   return classes;
 }

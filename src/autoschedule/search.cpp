@@ -26,14 +26,8 @@ std::string in_words(const Knob& knob, int64_t value) {
 
 Alternative judged(const Problem& problem, Proposal& proposal, std::string description) {
   try {
-    const Nest nest = build_nest(problem.algorithm, proposal.directives);
-    const Cost cost = cost_under(problem, proposal.directives, nest);
-    // A geometric mean over the calls.
-    const double share = 1 / static_cast<double>(problem.other_calls.size() + 1);
-    proposal.cycles = std::pow(cost.cycles(), share);
-    for (const Problem& call : problem.other_calls)
-      proposal.cycles *= std::pow(cost_under(call, proposal.directives, nest).cycles(), share);
-    return {std::move(description), proposal.cycles, cost.limit()};
+    const Cost cost = cost_under(problem, proposal.directives);
+    return {std::move(description), proposal.cycles = cost.cycles(), cost.limit()};
   } catch (const Error&) {
     return {std::move(description), proposal.cycles = std::numeric_limits<double>::infinity(), "", true};
   }

@@ -1,6 +1,7 @@
 #include "autoschedule/size_classes.h"
 
 #include <cmath>
+#include <numeric>
 
 #include "autoschedule/auto.h"
 #include "autoschedule/contraction_shape.h"
@@ -123,7 +124,7 @@ class Classifier {
     const Directives usual = propose(problem, {}).directives;
     classes_.push_back({boolean(true), typical_});
     choices_.push_back({build_nest(*form_, usual), plan_of(usual)});
-    const auto by_work = by_work_of(hot, work_of(problem), has_threads(usual));
+    const auto by_work = by_work_of(problem, hot, has_threads(usual));
     const bool is_product = !contraction_shapes(hot, 0, target_).empty() && problem.sketches.size() <= 3;
     if (!is_product) draw_classes(by_work ? by_work->condition : boolean(false));
     // The rules for recurrences need a proof at each step, and know little of thin shapes.
@@ -216,19 +217,44 @@ class Classifier {
     return classes;
   }
 
-  // The calls with too little work for threads. If the usual call is one of those, the last class gets larger sizes.
-  std::optional<SizeClass> by_work_of(const Sketch& hot, double work, bool is_threaded) {
-    Expr points = 1;
-    double dimensions = 0;
-    const Iteration usual{typical_.usual, typical_.own};
-    for (size_t i = 0; i < hot.loops.size(); ++i) {
-      const Range& loop = hot.statement->loops[i].lo ? hot.statement->loops[i] : hot.loops[i].range;
+  // For each of its loops that has one, an open size that bounds it.
+  [[nodiscard]] Exprs sizes_of(const Sketch& sketch) const {
+    Exprs sizes;
+    for (size_t i = 0; i < sketch.loops.size(); ++i) {
+      const Range& loop = sketch.statement->loops[i].lo ? sketch.statement->loops[i] : sketch.loops[i].range;
       const auto size =
           std::ranges::find_if(open_, [&](const Expr& e) { return loop.lo && mentions(loop.hi + loop.lo * 2, e); });
-      if (size == open_.end()) continue;
-      points = points * *size;
-      dimensions += typical_.own.contains(*size) ? 0 : 1;
+      if (size != open_.end()) sizes.push_back(*size);
     }
+    return sizes;
+  }
+
+  // A statement that runs over other sizes than the hottest may be the larger in a call.
+  [[nodiscard]] Expr others_are_small(const Problem& problem, Exprs covered) const {
+    const Iteration usual{typical_.usual, typical_.own};
+    std::vector<const Sketch*> by_work;
+    for (const Sketch& sketch : problem.sketches) by_work.push_back(&sketch);
+    std::ranges::stable_sort(by_work, std::greater{}, [](const Sketch* each) { return each->work(); });
+    Exprs tests;
+    for (const Sketch* sketch : by_work) {
+      const Exprs sizes = sizes_of(*sketch);
+      if (std::ranges::all_of(sizes, [&](const Expr& size) { return std::ranges::count(covered, size) > 0; })) continue;
+      const Expr points = std::accumulate(sizes.begin(), sizes.end(), Expr(1), std::multiplies());
+      const double limit = 2 * kLeastParallelInstructions / sketch->work() * static_cast<double>(usual.value(points));
+      tests.push_back(lt(points, static_cast<int64_t>(std::exp2(std::ceil(std::log2(std::clamp(limit, 1.0, 0x1p30)))))));
+      covered.insert(covered.end(), sizes.begin(), sizes.end());
+    }
+    return all_of(tests);
+  }
+
+  // The calls with too little work for threads. If the usual call is one of those, the last class gets larger sizes.
+  std::optional<SizeClass> by_work_of(const Problem& whole, const Sketch& hot, bool is_threaded) {
+    const double work = work_of(whole);
+    const Exprs sizes = sizes_of(hot);
+    const Expr points = std::accumulate(sizes.begin(), sizes.end(), Expr(1), std::multiplies());
+    const auto dimensions =
+        static_cast<double>(std::ranges::count_if(sizes, [&](const Expr& size) { return !typical_.own.contains(size); }));
+    const Iteration usual{typical_.usual, typical_.own};
     if (dimensions == 0 || target_.threads == 1) return std::nullopt;
     const auto with_points = [&](double count) {
       return TypicalSizes{static_cast<int64_t>(std::pow(count, 1 / dimensions) / 8 + 1) * 8, typical_.own};
@@ -247,12 +273,12 @@ class Classifier {
     // A register tile does its work in fewer instructions.
     for (int doublings = 0; doublings < 3 && is_threaded && hot.is_reduction() && !takes_threads(limit); ++doublings)
       limit *= 2;
-    return SizeClass{lt(points, static_cast<int64_t>(limit)), with_points(limit / (hot.is_reduction() ? 4 : 8)), true};
+    return SizeClass{both(lt(points, static_cast<int64_t>(limit)), others_are_small(whole, sizes)), with_points(limit / (hot.is_reduction() ? 4 : 8)), true};
   }
 
   [[nodiscard]] static SizeClass larger(SizeClass small) {
-    const Linear room(small.condition[0]);
-    small.condition = non_negative(small.condition[0] + (room.offset * (kUnpackedWork - 1)));
+    const Expr room = conjuncts(small.condition)[0][0];
+    small.condition = non_negative(room + (Linear(room).offset * (kUnpackedWork - 1)));
     // Each of a product's three sizes grows by the cube root of that.
     small.is_small = false;
     small.typical.usual = small.typical.usual * 5 / 2 / 8 * 8;

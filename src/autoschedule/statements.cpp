@@ -16,7 +16,7 @@ namespace {
 constexpr size_t kMostOffered = 12;
 constexpr size_t kMostThreaded = 4;
 constexpr int kMostRefusals = 5;
-constexpr double kStepsForEachCopiedElement = 200;
+constexpr double kPointsOfABlock = 16384;
 
 // The elements are too few to share out, or data chooses them, so each thread reduces into a copy of its own.
 bool factor_for_threads(Draft& draft, const Sketch& sketch, const std::vector<size_t>& inner, const Cost& otherwise) {
@@ -31,14 +31,7 @@ bool factor_for_threads(Draft& draft, const Sketch& sketch, const std::vector<si
     elements *= sketch.loops[*first].trips;
   const LoopSketch& loop = sketch.loops[*first];
   const auto threads = static_cast<double>(draft.target.threads);
-  // The parts of a triangle differ in their work, which only many of them even out.
-  const bool is_uneven = std::ranges::any_of(sketch.statement->loops, [&](const Range& other) {
-    return other.lo && mentions(other.hi - other.lo, loop.var);
-  });
-  const bool has_cheap_copies = elements * threads * kStepsForEachCopiedElement < sketch.points(inner[0]);
-  const double parts = is_uneven && has_cheap_copies && loop.trips >= 32 * threads ? 8 * threads
-                       : scatters || elements > 64                                 ? threads
-                                                                                   : 4 * threads;
+  const double parts = scatters || elements > 64 ? threads : 4 * threads;
   if (!sketch.statement->reorderable || loop.trips < 4 * parts || (!scatters && (loop.is_pure || !sketch.updates)))
     return false;
   const std::vector<Tiling>& tilings = best_tilings(draft, sketch, inner);
@@ -56,9 +49,25 @@ bool factor_for_threads(Draft& draft, const Sketch& sketch, const std::vector<si
   const bool is_written = draft.attempt([&] {
     const std::string outer = draft.fresh(loop.name + "o");
     const double unit = first + 1 == inner.end() ? 256 : 8;
-    const double part = piece.loops[*first].trips = std::ceil(loop.trips / parts / unit) * unit;
+    // Where the loop's length is unknown or its iterations differ, the parts take blocks of it in turn. Inside a loop of
+    // the text they would leave their rows in other caches than the next statement finds them.
+    const auto follows_it = [&](const Range& other) { return other.lo && mentions(other.hi - other.lo, loop.var); };
+    const bool takes_turns =
+        inner[0] == 0 && (!loop.is_constant || std::ranges::any_of(sketch.statement->loops, follows_it));
+    const double length = takes_turns ? std::min(kPointsOfABlock / sketch.points(*first + 1), loop.trips / parts / 8)
+                                      : loop.trips / parts;
+    const double part = piece.loops[*first].trips = std::ceil(length / unit) * unit;
     draft.add(sketch.name, "split", {loop.name, outer, loop.name, static_cast<int64_t>(part)});
+    std::vector<std::string> order = {outer};
+    if (takes_turns) {
+      piece.pieces = loop.trips / part;
+      order.push_back(draft.fresh("round"));
+      draft.add(sketch.name, "split", {outer, order[1], outer, static_cast<int64_t>(parts)});
+      draft.reorder(sketch.name, order);
+    }
     piece.name = add_partials(draft, sketch, inner[0], *first, outer);
+    for (size_t i = inner[0]; i < *first; ++i) order.push_back(sketch.loops[i].name);
+    if (takes_turns && *first > inner[0]) draft.reorder(piece.name, order);
     draft.add(piece.name, "parallel", {outer});
     write_tiling(draft, piece, best_tilings(draft, piece, inner)[0]);
   });

@@ -118,7 +118,8 @@ Value unify(const std::vector<Value>& operands, const Span& where, bool fraction
   const auto kept = std::make_shared<std::vector<Value>>(operands);
   return {.where = where,
           .build = [finish, kept](Scalar type) { return finish(*kept, type); },
-          .fractional = fractional || std::ranges::any_of(operands, &Value::fractional)};
+          .fractional = fractional || std::ranges::any_of(operands, &Value::fractional),
+          .needs_integers = std::ranges::any_of(operands, &Value::needs_integers)};
 }
 
 enum class Needs : uint8_t { Anything, Number, Float, Integer, Bits };
@@ -288,16 +289,19 @@ Value binary_operation(const std::string& op, const Value& a, const Value& b, co
     return literal_value(literal_operation(op, operation, *a.literal, *b.literal, where), where);
   const bool shifts = operation.op == Op::Shl || operation.op == Op::Shr;
   const Expr count = shifts ? b.as_integer("a shift's count") : Expr();
-  return unify(shifts ? std::vector{a} : std::vector{a, b}, where, op == "/", [=](Scalar type, const Exprs& args) {
+  const auto build = [=](Scalar type, const Exprs& args) {
     check_operand(operation.needs, type, op, where);
     if (fuse && is_float(type) && (operation.op == Op::Add || operation.op == Op::Sub))
       return fused(operation.op, args[0], args[1]);
     return operate(operation.op, {args[0], shifts ? count : args[1]});
-  });
+  };
+  Value result = unify(shifts ? std::vector{a} : std::vector{a, b}, where, op == "/", build);
+  result.needs_integers = !result.expr && (result.needs_integers || operation.needs >= Needs::Integer);
+  return result;
 }
 
 Value conversion(Scalar to, const Value& a, const Span& where) {
-  if (!a.expr && is_float(to)) return {.where = where, .expr = a.as(to)};
+  if (!a.expr && is_float(to) && !a.needs_integers) return {.where = where, .expr = a.as(to)};
   if (a.literal && std::holds_alternative<double>(*a.literal))
     return {.where = where, .expr = cast(to, a.as(Scalar::F64))};
   if (a.literal) {

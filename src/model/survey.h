@@ -17,8 +17,6 @@ constexpr int64_t kTypicalSize = 1024;
 struct TypicalSizes {
   int64_t usual = kTypicalSize;
   ExprMap<int64_t> own;  // those that differ
-  // The same for further calls that one schedule must serve.
-  std::vector<ExprMap<int64_t>> others;
 };
 
 // Values for loop variables. Any other variable is a size that is not known.
