@@ -98,7 +98,7 @@ class UsedChecks {
     // Its points that are used whatever the data, and those that may be, where its own loops and test let it run.
     Expr certain;
     Expr possible;
-    Expr checks;  // always true, but it makes those that `certain` leaves out
+    Expr checks;  // always true, but it makes its checks again, unless `certain` covers them
     Expr value;   // absent if it is too costly to compute again
     bool has_value = false;
   };
@@ -166,12 +166,10 @@ class UsedChecks {
     // A ragged row that is empty reads nothing, but then its own maximum or total has made no check either.
     for (size_t i = loops.size(); i-- > 0;) {
       const Range& row = loops[i];
-      const auto is_input = [&](const Read& read) {
-        return algorithm_.buffers.at(read.load->name).kind == BufferKind::Input;
-      };
+      const auto is_timeless = [&](const Read& read) { return algorithm_.buffers.at(read.load->name).is_timeless(); };
       const Expr is_run = row.lo ? lt(row.lo, row.hi) : boolean(true);
-      if (contains(is_run, Op::Load) && !contains(is_run, Op::Checked) &&
-          std::ranges::all_of(reads_in(is_run), is_input) && !mentions(use.read.load, row.var) &&
+      if (!is_affine(is_run) && std::ranges::all_of(reads_in(is_run), is_timeless) &&
+          !mentions(use.read.load, row.var) &&
           !mentions(both(all_of(parts), inside(std::span(loops).subspan(i + 1))), row.var) &&
           checks_only_within(use.read.load, row, kDeepestRowLet))
         loops.erase(loops.begin() + static_cast<ptrdiff_t>(i));
@@ -236,28 +234,49 @@ class UsedChecks {
     const bool has_steps = statement.pure < statement.loops.size();
     if (has_steps && is_risky(statement.buffer) && wrapped_.contains(statement.target()))
       statement.value = substitute(statement.value, wrapped_.at(statement.target()), statement.target());
+    // The loops in each of whose iterations it runs alike, and is used alike.
+    const auto let = lets_.find(statement.buffer);
+    std::vector<Range> loops;
+    for (size_t i = 0; i < statement.loops.size(); ++i) {
+      const Range& loop = statement.loops[i];
+      const bool is_used_alike = let == lets_.end() || i >= statement.pure ||
+                                 (let->second.is_risky && let->second.possible == let->second.certain &&
+                                  !mentions(let->second.certain, loop.var));
+      const auto is_bounded_by_it = [&](const Range& inner) {
+        return inner.lo && (mentions(inner.lo, loop.var) || mentions(inner.hi, loop.var));
+      };
+      if (loop.lo && is_used_alike && !mentions(statement.condition, loop.var) &&
+          !mentions(all_of(algorithm_.buffers.at(statement.buffer).defined_where), loop.var) &&
+          std::ranges::none_of(statement.loops, is_bounded_by_it))
+        loops.push_back(loop);
+    }
     ExprMap<Expr> done;
-    const bool runs_in_each = has_steps && !mentions(statement.condition, statement.loops.back().var);
-    statement.value = in_first_step(statement.value, runs_in_each ? statement.loops.back() : Range(), done);
+    statement.value = in_first_step(statement.value, loops, done);
   }
 
-  // `e` is evaluated in each of `steps`, if those are given. The loops of checks that they share run in the first.
-  Expr in_first_step(const Expr& e, const Range& steps, ExprMap<Expr>& done) {
+  // `e` is evaluated in each iteration of `loops`. The loops of checks that those share run in the first.
+  Expr in_first_step(const Expr& e, const std::vector<Range>& loops, ExprMap<Expr>& done) {
     if (!contains(e, Op::Reduce) || !contains(e, Op::Checked) || e.scalar() == Scalar::Index) return e;
     if (const auto found = done.find(e); found != done.end()) return found->second;
     Exprs args = e->args;
     if (e.is(Op::Reduce)) {
       ExprMap<Expr> inside;
-      args[5] = in_first_step(e[5], {e[0], e[1], e[2]}, inside);
+      std::vector<Range> deeper = loops;
+      std::erase_if(deeper, [&](const Range& loop) { return mentions(e[1], loop.var) || mentions(e[2], loop.var); });
+      deeper.push_back({e[0], e[1], e[2]});
+      args[5] = in_first_step(e[5], deeper, inside);
     } else if (e.is(Op::Select) && checked_reads_.contains(e)) {
       Exprs parts = conjuncts(e[0]);
       for (Expr& part : parts) {
-        if (steps.var && !contains(steps.lo, Op::Checked) && contains(part, Op::Reduce) && !mentions(part, steps.var))
-          part = either(lt(steps.lo, steps.var), part);
+        Exprs is_later;
+        for (const Range& loop : contains(part, Op::Reduce) ? loops : std::vector<Range>()) {
+          if (!contains(loop.lo, Op::Checked) && !mentions(part, loop.var)) is_later.push_back(lt(loop.lo, loop.var));
+        }
+        part = either(any_of(is_later), part);
       }
       args[0] = all_of(parts);
     } else if (!e.is(Op::Select) && !e.is(Op::And) && !e.is(Op::Or) && !e.is(Op::Load)) {
-      for (Expr& arg : args) arg = in_first_step(arg, steps, done);
+      for (Expr& arg : args) arg = in_first_step(arg, loops, done);
     }
     return done[e] = rebuild(e, std::move(args));
   }
@@ -301,18 +320,19 @@ class UsedChecks {
   Expr checks_at(const Expr& read) {
     Definition& let = lets_.at(read->name);
     if (!let.checks) {
+      // A let that is used wherever it may be makes all of its checks by itself.
       ExprMap<Expr> done;
-      const bool has_own = let.possible != let.certain;
-      let.checks = as_seen_by(*let.statement, checks_in(whole_value(*let.statement), has_own, done));
+      let.checks = let.possible == let.certain ? boolean(true)
+                                               : as_seen_by(*let.statement, checks_in(whole_value(*let.statement), done));
     }
     return is_true(let.checks) ? let.checks : at_point(let.checks, read);
   }
 
   // A value that is true, and whose evaluation makes the checks that evaluating `e` would.
-  Expr checks_in(const Expr& e, bool with_own, ExprMap<Expr>& done) {
+  Expr checks_in(const Expr& e, ExprMap<Expr>& done) {
     if (!contains(e, Op::Load) && !contains(e, Op::Checked)) return boolean(true);
     if (const auto found = done.find(e); found != done.end()) return found->second;
-    const auto of = [&](size_t operand) { return checks_in(e[operand], with_own, done); };
+    const auto of = [&](size_t operand) { return checks_in(e[operand], done); };
     Exprs parts;
     const auto add = [&](const Expr& checks) {
       for (const Expr& part : conjuncts(checks)) {
@@ -335,7 +355,7 @@ class UsedChecks {
       }
     } else {
       for (size_t operand = 0; operand < e->args.size(); ++operand) add(of(operand));
-      if (e.is(Op::Checked) && with_own) add(eq(cast(Scalar::I64, e), cast(Scalar::I64, e)));
+      if (e.is(Op::Checked)) add(eq(cast(Scalar::I64, e), cast(Scalar::I64, e)));
       if (e.is(Op::Load) && is_risky(e->name)) add(checks_at(e));
     }
     return done[e] = all_of(parts);
