@@ -226,7 +226,10 @@ class Expander {
     // A read of padding has often made the same test itself.
     const Exprs known = conjuncts(branch.active);
     const auto is_known = [&](const Expr& test) { return std::ranges::count(known, test) > 0; };
-    if (!index.is(Op::Opaque) || !lo || !hi || !is_known(le(lo, index)) || !is_known(le(index, hi)))
+    const bool is_tested = index.is(Op::Opaque) && lo && hi &&
+                           (is_known(le(lo, index)) || is_known(le(cast(Scalar::I64, lo), value))) &&
+                           (is_known(le(index, hi)) || is_known(lt(value, cast(Scalar::I64, hi + 1))));
+    if (!is_tested)
       before_.emplace_back(Assert{either(negate(both(branch.active, counts_)), fits), e->name, value, broken});
     fits_[e] = fits;
     const Expr passed = as_passed(index, lo, hi);

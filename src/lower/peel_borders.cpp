@@ -171,6 +171,11 @@ class Typical {
   }
   void enter(const Stmt& stmt) {
     if (const auto* loop = stmt.as<For>()) {
+      // Data that ends a loop is taken to let it run for a while.
+      for (const Expr& data : loop->kind == LoopKind::Serial ? data_ : Exprs()) {
+        if (mentions(loop->hi, data) && of(loop->hi - loop->lo) <= 1) values_[data] = kTypicalSize / 2;
+        if (mentions(loop->hi, data) && of(loop->hi - loop->lo) <= 1) values_[data] = 0;
+      }
       const int64_t lo = of(loop->lo).value_or(0);
       if (loop->kind < LoopKind::Vector) lengths_[loop->var] = of(loop->hi).value_or(lo) - lo;
       // Lanes and copies take the first, which a tail has if it has any.
@@ -179,12 +184,14 @@ class Typical {
     }
     if (const auto* let = stmt.as<Let>(); let != nullptr && let->value.is(Op::Opaque)) {
       values_[let->var] = (of(let->value[1]).value_or(0) + of(let->value[2]).value_or(0)) / 2;
+      data_.push_back(let->var);
     }
   }
 
  private:
   ExprMap<Expr> values_;
   ExprMap<int64_t> lengths_;
+  Exprs data_;
 };
 
 // What the typical iteration of a body finds, as conditions on the loops outside it.

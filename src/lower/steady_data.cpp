@@ -54,6 +54,7 @@ class Namer {
     for (Stmt& stmt : body) {
       const auto* loop = stmt.as<For>();
       if (loop != nullptr) append(result, name_data(stmt, facts));
+      if (loop != nullptr) append(result, name_length(*stmt.as<For>(), facts));
       Facts inside = facts;
       learn(stmt.as<Let>() != nullptr ? facts : inside, stmt);
       if (loop == nullptr || loop->kind != LoopKind::Vector)
@@ -108,6 +109,32 @@ class Namer {
     search(outer);
     for_each_body(outer, [&](Body& body) { walk(body, search); });
     return found;
+  }
+
+  // Once the end of a loop of vectors has a name, only its last vector needs a mask.
+  Body name_length(For& loop, Facts& facts) {
+    const auto holds = [&](bool (*test)(const For&)) {
+      return any_statement(loop.body, [&](const Stmt& stmt) { return stmt.as<For>() != nullptr && test(*stmt.as<For>()); });
+    };
+    if (loop.kind != LoopKind::Serial || !contains(loop.hi, Op::Load) ||
+        holds([](const For& inner) { return inner.kind < LoopKind::Vector; }) ||
+        !holds([](const For& inner) { return inner.kind == LoopKind::Vector; }))
+      return {};
+    Exprs data;
+    visit(loop.hi, [&](const Expr& e) {
+      const auto changes_it = [&](const Stmt& stmt) {
+        return stmt.as<Store>() != nullptr && reads(e, stmt.as<Store>()->buffer);
+      };
+      if (e.is(Op::Opaque) && contains(e, Op::Load) && !any_statement(loop.body, changes_it)) data.push_back(e);
+      return !e.is(Op::Opaque);
+    });
+    Body lets;
+    ExprMap<Expr> names;
+    for (const Expr& e : data) learn(facts, lets.emplace_back(Let{names[e] = variable(lowering_.fresh_name("length")), e}));
+    loop.lo = substitute(loop.lo, names);
+    loop.hi = substitute(loop.hi, names);
+    substitute(loop.body, names);
+    return lets;
   }
 
   // The lets to put before `loop`, which is changed to use them.
