@@ -19,14 +19,41 @@ namespace {
 
 // A slope is measured over this many iterations, so that x // 2 shows as a half.
 constexpr int64_t kSlopeSteps = 8;
-// The trips of a loop over data, and the reach of an index that data chooses from a wider range.
-constexpr int64_t kTypicalDataRange = 256;
+// The value of an integer from data that bounds a loop.
+constexpr int64_t kTypicalRow = 32;
 constexpr int64_t kWidestStencil = 64;
 constexpr int64_t kLongestPattern = 4;
 
+// `whole` with a typical value for each datum. Two neighbours in one array are the ends of a row.
+Expr with_typical_data(const Iteration& at, const Expr& whole) {
+  const std::vector<Read> reads = reads_in(whole);
+  ExprMap<Expr> values;
+  for (const Read& read : reads) {
+    const Expr& e = read.load;
+    const auto is_before = [&](const Read& other) {
+      return other.load->name == e->name && e->args.size() > 1 &&
+             constant_difference(e[e->args.size() - 2], other.load[e->args.size() - 2]) == 1;
+    };
+    if (is_integer(e.scalar()))
+      values[e] = constant(e.scalar(), std::ranges::any_of(reads, is_before) ? 2 * kTypicalRow : kTypicalRow);
+  }
+  return rewrite(substitute(whole, values), [&](const Expr& e) {
+    if ((e.is(Op::Opaque) || e.is(Op::Checked)) && e[0].integer()) return Expr(e[0]->value);
+    if (e.is(Op::Var) && e.scalar() == Scalar::Index) return Expr(at.value(e));
+    return e.is(Op::Var) && is_integer(e.scalar()) ? constant(e.scalar(), kTypicalRow) : e;
+  });
+}
+
 int64_t trips_of(const Iteration& at, const Expr& lo, const Expr& hi) {
-  return contains(hi, Op::Opaque) || contains(lo, Op::Opaque) ? kTypicalDataRange / 8
-                                                              : std::max<int64_t>(at.value(hi) - at.value(lo), 0);
+  if (!contains(hi, Op::Opaque) && !contains(lo, Op::Opaque)) return std::max<int64_t>(at.value(hi) - at.value(lo), 0);
+  try {
+    const int64_t guess = with_typical_data(at, hi - lo).integer().value_or(0);
+    return guess > 0 && guess < kLargestSize ? guess : kTypicalRow;
+  } catch (const Error& error) {
+    // A product of typical sizes may overflow.
+    if (error.kind != ErrorKind::Limit) throw;
+    return kTypicalRow;
+  }
 }
 
 // An index as it is away from the borders.

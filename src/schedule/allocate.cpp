@@ -11,6 +11,7 @@ namespace {
 
 // An extent that is bounded by no more than this is allocated at its bound, which makes strides constants.
 constexpr int64_t kLargestRoundedExtent = 1 << 16;
+constexpr int64_t kLongestLooseExtent = 64;
 
 // An extent that holds `range` in every iteration of `loops`; absent if there is none.
 Expr room_for(const Range& range, std::span<const Range> loops, const Facts& facts) {
@@ -140,6 +141,8 @@ class Allocator {
     Box box =
         box_of(buffer_.name, users_, storage.lifetime, buffer_.kind == BufferKind::Var ? Touch::Both : Touch::Writes);
     box.resize(buffer_.rank(), {{}, 0, 0});
+    std::map<size_t, Expr> sizes;  // the long extents that only a requirement bounds
+    double elements = 1;
     for (size_t d = 0; d < box.size(); ++d) {
       Range range = box[d];
       if (d >= buffer_.leading.size() && !buffer_.extents.empty() && (!wishes_.level || !range.lo || !range.hi))
@@ -155,7 +158,15 @@ class Allocator {
       storage.corner.push_back(facts.simplify(range.lo));
       storage.ends.push_back(storage.folds[d] != 0 ? Expr() : facts.simplify(range.hi));
       storage.extents.push_back(outside.simplify(max(extent, 0)));
+      elements *= static_cast<double>(extent.integer().value_or(kUnbounded));
+      const Expr length = range.hi - range.lo;
+      if (extent.integer() > kLongestLooseExtent && is_affine(length) && !contains(length, Op::Min) &&
+          !mentions_any(length, variables_of(loops)))
+        sizes[d] = outside.simplify(max(length, 0));
     }
+    // An array that is large at its bounds may be far smaller in a call.
+    if (elements <= kLargestRoundedExtent || wishes_.memory != Memory::Auto) return;
+    for (const auto& [d, size] : sizes) storage.extents[d] = size;
   }
 
   Plan& plan_;
