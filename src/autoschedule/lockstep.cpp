@@ -146,7 +146,8 @@ class Lockstep {
     for (const Sketch* each : group_) {
       const auto is_step_before = [&](const Expr& read) {
         const Exprs& cell = each->statement->indices;
-        return read->name == each->statement->buffer && !cell.empty() && mentions(cell.back(), each->loops.back().var) &&
+        return read->name == each->statement->buffer && !cell.empty() &&
+               mentions(cell.back(), each->loops.back().var) &&
                std::equal(cell.begin(), cell.end() - 1, read->args.begin()) &&
                std::abs(constant_difference(cell.back(), read[cell.size() - 1]).value_or(0)) == 1;
       };

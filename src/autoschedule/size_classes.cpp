@@ -241,7 +241,8 @@ class Classifier {
       if (std::ranges::all_of(sizes, [&](const Expr& size) { return std::ranges::count(covered, size) > 0; })) continue;
       const Expr points = std::accumulate(sizes.begin(), sizes.end(), Expr(1), std::multiplies());
       const double limit = 2 * kLeastParallelInstructions / sketch->work() * static_cast<double>(usual.value(points));
-      tests.push_back(lt(points, static_cast<int64_t>(std::exp2(std::ceil(std::log2(std::clamp(limit, 1.0, 0x1p30)))))));
+      tests.push_back(
+          lt(points, static_cast<int64_t>(std::exp2(std::ceil(std::log2(std::clamp(limit, 1.0, 0x1p30)))))));
       covered.insert(covered.end(), sizes.begin(), sizes.end());
     }
     return all_of(tests);
@@ -252,8 +253,8 @@ class Classifier {
     const double work = work_of(whole);
     const Exprs sizes = sizes_of(hot);
     const Expr points = std::accumulate(sizes.begin(), sizes.end(), Expr(1), std::multiplies());
-    const auto dimensions =
-        static_cast<double>(std::ranges::count_if(sizes, [&](const Expr& size) { return !typical_.own.contains(size); }));
+    const auto dimensions = static_cast<double>(
+        std::ranges::count_if(sizes, [&](const Expr& size) { return !typical_.own.contains(size); }));
     const Iteration usual{typical_.usual, typical_.own};
     if (dimensions == 0 || target_.threads == 1) return std::nullopt;
     const auto with_points = [&](double count) {
@@ -273,7 +274,8 @@ class Classifier {
     // A register tile does its work in fewer instructions.
     for (int doublings = 0; doublings < 3 && is_threaded && hot.is_reduction() && !takes_threads(limit); ++doublings)
       limit *= 2;
-    return SizeClass{both(lt(points, static_cast<int64_t>(limit)), others_are_small(whole, sizes)), with_points(limit / (hot.is_reduction() ? 4 : 8)), true};
+    return SizeClass{both(lt(points, static_cast<int64_t>(limit)), others_are_small(whole, sizes)),
+                     with_points(limit / (hot.is_reduction() ? 4 : 8)), true};
   }
 
   [[nodiscard]] static SizeClass larger(SizeClass small) {

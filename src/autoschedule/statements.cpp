@@ -49,8 +49,8 @@ bool factor_for_threads(Draft& draft, const Sketch& sketch, const std::vector<si
   const bool is_written = draft.attempt([&] {
     const std::string outer = draft.fresh(loop.name + "o");
     const double unit = first + 1 == inner.end() ? 256 : 8;
-    // Where the loop's length is unknown or its iterations differ, the parts take blocks of it in turn. Inside a loop of
-    // the text they would leave their rows in other caches than the next statement finds them.
+    // Where the loop's length is unknown or its iterations differ, the parts take blocks of it in turn. Inside a loop
+    // of the text they would leave their rows in other caches than the next statement finds them.
     const auto follows_it = [&](const Range& other) { return other.lo && mentions(other.hi - other.lo, loop.var); };
     const bool takes_turns =
         inner[0] == 0 && (!loop.is_constant || std::ranges::any_of(sketch.statement->loops, follows_it));

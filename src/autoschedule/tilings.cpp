@@ -190,7 +190,8 @@ class Enumerator {
       const bool is_test = (e.is(Op::IsZero) || e.is(Op::NonNeg)) && mentions(e, channels.var);
       const bool is_data = (e.is(Op::Opaque) || e.is(Op::Checked)) && mentions(e, pixels.var) &&
                            (e.is(Op::Checked) || !mentions(e, channels.var));
-      const bool is_resampled = (e.is(Op::Div) || e.is(Op::Mod)) && e.scalar() == Scalar::Index && mentions(e, pixels.var);
+      const bool is_resampled =
+          (e.is(Op::Div) || e.is(Op::Mod)) && e.scalar() == Scalar::Index && mentions(e, pixels.var);
       return is_alike = is_alike && !is_test && !is_data && !is_resampled;
     });
     return is_alike;

@@ -22,7 +22,7 @@ struct Value {
   std::optional<syntax::Literal> literal;
   std::function<Expr(Scalar)> build;  // made of literals, but not a constant: select(c, 1, 0)
   bool fractional = false;            // with nothing to meet it is an f32, not an i64
-  bool needs_integers = false;  // an operation in it is not for floats
+  bool needs_integers = false;        // an operation in it is not for floats
 
   [[nodiscard]] std::optional<Scalar> type() const;
   [[nodiscard]] Scalar settled_type() const;

@@ -114,7 +114,8 @@ class Namer {
   // Once the end of a loop of vectors has a name, only its last vector needs a mask.
   Body name_length(For& loop, Facts& facts) {
     const auto holds = [&](bool (*test)(const For&)) {
-      return any_statement(loop.body, [&](const Stmt& stmt) { return stmt.as<For>() != nullptr && test(*stmt.as<For>()); });
+      return any_statement(loop.body,
+                           [&](const Stmt& stmt) { return stmt.as<For>() != nullptr && test(*stmt.as<For>()); });
     };
     if (loop.kind != LoopKind::Serial || !contains(loop.hi, Op::Load) ||
         holds([](const For& inner) { return inner.kind < LoopKind::Vector; }) ||
@@ -130,7 +131,8 @@ class Namer {
     });
     Body lets;
     ExprMap<Expr> names;
-    for (const Expr& e : data) learn(facts, lets.emplace_back(Let{names[e] = variable(lowering_.fresh_name("length")), e}));
+    for (const Expr& e : data)
+      learn(facts, lets.emplace_back(Let{names[e] = variable(lowering_.fresh_name("length")), e}));
     loop.lo = substitute(loop.lo, names);
     loop.hi = substitute(loop.hi, names);
     substitute(loop.body, names);

@@ -44,6 +44,7 @@ double operations_in(const Expr& e) {
   constexpr double kDivision = 8;
   double count = 0;
   visit(e, [&](const Expr& node) {
+    if (is_repeated_check(node)) return false;
     if (node.is(Op::Reduce))
       count +=
           operations_in(node[5]) * static_cast<double>(constant_difference(node[2], node[1]).value_or(kTypicalSize));

@@ -18,4 +18,9 @@ double latency_of(const Expr& e, const std::function<bool(const Expr&)>& starts 
 // A rough count of the instructions in one evaluation of `e`, loads aside.
 double operations_in(const Expr& e);
 
+// A loop of run-time checks that a reader makes again for a let, and that a test before it nearly always skips.
+inline bool is_repeated_check(const Expr& e) {
+  return e.is(Op::Or) && e[1].is(Op::Reduce) && contains(e[1], Op::Checked);
+}
+
 }  // namespace plait

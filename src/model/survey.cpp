@@ -234,7 +234,7 @@ class StoreSurveyor {
 
   void count_operations(SurveyedStore& result, const Expr& whole, double repeats, ExprSet& seen) {
     visit(whole, [&](const Expr& e) {
-      if (!seen.insert(e).second) return false;
+      if (!seen.insert(e).second || is_repeated_check(e)) return false;
       if (e.is(Op::Reduce)) {
         count_operations(result, e[4], repeats, seen);
         const auto steps = static_cast<double>(trips_of(at_, e[1], e[2]));

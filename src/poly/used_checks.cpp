@@ -7,6 +7,7 @@
 
 #include "ir/index.h"
 #include "poly/order.h"
+#include "poly/products.h"
 
 namespace plait {
 namespace {
@@ -322,10 +323,51 @@ class UsedChecks {
     if (!let.checks) {
       // A let that is used wherever it may be makes all of its checks by itself.
       ExprMap<Expr> done;
-      let.checks = let.possible == let.certain ? boolean(true)
-                                               : as_seen_by(*let.statement, checks_in(whole_value(*let.statement), done));
+      let.checks = let.possible == let.certain
+                       ? boolean(true)
+                       : as_seen_by(*let.statement, checks_in(whole_value(*let.statement), done));
     }
     return is_true(let.checks) ? let.checks : at_point(let.checks, read);
+  }
+
+  // A test with no loop, under which none of `checks` fails anywhere in `loops`, whatever guards it. Besides scalar
+  // lets, it reads only what `known` does.
+  Expr cannot_fail(const Expr& checks, std::vector<Range> loops, const Expr& known) const {
+    const auto is_safe = [&](const Expr& e) {
+      const auto exists = [&](const Read& read) {
+        const Buffer& array = algorithm_.buffers.at(read.load->name);
+        return (array.kind == BufferKind::Let && array.dimensions.empty()) ||
+               std::ranges::count(reads_in(known), read.load, &Read::load) > 0;
+      };
+      return e && !contains(e, Op::Checked) && !contains(e, Op::Reduce) && !mentions_any(e, variables_of(loops)) &&
+             std::ranges::all_of(reads_in(e), exists);
+    };
+    const auto of = [&](size_t operand) { return cannot_fail(checks[operand], loops, known); };
+    const auto wide = [](const Expr& index) { return cast(Scalar::I64, index); };
+    if (!contains(checks, Op::Checked)) return boolean(true);
+    if (checks.is(Op::And)) return both(of(0), of(1));
+    // The checks of a test stand before the select too.
+    if (checks.is(Op::Select)) return both(of(1), of(2));
+    if (checks.is(Op::Or) && !contains(checks[0], Op::Checked)) return of(1);
+    if (checks.is(Op::Reduce) && is_safe(checks[1]) && is_safe(checks[2])) {
+      loops.push_back({checks[0], checks[1], checks[2]});
+      // No index wraps all the way round in so few steps.
+      return both(le(wide(checks[2] - checks[1]), wide(int64_t{1} << 32)), cannot_fail(checks[5], loops, known));
+    }
+    if (!checks.is(Op::Eq) || !checks[0].is(Op::Cast) || !checks[0][0].is(Op::Checked)) return boolean(false);
+    const Expr& check = checks[0][0];
+    Expr first = as_unwrapped(check[0]);
+    Expr last = first;
+    for (const Range& loop : loops) {
+      const bool rises = factor_of(first, loop.var).value_or(0) >= 0;
+      if (!factor_of(first, loop.var)) return boolean(false);
+      first = substitute(first, loop.var, rises ? loop.lo : loop.hi - 1);
+      last = substitute(last, loop.var, rises ? loop.hi - 1 : loop.lo);
+    }
+    if (contains(check[0], Op::Checked) ||
+        !std::ranges::all_of(Exprs{first, last, stated_bound(check, false), stated_bound(check, true)}, is_safe))
+      return boolean(false);
+    return all_of({le(wide(check[1]), wide(first)), le(wide(first), wide(last)), le(wide(last), wide(check[2]))});
   }
 
   // A value that is true, and whose evaluation makes the checks that evaluating `e` would.
@@ -350,8 +392,12 @@ class UsedChecks {
         const bool is_steady =
             each.is(Op::Eq) && each[0] == each[1] && each[0].is(Op::Cast) && is_steady_check(each[0][0], e[0]);
         const Expr at_ends = is_steady ? both(substitute(each, e[0], e[1]), substitute(each, e[0], e[2] - 1)) : each;
-        add(mentions(at_ends, e[0]) ? fold({e[0], e[1], e[2]}, so_far, boolean(true), both(each, so_far))
-                                    : select(lt(e[1], e[2]), at_ends, boolean(true)));
+        if (!mentions(at_ends, e[0])) {
+          add(select(lt(e[1], e[2]), at_ends, boolean(true)));
+          continue;
+        }
+        const Expr all = fold({e[0], e[1], e[2]}, so_far, boolean(true), both(each, so_far));
+        add(either(cannot_fail(all, {}, lt(e[1], e[2])), all));
       }
     } else {
       for (size_t operand = 0; operand < e->args.size(); ++operand) add(of(operand));

@@ -79,7 +79,8 @@ void refuse_other_regions(Plan& plan, const Fusion& fusion) {
     if (std::ranges::none_of(other.region, is_used)) continue;
     schedule_error(fmt::format("{} fuses loops that {} shares with another stage, so it cannot be split or take lanes",
                                plain_name(fusion.extent->name), plain_name(other.name)),
-                   plan.marks[fusion.inner.var].where, "split the loops before they are fused, or do not join the stages");
+                   plan.marks[fusion.inner.var].where,
+                   "split the loops before they are fused, or do not join the stages");
   }
 }
 

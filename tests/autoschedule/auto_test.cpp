@@ -469,6 +469,36 @@ TEST(Auto, LeavesRangesOfDataInsideTheLoopsThatChooseThem) {
       fails_with(ErrorKind::Schedule, "depend on data"));
 }
 
+TEST(Auto, SharesIrregularLoopsAmongThreads) {
+  const auto directives = [](const std::string& name, const SizeValues& sizes) {
+    return Automatic(source_of("bench/cases/" + name), "", sizes).directives();
+  };
+  EXPECT_THAT(directives("linear_algebra/packed_rank_two_update", {{"N", 3000}, {"P", 4501500}}),
+              HasSubstr("parallel(i, if_apart)"));
+  EXPECT_THAT(directives("loop_nests/empirical_variogram", {{"N", 3000}, {"L", 24}}),
+              AllOf(HasSubstr("normalize(2)"), HasSubstr("parallel(part)"), HasSubstr("fission(j)")));
+}
+
+// A loop of checks at each read of a row's total would make these quadratic in the length of a row.
+TEST(Auto, MakesTheChecksOfARowOnce) {
+  for (const std::string name :
+       {"ml/graph_attention", "loop_nests/detrended_fluctuation", "loop_nests/neighbour_joining"}) {
+    const Automatic chosen(source_of("bench/cases/" + name), "", {});
+    EXPECT_THAT(to_string(chosen.scheduled.nests.back().second), Not(HasSubstr("fold(total = true"))) << name;
+  }
+}
+
+TEST(Auto, SizesALargeArrayByTheCall) {
+  const Automatic chosen(R"(kernel sweep(x: f32[A, K]) -> (o: f32[A, K]) {
+    require K <= 4096
+    var t: f32[A, K]
+    for a in 0..A { t[a, k] = select(a > 0, t[a - 1, k], 0) + x[a, k] }
+    o[a, k] = t[A - 1 - a, K - 1 - k]
+  })",
+                         "", {});
+  EXPECT_THAT(to_string(chosen.scheduled.nests.back().second), HasSubstr("var t: f32[A, K]"));
+}
+
 TEST(Isolate, NeedsAnOuterLoop) {
   const Module module = parse_module(polybench() + "schedule wrong for floyd_warshall { path.isolate(k, j, side) }");
   PassTimes times;

@@ -195,6 +195,16 @@ MUTANTS: dict[str, list[tuple[str, str, str]]] = {
     "normalize/distribute.cpp": [
         ("a recurrence is split", "[[runs_back(early, a, late, b, depth)]]", "false"),
     ],
+    "normalize/private_totals.cpp": [
+        ("the parts skip every other block", "(round.var * [[parts]] + part_.var)", "(parts + 1)"),
+        ("a total that the loop reads gets copies", ": [[!reads(other, array.name)]];", "true"),
+    ],
+    "normalize/zero_points.cpp": [
+        ("the product of two zero points is lost", "summed([[b->offset]] ?", "false"),
+    ],
+    "poly/ragged_rows.cpp": [
+        ("rows may overlap", "[[le(hi, substitute(lo, row, row + 1))]]", "boolean(true)"),
+    ],
     "normalize/own_loops.cpp": [
         ("a loop that reads its other elements is reordered", "[[!is_left_alone(read)]]", "false"),
         ("a test on a step is dropped", "select([[all_of(guards)]],", "boolean(true)"),

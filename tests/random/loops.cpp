@@ -25,7 +25,8 @@ class LoopWriter {
         &LoopWriter::passes,   &LoopWriter::by_columns, &LoopWriter::by_columns, &LoopWriter::scans,
         &LoopWriter::from_one, &LoopWriter::bins,       &LoopWriter::counters,   &LoopWriter::offsets,
         &LoopWriter::fluxes,   &LoopWriter::planes,     &LoopWriter::flags,      &LoopWriter::time_steps,
-        &LoopWriter::halves,   &LoopWriter::taps,       &LoopWriter::delays, &LoopWriter::segments, &LoopWriter::totals};
+        &LoopWriter::halves,   &LoopWriter::taps,       &LoopWriter::delays,     &LoopWriter::segments,
+        &LoopWriter::totals};
     text_.line("require {} >= 1 and {} >= 1", a_.rows, a_.columns);
     return (this->*kKinds.at(dice_.below(kKinds.size())))();
   }
@@ -164,13 +165,15 @@ class LoopWriter {
   // Rows of a flat array that data or a polynomial places, and that may or may not be apart.
   Matrix segments() {
     const Text starts = text_.argument(dice_.pick({Scalar::U8, Scalar::U8, Scalar::I32}), a_.rows + " + 1");
-    const Text flat = text_.argument(type_, dice_.pick<Text>({"256", "256", fmt::format("({0}) * ({0})", a_.rows)}), true);
+    const Text flat =
+        text_.argument(type_, dice_.pick<Text>({"256", "256", fmt::format("({0}) * ({0})", a_.rows)}), true);
     const Text sums = text_.result(type_, a_.rows);
     const bool is_packed = dice_.percent(40);
     const Text row = is_packed ? "0..y + 1" : fmt::format("{0}[y]..{0}[y + 1]", starts);
     const Text place = is_packed ? dice_.pick<Text>({"y * (y + 1) // 2 + x", "y * y // 3 + x", "y * y + y - x"}) : "x";
     const Text element = fmt::format("{}[{}]", flat, place);
-    const Text term = at("y", fmt::format(fmt::runtime(dice_.pick({"x", "x % ({})", "min(x, {} - 1) * 1"})), a_.columns));
+    const Text term =
+        at("y", fmt::format(fmt::runtime(dice_.pick({"x", "x % ({})", "min(x, {} - 1) * 1"})), a_.columns));
     text_.line("for y in {} {{ {}[y] = 0", range(a_.rows), sums);
     const Text peak = text_.fresh("peak");
     text_.line("  let {} = max({} for x in {})", peak, is_packed ? at("y", "0") : term, row);
@@ -199,7 +202,8 @@ class LoopWriter {
                                 fmt::format("{0}[x] = max({0}[x], {1})", columns, at("y", "x")),
                                 fmt::format("{0}[x] = max({0}[x], {1}[{2}])", columns, bins, key),
                                 fmt::format("{0}[{1}] = min({0}[{1}], i32(x))", counts, key)};
-    for (int count = dice_.between(2, 3); count > 0; --count) text_.line("    {}", updates.at(dice_.below(updates.size())));
+    for (int count = dice_.between(2, 3); count > 0; --count)
+      text_.line("    {}", updates.at(dice_.below(updates.size())));
     text_.line("}} }}");
     return a_;
   }

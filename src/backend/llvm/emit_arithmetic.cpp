@@ -40,7 +40,8 @@ llvm::Value* quotient_by_floats(llvm::IRBuilder<>& b, llvm::Value* x, llvm::Valu
   const auto number = [&](double value) { return llvm::ConstantFP::get(floats, value); };
   llvm::Value* inverse = b.CreateFDiv(number(1), b.CreateUIToFP(y, floats));
   // The added half keeps an exact quotient further from a whole number than rounding can move it.
-  if (bits < 64) return b.CreateFPToUI(b.CreateFMul(b.CreateFAdd(b.CreateUIToFP(x, floats), number(0.5)), inverse), type);
+  if (bits < 64)
+    return b.CreateFPToUI(b.CreateFMul(b.CreateFAdd(b.CreateUIToFP(x, floats), number(0.5)), inverse), type);
   // Each estimate errs low: the first by at most 2^15, and the second by at most 1.
   inverse = b.CreateFMul(inverse, number(1 - 0x1p-50));
   llvm::Value* quotient = llvm::Constant::getNullValue(type);
