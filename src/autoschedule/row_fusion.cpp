@@ -15,7 +15,6 @@ namespace {
 // With this many windows, arithmetic matters more than reading memory in long runs.
 constexpr int kManyWindows = 5;
 constexpr double kOperationsOfAByte = 6;
-constexpr double kLongestRowInALane = 512;  // in steps
 
 std::set<std::string> sources_of(const Sketch& sketch) {
   std::set<std::string> names;
@@ -64,7 +63,6 @@ class RowFusion {
     if (is_signal(root_)) return write_blocks();
     step_loop_ = inner_loop_ = rows_.name;
     const auto is_in_step = [](const RowMember& member) { return !member.rows.slides && member.rows.scale == 1; };
-    if (is_plain_ && std::ranges::all_of(group_, is_in_step) && put_rows_in_lanes()) return;
     const auto needs_rows = [&](const RowMember& member) {
       return gains_from_pairs(member) || needs_register_tile(*member.sketch, draft_.target);
     };
@@ -178,32 +176,6 @@ class RowFusion {
              return !member.sketch->writes(read.load->name) ||
                     read.load[member.rows.loop] == readers[0]->loops[reader->rows.loop].var;
            });
-  }
-
-  // Short rows fill no vectors, so each lane may take a row through all of the stages.
-  bool put_rows_in_lanes() {
-    const auto has_short_rows = [&](const RowMember& member) {
-      const Sketch& sketch = *member.sketch;
-      const auto inner = std::span(sketch.loops).subspan(1);
-      return member.rows.loop == 0 && sketch.statement->outer == 0 && sketch.points(1) <= kLongestRowInALane &&
-             std::ranges::all_of(inner, &LoopSketch::is_constant);
-    };
-    if (!std::ranges::all_of(group_, has_short_rows) || rows_.trips < kLongestRowInALane ||
-        draft_.choose(root_.name + ".row_lanes", {0, 1}, kClearGain) == 0)
-      return false;
-    const bool is_written = draft_.attempt([&] {
-      draft_.add(root_.name, "vectorize", {rows_.name, draft_.lanes(*group_[1].sketch)});
-      if (draft_.is_worth_threads(work_)) draft_.add(root_.name, "parallel", {rows_.name});
-      for (const RowMember& member : group_ | std::views::drop(1))
-        draft_.add(member.sketch->name, "compute_at", {root_.name, rows_.name + "_lane"});
-      for (const RowMember& member : group_) {
-        for (const LoopSketch& loop : std::span(member.sketch->loops).subspan(1)) {
-          if (is_short(loop)) draft_.add(member.sketch->name, "unroll", {loop.name});
-        }
-      }
-    });
-    for (const RowMember& member : group_) member.sketch->is_scheduled = is_written;
-    return is_written;
   }
 
   void schedule_rows(const RowMember& member) {

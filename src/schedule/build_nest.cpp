@@ -340,14 +340,18 @@ class TreeBuilder {
   std::map<std::string, size_t> lifetimes_;
 };
 
-// A fused loop runs as one, so there is no place between its members for storage or another statement.
-void check_fusions(Plan& plan, const Body& body, const Span& last_fuse) {
+Exprs region_symbols(const Plan& plan) {
   Exprs symbols;
   for (const Stage& stage : plan.stages) {
     for (const Range& range : stage.region) {
       if (range.lo) symbols.insert(symbols.end(), {range.lo, range.hi});
     }
   }
+  return symbols;
+}
+
+// A fused loop runs as one, so there is no place between its members for storage or another statement.
+void check_fusions(Plan& plan, const Body& body, const Exprs& symbols, const Span& last_fuse) {
   walk(body, [&](const Stmt& stmt) {
     // A fused loop that a let shares counts through that let's region, which the others there know nothing of.
     for_each_expr(stmt, [&](const Expr& e) {
@@ -414,13 +418,15 @@ Nest build_nest(const Algorithm& algorithm, const Directives& directives, bool m
   if (const auto normal = normal_form_for(algorithm, directives)) return build_nest(*normal, directives, may_slide);
   Plan plan(algorithm, directives);
   for (const Directive& directive : directives) apply_directive(plan, directive);
+  // A let that has lost its readers is dropped next, and may still have had a part in a fused loop.
+  const Exprs symbols = region_symbols(plan);
   Nest nest{.signature = algorithm.signature, .inlined = redirect_accesses(plan)};
   Resolver resolver(plan, may_slide);
   const PlacedList order = Sequencer(plan, resolver).run();
   const std::vector<Allocation> allocations = plan_allocations(plan, resolver, order);
   nest.body = TreeBuilder(plan, order, allocations).run();
   const auto fuse = std::ranges::find(directives.rbegin(), directives.rend(), "fuse", &Directive::name);
-  if (fuse != directives.rend()) check_fusions(plan, nest.body, fuse->where);
+  if (fuse != directives.rend()) check_fusions(plan, nest.body, symbols, fuse->where);
   for (const Allocation& allocation : allocations) nest.storage[allocation.name] = allocation.storage;
   add_gpu_details(plan, nest);
   nest.buffers = std::move(plan.buffers);

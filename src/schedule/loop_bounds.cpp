@@ -69,21 +69,6 @@ void collapse(Plan& plan, Part& part, const Fusion& fusion, const std::vector<Fu
   collapses.push_back({{fusion.outer.var, fusion.inner.var}, pieces, kind});
 }
 
-// A let knows the bounds of its own region alone, and dividing a fused counter would need those of all that share it.
-void refuse_other_regions(Plan& plan, const Fusion& fusion) {
-  const auto is_used = [&](const Range& symbols) {
-    return symbols.lo && std::ranges::any_of(Exprs{fusion.outer.lo, fusion.outer.hi, fusion.inner.lo, fusion.inner.hi},
-                                             [&](const Expr& e) { return mentions_any(e, {symbols.lo, symbols.hi}); });
-  };
-  for (const Stage& other : plan.stages) {
-    if (std::ranges::none_of(other.region, is_used)) continue;
-    schedule_error(fmt::format("{} fuses loops that {} shares with another stage, so it cannot be split or take lanes",
-                               plain_name(fusion.extent->name), plain_name(other.name)),
-                   plan.marks[fusion.inner.var].where,
-                   "split the loops before they are fused, or do not join the stages");
-  }
-}
-
 std::vector<Collapse> expand_fusions(Plan& plan, Part& part, const Facts& facts, const ExprSet& levels) {
   // An extent is needed before the fusion that defines it is reached.
   for (size_t i = 0; i < part.fusions.size(); ++i) {
@@ -112,7 +97,6 @@ std::vector<Collapse> expand_fusions(Plan& plan, Part& part, const Facts& facts,
     if (pieces && (pieces->size() == 1 || !width)) {
       collapse(plan, part, fusion, *pieces, collapses);
     } else if (width) {
-      refuse_other_regions(plan, fusion);
       const int64_t n = std::max<int64_t>(*width, 1);
       part.substitute({{fusion.outer.var, fusion.outer.lo + fusion.counter / n},
                        {fusion.inner.var, fusion.inner.lo + fusion.counter % n}});

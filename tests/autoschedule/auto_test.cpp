@@ -377,10 +377,10 @@ TEST(Auto, FusesAtTheInnermostRowsThatStagesShare) {
   expect_right_at(text, "", large, {{"H", 3}, {"M", 5}, {"N", 37}});
 }
 
-TEST(Auto, GivesEachLaneAShortRowOfItsOwn) {
+TEST(Auto, FusesShortRowsInBlocksWithLanesAcrossThem) {
   const std::string text = source_of("bench/cases/signals/qam_soft_demap");
   EXPECT_THAT(Automatic(text, "", {{"N", 100000}}, "x86-64-v4").directives(),
-              HasSubstr("distance.compute_at(llr, n_lane)"));
+              AllOf(HasSubstr("nearest.compute_at(llr, no)"), HasSubstr("vectorize(n, 16)")));
   expect_right_at(text, "", {{"N", 100000}}, {{"N", 37}}, "x86-64-v4");
 }
 

@@ -35,24 +35,11 @@ class Move {
     const size_t before = directives_.size();
     if (dice_.percent(35)) {
       // These suit few stages, so the stage is chosen for the move.
-      static constexpr std::array kChoosy = {&Move::factor_reduction,
-                                             &Move::factor_reduction,
-                                             &Move::atomic,
-                                             &Move::clone,
-                                             &Move::hoist,
-                                             &Move::privatize,
-                                             &Move::fission,
-                                             &Move::sink,
-                                             &Move::join,
-                                             &Move::epilogue,
-                                             &Move::isolate,
-                                             &Move::tile,
-                                             &Move::skew,
-                                             &Move::fuse,
-                                             &Move::register_tile,
-                                             &Move::register_tile,
-                                             &Move::register_tile,
-                                             &Move::share_lanes};
+      static constexpr std::array kChoosy = {
+          &Move::factor_reduction, &Move::factor_reduction, &Move::atomic,        &Move::clone,      &Move::hoist,
+          &Move::privatize,        &Move::fission,          &Move::sink,          &Move::sink,       &Move::join,
+          &Move::epilogue,         &Move::isolate,          &Move::tile,          &Move::skew,       &Move::fuse,
+          &Move::register_tile,    &Move::register_tile,    &Move::register_tile, &Move::share_lanes};
       const auto move = kChoosy.at(dice_.below(kChoosy.size()));
       dice_.shuffle(stages);
       for (const Stage* stage : stages) {
