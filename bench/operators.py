@@ -67,7 +67,8 @@ def integers(kernel: str, m: int, n: int, k: int) -> Operator:
     pointers = [ctypes.c_void_p(array.ctypes.data) for array in (a, b, c)]
     ta, tb = map(torch.from_numpy, (a, b))
     pytorch = {"_int_mm": lambda: torch._int_mm(ta, tb)}
-    onednn = {"gemm": functools.partial(function, m, n, k, *pointers), "matmul": onednn_peer.matmul(a, b, c)}
+    onednn: dict[str, Runner] = {"gemm": functools.partial(function, m, n, k, *pointers)}
+    onednn["matmul"] = onednn_peer.matmul(a, b, c)
     return Operator(kernel, {"M": m, "N": n, "K": k}, [a, b], c, 2 * m * n * k, onednn, pytorch)
 
 

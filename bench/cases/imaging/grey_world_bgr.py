@@ -41,7 +41,7 @@ def with_numba(a: Array, limit: int) -> Array:
 
 def with_table(a: Array, limit: int) -> Array:
     table = np.minimum((np.arange(256)[:, None, None] * find_gains(a, limit) + 128) >> 8, 255)
-    return cv2.LUT(a, table.astype(np.uint8))
+    return np.asarray(cv2.LUT(a, table.astype(np.uint8)))
 
 
 def case() -> Case:

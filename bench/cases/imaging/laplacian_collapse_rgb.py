@@ -6,7 +6,7 @@ from cases import Array, Case, parallel_jit, uniform
 
 
 def with_opencv(coarse: Array, detail: Array) -> Array:
-    return cv2.add(cv2.pyrUp(coarse), detail, dtype=cv2.CV_8U)
+    return np.asarray(cv2.add(cv2.pyrUp(coarse), detail, dtype=cv2.CV_8U))
 
 
 @parallel_jit

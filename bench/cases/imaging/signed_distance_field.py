@@ -10,7 +10,7 @@ def with_opencv(mask: Array, reach: int) -> Array:
     outside = cv2.distanceTransform(cv2.bitwise_not(mask), cv2.DIST_L2, cv2.DIST_MASK_PRECISE)
     for distance in (inside, outside):
         np.minimum(distance, reach, out=distance)
-    return cv2.addWeighted(inside, 127 / reach, outside, -127 / reach, 128, dtype=cv2.CV_8U)
+    return np.asarray(cv2.addWeighted(inside, 127 / reach, outside, -127 / reach, 128, dtype=cv2.CV_8U))
 
 
 @parallel_jit

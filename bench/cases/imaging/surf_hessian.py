@@ -20,7 +20,7 @@ def responses(table: Array, scales: int) -> Array:
     height, width = table.shape[0] - 1 - 2 * margin, table.shape[1] - 1 - 2 * margin
     det = np.empty((scales, height, width), np.float32)
     for i in numba.prange(height):
-        y, x = np.int64(i) + margin, margin
+        y, x = int(np.int64(i)) + margin, margin
         sums = np.empty((3, width), np.int32)
         dxx, dyy, dxy = sums[0], sums[1], sums[2]
         for s in range(scales):

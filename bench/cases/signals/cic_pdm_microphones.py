@@ -20,7 +20,7 @@ def look_up(stream: Array, tables: Array, ratio: int, shift: int) -> Array:
     samples, channels = len(stream) // ratio, stream.shape[1]
     pcm = np.empty((samples, channels), np.int16)
     for n in numba.prange(samples):
-        newest = (np.int64(n) + 1) * ratio - 1
+        newest = (int(np.int64(n)) + 1) * ratio - 1
         for c in range(channels):
             value = 0
             for age in range(min(len(tables), newest + 1)):

@@ -30,7 +30,7 @@ def with_scipy(iq: Array, taps: Array) -> Array:
 
 
 def with_torch(iq: Array, taps: Array) -> Array:
-    return torch.view_as_real(torch.fft.fft(torch.from_numpy(branches(iq, taps)))).numpy()
+    return np.asarray(torch.view_as_real(torch.fft.fft(torch.from_numpy(branches(iq, taps)))).numpy())
 
 
 def case() -> Case:

@@ -13,7 +13,7 @@ def with_numba(
     mix = np.empty((length, 2), np.float32)
     # A block of the mix and one voice's table stay in the first cache together.
     for block in numba.prange((length + BLOCK - 1) // BLOCK):
-        first = np.int64(block) * BLOCK
+        first = int(np.int64(block)) * BLOCK
         count = min(BLOCK, length - first)
         left, right = np.zeros(count, np.float32), np.zeros(count, np.float32)
         wave = np.empty(count, np.float32)
