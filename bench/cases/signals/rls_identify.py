@@ -38,6 +38,6 @@ def with_numba(x: Array, wanted: Array, taps: int, forget: float, prior: float) 
 def case() -> Case:
     x = uniform(8, 2000, dtype=np.float64)
     paths = uniform(8, 32, dtype=np.float64) * 0.9 ** np.arange(32)
-    echo = np.stack([np.convolve(row, path)[: row.size] for row, path in zip(x, paths)])
+    echo = np.stack([np.convolve(row, path)[: row.size] for row, path in zip(x, paths, strict=True)])
     wanted = echo + 0.01 * uniform(8, 2000, dtype=np.float64, seed=1)
     return Case([x, wanted, 32, 0.999, 100.0], {"numba": with_numba}, tolerance=1e-7)

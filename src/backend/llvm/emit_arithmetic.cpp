@@ -234,12 +234,14 @@ llvm::Value* Emitter::convert(const Expr& e, Value* from) {
   const Scalar source = e[0].scalar();
   llvm::Type* type = type_of(to, e.lanes());
   llvm::Type* half = type->getWithNewType(b_.getHalfTy());
-  if (source == Scalar::F16) return b_.CreateFPExt(b_.CreateBitCast(from, half), type);
+  // LLVM 22 moves a select to before a conversion, and may then pick the other zero. A fence hides the conversion.
+  const auto fenced = [&](Value* converted) { return b_.CreateArithmeticFence(converted, type); };
+  if (source == Scalar::F16) return fenced(b_.CreateFPExt(b_.CreateBitCast(from, half), type));
   if (to == Scalar::F16) return b_.CreateBitCast(b_.CreateFPTrunc(from, half), type);
   if (to == Scalar::Bool)
     return is_float(source) ? b_.CreateFCmpUNE(from, llvm::Constant::getNullValue(from->getType()))
                             : b_.CreateIsNotNull(from);
-  if (is_float(source)) return is_float(to) ? b_.CreateFPCast(from, type) : saturate(e, from);
+  if (is_float(source)) return is_float(to) ? fenced(b_.CreateFPCast(from, type)) : saturate(e, from);
   if (is_float(to)) return is_signed(source) ? b_.CreateSIToFP(from, type) : b_.CreateUIToFP(from, type);
   return b_.CreateIntCast(from, type, is_signed(source));
 }
