@@ -103,7 +103,15 @@ Expr runs_instance(const Event& event, const Exprs& iterators) {
 void prove_runs(const Proof& proof, const Access& write, const Exprs& iterators, const Expr& wanted, size_t shared) {
   const Event event = execution(proof, write, shared);
   if (runs_at_its_digits(proof, event, iterators, wanted)) return;
-  const auto point = proof.solver.example({wanted, {{event.vars, runs_instance(event, iterators)}}});
+  // Where a loop has one iteration, the nest has worked out what depends on its counter, and the solver cannot.
+  Expr question = wanted;
+  for (size_t i = 0; i < iterators.size() && contains(wanted, Op::Opaque); ++i) {
+    if (!event.iterators[i].is(Op::Const) || !iterators[i].is(Op::Var)) continue;
+    const Expr is_there = eq(iterators[i], event.iterators[i]);
+    question = either(both(is_there, substitute(question, iterators[i], event.iterators[i])),
+                      both(negate(is_there), question));
+  }
+  const auto point = proof.solver.example({question, {{event.vars, runs_instance(event, iterators)}}});
   if (!point) return;
   const Statement& statement = *write.statement;
   Witness witness = witness_at(*point, proof.nest.signature, proof.nest.buffers.at(write.buffer),

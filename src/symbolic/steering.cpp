@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "ir/index.h"
+
 namespace plait::symbolic {
 
 namespace {
@@ -32,11 +34,14 @@ std::set<std::string> steering_names(const Algorithm& algorithm) {
   };
   const auto is_risky = [&](const Expr& whole) {
     bool found = contains(whole, Op::Checked) || contains(whole, Op::Opaque);
-    visit(whole, [&](const Expr& e) { return !(found = found || (e.is(Op::Load) && risky.contains(e->name))); });
+    visit(whole, [&](const Expr& e) {
+      found = found || (e.is(Op::Load) && risky.contains(e->name)) || (e.is(Op::Reduce) && !is_affine(e[2] - e[1]));
+      return !found;
+    });
     return found;
   };
   for (const Statement& statement : algorithm.statements) {
-    bool has_risk = false;
+    bool has_risk = !is_affine(inside(std::span(statement.loops).subspan(statement.pure)));
     Statement(statement).transform([&](const Expr& whole) {
       has_risk = has_risk || is_risky(whole);
       visit(whole, [&](const Expr& e) {
