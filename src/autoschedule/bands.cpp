@@ -329,11 +329,12 @@ std::vector<size_t> dimensions_to_cut(const Draft& draft, const Buffer& seed, bo
   std::vector<size_t> dimensions(seed.rank() - (takes_lets && seed.rank() > 1 ? 1 : 0));
   std::iota(dimensions.begin(), dimensions.end(), 0);
   const std::vector<double>& strides = draft.problem.arrays.strides.at(seed.name);
-  const auto fits = [&](size_t d) {
-    const double band = strides.back() / (d == 0 ? strides.back() : strides[d - 1]) * strides[d];
-    return band * bytes_of(seed.scalar) <= static_cast<double>(draft.target.l2_bytes) / 2;
+  const auto fits = [&](double elements) {
+    return elements * bytes_of(seed.scalar) <= static_cast<double>(draft.target.l2_bytes) / 2;
   };
-  if (seed.rank() > 2 && !fits(0) && fits(1)) std::swap(dimensions[0], dimensions[1]);
+  // The thinnest band of the first dimension is one plane, and that of the second is one row of each plane.
+  if (seed.rank() > 2 && !fits(strides[0]) && fits(strides.back() / strides[0] * strides[1]))
+    std::swap(dimensions[0], dimensions[1]);
   return dimensions;
 }
 

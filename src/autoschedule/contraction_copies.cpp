@@ -21,9 +21,7 @@ bool Contraction::is_converted(const Expr& read) const {
   return conversions_.at(read) != read || copied_bytes(read) != bytes_of(read.scalar());
 }
 
-bool Contraction::is_only_read(const Expr& read) const {
-  return std::ranges::count(sketch_.loads, read->name, [](const Expr& other) { return other->name; }) == 1;
-}
+bool Contraction::is_only_read(const Expr& read) const { return sketch_.loads_of(read->name) == 1; }
 
 // Whether loops of the text stand around the product and do not change `panel`, as time does not change weights.
 bool Contraction::serves_every_iteration(const Expr& panel) const {

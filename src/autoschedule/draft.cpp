@@ -102,6 +102,10 @@ Exprs Sketch::variables(size_t count) const {
   return vars;
 }
 
+int64_t Sketch::loads_of(const std::string& buffer) const {
+  return std::ranges::count(loads, buffer, [](const Expr& read) { return read->name; });
+}
+
 bool Sketch::is_reduction() const { return updates && !std::ranges::all_of(loops, &LoopSketch::is_pure); }
 
 bool Sketch::writes(const std::string& buffer) const {

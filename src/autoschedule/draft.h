@@ -92,6 +92,7 @@ struct Sketch {
   // Instructions, roughly, in one run of the loops `from` inwards.
   [[nodiscard]] double work(size_t from = 0) const;
   [[nodiscard]] bool is_reduction() const;
+  [[nodiscard]] int64_t loads_of(const std::string& buffer) const;
   [[nodiscard]] Exprs variables(size_t count) const;  // of its first loops
   // Whether a rule may still take it.
   [[nodiscard]] bool is_open() const { return is_named && !is_inlined && !is_scheduled; }

@@ -90,12 +90,6 @@ double evaluations_per_point(const Sketch& let, const std::vector<Sketch*>& read
   return evaluations / pure_points(let);
 }
 
-// How many times the code of `reader` would hold that of `let`.
-double copies_in(const Sketch& reader, const Sketch& let) {
-  return static_cast<double>(
-      std::ranges::count(reader.loads, let.statement->buffer, [](const Expr& read) { return read->name; }));
-}
-
 bool has_few_steps(const Sketch& let) {
   const auto steps = std::span(let.loops).subspan(let.statement->pure);
   const auto is_written_out = [](const LoopSketch& loop) {
@@ -131,7 +125,8 @@ bool should_inline(Draft& draft, const Sketch& let, const std::vector<Sketch*>& 
             !contains(let.value[0], Op::Load)) ||
            (!is_view && !contraction_shapes(*reader, 0, draft.target).empty()) ||
            reader->operations > kMostInlinedOperations ||
-           let.work() / pure_points(let) * copies_in(*reader, let) > kMostOperationsOfCopies;
+           let.work() / pure_points(let) * static_cast<double>(reader->loads_of(let.statement->buffer)) >
+               kMostOperationsOfCopies;
   };
   if (let.operations > kMostInlinedOperations || std::ranges::any_of(readers, is_unfit)) return false;
   if (is_view) return true;

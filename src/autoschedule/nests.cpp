@@ -72,9 +72,7 @@ size_t thread_ragged_rows(Draft& draft, const Sketches& group) {
 void schedule_group(Draft& draft, const Sketches& group) {
   const Sketch& hot = hottest(group);
   // A reduction that reads other results of its own is an elimination, which does better in tiles.
-  const bool is_elimination =
-      group.size() > 1 && hot.is_reduction() &&
-      std::ranges::count(hot.loads, hot.statement->buffer, [](const Expr& read) { return read->name; }) > 0;
+  const bool is_elimination = group.size() > 1 && hot.is_reduction() && hot.loads_of(hot.statement->buffer) > 0;
   if (!is_elimination && run_in_lockstep(draft, group)) return;
   if (jam_sweep(draft, group) || isolate_pivots(draft, group)) return;
   const size_t rows = thread_ragged_rows(draft, group);

@@ -173,8 +173,10 @@ class Typical {
     if (const auto* loop = stmt.as<For>()) {
       // Data that ends a loop is taken to let it run for a while.
       for (const Expr& data : loop->kind == LoopKind::Serial ? data_ : Exprs()) {
-        if (mentions(loop->hi, data) && of(loop->hi - loop->lo) <= 1) values_[data] = kTypicalSize / 2;
-        if (mentions(loop->hi, data) && of(loop->hi - loop->lo) <= 1) values_[data] = 0;
+        // A large value lengthens the loop if the end adds it, and 0 does if the end takes it away.
+        for (const int64_t guess : std::initializer_list<int64_t>{kTypicalSize / 2, 0}) {
+          if (mentions(loop->hi, data) && of(loop->hi - loop->lo) <= 1) values_[data] = guess;
+        }
       }
       const int64_t lo = of(loop->lo).value_or(0);
       if (loop->kind < LoopKind::Vector) lengths_[loop->var] = of(loop->hi).value_or(lo) - lo;

@@ -53,8 +53,10 @@ class Namer {
     Body result;
     for (Stmt& stmt : body) {
       const auto* loop = stmt.as<For>();
-      if (loop != nullptr) append(result, name_data(stmt, facts));
-      if (loop != nullptr) append(result, name_length(*stmt.as<For>(), facts));
+      if (loop != nullptr) {
+        append(result, name_data(stmt, facts));
+        append(result, name_length(*stmt.as<For>(), facts));
+      }
       Facts inside = facts;
       learn(stmt.as<Let>() != nullptr ? facts : inside, stmt);
       if (loop == nullptr || loop->kind != LoopKind::Vector)

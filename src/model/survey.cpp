@@ -200,12 +200,13 @@ class StoreSurveyor {
       for (size_t d = 0; d < cells_[i].size(); ++d) {
         double& slope = result.accesses[i].slopes[depth][d];
         slope = (static_cast<double>(at_.value(cells_[i][d])) - slope) / steps;
+        if (slope != 0) continue;
         // Data is taken to go on to a neighbour, as it does in a resampling or a sorted list.
         LoopSet drifting = drifting_loops(cells_[i][d]);
         // A warp is taken to keep rows as rows.
         const LoopSet alike = cells_[i].size() == store_.indices.size() ? loops_of(store_.indices[d]) : 0;
         if ((drifting & alike) != 0 && std::ranges::count_if(cells_[i], is_drifting) > 1) drifting &= alike;
-        if (slope == 0 && (drifting & loop_bit(depth)) != 0) slope = 1;
+        if ((drifting & loop_bit(depth)) != 0) slope = 1;
       }
     }
     advance(depth, -1);

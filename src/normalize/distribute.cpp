@@ -104,7 +104,9 @@ class Distributor {
       return each.buffer == array && std::ranges::all_of(each.indices, is_exact) &&
              each.loops.size() > each.indices.size();
     };
-    return reduces(a) && reduces(b) && a.indices != b.indices && free_update(a) && free_update(a) == free_update(b);
+    if (!reduces(a) || !reduces(b) || a.indices == b.indices) return false;
+    const auto combine = free_update(a);
+    return combine && combine == free_update(b);
   }
 
   // Whether `late` can reach an element first, in one iteration of the loops outside `depth`.

@@ -46,32 +46,32 @@ class Privatizer {
     part_ = {variable(form_.unique("part")), 0, parts};
     const auto length = constant_difference(loop_.hi, loop_.lo);
     const int64_t block = length ? (*length - 1) / (parts * kRounds) + 1 : is_deep() ? 1 : kBlockOfAnOpenLoop;
-    const Range round{variable(form_.unique("round")), 0, divide_up(loop_.hi - loop_.lo, parts * block)};
+    round_ = {variable(form_.unique("round")), 0, divide_up(loop_.hi - loop_.lo, parts * block)};
     Statements result;
     Statements after;
     for (auto& [name, total] : totals_) add_copies(total, result, after);
     std::set<std::string> locals;
     for (Statement statement : body_) {
       Range& loop = statement.loops[depth_];
-      loop.lo = loop_.lo + (round.var * parts + part_.var) * block;
+      loop.lo = loop_.lo + (round_.var * parts + part_.var) * block;
       loop.hi = min(loop.lo + block, loop_.hi);
-      statement.loops.insert(statement.loops.begin() + static_cast<ptrdiff_t>(depth_), {part_, round});
+      statement.loops.insert(statement.loops.begin() + static_cast<ptrdiff_t>(depth_), {part_, round_});
       statement.outer += 2;
       statement.pure += 2;
       if (form_.buffer(statement.buffer).leading.size() > depth_) locals.insert(statement.buffer);
-      const Expr target = moved(statement.target(), round.var);
-      rewrite(statement, [&](const Expr& e) { return e.is(Op::Load) ? moved_once(e, round.var) : e; });
+      const Expr target = moved(statement.target());
+      statement.transform([&](const Expr& e) { return moved(e); });
       statement.buffer = target->name;
       statement.indices = indices_of(target);
-      statement.used_where = moved(statement.used_where, round.var);
+      statement.used_where = moved(statement.used_where);
       result.push_back(std::move(statement));
     }
     for (const std::string& name : locals) {
-      for (Expr& e : form_.buffer(name).extents) e = moved(e, round.var);
+      for (Expr& e : form_.buffer(name).extents) e = moved(e);
     }
     for (const std::string& name : locals) {
       Exprs& leading = form_.buffer(name).leading;
-      leading.insert(leading.begin() + static_cast<ptrdiff_t>(depth_), {part_.var, round.var});
+      leading.insert(leading.begin() + static_cast<ptrdiff_t>(depth_), {part_.var, round_.var});
     }
     std::ranges::move(after, std::back_inserter(result));
     return result;
@@ -158,17 +158,16 @@ class Privatizer {
                      apply(total.combine, {so_far, in_copy(total, each.var, element)}), true);
   }
 
-  [[nodiscard]] Expr moved_once(const Expr& access, const Expr& round) const {
-    Exprs cell = indices_of(access);
-    const size_t leading = form_.buffer(access->name).leading.size();
-    if (totals_.contains(access->name))
-      return in_copy(totals_.at(access->name), part_.var, std::span(cell).subspan(leading));
-    if (leading > depth_) cell.insert(cell.begin() + static_cast<ptrdiff_t>(depth_), {part_.var, round});
-    return load(access->name, access.scalar(), cell);
-  }
-
-  [[nodiscard]] Expr moved(const Expr& whole, const Expr& round) const {
-    return plait::rewrite(whole, [&](const Expr& e) { return e.is(Op::Load) ? moved_once(e, round) : e; });
+  // `whole` with its accesses turned to the part's own copies and locals.
+  [[nodiscard]] Expr moved(const Expr& whole) const {
+    return plait::rewrite(whole, [&](const Expr& e) {
+      if (!e.is(Op::Load)) return e;
+      Exprs cell = indices_of(e);
+      const size_t leading = form_.buffer(e->name).leading.size();
+      if (totals_.contains(e->name)) return in_copy(totals_.at(e->name), part_.var, std::span(cell).subspan(leading));
+      if (leading > depth_) cell.insert(cell.begin() + static_cast<ptrdiff_t>(depth_), {part_.var, round_.var});
+      return load(e->name, e.scalar(), cell);
+    });
   }
 
   Form& form_;
@@ -176,6 +175,7 @@ class Privatizer {
   size_t depth_;
   Range loop_;
   Range part_;
+  Range round_;
   std::map<std::string, Total> totals_;
 };
 

@@ -64,9 +64,9 @@ bool plainly_apart(const Proof& proof, const Access& a, const Access& b, size_t 
 Expr share_a_row(const Proof& proof, const Event& a, const Event& b, size_t depth) {
   const For& loop = *a.site->loops[depth];
   const auto rows_of = [&](const Access& access) {
-    const bool is_own = access.site->role() == Role::Compute && access.statement != nullptr;
-    return is_own ? ragged_rows(*access.statement, access.buffer, proof.nest.buffers, proof.nest.signature)
-                  : std::nullopt;
+    const bool computes = access.site->role() == Role::Compute && access.statement != nullptr;
+    return computes ? ragged_rows(*access.statement, access.buffer, proof.nest.buffers, proof.nest.signature)
+                    : std::nullopt;
   };
   const auto first = loop.only_if ? rows_of(*a.access) : std::nullopt;
   const auto second = first ? rows_of(*b.access) : std::nullopt;
