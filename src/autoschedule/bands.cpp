@@ -136,16 +136,14 @@ class Bands {
     // The steps of a loop come back to their rows, which then gain even from staying in L1.
     const int64_t room = shared_ > 0 && !has_columns_ ? 2 * draft_.target.l1_bytes : draft_.target.l2_bytes / 2;
     if (users < 2 || elements * bytes_of(seed_.scalar) <= static_cast<double>(room)) return false;
-    const int64_t usual = usual_width(elements);
-    if (usual == 0) return false;
-    const int64_t width = draft_.choose(run_[0].first().name + ".band", {usual, 0}, kLargeGain);
-    const bool is_written =
-        width > 0 && ((has_steps() && draft_.attempt([&] { write_members(width_of_steps(), true); })) ||
-                      draft_.attempt([&] { write_members(width, false); }));
-    for (const Member& member : is_written ? run_ : Run()) {
-      for (Sketch* sketch : member.sketches) sketch->is_scheduled = true;
-    }
-    return is_written;
+    const int64_t width = usual_width(elements);
+    Grouping grouping{{run_[0].first().name + ".band", kLargeGain}};
+    for (const Member& member : run_) std::ranges::copy(member.sketches, std::back_inserter(grouping.members));
+    const auto offers = [&](bool shares_steps) {
+      grouping.write = [&] { write_members(shares_steps ? width_of_steps() : width, shares_steps); };
+      return offer(draft_, grouping);
+    };
+    return width > 0 && ((has_steps() && offers(true)) || offers(false));
   }
 
  private:

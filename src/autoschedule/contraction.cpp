@@ -6,6 +6,7 @@
 #include <cmath>
 #include <ranges>
 
+#include "autoschedule/grouper.h"
 #include "autoschedule/ordered_sums.h"
 #include "lower/copy_conversions.h"
 
@@ -108,7 +109,7 @@ void Contraction::write(bool with_copies) {
 void Contraction::add_epilogue() {
   if (!has_epilogue()) return;
   Sketch& reader = *draft_.readers_of(sketch_)[0];
-  reader.is_scheduled = draft_.attempt([&] {
+  const auto write = [&] {
     const std::string& lanes = reader.loops[shape_.lane_dimension].name;
     draft_.add(reader.name, "compute_at", {sketch_.name, tile_});
     draft_.add(reader.name, "vectorize", {lanes, is_turned() ? vector_ : tile_vectors_ * vector_});
@@ -123,7 +124,8 @@ void Contraction::add_epilogue() {
     }
     order.push_back(lanes + "_lane");
     draft_.reorder(reader.name, order);
-  });
+  };
+  offer(draft_, {{}, {&reader}, write});
 }
 
 void Contraction::put_lanes_last(const std::string& buffer, Names dimensions) {
@@ -134,7 +136,7 @@ void Contraction::put_lanes_last(const std::string& buffer, Names dimensions) {
 }
 
 bool Contraction::has_epilogue() const {
-  if (!sketch_.is_let || outer_ || draft_.caution > 0) return false;
+  if (!sketch_.is_let || outer_ || !is_wanted(draft_, {})) return false;
   const std::vector<Sketch*> readers = draft_.readers_of(sketch_);
   if (readers.size() != 1) return false;
   const Sketch& reader = *readers[0];

@@ -99,6 +99,8 @@ struct Sketch {
   void set_value(const Expr& e);
 };
 
+using Sketches = std::vector<Sketch*>;
+
 // How an access moves as a loop does.
 enum class Stride : uint8_t { None, Unit, Short, Long };
 Stride stride_along(const Expr& load, const Expr& var);

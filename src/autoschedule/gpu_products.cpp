@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "autoschedule/gpu_rules.h"
+#include "autoschedule/grouper.h"
 
 namespace plait {
 namespace {
@@ -46,7 +47,7 @@ class StagedProduct {
   // The one stage that reads the result cell for cell, if there is one.
   [[nodiscard]] Sketch* epilogue() const {
     const std::vector<Sketch*> readers = draft_.readers_of(sketch_);
-    if (!sketch_.is_let || readers.size() != 1 || draft_.caution > 0) return nullptr;
+    if (!sketch_.is_let || readers.size() != 1) return nullptr;
     Sketch* reader = readers[0];
     const auto is_elsewhere = [&](const Expr& read) {
       return read->name == sketch_.statement->buffer && indices_of(read) != variables_of(reader->statement->loops);
@@ -151,11 +152,11 @@ bool schedule_staged_product(Draft& draft, Sketch& sketch) {
   StagedProduct product(draft, sketch);
   if (draft.caution > 1 || !product.matches()) return false;
   for (const bool on_matrix_unit : {product.suits_matrix_unit(), false}) {
-    for (Sketch* epilogue : {product.epilogue(), static_cast<Sketch*>(nullptr)}) {
-      if (!draft.attempt([&] { product.write(on_matrix_unit, epilogue); })) continue;
-      if (epilogue != nullptr) epilogue->is_scheduled = true;
+    Sketch* epilogue = product.epilogue();
+    const auto write_fused = [&] { product.write(on_matrix_unit, epilogue); };
+    if ((epilogue != nullptr && offer(draft, {{}, {epilogue}, write_fused})) ||
+        draft.attempt([&] { product.write(on_matrix_unit, nullptr); }))
       return sketch.is_scheduled = true;
-    }
   }
   return false;
 }

@@ -224,17 +224,15 @@ void fuse_rows(Draft& draft, Sketch& root) {
     return member->is_reduction() && member->statement->pure == rows;
   };
   const auto is_product = [&](const Sketch* member) { return !contraction_shapes(*member, 0, draft.target).empty(); };
-  if (std::ranges::none_of(group, sums_a_row) || std::ranges::any_of(group, is_product) ||
-      draft.choose(root.name + ".fuse", {1, 0}) == 0)
-    return;
-  const bool is_legal = draft.attempt([&] {
+  if (std::ranges::none_of(group, sums_a_row) || std::ranges::any_of(group, is_product)) return;
+  const auto write = [&] {
     const std::string level = bind_to_blocks(draft, root.name, {root.loops.begin(), root.loops.end() - 1});
     for (Sketch* member : group) {
       if (member != &root) draft.add(member->name, "compute_at", {root.name, level});
       if (member->loops.size() > rows) bind_to_threads(draft, *member, member->loops.back());
     }
-  });
-  for (Sketch* member : group) member->is_scheduled = is_legal;
+  };
+  offer(draft, {{root.name + ".fuse"}, group, write});
 }
 
 }  // namespace
@@ -266,10 +264,9 @@ std::string bind_to_blocks(Draft& draft, const std::string& stage, const Loops& 
 }
 
 void write_gpu_schedule(Draft& draft) {
-  if (draft.caution < 2) inline_cheap_lets(draft);
   SharedLoops shared(draft);
   for (Sketch& sketch : std::views::reverse(draft.sketches)) {
-    if (sketch.is_open() && draft.caution < 1) fuse_rows(draft, sketch);
+    if (sketch.is_open()) fuse_rows(draft, sketch);
   }
   for (Sketch& sketch : draft.sketches) {
     if (sketch.is_open()) shared.run(sketch);

@@ -229,7 +229,7 @@ void inline_cheap_lets(Draft& draft) {
   // Inlining one reader into another can make two reads of a let one.
   constexpr int kMostRounds = 6;
   inline_each(draft, false);
-  if (draft.caution < 1) join_siblings(draft, false);
+  join_siblings(draft, false);
   for (int round = 0; round < kMostRounds && inline_each(draft, false);) ++round;
   inline_each(draft, true);
 }

@@ -5,12 +5,9 @@
 
 namespace plait {
 
-// The statements inside one outermost loop of the text, in order.
-using Sketches = std::vector<Sketch*>;
-
 constexpr int64_t kJammedRows = 8;
 
-// Of the statements that no rule has taken.
+// For each outermost loop of the text, its statements that have no loops yet, in order.
 std::vector<Sketches> open_nests(Draft& draft);
 Sketch& hottest(const Sketches& group);
 double work_of(const Sketches& group, size_t from);

@@ -43,9 +43,8 @@ class RowBlocks {
     const auto row = row_key();
     if (!row) return;
     for (auto& [member, keys] : keys_) std::rotate(keys.begin() + *row, keys.begin() + *row + 1, keys.end());
-    if (!is_worth_it() || draft_.choose(root_.name + ".blocks", {1, 0}, has_products_ ? kSlightGain : 0) == 0) return;
-    if (!draft_.attempt([this] { write(); })) return;
-    for (Sketch* member : members()) member->is_scheduled = true;
+    if (is_worth_it())
+      offer(draft_, {{root_.name + ".blocks", has_products_ ? kSlightGain : 0}, members(), [this] { write(); }});
   }
 
   static bool stands_alone(const Draft& draft, const Sketch& sketch) {

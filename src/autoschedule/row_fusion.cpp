@@ -59,7 +59,6 @@ class RowFusion {
   }
 
   void write() {
-    if (draft_.choose(root_.name + ".fuse", {1, 0}, kLargeGain) == 0) return;
     if (is_signal(root_)) return write_blocks();
     step_loop_ = inner_loop_ = rows_.name;
     const auto is_in_step = [](const RowMember& member) { return !member.rows.slides && member.rows.scale == 1; };
@@ -164,7 +163,6 @@ class RowFusion {
       for (const LoopSketch& loop : std::span(piece.loops).first(member.rows.loop + 1)) order.push_back(loop.name);
       if (member.is_host) draft_.reorder(piece.name, order);
       schedule_statement(draft_, piece, 0, false);
-      member.sketch->is_scheduled = true;
     }
   }
 
@@ -180,7 +178,6 @@ class RowFusion {
 
   void schedule_rows(const RowMember& member) {
     Sketch& sketch = *member.sketch;
-    sketch.is_scheduled = true;
     const size_t row = member.rows.loop;
     const std::string& row_name = &sketch == &root_ ? inner_loop_ : sketch.loops[row].name;
     if (has_pairs_ && gains_from_pairs(member)) {
@@ -358,11 +355,15 @@ void fuse_by_rows(Draft& draft) {
                (member.sketch->is_let &&
                 (member.sketch->statement->outer > 0 || is_rewritten_later(draft, *member.sketch)));
       };
-      if (std::ranges::none_of(group, needs_proof)) {
-        RowFusion(draft, group).write();
-      } else if (!draft.attempt([&] { RowFusion(draft, group).write(); })) {
-        for (const RowMember& member : group) member.sketch->is_scheduled = false;
+      Grouping grouping{.knob = {group[0].sketch->name + ".fuse", kLargeGain},
+                        .write = [&] { RowFusion(draft, group).write(); },
+                        .needs_proof = std::ranges::any_of(group, needs_proof)};
+      // Where the text orders the rows, the hosts keep the loops inside them for a later choice.
+      const bool has_free_rows = is_signal(*group[0].sketch) || group[0].rows.loop >= group[0].sketch->statement->outer;
+      for (const RowMember& member : group) {
+        if (has_free_rows || !member.is_host) grouping.members.push_back(member.sketch);
       }
+      offer(draft, grouping);
     }
   }
 }

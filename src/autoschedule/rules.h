@@ -1,15 +1,13 @@
-// The rules behind auto. Each looks at structure alone, and writes ordinary directives into a draft.
+// The kinds of fusion that are offered to the grouper, and the candidates for each kind of group. Each looks at
+// structure alone, and writes ordinary directives into a draft.
 #pragma once
 
 #include <optional>
 
-#include "autoschedule/draft.h"
+#include "autoschedule/grouper.h"
 #include "autoschedule/tiling.h"
 
 namespace plait {
-
-// Runs every rule, in the order of this file.
-void write_schedule(Draft& draft);
 
 // inlining.cpp: inlines the lets that are cheap or used once.
 void inline_cheap_lets(Draft& draft);

@@ -54,12 +54,11 @@ void feed_scatter(Draft& draft, const Sketch& scatter, const std::string& stage,
                   const Tiling& tiling) {
   const auto is_long = [&](size_t i) { return scatter.points(i) >= 4 * kFedPoints; };
   const auto position = std::find_if(inner.rbegin(), inner.rend(), is_long);
-  if (std::ranges::all_of(scatter.statement->indices, is_affine) || position == inner.rend() || draft.caution > 0)
-    return;
+  if (std::ranges::all_of(scatter.statement->indices, is_affine) || position == inner.rend()) return;
   const LoopSketch& loop = scatter.loops[*position];
   const double trips = std::ceil(kFedPoints / scatter.points(*position + 1));
   const std::vector<Feeder> feeders = feeders_of(draft, scatter, inner[0], *position);
-  const bool is_written = !feeders.empty() && draft.attempt([&] {
+  const auto write = [&] {
     const std::string block = trips > 1 ? draft.fresh(loop.name + "b") : loop.name;
     if (trips > 1)
       draft.add(stage, "split",
@@ -76,8 +75,9 @@ void feed_scatter(Draft& draft, const Sketch& scatter, const std::string& stage,
       piece.pieces = let->points() / piece.points();
       schedule_statement(draft, piece, inner[0], false);
     }
-  });
-  for (const auto& [let, counters] : feeders) let->is_scheduled = is_written;
+  };
+  const auto lets = std::views::keys(feeders);
+  if (!feeders.empty()) offer(draft, {{}, {lets.begin(), lets.end()}, write});
 }
 
 }  // namespace plait

@@ -6,8 +6,7 @@
 #include <cmath>
 #include <ranges>
 
-#include "autoschedule/gpu_rules.h"
-#include "autoschedule/rules.h"
+#include "autoschedule/grouper.h"
 #include "schedule/build_nest.h"
 
 namespace plait {
@@ -69,25 +68,9 @@ Cost cost_under(const Problem& problem, const Directives& directives, const Nest
   return cost_of(found, problem.target);
 }
 
-void write_schedule(Draft& draft) {
-  if (draft.caution < 2) inline_cheap_lets(draft);
-  tile_time_loops(draft);
-  if (draft.caution < 1) fuse_by_shared_rows(draft);
-  if (draft.caution < 1) fuse_by_bands(draft, false);
-  schedule_shared_loops(draft);
-  if (draft.caution < 1) join_siblings(draft, true);
-  if (draft.caution < 1) fuse_by_row_blocks(draft);
-  for (Sketch& sketch : draft.sketches) {
-    if (sketch.is_open()) schedule_contraction(draft, sketch);
-  }
-  if (draft.caution < 1) fuse_by_rows(draft);
-  if (draft.caution < 1) fuse_by_bands(draft, true);
-  schedule_statements(draft);
-}
-
 Proposal propose(Problem& problem, const Choices& choices, int caution) {
   Draft draft(problem, choices, caution);
-  problem.target.family == Family::Gpu ? write_gpu_schedule(draft) : write_schedule(draft);
+  write_schedule(draft);
   return {std::move(draft.directives), std::move(draft.knobs), std::move(draft.decisions), choices};
 }
 

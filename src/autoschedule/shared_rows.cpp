@@ -40,7 +40,7 @@ std::optional<RowReader> as_row_reader(const Draft& draft, Sketch& sketch, const
 // The first readers of `matrix` that can run together, if some sum its rows and some do not.
 RowReaders readers_of_rows(Draft& draft, const Buffer& matrix) {
   RowReaders readers;
-  if (!matrix.is_argument() || matrix.rank() < 2 || draft.caution > 0 ||
+  if (!matrix.is_argument() || matrix.rank() < 2 ||
       draft.problem.arrays.strides.at(matrix.name).back() * bytes_of(matrix.scalar) <
           static_cast<double>(draft.target.l2_bytes * draft.target.threads))
     return readers;
@@ -55,7 +55,7 @@ RowReaders readers_of_rows(Draft& draft, const Buffer& matrix) {
   }
   const auto summing = std::ranges::count_if(readers, &RowReader::sums_rows);
   const bool is_mixed = summing > 0 && summing < std::ssize(readers);
-  return is_mixed && draft.choose(matrix.name + ".shared_rows", {1, 0}, kLargeGain) != 0 ? readers : RowReaders();
+  return is_mixed && is_wanted(draft, {matrix.name + ".shared_rows", kLargeGain}) ? readers : RowReaders();
 }
 
 void write_shared_rows(Draft& draft, const Buffer& matrix, const RowReaders& readers) {
@@ -99,8 +99,9 @@ bool will_share_rows(Draft& draft, const Sketch& sketch) {
 void fuse_by_shared_rows(Draft& draft) {
   for (const auto& [name, matrix] : draft.problem.algorithm.buffers) {
     const RowReaders readers = readers_of_rows(draft, matrix);
-    if (readers.empty() || !draft.attempt([&] { write_shared_rows(draft, matrix, readers); })) continue;
-    for (const RowReader& reader : readers) reader.sketch->is_scheduled = true;
+    Grouping grouping{.write = [&] { write_shared_rows(draft, matrix, readers); }};
+    for (const RowReader& reader : readers) grouping.members.push_back(reader.sketch);
+    if (!readers.empty()) offer(draft, grouping);
   }
 }
 

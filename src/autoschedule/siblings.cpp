@@ -101,11 +101,10 @@ bool join_sibling(Draft& draft, Sketch& first, Sketch& later) {
   };
   const bool fills_gaps = first.writes(later.statement->buffer);
   if ((!fills_gaps && std::ranges::none_of(later.loads, is_shared)) || !may_have_siblings(draft, later) ||
-      !can_move_up(draft, first, later, meet_only_in_place(first, later, *names)) || will_share_rows(draft, later) ||
-      draft.choose(later.name + ".sibling", {1, 0}) == 0)
+      !can_move_up(draft, first, later, meet_only_in_place(first, later, *names)) || will_share_rows(draft, later))
     return false;
   const auto join = [&] { draft.add(later.name, "compute_with", {first.name, first.loops.back().name}); };
-  if (fills_gaps || first.statement->outer > 0 ? !draft.attempt(join) : (join(), false)) return false;
+  if (!offer(draft, {{later.name + ".sibling"}, {}, join, fills_gaps || first.statement->outer > 0})) return false;
   later.is_inlined = true;
   first.siblings.push_back(later.statement);
   if (later.start_value) {
