@@ -266,7 +266,7 @@ class Classifier {
     };
     double limit =
         std::exp2(std::ceil(std::log2(kLeastParallelInstructions / work * static_cast<double>(usual.value(points)))));
-    if (limit > 0x1p30 || (!is_threaded && work >= kLeastParallelInstructions)) return std::nullopt;
+    if (limit > 0x1p30 || limit < 1 || (!is_threaded && work >= kLeastParallelInstructions)) return std::nullopt;
     if (!is_threaded) {
       if (!takes_threads(16 * limit)) return std::nullopt;
       classes_.back().typical = with_points(16 * limit);

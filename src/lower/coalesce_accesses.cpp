@@ -294,7 +294,8 @@ bool is_straight(const Stmt& stmt) {
   return stmt.as<Store>() != nullptr || stmt.as<Let>() != nullptr || stmt.as<Prefetch>() != nullptr;
 }
 
-// The copies of an unrolled loop each have the same temporaries. With one set for all, their statements are in one run.
+// The copies of an unrolled loop each have the same temporaries, and a statement that needs none stands outside them.
+// With one set for all, their statements are in one run.
 void share_temporaries(Body& body) {
   const auto is_small = [](const Stmt& stmt) {
     const auto* allocate = stmt.as<Allocate>();
@@ -312,8 +313,7 @@ void share_temporaries(Body& body) {
     return found;
   };
   const auto is_other = [&](const Stmt& stmt) { return !is_straight(stmt) && !is_small(stmt); };
-  if (std::ranges::count_if(body, is_copy) < 2 || any_statement(body, is_other) || !any_statement(body, has_columns))
-    return;
+  if (body.size() < 2 || any_statement(body, is_other) || !any_statement(body, has_columns)) return;
   for (Stmt& stmt : body) {
     // The last copies may have fewer lanes.
     if (is_copy(stmt)) shared.elements = max(shared.elements, stmt.as<Allocate>()->elements);

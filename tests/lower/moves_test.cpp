@@ -23,6 +23,17 @@ TEST(Transpose, TurnsTilesOfEveryShapeAndType) {
   }
 }
 
+TEST(Interleave, TakesAChannelThatNeedsNoTemporary) {
+  const Proved proved(R"(kernel f(a: u8[N]) -> (o: u8[4 * N]) {
+      for i in 0..N { let v = a[i] * 3; o[4 * i] = v; o[4 * i + 1] = v + 1; o[4 * i + 2] = v + 2; o[4 * i + 3] = 255 }
+    }
+    schedule s for f { v.vectorize(i, 32) })");
+  // AVX2 cannot mask bytes, so only four channels together can be stored as vectors.
+  const std::string code = to_string(proved.lowered("x86-64-v3"));
+  EXPECT_THAT(code, HasSubstr("+ 96 ..+32] = shuffle("));
+  EXPECT_EQ(proved.difference(*proved.compiled(), {{"N", 77}}), "");
+}
+
 std::string with_a_copy(const std::string& term) {
   return "kernel f(a: f16[N], b: f32[M], c: f32) -> (o: f32[M]) { o[j] = sum(" + term +
          " for i in 0..N) } schedule s for f { o.split(i, io, i, 8).reorder(io, j).cache_read(a, copy, io) }";

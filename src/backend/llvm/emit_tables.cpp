@@ -293,11 +293,12 @@ llvm::Value* Emitter::look_up(const Expr& gather, Value* table, Value* offsets) 
     parts.push_back(b_.CreateShuffleVector(read, repeated));
   }
   std::vector<Value*> results;
+  Value* narrow = b_.CreateTrunc(offsets, type_of(word, gather.lanes()));
   for (int first = 0; first < gather.lanes(); first += lanes) {
-    // Spare lanes repeat the last one.
+    // Spare lanes pick element 0. If they repeat the last lane, LLVM 22 may never finish with the shuffle.
     std::vector<int> picks(lanes);
-    for (int i = 0; i < lanes; ++i) picks[i] = std::min(first + i, gather.lanes() - 1);
-    Value* choice = b_.CreateShuffleVector(b_.CreateTrunc(offsets, type_of(word, gather.lanes())), picks);
+    for (int i = 0; i < lanes; ++i) picks[i] = std::min(first + i, gather.lanes());
+    Value* choice = b_.CreateShuffleVector(narrow, llvm::Constant::getNullValue(narrow->getType()), picks);
     results.push_back(permuted(b_, {instruction, lanes, part}, parts, choice));
   }
   Value* all = b_.CreateShuffleVector(results.size() == 1 ? results[0] : llvm::concatenateVectors(b_, results),
