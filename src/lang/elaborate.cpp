@@ -7,6 +7,7 @@
 #include <set>
 #include <utility>
 
+#include "ir/facts.h"
 #include "ir/index.h"
 #include "ir/print.h"
 #include "lang/checker.h"
@@ -348,6 +349,24 @@ class Elaborator : Checker {
     return crosses;
   }
 
+  // Whether the ranges keep a read to other rows than the one that is written, as a sum over the earlier ones does.
+  [[nodiscard]] bool is_in_other_rows(const Statement& statement, const Read& read, const Expr& target) const {
+    Facts facts;
+    for (const auto& ranges : {statement.loops, read.folds}) {
+      for (const Range& range : ranges) {
+        const bool is_known = range.lo && is_affine(range.lo) && is_affine(range.hi);
+        facts.bind(range.var, is_known ? range.lo : Expr(), is_known ? range.hi : Expr());
+      }
+    }
+    for (size_t d = 0; const Expr& written : indices_of(target)) {
+      const Expr& own = read.load[d++];
+      if (!mentions_any(written, open_dimensions_) && is_affine(written) && is_affine(own) &&
+          (facts.proves(lt(own, written)) || facts.proves(lt(written, own))))
+        return true;
+    }
+    return false;
+  }
+
   void forbid_other_cells(size_t first, const View& view, const Expr& target, const std::string& name) const {
     for (size_t i = first; i < algorithm_.statements.size(); ++i) {
       const Statement& statement = algorithm_.statements[i];
@@ -358,7 +377,8 @@ class Elaborator : Checker {
       for (const StatementRead& read : reads_in(statement)) {
         const Expr cell = substitute(read.load, renamed);
         if (cell->name != view.buffer ||
-            !may_cross_iterations(indices_of(cell), indices_of(target), view.prefix.size()))
+            !may_cross_iterations(indices_of(cell), indices_of(target), view.prefix.size()) ||
+            is_in_other_rows(statement, read, target))
           continue;
         const auto place = algorithm_.places.find(cell);
         type_error(fmt::format("a statement with implicit loops reads another cell of {} that it writes", name),
