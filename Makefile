@@ -5,11 +5,24 @@ export PLAIT_CACHE_MB = 0
 export PLAIT_RECORDS = off
 CTEST = ctest -j $(JOBS) --output-on-failure --no-tests=error
 
-.PHONY: all bench test test-long test-mutants coverage sanitize fuzz demo lint format clean configure configure-python
+.PHONY: all wheel bench test test-long test-mutants coverage sanitize fuzz demo lint format clean configure configure-python
 .NOTPARALLEL:
 
 all: configure
 	cmake --build build -j $(JOBS) --target plait
+
+CONDA ?= $(firstword $(foreach tool,micromamba mamba conda,$(shell command -v $(tool))))
+NEEDS_CONDA = $(if $(CONDA),,$(error This needs micromamba, mamba or conda, for packages from conda-forge))
+
+# Debian's LLVM needs a newer glibc than the wheel may ask for, so this has a toolchain of its own.
+wheel: build/conda/environment.yml
+	build/conda/bin/python scripts/build-wheel
+
+build/conda/environment.yml: environment.yml
+	$(NEEDS_CONDA)
+	rm -rf build/conda build-bundle
+	$(CONDA) env create --yes --quiet --prefix "$(CURDIR)/build/conda" --file $<
+	cp $< $@
 
 test: configure-python
 	cmake --build build -j $(JOBS)
@@ -57,7 +70,7 @@ format:
 	scripts/lint --format
 
 clean:
-	rm -rf build build-sanitize build-wheel .mypy_cache .ruff_cache
+	rm -rf build build-sanitize build-wheel build-bundle dist .mypy_cache .ruff_cache
 
 configure:
 	@scripts/install-packages build
@@ -79,13 +92,14 @@ PEERS_ON_x86-64-v3 = OPENBLAS_CORETYPE=Haswell ONEDNN_MAX_CPU_ISA=AVX2 MKL_ENABL
 BENCH = env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE BENCH_TARGET=$(TARGET) $(PEERS_ON_$(TARGET)) \
   PYTHONPATH=build/python build/bench-venv/bin/python
 # The scoreboard comes first. The others time the compiler and its tools, and only print.
-BENCHES ?= scoreboard corpus tuning_gain phrasings open_sizes compile_time borders reports riscv growth
+BENCHES ?= scoreboard corpus tuning_gain phrasings open_sizes neighbours compile_time borders reports riscv growth
 
 bench: configure-python
 	@scripts/install-packages bench
 	cmake --build build -j $(JOBS) --target plait plait_bridge plait_python
 	test -d build/bench-venv || python3 -m venv build/bench-venv
 	build/bench-venv/bin/pip install --quiet --disable-pip-version-check -r bench/requirements.txt
-	test -d build/bench-onednn || micromamba create --yes --quiet --prefix "$(CURDIR)/build/bench-onednn" \
+	$(NEEDS_CONDA)
+	test -d build/bench-onednn || $(CONDA) create --yes --quiet --prefix "$(CURDIR)/build/bench-onednn" \
 	  --channel conda-forge 'onednn=3.*=omp*'
 	for name in $(BENCHES); do $(BENCH) bench/$$name.py || exit; done

@@ -1,5 +1,4 @@
-# What `cmake --install` copies, and the .deb that CPack makes of it.
-include(GNUInstallDirs)
+# What `cmake --install` copies. The wheel and the .deb hold the same.
 include(CMakePackageConfigHelpers)
 
 set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/Plait)
@@ -9,6 +8,12 @@ install(DIRECTORY include/plait TYPE INCLUDE)
 install(EXPORT PlaitTargets NAMESPACE Plait:: DESTINATION ${package_folder})
 install(FILES cmake/PlaitConfig.cmake cmake/PlaitAddKernel.cmake ${PROJECT_BINARY_DIR}/PlaitConfigVersion.cmake
         DESTINATION ${package_folder})
+if(SKBUILD)
+  if(PLAIT_LICENCES)
+    install(DIRECTORY ${PLAIT_LICENCES}/ DESTINATION ${SKBUILD_METADATA_DIR}/licenses/bundled)
+  endif()
+  return()
+endif()
 install(FILES LICENSE DESTINATION ${CMAKE_INSTALL_DATADIR}/doc/plait RENAME copyright)
 
 set(CPACK_GENERATOR DEB)

@@ -1,14 +1,10 @@
 #include "argument.h"
 
-#include <nanobind/stl/optional.h>
-#include <nanobind/stl/vector.h>
-
 #include <algorithm>
 #include <bit>
-#include <cmath>
 #include <cstring>
 
-#include "support/float_mode.h"
+#include "api/private.h"
 
 namespace plait::python {
 namespace {
@@ -29,21 +25,22 @@ uint8_t type_code_of(std::string_view format) {
   return is_among("?") ? PLAIT_BOOL : kUnknownType;
 }
 
-// The nearest float of 16 bits with this many bits of fraction, ties to even.
-uint16_t half_bits(double value, int fraction_bits) {
-  const int bias = (1 << (14 - fraction_bits)) - 1;
-  const int infinity = ((2 * bias) + 1) << fraction_bits;
-  if (std::isnan(value)) return 0x7fff;
-  const int exponent = std::clamp(std::ilogb(value), 1 - bias, bias + 1);
-  const double significand = std::nearbyint(std::ldexp(std::abs(value), fraction_bits - exponent));
-  const double size = std::min<double>(((exponent + bias - 1) << fraction_bits) + significand, infinity);
-  return static_cast<uint16_t>(size) | (std::signbit(value) ? 0x8000 : 0);
-}
+// DLPack's DLManagedTensorVersioned. The older DLManagedTensor starts with its array.
+struct VersionedTensor {
+  uint32_t major;
+  uint32_t minor;
+  void* manager;
+  void* deleter;
+  uint64_t flags;
+  plait_array array;
+};
+constexpr uint64_t kReadOnly = 1;
+enum DeviceType : uint8_t { kCuda = 2, kCudaHost = 3, kRocmHost = 11, kCudaManaged = 13 };
 
 // Pinned memory is the host's, and a CUDA kernel uses managed memory in place.
 int32_t memory_type_of(int32_t device_type) {
-  if (device_type == nb::device::cuda_host::value || device_type == nb::device::rocm_host::value) return PLAIT_CPU;
-  return device_type == nb::device::cuda_managed::value ? nb::device::cuda::value : device_type;
+  if (device_type == kCudaHost || device_type == kRocmHost) return PLAIT_CPU;
+  return device_type == kCudaManaged ? kCuda : device_type;
 }
 
 }  // namespace
@@ -64,31 +61,40 @@ std::string type_name(const plait_parameter& parameter) {
   }
 }
 
-Tensors::Tensors(nb::handle stream) {
-  if (stream.is_none()) return;
-  if (!nb::try_cast(nb::getattr(stream, "cuda_stream", stream), given_.emplace()))
-    throw Error("input", "error: stream must be a torch.cuda.Stream, or a stream's handle as an integer");
+Tensors::Tensors(PyObject* stream) : given_(shared(stream)) {
+  if (stream == Py_None) return;
+  if (PyObject_HasAttrString(stream, "cuda_stream") != 0) given_ = owned(PyObject_GetAttrString(stream, "cuda_stream"));
+  given_.reset(PyNumber_Index(given_.get()));
+  if (given_) PyLong_AsSize_t(given_.get());
+  if (PyErr_Occurred() == nullptr) return;
+  PyErr_Clear();
+  throw Error("input", "error: stream must be a torch.cuda.Stream, or a stream's handle as an integer");
 }
 
-nb::object Tensors::admit(nb::handle value, const plait_parameter& parameter, bool is_written) {
-  if (!own_.is_valid()) own_ = nb::module_::import_("plait._tensors").attr("Tensors")(given_);
-  return own_.attr("admit")(parameter.name, value, is_written);
+PyObject* Tensors::own() {
+  if (!own_) own_ = owned(PyObject_CallFunction(imported("plait._tensors", "Tensors").get(), "(O)", given_.get()));
+  return own_.get();
 }
 
-nb::object Tensors::allocate(const plait_parameter& parameter, const std::vector<int64_t>& shape) const {
-  return own_.is_valid() ? own_.attr("allocate")(parameter.name, shape, type_name(parameter).c_str()) : nb::none();
+Object Tensors::admit(PyObject* value, const plait_parameter& parameter, bool is_written) {
+  return owned(PyObject_CallMethod(own(), "admit", "sOsO", parameter.name, value, type_name(parameter).c_str(),
+                                   is_written ? Py_True : Py_False));
+}
+
+Object Tensors::allocate(const plait_parameter& parameter, PyObject* shape) {
+  return owned(PyObject_CallMethod(own(), "allocate", "sOs", parameter.name, shape, type_name(parameter).c_str()));
 }
 
 void* Tensors::stream() const {
-  const auto handle = own_.is_valid() ? nb::cast<std::optional<uintptr_t>>(own_.attr("stream")) : given_;
-  return reinterpret_cast<void*>(handle.value_or(0));
+  const Object handle = own_ ? owned(PyObject_GetAttrString(own_.get(), "stream")) : shared(given_.get());
+  return handle.get() == Py_None ? nullptr : PyLong_AsVoidPtr(handle.get());
 }
 
 void Tensors::finish() const {
-  if (own_.is_valid()) own_.attr("finish")();
+  if (own_) owned(PyObject_CallMethod(own_.get(), "finish", nullptr));
 }
 
-const void* Argument::bind(nb::handle value, const plait_parameter& parameter, Tensors& tensors) {
+const void* Argument::bind(PyObject* value, const plait_parameter& parameter, Tensors& tensors) {
   parameter_ = &parameter;
   if (parameter.role == PLAIT_SCALAR) {
     bind_scalar(value);
@@ -99,34 +105,30 @@ const void* Argument::bind(nb::handle value, const plait_parameter& parameter, T
   return &array_;
 }
 
-void Argument::bind_scalar(nb::handle value) {
+void Argument::bind_scalar(PyObject* value) {
   const int code = parameter_->type_code;
   const int bits = parameter_->type_bits;
   bool fits = false;
   if (code == PLAIT_FLOAT || code == PLAIT_BFLOAT) {
-    const DefaultFloatMode mode;
-    const double real = PyFloat_AsDouble(value.ptr());
+    scalar_ = plait_private_float_bits(parameter_, PyFloat_AsDouble(value));
     fits = PyErr_Occurred() == nullptr;
-    scalar_ = bits == 64   ? std::bit_cast<uint64_t>(real)
-              : bits == 32 ? std::bit_cast<uint32_t>(static_cast<float>(real))
-                           : half_bits(real, code == PLAIT_FLOAT ? 10 : 7);
   } else if (code == PLAIT_BOOL) {
-    fits = PyBool_Check(value.ptr()) || nb::isinstance(value, nb::module_::import_("numpy").attr("bool_"));
-    scalar_ = fits ? PyObject_IsTrue(value.ptr()) : 0;
-  } else if (const nb::object whole = nb::steal(PyNumber_Index(value.ptr())); whole.is_valid()) {
-    scalar_ = code == PLAIT_INT ? PyLong_AsLongLong(whole.ptr()) : PyLong_AsUnsignedLongLong(whole.ptr());
+    fits = PyBool_Check(value) || PyObject_IsInstance(value, imported("numpy", "bool_").get()) == 1;
+    scalar_ = fits ? PyObject_IsTrue(value) : 0;
+  } else if (const Object whole{PyNumber_Index(value)}) {
+    scalar_ = code == PLAIT_INT ? PyLong_AsLongLong(whole.get()) : PyLong_AsUnsignedLongLong(whole.get());
     const uint64_t from_lowest = scalar_ + (code == PLAIT_INT ? uint64_t{1} << (bits - 1) : 0);
     fits = PyErr_Occurred() == nullptr && (bits == 64 || from_lowest >> bits == 0);
   }
   if (fits) return;
   PyErr_Clear();
-  refuse(*parameter_, "takes one " + type_name(*parameter_) + ", not " + nb::repr(value).c_str());
+  refuse(*parameter_, "takes one " + type_name(*parameter_) + ", not " + text_of(owned(PyObject_Repr(value)).get()));
 }
 
 // For NumPy's arrays this is several times quicker than DLPack.
-bool Argument::bind_buffer(nb::handle value) {
-  if (PyObject_CheckBuffer(value.ptr()) == 0) return false;
-  if (PyObject_GetBuffer(value.ptr(), &buffer_, PyBUF_RECORDS_RO) != 0) {
+bool Argument::bind_buffer(PyObject* value) {
+  if (PyObject_CheckBuffer(value) == 0) return false;
+  if (PyObject_GetBuffer(value, &buffer_, PyBUF_RECORDS_RO) != 0) {
     PyErr_Clear();
     return false;
   }
@@ -143,34 +145,34 @@ bool Argument::bind_buffer(nb::handle value) {
   return true;
 }
 
-void Argument::bind_tensor(nb::handle value, Tensors& tensors) {
-  nb::ndarray<> writable;
-  const nb::object ready = tensors.admit(value, *parameter_, is_written());
-  if (is_written() && nb::try_cast(ready, writable, false)) {
-    tensor_ = nb::ndarray<nb::ro>(writable);
-  } else if (value.is_none() || !nb::try_cast(ready, tensor_, false)) {
-    refuse(*parameter_, std::string("must be an array of ") + type_name(*parameter_) + ", not " +
-                            nb::inst_name(value).c_str() + "\n  hint: numpy.asarray makes one");
-  } else if (is_written()) {
-    refuse(*parameter_, "is written, but the array is read-only");
+void Argument::bind_tensor(PyObject* value, Tensors& tensors) {
+  tensor_ = tensors.admit(value, *parameter_, is_written());
+  if (!bind_buffer(tensor_.get())) return bind_capsule();
+  array_.type_code = PLAIT_BFLOAT;
+}
+
+// The capsule stays unused, so that it frees the tensor itself when the call ends.
+void Argument::bind_capsule() {
+  if (PyCapsule_IsValid(tensor_.get(), "dltensor") != 0) {
+    array_ = *static_cast<plait_array*>(PyCapsule_GetPointer(tensor_.get(), "dltensor"));
+  } else {
+    const auto* tensor = static_cast<VersionedTensor*>(PyCapsule_GetPointer(tensor_.get(), "dltensor_versioned"));
+    if (tensor == nullptr || tensor->major != 1) refuse(*parameter_, "gives no tensor of DLPack 1");
+    if ((tensor->flags & kReadOnly) != 0 && is_written()) refuse(*parameter_, "is written, but the array is read-only");
+    array_ = tensor->array;
   }
-  const nb::dlpack::dtype type = tensor_.dtype();
-  array_ = {const_cast<void*>(tensor_.data()),
-            memory_type_of(tensor_.device_type()),
-            tensor_.device_id(),
-            static_cast<int32_t>(tensor_.ndim()),
-            type.code,
-            type.bits,
-            type.lanes,
-            tensor_.shape_ptr()};
-  steps_.resize(2 * tensor_.ndim());
-  for (size_t d = 0; d < tensor_.ndim(); ++d) steps_[d] = tensor_.stride(d) * (type.bits / 8);
+  array_.data = static_cast<std::byte*>(array_.data) + std::exchange(array_.byte_offset, 0);
+  array_.device_type = memory_type_of(array_.device_type);
+  steps_.resize(2 * static_cast<size_t>(array_.rank));
+  int64_t dense = 1;
+  for (int32_t d = array_.rank; d-- > 0; dense *= array_.shape[d])
+    steps_[d] = (array_.strides != nullptr ? array_.strides[d] : dense) * (array_.type_bits / 8);
+  // A device's memory cannot be copied here, so the kernel judges its strides as they are.
+  if (array_.device_type == PLAIT_CPU) array_.strides = nullptr;
 }
 
 void Argument::settle_layout() {
   const int32_t rank = array_.rank;
-  // A device's memory cannot be copied here, so the kernel judges its strides as they are.
-  if (array_.device_type != PLAIT_CPU && rank > 0) array_.strides = tensor_.stride_ptr();
   // The kernel reports these.
   if (array_.device_type != PLAIT_CPU || array_.type_code != parameter_->type_code ||
       array_.type_bits != parameter_->type_bits || rank != parameter_->rank)

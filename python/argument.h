@@ -1,19 +1,13 @@
 // A Python object as one argument of a kernel, for the length of a call.
 #pragma once
 
-#include <nanobind/nanobind.h>
-#include <nanobind/ndarray.h>
-
-#include <optional>
 #include <span>
 #include <string>
 #include <vector>
 
-#include "plait/plait.hpp"
+#include "objects.h"
 
 namespace plait::python {
-
-namespace nb = nanobind;
 
 [[noreturn]] void refuse(const plait_parameter& parameter, const std::string& fault);
 // As NumPy spells it: "float32"
@@ -23,16 +17,19 @@ std::string type_name(const plait_parameter& parameter);
 class Tensors {
  public:
   // With None, the stream is PyTorch's current one for PyTorch's tensors, and otherwise the default one.
-  explicit Tensors(nb::handle stream);
+  explicit Tensors(PyObject* stream);
 
-  nb::object admit(nb::handle value, const plait_parameter& parameter, bool is_written);
-  [[nodiscard]] nb::object allocate(const plait_parameter& parameter, const std::vector<int64_t>& shape) const;
+  [[nodiscard]] bool are_present() const { return own_ != nullptr; }
+  Object admit(PyObject* value, const plait_parameter& parameter, bool is_written);
+  Object allocate(const plait_parameter& parameter, PyObject* shape);
   [[nodiscard]] void* stream() const;
   void finish() const;
 
  private:
-  std::optional<uintptr_t> given_;
-  nb::object own_;
+  PyObject* own();
+
+  Object given_;  // the stream's handle, or None
+  Object own_;
 };
 
 class Argument {
@@ -43,7 +40,7 @@ class Argument {
   ~Argument() { PyBuffer_Release(&buffer_); }
 
   // Returns the pointer that plait_kernel_call takes.
-  const void* bind(nb::handle value, const plait_parameter& parameter, Tensors& tensors);
+  const void* bind(PyObject* value, const plait_parameter& parameter, Tensors& tensors);
 
   // An array whose layout the kernel cannot take goes through a dense copy. These three need no GIL.
   static void check_copies_apart(std::span<const Argument> arguments);
@@ -51,9 +48,10 @@ class Argument {
   void copy_out();
 
  private:
-  void bind_scalar(nb::handle value);
-  bool bind_buffer(nb::handle value);
-  void bind_tensor(nb::handle value, Tensors& tensors);
+  void bind_scalar(PyObject* value);
+  bool bind_buffer(PyObject* value);
+  void bind_tensor(PyObject* value, Tensors& tensors);
+  void bind_capsule();
   void settle_layout();
   void copy(bool inwards, int32_t dimension, std::byte* outer, std::byte*& inner) const;
   [[nodiscard]] std::pair<const std::byte*, const std::byte*> bounds() const;
@@ -63,7 +61,7 @@ class Argument {
   const plait_parameter* parameter_ = nullptr;
   uint64_t scalar_ = 0;
   Py_buffer buffer_{};
-  nb::ndarray<nb::ro> tensor_;
+  Object tensor_;  // its DLPack capsule
   plait_array array_{};
   std::byte* data_ = nullptr;
   std::vector<int64_t> steps_;  // the strides in bytes, then in elements

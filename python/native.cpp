@@ -1,154 +1,96 @@
-// The module plait._native.
-#include <nanobind/stl/map.h>
-#include <nanobind/stl/string.h>
-#include <nanobind/stl/variant.h>
-#include <nanobind/stl/vector.h>
-
-#include "argument.h"
+// The module plait._native. _native.pyi gives the arguments of its functions.
+#include "api/private.h"
+#include "kernel.h"
+#include "options.h"
 #include "tuning.h"
 
 namespace plait::python {
 namespace {
 
-class Callable {
- public:
-  explicit Callable(Kernel kernel) : kernel_(std::move(kernel)) {
-    const nb::module_ numpy = nb::module_::import_("numpy");
-    empty_ = numpy.attr("empty");
-    while (const plait_parameter* parameter = plait_kernel_parameter(kernel_.get(), parameters_.size())) {
-      parameters_.push_back(parameter);
-      if (parameter->role != PLAIT_OUTPUT) continue;
-      output_types_.push_back(parameter->type_code == PLAIT_BFLOAT ? nb::none()
-                                                                   : numpy.attr("dtype")(type_name(*parameter)));
-    }
-  }
-
-  [[nodiscard]] nb::object call(const nb::args& given, nb::handle out, nb::handle on) const {
-    const size_t inputs = parameters_.size() - output_types_.size();
-    if (given.size() != inputs) miscounted("the arguments", 0, inputs, given.size());
-    Tensors tensors(on);
-    std::vector<Argument> arguments(parameters_.size());
-    std::vector<const void*> pointers(parameters_.size());
-    for (size_t i = 0; i < inputs; ++i) pointers[i] = arguments[i].bind(given[i], *parameters_[i], tensors);
-
-    const bool is_tuple = nb::isinstance<nb::tuple>(out);
-    if (const size_t count = is_tuple ? nb::len(out) : 1; !out.is_none() && count != output_types_.size())
-      miscounted("out", inputs, parameters_.size(), count);
-    auto results = nb::steal<nb::tuple>(PyTuple_New(std::ssize(output_types_)));
-    if (!results.is_valid()) throw nb::python_error();
-    for (size_t i = inputs; i < parameters_.size(); ++i) {
-      nb::object result = is_tuple ? nb::object(out[i - inputs]) : nb::borrow(out);
-      if (result.is_none()) result = allocate(pointers, i, output_types_[i - inputs], tensors);
-      pointers[i] = arguments[i].bind(result, *parameters_[i], tensors);
-      PyTuple_SET_ITEM(results.ptr(), i - inputs, result.release().ptr());
-    }
-    plait_set_stream(tensors.stream());
-    {
-      const nb::gil_scoped_release unlocked;
-      Argument::check_copies_apart(arguments);
-      for (Argument& argument : arguments) argument.copy_in();
-      detail::checked(plait_kernel_call, kernel_.get(), pointers.data(), pointers.size());
-      for (Argument& argument : arguments) argument.copy_out();
-    }
-    tensors.finish();
-    if (results.size() > 1) return results;
-    return results.size() == 1 ? nb::object(results[0]) : nb::none();
-  }
-
-  [[nodiscard]] nb::object emit(const std::string& form) const {
-    std::string_view bytes;
-    {
-      const nb::gil_scoped_release unlocked;
-      bytes = kernel_.emit(form);
-    }
-    if (form == "o" || form == "a" || form == "so" || form == "hsaco") return nb::bytes(bytes.data(), bytes.size());
-    return nb::str(bytes.data(), bytes.size());
-  }
-
-  [[nodiscard]] std::string description() const {
-    std::array<std::string, 2> sides;
-    for (const plait_parameter* parameter : parameters_) {
-      std::string& side = sides[parameter->role == PLAIT_OUTPUT ? 1 : 0];
-      side += (side.empty() ? "" : ", ") + std::string(parameter->role == PLAIT_INOUT ? "inout " : "") +
-              parameter->name + ": " + type_name(*parameter);
-      for (int32_t d = 0; d < parameter->rank; ++d) side += d == 0 ? "[:" : ", :";
-      if (parameter->rank > 0) side += "]";
-    }
-    return "<plait.Kernel (" + sides[0] + ") -> (" + sides[1] + ")>";
-  }
-
- private:
-  [[noreturn]] void miscounted(const std::string& what, size_t first, size_t end, size_t count) const {
-    std::string names;
-    for (size_t i = first; i < end; ++i) names += (i == first ? "" : ", ") + std::string(parameters_[i]->name);
-    throw Error("input", "error: " + what + " must be (" + names + "), but the call gives " + std::to_string(count) +
-                             "\n  hint: outputs go in out=, as a tuple if there are several");
-  }
-
-  [[nodiscard]] nb::object allocate(const std::vector<const void*>& pointers, size_t index, nb::handle type,
-                                    const Tensors& tensors) const {
-    const plait_parameter& parameter = *parameters_[index];
-    std::vector<int64_t> shape(parameter.rank);
-    detail::checked(plait_kernel_shape, kernel_.get(), pointers.data(), pointers.size(), index, shape.data());
-    if (nb::object tensor = tensors.allocate(parameter, shape); !tensor.is_none()) return tensor;
-    if (type.is_none()) refuse(parameter, "holds bf16, which NumPy lacks\n  hint: pass a PyTorch tensor in out=");
-    return empty_(shape, type);
-  }
-
-  Kernel kernel_;
-  std::vector<const plait_parameter*> parameters_;
-  nb::object empty_;
-  std::vector<nb::object> output_types_;
-};
-
-void raise_in_python(const std::exception_ptr& exception, void* type) {
-  try {
-    std::rethrow_exception(exception);
-  } catch (const Error& error) {
-    // A diagnostic quotes its source, which need not be valid UTF-8.
-    const std::string_view text = error.what();
-    const nb::object decoded = nb::steal(PyUnicode_DecodeUTF8(text.data(), std::ssize(text), "replace"));
-    PyErr_SetObject(static_cast<PyObject*>(type), nb::make_tuple(error.kind(), decoded).ptr());
-  }
+Object load(Arguments arguments) {
+  const char* path = PyBytes_AsString(arguments[0]);
+  if (path == nullptr) throw Raised();
+  return capsule_of(Module::load({path, static_cast<size_t>(PyBytes_Size(arguments[0]))}));
 }
 
-std::vector<std::string> kernels_of(const Module& module) {
-  std::vector<std::string> names;
-  while (const char* name = plait_module_kernel(module.get(), names.size())) names.emplace_back(name);
+Object parse(Arguments arguments) { return capsule_of(Module::parse(text_of(arguments[0]))); }
+
+Object extended(Arguments arguments) {
+  return capsule_of(held_in<Module>(arguments[0]).extended(text_of(arguments[1])));
+}
+
+Object kernels(Arguments arguments) {
+  Object names = owned(PyList_New(0));
+  while (const char* name = plait_module_kernel(held_in<Module>(arguments[0]).get(), PyList_Size(names.get()))) {
+    if (PyList_Append(names.get(), string_of(name).get()) != 0) throw Raised();
+  }
   return names;
 }
 
-Callable compile(const Module& module, const std::string& kernel, const std::string& schedule,
-                 const std::string& target, int threads, const decltype(Options::sizes)& sizes,
-                 const decltype(Options::bindings)& bindings, const std::string& symbol, int specialize) {
-  return Callable([&] {
-    const nb::gil_scoped_release unlocked;
-    return module.compile({kernel, schedule, target, threads, sizes, bindings, symbol, specialize});
-  }());
+Object whole_text(Arguments arguments) {
+  std::string text;
+  const auto take = [](void* user, const char* bytes, size_t size) {
+    static_cast<std::string*>(user)->assign(bytes, size);
+  };
+  detail::checked(plait_private_module_text, held_in<Module>(arguments[0]).get(), +take, &text);
+  return string_of(text);
+}
+
+Object compile(Arguments arguments) {
+  const Module& module = held_in<Module>(arguments[0]);
+  const Options options = options_of(arguments[1]);
+  return capsule_of(interruptibly([&] { return module.compile(options); }));
+}
+
+template <Object (*kFunction)(Arguments), size_t kCount>
+PyMethodDef function(const char* name) {
+  const auto call = [](PyObject* /*module*/, PyObject* const* arguments, Py_ssize_t count) {
+    if (count != kCount) return PyErr_Format(PyExc_TypeError, "this function takes %zu arguments", kCount);
+    return for_python([&] { return kFunction({arguments, kCount}); });
+  };
+  return {name, reinterpret_cast<PyCFunction>(reinterpret_cast<void (*)()>(+call)), METH_FASTCALL, nullptr};
+}
+
+Object native_module() {
+  static std::array functions = {function<load, 1>("load"),
+                                 function<parse, 1>("parse"),
+                                 function<extended, 2>("extended"),
+                                 function<kernels, 1>("kernels"),
+                                 function<whole_text, 1>("whole_text"),
+                                 function<compile, 2>("compile"),
+                                 function<tune, 3>("tune"),
+                                 function<new_worker, 1>("new_worker"),
+                                 function<run_worker, 2>("run_worker"),
+                                 PyMethodDef{}};
+  static PyModuleDef definition = {PyModuleDef_HEAD_INIT, "plait._native", nullptr, -1, functions.data()};
+  Object module = owned(PyModule_Create(&definition));
+  if (PyModule_AddStringConstant(module.get(), "__version__", plait_version()) != 0 ||
+      PyModule_AddObjectRef(module.get(), "Callable", kernel_type().get()) != 0)
+    throw Raised();
+  plait_private_catch_interrupts();
+  return module;
 }
 
 }  // namespace
+
+void raise_in_python() {
+  try {
+    throw;
+  } catch (const Error& error) {
+    for_python([&]() -> Object {
+      const Object text = string_of(error.what());
+      const Object arguments = owned(Py_BuildValue("sO", error.kind().c_str(), text.get()));
+      PyErr_SetObject(imported("plait._errors", "Error").get(), arguments.get());
+      return nullptr;
+    });
+  } catch (const std::bad_alloc&) {
+    PyErr_NoMemory();
+  } catch (const std::exception& error) {
+    PyErr_SetString(PyExc_RuntimeError, error.what());
+  }
+}
+
 }  // namespace plait::python
 
-NB_MODULE(_native, module) {  // NOLINT(performance-unnecessary-value-param): the macro declares it
-  namespace nb = nanobind;
-  using plait::Module;
-  using plait::python::Callable;
-  module.attr("__version__") = plait_version();
-  nb::object error_type = nb::module_::import_("plait._errors").attr("Error");
-  nb::register_exception_translator(plait::python::raise_in_python, error_type.release().ptr());
-
-  nb::class_<Callable>(module, "Kernel", nb::is_final(),
-                       "A compiled kernel, which any number of threads may call at once.")
-      .def("__call__", &Callable::call, nb::arg("arguments"), nb::arg("out").none() = nb::none(),
-           nb::arg("stream").none() = nb::none())
-      .def("__repr__", &Callable::description)
-      .def("emit", &Callable::emit, nb::arg("form"));
-  nb::class_<Module>(module, "Module", nb::is_final())
-      .def_static("load", [](const nb::bytes& path) { return Module::load({path.c_str(), path.size()}); })
-      .def_static("parse", &Module::parse)
-      .def("extended", &Module::extended)
-      .def("kernels", plait::python::kernels_of)
-      .def("compile", plait::python::compile);
-  plait::python::add_tuning(module);
-}
+// NOLINTNEXTLINE(bugprone-reserved-identifier,readability-identifier-naming): Python looks for this name
+PyMODINIT_FUNC PyInit__native() { return plait::python::for_python(plait::python::native_module); }

@@ -1,92 +1,87 @@
 #include "tuning.h"
 
-#include <nanobind/stl/map.h>
-#include <nanobind/stl/string.h>
-#include <nanobind/stl/tuple.h>
-#include <nanobind/stl/variant.h>
-#include <nanobind/stl/vector.h>
-
-#include "plait/plait.hpp"
+#include "options.h"
 
 namespace plait::python {
 namespace {
 
-namespace nb = nanobind;
-using Numbers = std::map<std::string, int64_t>;
-
-// An exception, such as that of Ctrl-C, ends the search and is raised after it.
+// An exception ends the search, and is raised after it.
 struct Callbacks {
-  nb::handle progress;
-  nb::handle measure;
-  std::exception_ptr failure;
+  PyObject* progress;
+  PyObject* measure;
+  std::array<PyObject*, 3> failure{};  // as PyErr_Fetch gives it
   std::string answer;
 
   template <typename Call>
   static bool succeeds(void* user, const Call& call) {
     auto& self = *static_cast<Callbacks*>(user);
-    const nb::gil_scoped_acquire locked;
-    try {
-      if (PyErr_CheckSignals() != 0) throw nb::python_error();
-      call(self);
-      return true;
-    } catch (...) {
-      if (!self.failure) self.failure = std::current_exception();
-      return false;
-    }
+    const PyGILState_STATE state = PyGILState_Ensure();
+    const bool has_result = PyErr_CheckSignals() == 0 && Object(for_python([&] { return call(self); })) != nullptr;
+    if (!has_result && self.failure[0] == nullptr) PyErr_Fetch(self.failure.data(), &self.failure[1], &self.failure[2]);
+    PyErr_Clear();
+    PyGILState_Release(state);
+    return has_result;
   }
 
   static int report(void* user, double spent, int64_t trials, double speedup) {
-    return succeeds(user, [&](Callbacks& self) { self.progress(spent, trials, speedup); }) ? 1 : 0;
+    const auto call = [&](Callbacks& self) {
+      return owned(PyObject_CallFunction(self.progress, "dLd", spent, static_cast<long long>(trials), speedup));
+    };
+    return succeeds(user, call) ? 1 : 0;
   }
 
   static const char* ask(void* user, const char* setup, const char* requests) {
-    const auto call = [&](Callbacks& self) { self.answer = nb::cast<std::string>(self.measure(setup, requests)); };
+    const auto call = [&](Callbacks& self) {
+      Object answer = owned(PyObject_CallFunction(self.measure, "ss", setup, requests));
+      self.answer = text_of(answer.get());
+      return answer;
+    };
     return succeeds(user, call) ? static_cast<Callbacks*>(user)->answer.c_str() : nullptr;
   }
 };
 
-nb::tuple tune(const Module& module,
-               const std::tuple<std::string, std::string, std::string, int, decltype(Options::bindings)>& what,
-               const std::tuple<std::string, std::string, uint64_t, std::vector<Numbers>, bool,
-                                decltype(Search::inputs), Numbers, Numbers>& how,
-               nb::handle progress, nb::handle measure, size_t batch) {
-  Options options;
-  Search search;
-  std::tie(options.kernel, options.schedule, options.target, options.threads, options.bindings) = what;
-  std::tie(search.budget, search.strategy, search.seed, search.shapes, search.dynamic, search.inputs, search.at_most,
-           search.at_least) = how;
-  Callbacks callbacks{progress, measure};
-  search.hooks = {&callbacks, Callbacks::report, measure.is_none() ? nullptr : Callbacks::ask, batch};
-  Tuning tuning;
-  try {
-    const nb::gil_scoped_release unlocked;
-    tuning = module.tune(options, search);
-  } catch (const Error&) {
-    if (!callbacks.failure) throw;
-  }
-  if (callbacks.failure) std::rethrow_exception(callbacks.failure);
-  return nb::make_tuple(tuning.schedule, tuning.summary, tuning.report);
-}
-
-class Worker {
- public:
-  explicit Worker(const std::string& setup)
-      : handle_(detail::checked(plait_worker_create, detail::c_text(setup)), plait_worker_free) {}
-
-  std::string run(const std::string& request) {
-    const nb::gil_scoped_release unlocked;
-    return detail::checked(plait_worker_run, handle_.get(), detail::c_text(request));
-  }
-
- private:
-  std::shared_ptr<plait_worker> handle_;
-};
+using Worker = detail::Owned<plait_worker>;
 
 }  // namespace
 
-void add_tuning(nb::module_& module) {
-  module.def("tune", tune, nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg().none(), nb::arg());
-  nb::class_<Worker>(module, "Worker", nb::is_final()).def(nb::init<const std::string&>()).def("run", &Worker::run);
+Object tune(Arguments arguments) {
+  const Module& module = held_in<Module>(arguments[0]);
+  const Options options = options_of(arguments[1]);
+  const auto field = [&](const char* name) { return field_of(arguments[2], name); };
+  Callbacks callbacks{field("progress"), field("measure")};
+  Search search{.budget = text_of(field("budget")),
+                .strategy = text_of(field("strategy")),
+                .seed = static_cast<uint64_t>(integer_of(field("seed"))),
+                .dynamic = field("dynamic") == Py_True,
+                .inputs = map_of(field("inputs"), text_of),
+                .at_most = map_of(field("at_most"), integer_of),
+                .at_least = map_of(field("at_least"), integer_of),
+                .hooks = {&callbacks, Callbacks::report, callbacks.measure == Py_None ? nullptr : Callbacks::ask,
+                          static_cast<size_t>(integer_of(field("batch")))}};
+  for (Py_ssize_t i = 0; i < PyList_Size(field("shapes")); ++i)
+    search.shapes.push_back(map_of(PyList_GetItem(field("shapes"), i), integer_of));
+  const Tuning tuning = interruptibly([&] {
+    try {
+      return module.tune(options, search);
+    } catch (const Error&) {
+      return callbacks.failure[0] != nullptr ? Tuning() : throw;
+    }
+  });
+  PyErr_Restore(callbacks.failure[0], callbacks.failure[1], callbacks.failure[2]);
+  if (callbacks.failure[0] != nullptr || PyErr_CheckSignals() != 0) throw Raised();
+  return owned(PyTuple_Pack(3, string_of(tuning.schedule).get(), string_of(tuning.summary).get(),
+                            string_of(tuning.report).get()));
+}
+
+Object new_worker(Arguments arguments) {
+  const std::string setup = text_of(arguments[0]);
+  return capsule_of(Worker(detail::checked(plait_worker_create, detail::c_text(setup)), plait_worker_free));
+}
+
+Object run_worker(Arguments arguments) {
+  plait_worker* worker = held_in<Worker>(arguments[0]).get();
+  const std::string request = text_of(arguments[1]);
+  return string_of(interruptibly([&] { return detail::checked(plait_worker_run, worker, detail::c_text(request)); }));
 }
 
 }  // namespace plait::python

@@ -1,10 +1,16 @@
+// The functions of plait._native that search for schedules. _native.pyi gives their arguments.
 #pragma once
 
-#include <nanobind/nanobind.h>
+#include <span>
+
+#include "objects.h"
 
 namespace plait::python {
 
-// The function tune and the class Worker.
-void add_tuning(nanobind::module_& module);
+using Arguments = std::span<PyObject* const>;
+
+Object tune(Arguments arguments);
+Object new_worker(Arguments arguments);
+Object run_worker(Arguments arguments);
 
 }  // namespace plait::python

@@ -46,8 +46,10 @@ std::string judge(const std::string& file, const std::string& line) {
   const size_t opener = line.find_first_of("<\"");
   const std::string header = line.substr(opener + 1, line.find_first_of(">\"", opener + 1) - opener - 1);
   if (header.starts_with("isl/")) return file.starts_with("src/poly/") ? "" : "only src/poly may include isl";
+  if (header.starts_with("llvm/ADT/") || header.starts_with("llvm/Support/")) return "";
   if (header.starts_with("llvm/") || header.starts_with("llvm-c/") || header.starts_with("lld/")) {
-    return file.starts_with("src/backend/llvm/") ? "" : "only src/backend/llvm may include LLVM";
+    return file.starts_with("src/backend/llvm/") ? ""
+                                                 : "only src/backend/llvm may include more of LLVM than its utilities";
   }
   if (header.find("..") != std::string::npos) return "name headers from src/ or include/";
   const std::optional<size_t> row = row_of((header.starts_with("plait/") ? "include/" : "src/") + header);
@@ -78,7 +80,8 @@ TEST(Layering, BreachesAreCaught) {
   EXPECT_EQ(judge("include/plait/a.h", R"(#  include "ir/expr.h")"), "the header belongs to a later layer");
   EXPECT_EQ(judge("src/ir/a.cpp", R"(#include "../lang/parser.h")"), "name headers from src/ or include/");
   EXPECT_EQ(judge("src/lower/a.cpp", "#include <isl/set.h>"), "only src/poly may include isl");
-  EXPECT_EQ(judge("src/backend/source/a.h", "#include <llvm/IR/Module.h>"), "only src/backend/llvm may include LLVM");
+  EXPECT_EQ(judge("src/backend/source/a.h", "#include <llvm/IR/Module.h>"),
+            "only src/backend/llvm may include more of LLVM than its utilities");
 }
 
 }  // namespace

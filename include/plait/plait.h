@@ -24,7 +24,8 @@ const char* plait_diagnostic_kind(const plait_diagnostic* diagnostic);
 const char* plait_diagnostic_text(const plait_diagnostic* diagnostic);
 void plait_diagnostic_free(plait_diagnostic* diagnostic);
 
-/* The machine to compile for, named as by `plait compile --target`. With 0 threads, OpenMP decides. */
+/* The machine to compile for, named as by `plait compile --target`. With 0 threads, a call takes
+ * OpenMP's setting, or else the cores that the process may use. */
 typedef struct plait_context plait_context;
 plait_context* plait_context_create(const char* target, int threads, plait_diagnostic** diagnostic);
 void plait_context_free(plait_context* context);
@@ -99,7 +100,7 @@ typedef struct plait_hooks {
 } plait_hooks;
 
 /* Searches the params of the config's schedule, or else the space behind auto, and stores the winner. Trials run in a
- * forked process. `hooks` may be null. */
+ * process of the command `plait`, which is installed with the library. `hooks` may be null. */
 typedef struct plait_tuning plait_tuning;
 plait_tuning* plait_tune(const plait_context* context, const plait_module* module, const plait_config* config,
                          const plait_hooks* hooks, plait_diagnostic** diagnostic);

@@ -3,14 +3,14 @@ from __future__ import annotations
 import contextlib
 import numbers
 import os
+import sys
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
-
-import numpy as np
 
 from plait import _native
 from plait._cluster import Cluster
 from plait._errors import Error
+from plait._kernel import Kernel, compiled
 from plait._schedule import Schedule
 from plait._tuning import Tuning, progress_bar, saved, tuning_from
 
@@ -19,7 +19,8 @@ _SHAPES_OF_AN_ATTRIBUTE = 8
 
 
 def _typed(name: str, value: object) -> int | float | bool:
-    if isinstance(value, bool | np.bool_):
+    # NumPy takes longer to import than all the rest.
+    if isinstance(value, (bool, getattr(sys.modules.get("numpy"), "bool_", bool))):
         return bool(value)
     if isinstance(value, numbers.Integral):
         return _whole(name, value)
@@ -42,15 +43,22 @@ def _bound(bindings: Mapping[str, int | float | bool] | None) -> dict[str, int |
     return {name: _typed(name, value) for name, value in (bindings or {}).items()}
 
 
+def _options(
+    kernel: str, schedule: str, target: str, threads: int, bindings: Mapping[str, int | float | bool] | None
+) -> dict[str, Any]:
+    named = {"kernel": kernel, "schedule": schedule, "target": target, "symbol": ""}
+    return named | {"threads": _whole("threads", threads), "bindings": _bound(bindings), "sizes": {}, "specialize": 0}
+
+
 class Module:
     """What `load` and `parse` return. Each kernel is an attribute, which compiles for the shapes of its calls."""
 
-    def __init__(self, parsed: _native.Module) -> None:
+    def __init__(self, parsed: _native._Parsed) -> None:
         self._parsed = parsed
 
     def extended(self, text: str) -> Module:
         """This module with more definitions, such as a schedule that tuning found."""
-        return Module(self._parsed.extended(text))
+        return Module(_native.extended(self._parsed, text))
 
     def compile(
         self,
@@ -63,7 +71,7 @@ class Module:
         threads: int = 0,
         symbol: str = "",
         specialize: int = 0,
-    ) -> _native.Kernel:
+    ) -> Kernel:
         """Compiles a kernel, by default the last, under the winner that tuning stored or else auto.
 
         `sizes` become constants, and `bindings` set params and consts. The first `specialize` shapes that the kernel is
@@ -71,14 +79,15 @@ class Module:
         """
         parsed = self._parsed
         if isinstance(schedule, Schedule):
-            kernels = parsed.kernels()
+            kernels = _native.kernels(parsed)
             owner = kernel or "".join(kernels[-1:])
             # For a kernel that is not there, the compiler has the better message.
             if owner in kernels:
-                parsed = parsed.extended(f"schedule {_BUILT} for {owner} {{\n{schedule}}}\n")
+                parsed = _native.extended(parsed, f"schedule {_BUILT} for {owner} {{\n{schedule}}}\n")
             schedule = _BUILT
-        threads, specialize = _whole("threads", threads), _whole("specialize", specialize)
-        return parsed.compile(kernel, schedule, target, threads, _wholes(sizes), _bound(bindings), symbol, specialize)
+        options = _options(kernel, schedule, target, threads, bindings)
+        more = {"sizes": _wholes(sizes), "symbol": symbol, "specialize": _whole("specialize", specialize)}
+        return compiled(parsed, options | more)
 
     def tune(
         self,
@@ -108,36 +117,45 @@ class Module:
             raise Error("input", f"error: a seed is a whole number from 0 up, not {seed}")
         with contextlib.ExitStack() as stack:
             files = stack.enter_context(saved(inputs or {}))
-            cluster = stack.enter_context(contextlib.closing(Cluster(threads))) if ray else None
-            texts = _native.tune(
-                self._parsed,
-                (kernel, schedule, target, threads, _bound(bindings)),
-                (str(budget), strategy, seed, shapes, dynamic, files, _wholes(at_most), _wholes(at_least)),
-                progress or stack.enter_context(progress_bar()),
-                cluster.measure if cluster else None,
-                cluster.batch if cluster else 1,
-            )
+            cluster = stack.enter_context(contextlib.closing(Cluster(threads, target))) if ray else None
+            search = {
+                "budget": str(budget),
+                "strategy": strategy,
+                "seed": int(seed),
+                "shapes": shapes,
+                "dynamic": bool(dynamic),
+                "inputs": files,
+                "at_most": _wholes(at_most),
+                "at_least": _wholes(at_least),
+                "progress": progress or stack.enter_context(progress_bar()),
+                "measure": cluster.measure if cluster else None,
+                "batch": cluster.batch if cluster else 1,
+            }
+            texts = _native.tune(self._parsed, _options(kernel, schedule, target, threads, bindings), search)
         return tuning_from(*texts)
 
-    def __getattr__(self, name: str) -> _native.Kernel:
-        kernels = self._parsed.kernels() if name != "_parsed" else []
+    def __getattr__(self, name: str) -> Kernel:
+        kernels = _native.kernels(self._parsed) if name != "_parsed" else []
         if name not in kernels:
             raise AttributeError(f"there is no kernel called {name}; the kernels are {', '.join(kernels)}")
         kernel = self.__dict__[name] = self.compile(name, specialize=_SHAPES_OF_AN_ATTRIBUTE)
         return kernel
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return parse, (_native.whole_text(self._parsed),)
+
     def __repr__(self) -> str:
-        return f"<plait.Module with {', '.join(self._parsed.kernels())}>"
+        return f"<plait.Module with {', '.join(_native.kernels(self._parsed))}>"
 
     def __dir__(self) -> list[str]:
-        return sorted({*super().__dir__(), *self._parsed.kernels()})
+        return sorted({*super().__dir__(), *_native.kernels(self._parsed)})
 
 
 def load(path: str | os.PathLike[str]) -> Module:
     """Reads a .plait file and those that it imports."""
-    return Module(_native.Module.load(os.fsencode(path)))
+    return Module(_native.load(os.fsencode(path)))
 
 
 def parse(text: str) -> Module:
     """Reads .plait text. Its imports are relative to the working folder."""
-    return Module(_native.Module.parse(text))
+    return Module(_native.parse(text))

@@ -1,7 +1,11 @@
 from __future__ import annotations
 
+import contextlib
+import importlib
 import sys
 from typing import Any
+
+import numpy as np
 
 from plait._errors import Error
 
@@ -10,7 +14,7 @@ _CUDA, _ROCM, _CUDA_MANAGED = 2, 10, 13
 
 
 class Tensors:
-    """The arguments of one call that come through DLPack, and the stream on which it uses those on a device."""
+    """The arguments of one call that have no buffer, and the stream on which it uses those on a device."""
 
     def __init__(self, stream: int | None) -> None:
         self.stream = stream
@@ -20,30 +24,32 @@ class Tensors:
         self._other: Any = None  # the call's stream as PyTorch knows it, unless that is its current one
         self._copies: list[tuple[Any, Any]] = []
 
-    def admit(self, name: str, value: Any, is_written: bool) -> object:
-        """Makes a tensor ready for the call, and returns what the call reads it through."""
+    def admit(self, name: str, value: Any, type_name: str, is_written: bool) -> object:
+        """Makes a tensor ready for the call. Returns its DLPack capsule, or the bits of a NumPy array of bfloat16."""
         if getattr(value, "requires_grad", None) is True:
             fault = "requires a gradient, which a kernel does not record\n  hint: pass tensor.detach()"
             raise Error("input", f"error: {name} {fault}")
-        if self._is_pytorchs(value):
-            return self._admit_pytorchs(name, value, is_written)
-        kind = value.__dlpack_device__()[0] if hasattr(value, "__dlpack_device__") else None
-        if kind not in (_CUDA, _ROCM, _CUDA_MANAGED):
-            return value
-        if self._first is None:
-            self._first = value
-        self.stream = self.stream or 0
-        # DLPack's number for CUDA's default stream is 1.
-        stream = self.stream if kind == _ROCM else max(self.stream, 1)
+        if isinstance(value, np.ndarray) and value.dtype.name == "bfloat16":
+            return value.view(np.uint16)
+        if isinstance(value, np.ndarray):
+            raise Error("input", f"error: {name} must hold {type_name}, not {value.dtype}\n  hint: convert it first")
+        if not hasattr(value, "__dlpack__") and type(value).__name__ != "PyCapsule":
+            fault = f"must be an array of {type_name}, not {type(value).__name__}\n  hint: numpy.asarray makes one"
+            raise Error("input", f"error: {name} {fault}")
         try:
-            return value.__dlpack__(stream=stream, max_version=(1, 0))
-        except TypeError:
-            return value.__dlpack__(stream=stream)
+            return self._admit_pytorchs(name, value, is_written) if self._is_pytorchs(value) else self._capsule(value)
+        except (BufferError, RuntimeError, ValueError) as error:
+            raise Error("input", f"error: {name} must be an array that DLPack can pass: {error}") from None
 
-    def allocate(self, name: str, shape: list[int], type_name: str) -> object:
-        """A new tensor beside those that are on a device, or None if none is."""
+    def allocate(self, name: str, shape: tuple[int, ...], type_name: str) -> object:
+        """A new tensor beside those that are on a device, or else a NumPy array."""
+        if self._first is None and type_name != "bfloat16":
+            return np.empty(shape, type_name)
         if self._first is None:
-            return None
+            with contextlib.suppress(ImportError):
+                return np.empty(shape, importlib.import_module("ml_dtypes").bfloat16)
+            fault = "holds bf16, which NumPy lacks\n  hint: install ml_dtypes, or pass a PyTorch tensor in out="
+            raise Error("input", f"error: {name} {fault}")
         if not self._is_pytorchs(self._first):
             fault = "can be made on the device only by PyTorch\n  hint: pass an array in out="
             raise Error("input", f"error: {name} {fault}")
@@ -58,12 +64,28 @@ class Tensors:
                 with self._torch.cuda.stream(self._other):
                     value.copy_(copy)
 
+    def _capsule(self, value: Any) -> object:
+        if not hasattr(value, "__dlpack__"):
+            return value
+        options = {}
+        kind = value.__dlpack_device__()[0] if hasattr(value, "__dlpack_device__") else None
+        if kind in (_CUDA, _ROCM, _CUDA_MANAGED):
+            if self._first is None:
+                self._first = value
+            self.stream = self.stream or 0
+            # DLPack's number for CUDA's default stream is 1.
+            options["stream"] = self.stream if kind == _ROCM else max(self.stream, 1)
+        try:
+            return value.__dlpack__(**options, max_version=(1, 0))
+        except TypeError:
+            return value.__dlpack__(**options)
+
     def _is_pytorchs(self, value: object) -> bool:
         return self._torch is not None and isinstance(value, self._torch.Tensor)
 
     def _admit_pytorchs(self, name: str, value: Any, is_written: bool) -> object:
         if value.layout is not self._torch.strided:
-            return value
+            raise BufferError(f"its layout is {value.layout}")
         # DLPack cannot say that a tensor is lazily negated, and only PyTorch can copy one that is on a device.
         ready = value.resolve_neg()
         if value.is_cuda and value.ndim > 0 and value.shape[-1] > 1 and value.stride(-1) != 1:
@@ -73,7 +95,7 @@ class Tensors:
                 raise Error("input", f"error: {name} is written, and its strides make its cells overlap")
             self._copies.append((value, ready))
         if not value.is_cuda:
-            return ready
+            return self._torch.to_dlpack(ready)
         if self._current is None:
             self._choose_stream(value)
         if self._other is not None:

@@ -10,8 +10,6 @@ import warnings
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
-import numpy as np
-
 _BAR_WIDTH = 30
 _CLEAR_LINE = "\r\033[K"
 
@@ -37,6 +35,8 @@ def tuning_from(schedule: str, summary: str, report: str) -> Tuning:
 @contextlib.contextmanager
 def saved(arrays: Mapping[str, Any]) -> Iterator[dict[str, str]]:
     """A .npy file for each, while the context lasts."""
+    import numpy as np  # it takes longer to import than all the rest
+
     with contextlib.ExitStack() as stack:
         folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="plait-")) if arrays else ""
         paths = {name: os.path.join(folder, f"{number}.npy") for number, name in enumerate(arrays)}

@@ -10,6 +10,7 @@ namespace {
 
 // Stands in when there is no memory for another. Its text is short enough to need none.
 plait_diagnostic out_of_memory{"limit", "out of memory"};
+plait_diagnostic interrupted{"interrupted", "interrupted"};
 
 Error current_error() {
   try {
@@ -32,6 +33,8 @@ void report_exception(plait_diagnostic** diagnostic) noexcept {
     std::string text = error.render();
     text.pop_back();
     *diagnostic = new plait_diagnostic{to_string(error.kind).data(), std::move(text)};
+  } catch (const Interrupted&) {
+    *diagnostic = &interrupted;
   } catch (...) {
     *diagnostic = &out_of_memory;
   }
@@ -48,5 +51,5 @@ const char* plait_diagnostic_text(const plait_diagnostic* diagnostic) {
 }
 
 void plait_diagnostic_free(plait_diagnostic* diagnostic) {
-  if (diagnostic != &plait::out_of_memory) delete diagnostic;
+  if (diagnostic != &plait::out_of_memory && diagnostic != &plait::interrupted) delete diagnostic;
 }

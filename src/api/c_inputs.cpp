@@ -29,7 +29,7 @@ plait_context* plait_context_create(const char* target, int threads, plait_diagn
   return at_boundary(diagnostic, [&] {
     if (threads < 0 || threads > kMostThreads)
       throw Error(ErrorKind::Input, fmt::format("threads is {}, outside 0..{}", threads, kMostThreads), {},
-                  "with 0, OpenMP decides");
+                  "0 takes the default");
     return new plait_context{plait::targets_named(present(target, "target"), threads), threads};
   });
 }

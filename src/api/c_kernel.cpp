@@ -96,11 +96,10 @@ std::vector<int64_t> shape_of(const plait_kernel& kernel, Pointers arguments) {
 
 void call(const plait_kernel& kernel, Pointers arguments, const std::vector<int64_t>& shape = {}) {
   const Executable& code = kernel.versions.code_for(shape);
-  const int usual = kernel.threads > 0 ? thread_count() : 0;
-  if (usual != kernel.threads) set_thread_count(kernel.threads);
+  const int usual = set_thread_count(kernel.threads);
   plait_error error{};
   const int status = code.call(const_cast<void* const*>(arguments.data()), &error);
-  if (usual != kernel.threads) set_thread_count(usual);
+  set_thread_count(usual);
   if (status == PLAIT_OK) return;
   Error failure = kernel_error(status, error);
   if (failure.hint.empty()) failure.hint = hint_on_types(kernel, arguments, failure.message);

@@ -5,8 +5,7 @@
 #include <sstream>
 
 #include "api/boundary.h"
-#include "api/fork.h"
-#include "runtime/npy.h"
+#include "compile/argument_files.h"
 #include "tune/records.h"
 #include "tune/worker.h"
 
@@ -29,14 +28,11 @@ void add_input(const Algorithm& declared, const std::string& name, const std::st
   if (parameter == parameters.end() || parameter->kind == Parameter::Kind::Size ||
       (is_array && declared.buffers.at(name).kind == BufferKind::Output))
     throw Error(ErrorKind::Input, fmt::format("{} has no input called {}", declared.signature.name, name));
-  const Array array = read_npy(path);
+  const Array array = read_input(declared, *parameter, path, request.notes);
   if (is_array) {
     request.inputs.arrays.emplace(name, array);
-  } else if (array.shape().empty() && array.scalar() == parameter->scalar) {
-    request.inputs.scalars[name] = array.get(0);
   } else {
-    throw Error(ErrorKind::Input,
-                fmt::format("{} must be one {}, not {}", name, to_string(parameter->scalar), array.type_name()));
+    request.inputs.scalars[name] = array.get(0);
   }
 }
 
@@ -72,9 +68,6 @@ TuneHooks hooks_from(const plait_hooks& given) {
   return hooks;
 }
 
-// A worker's fork must wait for other threads' compilations, so it cannot itself count as one.
-void prepare_for_fork() { const auto at_once_released = hold_off_fork(); }
-
 }  // namespace
 }  // namespace plait
 
@@ -88,7 +81,6 @@ plait_tuning* plait_tune(const plait_context* context, const plait_module* modul
   return at_boundary(diagnostic, [&] {
     if (present(context, "context")->targets.size() > 1)
       throw Error(ErrorKind::Target, "tuning measures one target, and this context has several");
-    plait::prepare_for_fork();
     const plait::Module& held = present(module, "module")->module;
     const plait::Tuning tuning =
         plait::tune(held, plait::request_from(held, *present(config, "config")), context->targets[0],
@@ -111,10 +103,7 @@ const char* plait_tuning_emit(const plait_tuning* tuning, const char* form, plai
 void plait_tuning_free(plait_tuning* tuning) { delete tuning; }
 
 plait_worker* plait_worker_create(const char* setup, plait_diagnostic** diagnostic) {
-  return at_boundary(diagnostic, [&] {
-    plait::prepare_for_fork();
-    return new plait_worker{plait::Worker(present(setup, "setup"))};
-  });
+  return at_boundary(diagnostic, [&] { return new plait_worker{plait::Worker(present(setup, "setup"))}; });
 }
 
 const char* plait_worker_run(plait_worker* worker, const char* request, plait_diagnostic** diagnostic) {

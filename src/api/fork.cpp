@@ -6,6 +6,7 @@
 #include <mutex>
 
 #include "runtime/threads.h"
+#include "support/interrupts.h"
 
 namespace plait {
 namespace {
@@ -17,6 +18,7 @@ std::mutex entrance;
 void before_fork() {
   entrance.lock();
   compiling.lock();
+  wait_for_abandoned_work();
   end_worker_threads();
 }
 

@@ -6,7 +6,7 @@
 namespace plait {
 
 // While this is held, fork waits, so that no child inherits a lock of LLVM's that it can never have.
-// From the first call on, a thread that forks first ends its OpenMP workers, for which its child would wait forever.
+// From the first call on, a thread that forks first ends its workers, for which its child would wait forever.
 [[nodiscard]] std::shared_lock<std::shared_mutex> hold_off_fork();
 
 }  // namespace plait

@@ -13,6 +13,7 @@ namespace plait {
 
 Versions::Versions(Module module, BuildRequest request, std::vector<Target> targets, size_t most_shapes)
     : module_(std::move(module)), request_(std::move(request)), targets_(std::move(targets)) {
+  const InterruptScope interruptible;
   const auto no_fork = hold_off_fork();
   // One machine's winner is no answer for a library of several levels.
   if (request_.schedule.empty() && targets_.size() > 1) request_.schedule = "auto";
@@ -30,6 +31,7 @@ Versions::Versions(Module module, BuildRequest request, std::vector<Target> targ
 }
 
 Versions::Version Versions::compile(const SizeValues& sizes) const {
+  const InterruptScope interruptible;
   Version version{.request = request_};
   BuildRequest& request = version.request;
   request.sizes = sizes;
@@ -116,6 +118,7 @@ const std::string& Versions::emit(const std::string& form) {
   const std::scoped_lock lock(compiling_);
   Version& version = general();
   if (!version.emitted.contains(form)) {
+    const InterruptScope interruptible;
     PassTimes times;
     if (!version.build) version.build.emplace(version.module, version.request, targets_, times);
     version.emitted.emplace(form, version.build->emit(form, times));

@@ -126,6 +126,7 @@ Reply bench_command(Job& job) {
   reply.text += algorithm.exact ? "All give the same bits as " + reference + ".\n"
                                 : "All agree with " + reference + ", as far as relaxed numerics promise.\n";
   job.add_skipped(reply);
+  add_notes(reply, job.input_notes);
   if (!bundle) return reply;
   keep(job, candidates, reply, *bundle);
   reply.text += "Kept in " + options.bundle + ".\n";

@@ -58,6 +58,7 @@ Bundle::Bundle(const Job& job) : folder_(job.options.bundle) {
 
 void Bundle::write() const {
   const fs::path partial = fmt::format("{}.{}.partial", folder_, ::getpid());
+  const InterruptScope removed_first;
   std::error_code ignored;
   try {
     for (const auto& [name, contents] : files_) {
@@ -68,7 +69,7 @@ void Bundle::write() const {
   } catch (const fs::filesystem_error& failure) {
     fs::remove_all(partial, ignored);
     throw Error(ErrorKind::Io, fmt::format("cannot write the bundle {}: {}", folder_, failure.code().message()));
-  } catch (const Error&) {
+  } catch (...) {
     fs::remove_all(partial, ignored);
     throw;
   }

@@ -47,7 +47,6 @@ class Job {
   void check_destinations(const std::vector<std::string>& paths) const;
   // The --out arguments as names and paths, checked so that nothing fails after the kernel has run.
   [[nodiscard]] std::vector<std::pair<std::string, std::string>> outputs(const Algorithm& algorithm) const;
-  static void write_output(const Buffer& declared, const Array& array, const std::string& path);
 
   const Options& options;
   Module module;
@@ -56,6 +55,7 @@ class Job {
   Bindings bindings;
   SizeValues sizes;
   std::vector<std::string> random_inputs;  // those that read_inputs did not find
+  std::vector<std::string> input_notes;    // how it converted the others
   PassTimes times;
 
  private:

@@ -6,8 +6,9 @@
 #include <map>
 
 #include "cli/job.h"
+#include "compile/argument_files.h"
 #include "runtime/image.h"
-#include "runtime/npy.h"
+#include "support/files.h"
 #include "tune/numbers.h"
 
 namespace plait {
@@ -42,26 +43,11 @@ const Parameter& parameter_named(const Algorithm& algorithm, const std::string& 
               suggest(name, names, "its " + role + "s are"));
 }
 
-// An image's channels come last, unless only the first extent is a constant that can count them.
-bool is_planar(const Buffer& array) {
-  const auto counts_channels = [](const Expr& extent) { return extent.integer().value_or(5) <= 4; };
-  return array.rank() == 3 && counts_channels(array.extents[0]) && !counts_channels(array.extents[2]);
-}
-
-Array read_array(const Buffer& declared, const std::string& path) {
-  if (!is_image_path(path)) return read_npy(path);
-  const auto channels = declared.rank() == 3 ? declared.extents[is_planar(declared) ? 0 : 2].integer() : std::nullopt;
-  return read_image(path, declared.scalar, static_cast<int>(declared.rank()), channels, is_planar(declared));
-}
-
-template <typename Action>
-auto naming_the_argument(const std::string& name, const Action& action) {
-  try {
-    return action();
-  } catch (Error& error) {
-    error.message = name + ": " + error.message;
-    throw;
-  }
+// A number is taken for one, even if a file has its name.
+bool names_a_file(const std::string& text) {
+  std::error_code ignored;
+  return !number_from<double>(text) && text.find_first_of("./") != std::string::npos &&
+         (has_extension(text, ".npy") || std::filesystem::exists(text.substr(0, text.rfind(':')), ignored));
 }
 
 }  // namespace
@@ -80,18 +66,9 @@ Arguments Job::read_inputs() {
   for (const auto& [name, text] : pairs_of(options.inputs, "--in")) {
     const Parameter& parameter = parameter_named(declared, name, false);
     const bool is_array = parameter.kind == Parameter::Kind::Array;
-    if (text.ends_with(".npy") || (is_array && declared.buffers.at(name).rank() > 0)) {
-      const Array array = naming_the_argument(
-          name, [&] { return is_array ? read_array(declared.buffers.at(name), text) : read_npy(text); });
-      if (is_array) {
-        given.arrays.insert_or_assign(name, array);
-        continue;
-      }
-      if (!array.shape().empty() || array.scalar() != parameter.scalar) {
-        throw Error(ErrorKind::Input, fmt::format("{} is {}, but the kernel takes one {}", name, array.type_name(),
-                                                  to_string(parameter.scalar)));
-      }
-      give(parameter, array.get(0));
+    if (names_a_file(text) || (is_array && declared.buffers.at(name).rank() > 0)) {
+      const Array array = read_input(declared, parameter, text, input_notes);
+      is_array ? void(given.arrays.insert_or_assign(name, array)) : give(parameter, array.get(0));
     } else if (is_array) {
       given.arrays.insert_or_assign(name, Array(parameter.scalar, {}))
           .first->second.set(0, parse_scalar(parameter, text));
@@ -142,7 +119,7 @@ std::vector<std::pair<std::string, std::string>> Job::outputs(const Algorithm& a
   for (const auto& [name, path] : pairs) {
     parameter_named(algorithm, name, true);
     paths.push_back(path);
-    if (std::filesystem::path(path).has_extension() && !path.ends_with(".npy") && !is_image_path(path))
+    if (std::filesystem::path(path).has_extension() && !has_extension(path, ".npy") && !is_image_path(path))
       throw UsageError{fmt::format("--out writes .npy, .png and .jpg files, not '{}'", path)};
     const std::filesystem::path folder = std::filesystem::path(path).parent_path();
     std::error_code ignored;
@@ -152,12 +129,6 @@ std::vector<std::pair<std::string, std::string>> Job::outputs(const Algorithm& a
   }
   check_destinations(paths);
   return pairs;
-}
-
-void Job::write_output(const Buffer& declared, const Array& array, const std::string& path) {
-  naming_the_argument(declared.name, [&] {
-    is_image_path(path) ? write_image(path, array, is_planar(declared)) : write_npy(path, array);
-  });
 }
 
 }  // namespace plait

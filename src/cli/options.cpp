@@ -141,7 +141,9 @@ CLI::App* add_command(CLI::App& app, Options& options, const std::string& name, 
                    fmt::format("One of {}{} (default: host)", fmt::join(target_names(), ", "),
                                name == "compile" ? ", or x86 levels with commas between them" : ""))
       ->type_name("NAME");
-  command->add_option("--threads", options.threads, "How many threads (default: as OpenMP decides)")
+  command
+      ->add_option("--threads", options.threads,
+                   "How many threads (default: OMP_NUM_THREADS, or the cores that may be used)")
       ->type_name("N")
       ->check(CLI::Range(1, 4096).description(""));
   command->add_option("--registers", options.registers, "For riscv: how many registers of each class to allocate")
@@ -161,7 +163,7 @@ CLI::App* add_command(CLI::App& app, Options& options, const std::string& name, 
 void add_inputs(CLI::App* command, Options& options) {
   command
       ->add_option("--in", options.inputs,
-                   "An input: a .npy, .png or .jpg file, or a number. Those not given are random")
+                   "An input: a number, or a .npy, .npz, .safetensors, PNG or JPEG file. Those not given are random")
       ->type_name("NAME=VALUE")
       ->allow_extra_args(false);
 }

@@ -29,6 +29,11 @@ Json witness_json(const Witness& witness) {
 
 }  // namespace
 
+void add_notes(Reply& reply, const std::vector<std::string>& notes) {
+  for (const std::string& note : notes) reply.text += "note: " + note + "\n";
+  reply.fields.emplace_back("notes", Json::list(notes));
+}
+
 std::string success_json(const Reply& reply) {
   Json::Object fields = {{"ok", true}};
   fields.insert(fields.end(), reply.fields.begin(), reply.fields.end());

@@ -14,6 +14,9 @@ struct Reply {
   Json::Object fields;
 };
 
+// As lines of the text, and as the field "notes".
+void add_notes(Reply& reply, const std::vector<std::string>& notes);
+
 Json error_json(const Error& error, std::string_view kind);
 std::string success_json(const Reply& reply);
 std::string failure_json(const Error& error, std::string_view kind);

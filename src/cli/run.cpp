@@ -2,6 +2,7 @@
 #include <fmt/ranges.h>
 
 #include "cli/report.h"
+#include "compile/argument_files.h"
 #include "ir/interpreter.h"
 #include "support/files.h"
 
@@ -53,9 +54,7 @@ Reply run_command(Job& job) {
                {"compile_s", compile_seconds},
                {"run_s", run_seconds},
                {"cached", loaded.was_cached},
-               {"random_inputs", Json::list(job.random_inputs)},
-               {"notes", Json::list(chosen.notes)}}};
-  for (const std::string& note : chosen.notes) reply.text += "note: " + note + "\n";
+               {"random_inputs", Json::list(job.random_inputs)}}};
   reply.text += job.note_on_schedules();
   if (!job.random_inputs.empty()) reply.text += fmt::format("Random inputs: {}\n", fmt::join(job.random_inputs, ", "));
   const Figures counts = executable->emulated_counts();
@@ -79,9 +78,12 @@ Reply run_command(Job& job) {
   const std::string report = options.report.empty() ? "" : run_report(job, counts);
   FileBatch batch;
   if (!options.report.empty()) write_file(options.report, {report});
+  std::vector<std::string> notes = job.input_notes;
+  notes.insert(notes.end(), chosen.notes.begin(), chosen.notes.end());
   for (const auto& [name, path] : outputs)
-    Job::write_output(declared.buffers.at(name), arguments.arrays.at(name), path);
+    write_output(declared.buffers.at(name), arguments.arrays.at(name), path, notes);
   batch.commit();
+  add_notes(reply, notes);
   for (const auto& [name, array] : arguments.arrays) {
     const auto saved = std::ranges::find(outputs, name, &std::pair<std::string, std::string>::first);
     if (algorithm.buffers.at(name).is_mutable())

@@ -14,16 +14,32 @@ namespace {
 
 constexpr size_t kLargestExport = size_t{1} << 30;
 
+// A damaged file is kept under another name, for it may be one that PLAIT_RECORDS names by mistake.
+Reply clear_records(const std::string& path) {
+  try {
+    const int64_t removed = Records(path).clear();
+    return {fmt::format("Removed {} records from {}.\n", removed, path), {{"removed", removed}}};
+  } catch (const DamagedRecords&) {
+    std::string aside = path + ".damaged";
+    std::error_code failure;
+    for (int n = 2; std::filesystem::exists(aside, failure); ++n) aside = fmt::format("{}.damaged{}", path, n);
+    std::filesystem::rename(path, aside, failure);
+    if (failure) throw Error(ErrorKind::Io, fmt::format("cannot move {} away: {}", path, failure.message()));
+    std::filesystem::rename(path + "-journal", aside + "-journal", failure);
+    return {fmt::format("{} was damaged, and is now {}. There are no records.\n", path, aside),
+            {{"removed", int64_t{0}}, {"set_aside", aside}}};
+  }
+}
+
 }  // namespace
 
 Reply cache_command(const std::string& action) {
   const CodeCache cache = CodeCache::of_user();
-  if (!cache.why_off().empty())
+  const int64_t removed = action == "clear" ? cache.clear() : 0;
+  if (!cache.why_off().empty() && removed == 0)
     return {fmt::format("The cache is off: {}.\n", cache.why_off()), {{"off", cache.why_off()}}};
-  if (action == "clear") {
-    const int64_t removed = cache.clear();
+  if (action == "clear")
     return {fmt::format("Removed {} entries from {}.\n", removed, cache.folder()), {{"removed", removed}}};
-  }
   const bool verifies = action == "verify";
   Rows rows;
   Json::List entries;
@@ -66,11 +82,8 @@ Reply cache_command(const std::string& action) {
 Reply records_command(const std::string& action, const std::string& file) {
   const std::string path = Records::user_path();
   if (path.empty()) throw Error(ErrorKind::Io, "there are no records to use", {}, "set PLAIT_RECORDS to a file");
+  if (action == "clear") return clear_records(path);
   Records records(path);
-  if (action == "clear") {
-    const int64_t removed = records.clear();
-    return {fmt::format("Removed {} records from {}.\n", removed, path), {{"removed", removed}}};
-  }
   if (action == "import") {
     const int64_t added = records.import_text(read_file(file, kLargestExport), file);
     return {fmt::format("Added {} records to {}.\n", added, path), {{"added", added}}};

@@ -18,14 +18,9 @@ constexpr int kBarWidth = 30;
 constexpr double kRedrawSeconds = 0.1;
 constexpr const char* kClearLine = "\r\033[K";
 
-volatile std::sig_atomic_t is_interrupted = 0;
-
-// The first Ctrl-C ends the search, and the final is still held. A second ends the program.
-void catch_one_interrupt() {
-  struct sigaction action{};
-  action.sa_handler = [](int /*signal*/) { is_interrupted = 1; };
-  action.sa_flags = SA_RESETHAND | SA_RESTART;
-  ::sigaction(SIGINT, &action, nullptr);
+// With a handler, Ctrl-C only ends the search, and the winner so far is still printed.
+void outlive_interrupts() {
+  std::signal(SIGINT, [](int /*signal*/) {});
 }
 
 // A name that comes again starts another shape, which keeps the sizes that it does not give.
@@ -92,6 +87,7 @@ Reply tune_command(const Options& options, const TuneFlags& flags) {
   request.schedule = job.schedule_name();
   request.bindings = job.bindings;
   request.inputs = job.read_inputs();
+  request.notes = job.input_notes;
   request.shapes = shapes_of(job);
   request.dynamic = options.dynamic;
 
@@ -99,10 +95,10 @@ Reply tune_command(const Options& options, const TuneFlags& flags) {
   TuneHooks hooks;
   hooks.progress = [&](double spent, int64_t trials, double speedup) {
     display.draw(spent, trials, speedup);
-    return is_interrupted == 0;
+    return true;
   };
   hooks.alarm = [&](const std::string& text) { display.say(text + "\n"); };
-  catch_one_interrupt();
+  outlive_interrupts();
   const Tuning tuning = tune(job.module, request, job.target, Records::user_path(), hooks);
   const char* use = tuning.is_stored
                         ? "It is stored, for run and the libraries to take. To ship it, paste it into the file.\n"

@@ -238,10 +238,18 @@ std::vector<CodeCache::Entry> CodeCache::verify() const {
 }
 
 int64_t CodeCache::clear() const {
-  if (!why_off_.empty()) return 0;
+  if (folder_.empty()) return 0;
   int64_t removed = 0;
-  for (const File& file : files_in(folder_))
-    removed += ::unlink(file.path.c_str()) == 0 && file.path.extension() == ".code" ? 1 : 0;
+  const auto refuse = [&](const std::string& path) {
+    throw Error(ErrorKind::Io,
+                fmt::format("cannot clear the cache: {}: {}", path, std::generic_category().message(errno)), {},
+                "make that folder writable, or set XDG_CACHE_HOME to another");
+  };
+  if (::access(folder_.c_str(), R_OK | X_OK) != 0 && errno == EACCES) refuse(folder_);
+  for (const File& file : files_in(folder_)) {
+    if (::unlink(file.path.c_str()) != 0 && errno != ENOENT) refuse(file.path);
+    removed += file.path.extension() == ".code" ? 1 : 0;
+  }
   ::unlink((folder_ + "/counts").c_str());
   return removed;
 }

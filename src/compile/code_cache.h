@@ -43,7 +43,7 @@ class CodeCache {
   // The same, and sets aside those with faults.
   [[nodiscard]] std::vector<Entry> verify() const;
   [[nodiscard]] Counts counts() const { return add_to_counts({}); }
-  // Returns how many entries went.
+  // Returns how many entries went, even if the cache is off. Throws an io error if one has to stay.
   [[nodiscard]] int64_t clear() const;
 
  private:

@@ -6,6 +6,7 @@
 #include "compile/fingerprint.h"
 #include "compile/native.h"
 #include "ir/print.h"
+#include "runtime/threads.h"
 
 namespace plait {
 namespace {
@@ -21,7 +22,13 @@ class NativeExecutable final : public Executable {
         counters_(counts ? static_cast<int64_t*>(code_.address_of(std::string(kEntrySymbol) + "_counters")) : nullptr) {
   }
 
-  int call(void* const* arguments, plait_error* error) const override { return entry_(arguments, error); }
+  int call(void* const* arguments, plait_error* error) const override {
+    if constexpr (std::is_same_v<Code, LoadedLibrary>) {
+      const OpenMpThreads threads(code_.openmp(), thread_count());
+      return entry_(arguments, error);
+    }
+    return entry_(arguments, error);
+  }
   [[nodiscard]] int64_t* counters() const override { return counters_; }
 
  private:

@@ -2,16 +2,11 @@
 #include <fcntl.h>
 #include <fmt/format.h>
 #include <poll.h>
-#include <spawn.h>
 #include <sys/mman.h>
-#include <sys/prctl.h>
 #include <sys/resource.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include <array>
-#include <csignal>
-#include <cstring>
 #include <fstream>
 #include <iostream>
 #include <iterator>
@@ -20,15 +15,12 @@
 #include "explore/question.h"
 #include "runtime/threads.h"
 #include "support/descriptor.h"
+#include "support/process.h"
 
 namespace plait {
 namespace {
 
 constexpr size_t kLargestAnswer = 64 << 20;
-
-[[noreturn]] void cannot_start(int error) {
-  throw Error(ErrorKind::Io, "cannot start a child process: " + std::generic_category().message(error));
-}
 
 // What the process has mapped so far. A sanitizer's shadow makes that terabytes.
 rlim_t data_bytes() {
@@ -36,29 +28,6 @@ rlim_t data_bytes() {
   std::ifstream sizes("/proc/self/statm");
   for (rlim_t& count : pages) sizes >> count;
   return pages.back() * static_cast<rlim_t>(::sysconf(_SC_PAGESIZE));
-}
-
-// In a process group of its own, so that a C compiler that it starts ends with it.
-pid_t spawn(const std::string& input, const Descriptor& output) {
-  const Descriptor file(::memfd_create("question", MFD_CLOEXEC));
-  if (::pwrite(file.number(), input.data(), input.size(), 0) != std::ssize(input))
-    throw Error(ErrorKind::Io, "cannot pass the question to a child process");
-  posix_spawn_file_actions_t files;
-  posix_spawn_file_actions_init(&files);
-  posix_spawn_file_actions_adddup2(&files, file.number(), STDIN_FILENO);
-  posix_spawn_file_actions_adddup2(&files, output.number(), STDOUT_FILENO);
-  posix_spawn_file_actions_addclosefrom_np(&files, STDERR_FILENO + 1);
-  posix_spawnattr_t attributes;
-  posix_spawnattr_init(&attributes);
-  posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETPGROUP);
-  std::array<std::string, 3> words = {"plait", kExplorerChild, "--json"};
-  const std::array<char*, 4> pointers = {words[0].data(), words[1].data(), words[2].data(), nullptr};
-  pid_t child = 0;
-  const int failure = posix_spawn(&child, "/proc/self/exe", &files, &attributes, pointers.data(), environ);
-  posix_spawnattr_destroy(&attributes);
-  posix_spawn_file_actions_destroy(&files);
-  if (failure != 0) cannot_start(failure);
-  return child;
 }
 
 // Whether the line ended in time. The child need not have finished leaving.
@@ -83,14 +52,19 @@ std::string ask_child(const ExplorerSettings& settings, const Json& question) {
   const ChildLimits& limits = settings.limits;
   const std::string input = json_text(Json::Object{
       {"file", settings.file}, {"threads", settings.threads}, {"megabytes", limits.megabytes}, {"question", question}});
+  const Descriptor file(::memfd_create("question", MFD_CLOEXEC));
   std::array<int, 2> ends = {-1, -1};
-  if (::pipe2(ends.data(), O_CLOEXEC) != 0) cannot_start(errno);
+  if (::pwrite(file.number(), input.data(), input.size(), 0) != std::ssize(input) ||
+      ::pipe2(ends.data(), O_CLOEXEC) != 0)
+    throw Error(ErrorKind::Io, "cannot pass the question to a child process");
   const Descriptor answers(ends[0]);
-  const pid_t child = spawn(input, Descriptor(ends[1]));
+  Descriptor output(ends[1]);
+  const Process child({.command = {"/proc/self/exe", kExplorerChild, "--json"},
+                       .descriptors = {{STDIN_FILENO, file.number()}, {STDOUT_FILENO, output.number()}}},
+                      "the limit on processes may be reached");
+  output.close();
   std::string answer;
   const bool in_time = read_line(answers, limits.seconds, answer);
-  ::kill(-child, SIGKILL);
-  ::waitpid(child, nullptr, 0);
   if (!in_time)
     throw Error(ErrorKind::Limit, fmt::format("this takes longer than the limit of {} s", limits.seconds), {},
                 "choose smaller sizes, or start the explorer with a larger --time-limit");
@@ -102,14 +76,12 @@ std::string ask_child(const ExplorerSettings& settings, const Json& question) {
 }
 
 Json::Object answer_as_child() {
-  ::prctl(PR_SET_PDEATHSIG, SIGKILL);
+  settle_as_child();
   const Json input = parse_json(std::string(std::istreambuf_iterator<char>(std::cin), {}));
   const rlim_t bytes = data_bytes() + static_cast<rlim_t>(input["megabytes"].number() * 1e6);
   const rlimit memory{bytes, bytes};
-  const rlimit no_core{0, 0};
   // This fails only where the limit is lower already.
   ::setrlimit(RLIMIT_DATA, &memory);
-  ::setrlimit(RLIMIT_CORE, &no_core);
   if (const auto threads = static_cast<int>(input["threads"].number()); threads > 0) set_thread_count(threads);
   return answer(input["file"].text(), input["question"]);
 }

@@ -15,6 +15,8 @@ constexpr const char* kExplorerChild = "explore-child";
 // A target that only the explorer has: a model, with no back end.
 constexpr const char* kGpuDescription = "gpu-96k";
 
+constexpr size_t kLargestText = 1 << 20;
+
 struct ChildLimits {
   double seconds = 0;
   int64_t megabytes = 0;

@@ -1,5 +1,11 @@
-pkg_check_modules(httplib REQUIRED IMPORTED_TARGET cpp-httplib)
-target_link_libraries(plait PRIVATE PkgConfig::httplib)
+# Debian compiles cpp-httplib as a library. Elsewhere it is a header alone.
+find_path(HTTPLIB_HEADER httplib.h)
+cmake_dependent_option(PLAIT_EXPLORER "Build the explorer's server" ON HTTPLIB_HEADER OFF)
+target_compile_definitions(plait_command PRIVATE PLAIT_EXPLORER=$<BOOL:${PLAIT_EXPLORER}>)
+pkg_check_modules(httplib QUIET IMPORTED_TARGET cpp-httplib)
+if(PLAIT_EXPLORER AND httplib_FOUND)
+  target_link_libraries(plait_command PUBLIC PkgConfig::httplib)
+endif()
 
 # The page and the example that it opens on are built into the command.
 file(GLOB explorer_files CONFIGURE_DEPENDS ${CMAKE_CURRENT_LIST_DIR}/page/*)

@@ -2,6 +2,9 @@
 
 #include <fmt/format.h>
 
+#include "explore/explorer.h"
+#include "support/files.h"
+
 namespace plait {
 namespace {
 
@@ -29,6 +32,10 @@ std::string opening_example() {
   return
 #include "explorer/matmul.plait.inc"
       ;
+}
+
+std::string explored_text(const std::string& file) {
+  return file.empty() ? opening_example() : read_file(file, kLargestText);
 }
 
 }  // namespace plait

@@ -1,4 +1,5 @@
 // The page compiles and runs what it is sent, so only the person who started the server may reach it.
+#if PLAIT_EXPLORER
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 #include <httplib.h>
@@ -10,13 +11,11 @@
 #include "cli/reply.h"
 #include "explore/explorer.h"
 #include "explore/page.h"
-#include "support/files.h"
 
 namespace plait {
 namespace {
 
 constexpr const char* kLoopback = "127.0.0.1";
-constexpr size_t kLargestText = 1 << 20;
 constexpr size_t kLargestQuestion = 4 * kLargestText;
 // With a parameter, httplib does not spend time on compressing it.
 constexpr const char* kJsonType = "application/json; charset=utf-8";
@@ -63,10 +62,6 @@ void respond(httplib::Response& response, const std::function<std::string()>& an
 
 }  // namespace
 
-std::string explored_text(const std::string& file) {
-  return file.empty() ? opening_example() : read_file(file, kLargestText);
-}
-
 void serve_explorer(const ExplorerSettings& settings, const std::function<void(const std::string&)>& announce) {
   explored_text(settings.file);
   const std::string token = random_word();
@@ -108,6 +103,9 @@ void serve_explorer(const ExplorerSettings& settings, const std::function<void(c
           {.fields = {{"file", settings.file}, {"text", explored_text(settings.file)}, {"choices", settings.opening}}});
     });
   });
+  server.Get("/alive", [](const httplib::Request& /*request*/, httplib::Response& response) {
+    response.set_content(success_json({}), kJsonType);
+  });
   std::mutex measuring;
   server.Post("/ask", [&](const httplib::Request& request, httplib::Response& response) {
     respond(response, [&] {
@@ -122,3 +120,13 @@ void serve_explorer(const ExplorerSettings& settings, const std::function<void(c
 }
 
 }  // namespace plait
+#else
+#include "explore/explorer.h"
+#include "support/error.h"
+
+void plait::serve_explorer(const ExplorerSettings& /*settings*/,
+                           const std::function<void(const std::string&)>& /*announce*/) {
+  throw Error(ErrorKind::Target, "this Plait was built without the explorer's server", {},
+              "install cpp-httplib and build it again with PLAIT_EXPLORER on, or use the wheel");
+}
+#endif

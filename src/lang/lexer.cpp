@@ -1,6 +1,7 @@
 #include "lang/lexer.h"
 
 #include <fmt/format.h>
+#include <llvm/Support/ConvertUTF.h>
 
 #include <algorithm>
 #include <array>
@@ -58,17 +59,13 @@ bool is_hex_digit(char c) { return is_digit(c) || (c >= 'a' && c <= 'f') || (c >
 bool is_word_part(char c) { return is_letter(c) || is_digit(c); }
 
 // The character that `text` starts with, by its number, since it may be invisible or look like another.
+// Empty if this is not UTF-8 text.
 std::string first_character(std::string_view text) {
-  const auto lead = static_cast<uint8_t>(text[0]);
-  if (lead > ' ' && lead < 0x7f) return fmt::format("'{}'", text[0]);
-  const size_t length = std::countl_one(lead);
-  bool is_utf8 = length != 1 && length <= std::min<size_t>(text.size(), 4);
-  uint32_t code = lead & (0x7f >> length);
-  for (size_t i = 1; is_utf8 && i < length; ++i) {
-    is_utf8 = (text[i] & 0xc0) == 0x80;
-    code = (code << 6) | (text[i] & 0x3f);
-  }
-  return is_utf8 ? fmt::format("character U+{:04X}", code) : fmt::format("byte 0x{:02x}, which is not UTF-8", lead);
+  if (text[0] > ' ' && text[0] < 0x7f) return fmt::format("'{}'", text[0]);
+  const auto* at = reinterpret_cast<const llvm::UTF8*>(text.data());
+  llvm::UTF32 code = 0;
+  llvm::convertUTF8Sequence(&at, at + text.size(), &code, llvm::strictConversion);
+  return code == 0 ? "" : fmt::format("character U+{:04X}", code);
 }
 
 class Lexer {
@@ -76,10 +73,6 @@ class Lexer {
   explicit Lexer(std::shared_ptr<const SourceFile> file) : file_(std::move(file)), text_(file_->text) {}
 
   std::vector<Token> run() {
-    if (text_.starts_with("\xff\xfe") || text_.starts_with("\xfe\xff") ||
-        text_.substr(0, 2).find('\0') != std::string_view::npos) {
-      throw Error(ErrorKind::Syntax, "the file is UTF-16, not UTF-8", {file_, 0, 0}, "save it as UTF-8");
-    }
     while (true) {
       const bool starts_line = skip_blanks() || tokens_.empty();
       const size_t begin = at_;
@@ -193,7 +186,10 @@ class Lexer {
       }
     }
     if (kSingles.find(peek()) == std::string_view::npos) {
-      fail(at_, at_ + 1, "unexpected " + first_character(rest),
+      const std::string character = first_character(rest);
+      if (character.empty())
+        fail(at_, at_ + 1, "the file is not UTF-8 text", "if it is in UTF-16 or Latin-1, save it as UTF-8");
+      fail(at_, at_ + 1, "unexpected " + character,
            "names, numbers and operators are ASCII; other characters belong in comments and paths");
     }
     ++at_;

@@ -1,7 +1,7 @@
 // Image formats in memory. Pixels are u8[H, W, C] or u16[H, W, C], with one to four channels.
 #pragma once
 
-#include <csetjmp>
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -9,25 +9,26 @@
 
 namespace plait {
 
-Array decode_png(std::string_view bytes);
+struct Picture {
+  Array pixels;
+  std::optional<Array> indices;  // into its palette, as u8[H, W, 1]
+  std::string exif;              // from its TIFF header on
+};
+
+// Both libraries let a handler of errors leave by an exception.
+Picture decode_png(std::string_view bytes);
 std::string encode_png(const Array& pixels);
 
 // Only u8, and only one channel or three.
-Array decode_jpeg(std::string_view bytes);
+Picture decode_jpeg(std::string_view bytes);
 std::string encode_jpeg(const Array& pixels);
 
-// Runs calls to a C library that reports errors by a longjmp to `landing`, and says whether they finished.
-// The jump skips destructors, so `calls` must create nothing that has one.
-template <typename Calls>
-bool finishes(std::jmp_buf& landing, const Calls& calls) {
-  if (setjmp(landing) != 0) return false;  // NOLINT(modernize-avoid-setjmp-longjmp): exceptions must not cross C
-  calls();
-  return true;
-}
-
-// Ends the `calls` that finishes() is running.
-[[noreturn]] inline void abandon(std::jmp_buf& landing) {
-  std::longjmp(landing, 1);  // NOLINT(modernize-avoid-setjmp-longjmp)
+// Where each row of the pixels starts.
+inline std::vector<unsigned char*> rows_of(const Array& pixels) {
+  std::vector<unsigned char*> rows(pixels.shape()[0]);
+  for (size_t y = 0; y < rows.size(); ++y)
+    rows[y] = reinterpret_cast<unsigned char*>(pixels.data()) + (y * (pixels.bytes() / rows.size()));
+  return rows;
 }
 
 }  // namespace plait

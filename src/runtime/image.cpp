@@ -1,13 +1,14 @@
 #include "runtime/image.h"
 
 #include <fmt/format.h>
+#include <libexif/exif-data.h>
 
 #include <algorithm>
 #include <array>
-#include <cctype>
 #include <cmath>
-#include <filesystem>
+#include <cstring>
 
+#include "runtime/array_files.h"
 #include "runtime/codecs.h"
 #include "support/error.h"
 #include "support/files.h"
@@ -41,16 +42,10 @@ Layout layout_of(const Shape& shape, bool planar) {
   return planar ? Layout{shape[1], shape[2], shape[0], true} : Layout{shape[0], shape[1], shape[2], false};
 }
 
-std::string extension_of(const std::string& path) {
-  std::string extension = std::filesystem::path(path).extension().string();
-  for (char& letter : extension) letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
-  return extension;
-}
-
 void check_type(Scalar scalar, int rank) {
-  if (scalar != Scalar::U8 && scalar != Scalar::U16 && !is_float(scalar)) {
+  if (scalar != Scalar::U8 && scalar != Scalar::U16 && scalar != Scalar::Bool && !is_float(scalar)) {
     throw Error(ErrorKind::Input, fmt::format("an image's elements cannot be {}", to_string(scalar)), {},
-                "use u8, u16 or a float type, or a .npy file");
+                "use u8, u16, bool or a float type, or a .npy file");
   }
   if (rank != 2 && rank != 3) {
     throw Error(ErrorKind::Input, fmt::format("an image has rank 2 or 3, not {}", rank), {}, "use a .npy file");
@@ -63,7 +58,7 @@ void check_channels(int64_t channels, bool planar) {
               fmt::format("the array is taken to be {}", planar ? "[C, H, W]" : "[H, W, C]"));
 }
 
-double white_of(Scalar scalar) { return scalar == Scalar::U8 ? 255 : 65535; }
+double white_of(Scalar scalar) { return static_cast<double>(highest_of(scalar)); }
 
 double get_sample(const Array& array, int64_t position) {
   if (!is_float(array.scalar())) return static_cast<double>(array.get(position)) / white_of(array.scalar());
@@ -105,10 +100,73 @@ Array convert(const Array& source, const Layout& from, Scalar scalar, int rank, 
   return result;
 }
 
-Array decode(std::string_view bytes) {
-  if (bytes.starts_with("\x89PNG")) return decode_png(bytes);
-  if (bytes.starts_with("\xFF\xD8")) return decode_jpeg(bytes);
-  throw Error(ErrorKind::Input, "this is neither a PNG nor a JPEG", {}, "convert the image to one of them");
+// From 1, which is upright, to 8.
+int orientation_in(const std::string& exif) {
+  const std::string marked = std::string("Exif\0\0", 6) + exif;
+  const std::unique_ptr<ExifData, void (*)(ExifData*)> data(
+      exif_data_new_from_data(reinterpret_cast<const unsigned char*>(marked.data()), marked.size()), exif_data_unref);
+  const ExifEntry* entry = data ? exif_content_get_entry(data->ifd[EXIF_IFD_0], EXIF_TAG_ORIENTATION) : nullptr;
+  const bool is_sound = entry != nullptr && entry->format == EXIF_FORMAT_SHORT && entry->size >= 2;
+  const int orientation = is_sound ? exif_get_short(entry->data, exif_data_get_byte_order(data.get())) : 1;
+  return orientation >= 1 && orientation <= 8 ? orientation : 1;
+}
+
+Array upright(const Array& pixels, int orientation) {
+  const Layout from = layout_of(pixels.shape(), false);
+  const bool transposes = orientation > 4;
+  const bool mirrors_x = orientation == 2 || orientation == 3 || orientation >= 7;
+  const bool mirrors_y = orientation == 3 || orientation == 4 || orientation == 6 || orientation == 7;
+  Array result(pixels.scalar(), transposes ? Shape{from.width, from.height, from.channels} : pixels.shape());
+  const int64_t bytes = from.channels * bytes_of(pixels.scalar());
+  for (int64_t pixel = 0; pixel < from.height * from.width; ++pixel) {
+    const int64_t y = mirrors_y ? from.height - 1 - (pixel / from.width) : pixel / from.width;
+    const int64_t x = mirrors_x ? from.width - 1 - (pixel % from.width) : pixel % from.width;
+    const int64_t place = transposes ? (x * from.height) + y : (y * from.width) + x;
+    std::memcpy(result.data() + (place * bytes), pixels.data() + (pixel * bytes), bytes);
+  }
+  return result;
+}
+
+// A mask is true wherever it is neither black nor transparent. If it has shades, as smooth edges or a JPEG give it,
+// it is cut at half of its brightest.
+Array mask_of(const Array& pixels, std::vector<std::string>& notes) {
+  const Layout layout = layout_of(pixels.shape(), false);
+  std::vector<double> levels;
+  std::vector<double> alphas;
+  for (int64_t pixel = 0; pixel < layout.height * layout.width; ++pixel) {
+    const Colour colour = get_pixel(pixels, layout, pixel);
+    levels.push_back(std::max({colour[0], colour[1], colour[2]}) * alphas.emplace_back(colour[3]));
+  }
+  if (std::ranges::max(levels) == 0 && std::ranges::min(alphas) < 1) {
+    notes.emplace_back("taken from the alpha channel, for the image is all black");
+    levels = alphas;
+  }
+  const double brightest = std::ranges::max(levels);
+  if (std::ranges::any_of(levels, [&](double level) { return level != 0 && level != brightest; }))
+    notes.emplace_back("made true where the image has more than half of its greatest brightness");
+  Array mask(Scalar::Bool, {layout.height, layout.width, 1});
+  for (int64_t i = 0; i < mask.count(); ++i) mask.set(i, 2 * levels[i] > brightest ? 1 : 0);
+  return mask;
+}
+
+// One channel of an image with a palette may mean its indices, as labels do, or the brightness of its colours.
+void refuse_if_ambiguous(const Picture& picture, const Array& indices, Scalar scalar, std::vector<std::string>& notes) {
+  const Layout layout = layout_of(picture.pixels.shape(), false);
+  std::vector<std::string> ignored;
+  const Array mask = scalar == Scalar::Bool ? mask_of(picture.pixels, ignored) : Array(scalar, {});
+  bool is_grey = true;
+  bool agrees = true;
+  for (int64_t pixel = 0; pixel < indices.count(); ++pixel) {
+    const auto channel = [&](int64_t c) { return picture.pixels.get(layout.position(pixel, c)); };
+    is_grey = is_grey && channel(0) == channel(1) && channel(0) == channel(2);
+    agrees = agrees && (scalar == Scalar::Bool ? mask.get(pixel) == std::min<int64_t>(indices.get(pixel), 1)
+                                               : is_grey && channel(0) == indices.get(pixel));
+  }
+  if (agrees) return;
+  if (!is_grey && !is_float(scalar))
+    throw Error(ErrorKind::Input, "it has a palette, so one channel could be its indices or its brightness", {},
+                "write FILE:indices or FILE:brightness");
+  notes.emplace_back("given the brightness of the image's palette; FILE:indices gives the indices");
 }
 
 std::string encode(const std::string& path, const Array& array, bool planar) {
@@ -121,7 +179,7 @@ std::string encode(const std::string& path, const Array& array, bool planar) {
   if (array.count() == 0) {
     throw Error(ErrorKind::Input, fmt::format("{} has no pixels", array.type_name()), {}, "use a .npy file");
   }
-  if (extension_of(path) != ".png") {
+  if (!has_extension(path, ".png")) {
     return encode_jpeg(convert(array, layout, Scalar::U8, 3, layout.has_colour() ? 3 : 1, false));
   }
   const Scalar sample = array.scalar() == Scalar::U16 ? Scalar::U16 : Scalar::U8;
@@ -131,23 +189,37 @@ std::string encode(const std::string& path, const Array& array, bool planar) {
 }  // namespace
 
 bool is_image_path(const std::string& path) {
-  const std::string extension = extension_of(path);
-  return extension == ".png" || extension == ".jpg" || extension == ".jpeg";
+  return has_extension(path, ".png") || has_extension(path, ".jpg") || has_extension(path, ".jpeg");
 }
 
-Array read_image(const std::string& path, Scalar scalar, int rank, std::optional<int64_t> channels, bool planar) {
-  const std::string bytes = read_file(path, physical_memory() / 2);
-  try {
-    check_type(scalar, rank);
-    const Array pixels = decode(bytes);
-    const Layout layout = layout_of(pixels.shape(), false);
-    const int64_t wanted = rank == 2 ? 1 : channels.value_or(layout.channels);
-    check_channels(wanted, planar);
-    return convert(pixels, layout, scalar, rank, wanted, planar);
-  } catch (Error& error) {
-    error.message = fmt::format("cannot read {}: {}", path, error.message);
-    throw;
+bool is_image(std::string_view bytes) { return bytes.starts_with("\x89PNG") || bytes.starts_with("\xFF\xD8"); }
+
+Array parse_image(std::string_view bytes, const WantedArray& wanted, std::vector<std::string>& notes) {
+  Picture picture = bytes[1] == 'P' ? decode_png(bytes) : decode_jpeg(bytes);
+  const bool takes_indices = wanted.part == "indices";
+  if (!wanted.part.empty() && wanted.part != "brightness" && !(takes_indices && picture.indices))
+    throw Error(ErrorKind::Input, "the image has no part called " + wanted.part, {},
+                "one with a palette has indices and brightness");
+  const bool is_single = wanted.rank == 2 || !wanted.part.empty() || wanted.scalar == Scalar::Bool;
+  const int64_t own = is_single ? 1 : picture.pixels.shape()[2];
+  const int64_t channels = wanted.rank == 2 ? 1 : wanted.channels.value_or(own);
+  if (picture.indices && channels == 1 && wanted.part.empty())
+    refuse_if_ambiguous(picture, *picture.indices, wanted.scalar, notes);
+  check_type(takes_indices ? Scalar::U8 : wanted.scalar, wanted.rank);
+  check_channels(channels, wanted.planar);
+  Array pixels = takes_indices && picture.indices ? *picture.indices : picture.pixels;
+  if (const int orientation = orientation_in(picture.exif); orientation != 1) {
+    notes.emplace_back("turned upright, as the image's EXIF orientation says");
+    pixels = upright(pixels, orientation);
   }
+  if (wanted.scalar == Scalar::Bool && takes_indices) {
+    for (int64_t i = 0; i < pixels.count(); ++i) pixels.set(i, std::min<int64_t>(pixels.get(i), 1));
+  } else if (wanted.scalar == Scalar::Bool) {
+    pixels = mask_of(pixels, notes);
+  }
+  const Scalar scalar = takes_indices ? Scalar::U8 : wanted.scalar;
+  return converted(convert(pixels, layout_of(pixels.shape(), false), scalar, wanted.rank, channels, wanted.planar),
+                   wanted.scalar);
 }
 
 void write_image(const std::string& path, const Array& array, bool planar) {

@@ -22,7 +22,7 @@ constexpr size_t kHeaderAlignment = 64;
 constexpr size_t kHighestRank = 64;  // NumPy's own limit
 // In the order of Scalar.
 constexpr std::array<std::string_view, 14> kDtypes = {"b1", "i1", "i2", "i4", "i8", "u1", "u2",
-                                                      "u4", "u8", "f2", "",   "f4", "f8", "i8"};
+                                                      "u4", "u8", "f2", "V2", "f4", "f8", "i8"};
 
 struct Header {
   Scalar scalar = Scalar::F32;
@@ -43,7 +43,7 @@ struct Header {
 // Reads the Python dictionary that describes the array.
 class HeaderParser {
  public:
-  explicit HeaderParser(std::string_view text) : rest_(text) {}
+  HeaderParser(std::string_view text, bool takes_bf16) : rest_(text), takes_bf16_(takes_bf16) {}
 
   Header parse() {
     std::vector<std::string_view> missing = {"descr", "fortran_order", "shape"};
@@ -112,7 +112,7 @@ class HeaderParser {
     if (dtype.size() < 2 || dtype.size() > 32 || !std::ranges::all_of(dtype, is_printable)) fail("a dtype");
     const bool has_order = dtype.find_first_of("<>|=") == 0;
     const auto* found = std::ranges::find(kDtypes, dtype.substr(has_order ? 1 : 0));
-    if (found == kDtypes.end()) unsupported(fmt::format("the dtype '{}'", dtype));
+    if (found == kDtypes.end() || (*found == "V2" && !takes_bf16_)) unsupported(fmt::format("the dtype '{}'", dtype));
     header_.scalar = static_cast<Scalar>(found - kDtypes.begin());
     header_.big_endian = dtype[0] == '>';
   }
@@ -131,6 +131,7 @@ class HeaderParser {
   }
 
   std::string_view rest_;
+  bool takes_bf16_;
   Header header_;
 };
 
@@ -143,17 +144,14 @@ std::string_view take(std::string_view& bytes, size_t count, std::string_view pa
   return taken;
 }
 
-Header take_header(std::string_view& bytes) {
-  if (bytes.starts_with("PK\x03\x04")) {
-    throw Error(ErrorKind::Input, "this is a .npz archive, not a .npy file", {}, "save one array with numpy.save");
-  }
-  if (!kMagic.starts_with(bytes.substr(0, kMagic.size()))) damaged("this is not a .npy file");
+Header take_header(std::string_view& bytes, bool takes_bf16) {
+  if (!is_npy(bytes)) damaged("this is not a .npy file");
   const int version = static_cast<uint8_t>(take(bytes, kMagic.size() + 2, "signature")[kMagic.size()]);
   if (version < 1 || version > 3) damaged(fmt::format("version {} of the .npy format is not supported", version));
   const std::string_view field = take(bytes, version == 1 ? 2 : 4, "header length");
   uint32_t length = 0;
   std::memcpy(&length, field.data(), field.size());
-  return HeaderParser(take(bytes, length, "header")).parse();
+  return HeaderParser(take(bytes, length, "header"), takes_bf16).parse();
 }
 
 // In Fortran order the first index changes fastest.
@@ -194,8 +192,10 @@ std::string format_header(const Array& array) {
 
 }  // namespace
 
-Array parse_npy(std::string_view bytes) {
-  const Header header = take_header(bytes);
+bool is_npy(std::string_view bytes) { return kMagic.starts_with(bytes.substr(0, kMagic.size())); }
+
+Array parse_npy(std::string_view bytes, bool takes_bf16) {
+  const Header header = take_header(bytes, takes_bf16);
   // What follows the data is ignored, as NumPy ignores it: a file may hold several arrays end to end.
   const std::string_view data = take(bytes, checked_bytes(header.scalar, header.shape), "data");
   Array array(header.scalar, header.shape);
@@ -213,22 +213,7 @@ Array parse_npy(std::string_view bytes) {
   return array;
 }
 
-Array read_npy(const std::string& path) {
-  // The file and the array are in memory together.
-  const std::string bytes = read_file(path, physical_memory() / 2);
-  try {
-    return parse_npy(bytes);
-  } catch (Error& error) {
-    error.message = fmt::format("cannot read {}: {}", path, error.message);
-    throw;
-  }
-}
-
 void write_npy(const std::string& path, const Array& array) {
-  if (array.scalar() == Scalar::BF16) {
-    throw Error(ErrorKind::Input, fmt::format("cannot write {}: .npy files cannot hold bf16", path), {},
-                "cast the array to f32, which holds every bf16 exactly");
-  }
   if (array.shape().size() > kHighestRank) {
     throw Error(ErrorKind::Limit,
                 fmt::format("cannot write {}: NumPy allows at most {} dimensions", path, kHighestRank));

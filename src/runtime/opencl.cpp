@@ -1,4 +1,5 @@
 // OpenCL 1.2, on the first GPU that keeps subnormals, or else the first device of any kind that does.
+#if PLAIT_OPENCL
 #define CL_TARGET_OPENCL_VERSION 120
 #include <CL/cl.h>
 #include <fmt/format.h>
@@ -187,3 +188,12 @@ std::unique_ptr<DeviceCode> opencl_code(std::string source, std::string symbol) 
 }
 
 }  // namespace plait
+#else
+#include "runtime/device.h"
+#include "support/error.h"
+
+std::unique_ptr<plait::DeviceCode> plait::opencl_code(std::string /*source*/, std::string /*symbol*/) {
+  throw Error(ErrorKind::Target, "this Plait was built without OpenCL", {},
+              "install OpenCL's headers and build it again with PLAIT_OPENCL on, or use --target simt");
+}
+#endif

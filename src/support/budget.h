@@ -5,6 +5,7 @@
 #include <cstdint>
 
 #include "support/error.h"
+#include "support/interrupts.h"
 
 namespace plait {
 
@@ -17,10 +18,11 @@ class WorkBudget {
   WorkBudget(const WorkBudget&) = delete;
   WorkBudget& operator=(const WorkBudget&) = delete;
 
-  // Throws a limit error once the innermost budget is used up.
+  // Throws a limit error once the innermost budget is used up. This is also where Ctrl-C ends a compilation.
   static void spend(int64_t steps = 1) {
     remaining -= steps;
     if (remaining < 0) run_out();
+    check_interrupt();
   }
   // For work that is already done. The next spend() throws if it was too much.
   static void charge(int64_t steps) noexcept { remaining -= steps; }

@@ -2,10 +2,10 @@
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
+#include <llvm/ADT/StringRef.h>
 
 #include <algorithm>
 #include <array>
-#include <numeric>
 #include <span>
 
 namespace plait {
@@ -33,20 +33,6 @@ std::string quote_line(const Span& span, bool colour) {
   const size_t width = count_characters(text.substr(span.begin, std::min(span.end, stop) - span.begin));
   return fmt::format("  {}\n  {}{}{}{}\n", line, std::string(span.column() - 1, ' '), colour ? "\033[1;32m" : "",
                      std::string(std::max<size_t>(width, 1), '^'), colour ? "\033[0m" : "");
-}
-
-size_t edit_distance(std::string_view a, std::string_view b) {
-  std::vector<size_t> row(b.size() + 1);
-  std::iota(row.begin(), row.end(), 0);
-  for (const char letter : a) {
-    size_t diagonal = row[0]++;
-    for (size_t j = 1; j <= b.size(); ++j) {
-      const size_t replaced = diagonal + (letter == b[j - 1] ? 0 : 1);
-      diagonal = row[j];
-      row[j] = std::min({replaced, row[j] + 1, row[j - 1] + 1});
-    }
-  }
-  return row.back();
 }
 
 }  // namespace
@@ -92,7 +78,7 @@ void internal_error(const std::string& message) {
 
 std::string suggest(std::string_view word, const std::vector<std::string>& candidates, std::string_view list_intro) {
   if (candidates.empty()) return "";
-  const auto distance = [word](const std::string& candidate) { return edit_distance(word, candidate); };
+  const auto distance = [word](const std::string& candidate) { return llvm::StringRef(word).edit_distance(candidate); };
   const std::string& closest = *std::ranges::min_element(candidates, {}, distance);
   if (word.size() > 2 && distance(closest) <= (word.size() + 2) / 3) return fmt::format("did you mean {}?", closest);
   if (list_intro.empty()) return "";

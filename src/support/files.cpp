@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <fmt/format.h>
+#include <llvm/ADT/StringRef.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -23,6 +24,8 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr int kMostLinks = 40;
+// Between two checks for Ctrl-C.
+constexpr size_t kLongestWrite = size_t{1} << 24;
 constexpr size_t kSmallestRead = size_t{1} << 16;
 
 thread_local FileBatch* open_batch = nullptr;
@@ -38,7 +41,8 @@ thread_local FileBatch* open_batch = nullptr;
 bool write_all(int descriptor, const std::vector<std::string_view>& pieces) {
   for (std::string_view rest : pieces) {
     while (!rest.empty()) {
-      const ssize_t written = ::write(descriptor, rest.data(), rest.size());
+      check_interrupt();
+      const ssize_t written = ::write(descriptor, rest.data(), std::min(rest.size(), kLongestWrite));
       if (written < 0 && errno != EINTR) return false;
       if (written > 0) rest.remove_prefix(written);
     }
@@ -80,6 +84,10 @@ int create_beside(const fs::path& target, fs::path& temporary) {
 }
 
 }  // namespace
+
+bool has_extension(const std::string& path, std::string_view extension) {
+  return llvm::StringRef(path).ends_with_insensitive(extension);
+}
 
 std::string read_file(const std::string& path, size_t most_bytes) {
   const Descriptor file(::open(path.c_str(), O_RDONLY | O_CLOEXEC));

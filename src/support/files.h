@@ -6,7 +6,12 @@
 #include <string_view>
 #include <vector>
 
+#include "support/interrupts.h"
+
 namespace plait {
+
+// In any case of letters.
+bool has_extension(const std::string& path, std::string_view extension);
 
 // Throws an io error if the file cannot be read, and a limit error if it holds more than `most_bytes`.
 std::string read_file(const std::string& path, size_t most_bytes);
@@ -32,6 +37,7 @@ class FileBatch {
     std::string target;
   };
 
+  InterruptScope removed_first_;
   std::vector<Prepared> prepared_;
   FileBatch* outer_;
 };

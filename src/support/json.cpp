@@ -1,6 +1,7 @@
 #include "support/json.h"
 
 #include <algorithm>
+#include <cmath>
 #include <nlohmann/json.hpp>
 
 #include "support/error.h"
@@ -18,54 +19,24 @@ const T& held_or_empty(const Json& json) {
   return json.is<T>() ? std::get<T>(json.value) : kEmpty;
 }
 
-class Writer {
- public:
-  explicit Writer(bool indented) : indented_(indented) {}
-
-  void write(const Json& json) {
-    std::visit([this](const auto& held) { write_held(held); }, json.value);
-  }
-
-  std::string text;
-
- private:
-  template <typename T>
-  void write_held(const T& scalar) {
-    text += nlohmann::json(scalar).dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
-  }
-  void write_held(const Json::List& list) {
-    write_each(list, "[]", [this](const Json& item) { write(item); });
-  }
-  void write_held(const Json::Object& object) {
-    write_each(object, "{}", [this](const auto& field) {
-      write_held(field.first);
-      text += indented_ ? ": " : ":";
-      write(field.second);
-    });
-  }
-
-  template <typename Items, typename Write>
-  void write_each(const Items& items, std::string_view brackets, const Write& write_one) {
-    text += brackets[0];
-    ++depth_;
-    for (const auto& item : items) {
-      if (&item != items.data()) text += ',';
-      break_line();
-      write_one(item);
+nlohmann::ordered_json converted(const Json& json) {
+  const auto convert = []<typename T>(const T& held) -> nlohmann::ordered_json {
+    if constexpr (std::is_same_v<T, Json::List>) {
+      nlohmann::ordered_json::array_t items;
+      std::ranges::transform(held, std::back_inserter(items), converted);
+      return items;
+    } else if constexpr (std::is_same_v<T, Json::Object>) {
+      nlohmann::ordered_json::object_t fields;
+      for (const auto& [name, field] : held) fields.emplace(name, converted(field));
+      return fields;
+    } else {
+      return held;
     }
-    --depth_;
-    if (!items.empty()) break_line();
-    text += brackets[1];
-  }
+  };
+  return std::visit(convert, json.value);
+}
 
-  void break_line() {
-    if (indented_) text.append("\n").append(2 * depth_, ' ');
-  }
-
-  bool indented_;
-  size_t depth_ = 0;
-};
-
+// The library's own builder either sorts an object's fields or takes quadratic time over them, and has no limits.
 class Builder final : public nlohmann::json::json_sax_t {
  public:
   bool null() override { return add(nullptr); }
@@ -74,7 +45,11 @@ class Builder final : public nlohmann::json::json_sax_t {
   bool number_unsigned(uint64_t value) override {
     return add(value > INT64_MAX ? Json(static_cast<double>(value)) : Json(static_cast<int64_t>(value)));
   }
-  bool number_float(double value, const std::string& /*text*/) override { return add(value); }
+  // Some writers give a count as 3.0.
+  bool number_float(double value, const std::string& /*text*/) override {
+    return add(std::abs(value) < 0x1p53 && value == std::trunc(value) ? Json(static_cast<int64_t>(value))
+                                                                      : Json(value));
+  }
   bool string(std::string& value) override { return add(std::move(value)); }
   bool binary(binary_t& /*value*/) override { return false; }
   bool start_object(size_t /*count*/) override { return open(Json::Object()); }
@@ -147,9 +122,7 @@ const Json::List& Json::items() const { return held_or_empty<List>(*this); }
 const Json::Object& Json::fields() const { return held_or_empty<Object>(*this); }
 
 std::string json_text(const Json& json, bool indented) {
-  Writer writer(indented);
-  writer.write(json);
-  return std::move(writer.text);
+  return converted(json).dump(indented ? 2 : -1, ' ', false, nlohmann::json::error_handler_t::replace);
 }
 
 Json parse_json(std::string_view text) {

@@ -4,8 +4,10 @@
 #include <atomic>
 #include <exception>
 #include <future>
-#include <thread>
 #include <vector>
+
+#include "support/cores.h"
+#include "support/interrupts.h"
 
 namespace plait {
 namespace {
@@ -19,7 +21,8 @@ void run_in_parallel(size_t count, PassTimes& times, const std::function<void(si
   std::vector<PassTimes> own(count);
   std::vector<std::exception_ptr> failures(count);
   std::atomic<size_t> next = 0;
-  const auto work = [&] {
+  const auto work = [&, inherited = is_interruptible] {
+    is_interruptible = inherited;
     for (size_t i = next++; i < count; i = next++) {
       own[i].detailed = times.detailed;
       try {
@@ -31,7 +34,7 @@ void run_in_parallel(size_t count, PassTimes& times, const std::function<void(si
     }
   };
   const Stopwatch watch;
-  const size_t cores = std::clamp<size_t>(std::thread::hardware_concurrency(), 1, kMostCompilingThreads);
+  const size_t cores = std::min<size_t>(usable_cores(), kMostCompilingThreads);
   std::vector<std::future<void>> threads;
   // With both policies, work that cannot have a thread is done by the one that waits for it.
   while (threads.size() < std::min(count, cores))

@@ -9,6 +9,8 @@
 #include <string>
 #include <vector>
 
+#include "support/interrupts.h"
+
 namespace plait {
 
 class Stopwatch {
@@ -32,6 +34,7 @@ class PassTimes {
   // Runs `work` and adds its time to `pass`, even if it throws.
   template <typename Work>
   auto measure(const std::string& pass, const Work& work) {
+    check_interrupt();
     const Timing timing(this, pass);
     return work();
   }

@@ -1,10 +1,11 @@
 #include "support/scalar.h"
 
+#include <llvm/ADT/APFloat.h>
+
 #include <algorithm>
 #include <array>
 #include <bit>
 #include <cmath>
-#include <limits>
 
 #include "plait/runtime.h"
 
@@ -14,32 +15,8 @@ namespace {
 constexpr std::array<std::string_view, 14> kNames = {"bool", "i8",  "i16", "i32",  "i64", "u8",  "u16",
                                                      "u32",  "u64", "f16", "bf16", "f32", "f64", "i64"};
 
-struct HalfFormat {
-  int fraction_bits;
-  int bias;
-  [[nodiscard]] int64_t infinity() const { return int64_t{(2 * bias) + 1} << fraction_bits; }
-};
-
-HalfFormat format_of(Scalar s) { return s == Scalar::F16 ? HalfFormat{10, 15} : HalfFormat{7, 127}; }
-
-int64_t encode_half(HalfFormat format, double value) {
-  const int64_t sign = std::signbit(value) ? 0x8000 : 0;
-  if (std::isnan(value)) return sign | format.infinity() | (1 << (format.fraction_bits - 1));
-  if (std::isinf(value)) return sign | format.infinity();
-  const int exponent = std::max(value == 0 ? -format.bias : std::ilogb(value), 1 - format.bias);
-  const auto units = static_cast<int64_t>(std::nearbyint(std::ldexp(std::abs(value), format.fraction_bits - exponent)));
-  // The hidden bit, and any carry out of the fraction, add themselves to the exponent field.
-  return sign | std::min((int64_t{exponent + format.bias - 1} << format.fraction_bits) + units, format.infinity());
-}
-
-double decode_half(HalfFormat format, int64_t bits) {
-  const int64_t magnitude = bits & 0x7fff;
-  const int exponent = std::max(static_cast<int>(magnitude >> format.fraction_bits), 1);
-  const int64_t units = magnitude - (int64_t{exponent - 1} << format.fraction_bits);
-  double value = std::ldexp(static_cast<double>(units), exponent - format.bias - format.fraction_bits);
-  if (magnitude == format.infinity()) value = std::numeric_limits<double>::infinity();
-  if (magnitude > format.infinity()) value = std::numeric_limits<double>::quiet_NaN();
-  return (bits & 0x8000) != 0 ? -value : value;
+const llvm::fltSemantics& format_of(Scalar half) {
+  return half == Scalar::F16 ? llvm::APFloat::IEEEhalf() : llvm::APFloat::BFloat();
 }
 
 }  // namespace
@@ -80,13 +57,16 @@ int64_t wrap_integer(Scalar s, int64_t value) {
 int64_t encode_float(Scalar s, double value) {
   if (s == Scalar::F64) return std::bit_cast<int64_t>(value);
   if (s == Scalar::F32) return std::bit_cast<uint32_t>(static_cast<float>(value));
-  return encode_half(format_of(s), value);
+  llvm::APFloat half(std::isnan(value) ? std::copysign(NAN, value) : value);
+  bool is_inexact = false;
+  half.convert(format_of(s), llvm::RoundingMode::NearestTiesToEven, &is_inexact);
+  return static_cast<int64_t>(half.bitcastToAPInt().getZExtValue());
 }
 
 double decode_float(Scalar s, int64_t bits) {
   if (s == Scalar::F64) return std::bit_cast<double>(bits);
   if (s == Scalar::F32) return std::bit_cast<float>(static_cast<uint32_t>(bits));
-  return decode_half(format_of(s), bits);
+  return llvm::APFloat(format_of(s), llvm::APInt(16, static_cast<uint16_t>(bits))).convertToFloat();
 }
 
 }  // namespace plait

@@ -8,6 +8,7 @@
 #include <system_error>
 
 #include "support/error.h"
+#include "support/interrupts.h"
 
 namespace plait {
 
@@ -32,6 +33,7 @@ class TemporaryFolder {
   std::string operator/(const std::string& name) const { return path_ + "/" + name; }
 
  private:
+  InterruptScope removed_first_;
   std::string path_;
 };
 

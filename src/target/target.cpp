@@ -1,9 +1,10 @@
 #include "target/target.h"
 
 #include <fmt/format.h>
-#include <hwloc.h>
 
 #include <algorithm>
+#include <array>
+#include <fstream>
 #include <optional>
 
 #include "runtime/device.h"
@@ -95,20 +96,17 @@ std::vector<std::string> supported_levels() {
 namespace {
 
 void read_caches(Target& target) {
-  hwloc_topology_t topology = nullptr;
-  if (hwloc_topology_init(&topology) != 0) return;
-  // The x86 component moves this thread to every core in turn, which is slow and tells nothing more.
-  hwloc_topology_set_components(topology, HWLOC_TOPOLOGY_COMPONENTS_FLAG_BLACKLIST, "x86");
-  if (hwloc_topology_load(topology) == 0) {
-    const auto read = [&](hwloc_obj_type_t type, int64_t& bytes) {
-      const hwloc_obj* cache = hwloc_get_obj_by_type(topology, type, 0);
-      if (cache != nullptr && cache->attr->cache.size > 0) bytes = static_cast<int64_t>(cache->attr->cache.size);
-    };
-    read(HWLOC_OBJ_L1CACHE, target.l1_bytes);
-    read(HWLOC_OBJ_L2CACHE, target.l2_bytes);
-    read(HWLOC_OBJ_L3CACHE, target.l3_bytes);
+  const std::array sizes = {&target.l1_bytes, &target.l2_bytes, &target.l3_bytes};
+  for (int index = 0;; ++index) {
+    const std::string cache = fmt::format("/sys/devices/system/cpu/cpu0/cache/index{}/", index);
+    size_t level = 0;
+    std::string type;
+    int64_t kibibytes = 0;
+    if (!(std::ifstream(cache + "level") >> level)) return;
+    std::ifstream(cache + "type") >> type;
+    std::ifstream(cache + "size") >> kibibytes;
+    if (level - 1 < sizes.size() && type != "Instruction" && kibibytes > 0) *sizes[level - 1] = kibibytes << 10;
   }
-  hwloc_topology_destroy(topology);
 }
 
 Target describe_host() {

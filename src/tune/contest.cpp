@@ -55,6 +55,11 @@ void Venue::with_records(const std::function<void(Records&)>& action) {
   }
 }
 
+void Venue::stop_at_once() {
+  forget_interrupt();
+  is_interrupted = tuning.was_stopped = true;
+}
+
 Contest::Contest(Venue& venue, const SizeValues& sizes)
     : venue_(venue),
       request_(venue.request),
@@ -99,8 +104,14 @@ TunedShape Contest::run(const Budget& until) {
   const Trial baseline = with_results(automatic, measure({{{setup_.baseline}}})[0][0]);
   resume();
   keep(baseline);
-  search(until);
-  hold_final();
+  try {
+    search(until);
+    result_.finalists = time_again(final_for(watch_.seconds()));
+  } catch (const Interrupted&) {
+    venue_.stop_at_once();
+    result_.finalists = ranking(kMostFinalists);
+  }
+  name_winner();
   result_.seconds = watch_.seconds();
   result_.roofline_seconds = space_.roofline_seconds();
   result_.model_correlation = rank_correlation(modelled_, measured_);
@@ -157,6 +168,7 @@ bool Contest::goes_on(const Budget& until) {
   for (const auto& [schedule, trial] : trials_) best = std::max(best, trial.speedup());
   bool& was_stopped = venue_.tuning.was_stopped;
   if (!was_stopped && venue_.hooks.progress) was_stopped = !venue_.hooks.progress(spent, venue_.trials, best);
+  check_interrupt();
   if (was_stopped || whole.trials > 0) return !was_stopped && venue_.trials < until.trials;
   return seconds + final_for(until.seconds - seconds + watch_.seconds()).all_seconds < until.seconds;
 }
@@ -304,8 +316,8 @@ std::vector<Trial> Contest::time_again(const Final& plan) {
   return finalists;
 }
 
-void Contest::hold_final() {
-  const std::vector<Trial>& finalists = result_.finalists = time_again(final_for(watch_.seconds()));
+void Contest::name_winner() {
+  const std::vector<Trial>& finalists = result_.finalists;
   if (finalists.empty()) {
     const Trial& baseline = trials_.at(setup_.baseline);
     throw Error(baseline.outcome == Outcome::Pruned ? ErrorKind::Limit : ErrorKind::Internal,

@@ -24,7 +24,10 @@ struct Venue {
   std::optional<Records> records;
   Stopwatch watch;
   int64_t trials = 0;
+  bool is_interrupted = false;
 
+  // After Ctrl-C: nothing more is measured, and what has been is kept.
+  void stop_at_once();
   // If the records fail, the tuning goes on without them, and says so.
   void with_records(const std::function<void(Records&)>& action);
 };
@@ -57,7 +60,7 @@ class Contest {
   [[nodiscard]] std::vector<Trial> ranking(size_t most) const;
   // The best, auto and the stored winner, timed in turns; the fastest first.
   std::vector<Trial> time_again(const Final& plan);
-  void hold_final();
+  void name_winner();
 
   Venue& venue_;
   const TuneRequest& request_;

@@ -68,7 +68,7 @@ void give_each_thread_a_core(int64_t threads) {
       ::sched_setaffinity(0, sizeof(one), &one);
     }
   };
-  GOMP_parallel(take_one, &cores, threads, 0);
+  run_on_team(take_one, &cores);
 }
 
 // One thread's own clock leaves out the time that other programs take from it.

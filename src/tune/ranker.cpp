@@ -1,13 +1,15 @@
 #include "tune/ranker.h"
 
 #include <dlfcn.h>
-#include <xgboost/c_api.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cmath>
+#include <filesystem>
 #include <numeric>
 
-#include "runtime/threads.h"
+#include "runtime/openmp.h"
+#include "support/process.h"
 #include "tune/space.h"
 
 namespace plait {
@@ -20,26 +22,35 @@ constexpr float kTrustInModel = 0.3F;
 constexpr size_t kFewestForPrior = 50;
 constexpr size_t kFewestOwn = 4;
 
+// The system's, or that of a Python package beside the wheel.
 void* xgboost() {
   static void* const kLibrary = [] {
-    void* versioned = ::dlopen("libxgboost.so.0", RTLD_LAZY | RTLD_LOCAL);
-    return versioned != nullptr ? versioned : ::dlopen("libxgboost.so", RTLD_LAZY | RTLD_LOCAL);
+    const std::string packaged = std::filesystem::path(own_binary()).parent_path() / "../../xgboost/lib/libxgboost.so";
+    void* library = nullptr;
+    for (const char* file : {"libxgboost.so.0", "libxgboost.so", packaged.c_str()})
+      library = library != nullptr ? library : ::dlopen(file, RTLD_LAZY | RTLD_LOCAL);
+    return library;
   }();
   return kLibrary;
 }
 
-// Its threads would spin while a candidate is timed, so it gets none.
-template <typename Function, typename... Arguments>
-void call(const char* name, Arguments... arguments) {
-  auto* function = reinterpret_cast<Function*>(::dlsym(xgboost(), name));
-  const int usual = thread_count();
-  set_thread_count(1);
-  const bool succeeded = function != nullptr && function(arguments...) == 0;
-  set_thread_count(usual);
-  if (!succeeded)
-    throw Error(ErrorKind::Target, std::string("XGBoost failed in ") + name, {}, "the other strategies do not need it");
+// The arguments must have the types of XGBoost's c_api.h, in which counts are uint64_t and handles are void*.
+template <typename... Arguments>
+bool try_xgboost(const char* name, Arguments... arguments) {
+  static const OpenMp kOpenMp = OpenMp::of_library(xgboost());
+  // Its threads would spin while a candidate is timed, so it gets none.
+  const OpenMpThreads alone(kOpenMp, 1);
+  auto* function = reinterpret_cast<int (*)(Arguments...)>(::dlsym(xgboost(), name));
+  return function != nullptr && function(arguments...) == 0;
 }
-#define XGBOOST(function, ...) call<decltype(function)>(#function, __VA_ARGS__)
+
+template <typename... Arguments>
+void call_xgboost(const char* name, Arguments... arguments) {
+  if (try_xgboost(name, arguments...)) return;
+  const std::string_view reason = reinterpret_cast<const char* (*)()>(::dlsym(xgboost(), "XGBGetLastError"))();
+  throw Error(ErrorKind::Target, fmt::format("XGBoost failed in {}: {}", name, reason.substr(0, reason.find('\n'))), {},
+              "the other strategies do not need it");
+}
 
 bool is_usable(const Trial& trial) { return trial.features.size() == kFeatures && trial.outcome != Outcome::Pruned; }
 
@@ -69,33 +80,33 @@ struct Ranker::Samples {
   [[nodiscard]] std::shared_ptr<void> matrix(size_t width) const {
     std::vector<float> cells;
     for (const Trial* trial : trials) cells.insert(cells.end(), trial->features.data(), trial->features.data() + width);
-    DMatrixHandle handle = nullptr;
-    XGBOOST(XGDMatrixCreateFromMat, cells.data(), trials.size(), width, NAN, &handle);
-    std::shared_ptr<void> owned(handle, [](void* held) { XGBOOST(XGDMatrixFree, held); });
-    XGBOOST(XGDMatrixSetFloatInfo, handle, "base_margin", predicted.data(), predicted.size());
+    void* handle = nullptr;
+    call_xgboost("XGDMatrixCreateFromMat", cells.data(), trials.size(), width, NAN, &handle);
+    std::shared_ptr<void> owned(handle, [](void* held) { try_xgboost("XGDMatrixFree", held); });
+    call_xgboost("XGDMatrixSetFloatInfo", handle, "base_margin", predicted.data(), predicted.size());
     return owned;
   }
 
   // Trees that correct the predictions.
   [[nodiscard]] std::shared_ptr<void> train(size_t width, int rounds, const char* depth, const char* least_leaf) const {
     const std::shared_ptr<void> data = matrix(width);
-    DMatrixHandle handle = data.get();
+    void* handle = data.get();
     std::vector<float> labels;
     for (const Trial* trial : trials) labels.push_back(label_of(*trial));
-    XGBOOST(XGDMatrixSetFloatInfo, handle, "label", labels.data(), labels.size());
-    BoosterHandle booster = nullptr;
-    XGBOOST(XGBoosterCreate, &handle, 1, &booster);
-    std::shared_ptr<void> owned(booster, [](void* held) { XGBOOST(XGBoosterFree, held); });
+    call_xgboost("XGDMatrixSetFloatInfo", handle, "label", labels.data(), labels.size());
+    void* booster = nullptr;
+    call_xgboost("XGBoosterCreate", &handle, uint64_t{1}, &booster);
+    std::shared_ptr<void> owned(booster, [](void* held) { try_xgboost("XGBoosterFree", held); });
     const std::map<std::string, const char*> settings = {{"objective", "reg:squarederror"},
                                                          {"tree_method", "exact"},
                                                          {"max_depth", depth},
                                                          {"min_child_weight", least_leaf},
                                                          {"eta", "0.25"},
-                                                         {"colsample_bynode", "0.7"},
+                                                         {"colsample_bylevel", "0.7"},
                                                          {"nthread", "1"},
                                                          {"verbosity", "0"}};
-    for (const auto& [name, value] : settings) XGBOOST(XGBoosterSetParam, booster, name.c_str(), value);
-    for (int round = 0; round < rounds; ++round) XGBOOST(XGBoosterUpdateOneIter, booster, round, handle);
+    for (const auto& [name, value] : settings) call_xgboost("XGBoosterSetParam", booster, name.c_str(), value);
+    for (int round = 0; round < rounds; ++round) call_xgboost("XGBoosterUpdateOneIter", booster, round, handle);
     return owned;
   }
 
@@ -104,10 +115,10 @@ struct Ranker::Samples {
     const std::shared_ptr<void> data = matrix(width);
     const char* how =
         R"({"type": 1, "training": false, "iteration_begin": 0, "iteration_end": 0, "strict_shape": false})";
-    const bst_ulong* shape = nullptr;
-    bst_ulong rank = 0;
+    const uint64_t* shape = nullptr;
+    uint64_t rank = 0;
     const float* results = nullptr;
-    XGBOOST(XGBoosterPredictFromDMatrix, booster.get(), data.get(), how, &shape, &rank, &results);
+    call_xgboost("XGBoosterPredictFromDMatrix", booster.get(), data.get(), how, &shape, &rank, &results);
     std::copy_n(results, predicted.size(), predicted.begin());
   }
 

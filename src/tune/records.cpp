@@ -95,9 +95,12 @@ void Records::run(const std::string& sql, const std::vector<std::string>& values
     const unsigned char* text = status == SQLITE_ROW && row ? sqlite3_column_text(prepared, 0) : nullptr;
     if (text != nullptr) row(reinterpret_cast<const char*>(text));
   }
-  if (status != SQLITE_DONE)
-    throw Error(ErrorKind::Io, fmt::format("cannot use the records in {}: {}", path_, sqlite3_errmsg(database_.get())),
-                {}, "move that file away, or set PLAIT_RECORDS to another");
+  if (status == SQLITE_DONE) return;
+  const std::string message = fmt::format("cannot use the records in {}: {}", path_, sqlite3_errmsg(database_.get()));
+  // The statements are fixed, so a plain error means that the table is not as it should be.
+  if (status == SQLITE_CORRUPT || status == SQLITE_NOTADB || status == SQLITE_ERROR)
+    throw DamagedRecords(ErrorKind::Io, message, {}, "plait records clear moves that file away");
+  throw Error(ErrorKind::Io, message, {}, "move that file away, or set PLAIT_RECORDS to another");
 }
 
 void Records::insert(const Record& record, const char* on_conflict) {

@@ -18,6 +18,10 @@ namespace plait {
 // `declared` is as it is elaborated. `measured_at` gives the sizes that it leaves to run time; a winner's key has none.
 Key key_of(const Algorithm& declared, const Target& target, const SizeValues& measured_at = {});
 
+struct DamagedRecords : Error {
+  using Error::Error;
+};
+
 // Every member throws an io error if the file cannot be read or written.
 class Records {
  public:

@@ -20,14 +20,15 @@ class SpanParser : public FileParser {
 };
 
 // A module lists each file where it is first imported.
-void append_file(const Module& module, size_t& next, std::string& text) {
+void append_file(const Module& module, bool with_schedules, size_t& next, std::string& text) {
   const std::shared_ptr<const SourceFile>& file = module.files[next++];
   for (SpanParser parser(file); !parser.at_end();) {
     const auto [definition, span] = parser.next();
     if (const auto* import = std::get_if<FileParser::Import>(&definition)) {
       const std::string path = std::filesystem::path(file->path).parent_path() / import->path;
-      if (next < module.files.size() && module.files[next]->path == path) append_file(module, next, text);
-    } else if (!std::holds_alternative<syntax::Schedule>(definition)) {
+      if (next < module.files.size() && module.files[next]->path == path)
+        append_file(module, with_schedules, next, text);
+    } else if (with_schedules || !std::holds_alternative<syntax::Schedule>(definition)) {
       text += span.text() + "\n";
     }
   }
@@ -55,9 +56,9 @@ bool is_bindable(const Module& module, const std::string& name) {
   }
 }
 
-std::string flattened(const Module& module) {
+std::string flattened(const Module& module, bool with_schedules) {
   std::string text;
-  for (size_t next = 0; next < module.files.size();) append_file(module, next, text);
+  for (size_t next = 0; next < module.files.size();) append_file(module, with_schedules, next, text);
   return text;
 }
 

@@ -14,6 +14,6 @@ Module with_schedules(Module module, const std::string& text);
 bool is_bindable(const Module& module, const std::string& name);
 
 // The module's kernels, functions and constants as one file, with no imports and no schedules.
-std::string flattened(const Module& module);
+std::string flattened(const Module& module, bool with_schedules = false);
 
 }  // namespace plait

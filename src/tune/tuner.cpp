@@ -56,14 +56,17 @@ Tuning tune(const Module& module, const TuneRequest& request, const Target& targ
   if (!target.runs_here())
     throw Error(ErrorKind::Target, fmt::format("this machine cannot run, and so cannot tune, code for {}", target.name),
                 {}, "tune on such a machine, and paste the schedule that it prints");
+  const InterruptScope interruptible;
   check_bindings(module, request.bindings);
   const syntax::Kernel& kernel = module.kernel(request.kernel);
   const Algorithm declared = elaborate(module, kernel, {}, request.bindings);
   const std::vector<SizeValues> shapes = checked_shapes(declared, request);
-  Tuning tuning{kernel.name, request.schedule};
+  Tuning tuning{.kernel = kernel.name, .space = request.schedule, .notes = request.notes};
   Venue venue{module, request, target, hooks, tuning, records_path};
   if (request.strategy == Strategy::Ranked && !Ranker::can_learn())
-    tuning.notes.emplace_back("libxgboost is not installed, so only the analytical model ranked the candidates");
+    tuning.notes.emplace_back(
+        "libxgboost is not installed, so only the analytical model ranked the candidates; install the package xgboost "
+        "or libxgboost0");
   const auto store = [&](const SizeValues& constants, const Trial& winner) {
     const Key key = key_of(elaborate(module, kernel, constants, request.bindings), target);
     venue.with_records([&](Records& records) { records.add({key, true, winner}); });
@@ -74,11 +77,18 @@ Tuning tune(const Module& module, const TuneRequest& request, const Target& targ
     const double now = venue.watch.seconds();
     const Budget until{now + ((request.budget.seconds - now) / static_cast<double>(left)),
                        venue.trials + ((request.budget.trials - venue.trials + left - 1) / left)};
-    tuning.shapes.push_back(Contest(venue, sizes).run(until));
+    try {
+      tuning.shapes.push_back(Contest(venue, sizes).run(until));
+    } catch (const Interrupted&) {
+      if (tuning.shapes.empty()) throw;
+      venue.stop_at_once();
+      break;
+    }
     if (!request.dynamic) store(sizes, tuning.shapes.back().winner);
+    if (venue.is_interrupted) break;
   }
   Trial winner = tuning.shapes[0].winner;
-  if (shapes.size() > 1) {
+  if (tuning.shapes.size() > 1) {
     winner = {.schedule = combined(venue)};
     for (const TunedShape& shape : tuning.shapes) {
       winner.seconds += shape.winner.seconds;

@@ -28,6 +28,7 @@ struct TuneRequest {
   std::vector<SizeValues> shapes;
   bool dynamic = false;  // the sizes are those of the calls, but not known to the compiler
   Arguments inputs;
+  std::vector<std::string> notes;  // from reading those
   Strategy strategy = Strategy::Ranked;
   Budget budget;
   uint64_t seed = 1;

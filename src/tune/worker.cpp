@@ -2,8 +2,6 @@
 
 #include <fmt/format.h>
 #include <poll.h>
-#include <sys/prctl.h>
-#include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -12,17 +10,15 @@
 #include <cmath>
 #include <csignal>
 #include <cstring>
-#include <optional>
+#include <filesystem>
 
-#include "runtime/threads.h"
+#include "compile/native.h"
 #include "tune/wire.h"
 
 namespace plait {
 namespace {
 
-constexpr int kChildSocket = 3;
 constexpr int kTickMs = 50;
-constexpr size_t kLargestMessage = size_t{1} << 28;
 
 struct Header {
   enum class Kind : uint8_t { Text, Activity, Error } kind = Kind::Text;
@@ -54,7 +50,7 @@ bool receive_bytes(int socket, char* bytes, size_t count) {
 }
 
 bool receive_message(int socket, Header& header, std::string& text) {
-  if (!receive_bytes(socket, reinterpret_cast<char*>(&header), sizeof(header)) || header.bytes > kLargestMessage)
+  if (!receive_bytes(socket, reinterpret_cast<char*>(&header), sizeof(header)) || header.bytes > physical_memory())
     return false;
   text.resize(header.bytes);
   return receive_bytes(socket, text.data(), text.size());
@@ -64,6 +60,7 @@ bool receive_message(int socket, Header& header, std::string& text) {
 bool speaks_within(int socket, double seconds) {
   pollfd watched{socket, POLLIN, 0};
   for (int64_t ticks = 0; static_cast<double>(ticks) * kTickMs < seconds * 1e3;) {
+    check_interrupt();
     const int ready = ::poll(&watched, 1, kTickMs);
     if (ready > 0) return true;
     if (ready == 0) ++ticks;
@@ -71,28 +68,38 @@ bool speaks_within(int socket, double seconds) {
   return false;
 }
 
-// The child keeps nothing of its host: no descriptor, no signal handler, and not its fate at Ctrl-C.
-void leave_host(int socket) {
-  ::prctl(PR_SET_PDEATHSIG, SIGKILL);
-  for (int signal = 1; signal < NSIG; ++signal) std::signal(signal, signal == SIGINT ? SIG_IGN : SIG_DFL);
-  const rlimit no_core{};
-  ::setrlimit(RLIMIT_CORE, &no_core);
-  ::dup2(socket, kChildSocket);
-  ::closefrom(kChildSocket + 1);
+std::string ending_of(int status) {
+  return WIFSIGNALED(status) ? fmt::format("signal {} ({})", WTERMSIG(status), ::strsignal(WTERMSIG(status)))
+                             : "an exit";
 }
 
-void serve(const std::string& setup, const CandidateLoader& loader) noexcept {
+// This code is in the command itself, in a library in the build folder, or in an installed library.
+std::string installed_command() {
+  const std::filesystem::path own = own_binary();
+  std::error_code ignored;
+  for (const char* place : {"plait", "bin/plait"}) {
+    if (is_regular_file(own.parent_path() / place, ignored)) return own.parent_path() / place;
+  }
+  return (own.parent_path() / PLAIT_COMMAND_FROM_LIBRARY).lexically_normal();
+}
+
+}  // namespace
+
+void serve_as_worker(const CandidateLoader& loader) noexcept {
+  settle_as_child();
   const auto listener = [](Activity phase, double most_seconds) {
-    send_message(kChildSocket, {.kind = Header::Kind::Activity, .phase = phase, .most_seconds = most_seconds});
+    send_message(STDIN_FILENO, {.kind = Header::Kind::Activity, .phase = phase, .most_seconds = most_seconds});
   };
   const auto fail = [](ErrorKind kind, const std::string& message, const std::string& hint) {
-    send_message(kChildSocket, {.kind = Header::Kind::Error, .error = kind}, message + '\0' + hint);
+    send_message(STDIN_FILENO, {.kind = Header::Kind::Error, .error = kind}, message + '\0' + hint);
   };
   try {
-    Track track(setup_from(setup), listener, loader);
     Header header;
-    for (std::string heat; receive_message(kChildSocket, header, heat);)
-      send_message(kChildSocket, {}, to_line(track.run(heat_from(heat))));
+    std::string setup;
+    if (!receive_message(STDIN_FILENO, header, setup)) return;
+    Track track(setup_from(setup), listener, loader);
+    for (std::string heat; receive_message(STDIN_FILENO, header, heat);)
+      send_message(STDIN_FILENO, {}, to_line(track.run(heat_from(heat))));
   } catch (const Error& error) {
     fail(error.kind, error.message, error.hint);
   } catch (const std::bad_alloc&) {
@@ -102,62 +109,53 @@ void serve(const std::string& setup, const CandidateLoader& loader) noexcept {
   }
 }
 
-std::string ending_of(int status) {
-  return WIFSIGNALED(status) ? fmt::format("signal {} ({})", WTERMSIG(status), ::strsignal(WTERMSIG(status)))
-                             : "an exit";
-}
-
-}  // namespace
-
-Worker::Worker(std::string setup, CandidateLoader loader) : setup_(std::move(setup)), loader_(std::move(loader)) {}
+Worker::Worker(std::string setup, std::string program)
+    : setup_(std::move(setup)), program_(program.empty() ? installed_command() : std::move(program)) {}
 
 void Worker::start() {
+  // Only other targets run tools, which need files.
+  if (!is_llvm_cpu(target_named(setup_from(setup_).target))) folder_.emplace();
   std::array<int, 2> ends = {-1, -1};
-  end_worker_threads();
-  if (::socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) == 0) process_ = ::fork();
-  if (process_ == 0) {
-    ::close(ends[0]);
-    leave_host(ends[1]);
-    serve(setup_, loader_);
-    ::_exit(0);
-  }
-  const int code = errno;
-  ::close(ends[1]);
-  socket_ = ends[0];
-  if (process_ > 0) return;
-  stop();
-  throw Error(ErrorKind::Limit, "cannot start a worker process: " + std::generic_category().message(code));
+  if (::socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0)
+    throw Error(ErrorKind::Limit, "cannot start a worker process: " + std::generic_category().message(errno));
+  socket_.emplace(ends[0]);
+  Descriptor theirs(ends[1]);
+  process_.emplace(Process::Launch{.command = {program_, kWorkerCommand},
+                                   .descriptors = {{STDIN_FILENO, theirs.number()}},
+                                   .temporary_folder = folder_ ? folder_->path() : ""},
+                   "trials run in the command plait, so install it along with the library");
+  theirs.close();
+  send_message(ends[0], {}, setup_);
 }
 
 int Worker::stop() {
-  int status = 0;
-  if (process_ > 0) {
-    ::kill(process_, SIGKILL);
-    while (::waitpid(process_, &status, 0) < 0 && errno == EINTR) {
-    }
-  }
-  if (socket_ >= 0) ::close(socket_);
-  process_ = socket_ = -1;
+  const int status = process_ ? process_->stop() : 0;
+  process_.reset();
+  socket_.reset();
+  folder_.reset();
   return status;
 }
 
 std::string Worker::run(const std::string& heat) {
-  if (process_ < 0 && !in_process_) {
-    Setup setup = setup_from(setup_);
-    if (const Gpu::Driver driver = target_named(setup.target).gpu.driver;
-        driver == Gpu::Driver::Cuda || driver == Gpu::Driver::Hip)
-      in_process_ = std::make_unique<Track>(std::move(setup), [](Activity, double) {}, loader_);
+  try {
+    return answer_to(heat);
+  } catch (...) {
+    stop();
+    throw;
   }
-  if (in_process_) return to_line(in_process_->run(heat_from(heat)));
+}
+
+std::string Worker::answer_to(const std::string& heat) {
   const size_t count = heat_from(heat).schedules.size();
   // An idle worker has nothing to say, unless it has been killed; that is no candidate's fault.
-  if (pollfd idle{socket_, POLLIN, 0}; socket_ >= 0 && ::poll(&idle, 1, 0) > 0) stop();
-  if (process_ < 0) start();
-  send_message(socket_, {}, heat);
+  if (pollfd idle{socket_ ? socket_->number() : -1, POLLIN, 0}; ::poll(&idle, 1, 0) > 0) stop();
+  if (!process_) start();
+  const int socket = socket_ ? socket_->number() : -1;
+  send_message(socket, {}, heat);
   Header last;
   Trial spoilt;
   for (std::string text;;) {
-    if (!speaks_within(socket_, last.most_seconds)) {
+    if (!speaks_within(socket, last.most_seconds)) {
       stop();
       spoilt.outcome = Outcome::TimedOut;
       spoilt.detail = fmt::format("it {} for more than {:.1f} s", last.phase == Activity::Running ? "ran" : "compiled",
@@ -165,7 +163,7 @@ std::string Worker::run(const std::string& heat) {
       break;
     }
     Header header;
-    if (!receive_message(socket_, header, text)) {
+    if (!receive_message(socket, header, text)) {
       spoilt.outcome = last.phase == Activity::Running ? Outcome::Crashed : Outcome::Failed;
       spoilt.detail = "the worker ended with " + ending_of(stop());
       if (last.phase != Activity::Preparing) break;
@@ -173,7 +171,6 @@ std::string Worker::run(const std::string& heat) {
                   "it holds four copies of the arguments, so memory may be short; plait run shows whether auto works");
     }
     if (header.kind == Header::Kind::Error) {
-      stop();
       const size_t end = text.find('\0');
       throw Error(header.error, text.substr(0, end), {}, text.substr(end + 1));
     }

@@ -21,10 +21,10 @@ def error_of(folder, command, *words):
 @pytest.mark.parametrize(
     ("old", "words", "cause"),
     [
-        ("b.npy", ["run", "--size", "N=3", "--out", "b=b.npy", "--out", "c=c.npy"], "cannot hold bf16"),
+        ("b.npy", ["run", "--size", "N=3", "--out", "b=b.npy", "--out", "c=c.png"], "rank 2 or 3"),
         ("k.o", ["compile", "-o", "k.o", "--report", "none/report.json"], "No such file"),
         ("b.npy", ["run", "--size", "N=3", "--out", "b=b.npy", "--report", "none/report.json"], "No such file"),
-        ("r.json", ["run", "--size", "N=3", "--out", "c=c.npy", "--report", "r.json"], "cannot hold bf16"),
+        ("r.json", ["run", "--size", "N=3", "--out", "c=c.png", "--report", "r.json"], "rank 2 or 3"),
         ("b.npy", ["run", "--size", "N=3", "--out", "b=b.npy", "--out", "c=./b.npy"], "another of this command's"),
         ("k.o", ["compile", "-o", "k.o", "--depfile", "none/k.d"], "No such file"),
         ("k.o", ["compile", "-o", "k.o", "--report", "k.plait"], "the kernel's source"),

@@ -162,10 +162,8 @@ def test_an_inout_array_is_read_and_written():
 
 def test_a_wrong_array_is_named():
     words = ("run", *BLUR, "--in", "a=a.npy")
-    np.save("a.npy", np.zeros((4, 4)))
-    failure("input", "a is f64[4, 4], but the kernel takes f32[H, W]", *words)
     np.save("a.npy", np.zeros(4, np.float32))
-    failure("input", "a is f32[4]", *words)
+    failure("input", "a is f32[4], but the kernel takes f32[H, W]", *words)
     np.save("a.npy", random_rows())
     failure("input", "a is f32[6, 11]", *words, "--size", "W=12")
     Path("a.npy").write_bytes(Path("a.npy").read_bytes()[:-5])

@@ -178,3 +178,11 @@ def test_it_fits_a_phone(page, server):
     page.open(server)
     assert page.execute_script("return document.documentElement.scrollWidth") == 360
     page.resize(1366, 800)
+
+
+def test_the_page_says_when_its_server_has_gone(page):
+    with serving(*ONE_THREAD) as server:
+        page.open(server)
+        assert not page.one("#gone").is_displayed()
+    page.until(page.one("#gone").is_displayed)
+    assert "server has stopped" in page.read("#gone") and page.read("#status") == "Server stopped"

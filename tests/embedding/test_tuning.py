@@ -69,18 +69,21 @@ def test_an_interrupt_is_raised_and_a_rerun_resumes(module):
     assert module.tune(**TILES, budget=1).report["shapes"][0]["resumed"] == 2
 
 
-@pytest.fixture
-def ray(tmp_path, monkeypatch):
+@pytest.fixture(scope="module")
+def ray(tmp_path_factory):
     """A cluster of two CPUs that talks only to itself."""
+    tmp_path, monkeypatch = tmp_path_factory.mktemp("home"), pytest.MonkeyPatch()
     monkeypatch.setenv("RAY_USAGE_STATS_ENABLED", "0")
     monkeypatch.setenv("RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", "0")  # keeps it on the loopback address, on Linux too
     # Without this file Ray asks the clouds' metadata services where it is, even with its statistics off.
     monkeypatch.setenv("HOME", str(tmp_path))
     (tmp_path / "ray_bootstrap_config.yaml").write_text("provider: {type: local}\n")
-    ray = pytest.importorskip("ray", reason="Ray, an optional extra, is not installed")
+    import ray  # it reads the variables above
+
     ray.init(address="local", num_cpus=2, include_dashboard=False, object_store_memory=100_000_000)
     yield ray
     ray.shutdown()
+    monkeypatch.undo()
 
 
 def test_ray_survives_the_loss_of_a_worker(module, ray):
@@ -97,3 +100,20 @@ def test_ray_survives_the_loss_of_a_worker(module, ray):
     assert killed
     assert sorted(trial["choices"].get("T", 2) for trial in shape["trials"]) == list(range(2, 18))
     assert {trial["outcome"] for trial in shape["trials"]} <= {"measured", "slow"}
+
+
+def test_ray_says_when_no_node_can_take_a_trial(module, ray, monkeypatch):
+    with pytest.raises(plait.Error, match="no Ray node has 1 CPUs and a GPU"):
+        module.tune(**TILES, target="cuda:sm_80", ray=True)
+
+    @ray.remote(num_cpus=2)
+    class Holder:
+        def ready(self):
+            pass
+
+    holder = Holder.remote()
+    ray.get(holder.ready.remote())
+    monkeypatch.setattr("plait._cluster._SECONDS_TO_START", 1)
+    with pytest.raises(plait.Error, match="no Ray node has had 1 CPUs free"):
+        module.tune(**TILES, budget=2, ray=True)
+    ray.kill(holder)

@@ -1,8 +1,8 @@
 #include "fuzz/fuzz.h"
-#include "runtime/npy.h"
+#include "runtime/array_files.h"
 
 void plait::try_input(const std::string& bytes) {
-  const Array array = parse_npy(bytes);
-  if (array.bytes() > bytes.size()) internal_error("the array is larger than its file");
+  std::vector<std::string> notes;
+  const Array array = parse_array(bytes, {.scalar = Scalar::F32, .name = "a"}, notes);
   for (int64_t i = 0; i < array.count(); ++i) format_element(array.scalar(), array.get(i));
 }

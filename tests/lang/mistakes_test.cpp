@@ -67,7 +67,7 @@ TEST(Mistakes, PastedTypographyIsNamed) {
   expect_mistake(in_kernel("o[i] = a[i] @\u2212 1"), Syntax, "a typographic minus sign");
   expect_mistake(in_kernel("o[i] =@\u00a0a[i]"), Syntax, "a no-break space");
   expect_mistake(in_kernel("o[i] = @\xc3\xa9"), Syntax, "unexpected character U+00E9");
-  expect_mistake(in_kernel("o[i] = @\xe9 + 1"), Syntax, "byte 0xe9, which is not UTF-8");
+  expect_mistake(in_kernel("o[i] = @\xe9 + 1"), Syntax, "not UTF-8 text");
   expect_mistake(in_kernel("o[i] =@\u200b a[i]"), Syntax, "zero-width space");
   expect_mistake(in_kernel("o[i] = f32(a[i] @\u2264 1)"), Syntax, "use <=");
   expect_mistake("@\xff\xfek", Syntax, "UTF-16");

@@ -8,6 +8,7 @@
 // This needs <cstdio> first.
 #include <jpeglib.h>
 
+#include "runtime/array_files.h"
 #include "support/files.h"
 #include "support/temporary_folder.h"
 #include "testing/arrays.h"
@@ -69,6 +70,11 @@ Array noise(Scalar scalar, const Shape& shape) {
   Array array(scalar, shape);
   fill_random(array, 1);
   return array;
+}
+
+Array read_image(const std::string& path, Scalar scalar, int rank, std::optional<int64_t> channels, bool planar) {
+  std::vector<std::string> notes;
+  return read_array(path, {scalar, rank, channels, planar}, notes);
 }
 
 Numbers read(const std::string& path, Scalar scalar = Scalar::U8, std::optional<int64_t> channels = {}) {
@@ -182,9 +188,9 @@ TEST_F(Image, RefusesDamagedAndForeignFiles) {
   write_file(png, {bytes});
   EXPECT_THAT([&] { read(png); }, fails_with(ErrorKind::Input, "a.png: the PNG is damaged"));
   write_file(png, {"GIF89a"});
-  EXPECT_THAT([&] { read(png); }, fails_with(ErrorKind::Input, "neither a PNG nor a JPEG"));
-  write_progressive_jpeg(jpeg, JCS_CMYK, {1, 2, 3, 4});
-  EXPECT_THAT([&] { read(jpeg); }, fails_with(ErrorKind::Input, "CMYK"));
+  EXPECT_THAT([&] { read(png); }, fails_with(ErrorKind::Input, "PNG or JPEG file"));
+  write_progressive_jpeg(jpeg, JCS_UNKNOWN, {1, 2});
+  EXPECT_THAT([&] { read(jpeg); }, fails_with(ErrorKind::Input, "neither grey, RGB nor CMYK"));
 }
 
 TEST_F(Image, RefusesArraysThatAreNotImages) {

@@ -26,12 +26,12 @@ auto parsing(const std::string& bytes) {
 TEST(Npy, RoundTripsEveryTypeAndRank) {
   const TemporaryFolder folder;
   for (int code = 0; code <= static_cast<int>(Scalar::F64); ++code) {
-    if (static_cast<Scalar>(code) == Scalar::BF16) continue;
     for (const Shape& shape : std::vector<Shape>{{}, {5}, {0}, {3, 0}, {2, 3, 4}}) {
       Array array(static_cast<Scalar>(code), shape);
       fill_random(array, code);
       write_npy(folder / "a.npy", array);
-      EXPECT_EQ(describe_difference(read_npy(folder / "a.npy"), array, true), "") << array.type_name();
+      EXPECT_EQ(describe_difference(parse_npy(read_file(folder / "a.npy", 1000), true), array, true), "")
+          << array.type_name();
     }
   }
 }
@@ -73,7 +73,6 @@ TEST(Npy, RefusesEveryPrefix) {
 TEST(Npy, SaysWhatIsWrong) {
   const std::vector<std::pair<std::string, std::string>> cases = {
       {"1, 2, 3\n", "not a .npy file"},
-      {"PK\3\4....", ".npz archive"},
       {npy(header("'<f4'", "()"), "", 4), "version 4"},
       {npy(header("'<c8'", "()"), ""), "'<c8' is not supported"},
       {npy(header("'|O'", "()"), ""), "astype"},
@@ -94,15 +93,6 @@ TEST(Npy, AHugeClaimIsALimit) {
   for (const char* shape : {"(1000000000, 1000000)", "(4294967296, 4294967296)"}) {
     EXPECT_THAT(parsing(npy(header("'<f4'", shape), "")), fails_with(ErrorKind::Limit, "GiB of memory"));
   }
-}
-
-TEST(Npy, FileErrorsNameTheFile) {
-  const TemporaryFolder folder;
-  const std::string path = folder / "a.npy";
-  EXPECT_THAT([&] { write_npy(path, Array(Scalar::BF16, {1})); }, fails_with(ErrorKind::Input, "cast the array"));
-  EXPECT_FALSE(std::filesystem::exists(path));
-  write_file(path, {"text"});
-  EXPECT_THAT([&] { read_npy(path); }, fails_with(ErrorKind::Input, "a.npy: this is not"));
 }
 
 }  // namespace

@@ -276,3 +276,27 @@ def test_records_leave_other_databases_and_their_own_alone(monkeypatch):
     monkeypatch.setenv("PLAIT_RECORDS", "other.sqlite")
     assert "another program's database" in failure("records", "export", "old.jsonl")
     assert (Path("other.sqlite").read_bytes(), Path("old.jsonl").read_text()) == (before, "old")
+
+
+def test_records_may_spell_a_count_as_a_float():
+    reply("tune", *SCALE, "--budget", "1")
+    Path("edited").write_text(plait("records", "export").stdout.replace('"version":1', '"version":1.0'))
+    reply("records", "clear")
+    assert reply("records", "import", "edited")["added"] > 0
+
+
+def test_a_damaged_database_is_cleared_and_kept_aside():
+    reply("tune", *SCALE, "--budget", "1")
+    sound = RECORDS.read_bytes()
+    for damaged in (b"not a database " * 99, sound[:4096] + bytes(len(sound) - 4096), sound[:5000]):
+        RECORDS.write_bytes(damaged)
+        assert "plait records clear" in failure("records", "export")
+        assert Path(reply("records", "clear")["set_aside"]).read_bytes() == damaged
+        assert reply("tune", *SCALE, "--budget", "1")["stored"]
+
+
+def test_a_cache_that_cannot_be_cleared_says_so():
+    reply("run", *SCALE)
+    # Nobody, not even root, can unlink a folder.
+    Path("cache/plait/stuck.code").mkdir()
+    assert failure("cache", "clear").startswith("io: cannot clear the cache: ")

@@ -2,10 +2,8 @@
 #include "tune/tuner.h"
 
 #include <gtest/gtest.h>
-#include <unistd.h>
 
 #include <cmath>
-#include <csignal>
 #include <set>
 
 #include "support/files.h"
@@ -35,45 +33,12 @@ schedule wide for k {
   b.split(i, i, p, P).split(i, i, q, Q).split(i, i, r, R)
 })";
 
-// Which fault it has depends on the schedule's T.
-class Faulty final : public Executable {
- public:
-  Faulty(const std::string& schedule, std::unique_ptr<Executable> sound)
-      : t_(std::stoi(schedule.substr(schedule.rfind(' ')))), sound_(std::move(sound)) {
-    if (t_ == 4) internal_error("the back end is broken");
-    if (t_ == 5) std::raise(SIGABRT);
-  }
-
-  int call(void* const* arguments, plait_error* error) const override {
-    const auto cells = [&](int i) {
-      return static_cast<volatile float*>(static_cast<plait_array*>(arguments[i])->data);
-    };
-    if (t_ == 6) return PLAIT_OK;
-    const int status = sound_->call(arguments, error);
-    if (t_ == 7) cells(1)[39] = 0;
-    if (t_ == 8) cells(0)[0] = 7;
-    if (t_ == 9) cells(1)[40] = 0;
-    if (t_ == 10) ::pause();
-    for (int i = 0; t_ == 11 && i < 100; ++i) sound_->call(arguments, error);
-    return status;
-  }
-
- private:
-  int t_;
-  std::unique_ptr<Executable> sound_;
-};
-
 TEST(Tuner, EachKindOfFailureIsRecordedApartAndNoneWins) {
   const TemporaryFolder home;
   std::optional<Worker> worker;
   TuneHooks hooks;
   hooks.measure = [&](const std::string& setup, const std::vector<std::string>& heats) {
-    if (!worker) {
-      worker.emplace(setup, [](const std::string& schedule, ProvedNests nests, const Target& target) {
-        PassTimes times;
-        return std::make_unique<Faulty>(schedule, make_executable(std::move(nests), target, {}, times));
-      });
-    }
+    if (!worker) worker.emplace(setup, std::filesystem::path(own_binary()).replace_filename("faulty_worker"));
     return std::vector{worker->run(heats.at(0))};
   };
   const Module module = parse_module(kText);

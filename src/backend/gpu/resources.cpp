@@ -76,8 +76,7 @@ void add_from_ptxas(const GpuProgram& program, const Target& target, const std::
   const TemporaryFolder folder;
   write_file(folder / "kernel.ptx", {ptx});
   try {
-    if (!run_tool({"ptxas", "-v", "-arch=" + target.cpu, folder / "kernel.ptx", "-o", folder / "cubin"},
-                  folder / "log"))
+    if (!run_tool({"ptxas", "-v", "-arch=" + target.cpu, folder / "kernel.ptx", "-o", folder / "cubin"}, folder))
       return;
   } catch (const Error&) {
     return;

@@ -116,6 +116,17 @@ std::string machine_code(llvm::Module& module, llvm::TargetMachine& machine, Cod
   return std::string(bytes.str());
 }
 
+// LLVM cannot be interrupted, but a module of this size is soon done. A larger one may have to outlive its caller.
+constexpr unsigned kMostInstructionsAtOnce = 3000;
+struct ModuleJob {
+  explicit ModuleJob(const std::string& name) : module(name, context) {}
+
+  llvm::LLVMContext context;
+  llvm::Module module;
+  std::unique_ptr<llvm::TargetMachine> machine;
+  std::string code;
+};
+
 void emit_all_groups(llvm::Module& module, const Nest& nest, const Target& target, const std::string& symbol) {
   for (const Invoke* invoke : distinct_invokes(nest.body))
     emit_group(module, *invoke, target, symbol)->setLinkage(llvm::Function::InternalLinkage);
@@ -125,10 +136,10 @@ void emit_all_groups(llvm::Module& module, const Nest& nest, const Target& targe
 
 std::string compile_module(const std::string& name, const Target& target, CodeFormat format, PassTimes& times,
                            const std::function<void(llvm::Module&)>& fill, Effort effort) {
-  llvm::LLVMContext context;
-  context.setDiscardValueNames(format == CodeFormat::Object);
-  llvm::Module module(name, context);
-  const auto machine = times.measure("llvm setup", [&] {
+  const auto job = std::make_shared<ModuleJob>(name);
+  job->context.setDiscardValueNames(format == CodeFormat::Object);
+  llvm::Module& module = job->module;
+  const auto& machine = job->machine = times.measure("llvm setup", [&] {
     start_llvm();
     return machine_for(target, effort);
   });
@@ -145,10 +156,16 @@ std::string compile_module(const std::string& name, const Target& target, CodeFo
     if (llvm::verifyModule(module, &stream)) internal_error("LLVM rejects the generated code: " + text);
   });
   times.note_size("llvm emit", [&] { return module.getInstructionCount(); });
-  if (effort == Effort::Full) times.measure("llvm optimise", [&] { optimise(module, target, *machine); });
+  const bool is_long = module.getInstructionCount() > kMostInstructionsAtOnce;
+  const auto run = [&](const char* pass, const std::function<void()>& work) {
+    times.measure(pass, [&] { is_long ? run_unless_interrupted(work) : work(); });
+  };
+  if (effort == Effort::Full) run("llvm optimise", [job, target] { optimise(job->module, target, *job->machine); });
   times.note_size("llvm optimise", [&] { return module.getInstructionCount(); });
-  if (format != CodeFormat::LlvmIr)
-    return times.measure("llvm codegen", [&] { return machine_code(module, *machine, format); });
+  if (format != CodeFormat::LlvmIr) {
+    run("llvm codegen", [job, format] { job->code = machine_code(job->module, *job->machine, format); });
+    return std::move(job->code);
+  }
   module.print(stream, nullptr);
   return text;
 }

@@ -29,16 +29,16 @@ LoadedCode::LoadedCode(const std::string& object) : session_(std::make_unique<Se
   start_llvm();
   session_->jit = checked(llvm::orc::LLJITBuilder().setPlatformSetUp(llvm::orc::setUpInactivePlatform).create());
   llvm::orc::LLJIT& jit = *session_->jit;
-  // A library that was loaded privately, as a Python module is, does not show its OpenMP runtime to a search by name.
+  // Code in a file gets its threads from OpenMP, and the same code here from runtime/threads.h.
   llvm::orc::SymbolMap runtime;
   const auto provide = [&](const char* name, auto* function) {
     runtime[jit.mangleAndIntern(name)] = {llvm::orc::ExecutorAddr::fromPtr(function), llvm::JITSymbolFlags::Exported};
   };
   static std::array<void*, kSpareBlocks> spare_blocks;
   provide(kSpareBlocksSymbol, spare_blocks.data());
-  provide("GOMP_parallel", &GOMP_parallel);
-  provide("omp_get_num_threads", &omp_get_num_threads);
-  provide("omp_get_thread_num", &omp_get_thread_num);
+  provide("GOMP_parallel", &run_on_team);
+  provide("omp_get_num_threads", &team_size);
+  provide("omp_get_thread_num", &number_in_team);
   check(jit.getMainJITDylib().define(llvm::orc::absoluteSymbols(std::move(runtime))));
   const auto add = [&](llvm::StringRef bytes) {
     check(jit.addObjectFile(llvm::MemoryBuffer::getMemBufferCopy(bytes)));

@@ -1,15 +1,14 @@
 #include <dlfcn.h>
 #include <fcntl.h>
 #include <fmt/format.h>
-#include <spawn.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include <sstream>
 
 #include "backend/source/source_backend.h"
+#include "support/descriptor.h"
 #include "support/files.h"
-#include "support/temporary_folder.h"
+#include "support/process.h"
 
 namespace plait {
 namespace {
@@ -30,24 +29,15 @@ std::vector<std::string> compiler_for(const Target& target) {
 
 }  // namespace
 
-bool run_tool(std::vector<std::string> command, const std::string& log) {
-  std::vector<char*> words;
-  for (std::string& word : command) words.push_back(word.data());
-  words.push_back(nullptr);
-  posix_spawn_file_actions_t actions;
-  posix_spawn_file_actions_init(&actions);
-  posix_spawn_file_actions_addopen(&actions, STDOUT_FILENO, log.c_str(), O_WRONLY | O_CREAT, 0600);
-  posix_spawn_file_actions_adddup2(&actions, STDOUT_FILENO, STDERR_FILENO);
-  pid_t child = 0;
-  const int failure = posix_spawnp(&child, words[0], &actions, nullptr, words.data(), environ);
-  posix_spawn_file_actions_destroy(&actions);
-  if (failure != 0)
-    throw Error(ErrorKind::Target,
-                fmt::format("cannot run {}: {}", command[0], std::generic_category().message(failure)), {}, kHint);
-  int status = 0;
-  while (::waitpid(child, &status, 0) < 0 && errno == EINTR) {
-  }
-  return status == 0;
+bool run_tool(std::vector<std::string> command, const TemporaryFolder& folder) {
+  const Descriptor log(::open((folder / "log").c_str(), O_WRONLY | O_CREAT | O_CLOEXEC, 0600));
+  // Where nothing here would end it at Ctrl-C, it must share this process's fate.
+  return Process({.command = std::move(command),
+                  .descriptors = {{STDOUT_FILENO, log.number()}, {STDERR_FILENO, log.number()}},
+                  .temporary_folder = folder.path(),
+                  .has_own_group = is_interruptible},
+                 kHint)
+             .wait() == 0;
 }
 
 std::string run_c_compiler(const Target& target, const std::string& name, const std::string& contents,
@@ -57,7 +47,7 @@ std::string run_c_compiler(const Target& target, const std::string& name, const 
   std::vector<std::string> command = compiler_for(target);
   command.insert(command.end(), {folder / name, "-o", folder / "output"});
   command.insert(command.end(), flags.begin(), flags.end());
-  if (!run_tool(command, folder / "log")) {
+  if (!run_tool(command, folder)) {
     const std::string log = read_file(folder / "log", kLargestOutput).substr(0, kMostLogShown);
     throw Error(ErrorKind::Target, fmt::format("{} failed:\n{}", command[0], log), {}, kHint);
   }
@@ -71,6 +61,7 @@ LoadedLibrary::LoadedLibrary(const std::string& bytes) {
   if (handle_ == nullptr)
     throw Error(ErrorKind::Target, fmt::format("cannot load the compiled C: {}", ::dlerror()), {},
                 "set TMPDIR to a folder from which programs may run, and CC to a compiler for this machine");
+  openmp_ = OpenMp::of_library(handle_);
 }
 
 LoadedLibrary::~LoadedLibrary() { ::dlclose(handle_); }

@@ -5,6 +5,8 @@
 #include <vector>
 
 #include "ir/nest.h"
+#include "runtime/openmp.h"
+#include "support/temporary_folder.h"
 #include "target/target.h"
 
 namespace plait {
@@ -21,8 +23,9 @@ std::string generate_header(const Signature& signature, const Buffers& buffers, 
 // Throws an input error unless a program can hold a function of this name.
 void check_symbol(const std::string& symbol);
 
-// Whether the command succeeded. All that it prints goes to `log`. Throws a target error if it cannot be started.
-bool run_tool(std::vector<std::string> command, const std::string& log);
+// Whether the command succeeded. All that it prints goes to the file "log" in `folder`. Throws a target error if it
+// cannot be started.
+bool run_tool(std::vector<std::string> command, const TemporaryFolder& folder);
 
 // What the C compiler makes of `contents`, given as a file called `name`. That is $CC, or else the usual one for
 // `target`.
@@ -38,9 +41,11 @@ class LoadedLibrary {
   LoadedLibrary& operator=(const LoadedLibrary&) = delete;
 
   [[nodiscard]] void* address_of(const std::string& symbol) const;
+  [[nodiscard]] const OpenMp& openmp() const { return openmp_; }
 
  private:
   void* handle_;
+  OpenMp openmp_;
 };
 
 }  // namespace plait

@@ -1,6 +1,7 @@
 // The page's choices, and the questions that follow from each change.
 
 const TOKEN = new URLSearchParams(location.search).get("token");
+const HEARTBEAT_MS = 1000;
 const TYPING_PAUSE_MS = 120;
 
 const choices = {
@@ -26,10 +27,14 @@ let measuring = null;
 async function request(path, body) {
   try {
     const response = await fetch(path, {method: body ? "POST" : "GET", headers: {"X-Plait-Token": TOKEN}, body});
+    // Another explorer on the same port has another token.
+    byId("gone").hidden = response.status !== 403;
     if (response.ok) return await response.json();
     return {error: {kind: "io", message: (await response.text()).trim() || `the server answers ${response.status}`}};
   } catch {
-    return {error: {kind: "io", message: "the explorer does not answer", hint: "copy any edits, and start it again"}};
+    byId("gone").hidden = false;
+    showStatus("bad", "Server stopped");
+    return {error: {kind: "gone", message: "the explorer's server has stopped", hint: "start it again"}};
   }
 }
 
@@ -101,7 +106,7 @@ function showView(answer, question, isLatest, milliseconds) {
   showRefusal(answer);
   showSource(isLatest ? answer.error : null, shown.file || "matmul.plait");
   if (answer.error)
-    showStatus("bad", answer.error.kind === "illegal" ? "Refused" : "Error");
+    showStatus("bad", {illegal: "Refused", gone: "Server stopped"}[answer.error.kind] ?? "Error");
   else {
     showStatus("good", `Proved · ${Math.round(milliseconds)} ms`);
     fill("nest", paint([...answer.notes.map((note) => `# ${note}`), answer.nest].join("\n")));
@@ -328,6 +333,7 @@ async function start() {
   Object.assign(shown, {file: opening.file, original: opening.text});
   fill("file", opening.file || "explorer");
   listen();
+  setInterval(() => request("/alive"), HEARTBEAT_MS);
   edit(sessionStorage.getItem(TOKEN) ?? opening.text);
 }
 

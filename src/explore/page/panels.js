@@ -13,7 +13,7 @@ const fact = (name, ...value) => html("div", {}, html("dt", {}, name), html("dd"
 
 function showRefusal({error, rendered}) {
   document.body.classList.toggle("refused", Boolean(error));
-  byId("refusal").hidden = !error;
+  byId("refusal").hidden = !error || error.kind === "gone";
   if (!error) return;
   const facts = [];
   const witness = error.witness;
