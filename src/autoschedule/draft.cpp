@@ -217,6 +217,8 @@ bool Problem::accepts(const Directives& directives) {
   if (const auto known = verdicts.find(text); known != verdicts.end()) return known->second;
   if (proofs_left-- <= 0) return false;
   try {
+    // A proof that runs away costs one choice, and not the whole search.
+    const WorkBudget budget(WorkBudget::left() / 4);
     const Nest nest = build_nest(algorithm, directives);
     // A loop over data that is taken apart from its neighbours needs storage for all that the data could be.
     const auto is_vast = [](const auto& entry) {

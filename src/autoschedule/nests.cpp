@@ -69,6 +69,22 @@ size_t thread_ragged_rows(Draft& draft, const Sketches& group) {
   return 0;
 }
 
+// A scatter whose rows are its own gets its threads early, so that the lets that it reads can follow them. A row may
+// belong to several iterations, as a row of histograms does to the rows of its cells.
+void thread_own_rows(Draft& draft, const Sketch& scatter) {
+  const LoopSketch& loop = scatter.loops[0];
+  const Expr& row = scatter.statement->indices[0];
+  const int64_t height = row == loop.var ? 1 : row.is(Op::Div) && row[0] == loop.var ? row[1].integer().value_or(0) : 0;
+  if (height < 1 || loop.trips < 8.0 * static_cast<double>(height * draft.target.threads) ||
+      !draft.is_worth_threads(8 * scatter.work()))
+    return;
+  draft.attempt([&] {
+    const std::string rows = height > 1 ? draft.fresh(loop.name + "o") : loop.name;
+    if (height > 1) draft.add(scatter.name, "split", {loop.name, rows, loop.name, height});
+    draft.add(scatter.name, "parallel", {rows});
+  });
+}
+
 void schedule_group(Draft& draft, const Sketches& group) {
   const Sketch& hot = hottest(group);
   // A reduction that reads other results of its own is an elimination, which does better in tiles.
@@ -78,11 +94,8 @@ void schedule_group(Draft& draft, const Sketches& group) {
   const size_t rows = thread_ragged_rows(draft, group);
   if (group.size() == 1) {
     if (rows > 0) return schedule_statement(draft, *group[0], rows, false);
-    // A scatter whose rows are its own gets its threads now, so that the lets that it reads can follow them.
     const bool scatters = !std::ranges::all_of(hot.statement->indices, is_affine);
-    if (scatters && hot.is_named && hot.statement->indices[0] == hot.loops[0].var &&
-        hot.loops[0].trips >= 8.0 * static_cast<double>(draft.target.threads) && draft.is_worth_threads(8 * hot.work()))
-      draft.attempt([&] { draft.add(hot.name, "parallel", {hot.loops[0].name}); });
+    if (scatters && hot.is_named) thread_own_rows(draft, hot);
     // Any other places them itself.
     if (scatters && hot.is_open() && !draft.is_threaded(hot)) schedule_statement(draft, *group[0], 0, true);
     return;

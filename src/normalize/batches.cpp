@@ -1,6 +1,6 @@
 // A batch of small problems whose indices follow no affine pattern, such as Fourier transforms, has one pattern for the
 // whole batch. Each problem then works on a local array, so that several can run side by side in lanes, and what the
-// pattern costs to compute is looked up.
+// pattern costs to compute is looked up. So does a problem that goes over a few elements again and again.
 #include <algorithm>
 
 #include "ir/index.h"
@@ -12,6 +12,8 @@ namespace {
 
 constexpr int64_t kSmallestBatch = 8;
 constexpr double kLargestSliceBytes = 32 << 10;
+// Lanes along so few elements would be mostly idle.
+constexpr double kMostRevisitedElements = 15;
 constexpr double kLargestTable = 1 << 16;
 
 double trips_in(std::span<const Range> loops) {
@@ -34,8 +36,23 @@ class Batch {
       statement.value = with_tables(statement.value, statement);
       for (Expr& index : statement.indices) index = with_tables(index, statement);
     }
+    bool has_small_state = false;
     for (const Statement& statement : body_) {
-      if (is_worth_a_local(statement)) make_local(Statement(statement));
+      const bool is_irregular = !std::ranges::all_of(statement.indices, is_exact);
+      if ((is_irregular || revisits(statement, statement.target())) && is_worth_a_local(statement, statement.buffer) &&
+          (is_irregular || form_.is_filled_before(statement))) {
+        make_local(Buffer(form_.buffer(statement.buffer)), statement.where);
+        has_small_state = has_small_state || !is_irregular;
+      }
+    }
+    // Once the lanes take whole problems, what those only read would be gathered at each visit.
+    for (const Statement& statement : has_small_state ? body_ : std::span<Statement>()) {
+      for (const Read& read : reads_in(statement.value)) {
+        const Buffer array = form_.buffer(read.load->name);
+        if (array.kind == BufferKind::Input && reads(statement, array.name) && revisits(statement, read.load) &&
+            is_worth_a_local(statement, array.name))
+          make_local(array, statement.where);
+      }
     }
     before_.insert(before_.end(), body_.begin(), body_.end());
     before_.insert(before_.end(), after_.begin(), after_.end());
@@ -66,14 +83,26 @@ class Batch {
     return substitute(whole, entries);
   }
 
-  [[nodiscard]] bool is_worth_a_local(const Statement& writer) const {
-    const Buffer& array = form_.buffer(writer.buffer);
-    if (!array.is_mutable() || !array.leading.empty() || array.rank() < 2 ||
-        std::ranges::all_of(writer.indices, is_exact) || contains(inside(writer.loops), Op::Load))
-      return false;
+  static double slice_elements(const Buffer& array) {
     double elements = 1;
-    for (const Expr& extent : std::span(array.extents).subspan(1))
+    for (const Expr& extent : std::span(array.extents).subspan(std::min<size_t>(array.extents.size(), 1)))
       elements *= static_cast<double>(extent.integer().value_or(kUnbounded));
+    return elements;
+  }
+
+  // Whether it is in a small slice, to which a loop of several statements comes back at each step.
+  [[nodiscard]] bool revisits(const Statement& user, const Expr& access) const {
+    return user.outer > 1 && !mentions(access, user.loops[1].var) &&
+           slice_elements(form_.buffer(access->name)) <= kMostRevisitedElements &&
+           std::ranges::count_if(body_, [&](const Statement& other) { return loops_in_common(user, other) > 1; }) > 1;
+  }
+
+  [[nodiscard]] bool is_worth_a_local(const Statement& user, const std::string& name) const {
+    const Buffer& array = form_.buffer(name);
+    if (array.kind == BufferKind::Let || !array.leading.empty() || array.rank() < 2 ||
+        contains(inside(user.loops), Op::Load))
+      return false;
+    const double elements = slice_elements(array);
     const auto keeps_to_its_slice = [&](const Read& access) {
       const Exprs cell = indices_of(access.load);
       return access.load->name != array.name ||
@@ -81,15 +110,14 @@ class Batch {
                                                    [&](const Expr& index) { return mentions(index, loop_.var); }));
     };
     return elements * bytes_of(array.scalar) <= kLargestSliceBytes &&
-           trips_in(std::span(writer.loops).subspan(1)) >= 2 * elements &&
+           trips_in(std::span(user.loops).subspan(1)) >= 2 * elements &&
            form_.implies(inside({&loop_, 1}), within(loop_.var, 0, array.extents[0])) &&
            std::ranges::all_of(body_, [&](const Statement& each) {
              return std::ranges::all_of(accesses_in(each), keeps_to_its_slice);
            });
   }
 
-  void make_local(const Statement& writer) {
-    const Buffer array = form_.buffer(writer.buffer);
+  void make_local(const Buffer& array, const Span& where) {
     const std::string name = form_.unique(plain_name(array.name) + "_local");
     form_.algorithm.buffers[name] = {.name = name,
                                      .scalar = array.scalar,
@@ -97,7 +125,7 @@ class Batch {
                                      .leading = {loop_.var},
                                      .dimensions = {array.dimensions.begin() + 1, array.dimensions.end()},
                                      .extents = {array.extents.begin() + 1, array.extents.end()},
-                                     .where = writer.where};
+                                     .where = where};
     for (Statement& statement : body_) {
       rewrite(statement, [&](const Expr& e) {
         return e.is(Op::Load) && e->name == array.name ? load(name, e.scalar(), indices_of(e)) : e;
@@ -106,7 +134,7 @@ class Batch {
     }
     const auto copy = [&](const std::string& to, const std::string& from, const std::string& suffix) {
       Statement made{.stage = form_.unique(plain_name(array.name) + suffix),
-                     .where = writer.where,
+                     .where = where,
                      .loops = {loop_},
                      .outer = 1,
                      .pure = array.rank(),
@@ -118,7 +146,7 @@ class Batch {
       return made;
     };
     before_.push_back(copy(name, array.name, "_in"));
-    after_.push_back(copy(array.name, name, "_out"));
+    if (array.is_mutable()) after_.push_back(copy(array.name, name, "_out"));
   }
 
   Form& form_;

@@ -499,6 +499,23 @@ TEST(Auto, SizesALargeArrayByTheCall) {
   EXPECT_THAT(to_string(chosen.scheduled.nests.back().second), HasSubstr("var t: f32[A, K]"));
 }
 
+TEST(Auto, GivesLanesToSmallProblemsThatIterate) {
+  const Automatic chosen(source_of("bench/cases/simulation/shake_water"), "", {{"M", 9000}, {"SWEEPS", 9}});
+  EXPECT_THAT(chosen.directives(), AllOf(HasSubstr("vectorize(m, "), HasSubstr("before_in.")));
+}
+
+TEST(Auto, GivesThreadsToRowsOfHistograms) {
+  const Automatic chosen(source_of("bench/cases/imaging/hog_blocks"), "", {{"H", 720}, {"W", 1280}});
+  EXPECT_THAT(chosen.directives(), HasSubstr("cells__2.split(y, yo, y, 8).parallel(yo)"));
+}
+
+TEST(Auto, LosesOnlyOneChoiceToAProofThatRunsAway) {
+  const Automatic chosen(source_of("bench/cases/loop_nests/coskewness_tensor"), "", {{"T", 1260}, {"N", 60}},
+                         "x86-64-v4");
+  EXPECT_THAT(chosen.directives(), HasSubstr("store_in(register)"));
+  EXPECT_THAT(chosen.scheduled.notes, testing::IsEmpty());
+}
+
 TEST(Isolate, NeedsAnOuterLoop) {
   const Module module = parse_module(polybench() + "schedule wrong for floyd_warshall { path.isolate(k, j, side) }");
   PassTimes times;
