@@ -1,7 +1,7 @@
 # Debian compiles cpp-httplib as a library. Elsewhere it is a header alone.
 find_path(HTTPLIB_HEADER httplib.h)
 cmake_dependent_option(PLAIT_EXPLORER "Build the explorer's server" ON HTTPLIB_HEADER OFF)
-target_compile_definitions(plait_command PRIVATE PLAIT_EXPLORER=$<BOOL:${PLAIT_EXPLORER}>)
+set_source_files_properties(src/explore/server.cpp PROPERTIES COMPILE_DEFINITIONS PLAIT_EXPLORER=$<BOOL:${PLAIT_EXPLORER}>)
 pkg_check_modules(httplib QUIET IMPORTED_TARGET cpp-httplib)
 if(PLAIT_EXPLORER AND httplib_FOUND)
   target_link_libraries(plait_command PUBLIC PkgConfig::httplib)

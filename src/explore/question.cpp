@@ -19,7 +19,6 @@ constexpr double kMostDefaultPoints = 5e8;
 
 // Stops at a syntax error, as loading does.
 std::vector<FileParser::Import> imports_in(std::string text, const std::string& path) {
-  if (text.starts_with("\xef\xbb\xbf")) text.erase(0, 3);
   std::vector<FileParser::Import> imports;
   try {
     for (FileParser parser(std::make_shared<const SourceFile>(SourceFile{path, std::move(text)})); !parser.at_end();) {

@@ -7,4 +7,4 @@ target_link_libraries(plait_core PRIVATE PNG::PNG JPEG::JPEG PkgConfig::file_for
 # The driver is loaded when it is first needed, so only its header is needed here.
 find_path(OPENCL_HEADERS CL/cl.h)
 cmake_dependent_option(PLAIT_OPENCL "Run kernels on OpenCL" ON OPENCL_HEADERS OFF)
-target_compile_definitions(plait_core PRIVATE PLAIT_OPENCL=$<BOOL:${PLAIT_OPENCL}>)
+set_source_files_properties(src/runtime/opencl.cpp PROPERTIES COMPILE_DEFINITIONS PLAIT_OPENCL=$<BOOL:${PLAIT_OPENCL}>)

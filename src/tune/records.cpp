@@ -97,8 +97,7 @@ void Records::run(const std::string& sql, const std::vector<std::string>& values
   }
   if (status == SQLITE_DONE) return;
   const std::string message = fmt::format("cannot use the records in {}: {}", path_, sqlite3_errmsg(database_.get()));
-  // The statements are fixed, so a plain error means that the table is not as it should be.
-  if (status == SQLITE_CORRUPT || status == SQLITE_NOTADB || status == SQLITE_ERROR)
+  if (status == SQLITE_CORRUPT || status == SQLITE_NOTADB)
     throw DamagedRecords(ErrorKind::Io, message, {}, "plait records clear moves that file away");
   throw Error(ErrorKind::Io, message, {}, "move that file away, or set PLAIT_RECORDS to another");
 }
