@@ -28,12 +28,13 @@ class Privatizer {
       return false;
     for (const Statement& writer : body_) {
       const Buffer& array = form_.buffer(writer.buffer);
-      if (array.leading.size() > depth_ || totals_.contains(array.name) || has_own_elements(writer)) continue;
+      if (array.leading.size() > depth_ && is_used_only_here(array.name)) locals_.insert(array.name);
+      if (locals_.contains(array.name) || totals_.contains(array.name) || has_own_elements(writer)) continue;
       const auto combine = free_update(writer);
       const auto agrees = [&](const Statement& other) {
         return other.buffer == array.name ? free_update(other) == combine : !reads(other, array.name);
       };
-      if (!combine || !std::ranges::all_of(body_, agrees) || !form_.is_filled_before(writer) ||
+      if (!combine || array.leading.size() > depth_ || !std::ranges::all_of(body_, agrees) || !form_.is_filled_before(writer) ||
           !std::ranges::all_of(array.extents, is_steady))
         return false;
       totals_[array.name] = {&writer, *combine};
@@ -50,7 +51,6 @@ class Privatizer {
     Statements result;
     Statements after;
     for (auto& [name, total] : totals_) add_copies(total, result, after);
-    std::set<std::string> locals;
     for (Statement statement : body_) {
       Range& loop = statement.loops[depth_];
       loop.lo = loop_.lo + (round_.var * parts + part_.var) * block;
@@ -58,7 +58,6 @@ class Privatizer {
       statement.loops.insert(statement.loops.begin() + static_cast<ptrdiff_t>(depth_), {part_, round_});
       statement.outer += 2;
       statement.pure += 2;
-      if (form_.buffer(statement.buffer).leading.size() > depth_) locals.insert(statement.buffer);
       const Expr target = moved(statement.target());
       statement.transform([&](const Expr& e) { return moved(e); });
       statement.buffer = target->name;
@@ -66,10 +65,10 @@ class Privatizer {
       statement.used_where = moved(statement.used_where);
       result.push_back(std::move(statement));
     }
-    for (const std::string& name : locals) {
+    for (const std::string& name : locals_) {
       for (Expr& e : form_.buffer(name).extents) e = moved(e);
     }
-    for (const std::string& name : locals) {
+    for (const std::string& name : locals_) {
       Exprs& leading = form_.buffer(name).leading;
       leading.insert(leading.begin() + static_cast<ptrdiff_t>(depth_), {part_.var, round_.var});
     }
@@ -83,6 +82,12 @@ class Privatizer {
     Op combine = Op::Add;
     std::string copies;
   };
+
+  // An array that was declared in the loop may have got users in another copy of it.
+  [[nodiscard]] bool is_used_only_here(const std::string& name) const {
+    const std::vector<size_t> users = form_.users(name);
+    return &form_.statements()[users.front()] >= body_.data() && &form_.statements()[users.back()] <= &body_.back();
+  }
 
   // A loop around two long ones is likely to be short.
   [[nodiscard]] bool is_deep() const {
@@ -165,7 +170,7 @@ class Privatizer {
       Exprs cell = indices_of(e);
       const size_t leading = form_.buffer(e->name).leading.size();
       if (totals_.contains(e->name)) return in_copy(totals_.at(e->name), part_.var, std::span(cell).subspan(leading));
-      if (leading > depth_) cell.insert(cell.begin() + static_cast<ptrdiff_t>(depth_), {part_.var, round_.var});
+      if (locals_.contains(e->name)) cell.insert(cell.begin() + static_cast<ptrdiff_t>(depth_), {part_.var, round_.var});
       return load(e->name, e.scalar(), cell);
     });
   }
@@ -177,6 +182,7 @@ class Privatizer {
   Range part_;
   Range round_;
   std::map<std::string, Total> totals_;
+  std::set<std::string> locals_;
 };
 
 }  // namespace
