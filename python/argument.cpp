@@ -19,6 +19,7 @@ uint8_t type_code_of(std::string_view format) {
   const auto is_among = [&](std::string_view letters) {
     return format.size() == 1 && letters.find(format[0]) != std::string_view::npos;
   };
+  if (format == "Zf" || format == "Zd") return PLAIT_COMPLEX;
   if (is_among("fde")) return PLAIT_FLOAT;
   if (is_among("bhilqn")) return PLAIT_INT;
   if (is_among("BHILQN")) return PLAIT_UINT;
@@ -57,6 +58,7 @@ std::string type_name(const plait_parameter& parameter) {
     case PLAIT_UINT: return "uint" + bits;
     case PLAIT_FLOAT: return "float" + bits;
     case PLAIT_BFLOAT: return "bfloat" + bits;
+    case PLAIT_COMPLEX: return "complex" + bits;
     default: return "bool";
   }
 }
@@ -98,7 +100,7 @@ const void* Argument::bind(PyObject* value, const plait_parameter& parameter, Te
   parameter_ = &parameter;
   if (parameter.role == PLAIT_SCALAR) {
     bind_scalar(value);
-    return &scalar_;
+    return scalar_.data();
   }
   if (!bind_buffer(value)) bind_tensor(value, tensors);
   settle_layout();
@@ -110,14 +112,24 @@ void Argument::bind_scalar(PyObject* value) {
   const int bits = parameter_->type_bits;
   bool fits = false;
   if (code == PLAIT_FLOAT || code == PLAIT_BFLOAT) {
-    scalar_ = plait_private_float_bits(parameter_, PyFloat_AsDouble(value));
+    scalar_[0] = plait_private_float_bits(parameter_, PyFloat_AsDouble(value));
     fits = PyErr_Occurred() == nullptr;
+  } else if (code == PLAIT_COMPLEX) {
+    const Object number{PyUnicode_Check(value) ? nullptr
+                                               : PyObject_CallFunctionObjArgs(
+                                                     reinterpret_cast<PyObject*>(&PyComplex_Type), value, nullptr)};
+    fits = number != nullptr;
+    const plait_parameter part{.type_code = PLAIT_FLOAT, .type_bits = static_cast<uint8_t>(bits / 2)};
+    if (fits)
+      scalar_ = {plait_private_float_bits(&part, PyComplex_RealAsDouble(number.get())),
+                 plait_private_float_bits(&part, PyComplex_ImagAsDouble(number.get()))};
+    if (bits == 64) scalar_[0] |= scalar_[1] << 32;
   } else if (code == PLAIT_BOOL) {
     fits = PyBool_Check(value) || PyObject_IsInstance(value, imported("numpy", "bool_").get()) == 1;
-    scalar_ = fits ? PyObject_IsTrue(value) : 0;
+    scalar_[0] = fits ? PyObject_IsTrue(value) : 0;
   } else if (const Object whole{PyNumber_Index(value)}) {
-    scalar_ = code == PLAIT_INT ? PyLong_AsLongLong(whole.get()) : PyLong_AsUnsignedLongLong(whole.get());
-    const uint64_t from_lowest = scalar_ + (code == PLAIT_INT ? uint64_t{1} << (bits - 1) : 0);
+    scalar_[0] = code == PLAIT_INT ? PyLong_AsLongLong(whole.get()) : PyLong_AsUnsignedLongLong(whole.get());
+    const uint64_t from_lowest = scalar_[0] + (code == PLAIT_INT ? uint64_t{1} << (bits - 1) : 0);
     fits = PyErr_Occurred() == nullptr && (bits == 64 || from_lowest >> bits == 0);
   }
   if (fits) return;

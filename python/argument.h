@@ -1,6 +1,7 @@
 // A Python object as one argument of a kernel, for the length of a call.
 #pragma once
 
+#include <array>
 #include <span>
 #include <string>
 #include <vector>
@@ -59,7 +60,7 @@ class Argument {
   [[nodiscard]] bool is_written() const { return parameter_->role == PLAIT_OUTPUT || parameter_->role == PLAIT_INOUT; }
 
   const plait_parameter* parameter_ = nullptr;
-  uint64_t scalar_ = 0;
+  std::array<uint64_t, 2> scalar_{};
   Py_buffer buffer_{};
   Object tensor_;  // its DLPack capsule
   plait_array array_{};

@@ -1,5 +1,7 @@
 #include "kernel.h"
 
+#include <algorithm>
+
 #include "argument.h"
 
 namespace plait::python {
@@ -51,6 +53,29 @@ class Callable {
     return shared(output_types_.empty() ? Py_None : PyTuple_GetItem(results.get(), 0));
   }
 
+  // `given` maps the names of the const arguments to their values.
+  [[nodiscard]] Kernel bind(PyObject* given) const {
+    std::vector<const plait_parameter*> bound;
+    std::ranges::copy_if(parameters_, std::back_inserter(bound), &plait_parameter::is_const);
+    std::string names;
+    for (const plait_parameter* parameter : bound) names += (names.empty() ? "" : ", ") + std::string(parameter->name);
+    const auto value_of = [&](const plait_parameter* parameter) {
+      return PyDict_GetItemString(given, parameter->name);
+    };
+    if (!bound.empty() && (PyDict_Size(given) != std::ssize(bound) || !std::ranges::all_of(bound, value_of)))
+      throw Error("input",
+                  "error: bind takes all of the const arguments by name, and no other\n  hint: they are " + names);
+    Tensors tensors(Py_None);
+    std::vector<Argument> arguments(bound.size());
+    std::vector<const void*> pointers;
+    for (const plait_parameter* parameter : bound)
+      pointers.push_back(arguments[pointers.size()].bind(value_of(parameter), *parameter, tensors));
+    return interruptibly([&] {
+      for (Argument& argument : arguments) argument.copy_in();
+      return Kernel(detail::checked(plait_kernel_bind, kernel_.get(), pointers.data(), pointers.size()));
+    });
+  }
+
   [[nodiscard]] Object emit(const std::string& form) const {
     const std::string_view bytes = interruptibly([&] { return kernel_.emit(form); });
     const bool is_binary = form == "o" || form == "a" || form == "so" || form == "hsaco";
@@ -61,7 +86,10 @@ class Callable {
     std::array<std::string, 2> sides;
     for (const plait_parameter* parameter : parameters_) {
       std::string& side = sides[parameter->role == PLAIT_OUTPUT ? 1 : 0];
-      side += (side.empty() ? "" : ", ") + std::string(parameter->role == PLAIT_INOUT ? "inout " : "") +
+      side += (side.empty() ? "" : ", ") +
+              std::string(parameter->role == PLAIT_INOUT ? "inout "
+                          : parameter->is_const != 0     ? "const "
+                                                         : "") +
               parameter->name + ": " + type_name(*parameter);
       for (int32_t d = 0; d < parameter->rank; ++d) side += d == 0 ? "[:" : ", :";
       if (parameter->rank > 0) side += "]";
@@ -144,10 +172,15 @@ PyObject* emit_form(PyObject* self, PyObject* form) {
   return for_python([&] { return callable_of(self)->emit(text_of(form)); });
 }
 
+PyObject* bind_arguments(PyObject* self, PyObject* given) {
+  return for_python([&] { return capsule_of(callable_of(self)->bind(given)); });
+}
+
 }  // namespace
 
 Object kernel_type() {
-  static std::array<PyMethodDef, 2> methods = {{{"_emit", emit_form, METH_O, nullptr}}};
+  static std::array<PyMethodDef, 3> methods = {
+      {{"_emit", emit_form, METH_O, nullptr}, {"_bind", bind_arguments, METH_O, nullptr}}};
   std::array<PyType_Slot, 6> slots = {{{Py_tp_new, reinterpret_cast<void*>(create_kernel)},
                                        {Py_tp_dealloc, reinterpret_cast<void*>(free_kernel)},
                                        {Py_tp_call, reinterpret_cast<void*>(call_kernel)},

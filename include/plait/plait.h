@@ -66,6 +66,7 @@ typedef struct plait_parameter {
   int32_t rank;
   uint8_t type_code;
   uint8_t type_bits;
+  uint8_t is_const; /* whether plait_kernel_bind takes it */
 } plait_parameter;
 
 /* A kernel that is proved and, if this machine can run it, ready to call. `config` may be null. */
@@ -77,6 +78,10 @@ const plait_parameter* plait_kernel_parameter(const plait_kernel* kernel, size_t
 /* `arguments` has `count` pointers, one for each parameter: to its plait_array, or to a scalar of its type. */
 int plait_kernel_call(const plait_kernel* kernel, const void* const* arguments, size_t count,
                       plait_diagnostic** diagnostic);
+/* A kernel that takes the other arguments, with the work that depends only on these done once. `arguments` has a
+ * pointer for each const parameter, and they are copied. */
+plait_kernel* plait_kernel_bind(const plait_kernel* kernel, const void* const* arguments, size_t count,
+                                plait_diagnostic** diagnostic);
 /* The CUDA or HIP stream on which this thread's later calls queue their work. Null is the default stream. */
 void plait_set_stream(void* stream);
 /* Writes the extents that the output `index` must have in such a call. The outputs among `arguments` are not read. */

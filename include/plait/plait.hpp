@@ -6,6 +6,7 @@
 #endif
 
 #include <array>
+#include <complex>
 #include <cstdint>
 #include <map>
 #include <memory>
@@ -53,7 +54,13 @@ inline const char* c_text(const std::string& text) {
 }
 
 template <typename T>
+constexpr bool kIsComplex = std::is_same_v<T, std::complex<float>> || std::is_same_v<T, std::complex<double>>;
+template <typename T>
+concept Number = std::is_arithmetic_v<T> || kIsComplex<std::remove_const_t<T>>;
+
+template <typename T>
 constexpr uint8_t kTypeCode = std::is_same_v<T, bool>       ? PLAIT_BOOL
+                              : kIsComplex<T>               ? PLAIT_COMPLEX
                               : std::is_floating_point_v<T> ? PLAIT_FLOAT
                               : std::is_signed_v<T>         ? PLAIT_INT
                                                             : PLAIT_UINT;
@@ -63,8 +70,7 @@ constexpr uint8_t kTypeCode = std::is_same_v<T, bool>       ? PLAIT_BOOL
 // The caller's memory as an argument. Strides count elements; without them it is row-major and dense.
 class View {
  public:
-  template <typename T>
-    requires std::is_arithmetic_v<T>
+  template <detail::Number T>
   View(T* data, std::vector<int64_t> shape, std::vector<int64_t> strides = {})
       : data_(const_cast<std::remove_const_t<T>*>(data)),
         shape_(std::move(shape)),
@@ -100,6 +106,20 @@ class Kernel {
     detail::checked(plait_kernel_call, get(), pointers.data(), pointers.size());
   }
 
+  // Takes the const arguments in their order, and copies them. The result takes the others.
+  template <typename... Arguments>
+  [[nodiscard]] Kernel bind(const Arguments&... arguments) const {
+    std::vector<const plait_parameter*> bound;
+    for (size_t i = 0; parameter(i) != nullptr; ++i) {
+      if (parameter(i)->is_const != 0) bound.push_back(parameter(i));
+    }
+    std::array<plait_array, sizeof...(arguments)> arrays{};
+    std::array<const void*, sizeof...(arguments)> pointers{};
+    [[maybe_unused]] size_t i = 0;
+    if (bound.size() == sizeof...(arguments)) ((pointers[i] = pointer_to(arguments, *bound[i], arrays[i]), ++i), ...);
+    return Kernel(detail::checked(plait_kernel_bind, get(), pointers.data(), pointers.size()));
+  }
+
   // One of the forms of plait_kernel_emit. It lives as long as the kernel.
   [[nodiscard]] std::string_view emit(const std::string& form) const {
     size_t size = 0;
@@ -108,11 +128,10 @@ class Kernel {
   }
 
   [[nodiscard]] const plait_kernel* get() const { return handle_.get(); }
-
- private:
-  friend class Module;
+  // Takes over a kernel of the C interface.
   explicit Kernel(plait_kernel* handle) : handle_(handle, plait_kernel_free) {}
 
+ private:
   [[nodiscard]] const plait_parameter* parameter(size_t index) const { return plait_kernel_parameter(get(), index); }
 
   static void require(bool holds, const plait_parameter& parameter, const char* fault) {
@@ -133,8 +152,7 @@ class Kernel {
     return pointer_to(spare, parameter, spare);
   }
 
-  template <typename T>
-    requires std::is_arithmetic_v<T>
+  template <detail::Number T>
   static const void* pointer_to(const T& value, const plait_parameter& parameter, plait_array& /*spare*/) {
     require(parameter.role == PLAIT_SCALAR, parameter, " is an array: pass a plait::View");
     const bool is_half =

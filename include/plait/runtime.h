@@ -5,7 +5,7 @@
 #include <stdint.h>
 
 /* Values of plait_array.type_code. They are DLPack's. */
-enum { PLAIT_INT = 0, PLAIT_UINT = 1, PLAIT_FLOAT = 2, PLAIT_BFLOAT = 4, PLAIT_BOOL = 6 };
+enum { PLAIT_INT = 0, PLAIT_UINT = 1, PLAIT_FLOAT = 2, PLAIT_BFLOAT = 4, PLAIT_COMPLEX = 5, PLAIT_BOOL = 6 };
 
 /* The value of plait_array.device_type for host memory. */
 enum { PLAIT_CPU = 1 };

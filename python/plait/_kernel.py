@@ -18,6 +18,7 @@ class Kernel(_native.Callable):
 
     _parsed: _native._Parsed
     _options: dict[str, Any]
+    _is_bound = False
 
     @overload
     def emit(self, form: Literal["nest", "schedule", "report", "notes", "h", "c", "ptx", "cl"]) -> str: ...
@@ -27,7 +28,15 @@ class Kernel(_native.Callable):
         """Another form of the kernel, such as its loops or a library."""
         return self._emit(form)
 
+    def bind(self, /, **arguments: Any) -> Kernel:
+        """This kernel with its const arguments copied in, and the work that depends only on them done once."""
+        bound = Kernel(self._bind(arguments))
+        bound._is_bound = True
+        return bound
+
     def __reduce__(self) -> tuple[Any, ...]:
+        if self._is_bound:
+            raise TypeError("a bound kernel cannot be pickled; send the kernel and its arguments, and bind them there")
         return _unpickled, (_native.whole_text(self._parsed), json.dumps(self._options))
 
 

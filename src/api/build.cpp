@@ -10,6 +10,7 @@
 #include "compile/backend.h"
 #include "compile/native.h"
 #include "ir/print.h"
+#include "lower/halves.h"
 
 namespace plait {
 namespace {
@@ -69,6 +70,8 @@ void Build::note_origins(const Module& module) {
   request.kernel = algorithm.signature.name;
   if (request.symbol.empty()) request.symbol = request.kernel;
   files = module.files;
+  if (has_const_arguments(algorithm.signature)) module_ = std::make_shared<Module>(module);
+  schedule_ = request.schedule;
   params_.resize(versions.size());
   if (std::ranges::count(module.schedules_of(request.kernel), request.schedule) == 0) return;
   for (size_t i = 0; i < versions.size(); ++i)
@@ -114,7 +117,9 @@ std::string Build::source(PassTimes& times) const {
   if (!is_c(target))
     throw Error(ErrorKind::Target, fmt::format("the target {} gives machine code, not C", target.name), {},
                 "use the target c");
-  return generate_c(lower(scheduled.nests, target, {}, times), request.symbol);
+  std::vector<Nest> bound;
+  for (auto& half : halves(times)) bound.push_back(std::move(half.back().second));
+  return generate_c(lower(scheduled.nests, target, {}, times), request.symbol, bound);
 }
 
 std::string Build::object(PassTimes& times) const {
@@ -123,17 +128,28 @@ std::string Build::object(PassTimes& times) const {
   return machine_code(lowered(times), CodeFormat::Object, times);
 }
 
-std::vector<std::pair<Target, Nest>> Build::lowered(PassTimes& times) const {
+std::vector<std::pair<Target, Nest>> Build::lowered(PassTimes& times, Half half) const {
   std::vector<std::pair<Target, Nest>> nests;
   for (const auto& [target, scheduled] : versions)
     nests.emplace_back(request.portable ? without_host_features(target) : target,
-                       lower(scheduled.nests, target, {.keeps_groups = is_llvm_cpu(target)}, times));
+                       lower(scheduled.nests, target, {.keeps_groups = is_llvm_cpu(target), .half = half}, times));
   return nests;
+}
+
+std::vector<std::vector<std::pair<Target, Nest>>> Build::halves(PassTimes& times) const {
+  if (!module_) return {};
+  BuildRequest wanted = request;
+  wanted.schedule = schedule_;
+  wanted.bindings[kBoundForm] = "true";
+  std::vector<Target> targets;
+  for (const Version& version : versions) targets.push_back(version.target);
+  const Build bound(*module_, std::move(wanted), targets, times);
+  return {bound.lowered(times, Half::Keep), bound.lowered(times, Half::Run)};
 }
 
 std::string Build::machine_code(const std::vector<std::pair<Target, Nest>>& nests, CodeFormat format,
                                 PassTimes& times) const {
-  return request.portable ? generate_standalone(nests, request.symbol, times, format)
+  return request.portable ? generate_standalone(nests, request.symbol, times, format, halves(times))
                           : generate_code(nests[0].second, nests[0].first, request.symbol, format, times);
 }
 
@@ -146,7 +162,7 @@ std::vector<std::string> Build::libraries() const {
   };
   for (const auto& [target, scheduled] : versions) {
     for (const auto& [condition, nest] : scheduled.nests) {
-      if (any_statement(nest.body, is_parallel)) return {is_c(target) ? "-fopenmp" : "-lgomp", "-lm"};
+      if (any_statement(nest.body, is_parallel) || module_) return {is_c(target) ? "-fopenmp" : "-lgomp", "-lm"};
     }
   }
   return {"-lm"};

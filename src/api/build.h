@@ -60,7 +60,9 @@ class Build {
  private:
   void note_origins(const Module& module);
   // For each version, the target that LLVM is given and the lowered nest.
-  [[nodiscard]] std::vector<std::pair<Target, Nest>> lowered(PassTimes& times) const;
+  [[nodiscard]] std::vector<std::pair<Target, Nest>> lowered(PassTimes& times, Half half = Half::Both) const;
+  // The lowered halves of the kernel's bound form, if it has const arguments.
+  [[nodiscard]] std::vector<std::vector<std::pair<Target, Nest>>> halves(PassTimes& times) const;
   [[nodiscard]] std::string machine_code(const std::vector<std::pair<Target, Nest>>& nests, CodeFormat format,
                                          PassTimes& times) const;
   [[nodiscard]] std::string object(PassTimes& times) const;
@@ -69,6 +71,8 @@ class Build {
   [[nodiscard]] std::vector<std::string> libraries() const;
 
   std::vector<std::map<std::string, int64_t>> params_;  // for each version
+  std::shared_ptr<const Module> module_;                // if it has const arguments
+  std::string schedule_;                                // as that module names it
 };
 
 }  // namespace plait

@@ -19,7 +19,7 @@ Json describe(const Parameter& parameter, const Buffers& buffers) {
     fields.emplace_back("role", parameter.kind == Parameter::Kind::Size ? "size" : "scalar");
     return fields;
   }
-  const Buffer& array = buffers.at(parameter.name);
+  const Buffer array = buffers.at(parameter.name).as_passed();
   fields.emplace_back("role", array.kind == BufferKind::Input    ? "input"
                               : array.kind == BufferKind::Output ? "output"
                                                                  : "inout");

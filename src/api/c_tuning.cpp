@@ -32,7 +32,9 @@ void add_input(const Algorithm& declared, const std::string& name, const std::st
   if (is_array) {
     request.inputs.arrays.emplace(name, array);
   } else {
-    request.inputs.scalars[name] = array.get(0);
+    const Array parts = array.parts();
+    for (int64_t part = 0; part < parts.count(); ++part)
+      request.inputs.scalars[part == 0 ? name : name + ".imag"] = parts.get(part);
   }
 }
 

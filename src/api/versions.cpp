@@ -30,7 +30,7 @@ Versions::Versions(Module module, BuildRequest request, std::vector<Target> targ
   }
 }
 
-Versions::Version Versions::compile(const SizeValues& sizes) const {
+Versions::Version Versions::compile(const SizeValues& sizes) {
   const InterruptScope interruptible;
   Version version{.request = request_};
   BuildRequest& request = version.request;
@@ -46,8 +46,13 @@ Versions::Version Versions::compile(const SizeValues& sizes) const {
       version.algorithm = version.build->algorithm;
       return;
     }
-    Loaded loaded = load_cached({holder, request.kernel, schedule, sizes, request.bindings, targets_[0]}, {}, times,
-                                [&] { return build().versions[0].scheduled.nests; });
+    const auto load = [&](Half half) {
+      return load_cached({holder, request.kernel, schedule, sizes, request.bindings, targets_[0]}, {.half = half},
+                         times, [&] { return (version.build ? *version.build : build()).versions[0].scheduled.nests; });
+    };
+    const bool is_bound = request.bindings.contains(kBoundForm);
+    Loaded loaded = load(is_bound ? Half::Run : Half::Both);
+    if (is_bound) preparations_[loaded.executable.get()] = load(Half::Prepare).executable;
     version.executable = std::move(loaded.executable);
     version.algorithm = std::move(loaded.declared);
   };
@@ -111,6 +116,27 @@ const Executable& Versions::code_for(const std::vector<int64_t>& values) {
   const auto no_fork = hold_off_fork();
   const std::scoped_lock lock(compiling_);
   return *general().executable;
+}
+
+const Executable* Versions::preparation_of(const Executable& code) {
+  const std::scoped_lock lock(compiling_);
+  return preparations_.contains(&code) ? preparations_.at(&code).get() : nullptr;
+}
+
+std::shared_ptr<Versions> Versions::bound(const SizeValues& sizes) {
+  const auto remembered = [&](std::shared_ptr<Versions> made) {
+    const auto no_fork = hold_off_fork();
+    const std::scoped_lock lock(compiling_);
+    std::erase_if(bound_, [](const auto& entry) { return entry.second.expired(); });
+    if (auto known = bound_[sizes].lock()) return known;
+    bound_[sizes] = made;
+    return made;
+  };
+  if (auto known = remembered(nullptr)) return known;
+  BuildRequest request = request_;
+  request.sizes.insert(sizes.begin(), sizes.end());
+  request.bindings[kBoundForm] = "true";
+  return remembered(std::make_shared<Versions>(module_, std::move(request), targets_, shaped_.size()));
 }
 
 const std::string& Versions::emit(const std::string& form) {

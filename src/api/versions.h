@@ -27,6 +27,11 @@ class Versions {
 
   // `values` are those of varying(). Without them, the code is for all sizes.
   [[nodiscard]] const Executable& code_for(const std::vector<int64_t>& values);
+  // For the bound form, the first half of such code. Null if that is the whole kernel.
+  [[nodiscard]] const Executable* preparation_of(const Executable& code);
+  [[nodiscard]] size_t most_codes() const { return shaped_.size() + 1; }
+  // The form of this kernel that is bound to arguments with these sizes.
+  [[nodiscard]] std::shared_ptr<Versions> bound(const SizeValues& sizes);
   // Of the version for all sizes.
   [[nodiscard]] const std::string& emit(const std::string& form);
 
@@ -44,7 +49,7 @@ class Versions {
     std::unique_ptr<Executable> executable;  // null if the version for all sizes serves
   };
 
-  [[nodiscard]] Version compile(const SizeValues& sizes) const;
+  [[nodiscard]] Version compile(const SizeValues& sizes);
   [[nodiscard]] const Shaped* find(const std::vector<int64_t>& values) const;
   // These two need the lock.
   const Shaped* add(const std::vector<int64_t>& values);
@@ -60,6 +65,8 @@ class Versions {
   std::atomic<const Executable*> general_code_ = nullptr;
   std::vector<Shaped> shaped_;  // never resized; the first `shapes_` are filled in
   std::atomic<size_t> shapes_ = 0;
+  std::map<const Executable*, std::unique_ptr<Executable>> preparations_;
+  std::map<SizeValues, std::weak_ptr<Versions>> bound_;
 };
 
 }  // namespace plait

@@ -160,7 +160,7 @@ class Bands {
     });
     const auto has_lanes_along_rows = [&](const Member& member) {
       const Sketch& first = member.first();
-      return first.statement->outer == shared_ && (!first.is_reduction() || first.statement->reorderable);
+      return first.statement->outer == shared_ && (!first.is_reduction() || first.statement->steps_take_lanes());
     };
     const auto fitting = static_cast<int64_t>(std::bit_floor(
         static_cast<uint64_t>(std::clamp(static_cast<double>(target.l1_bytes) / 2 / row_bytes, 1.0, 16.0))));
@@ -219,7 +219,7 @@ class Bands {
     const auto reader =
         std::ranges::find_if(std::views::reverse(run_), [&](const Member& each) { return each.uses(seed_.name); });
     if (seed_.kind == BufferKind::Input && !has_columns_ && reader->first().statement->outer == shared_ &&
-        reader->first().is_reduction() && reader->first().statement->reorderable)
+        reader->first().is_reduction() && reader->first().statement->steps_take_lanes())
       prefetch_rows(draft_, reader->first(), reader->cut(), width);
     const std::string& last = run_.back().sketches.back()->name;
     for (const auto& [name, buffer] : draft_.problem.algorithm.buffers) {

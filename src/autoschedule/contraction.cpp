@@ -92,7 +92,11 @@ void Contraction::write(bool with_copies) {
   for (const Expr& panel : with_copies ? shape_.panels : Exprs()) prefetch_stream(panel, lane_tile);
   draft_.add(stage, "vectorize", {lanes_.name});
   draft_.add(stage, "unroll", {rows_.name});
-  const int64_t copies = last_step_.trips >= 16.0 * group_ ? (group_ > 1 ? 2 : is_skinny_ && streams_ ? 8 : 4) : 1;
+  const int64_t copies = last_step_.trips >= 16.0 * group_ && !sketch_.value.is(Op::Tree)
+                             ? (group_ > 1               ? 2
+                                : is_skinny_ && streams_ ? 8
+                                                         : 4)
+                             : 1;
   const int64_t unrolled = draft_.choose(stage + ".unroll", {copies, 1, 2, 4, 8});
   if (unrolled > 1) draft_.add(stage, "unroll", {last_step_.name, unrolled});
   if (unrolled == 1 && has_window()) draft_.add(stage, "unroll", {last_step_.name});

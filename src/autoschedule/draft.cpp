@@ -173,7 +173,8 @@ std::optional<size_t> densest_loop(const Sketch& sketch, size_t from) {
   std::optional<size_t> best;
   for (size_t i = from; i < sketch.loops.size(); ++i) {
     const LoopSketch& loop = sketch.loops[i];
-    if ((!loop.is_pure && !sketch.statement->reorderable) || (loop.is_constant && loop.trips < kShortLoop)) continue;
+    if ((!loop.is_pure && !sketch.statement->steps_take_lanes()) || (loop.is_constant && loop.trips < kShortLoop))
+      continue;
     if (!best || lane_cost(sketch, i) <= lane_cost(sketch, *best)) best = i;
   }
   return best;

@@ -30,7 +30,7 @@ Estimator::Estimator(const Draft& draft, const Sketch& sketch, const Positions& 
   }
   const Store store{statement.buffer, substitute(statement.indices, forwards), substitute(sketch.value, forwards)};
   plain = survey_store(store, substitute(statement.condition, forwards), vars, at, draft.problem.arrays);
-  plain.is_reorderable = statement.reorderable;
+  plain.is_reorderable = statement.steps_take_lanes();
   // A statement that skips every other element may never read one that it writes.
   if (contains(statement.condition, Op::Mod)) plain.carried = 0;
   note_siblings();

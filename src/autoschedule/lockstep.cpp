@@ -130,9 +130,9 @@ class Lockstep {
     return std::any_of(&lanes + (jumps(lanes) == 0 && &lanes == &hot_.loops.back() ? 0 : 1),
                        hot_.loops.data() + hot_.loops.size(), [&](const LoopSketch& loop) {
                          const bool is_own = &loop >= hot_.loops.data() + hot_.statement->outer;
-                         const bool is_free = loop.is_pure
-                                                  ? is_own || is_independent(loop)
-                                                  : hot_.statement->reorderable && (is_own || group_.size() == 1);
+                         const bool is_free =
+                             loop.is_pure ? is_own || is_independent(loop)
+                                          : hot_.statement->steps_take_lanes() && (is_own || group_.size() == 1);
                          // Half of a vector will do, if the other lanes would transpose both ways.
                          const bool spares = loop.is_pure && hot_.updates && jumps(loop) < jumps(lanes);
                          return is_free && loop.trips >= (spares ? 1 : 2) * kJammedRows && jumps(loop) <= jumps(lanes);

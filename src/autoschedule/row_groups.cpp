@@ -31,7 +31,7 @@ constexpr double kShareWithoutLanes = 0.01;
 // Whether its first loop of steps may be shared out among threads.
 bool has_free_steps(const Sketch& sketch) {
   const Statement& statement = *sketch.statement;
-  return statement.reorderable && statement.outer == 0 && statement.pure < sketch.loops.size() &&
+  return statement.steps_take_lanes() && statement.outer == 0 && statement.pure < sketch.loops.size() &&
          sketch.points() / sketch.points(statement.pure) <= kMostPartialResults;
 }
 

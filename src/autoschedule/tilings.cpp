@@ -9,6 +9,7 @@
 
 #include "autoschedule/estimator.h"
 #include "ir/index.h"
+#include "ir/tree_sums.h"
 #include "poly/products.h"
 
 namespace plait {
@@ -84,8 +85,9 @@ class Enumerator {
   }
 
   [[nodiscard]] bool may_have_lanes(size_t i) const {
-    return (loop(i).is_pure || sketch_.statement->reorderable) && (estimator_.plain.carried & loop_bit(i)) == 0 &&
-           !(loop(i).is_constant && loop(i).trips < kShortLoop) && !bounds_ragged_loop(i) &&
+    return (loop(i).is_pure || sketch_.statement->steps_take_lanes()) &&
+           (estimator_.plain.carried & loop_bit(i)) == 0 && !(loop(i).is_constant && loop(i).trips < kShortLoop) &&
+           !bounds_ragged_loop(i) &&
            (loop(i).is_pure || i == steps_.back() ||
             std::ranges::none_of(steps_, [&](size_t s) { return estimator_.is_ragged(s); }));
   }
@@ -254,13 +256,21 @@ class Enumerator {
            });
   }
 
-  void with_steps(const Tiling& base) {
+  void with_steps(Tiling base) {
+    // The partial sums of a tree_sum stay in registers if each step takes all of them.
+    const bool is_tree = sketch_.value.is(Op::Tree);
+    if (is_tree && base.lanes && !loop(*base.lanes).is_pure) {
+      const LoopSketch& steps = loop(*base.lanes);
+      const auto most = steps.is_constant ? std::bit_ceil(static_cast<uint64_t>(steps.trips)) : UINT64_MAX;
+      base.factors[*base.lanes] = static_cast<int64_t>(std::min<uint64_t>(lanes_of_tree(sketch_.value), most));
+    }
     with_orders(base);
     if (steps_.empty()) return;
     const bool has_step_lanes = base.lanes && !loop(*base.lanes).is_pure;
     const size_t last = has_step_lanes ? *base.lanes : steps_.back();
     Tiling tiling = base;
     if (has_step_lanes) {
+      if (is_tree) return;
       tiling.factors[last] *= 4;
       if (static_cast<double>(tiling.factors[last]) * 2 <= loop(last).trips) with_orders(tiling);
       return;

@@ -29,12 +29,32 @@ int64_t parse_scalar(const Parameter& parameter, const std::string& text) {
               fmt::format("{} takes a value of type {}, not '{}'", parameter.name, to_string(scalar), text));
 }
 
+// A complex number is written as Python does: 1+2j, (1-2j), 3j or 4.
+Array parse_number(const Parameter& parameter, const std::string& whole) {
+  const Array number(parameter.scalar, {});
+  Array parts = number.parts();
+  const Parameter part{.name = parameter.name, .scalar = parts.scalar()};
+  const std::string text = whole.starts_with('(') && whole.ends_with(')') ? whole.substr(1, whole.size() - 2) : whole;
+  if (!is_complex(parameter.scalar) || !text.ends_with('j')) {
+    parts.set(0, parse_scalar(part, text));
+    return number;
+  }
+  size_t sign = text.find_last_of("+-");
+  if (sign != std::string::npos && sign > 1 && std::tolower(text[sign - 1]) == 'e')
+    sign = text.find_last_of("+-", sign - 1);
+  if (sign == std::string::npos) sign = 0;
+  if (sign > 0) parts.set(0, parse_scalar(part, text.substr(0, sign)));
+  if (text[sign] == '+') ++sign;
+  parts.set(1, parse_scalar(part, text.substr(sign, text.size() - sign - 1)));
+  return number;
+}
+
 const Parameter& parameter_named(const Algorithm& algorithm, const std::string& name, bool written) {
   std::vector<std::string> names;
   for (const Parameter& parameter : algorithm.signature.parameters) {
     const BufferKind kind =
         parameter.kind == Parameter::Kind::Array ? algorithm.buffers.at(parameter.name).kind : BufferKind::Input;
-    if (kind == (written ? BufferKind::Input : BufferKind::Output)) continue;
+    if (kind == (written ? BufferKind::Input : BufferKind::Output) || parameter.is_imaginary) continue;
     if (parameter.name == name) return parameter;
     names.push_back(parameter.name);
   }
@@ -66,22 +86,21 @@ Arguments Job::read_inputs() {
   for (const auto& [name, text] : pairs_of(options.inputs, "--in")) {
     const Parameter& parameter = parameter_named(declared, name, false);
     const bool is_array = parameter.kind == Parameter::Kind::Array;
-    if (names_a_file(text) || (is_array && declared.buffers.at(name).rank() > 0)) {
-      const Array array = read_input(declared, parameter, text, input_notes);
-      is_array ? void(given.arrays.insert_or_assign(name, array)) : give(parameter, array.get(0));
-    } else if (is_array) {
-      given.arrays.insert_or_assign(name, Array(parameter.scalar, {}))
-          .first->second.set(0, parse_scalar(parameter, text));
-    } else {
-      give(parameter, parse_scalar(parameter, text));
-    }
+    const bool is_a_file = names_a_file(text) || (is_array && declared.buffers.at(name).as_passed().rank() > 0);
+    const Array array = is_a_file ? read_input(declared, parameter, text, input_notes)
+                                  : parse_number({.name = name, .scalar = declared.signature.type_of(parameter)}, text);
+    if (is_array) given.arrays.insert_or_assign(name, array);
+    const Array parts = array.parts();
+    for (int64_t part = 0; !is_array && part < parts.count(); ++part) give((&parameter)[part], parts.get(part));
   }
   infer_sizes(declared, given, sizes);
-  for (const auto& [name, kind, scalar] : declared.signature.parameters) {
+  for (const Parameter& parameter : declared.signature.parameters) {
+    const std::string& name = parameter.name;
+    const Parameter::Kind kind = parameter.kind;
     const bool is_random = kind == Parameter::Kind::Array
                                ? declared.buffers.at(name).kind != BufferKind::Output && !given.arrays.contains(name)
                                : kind != Parameter::Kind::Size && !given.scalars.contains(name);
-    if (is_random) random_inputs.push_back(name);
+    if (is_random && !parameter.is_imaginary) random_inputs.push_back(name);
   }
   return given;
 }

@@ -13,8 +13,7 @@ constexpr int64_t kMostCellsShown = 8;
 
 std::string preview(const Array& array) {
   std::vector<std::string> cells;
-  for (int64_t i = 0; i < std::min(array.count(), kMostCellsShown); ++i)
-    cells.push_back(format_element(array.scalar(), array.get(i)));
+  for (int64_t i = 0; i < std::min(array.count(), kMostCellsShown); ++i) cells.push_back(format_element(array, i));
   if (array.count() > kMostCellsShown) cells.emplace_back("...");
   return fmt::format("= {}", fmt::join(cells, ", "));
 }

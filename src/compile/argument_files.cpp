@@ -28,11 +28,12 @@ auto naming_the_argument(const std::string& name, const Action& action) {
 
 Array read_input(const Algorithm& declared, const Parameter& parameter, const std::string& path,
                  std::vector<std::string>& notes) {
-  WantedArray wanted{
-      .scalar = parameter.scalar == Scalar::Index ? Scalar::I64 : parameter.scalar, .rank = 0, .name = parameter.name};
+  WantedArray wanted{.scalar = parameter.scalar == Scalar::Index ? Scalar::I64 : declared.signature.type_of(parameter),
+                     .rank = 0,
+                     .name = parameter.name};
   const bool is_array = parameter.kind == Parameter::Kind::Array;
   if (is_array) {
-    const Buffer& buffer = declared.buffers.at(parameter.name);
+    const Buffer buffer = declared.buffers.at(parameter.name).as_passed();
     wanted.rank = static_cast<int>(buffer.rank());
     wanted.planar = is_planar(buffer);
     if (wanted.rank == 3) wanted.channels = buffer.extents[wanted.planar ? 0 : 2].integer();
@@ -50,6 +51,8 @@ Array read_input(const Algorithm& declared, const Parameter& parameter, const st
 void write_output(const Buffer& declared, const Array& array, const std::string& path,
                   std::vector<std::string>& notes) {
   naming_the_argument(declared.name, [&] {
+    if (is_image_path(path) && is_complex(array.scalar()))
+      throw Error(ErrorKind::Input, "an image cannot hold complex numbers", {}, "write a .npy file");
     if (is_image_path(path)) return write_image(path, array, is_planar(declared));
     if (array.scalar() != Scalar::BF16) return write_npy(path, array);
     notes.push_back(declared.name + " is saved as f32, which holds every bf16 exactly, for NumPy has no bf16");

@@ -79,7 +79,7 @@ void check_sizes(const Signature& signature, const SizeValues& sizes) {
 
 void infer_sizes(const Algorithm& algorithm, const Arguments& given, SizeValues& sizes) {
   for (const auto& [name, array] : given.arrays) {
-    const Buffer& declared = algorithm.buffers.at(name);
+    const Buffer declared = algorithm.buffers.at(name).as_passed();
     if (array.scalar() != declared.scalar)
       throw mismatch(declared, array, "", fmt::format("convert it to {} first", to_string(declared.scalar)));
     if (array.shape().size() != declared.rank()) throw mismatch(declared, array, "", "");
@@ -87,8 +87,15 @@ void infer_sizes(const Algorithm& algorithm, const Arguments& given, SizeValues&
       if (declared.extents[d].is(Op::Var)) sizes.emplace(declared.extents[d]->name, array.shape()[d]);
     }
   }
+  for (const Size& size : algorithm.signature.sizes) {
+    const auto array = size.dimension < 0 ? given.arrays.end() : given.arrays.find(size.parameter);
+    if (array == given.arrays.end()) continue;
+    const int64_t value = size.from_extent(array->second.shape()[size.dimension]);
+    if (value < 0) throw mismatch(algorithm.buffers.at(size.parameter).as_passed(), array->second, "", "");
+    sizes.emplace(size.name, value);
+  }
   for (const auto& [name, array] : given.arrays) {
-    const Buffer& declared = algorithm.buffers.at(name);
+    const Buffer declared = algorithm.buffers.at(name).as_passed();
     if (shape_for(declared, sizes).value_or(array.shape()) != array.shape())
       throw mismatch(declared, array, listed(sizes), "");
   }
@@ -105,7 +112,8 @@ Arguments complete_arguments(const Algorithm& algorithm, Arguments given, const 
     ++seed;
     if (given.arrays.contains(parameter.name) || given.scalars.contains(parameter.name)) continue;
     const bool is_array = parameter.kind == Parameter::Kind::Array;
-    const Shape shape = is_array ? shape_for(algorithm.buffers.at(parameter.name), sizes).value_or(Shape()) : Shape();
+    const Shape shape =
+        is_array ? shape_for(algorithm.buffers.at(parameter.name).as_passed(), sizes).value_or(Shape()) : Shape();
     missing.emplace_back(&parameter,
                          how.guarded ? Array::guarded(parameter.scalar, shape) : Array(parameter.scalar, shape), seed);
   }

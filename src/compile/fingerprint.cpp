@@ -47,11 +47,16 @@ class Fingerprint {
   void add_one(unsigned __int128 hash) { add(static_cast<uint64_t>(hash), static_cast<uint64_t>(hash >> 64)); }
   void add_one(const Range& r) { add(r.var, r.lo, r.hi, r.reversed); }
   void add_one(const Parameter& p) { add(p.name, p.kind, p.scalar); }
-  void add_one(const Size& s) { add(s.name, s.value, s.parameter, s.dimension); }
+  // What release 0.1 lacked counts only where it is used, so that its records are still found.
+  void add_one(const Size& s) {
+    add(s.name, s.value, s.parameter, s.dimension);
+    if (s.factor != 1 || s.offset != 0) add(s.factor, s.offset);
+  }
   void add_one(const Requirement& r) { add(r.condition, r.loops); }
   void add_one(const Instance& i) { add(i.name, i.kernel, i.arrays, i.sizes, i.depth); }
   void add_one(const Buffer& b) {
     add(b.name, b.scalar, b.kind, b.leading, b.dimensions, b.extents, b.table, b.defined_where, b.source);
+    if (b.is_known_ahead) add(true);
   }
   void add_one(const Statement& s) {
     add(s.stage, s.order, s.loops, s.outer, s.pure, s.derived, s.condition, s.buffer, s.indices, s.value, s.is_start,
@@ -125,7 +130,8 @@ std::string code_key(const Algorithm& algorithm, const std::vector<Variant>* var
                      const LowerOptions& options) {
   Fingerprint print;
   print.add(build_id(), loaded_llvm_version(), host_processor(), fingerprint_of(target), target.threads,
-            options.sanitize, options.measure, options.stop_after, fingerprint_of(algorithm), quoted_places(algorithm));
+            options.sanitize, options.measure, options.half, options.stop_after, fingerprint_of(algorithm),
+            quoted_places(algorithm));
   for (const Requirement& requirement : algorithm.signature.requirements) print.add(requirement.message);
   if (variants != nullptr) print.add(*variants);
   return print.digest();

@@ -74,6 +74,35 @@ void Buffer::restore_declared_shape() {
   declared.clear();
 }
 
+Buffer Buffer::as_passed() const {
+  Buffer passed = *this;
+  if (!is_complex) return passed;
+  passed.scalar = complex_type(scalar);
+  passed.extents.pop_back();
+  passed.dimensions.pop_back();
+  return passed;
+}
+
+Expr behind_view(const Expr& read, const Buffer& view) {
+  ExprMap<Expr> point;
+  for (size_t d = 0; d < view.window->point.size(); ++d) point[view.window->point[d]] = read[d];
+  return substitute(view.window->element, point);
+}
+
+bool Statement::covers(const Buffer& array) const {
+  const auto spans = [](const Range& loop, const Expr& extent) { return loop.lo == 0 && loop.hi == extent; };
+  return is_true(condition) && indices == variables_of(loops) &&
+         std::ranges::equal(std::span(loops).subspan(array.leading.size()), array.extents, spans);
+}
+
+Expr through_views(const Expr& e, const Buffers& buffers) {
+  return rewrite(e, [&](const Expr& read) {
+    const auto view = read.is(Op::Load) ? buffers.find(read->name) : buffers.end();
+    return view != buffers.end() && view->second.window ? through_views(behind_view(read, view->second), buffers)
+                                                        : read;
+  });
+}
+
 Exprs Buffer::declared_cell(const Exprs& cell) const {
   if (declared.empty()) return cell;
   Exprs indices;
@@ -135,6 +164,11 @@ Expr Signature::preconditions() const {
 
 bool Signature::has_name(const std::string& wanted) const {
   return std::ranges::count(parameters, wanted, &Parameter::name) + std::ranges::count(sizes, wanted, &Size::name) > 0;
+}
+
+Scalar Signature::type_of(const Parameter& parameter) const {
+  return &parameter != &parameters.back() && (&parameter)[1].is_imaginary ? complex_type(parameter.scalar)
+                                                                          : parameter.scalar;
 }
 
 void Signature::require_size(const std::string& size) const {

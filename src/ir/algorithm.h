@@ -46,10 +46,21 @@ struct Buffer {
     size_t parts = 1;
   };
   std::vector<Declared> declared;
+  bool is_complex = false;      // an argument with one more dimension, for the real and the imaginary part
+  bool is_known_ahead = false;  // a const argument of a kernel that is compiled to be bound
+  // A view, which lasts only until its bounds are proved: the element that stands behind it at `point`.
+  struct Window {
+    Exprs point;
+    Expr element;
+    bool is_whole = false;  // it shows every element of what is behind it
+  };
+  std::optional<Window> window;
 
   // The indices of `cell` in the array as it is declared.
   [[nodiscard]] Exprs declared_cell(const Exprs& cell) const;
   void restore_declared_shape();
+  // An argument as its caller sees it, with a complex type if it has one.
+  [[nodiscard]] Buffer as_passed() const;
   [[nodiscard]] size_t rank() const { return leading.size() + dimensions.size(); }
   [[nodiscard]] bool is_argument() const { return kind <= BufferKind::InOut; }
   [[nodiscard]] bool is_internal() const { return kind >= BufferKind::Var; }
@@ -82,12 +93,17 @@ struct Statement {
   bool is_relaxed = false;    // by the numerics of the kernel that it is written in
   std::optional<Op> combine;  // Add, Mul, Min or Max, if it is a reduction
   bool reorderable = false;
-  std::string helper;  // the stage that finds the extreme value for an argmin or argmax
+  bool writes_all = false;  // through views that show all of its array
+  std::string helper;       // the stage that finds the extreme value for an argmin or argmax
   // A let with run-time checks: the points that are used whatever the data. Its checks count only there. A reader whose
   // use depends on data makes them again for itself.
   Expr used_where = boolean(true);
 
   [[nodiscard]] Expr target() const { return load(buffer, value.scalar(), indices); }
+  // Whether it plainly writes each element of `array`, which is its own, for each value of the leading indices.
+  [[nodiscard]] bool covers(const Buffer& array) const;
+  // Whether lanes may take the steps of its reduction.
+  [[nodiscard]] bool steps_take_lanes() const { return reorderable || value.is(Op::Tree); }
   // The instances that may run. Tests on data count as true.
   [[nodiscard]] Expr domain() const { return both(inside(loops), affine_part(condition)); }
   // From its loop variables, and then its derived ones, to `values`.
@@ -117,6 +133,8 @@ struct Parameter {
   std::string name;
   Kind kind = Kind::Array;
   Scalar scalar = Scalar::I64;
+  bool is_const = false;
+  bool is_imaginary = false;  // a complex scalar is two parameters, and this is the second
 };
 
 // A size, and the argument that gives it.
@@ -125,6 +143,14 @@ struct Size {
   Expr value;  // its variable, or a constant where it is known
   std::string parameter;
   int dimension = -1;  // -1 for a size argument
+  // That extent is factor * size + offset.
+  int64_t factor = 1;
+  int64_t offset = 0;
+
+  // Negative if the extent is too small for any.
+  [[nodiscard]] int64_t from_extent(int64_t extent) const {
+    return extent < 0 || extent < offset ? -1 : (extent - offset) / factor;
+  }
 };
 
 // What a call must satisfy, wherever `loops` run.
@@ -147,6 +173,8 @@ struct Signature {
   [[nodiscard]] Facts facts() const;
   // Whether an argument or a size is called this. Generated code has one name space for those and for all arrays.
   [[nodiscard]] bool has_name(const std::string& wanted) const;
+  // The declared type of one of `parameters`, which is complex for the first half of a complex scalar.
+  [[nodiscard]] Scalar type_of(const Parameter& parameter) const;
   // Throws an input error unless the kernel has a size of this name.
   void require_size(const std::string& size) const;
 };
@@ -172,6 +200,10 @@ struct Algorithm {
   // The same kernel with more of its sizes known.
   std::function<Algorithm(const std::map<std::string, int64_t>&)> with_sizes;
 };
+
+// `e` with the elements behind its views in their place, through all of them or through one.
+Expr through_views(const Expr& e, const Buffers& buffers);
+Expr behind_view(const Expr& read, const Buffer& view);
 
 // The value that a reduction starts from.
 Expr identity_of(Op combine, Scalar scalar);

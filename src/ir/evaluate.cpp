@@ -1,6 +1,7 @@
 #include "ir/evaluate.h"
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 
 #include "support/error.h"
@@ -55,6 +56,7 @@ int64_t integer_op(Op op, Scalar s, std::span<const int64_t> values) {
   const auto uy = static_cast<uint64_t>(y);
   const auto wrap = [s](uint64_t bits) { return wrap_integer(s, static_cast<int64_t>(bits)); };
   const uint64_t count = uy % bits_of(s);
+  const int spare = 64 - bits_of(s);
   switch (op) {
     case Op::Add: return wrap(ux + uy);
     case Op::Sub: return wrap(ux - uy);
@@ -73,6 +75,8 @@ int64_t integer_op(Op op, Scalar s, std::span<const int64_t> values) {
     case Op::Shr: return is_signed(s) ? x >> count : wrap(ux >> count);
     case Op::Neg: return wrap(-ux);
     case Op::Abs: return widen(s, x) < 0 ? wrap(-ux) : x;
+    case Op::PopCount: return std::popcount(ux << spare);
+    case Op::LeadingZeros: return std::min(std::countl_zero(ux << spare), bits_of(s));
     case Op::Eq: return x == y ? 1 : 0;
     case Op::Lt: return widen(s, x) < widen(s, y) ? 1 : 0;
     case Op::Le: return widen(s, x) <= widen(s, y) ? 1 : 0;

@@ -14,6 +14,26 @@ namespace {
 // Passes recurse over expressions, so their height must leave room on the stack.
 constexpr int kTallestExpression = 4000;
 
+// Tuning records are stored under these hashes, so an Op keeps the number that release 0.1 gave it.
+constexpr auto kHashedNumbers = [] {
+  constexpr std::array<std::pair<Op, Op>, 9> kReleased = {{{Op::Const, Op::Sqrt},
+                                                           {Op::Fma, Op::Exp},
+                                                           {Op::Log, Op::Log},
+                                                           {Op::Tanh, Op::Tanh},
+                                                           {Op::Erf, Op::Erf},
+                                                           {Op::Sin, Op::Cos},
+                                                           {Op::Pow, Op::Pow},
+                                                           {Op::Eq, Op::Inlined},
+                                                           {Op::Broadcast, Op::Field}}};
+  std::array<uint8_t, static_cast<size_t>(Op::Field) + 1> numbers{};
+  for (size_t op = 0; op < numbers.size(); ++op) numbers[op] = 128 + op;
+  uint8_t next = 0;
+  for (const auto& [first, last] : kReleased) {
+    for (auto op = static_cast<size_t>(first); op <= static_cast<size_t>(last); ++op) numbers[op] = next++;
+  }
+  return numbers;
+}();
+
 class Hasher {
  public:
   void add(uint64_t word) {
@@ -110,14 +130,14 @@ Expr::Expr(int64_t index) : Expr(index_constant(index)) {}
 Expr seal(Node node) {
   WorkBudget::spend();
   Hasher hasher;
-  hasher.add(static_cast<uint64_t>(node.op) | (static_cast<uint64_t>(node.scalar) << 8) |
+  hasher.add(uint64_t{kHashedNumbers[static_cast<size_t>(node.op)]} | (static_cast<uint64_t>(node.scalar) << 8) |
              (static_cast<uint64_t>(node.lanes) << 16) | (node.args.size() << 40));
   hasher.add(node.value);
   for (const char letter : node.name) hasher.add(letter);
   for (const int64_t number : node.numbers) hasher.add(number);
   node.variables = 0;
   node.height = 0;
-  node.ops = uint64_t{1} << static_cast<int>(node.op);
+  node.ops = static_cast<unsigned __int128>(1) << static_cast<int>(node.op);
   for (const Expr& arg : node.args) {
     hasher.add(static_cast<uint64_t>(arg->hash));
     hasher.add(static_cast<uint64_t>(arg->hash >> 64));
@@ -203,6 +223,13 @@ Expr shuffle(Exprs sources, std::vector<int64_t> picks) {
       {.op = Op::Shuffle, .scalar = scalar, .lanes = lanes, .args = std::move(sources), .numbers = std::move(picks)});
 }
 
+Expr tuple(Exprs members) { return seal({.op = Op::Tuple, .scalar = Scalar::Tuple, .args = std::move(members)}); }
+
+Expr member(const Expr& tuple, size_t number, Scalar scalar) {
+  if (tuple.is(Op::Tuple)) return tuple[number];
+  return seal({.op = Op::Member, .scalar = scalar, .value = static_cast<int64_t>(number), .args = {tuple}});
+}
+
 Expr load(std::string buffer, Scalar scalar, Exprs indices, const Expr& predicate, int lanes) {
   if (is_false(predicate)) return constant(scalar, 0, lanes);
   indices.push_back(is_true(predicate) ? boolean(true) : predicate);
@@ -251,6 +278,7 @@ Expr rebuild(const Expr& e, Exprs args) {
   if (e.is(Op::Bitcast)) return bitcast(e.scalar(), args[0]);
   if (e.is(Op::Broadcast)) return broadcast(args[0], e.lanes());
   if (e.is(Op::Opaque)) return opaque(args[0], args[1], args[2]);
+  if (e.is(Op::Member)) return member(args[0], e->value, e.scalar());
   if (e->op <= Op::IsZero) return apply(e->op, std::move(args));
   if (e.is(Op::Load) && is_false(args.back())) return constant(e.scalar(), 0, e.lanes());
   Node node = *e;

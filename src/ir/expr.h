@@ -38,13 +38,36 @@ enum class Op : uint8_t {
   Ceil,
   Round,
   Sqrt,
+  PopCount,
+  LeadingZeros,
   Fma,
+  // The functions that ir/math.h defines. The last three take two operands.
   Exp,
+  Exp2,
+  Expm1,
+  Sigmoid,
   Log,
+  Log2,
+  Log10,
+  Log1p,
+  Sinh,
+  Cosh,
   Tanh,
+  Asinh,
+  Acosh,
+  Atanh,
   Erf,
+  Erfc,
   Sin,
   Cos,
+  Tan,
+  Asin,
+  Acos,
+  Atan,
+  Cbrt,
+  Rsqrt,
+  Atan2,
+  Hypot,
   Pow,
   Eq,
   Lt,
@@ -62,13 +85,19 @@ enum class Op : uint8_t {
   IsZero,  // args[0] == 0
   // An integer args[0] as an Index that algebra cannot see through, known to lie in args[1]..=args[2].
   Opaque,
-  Checked,  // the same, but the range is enforced as the kernel runs; name: the error message
+  // The same, but the range is enforced as the kernel runs; name: the error message; value: one if it is no array's own
+  // range, so that the interpreter must test it too.
+  Checked,
   // name[args...], and last a predicate; where that is false nothing is read and the result is unspecified.
   // value: a tag that tells apart reads of one cell at different times. With lanes, consecutive cells.
   Load,
   Reduce,   // args: counter, lo, hi, accumulator, start, step; value: whether it runs backwards; numbers: one if its
             // numerics are relaxed
   Inlined,  // args[0], which is the let `name` at the point args[1...]
+  Tuple,    // the start or the step of a Reduce that carries several values
+  Member,   // value: which of the tuple args[0]
+  Trips,    // the end of a loop that may stop early; see ir/exits.h
+  Tree,     // args[0], a step of a tree_sum, whose term has the position args[1]; see ir/tree_sums.h
   // Only after lowering.
   Broadcast,  // args[0] in every lane
   Shuffle,    // lane i is lane numbers[i] of the operands laid end to end; an operand may be a scalar
@@ -117,8 +146,8 @@ struct Node {
 
   // Filled in by seal().
   unsigned __int128 hash = 0;  // wide enough to stand for the structure
+  unsigned __int128 ops = 0;   // one bit for each Op at or below this node
   uint64_t variables = 0;      // a Bloom filter of the variables below
-  uint64_t ops = 0;            // one bit for each Op at or below this node
   int height = 0;
 };
 
@@ -157,6 +186,8 @@ Expr bitcast(Scalar to, const Expr& e);
 Expr select(const Expr& condition, const Expr& then, const Expr& otherwise);
 Expr broadcast(const Expr& e, int lanes);
 Expr shuffle(Exprs sources, std::vector<int64_t> picks);
+Expr tuple(Exprs members);
+Expr member(const Expr& tuple, size_t number, Scalar scalar);
 Expr load(std::string buffer, Scalar scalar, Exprs indices, const Expr& predicate = boolean(true), int lanes = 1);
 
 Expr operator+(const Expr& a, const Expr& b);

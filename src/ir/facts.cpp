@@ -14,8 +14,8 @@ constexpr int64_t kLargestFactor = int64_t{1} << 28;
 constexpr int64_t kLargestOffset = int64_t{1} << 52;
 constexpr int64_t kNone = -kUnbounded;  // the lower bound that says nothing
 
-constexpr uint64_t bit(Op op) { return uint64_t{1} << static_cast<int>(op); }
-constexpr uint64_t kSimplifiable =
+constexpr unsigned __int128 bit(Op op) { return static_cast<unsigned __int128>(1) << static_cast<int>(op); }
+constexpr unsigned __int128 kSimplifiable =
     bit(Op::Min) | bit(Op::Max) | bit(Op::Div) | bit(Op::Mod) | bit(Op::NonNeg) | bit(Op::IsZero);
 
 int64_t saturate(__int128 value) { return static_cast<int64_t>(std::clamp<__int128>(value, kNone, kUnbounded)); }

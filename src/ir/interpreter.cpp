@@ -8,7 +8,10 @@
 #include <set>
 
 #include "ir/evaluate.h"
+#include "ir/exits.h"
 #include "ir/math.h"
+#include "ir/tree_sums.h"
+#include "support/interrupts.h"
 
 namespace plait {
 namespace {
@@ -43,6 +46,7 @@ struct Code {
   bool is_shared = false;
   mutable int64_t last_value = 0;
   mutable uint64_t last_moment = 0;
+  mutable std::vector<int64_t> members;  // of a tuple
 };
 
 struct LetValues {
@@ -93,10 +97,14 @@ class Interpreter {
       }
     }
     if (is_let && statement.is_start) return;
+    const bool is_fold = is_let || statement.value.is(Op::Tree);
     const Expr result =
-        is_let ? as_expression(statement.has_start ? &statement - 1 : nullptr, statement) : statement.value;
-    Step step{&statement, buffer, is_let ? statement.outer : statement.loops.size(), compile(result),
-              compile(statement.condition)};
+        is_fold ? as_expression(statement.has_start ? &statement - 1 : nullptr, statement) : statement.value;
+    Step step{&statement, buffer,
+              is_let    ? statement.outer
+              : is_fold ? statement.pure
+                        : statement.loops.size(),
+              compile(result), compile(statement.condition)};
     for (const Expr& index : statement.indices) step.indices.push_back(compile(index));
     steps_.push_back(std::move(step));
   }
@@ -133,7 +141,7 @@ class Interpreter {
     }
     for (size_t slot = 0; slot < buffers_.size(); ++slot) {
       const Buffer& buffer = *buffers_[slot];
-      if (buffer.is_argument()) scope_.arrays[slot] = arguments.arrays.at(buffer.name);
+      if (buffer.is_argument()) scope_.arrays[slot] = arguments.arrays.at(buffer.name).parts();
       if (buffer.kind != BufferKind::Table) continue;
       Array& table = scope_.arrays[slot].emplace(buffer.scalar, shape_of(buffer));
       for (int64_t position = 0; position < table.count(); ++position) table.set(position, buffer.table[position]);
@@ -169,7 +177,9 @@ class Interpreter {
       const int64_t lo = value(loop.lo);
       const int64_t hi = value(loop.hi);
       const size_t slot = compiled_.at(loop.var)->slot;
-      for (int64_t i = lo; i < hi; ++i) {
+      const Expr going = going_of(loop.hi);
+      for (int64_t i = lo; i < hi && (is_true(going) || value(going) != 0); ++i) {
+        check_interrupt();
         scope_.variables[slot] = loop.reversed ? hi - 1 - (i - lo) : i;
         run(first, stop, depth + 1);
       }
@@ -248,16 +258,41 @@ class Interpreter {
     return let.known[point] = value_apart(*let.value, let.scope);
   }
 
+  std::vector<int64_t> members_of(const Code& code, Scope& scope) {
+    const int64_t single = value(code, scope);
+    return code.node->scalar == Scalar::Tuple ? code.members : std::vector{single};
+  }
+
   int64_t fold(const Code& code, Scope& scope) {
+    const Code& step = *code.args[5];
+    const Code& state = *code.args[3];
     const int64_t lo = value(*code.args[1], scope);
     const int64_t hi = value(*code.args[2], scope);
-    int64_t total = value(*code.args[4], scope);
-    for (int64_t i = lo; i < hi; ++i) {
+    const bool may_stop = !is_true(going_of(code.node->args[2]));
+    std::vector<int64_t> total = members_of(*code.args[4], scope);
+    std::optional<TreeTotal<int64_t>> tree;
+    if (const Scalar scalar = code.node->scalar; step.node->op == Op::Tree)
+      tree.emplace(code.node->args[5], 0,
+                   [scalar](int64_t a, int64_t b) { return evaluate(Op::Add, scalar, scalar, std::array{a, b}); });
+    for (int64_t i = lo; i < hi && (!may_stop || total[0] != 0); ++i) {
+      check_interrupt();
       scope.variables[code.args[0]->slot] = code.node->value != 0 ? hi - 1 - (i - lo) : i;
-      scope.variables[code.args[3]->slot] = total;
-      total = value_apart(*code.args[5], scope);
+      int64_t& own = tree ? tree->partial(i) : total[0];
+      scope.variables[state.slot] = own;
+      if (code.node->scalar == Scalar::Tuple) state.members = total;
+      own = value_apart(step, scope);
+      if (code.node->scalar == Scalar::Tuple) total = step.members;
     }
-    return total;
+    code.members = total;
+    return tree ? tree->total() : total[0];
+  }
+
+  int64_t checked(const Code& code, Scope& scope) {
+    const int64_t index = value(*code.args[0], scope);
+    // locate() checks the others.
+    if (code.node->value != 0 && (index < value(*code.args[1], scope) || index > value(*code.args[2], scope)))
+      throw Error(ErrorKind::Input, fmt::format("{} (found {})", code.node->name, index));
+    return index;
   }
 
   // A definition shares its subexpressions heavily, so each is computed once.
@@ -300,8 +335,17 @@ class Interpreter {
       case Op::And: return operand(0) != 0 ? operand(1) : 0;
       case Op::Or: return operand(0) != 0 ? 1 : operand(1);
       case Op::Opaque:
-      case Op::Checked:  // locate() checks every index
+      case Op::Tree:
       case Op::Inlined: return operand(0);
+      case Op::Checked: return checked(code, scope);
+      case Op::Trips: return operand(1);
+      case Op::Member: return members_of(*code.args[0], scope)[node.value];
+      case Op::Tuple: {
+        std::vector<int64_t> members;
+        for (size_t i = 0; i < code.args.size(); ++i) members.push_back(operand(i));
+        code.members = std::move(members);
+        return 0;
+      }
       case Op::Sum: {
         auto total = static_cast<uint64_t>(node.value);
         for (size_t i = 0; i < code.args.size(); ++i) total += static_cast<uint64_t>(node.numbers[i]) * operand(i);

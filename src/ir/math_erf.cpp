@@ -24,7 +24,20 @@ constexpr std::array kQ64 = {0.8501414213562373,     -1.5263423889333037,     1.
                              1.5545346942319604e-05, -1.1749983855519808e-06, 4.9920540988651264e-08,
                              -9.295117856660022e-10};
 
-// The end of the fits. From here on, erf rounds to 1.
+// (1 + 2a) * exp(a^2) * erfc(a) = 1 + P((a - 4) / (a + 4)), up to where erfc rounds to 0.
+constexpr std::array kShortErfc = {0.23299511863457983, -0.1396211317096008,    0.015379644445502053,
+                                   0.06809788587262298, -0.1010381202052149,    0.09372038366761333,
+                                   -0.0663529335890442, 0.03722848303235162,    -0.016023861934545146,
+                                   0.00502859307065514, -0.0011530687624034537, -0.0006474348981444329};
+constexpr std::array kErfc64 = {
+    0.2329951186255525,     -0.13962111684056286,    0.015379652102621452,    0.06809705425473404,
+    -0.10103906603637665,   0.0937328349968879,      -0.06633036581108785,    0.03716751556128935,
+    -0.016197734063866105,  0.005031969763813568,    -0.0007577733095659397,  -0.0001992555339033874,
+    0.00015062210975626955, -2.4403140937475042e-05, -1.1224438720507642e-05, 5.717972780158542e-06,
+    3.008126889150525e-07,  -8.354913927340368e-07,  6.312278048085068e-08,   1.1577328238031393e-07,
+    -7.787147616678087e-09, -1.386983665611978e-08,  -1.880480639796922e-09};
+
+// The end of the fits of erf. From here on, erf rounds to 1.
 constexpr double kEnd32 = 3.95;
 constexpr double kEnd64 = 5.95;
 
@@ -34,8 +47,34 @@ Expr ratio(const Expr& unbounded, double end, Coefficients p, Coefficients q) {
   return numerator / (abs(numerator) + polynomial(abs(x), q));
 }
 
+// For an f32, in f64, where its square is exact.
+Expr short_erfc(const Expr& unbounded) {
+  const Format f(unbounded);
+  const Expr a = at_most(unbounded, 10.1);
+  const Expr line = fma(a, f(2), f(1));
+  const Expr inverse = f(1) / ((a + f(4)) * line);
+  const Expr scaled = (f(1) + polynomial((a - f(4)) * line * inverse, kShortErfc)) * ((a + f(4)) * inverse);
+  return scaled * short_exp(-a * a);
+}
+
+Expr wide_erfc(const Expr& unbounded) {
+  const Format f(unbounded);
+  const Expr a = at_most(unbounded, 27.3);
+  const Expr excess = polynomial((a - f(4)) / (a + f(4)), kErfc64);
+  const Expr inverse = f(1) / fma(a, f(2), f(1));
+  const Expr rough = fma(excess, inverse, inverse);
+  const Expr remainder = fma(rough, a * f(-2), f(1) - rough) + excess;
+  return fma(remainder, inverse, rough) * wide_exp(wide_product({-a}, a));
+}
+
 }  // namespace
 
 Expr erf(const Expr& x) { return Format(x).is_single() ? ratio(x, kEnd32, kP32, kQ32) : ratio(x, kEnd64, kP64, kQ64); }
+
+Expr erfc(const Expr& x) {
+  const Format f(x);
+  const Expr tail = f.is_single() ? cast(Scalar::F32, short_erfc(cast(Scalar::F64, abs(x)))) : wide_erfc(abs(x));
+  return select(lt(x, f(0)), f(2) - tail, tail);
+}
 
 }  // namespace plait::math

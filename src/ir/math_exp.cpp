@@ -1,4 +1,4 @@
-// exp and tanh, from x = n * ln 2 + r with |r| <= ln 2 / 2.
+// The exponential and hyperbolic functions, from x = n * ln 2 + r with |r| <= ln 2 / 2.
 #include <array>
 #include <numbers>
 
@@ -24,6 +24,18 @@ constexpr std::array kExp64 = {0.5000000000000011,     0.1666666666666644,     0
                                0.008333333333477607,   0.0013888888944281193,  0.00019841269541154494,
                                2.4801492519857416e-05, 2.7557556726577097e-06, 2.763043092218134e-07,
                                2.5009148908375887e-08};
+// The same, for the error of exp(r) - 1
+constexpr std::array kExpm32 = {0.49999997, 0.16666542, 0.041667525, 0.00836668, 0.0013862433};
+constexpr std::array kExpm64 = {0.5000000000000006,    0.166666666666666,      0.04166666666657381,
+                                0.0083333333333835,    0.0013888888932305293,  0.00019841269731653684,
+                                2.480150453376314e-05, 2.7557396576458956e-06, 2.7626294119862927e-07,
+                                2.5057163509011717e-08};
+// 2^r = 1 + r * P(r), for |r| <= 1/2
+constexpr std::array kExpTwo32 = {0.6931472, 0.24022645, 0.055503592, 0.009618841, 0.0013391137, 0.00015238006};
+constexpr std::array kExpTwo64 = {0.6931471805599453,     0.24022650695910133,    0.05550410866482226,
+                                  0.009618129107593498,   0.0013333558146380658,  0.00015403530457765014,
+                                  1.5252733805508415e-05, 1.3215435001110848e-06, 1.0178086773687693e-07,
+                                  7.073826046303358e-09,  4.449955477539561e-10};
 // (exp(2r) - 1) / 2 = r + r^2 * P(r), for |r| <= ln 2 / 4
 constexpr std::array kTanh32 = {0.99999994, 0.6666618, 0.3333399, 0.13386229, 0.044370763};
 constexpr std::array kTanh64 = {
@@ -38,14 +50,44 @@ struct ReducedExponent {
   Expr second_factor;
 };
 
+ReducedExponent with_factors(const Rounded& n, const Expr& r) {
+  const Format f(r);
+  const Expr half = mask(shift_left(n.word, f.fraction_bits() - 1), ~f.fraction_mask());
+  const Expr rest = shift_left(n.word, f.fraction_bits()) - half;
+  return {n.value, r, f.from_bits(half), f.from_bits(rest)};
+}
+
 ReducedExponent reduce(const Expr& unbounded) {
   const Format f(unbounded);
   const Expr x = f.is_single() ? clamp(unbounded, -105, 89) : clamp(unbounded, -746, 710);
   const Rounded n = round_product(x, log2e, 2 * f.bias());
-  const Expr half = mask(shift_left(n.word, f.fraction_bits() - 1), ~f.fraction_mask());
-  const Expr rest = shift_left(n.word, f.fraction_bits()) - half;
-  return {n.value, fma(n.value, f(-ln2), x), f.from_bits(half), f.from_bits(rest)};
+  return with_factors(n, fma(n.value, f(-ln2), x));
 }
+
+// exp(x) = scale * (1 + excess) * 2^spare. The spare doublings keep `scale` finite up to where the result overflows.
+struct Scaled {
+  Expr scale;
+  Expr excess;
+};
+
+Expr excess_of(const Expr& n, const Expr& rough) {
+  const Format f(n);
+  const Expr r = fma(n, f(-kLn2Rest32, -kLn2Rest64), rough);
+  return fma(r * r, polynomial(r, f.pick(kExpm32, kExpm64)), r);
+}
+
+Scaled scaled_exp(const Expr& x, int spare) {
+  const Format f(x);
+  const Rounded n = round_product(x, log2e, f.bias() - spare);
+  return {f.from_bits(shift_left(n.word, f.fraction_bits())), excess_of(n.value, fma(n.value, f(-ln2), x))};
+}
+
+Scaled quarter_exp_of_size(const Expr& x) {
+  return scaled_exp(at_most(abs(x), Format(x).is_single() ? 89.5 : 710.6), 2);
+}
+
+// Scaling would lose the sign of a zero and the last bits of a subnormal.
+Expr unless_tiny(const Expr& x, const Expr& usual) { return select(lt(abs(x), Format(x)(0x1p-60)), x, usual); }
 
 }  // namespace
 
@@ -55,6 +97,43 @@ Expr exp(const Expr& x) {
   const Expr r = fma(parts.n, f(f.is_single() ? -kLn2Rest32 : -kLn2Rest64), parts.r);
   const Expr slope = f.is_single() ? polynomial(r, kExp32) : fma(polynomial(r, kExp64), r, f(1));
   return fma(r * parts.first_factor, slope, parts.first_factor) * parts.second_factor;
+}
+
+Expr exp2(const Expr& unbounded) {
+  const Format f(unbounded);
+  const Expr x = f.is_single() ? clamp(unbounded, -151, 129) : clamp(unbounded, -1076, 1025);
+  const Rounded n = round_product(x, 1, 2 * f.bias());
+  const auto [whole, r, first, second] = with_factors(n, x - n.value);
+  return fma(r * first, polynomial(r, f.pick(kExpTwo32, kExpTwo64)), first) * second;
+}
+
+Expr expm1(const Expr& x) {
+  const Format f(x);
+  const auto [half, excess] = scaled_exp(clamp(x, -40, f.is_single() ? 89 : 710), 1);
+  return unless_tiny(x, fma(excess, half, half - f(0.5)) * f(2));
+}
+
+// exp(-|x|) cannot overflow, and keeps its digits where the result is tiny.
+Expr sigmoid(const Expr& x) {
+  const Format f(x);
+  const auto [n, r, first, second] = reduce(-abs(x));
+  const Expr small = fma(excess_of(n, r), first, first) * second;
+  return select(lt(x, f(0)), small, f(1)) / (f(1) + small);
+}
+
+// 2 sinh(a) = m + m / (m + 1) with m = exp(a) - 1.
+Expr sinh(const Expr& x) {
+  const Format f(x);
+  const auto [quarter, excess] = quarter_exp_of_size(x);
+  const Expr m = fma(excess, quarter, quarter - f(0.25));
+  return unless_tiny(x, f.flip_sign(fma(m, f(2), m / (m + f(0.25)) * f(0.5)), f.bits(x)));
+}
+
+Expr cosh(const Expr& x) {
+  const Format f(x);
+  const auto [quarter, excess] = quarter_exp_of_size(x);
+  const Expr grown = fma(excess, quarter, quarter);
+  return at_least(fma(grown, f(2), f(0.125) / grown), 1);
 }
 
 Expr short_exp(const Expr& unbounded) {

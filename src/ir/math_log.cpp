@@ -1,4 +1,4 @@
-// log, from x = 2^n * (1 + t) with 1 + t between sqrt(1/2) and sqrt(2).
+// The logarithms and the inverse hyperbolic functions, from x = 2^n * (1 + t) with 1 + t between sqrt(1/2) and sqrt(2).
 #include <array>
 #include <numbers>
 
@@ -58,11 +58,51 @@ Expr with_special_cases(const Expr& x, const Expr& usual) {
   return select(lt(f(0), x), select(lt(x, f(kInfinity)), usual, x), select(eq(x, f(0)), f(-kInfinity), f(kNan)));
 }
 
+// log(1 + t) = t + factor * rest
+struct Series {
+  Expr factor;
+  Expr rest;
+};
+
 // Since 2s = t - s * t, the leading term is the exact t, and the quotient's error touches only the rest.
-Expr log_one_plus(const Expr& t, Coefficients coefficients) {
+Series series_by_quotient(const Expr& t, Coefficients coefficients) {
   const Expr s = t / (t + Format(t)(2));
   const Expr square = s * s;
-  return fma(s, fma(square, polynomial(square, coefficients), -t), t);
+  return {s, fma(square, polynomial(square, coefficients), -t)};
+}
+
+Series series_of(const Expr& t) {
+  return Format(t).is_single() ? Series{t * t, polynomial(t, kLog32)} : series_by_quotient(t, kLog64);
+}
+
+Expr natural_log(const Expr& n, const Expr& t) {
+  const Format f(t);
+  const Series series = series_of(t);
+  const Expr small = fma(series.factor, series.rest, t);
+  return f.is_single() ? fma(n, f(ln2), small) : fma(n, f(kLn2Head), fma(n, f(kLn2Tail), small));
+}
+
+// log(1 + t) * (head + rest)
+Expr scaled_log(const Expr& t, const Expr& head, const Expr& rest) {
+  const Series series = series_of(t);
+  return fma(t, head, fma(series.factor * series.rest, head, t * rest));
+}
+
+// log(1 + x) + doublings * ln 2. The rounded sum only picks n, and t comes from x itself.
+Expr log_one_plus(const Expr& x, const Expr& doublings = {}) {
+  const Format f(x);
+  const Expr sum = x + f(1);
+  const Expr above = f.bits(sum) - f.bits(f(std::numbers::sqrt2 / 2));
+  const Expr n = exponent_field(f, above);
+  const Expr scale = f.from_bits(f.bits(f(4)) - mask(above, ~f.fraction_mask())) * f(0.25);
+  return with_special_cases(sum, natural_log(doublings ? n + doublings : n, fma(x, scale, scale - f(1))));
+}
+
+// log(1 + excess), but log(2a) where a is so large that the two are equal, for a square in `excess` may overflow.
+Expr area(const Expr& a, const Expr& excess) {
+  const Format f(a);
+  const Expr is_large = lt(f(0x1p28), a);
+  return log_one_plus(select(is_large, a - f(1), excess), select(is_large, f(1), f(0)));
 }
 
 }  // namespace
@@ -70,14 +110,48 @@ Expr log_one_plus(const Expr& t, Coefficients coefficients) {
 Expr log(const Expr& x) {
   const Format f(x);
   const auto [n, t] = reduce(f, normalised_bits(x));
-  if (f.is_single()) return with_special_cases(x, fma(n, f(ln2), fma(t * t, polynomial(t, kLog32), t)));
-  return with_special_cases(x, fma(n, f(kLn2Head), fma(n, f(kLn2Tail), log_one_plus(t, kLog64))));
+  return with_special_cases(x, natural_log(n, t));
+}
+
+Expr log2(const Expr& x) {
+  const Format f(x);
+  const auto [n, t] = reduce(f, normalised_bits(x));
+  return with_special_cases(x, n + scaled_log(t, f(std::numbers::log2e), f(0x1.4ae0cp-26, 0x1.777d0ffda0d24p-56)));
+}
+
+Expr log10(const Expr& x) {
+  const Format f(x);
+  const auto [n, t] = reduce(f, normalised_bits(x));
+  const Expr small = scaled_log(t, f(std::numbers::log10e), f(-0x1.5b235ep-27, 0x1.95355baaafad3p-57));
+  const Expr log_two_rest = f(-0x1.ec10cp-27, -0x1.9dc1da994fd21p-59);
+  return with_special_cases(x, fma(n, f(0x1.34413509f79ffp-2), fma(n, log_two_rest, small)));
+}
+
+Expr log1p(const Expr& x) { return select(eq(x, Format(x)(0)), x, log_one_plus(x)); }
+
+Expr asinh(const Expr& x) {
+  const Format f(x);
+  const Expr a = abs(x);
+  return f.flip_sign(area(a, fma(a, a / (f(1) + sqrt(fma(a, a, f(1)))), a)), f.bits(x));
+}
+
+Expr acosh(const Expr& x) {
+  const Format f(x);
+  const Expr above = x - f(1);
+  return select(lt(x, f(1)), f(kNan), area(x, above + sqrt(fma(above, above, above + above))));
+}
+
+Expr atanh(const Expr& x) {
+  const Format f(x);
+  const Expr a = abs(x);
+  return f.flip_sign(log_one_plus((a + a) / (f(1) - a)) * f(0.5), f.bits(x));
 }
 
 Expr short_log(const Expr& x) {
   const Format f(x);
   const auto [n, t] = reduce(f, f.bits(x));  // no f32 is subnormal as an f64
-  return with_special_cases(x, fma(n, f(ln2), log_one_plus(t, kShortLog)));
+  const Series series = series_by_quotient(t, kShortLog);
+  return with_special_cases(x, fma(n, f(ln2), fma(series.factor, series.rest, t)));
 }
 
 Wide wide_log(const Expr& x) {

@@ -1,9 +1,11 @@
 // What the files that define the transcendental functions share.
 //
-// Each table of coefficients is a minimax fit for the relative error of its function: Lawson's reweighted least squares
-// on Chebyshev nodes, in 110 digits. Coefficients were rounded lowest first, and the rest refitted after each.
+// Each table of coefficients is a least-squares fit for the relative error of its function, on Chebyshev nodes and in
+// 90 digits or more; the shortest were reweighted by Lawson's rule. Coefficients were rounded lowest first, and the
+// rest refitted after each.
 #pragma once
 
+#include <array>
 #include <cmath>
 #include <cstdint>
 #include <limits>
@@ -19,6 +21,10 @@ using Coefficients = std::span<const double>;
 constexpr double kInfinity = std::numeric_limits<double>::infinity();
 constexpr double kNan = std::numeric_limits<double>::quiet_NaN();
 
+// Each part is what those before it left of pi/2. With fma they can all have full length.
+constexpr std::array kHalfPi32 = {0x1.921fb6p+0, -0x1.777a5cp-25, -0x1.ee59dap-50};
+constexpr std::array kHalfPi64 = {0x1.921fb54442d18p+0, 0x1.1a62633145c07p-54, -0x1.f1976b7ed8fbcp-110};
+
 // The encoding of f32 or f64, and constants in it.
 class Format {
  public:
@@ -29,7 +35,12 @@ class Format {
   [[nodiscard]] int bias() const { return is_single() ? 127 : 1023; }
   [[nodiscard]] int64_t fraction_mask() const { return (int64_t{1} << fraction_bits()) - 1; }
 
+  [[nodiscard]] Coefficients pick(Coefficients single, Coefficients twice) const {
+    return is_single() ? single : twice;
+  }
+
   Expr operator()(double value) const { return float_constant(scalar_, value); }
+  Expr operator()(double single, double twice) const { return (*this)(is_single() ? single : twice); }
   [[nodiscard]] Expr word(int64_t value) const { return constant(word_type(), value); }
   [[nodiscard]] Expr bits(const Expr& x) const { return bitcast(word_type(), x); }
   [[nodiscard]] Expr from_bits(const Expr& word) const { return bitcast(scalar_, word); }
@@ -46,6 +57,7 @@ class Format {
 
 inline Expr fma(const Expr& a, const Expr& b, const Expr& c) { return apply(Op::Fma, {a, b, c}); }
 inline Expr abs(const Expr& x) { return apply(Op::Abs, {x}); }
+inline Expr sqrt(const Expr& x) { return apply(Op::Sqrt, {x}); }
 inline Expr shift_left(const Expr& word, int count) { return apply(Op::Shl, {word, constant(word.scalar(), count)}); }
 inline Expr shift_right(const Expr& word, int count) { return apply(Op::Shr, {word, constant(word.scalar(), count)}); }
 inline Expr mask(const Expr& word, int64_t kept) { return apply(Op::BitAnd, {word, constant(word.scalar(), kept)}); }
@@ -95,14 +107,34 @@ inline Wide wide_product(const Wide& a, const Expr& b) {
 
 // On f32 or f64.
 Expr exp(const Expr& x);
+Expr exp2(const Expr& x);
+Expr expm1(const Expr& x);
+Expr sigmoid(const Expr& x);
 Expr log(const Expr& x);
+Expr log2(const Expr& x);
+Expr log10(const Expr& x);
+Expr log1p(const Expr& x);
+Expr sinh(const Expr& x);
+Expr cosh(const Expr& x);
 Expr tanh(const Expr& x);
+Expr asinh(const Expr& x);
+Expr acosh(const Expr& x);
+Expr atanh(const Expr& x);
 Expr erf(const Expr& x);
+Expr erfc(const Expr& x);
 Expr sin(const Expr& x);
 Expr cos(const Expr& x);
+Expr tan(const Expr& x);
+Expr asin(const Expr& x);
+Expr acos(const Expr& x);
+Expr atan(const Expr& x);
+Expr cbrt(const Expr& x);
+Expr rsqrt(const Expr& x);
+Expr atan2(const Expr& y, const Expr& x);
+Expr hypot(const Expr& x, const Expr& y);
 Expr pow(const Expr& x, const Expr& y);
 
-// For pow, whose exponent magnifies the logarithm's error. The first two work in f64 to about 34 bits, for an f32.
+// For pow and erfc, exponents magnify their errors. The first two work in f64 to about 34 bits, for an f32.
 Expr short_log(const Expr& x);
 Expr short_exp(const Expr& x);
 Wide wide_log(const Expr& x);

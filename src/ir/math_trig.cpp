@@ -7,10 +7,6 @@
 namespace plait::math {
 namespace {
 
-// Each part is what those before it left of pi/2. With fma they can all have full length.
-constexpr std::array kHalfPi32 = {0x1.921fb6p+0, -0x1.777a5cp-25, -0x1.ee59dap-50};
-constexpr std::array kHalfPi64 = {0x1.921fb54442d18p+0, 0x1.1a62633145c07p-54, -0x1.f1976b7ed8fbcp-110};
-
 // The fits reach past pi/4, by 0.17 in f32 and 0.018 in f64, because n comes from a rounded 2/pi.
 // sin(r) = r + r^3 * P(r^2)
 constexpr std::array kSin32 = {-0.16666627, 0.008330751, -0.00019358764};

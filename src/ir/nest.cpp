@@ -26,7 +26,7 @@ void expressions(S& stmt, const Action& action) {
   if (auto* let = stmt.template as<Let>()) each(let->value);
   if (auto* allocate = stmt.template as<Allocate>()) {
     for (auto& extent : allocate->extents) action(extent);
-    each(allocate->elements);
+    each(allocate->elements, allocate->address);
   }
   if (auto* check = stmt.template as<Assert>()) each(check->condition, check->found, check->expected);
   if (auto* count = stmt.template as<Count>()) each(count->amount);

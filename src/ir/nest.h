@@ -90,6 +90,7 @@ struct Allocate {
   Expr elements;
   bool zeroed = false;  // it may be read before it is written; on the stack it must then hold some definite value
   Body body;
+  Expr address;  // if it is given, the memory is the caller's, and outlives the call; see lower/halves.h
 };
 
 enum class Role : uint8_t {
@@ -127,6 +128,12 @@ struct Assert {
   Expr found;  // these two are optional
   Expr expected;
   bool out_of_memory = false;  // it is that error instead
+};
+
+// Leaves the innermost loop, whose later iterations would do nothing. It stands alone as the other side of a test that
+// holds all of that loop's work. The last pass of lowering makes it a part of the loop's bound.
+struct Break {
+  std::string loop;  // the counter's name; a pass that has removed that loop has made this needless
 };
 
 struct Prefetch {
@@ -172,7 +179,7 @@ struct Invoke {
   std::vector<std::pair<std::string, Expr>> arguments;
 };
 
-struct Stmt : std::variant<For, If, Let, Allocate, Store, Assert, Prefetch, Count, DeviceStep, Invoke> {
+struct Stmt : std::variant<For, If, Let, Allocate, Store, Assert, Break, Prefetch, Count, DeviceStep, Invoke> {
   using variant::variant;
 
   template <typename T>

@@ -7,7 +7,9 @@
 #include <array>
 #include <set>
 
+#include "ir/exits.h"
 #include "ir/index.h"
+#include "ir/math.h"
 #include "layout/layout.h"
 
 namespace plait {
@@ -42,11 +44,10 @@ constexpr std::array<Infix, 15> kInfixes = {{{Op::Add, "+", kSum},
 
 std::string_view function_name(Op op) {
   static const std::map<Op, std::string_view> kNames = {
-      {Op::Min, "min"},   {Op::Max, "max"},     {Op::Abs, "abs"},   {Op::Floor, "floor"},
-      {Op::Ceil, "ceil"}, {Op::Round, "round"}, {Op::Sqrt, "sqrt"}, {Op::Fma, "fma"},
-      {Op::Exp, "exp"},   {Op::Log, "log"},     {Op::Tanh, "tanh"}, {Op::Erf, "erf"},
-      {Op::Sin, "sin"},   {Op::Cos, "cos"},     {Op::Pow, "pow"},   {Op::Select, "select"}};
-  return kNames.at(op);
+      {Op::Min, "min"},           {Op::Max, "max"},          {Op::Abs, "abs"},       {Op::Floor, "floor"},
+      {Op::Ceil, "ceil"},         {Op::Round, "round"},      {Op::Sqrt, "sqrt"},     {Op::Fma, "fma"},
+      {Op::PopCount, "popcount"}, {Op::LeadingZeros, "clz"}, {Op::Select, "select"}, {Op::Tuple, ""}};
+  return is_transcendental(op) ? math_function(op).name : kNames.at(op);
 }
 
 std::string constant_text(const Expr& e) {
@@ -142,6 +143,12 @@ class Printer {
     return e->numbers.empty() ? base : fmt::format("{}({})", base, e->numbers[0]);
   }
 
+  std::string range_text(const Expr& lo, const Expr& hi) {
+    const Expr going = going_of(hi);
+    const std::string end = without_exit(hi) == kEndless ? "" : text(without_exit(hi), kSum);
+    return text(lo, kSum) + ".." + end + (is_true(going) ? "" : " while " + text(going, kOr));
+  }
+
   std::string text(const Expr& e, int context) {
     if (--budget_ < 0) return "...";
     if (const auto* infix = std::ranges::find(kInfixes, e->op, &Infix::op); infix != kInfixes.end()) {
@@ -173,8 +180,11 @@ class Printer {
       case Op::Broadcast: return fmt::format("x{}({})", e.lanes(), text(e[0], kOr));
       case Op::Shuffle: return fmt::format("shuffle({}; {})", list(e->args), fmt::join(e->numbers, " "));
       case Op::Field: return field(e);
+      case Op::Member: return fmt::format("{}.{}", text(e[0], kUnary), e->value);
+      case Op::Trips: return text(e[1], context);
+      case Op::Tree: return fmt::format("tree({} at {})", text(e[0], kOr), text(e[1], kOr));
       case Op::Reduce: {
-        const std::string range = text(e[1], kSum) + ".." + text(e[2], kSum);
+        const std::string range = range_text(e[1], e[2]);
         return fmt::format("fold({0} = {1}; {0} = {2} for {3} in {4})", text(e[3], kOr), text(e[4], kOr),
                            text(e[5], kOr), text(e[0], kOr), e->value != 0 ? "reversed(" + range + ")" : range);
       }
@@ -202,7 +212,7 @@ class Printer {
   }
 
   void print(const For& loop) {
-    const std::string range = text(loop.lo, kSum) + ".." + text(loop.hi, kSum);
+    const std::string range = range_text(loop.lo, loop.hi);
     const std::string var = declare(loop.var->name);
     std::string head = fmt::format("for {} in {}", var, range);
     if (loop.binding == Binding::Launch) {
@@ -281,6 +291,7 @@ class Printer {
   }
 
   void print(const Assert& check) { emit(fmt::format("check {}, \"{}\"", line(check.condition), check.message)); }
+  void print(const Break& /*exit*/) { emit("break"); }
   void print(const Prefetch& hint) { emit("prefetch " + cell(hint.buffer, hint.indices, 1, boolean(true))); }
   void print(const Count& count) { emit(fmt::format("count {}, {}", count.counter, line(count.amount))); }
 

@@ -6,6 +6,7 @@
 #include <ranges>
 
 #include "ir/index.h"
+#include "lang/built_ins.h"
 #include "lang/checker.h"
 #include "lang/limits.h"
 
@@ -13,10 +14,6 @@ namespace plait {
 namespace {
 
 using syntax::Term;
-
-std::string counted(size_t count, const std::string& one, const std::string& many) {
-  return fmt::format("{} {}", count, count == 1 ? one : many);
-}
 
 void collect_cells(const Term& term, size_t depth, Exprs& shape, std::vector<const Term*>& cells) {
   const bool is_row = term.kind == Term::Kind::List;
@@ -30,6 +27,10 @@ void collect_cells(const Term& term, size_t depth, Exprs& shape, std::vector<con
 }
 
 }  // namespace
+
+std::string counted(size_t count, const std::string& one, const std::string& many) {
+  return fmt::format("{} {}", count, count == 1 ? one : many);
+}
 
 Checker::Checker(const Module& module, const Bindings& bindings) : module_(module), bindings_(bindings) {
   for (const syntax::Constant& each : module.constants) {
@@ -58,10 +59,19 @@ const Meaning& Checker::resolve(const Term& name, const Scope& scope, const std:
   type_error(name.text + " is not defined here", name.where, advice);
 }
 
+Scalar Checker::type_of(const View& view) const {
+  const Scalar scalar = algorithm_.buffers.at(view.buffer).scalar;
+  return view.imag ? complex_type(scalar) : scalar;
+}
+
+size_t Checker::rank_of(const View& view) const {
+  return algorithm_.buffers.at(view.buffer).rank() - view.prefix.size() - view.suffix.size();
+}
+
 Exprs Checker::extents_of(const View& view) const {
   const Buffer& buffer = algorithm_.buffers.at(view.buffer);
   return {buffer.extents.begin() + static_cast<ptrdiff_t>(view.prefix.size() - buffer.leading.size()),
-          buffer.extents.end()};
+          buffer.extents.end() - std::ssize(view.suffix)};
 }
 
 bool Checker::reads_mutable(const Expr& e) const {
@@ -73,14 +83,13 @@ Expr Checker::index(const Term& term, const Scope& scope, const std::string& rol
   return indices_.index(value(term, scope).as_integer(role));
 }
 
-Exprs Checker::cell(const View& view, const Term& place, const Scope& scope) {
-  const size_t rank = algorithm_.buffers.at(view.buffer).rank() - view.prefix.size();
+Exprs Checker::subscripts(const Term& place, size_t rank, const Scope& scope) {
   if (place.operands.size() != rank) {
     type_error(fmt::format("{} has {}, but {} given", place.text, counted(rank, "dimension", "dimensions"),
                            counted(place.operands.size(), "index is", "indices are")),
                place.where, place.operands.empty() ? "operations work on cells, as in o[i] = a[i] * 2" : "");
   }
-  Exprs indices = view.prefix;
+  Exprs indices;
   for (const Term& operand : place.operands) {
     if (operand.is_bare_name() && find(operand.text, scope) == nullptr)
       resolve(operand, scope, fmt::format("to add over it, write sum(... for {} in 0..N)", operand.text));
@@ -89,18 +98,32 @@ Exprs Checker::cell(const View& view, const Term& place, const Scope& scope) {
   return indices;
 }
 
-Value Checker::read(const Term& term, const Scope& scope) {
-  const Meaning& meaning = resolve(term, scope);
-  if (const auto* known = std::get_if<Value>(&meaning)) {
-    if (!term.operands.empty()) type_error(term.text + " is not an array", term.where);
-    Value result = *known;
-    result.where = term.where;
-    return result;
+Exprs Checker::element(const View& view, const Exprs& indices) const {
+  Exprs loads;
+  for (const View* part = &view; part != nullptr; part = part->imag.get()) {
+    Exprs cell = part->prefix;
+    for (const Exprs* more : {&indices, &part->suffix}) cell.insert(cell.end(), more->begin(), more->end());
+    loads.push_back(load(part->buffer, algorithm_.buffers.at(part->buffer).scalar, std::move(cell)));
   }
-  const View& view = std::get<View>(meaning);
-  const Expr result = load(view.buffer, algorithm_.buffers.at(view.buffer).scalar, cell(view, term, scope));
-  algorithm_.places.emplace(result, term.where);
-  return {.where = term.where, .expr = result};
+  return loads;
+}
+
+Exprs Checker::element(const View& view, const Term& place, const Scope& scope) {
+  const Exprs loads = element(view, subscripts(place, rank_of(view), scope));
+  for (const Expr& part : loads) algorithm_.places.emplace(part, place.where);
+  return loads;
+}
+
+Value Checker::read(const Term& term, const Scope& scope) {
+  if (term.is_bare_name() && term.text == "nan" && find(term.text, scope) == nullptr)
+    return literal_value(std::numeric_limits<double>::quiet_NaN(), term.where);
+  const Meaning& meaning = resolve(term, scope);
+  if (const auto* view = std::get_if<View>(&meaning)) return value_of_parts(element(*view, term, scope), term.where);
+  const auto* known = std::get_if<Value>(&meaning);
+  if (known != nullptr && !term.operands.empty()) type_error(term.text + " is not an array", term.where);
+  Value result = known != nullptr ? *known : read_local(*std::get<std::shared_ptr<Local>>(meaning), term, scope);
+  result.where = term.where;
+  return result;
 }
 
 void Checker::count_term(const Span& where) { limits::kInlinedTerms.check(++terms_seen_, where); }
@@ -140,24 +163,59 @@ Value Checker::value(const Term& term, const Scope& scope) {
     case Term::Kind::Literal: result = literal_value(term.literal, term.where); break;
     case Term::Kind::Name: result = read(term, scope); break;
     case Term::Kind::Call: result = call(term, scope); break;
-    case Term::Kind::Reduction: result = nested_reduction(term, scope); break;
+    case Term::Kind::Reduction: result = reduction(term, scope).value; break;
     case Term::Kind::Unary: result = unary_operation(term.text, value(term.operands[0], scope), term.where); break;
     case Term::Kind::Binary: result = binary(term, scope); break;
+    case Term::Kind::Slice:
+      type_error("a slice cannot stand in an expression", term.where,
+                 "name it, as in view v = A[1..N], and index that; or pass it to a kernel");
     default: type_error("this cannot stand in an expression", term.where);
   }
   --depth_;
   return result;
 }
 
+std::vector<Value> Checker::values(const Term& term, const Scope& scope, size_t count) {
+  std::vector<Value> all;
+  if (const syntax::Function* function = function_for(term, scope)) {
+    count_term(term.where);
+    limits::kInlinedHeight.check(++depth_, term.where);
+    all = call_function(*function, term, scope);
+    --depth_;
+  } else if (term.kind == Term::Kind::Several) {
+    for (const Term& each : term.operands) all.push_back(value(each, scope));
+  } else {
+    all.push_back(value(term, scope));
+  }
+  if (count != 0 && all.size() != count) {
+    type_error(
+        fmt::format("this gives {}, for {}", counted(all.size(), "value", "values"), counted(count, "place", "places")),
+        term.where, "give each value a place of its own, as in a, b = b, a");
+  }
+  return all;
+}
+
+// The casts that release 0.1 had cannot be hidden.
+const syntax::Function* Checker::function_for(const Term& term, const Scope& scope) const {
+  if (term.kind != Term::Kind::Call || !is_complex(scalar_named(term.text).value_or(Scalar::C64))) return nullptr;
+  const auto found = module_.functions.find(term.text);
+  return found != module_.functions.end() && found->second.rank < scope.rank ? &found->second : nullptr;
+}
+
 Value Checker::call(const Term& term, const Scope& scope) {
-  const auto function = module_.functions.find(term.text);
+  if (const syntax::Function* function = function_for(term, scope)) {
+    const std::vector<Value> results = call_function(*function, term, scope);
+    if (results.size() > 1) {
+      type_error(fmt::format("{} gives {} values, and an expression has room for one", term.text, results.size()),
+                 term.where, fmt::format("name them first, as in let p, q = {}(...)", term.text));
+    }
+    return results[0];
+  }
   if (const auto to = scalar_named(term.text)) {
     if (term.operands.size() != 1) type_error("a cast takes one operand", term.where);
     return conversion(*to, value(term.operands[0], scope), term.where);
   }
-  if (function != module_.functions.end() && function->second.rank < scope.rank)
-    return call_function(function->second, term, scope);
-  if (term.text == "bitcast") return reinterpret(term, scope);
+  if (term.text == "bitcast" || term.text == "saturate") return call_with_type(term, scope);
   std::vector<std::string> names = built_in_functions();
   if (std::ranges::count(names, term.text) > 0) {
     std::vector<Value> operands;
@@ -166,7 +224,7 @@ Value Checker::call(const Term& term, const Scope& scope) {
       operands.push_back(is_lazy ? lazy_value(operand, scope, operands[0], operands.size() == 1)
                                  : value(operand, scope));
     }
-    return built_in_call(term.text, operands, term.where);
+    return built_in_call(term.text, operands, term.where, term.text == "fmod" ? fresh_name("") : "");
   }
   if (find(term.text, scope) != nullptr)
     type_error(term.text + " is not a function", term.where, "index an array with square brackets");
@@ -174,11 +232,16 @@ Value Checker::call(const Term& term, const Scope& scope) {
     type_error(fmt::format("the kernel {} cannot be used here", term.text), term.where,
                fmt::format("an earlier kernel is used in a statement of its own: name: out = {}(...)", term.text));
   }
-  if (term.text == "sum" || term.text == "prod" || term.text.starts_with("argm")) {
+  if (term.text == "reshape" || term.text == "transpose") {
+    type_error(term.text + " makes a view, which cannot stand in an expression", term.where,
+               fmt::format("name it, as in view v = {}(...), and index that; or pass it to a kernel", term.text));
+  }
+  if (term.text == "sum" || term.text == "tree_sum" || term.text == "prod" || term.text == "any" ||
+      term.text == "all" || term.text.starts_with("argm")) {
     type_error(term.text + " needs a range", term.where, fmt::format("write {}(a[k] for k in 0..K)", term.text));
   }
   for (const auto& [name, other] : module_.functions) names.push_back(name);
-  // The nearest name may well be another function, as sqrt is to rsqrt.
+  // The nearest name may well be another function, as sin is to sinc.
   Error error(ErrorKind::Type, fmt::format("no function called {} is defined before this", term.text), term.where,
               "define it before the kernel, as in fn relu(x: f32) -> f32 = max(x, 0)");
   error.notes = {fmt::format("The built-in functions are {}.", fmt::join(built_in_functions(), ", "))};
@@ -187,122 +250,19 @@ Value Checker::call(const Term& term, const Scope& scope) {
   throw std::move(error);
 }
 
-Value Checker::call_function(const syntax::Function& function, const Term& term, const Scope& scope) {
-  if (term.operands.size() != function.arguments.size()) {
-    type_error(fmt::format("{} takes {}, not {}", term.text, counted(function.arguments.size(), "operand", "operands"),
-                           term.operands.size()),
-               term.where);
-  }
-  Scope inner{.rank = function.rank};
-  for (size_t i = 0; i < term.operands.size(); ++i) {
-    const syntax::Declaration& formal = function.arguments[i];
-    inner.names[formal.name] = Value{.expr = value(term.operands[i], scope).as(formal.scalar.value_or(Scalar::I64))};
-  }
-  return {.where = term.where, .expr = value(function.body, inner).as(function.result)};
-}
-
-Value Checker::reinterpret(const Term& term, const Scope& scope) {
+Value Checker::call_with_type(const Term& term, const Scope& scope) {
   const auto to =
       term.operands.size() == 2 && term.operands[0].is_bare_name() ? scalar_named(term.operands[0].text) : std::nullopt;
-  if (!to) type_error("bitcast takes a type and a value", term.where, "write bitcast(u32, x)");
+  if (!to) type_error(term.text + " takes a type and a value", term.where, fmt::format("write {}(u32, x)", term.text));
+  if (term.text == "saturate") return saturated(*to, value(term.operands[1], scope), term.where);
   const Expr from = plain(value(term.operands[1], scope).settled());
-  if (bytes_of(*to) != bytes_of(from.scalar()) || *to == Scalar::Bool || from.scalar() == Scalar::Bool) {
+  if (bytes_of(*to) != bytes_of(from.scalar()) || *to == Scalar::Bool || is_complex(*to) ||
+      from.scalar() == Scalar::Bool) {
     type_error(
         fmt::format("bitcast needs numbers of one width, not {} and {}", to_string(*to), to_string(from.scalar())),
         term.where);
   }
   return {.where = term.where, .expr = bitcast(*to, from)};
-}
-
-std::function<Expr(const Expr&)> Checker::accumulation(const std::string& op, const Term& term, const Scope& scope,
-                                                       std::optional<Scalar>& type) {
-  const bool is_product = (op == "+" || op == "-") && term.kind == Term::Kind::Binary && term.text == "*";
-  const Value left = is_product ? value(term.operands[0], scope) : Value();
-  const Value right = is_product ? value(term.operands[1], scope) : Value();
-  const Value whole = is_product ? binary_operation("*", left, right, term.where) : value(term, scope);
-  const Scalar scalar = type.value_or(whole.settled_type());
-  type = scalar;
-  const Expr addend = plain(whole.as(scalar));
-  if (is_product && is_float(scalar) && !whole.literal) {
-    return [a = op == "-" ? -left.as(scalar) : left.as(scalar), b = right.as(scalar)](const Expr& total) {
-      return apply(Op::Fma, {a, b, total});
-    };
-  }
-  return [op, addend, where = term.where](const Expr& total) {
-    if (op == "min" || op == "max") return apply(op == "min" ? Op::Min : Op::Max, {total, addend});
-    return binary_operation(op, {.where = where, .expr = total}, {.where = where, .expr = addend}, where).expr;
-  };
-}
-
-Reduction Checker::reduction(const Term& term, const Scope& scope) {
-  static const std::map<std::string, std::pair<Op, std::string>> kKinds = {
-      {"sum", {Op::Add, "+"}}, {"prod", {Op::Mul, "*"}}, {"min", {Op::Min, "min"}}, {"max", {Op::Max, "max"}}};
-  const bool wants_position = term.text == "argmin" || term.text == "argmax";
-  const auto kind = kKinds.find(wants_position ? term.text.substr(3) : term.text);
-  if (kind == kKinds.end())
-    type_error(term.text + " is not a reduction", term.where,
-               "the reductions are sum, prod, min, max, argmin and argmax");
-  if (wants_position && term.ranges.size() != 1) type_error(term.text + " takes one range", term.where);
-
-  // Each reads its term twice, so the work doubles with every level.
-  if (wants_position) limits::kPositionDepth.check(++position_depth_, term.where);
-  Reduction result{.combine = kind->second.first};
-  Scope inner = scope.child();
-  const size_t outside = open_dimensions_.size();
-  for (const syntax::Range& range : term.ranges) {
-    result.loops.push_back(open_range(range, inner));
-    open_dimensions_.push_back(result.loops.back().var);
-    limits::kLoops.check(loops_.size() + open_dimensions_.size(), term.where);
-  }
-  std::optional<Scalar> type;
-  result.step = accumulation(kind->second.second, term.operands[0], inner, type);
-  open_dimensions_.resize(outside);
-  const Scalar scalar = type.value_or(Scalar::I64);
-  if (result.combine <= Op::Mul && !is_float(scalar) && bits_of(scalar) <= 16) {
-    type_error(fmt::format("a {} of {} values would overflow at once", term.text, to_string(scalar)),
-               term.operands[0].where, "cast the term, as in i32(x)");
-  }
-  result.start = identity_of(result.combine, scalar);
-  if (wants_position) {
-    find_position(term, result);
-    --position_depth_;
-  }
-  return result;
-}
-
-// Turns the search for an extreme into the search for its first position. Both can then run in any order.
-void Checker::find_position(const Term& term, Reduction& reduction) {
-  const Range loop = reduction.loops[0];
-  const Expr candidate = reduction.step(variable("#total", reduction.start.scalar()))[1];
-  Reduction search = reduction;
-  if (const Expr needed = frozen(where_needed(), term.where); !is_true(needed)) {
-    for (Expr* bound : {&search.loops[0].lo, &search.loops[0].hi}) {
-      if (!contains(*bound, Op::Load)) continue;
-      const Expr lo = extreme_over(*bound, {}, Side::Lowest);
-      const Expr hi = extreme_over(*bound, {}, Side::Highest);
-      *bound = opaque(select(needed, plain(*bound), plain(0)), lo ? min(lo, 0) : lo, hi ? max(hi, 0) : hi);
-    }
-    search.step = [combine = search.combine, offered = select(needed, candidate, search.start)](const Expr& total) {
-      return apply(combine, {total, offered});
-    };
-  }
-  const Expr best = emit_hidden_let(fresh_variable("extreme")->name, term.where, search);
-  const Op first = loop.reversed ? Op::Max : Op::Min;
-  const Expr nowhere = identity_of(first, Scalar::I64);
-  reduction.combine = first;
-  reduction.helper = algorithm_.statements.back().stage;
-  reduction.start = select(lt(loop.lo, loop.hi), nowhere, plait::constant(Scalar::I64, -1));
-  reduction.step = [=](const Expr& total) {
-    return apply(first, {total, select(same_value(candidate, best), plain(loop.var), nowhere)});
-  };
-}
-
-Value Checker::nested_reduction(const Term& term, const Scope& scope) {
-  const Reduction parts = reduction(term, scope);
-  const Statement start{.value = parts.start};
-  Statement update{.loops = parts.loops, .buffer = "#total", .value = parts.start};
-  update.value = parts.step(update.target());
-  return {.where = term.where, .expr = as_expression(&start, update, relaxed_)};
 }
 
 Meaning Checker::constant(const syntax::Statement& statement, const Scope& scope) {
@@ -314,9 +274,14 @@ Meaning Checker::constant(const syntax::Statement& statement, const Scope& scope
   }
   Value result = bound == bindings_.end() ? value(statement.value, scope)
                                           : value(parse_term(bound->second, "--set " + declared.name), {});
-  if (declared.scalar || !result.literal) result = {.expr = result.as(declared.scalar.value_or(result.settled_type()))};
-  if (result.expr && contains(result.expr, Op::Load))
+  const auto is_literal = [](const std::optional<Value>& part) { return !part || part->literal; };
+  if (!declared.scalar &&
+      (result.complex ? is_literal(result.complex->real) && is_literal(result.complex->imag) : is_literal(result)))
+    return result;
+  const Exprs parts = result.parts(declared.scalar.value_or(result.settled_type()));
+  if (std::ranges::any_of(parts, [](const Expr& part) { return contains(part, Op::Load); }))
     type_error("a const cannot read an array", statement.value.where, "use let");
+  result = value_of_parts(parts, {});
   return result;
 }
 
@@ -331,18 +296,29 @@ View Checker::table(const syntax::Statement& statement, const Scope& scope) {
     type_error("the table does not have the shape that its type gives", statement.value.where);
   std::vector<Value> cells;
   for (const Term* term : terms) cells.push_back(value(*term, scope));
-  const bool fractional = std::ranges::any_of(cells, [](const Value& cell) { return is_float(cell.settled_type()); });
-  buffer.scalar = declared.scalar.value_or(fractional ? Scalar::F32 : Scalar::I64);
-  Exprs values;
+  Scalar scalar = Scalar::I64;
   for (const Value& each : cells) {
-    values.push_back(plain(each.as(buffer.scalar)));
-    if (!values.back().is(Op::Const)) type_error("a table holds only constants", each.where);
-    buffer.table.push_back(values.back()->value);
+    if (each.complex || (is_float(each.settled_type()) && scalar == Scalar::I64))
+      scalar = each.complex ? Scalar::C64 : Scalar::F32;
   }
-  buffer.name += fmt::format("#{}", ++names_made_);
+  scalar = declared.scalar.value_or(scalar);
+  buffer.scalar = part_type(scalar);
   buffer.dimensions.resize(buffer.extents.size());
-  indices_.describe(buffer.name, values);
-  return {add_buffer(std::move(buffer)).name};
+  const auto table_of_part = [&](size_t part) {
+    Buffer own = buffer;
+    Exprs values;
+    for (const Value& each : cells) {
+      values.push_back(plain(each.parts(scalar)[part]));
+      if (!values.back().is(Op::Const)) type_error("a table holds only constants", each.where);
+      own.table.push_back(values.back()->value);
+    }
+    own.name = fresh_name(own.name);
+    indices_.describe(own.name, values);
+    return View{add_buffer(std::move(own)).name};
+  };
+  View view = table_of_part(0);
+  if (is_complex(scalar)) view.imag = std::make_shared<View>(table_of_part(1));
+  return view;
 }
 
 }  // namespace plait

@@ -1,5 +1,6 @@
 // The part of the Checker that adds loops, buffers and statements to the algorithm.
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "ir/index.h"
 #include "lang/checker.h"
@@ -9,6 +10,7 @@ namespace plait {
 namespace {
 
 constexpr int64_t kFar = kUnbounded / 4;
+constexpr int64_t kLongestAffineStep = 1 << 24;
 
 bool is_bounded(const Expr& bound, bool above) {
   return !bound.is(Op::Opaque) || bits_of(bound[0].scalar()) < 64 || stated_bound(bound, above);
@@ -36,8 +38,34 @@ void bring_within_reach(Range& loop) {
 
 }  // namespace
 
-Expr Checker::fresh_variable(const std::string& name) {
-  return variable(fmt::format("{}#{}", plain_name(name), ++names_made_));
+std::string Checker::fresh_name(const std::string& name) {
+  return fmt::format("{}#{}", plain_name(name), ++names_made_);
+}
+
+void Checker::require(const Expr& condition, const std::string& message, const Span& where) {
+  const Expr needed = either(negate(affine_part(both(condition_, where_needed()))), condition);
+  if (is_true(needed)) return;
+  if (is_false(needed) && loops_.empty()) {
+    std::map<std::string, int64_t> known;
+    for (const Size& size : algorithm_.signature.sizes) {
+      if (size.value.is(Op::Const)) known[size.name] = size.value->value;
+    }
+    std::vector<std::string> sizes;
+    for (const auto& [name, size] : known) sizes.push_back(fmt::format("{}={}", name, size));
+    throw Error(ErrorKind::Input, sizes.empty() ? message : fmt::format("{} ({})", message, fmt::join(sizes, ", ")),
+                where);
+  }
+  // A repeated one could never be the first to fail.
+  if (loops_.empty() && !required_.insert(needed).second) return;
+  limits::kRequirements.check(algorithm_.signature.requirements.size() + 1, where);
+  algorithm_.signature.requirements.push_back({needed, message, where, loops_});
+}
+
+Expr Checker::ensured(const Expr& index, const Expr& lo, const Expr& hi, const Span& where) {
+  return seal({.op = Op::Checked,
+               .value = 1,
+               .name = fmt::format("{} on line {} is out of range", where.text(), where.line()),
+               .args = {index, lo, hi}});
 }
 
 Buffer& Checker::add_buffer(Buffer buffer) {
@@ -53,23 +81,49 @@ Buffer& Checker::add_buffer(Buffer buffer) {
 }
 
 Expr Checker::frozen(const Expr& e, const Span& where) {
-  return reads_mutable(e) ? emit_hidden_let(fresh_variable("test")->name, where, plain(e)) : e;
+  return reads_mutable(e) && open_folds_ == 0 ? emit_hidden_let(fresh_name("test"), where, plain(e)) : e;
 }
 
-Range Checker::open_range(const syntax::Range& range, Scope& scope) {
-  const auto bound = [&](const syntax::Term& term) {
-    Expr limit = value(term, scope).as_integer("a loop's bound");
-    if (reads_mutable(limit))
-      limit = frozen(select(where_needed(), plain(limit), plait::constant(plain(limit).scalar(), 0)), term.where);
-    // A loop's bounds are worked out before the conditions of its statements, so they carry those with them.
-    if (contains(limit, Op::Load)) limit = select(condition_, plain(limit), plait::constant(plain(limit).scalar(), 0));
-    return indices_.index(limit);
-  };
-  Range loop{.lo = bound(range.lo), .hi = bound(range.hi), .reversed = range.reversed};
+Expr Checker::range_bound(const syntax::Term& term, const Scope& scope, int64_t idle) {
+  Expr limit = value(term, scope).as_integer("a loop's bound");
+  const Expr otherwise = plait::constant(plain(limit).scalar(), idle);
+  if (reads_mutable(limit)) limit = frozen(select(where_needed(), plain(limit), otherwise), term.where);
+  // A loop's bounds are worked out before the conditions of its statements, so they carry those with them.
+  if (contains(limit, Op::Load)) limit = select(condition_, plain(limit), otherwise);
+  return indices_.index(limit);
+}
+
+Checker::Steps Checker::steps_of(const syntax::Range& range, const Expr& lo, const Expr& hi, const Scope& scope) {
+  const Expr step = range.step ? range_bound(*range.step, scope, 1) : Expr(1);
+  const Span where = range.step ? range.step->where : Span();
+  if (step.integer().value_or(1) <= 0 && value(*range.step, scope).literal)
+    type_error("a step is positive", where, "to count down, write reversed(lo..hi)");
+  if (const auto known = step.integer(); known > 0 && known <= kLongestAffineStep)
+    return {divide_up(hi - lo, *known), [lo, step](const Expr& number) { return lo + number * step; }};
+  Expr positive = step;
+  if (indices_.mentions_only_sizes(step) && open_dimensions_.empty() && open_folds_ == 0) {
+    require(lt(0, step), fmt::format("the step {} is not positive", where.text()), where);
+  } else if (Facts().lowest(step).value_or(0) <= 0) {
+    const Expr guarded = is_true(condition_) ? step : opaque(select(condition_, plain(step), plain(1)), {}, {});
+    positive = ensured(guarded, 1, kUnbounded, where);
+  }
+  return {indices_.index(plain(hi - lo - 1) / plain(positive) + plain(1)),
+          [lo, step](const Expr& number) { return plain(lo) + plain(number) * plain(step); }};
+}
+
+Range Checker::open_range(const syntax::Range& range, Scope& scope, Counting counting) {
+  Range loop{.lo = range_bound(range.lo, scope), .hi = range_bound(range.hi, scope), .reversed = range.reversed};
   bring_within_reach(loop);
-  loop.var = fresh_variable(range.name);
-  scope.names[range.name] = Value{.expr = loop.var};
-  return loop;
+  const bool turns_round = range.reversed && counting != Counting::AsWritten;
+  if (!range.step && !turns_round && (counting != Counting::FromZero || loop.lo == 0)) {
+    loop.var = fresh_variable(range.name);
+    scope.names[range.name] = Value{.expr = loop.var};
+    return loop;
+  }
+  const Steps steps = steps_of(range, loop.lo, loop.hi, scope);
+  const Expr number = fresh_variable(range.name);
+  scope.names[range.name] = Value{.expr = steps.value(turns_round ? steps.count - 1 - number : number)};
+  return {number, 0, steps.count, range.reversed && !turns_round};
 }
 
 Statement Checker::statement_here(const std::string& stage, const Span& where, const std::vector<Range>& own) const {
@@ -84,7 +138,8 @@ void Checker::emit(Statement statement) {
   limits::kStatements.check(algorithm_.statements.size() + 1, statement.where);
   statement.order = static_cast<double>(algorithm_.statements.size());
   statement.is_relaxed = relaxed_;
-  statement.reorderable = statement.combine && may_reorder(*statement.combine, statement.value.scalar(), relaxed_);
+  statement.reorderable = statement.combine && !statement.value.is(Op::Tree) &&
+                          may_reorder(*statement.combine, statement.value.scalar(), relaxed_);
   algorithm_.statements.push_back(std::move(statement));
 }
 
@@ -126,7 +181,7 @@ View Checker::emit_let(const std::string& stage, const Span& where, const Exprs&
   return view;
 }
 
-Expr Checker::emit_hidden_let(const std::string& stage, const Span& where, std::variant<Expr, Reduction> value) {
+View Checker::emit_let_apart(const std::string& stage, const Span& where, std::variant<Expr, Reduction> value) {
   // The let must share no loop with the statement that it serves.
   ExprMap<Expr> renamed;
   Exprs dimensions;
@@ -142,9 +197,11 @@ Expr Checker::emit_hidden_let(const std::string& stage, const Span& where, std::
   } else {
     value = substitute(std::get<Expr>(value), renamed);
   }
-  View view = emit_let(stage, where, dimensions, value);
-  view.prefix.insert(view.prefix.end(), open_dimensions_.begin(), open_dimensions_.end());
-  return load(view.buffer, algorithm_.buffers.at(view.buffer).scalar, view.prefix);
+  return emit_let(stage, where, dimensions, value);
+}
+
+Expr Checker::emit_hidden_let(const std::string& stage, const Span& where, std::variant<Expr, Reduction> value) {
+  return element(emit_let_apart(stage, where, std::move(value)), open_dimensions_)[0];
 }
 
 }  // namespace plait

@@ -156,6 +156,7 @@ class Lexer {
       }
     }
     if (peek() == '_' && is_digit(peek(1))) fail(at_, at_ + 1, "a number has no separators", "write 1000, not 1_000");
+    if (peek() == 'j' && !is_word_part(peek(1))) ++at_;
     if (is_letter(peek())) {
       const std::string_view digits = text_.substr(begin, at_ - begin);
       skip_while(is_word_part);

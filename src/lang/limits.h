@@ -34,7 +34,7 @@ constexpr Limit kNesting{200, "brackets and blocks nest", "deep", "name inner pa
 constexpr Limit kTermHeight{1500, "an expression is", "operations deep",
                             "write it as a sum over a range, or name parts of it with let"};
 constexpr Limit kOperands{256, "a call has", "operands", "write min or max over a range"};
-constexpr Limit kArguments{128, "a kernel or fn has", "arguments or outputs", "stack arrays of one shape into one"};
+constexpr Limit kArguments{4096, "a kernel or fn has", "arguments or outputs", "stack arrays of one shape into one"};
 constexpr Limit kWrittenArguments{64, "a kernel writes", "arguments", "stack arrays of one shape into one"};
 constexpr Limit kRepeatedTerms{100000, "chained comparisons repeat", "terms", "name their middle operands with let"};
 
@@ -49,6 +49,7 @@ constexpr Limit kRequirements{1000, "the kernel has", "different requirements", 
 constexpr Limit kRank{32, "an array has", "dimensions", "merge some of them"};
 constexpr Limit kLoops{32, "a statement stands in", "loops", "merge some of them"};
 constexpr Limit kPositionDepth{4, "argmin and argmax nest", "deep", "name the inner ones with let"};
+constexpr Limit kLocalElements{256, "a var in a fn has", "elements", "use a kernel for larger arrays"};
 constexpr Limit kInstances{2000, "the kernel has", "instances", "put an instance in a loop"};
 constexpr Limit kInstanceDepth{32, "instances nest", "deep", "write the inner kernels out"};
 

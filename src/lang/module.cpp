@@ -25,7 +25,7 @@ class Loader {
   explicit Loader(Module earlier = {}) : module_(std::move(earlier)) {
     for (const auto& file : module_.files) loaded_.insert(identity_of(file->path));
     for (const auto& [statement, rank] : module_.constants) define(statement.declared.name, statement.declared.where);
-    for (const auto& [name, function] : module_.functions) define(name, function.body.where);
+    for (const auto& [name, function] : module_.functions) define(name, function.value.where);
     for (const syntax::Kernel& kernel : module_.kernels) define(kernel.name, kernel.where);
     for (const syntax::Schedule& schedule : module_.schedules) define(schedule);
   }

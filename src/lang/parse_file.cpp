@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <array>
+#include <utility>
 
 #include "lang/limits.h"
 #include "lang/parser.h"
@@ -27,18 +28,38 @@ FileParser::Definition FileParser::definition() {
 FileParser::NamedFunction FileParser::function() {
   NamedFunction named{.where = here()};
   named.name = name();
-  named.function.arguments = arguments();
-  for (const Declaration& argument : named.function.arguments) {
-    if (!argument.scalar || !argument.extents.empty() || argument.inout) {
+  syntax::Function& function = named.function;
+  function.arguments = arguments(true);
+  for (const Declaration& argument : function.arguments) {
+    if ((!argument.scalar && !argument.is_untyped) || !argument.extents.empty() || argument.inout ||
+        argument.is_const) {
       throw Error(ErrorKind::Type, "a fn takes only scalars", argument.where,
                   "use a kernel for arrays, and i64 for a size");
     }
   }
-  expect("->");
-  named.function.result = scalar();
-  expect("=");
-  named.function.body = expression();
+  if (skip("->")) {
+    const bool has_brackets = skip("(");
+    while (function.results.empty() || skip(",")) function.results.push_back(scalar());
+    if (has_brackets) expect(")");
+  }
+  if (skip("=")) {
+    function.value = expressions();
+  } else {
+    function_body(function);
+  }
   return named;
+}
+
+void FileParser::function_body(syntax::Function& function) {
+  if (!skip("{")) expected("'=' or '{'");
+  in_function_ = true;
+  while (!skip_word("return")) {
+    if (peek().text == "}") expected("return", "a fn's body ends in return and its results");
+    function.body.push_back(statement());
+  }
+  in_function_ = false;
+  function.value = expressions();
+  if (!skip("}")) expected("'}'", "return is the last statement of a fn");
 }
 
 syntax::Kernel FileParser::kernel() {
@@ -53,14 +74,22 @@ syntax::Kernel FileParser::kernel() {
   return result;
 }
 
-std::vector<Declaration> FileParser::arguments() {
+std::vector<Declaration> FileParser::arguments(bool may_be_untyped) {
   expect("(");
   std::vector<Declaration> found;
   listed(")", [&] {
     limits::kArguments.check(found.size() + 1, here());
+    if (may_be_untyped && (peek(1).text == "," || peek(1).text == ")")) {
+      const Span where = here();
+      return found.push_back({.name = name(), .where = where, .is_untyped = true});
+    }
+    const bool is_const = skip("const");
     const bool inout = peek(1).text != ":" && skip("inout");
+    if (inout && (is_const || peek().text == "const"))
+      throw Error(ErrorKind::Type, "a const argument cannot be written", here(), "take away either const or inout");
     found.push_back(declaration(!inout));
     found.back().inout = inout;
+    found.back().is_const = is_const;
   });
   return found;
 }
@@ -70,7 +99,7 @@ Scalar FileParser::scalar() {
   const auto found = scalar_named(peek().text);
   if (!found) {
     throw Error(ErrorKind::Type, "there is no type called " + std::string(peek().text), here(),
-                "the types are bool, i8 to i64, u8 to u64, f16, bf16, f32 and f64");
+                "the types are bool, i8 to i64, u8 to u64, f16, bf16, f32, f64, c64 and c128");
   }
   take();
   return *found;
@@ -110,8 +139,24 @@ syntax::Statement FileParser::statement() {
   } else if (skip("let")) {
     let(result);
   } else if (skip("var")) {
-    result.kind = syntax::Statement::Kind::Var;
-    result.declared = declaration(false);
+    var(result);
+  } else if (peek(1).kind == Token::Kind::Name && skip("view")) {
+    result.kind = syntax::Statement::Kind::View;
+    result.declared.where = here();
+    result.declared.name = name();
+    expect("=");
+    result.value = expression();
+  } else if (skip_word("while")) {
+    result.kind = syntax::Statement::Kind::While;
+    result.value = expression();
+    result.body = block();
+  } else if (skip_word("break")) {
+    result.kind = syntax::Statement::Kind::Break;
+  } else if (skip_word("continue")) {
+    throw Error(ErrorKind::Syntax, "there is no continue", since(begin), "put the rest of the loop's body under an if");
+  } else if (skip_word("return")) {
+    throw Error(ErrorKind::Syntax, in_function_ ? "return is the last statement of a fn" : "a kernel has no return",
+                since(begin), in_function_ ? "set a var in each branch, and return that" : "assign to its outputs");
   } else if (skip("for")) {
     result.kind = syntax::Statement::Kind::For;
     result.ranges = ranges();
@@ -137,19 +182,49 @@ void FileParser::constant(syntax::Statement& statement) {
   statement.value = table();
 }
 
+bool FileParser::skip_word(std::string_view word) {
+  static constexpr std::array<std::string_view, 8> kAfterAName = {"=", "+=", "-=", "*=", "/=", "[", ":", ","};
+  return std::ranges::find(kAfterAName, peek(1).text) == kAfterAName.end() && skip(word);
+}
+
+Term FileParser::place() {
+  const size_t begin = peek().begin;
+  std::string target = name();
+  return node(Term::Kind::Name, std::move(target), begin, subscripts());
+}
+
 void FileParser::let(syntax::Statement& statement) {
   statement.kind = syntax::Statement::Kind::Let;
-  statement.declared.where = here();
-  statement.declared.name = name();
-  statement.targets = subscripts();
-  for (const Term& index : statement.targets) {
-    if (!index.is_bare_name()) {
-      throw Error(ErrorKind::Syntax, "a let's indices are plain names", index.where,
+  while (statement.targets.empty() || skip(",")) {
+    limits::kOperands.check(statement.targets.size() + 1, here());
+    statement.targets.push_back(place());
+  }
+  for (const Term& target : statement.targets) {
+    const auto index = std::ranges::find_if_not(target.operands, &Term::is_bare_name);
+    if (index != target.operands.end()) {
+      throw Error(ErrorKind::Syntax, "a let's indices are plain names", index->where,
                   "a let is defined at every point; shift the reads instead");
+    }
+    if (!std::ranges::equal(target.operands, statement.targets[0].operands, {}, &Term::text, &Term::text)) {
+      throw Error(ErrorKind::Syntax, "the names of one let have the same indices", target.where,
+                  "write let p[i], q[i] = ..., or a let for each");
     }
   }
   expect("=");
-  statement.value = expression();
+  statement.value = expressions();
+}
+
+void FileParser::var(syntax::Statement& statement) {
+  statement.kind = syntax::Statement::Kind::Var;
+  if (peek(1).text == "=") {
+    statement.declared = {.where = here(), .is_untyped = true};
+    statement.declared.name = name();
+  } else {
+    if (peek(1).text == ",") throw Error(ErrorKind::Syntax, "a var has one name", here(), "write a var for each");
+    statement.declared = declaration(false);
+  }
+  statement.has_value = skip("=");
+  if (statement.has_value) statement.value = expression();
 }
 
 void FileParser::branch(syntax::Statement& statement) {
@@ -172,19 +247,19 @@ void FileParser::assignment(syntax::Statement& statement) {
     statement.label = name();
     take();
   }
-  if (peek(1).text == "(") {
-    statement.kind = syntax::Statement::Kind::Instance;
-    statement.value = atom();
-    return;
-  }
+  const bool starts_with_a_call = peek(1).text == "(";
   while (statement.targets.empty() || skip(",")) {
-    const size_t begin = peek().begin;
-    std::string target = name();
-    statement.targets.push_back(node(Term::Kind::Name, std::move(target), begin, subscripts()));
+    limits::kArguments.check(statement.targets.size() + 1, here());
+    statement.targets.push_back(peek(1).text == "(" ? atom() : place());
+  }
+  if (starts_with_a_call && statement.targets.size() == 1 && peek().text != "=") {
+    statement.kind = syntax::Statement::Kind::Instance;
+    statement.value = std::move(std::exchange(statement.targets, {})[0]);
+    return;
   }
   if (std::ranges::find(kOperators, peek().text) == kOperators.end()) expected("=, +=, -=, *= or /=");
   statement.text = take();
-  statement.value = expression();
+  statement.value = expressions();
 }
 
 syntax::Schedule FileParser::schedule() {

@@ -46,7 +46,8 @@ std::vector<Term> list_of(Term a) {
 size_t count_terms(const Term& term) {
   size_t count = 1;
   for (const Term& operand : term.operands) count += count_terms(operand);
-  for (const syntax::Range& range : term.ranges) count += count_terms(range.lo) + count_terms(range.hi);
+  for (const syntax::Range& range : term.ranges)
+    count += count_terms(range.lo) + count_terms(range.hi) + (range.step ? count_terms(*range.step) : 0);
   return count;
 }
 
@@ -133,6 +134,16 @@ Term TermParser::node(Term::Kind kind, std::string text, size_t begin, std::vect
 
 Term TermParser::expression() { return binary(0); }
 
+Term TermParser::expressions() {
+  const size_t begin = peek().begin;
+  std::vector<Term> all = list_of(expression());
+  while (skip(",")) {
+    limits::kOperands.check(all.size() + 1, here());
+    all.push_back(expression());
+  }
+  return all.size() == 1 ? std::move(all[0]) : node(Term::Kind::Several, "", begin, std::move(all));
+}
+
 Term TermParser::binary(size_t level) {
   if (level == kLevels.size()) return atom();
   if (level == kComparisonLevel) return comparison();
@@ -174,7 +185,8 @@ Term TermParser::comparison() {
 
 Term TermParser::number() {
   Term term{.where = here()};
-  const std::string text = take();
+  std::string text = take();
+  if (text.ends_with('j')) text.pop_back();
   const bool hex = text.starts_with("0x");
   if (!hex && text.find_first_of(".eE") != std::string::npos) {
     double value = 0;
@@ -197,7 +209,8 @@ Term TermParser::number() {
 
 Term TermParser::atom() {
   const size_t begin = peek().begin;
-  if (peek().kind == Token::Kind::Number) return number();
+  if (peek().kind == Token::Kind::Number)
+    return peek().text.ends_with('j') ? node(Term::Kind::Unary, "j", begin, list_of(number())) : number();
   if (skip("inf")) return {.where = since(begin), .literal = std::numeric_limits<double>::infinity()};
   if (peek().text == "true" || peek().text == "false") {
     const Term bit{.where = here(), .literal = __int128{take() == "true" ? 1 : 0}};
@@ -227,14 +240,43 @@ Term TermParser::call(std::string function, size_t begin) {
   listed(")", [&] {
     limits::kOperands.check(operands.size() + 1, here());
     operands.push_back(expression());
-    if (operands.size() == 1 && skip("for")) over = ranges();
+    if (operands.size() > 1 || !skip("for")) return;
+    over = ranges();
+    if (!skip("if")) return;
+    operands.push_back(expression());
+    if (peek().text != ")") expected("')'", "a filter comes after all of the ranges; join several with and");
   });
   Term term =
       node(over.empty() ? Term::Kind::Call : Term::Kind::Reduction, std::move(function), begin, std::move(operands));
   for (const syntax::Range& range : over)
-    term.height = std::max({term.height, range.lo.height + 1, range.hi.height + 1});
+    term.height =
+        std::max({term.height, range.lo.height + 1, range.hi.height + 1, range.step ? range.step->height + 1 : 0});
   term.ranges = std::move(over);
   return term;
+}
+
+void TermParser::step(syntax::Range& range) {
+  if (skip("step")) range.step = expression();
+}
+
+Term TermParser::subscript() {
+  const size_t begin = peek().begin;
+  const std::string both_ends = "write both ends, as in 1..N, or .. alone for the whole dimension";
+  syntax::Range range{.is_whole = skip("..")};
+  if (peek().text == ":") expected("an index", "a slice is written 1..N, and the whole dimension ..");
+  if (!range.is_whole) {
+    range.lo = expression();
+    if (peek().text == ":") expected("',' or ']'", "a slice is written 1..N, and the whole dimension ..");
+    if (!skip("..")) return std::move(range.lo);
+    if (peek().text == "," || peek().text == "]") expected("the end of the slice", both_ends);
+    range.hi = expression();
+  }
+  step(range);
+  if (range.is_whole && peek().text != "," && peek().text != "]") expected("',' or ']'", both_ends);
+  Term slice = node(Term::Kind::Slice, "", begin, {});
+  slice.height = std::max({range.lo.height, range.hi.height, range.step ? range.step->height : 0}) + 1;
+  slice.ranges.push_back(std::move(range));
+  return slice;
 }
 
 std::vector<Term> TermParser::subscripts() {
@@ -242,7 +284,7 @@ std::vector<Term> TermParser::subscripts() {
   if (!skip("[")) return indices;
   listed("]", [&] {
     limits::kRank.check(indices.size() + 1, here());
-    indices.push_back(expression());
+    indices.push_back(subscript());
   });
   if (peek().text == "[")
     throw Error(ErrorKind::Syntax, "indices go in one pair of brackets", here(), "write A[i, j], not A[i][j]");
@@ -271,7 +313,9 @@ std::vector<syntax::Range> TermParser::ranges() {
       throw Error(ErrorKind::Syntax, "there is no range function", range.lo.where, "write the range as 0..N");
     if (!skip("..")) expected("'..', as in 0..N");
     range.hi = expression();
+    step(range);
     if (range.reversed) expect(")");
+    if (range.reversed && peek().text == "step") expected("the end of the range", "write reversed(0..N step 2)");
   }
   return found;
 }

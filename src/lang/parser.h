@@ -45,6 +45,8 @@ class TermParser {
   void listed(std::string_view close, const std::function<void()>& item);
 
   syntax::Term atom();
+  // One expression, or several with commas between them.
+  syntax::Term expressions();
   syntax::Term table();
   std::vector<syntax::Term> subscripts();
   std::vector<syntax::Range> ranges();
@@ -58,6 +60,8 @@ class TermParser {
   syntax::Term comparison();
   syntax::Term call(std::string function, size_t begin);
   syntax::Term number();
+  syntax::Term subscript();
+  void step(syntax::Range& range);
 
   std::shared_ptr<const SourceFile> file_;
   std::vector<Token> tokens_;
@@ -90,16 +94,22 @@ class FileParser : public TermParser {
   syntax::Schedule schedule();
   void schedule_item(std::vector<syntax::ScheduleItem>& items);
   syntax::Term directive_call();
-  std::vector<syntax::Declaration> arguments();
+  void function_body(syntax::Function& function);
+  std::vector<syntax::Declaration> arguments(bool may_be_untyped = false);
   syntax::Declaration declaration(bool may_be_size);
   Scalar scalar();
   std::vector<syntax::Statement> block();
   syntax::Statement statement();
   void constant(syntax::Statement& statement);
+  // Takes a word that starts a statement, unless it is the name of what is assigned to.
+  bool skip_word(std::string_view word);
+  syntax::Term place();
   void let(syntax::Statement& statement);
+  void var(syntax::Statement& statement);
   void branch(syntax::Statement& statement);
   void assignment(syntax::Statement& statement);
 
+  bool in_function_ = false;
   size_t items_ = 0;  // statements and directives
 };
 

@@ -6,6 +6,7 @@
 #include <limits>
 
 #include "lang/checker.h"
+#include "lang/elaborate.h"
 #include "lang/limits.h"
 
 namespace plait {
@@ -139,6 +140,19 @@ class Binder : Checker {
     return result;
   }
 
+  // A complex let is two stages, and its own name stands for both.
+  [[nodiscard]] Directives for_each_part(const Directive& directive) const {
+    const auto exists = [&](const std::string& suffix) {
+      return std::ranges::count(whole_.statements, qualified(directive.instance, directive.stage + suffix),
+                                &Statement::stage) > 0;
+    };
+    if (!has_parts_ || exists("") || !exists(".real") || !exists(".imag")) return {directive};
+    Directives both = {directive, directive};
+    both[0].stage += ".real";
+    both[1].stage += ".imag";
+    return both;
+  }
+
   // Every way of taking one of `first` and then one of `second`.
   static std::vector<Variant> followed_by(std::vector<Variant> first, const std::vector<Variant>& second,
                                           const Span& where) {
@@ -184,7 +198,7 @@ class Binder : Checker {
         const bool is_use = item.value.text == "use";
         own = followed_by(std::move(own),
                           is_use ? use(instance, item, scope)
-                                 : std::vector{Variant{.directives = {directive(instance, item, scope)}}},
+                                 : std::vector{Variant{.directives = for_each_part(directive(instance, item, scope))}},
                           item.where);
       }
     }
@@ -201,6 +215,8 @@ class Binder : Checker {
 
   const Algorithm& whole_;
   const Bindings& set_;
+  bool has_parts_ =
+      std::ranges::any_of(whole_.statements, [](const Statement& each) { return each.stage.ends_with(".real"); });
   Scope facts_;
   Params params_;
   std::map<std::string, std::vector<int64_t>> choices_;
@@ -225,7 +241,7 @@ void check_bindings(const Module& module, const Bindings& bindings) {
     }
   }
   for (const auto& [name, value] : bindings) {
-    if (std::ranges::count(names, name.substr(name.rfind('.') + 1)) == 0) {
+    if (name != kBoundForm && std::ranges::count(names, name.substr(name.rfind('.') + 1)) == 0) {
       schedule_error("there is no param or const called " + name, {},
                      names.empty() ? "the file has none; sizes are given with --size"
                                    : suggest(name, names, "those that can be set are"));

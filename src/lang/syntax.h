@@ -21,10 +21,12 @@ struct Term {
     Literal,
     Name,       // text[operands...]; in a schedule the text may have dots
     Call,       // text(operands...)
-    Reduction,  // text(operands[0] for ranges...)
-    Unary,
+    Reduction,  // text(operands[0] for ranges... if operands[1])
+    Unary,      // j stands for the suffix of an imaginary literal
     Binary,
     List,     // [operands...]
+    Slice,    // ranges[0], among an array's indices
+    Several,  // operands[0], operands[1], ...
     Keyword,  // text = operands[0], among a directive's arguments
   };
   Kind kind = Kind::Literal;
@@ -43,6 +45,8 @@ struct Range {
   Term lo;
   Term hi;
   bool reversed = false;
+  bool is_whole = false;  // a slice with no bounds
+  std::optional<Term> step;
 };
 
 struct Declaration {
@@ -51,17 +55,20 @@ struct Declaration {
   std::optional<Scalar> scalar;  // absent for a size, or a constant with no type
   std::vector<Term> extents;
   bool inout = false;
+  bool is_const = false;
+  bool is_untyped = false;  // it takes the type of its value
 };
 
 struct Statement {
-  enum class Kind : uint8_t { Numerics, Require, Const, Let, Var, Assign, For, If, Instance };
+  enum class Kind : uint8_t { Numerics, Require, Const, Let, Var, View, Assign, For, While, Break, If, Instance };
   Kind kind = Kind::Assign;
   Span where;
   std::string label;
   std::string text;  // the assignment's operator, or the numerics
   Declaration declared;
-  std::vector<Term> targets;
+  std::vector<Term> targets;  // those of a let are its names, with their dimensions
   Term value;
+  bool has_value = true;  // a var may have none
   std::vector<Range> ranges;
   std::vector<Statement> body;
   std::vector<Statement> otherwise;
@@ -75,8 +82,9 @@ struct Constant {
 
 struct Function {
   std::vector<Declaration> arguments;
-  Scalar result = Scalar::F32;
-  Term body;
+  std::vector<Scalar> results;  // empty if they take their types from the call
+  std::vector<Statement> body;
+  Term value;
   size_t rank = 0;
 };
 

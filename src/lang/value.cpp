@@ -7,6 +7,7 @@
 #include <map>
 
 #include "ir/index.h"
+#include "lang/complex.h"
 
 namespace plait {
 namespace {
@@ -83,14 +84,6 @@ Expr affine_operation(Op op, const Exprs& args) {
   }
 }
 
-Expr operate(Op op, Exprs args) {
-  if (std::ranges::all_of(args, [](const Expr& arg) { return arg.scalar() == Scalar::Index; })) {
-    if (Expr affine = affine_operation(op, args)) return affine;
-  }
-  for (Expr& arg : args) arg = plain(arg);
-  return apply(op, std::move(args));
-}
-
 std::optional<Scalar> common_type(const std::vector<Value>& operands, const Span& where) {
   std::vector<Scalar> types;
   for (const Value& operand : operands) {
@@ -105,42 +98,9 @@ std::optional<Scalar> common_type(const std::vector<Value>& operands, const Span
              fmt::format("convert one of them, as in {}(x)", to_string(std::max(types[0], other))));
 }
 
-using Builder = std::function<Expr(Scalar, const Exprs&)>;
-
-// Brings `operands` to one type, now if any of them has a type, or else when the result meets one.
-Value unify(const std::vector<Value>& operands, const Span& where, bool fractional, const Builder& builder) {
-  const auto finish = [builder](const std::vector<Value>& values, Scalar type) {
-    Exprs args;
-    for (const Value& value : values) args.push_back(value.as(type));
-    return builder(type, args);
-  };
-  if (const auto type = common_type(operands, where)) return {.where = where, .expr = finish(operands, *type)};
-  const auto kept = std::make_shared<std::vector<Value>>(operands);
-  return {.where = where,
-          .build = [finish, kept](Scalar type) { return finish(*kept, type); },
-          .fractional = fractional || std::ranges::any_of(operands, &Value::fractional),
-          .needs_integers = std::ranges::any_of(operands, &Value::needs_integers)};
-}
-
-enum class Needs : uint8_t { Anything, Number, Float, Integer, Bits };
-
-void check_operand(Needs needs, Scalar type, const std::string& op, const Span& where) {
-  if (needs == Needs::Float && !is_float(type)) {
-    type_error(fmt::format("{} needs floats, not {}", op, to_string(type)), where,
-               op == "/" ? "use // to divide integers, or cast to f32" : "cast the operand, as in f32(x)");
-  }
-  if ((needs == Needs::Integer && !is_integer(type)) || (needs == Needs::Bits && is_float(type))) {
-    type_error(fmt::format("{} needs integers, not {}", op, to_string(type)), where,
-               op == "//" ? "use / to divide floats" : "cast the operand, as in i32(x)");
-  }
-  if (needs == Needs::Number && type == Scalar::Bool)
-    type_error(op + " needs numbers, not bool", where, "cast the operand, as in i32(x)");
-}
-
 struct Operation {
   Op op;
   Needs needs;
-  size_t operands = 2;
 };
 
 __int128 exact_operation(Op op, __int128 a, __int128 b, const Span& where) {
@@ -196,29 +156,42 @@ Expr fused(Op op, const Expr& a, const Expr& b) {
   return apply(op, {a, b});
 }
 
-const std::map<std::string, Operation>& functions() {
-  static const std::map<std::string, Operation> kFunctions = {
-      {"abs", {Op::Abs, Needs::Number, 1}},        {"floor", {Op::Floor, Needs::Number, 1}},
-      {"ceil", {Op::Ceil, Needs::Number, 1}},      {"round", {Op::Round, Needs::Number, 1}},
-      {"sqrt", {Op::Sqrt, Needs::Float, 1}},       {"exp", {Op::Exp, Needs::Float, 1}},
-      {"log", {Op::Log, Needs::Float, 1}},         {"tanh", {Op::Tanh, Needs::Float, 1}},
-      {"erf", {Op::Erf, Needs::Float, 1}},         {"sin", {Op::Sin, Needs::Float, 1}},
-      {"cos", {Op::Cos, Needs::Float, 1}},         {"pow", {Op::Pow, Needs::Float, 2}},
-      {"fma", {Op::Fma, Needs::Float, 3}},         {"min", {Op::Min, Needs::Anything, 0}},
-      {"max", {Op::Max, Needs::Anything, 0}},      {"clamp", {Op::Min, Needs::Anything, 3}},
-      {"select", {Op::Select, Needs::Anything, 3}}};
-  return kFunctions;
-}
-
-Value selection(const std::vector<Value>& operands, const Span& where) {
-  const Expr condition = operands[0].as_condition();
-  return unify({operands[1], operands[2]}, where, false, [condition](Scalar, const Exprs& args) {
-    const bool affine = args[0].scalar() == args[1].scalar() && is_affine(condition);
-    return affine ? select(condition, args[0], args[1]) : select(condition, plain(args[0]), plain(args[1]));
-  });
-}
-
 }  // namespace
+
+Expr operate(Op op, Exprs args) {
+  if (std::ranges::all_of(args, [](const Expr& arg) { return arg.scalar() == Scalar::Index; })) {
+    if (Expr affine = affine_operation(op, args)) return affine;
+  }
+  for (Expr& arg : args) arg = plain(arg);
+  return apply(op, std::move(args));
+}
+
+Value unify(const std::vector<Value>& operands, const Span& where, bool fractional, const Builder& builder) {
+  const auto finish = [builder](const std::vector<Value>& values, Scalar type) {
+    Exprs args;
+    for (const Value& value : values) args.push_back(value.as(type));
+    return builder(type, args);
+  };
+  if (const auto type = common_type(operands, where)) return {.where = where, .expr = finish(operands, *type)};
+  const auto kept = std::make_shared<std::vector<Value>>(operands);
+  return {.where = where,
+          .build = [finish, kept](Scalar type) { return finish(*kept, type); },
+          .fractional = fractional || std::ranges::any_of(operands, &Value::fractional),
+          .needs_integers = std::ranges::any_of(operands, &Value::needs_integers)};
+}
+
+void check_operand(Needs needs, Scalar type, const std::string& op, const Span& where) {
+  if (needs == Needs::Float && !is_float(type)) {
+    type_error(fmt::format("{} needs floats, not {}", op, to_string(type)), where,
+               op == "/" ? "use // to divide integers, or cast to f32" : "cast the operand, as in f32(x)");
+  }
+  if ((needs == Needs::Integer && !is_integer(type)) || (needs == Needs::Bits && is_float(type))) {
+    type_error(fmt::format("{} needs integers, not {}", op, to_string(type)), where,
+               op == "//" ? "use / to divide floats" : "cast the operand, as in i32(x)");
+  }
+  if (needs == Needs::Number && type == Scalar::Bool)
+    type_error(op + " needs numbers, not bool", where, "cast the operand, as in i32(x)");
+}
 
 Expr plain(const Expr& e) { return e.scalar() == Scalar::Index ? cast(Scalar::I64, e) : e; }
 
@@ -226,14 +199,38 @@ Value literal_value(const Literal& literal, const Span& where) {
   return {.where = where, .literal = literal, .fractional = std::holds_alternative<double>(literal)};
 }
 
+Value value_of_parts(const Exprs& parts, const Span& where) {
+  const Value first{.where = where, .expr = parts[0]};
+  return parts.size() == 1 ? first : complex_value(first, {.where = where, .expr = parts[1]}, where);
+}
+
 std::optional<Scalar> Value::type() const {
+  if (complex) {
+    const auto part = complex->real && complex->real->expr ? complex->real->type() : complex->imag.type();
+    return part ? std::optional(complex_type(*part)) : part;
+  }
   if (!expr) return std::nullopt;
   return expr.scalar() == Scalar::Index ? Scalar::I64 : expr.scalar();
 }
 
-Scalar Value::settled_type() const { return type().value_or(fractional ? Scalar::F32 : Scalar::I64); }
+Scalar Value::settled_type() const {
+  return type().value_or(complex ? Scalar::C64 : fractional ? Scalar::F32 : Scalar::I64);
+}
+
+Exprs Value::parts(Scalar wanted) const {
+  if (!is_complex(wanted)) return {as(wanted)};
+  const Scalar part = part_type(wanted);
+  if (type() && part_type(*type()) != part) {
+    type_error(fmt::format("this has type {}, where {} is needed", to_string(*type()), to_string(wanted)), where,
+               fmt::format("convert it with {}(...)", to_string(wanted)));
+  }
+  const Expr zero = constant(part, 0);
+  if (!complex) return {as(part), zero};
+  return {complex->real ? complex->real->as(part) : zero, complex->imag.as(part)};
+}
 
 Expr Value::as(Scalar wanted) const {
+  if (complex) type_error("this is complex, where a real number is needed", where, "take real(z), imag(z) or abs(z)");
   if (literal) return typed_literal(*literal, wanted, where);
   if (build) return build(wanted);
   if (!widens(settled_type(), wanted)) {
@@ -262,6 +259,8 @@ Expr Value::as_integer(const std::string& role) const {
 
 Value unary_operation(const std::string& op, const Value& a, const Span& where) {
   if (op == "not") return {.where = where, .expr = negate(a.as_condition())};
+  if (op == "j") return complex_value(std::nullopt, a, where);
+  if (a.complex) return complex_negation(op, a, where);
   if (a.literal && std::holds_alternative<__int128>(*a.literal)) {
     const __int128 value = std::get<__int128>(*a.literal);
     return literal_value(op == "-" ? -value : ~value, where);
@@ -283,6 +282,7 @@ Value binary_operation(const std::string& op, const Value& a, const Value& b, co
   if (op == "and" || op == "or") {
     return {.where = where, .expr = apply(op == "and" ? Op::And : Op::Or, {a.as_condition(), b.as_condition()})};
   }
+  if (a.complex || b.complex) return complex_operation(op, a, b, where, fuse);
   if (!kOperators.contains(op)) return compare(op, a, b, where);
   const Operation operation = kOperators.at(op);
   if (a.literal && b.literal)
@@ -301,6 +301,8 @@ Value binary_operation(const std::string& op, const Value& a, const Value& b, co
 }
 
 Value conversion(Scalar to, const Value& a, const Span& where) {
+  if (is_complex(to)) return complex_conversion(to, a, where);
+  if (a.complex) type_error("a complex number cannot be cast to a real one", where, "take real(z), imag(z) or abs(z)");
   if (!a.expr && is_float(to) && !a.needs_integers) return {.where = where, .expr = a.as(to)};
   if (a.literal && std::holds_alternative<double>(*a.literal))
     return {.where = where, .expr = cast(to, a.as(Scalar::F64))};
@@ -313,32 +315,25 @@ Value conversion(Scalar to, const Value& a, const Span& where) {
   return {.where = where, .expr = a.settled_type() == to ? a.settled() : cast(to, a.settled())};
 }
 
-Value built_in_call(const std::string& name, const std::vector<Value>& operands, const Span& where) {
-  const Operation function = functions().at(name);
-  if (function.operands == 0 ? operands.size() < 2 : operands.size() != function.operands) {
-    type_error(function.operands == 0 ? name + " takes two or more operands, or a term and ranges"
-                                      : fmt::format("{} takes {} operand{}, not {}", name, function.operands,
-                                                    function.operands == 1 ? "" : "s", operands.size()),
-               where);
-  }
-  if (function.op == Op::Select) return selection(operands, where);
-  return unify(operands, where, function.needs == Needs::Float, [=](Scalar type, const Exprs& args) {
-    check_operand(function.needs, type, name, where);
-    if (name == "clamp") return operate(Op::Min, {operate(Op::Max, {args[0], args[1]}), args[2]});
-    if (function.operands == 0) {
-      Expr result = args[0];
-      for (size_t i = 1; i < args.size(); ++i) result = operate(function.op, {result, args[i]});
-      return result;
-    }
-    const bool already_whole = is_integer(type) && function.op != Op::Abs;
-    return already_whole ? args[0] : operate(function.op, args);
+Value selection(const Expr& condition, const Value& then, const Value& otherwise, const Span& where) {
+  if (then.complex || otherwise.complex) return complex_selection(condition, then, otherwise, where);
+  return unify({then, otherwise}, where, false, [condition](Scalar, const Exprs& args) {
+    const bool affine = args[0].scalar() == args[1].scalar() && is_affine(condition);
+    return affine ? select(condition, args[0], args[1]) : select(condition, plain(args[0]), plain(args[1]));
   });
 }
 
-std::vector<std::string> built_in_functions() {
-  std::vector<std::string> names;
-  for (const auto& [name, function] : functions()) names.push_back(name);
-  return names;
+Value accumulated(const std::string& op, const Value& total, const Addend& addend, const Span& where) {
+  if (total.complex) return complex_accumulated(op, total, addend, where);
+  const Scalar scalar = total.settled_type();
+  const Value term{.where = where, .expr = plain(addend.whole.as(scalar))};
+  if (op == "min" || op == "max")
+    return {.where = where, .expr = apply(op == "min" ? Op::Min : Op::Max, {plain(total.expr), term.expr})};
+  if (addend.factors.empty() || !is_float(scalar) || addend.whole.literal)
+    return binary_operation(op, total, term, where);
+  const Expr first = addend.factors[0].as(scalar);
+  return {.where = where,
+          .expr = apply(Op::Fma, {op == "-" ? -first : first, addend.factors[1].as(scalar), total.expr})};
 }
 
 }  // namespace plait

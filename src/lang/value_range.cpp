@@ -156,6 +156,7 @@ ValueRange IndexMaker::unwrapped_range(const Expr& e) {
   if (e.is(Op::Cast) && !is_float(e[0].scalar())) return range(e[0]);
   if (e.is(Op::Select)) return hull(range(e[1]), range(e[2]));
   if (e.is(Op::Neg)) return between(-range(e[0]).most, -range(e[0]).least);
+  if (e.is(Op::PopCount) || e.is(Op::LeadingZeros)) return between(0, bits_of(e.scalar()));
   if (e.is(Op::Abs)) return between(0, std::max(-range(e[0]).least, range(e[0]).most));
   if (e->op >= Op::Add && e->op <= Op::Shr) return of_binary(e, range(e[0]), range(e[1]));
   return whole_type(e.scalar());

@@ -2,6 +2,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <deque>
 
 #include "ir/index.h"
 #include "ir/print.h"
@@ -26,7 +27,8 @@ class EntryBuilder {
  public:
   EntryBuilder(const Signature& signature, const Buffers& buffers) : signature_(signature) {
     for (const Parameter& parameter : signature.parameters) {
-      if (parameter.kind == Parameter::Kind::Array) arrays_.push_back(&buffers.at(parameter.name));
+      if (parameter.kind == Parameter::Kind::Array)
+        arrays_.push_back(&passed_.emplace_back(buffers.at(parameter.name).as_passed()));
     }
   }
 
@@ -70,8 +72,11 @@ class EntryBuilder {
 
   void bind(const Size& size) {
     const auto array = std::ranges::find(arrays_, size.parameter, &Buffer::name);
-    const Expr given =
-        size.dimension < 0 ? i64(variable(size.name)) : field(**array, ArrayField::Extent, size.dimension);
+    Expr given = size.dimension < 0 ? i64(variable(size.name)) : field(**array, ArrayField::Extent, size.dimension);
+    if (size.offset > 0 && !size.value.is(Op::Const))
+      check(le(i64(size.offset), given),
+            fmt::format("dimension {} of {} is out of range", size.dimension, size.parameter), given, i64(size.offset));
+    given = (given - i64(size.offset)) / i64(size.factor);
     if (size.value.is(Op::Const)) {
       if (size.dimension < 0)
         check_equal(given, size.value, fmt::format("{} is not the size that the kernel was compiled for", size.name));
@@ -89,14 +94,17 @@ class EntryBuilder {
     for (size_t d = array.rank(); d-- > 0;) {
       const Expr extent = i64(array.extents[d]);
       if (std::ranges::none_of(signature_.sizes, [&](const Size& size) {
-            return size.value.is(Op::Var) && size.parameter == array.name && size.dimension == static_cast<int>(d);
+            return size.value.is(Op::Var) && size.factor == 1 && size.parameter == array.name &&
+                   size.dimension == static_cast<int>(d);
           })) {
         check_equal(field(array, ArrayField::Extent, d), extent,
                     fmt::format("dimension {} of {} must be {}", d, array.name, to_string(array.extents[d])));
       }
       const Expr given =
           select(is_set(field(array, ArrayField::HasStrides)), field(array, ArrayField::Stride, d), dense);
-      strides[d] = i64(named(stride_of(array.name, d)->name, cast(Scalar::Index, given)));
+      // The kernel counts a complex array in parts.
+      const int64_t parts = is_complex(array.scalar) ? 2 : 1;
+      strides[d] = i64(named(stride_of(array.name, d)->name, cast(Scalar::Index, given * i64(parts)))) / i64(parts);
       dense = dense * extent;
       is_empty.push_back(eq(extent, i64(0)));
     }
@@ -104,7 +112,8 @@ class EntryBuilder {
     const Expr address = field(array, ArrayField::Address);
     const Expr bytes = i64(bytes_of(array.scalar));
     check(either(empty, is_set(address)), array.name + " has no data");
-    check(either(empty, eq(address % bytes, i64(0))), array.name + " is not aligned to its element size");
+    check(either(empty, eq(address % i64(bytes_of(part_type(array.scalar))), i64(0))),
+          array.name + " is not aligned to its element size");
     const auto is_single = [&](size_t d) { return le(i64(array.extents[d]), i64(1)); };
     if (array.rank() > 0) {
       check(any_of({empty, is_single(array.rank() - 1), eq(strides.back(), i64(1))}),
@@ -141,6 +150,7 @@ class EntryBuilder {
   }
 
   const Signature& signature_;
+  std::deque<Buffer> passed_;
   std::vector<const Buffer*> arrays_;
   Body body_;
 };

@@ -82,8 +82,10 @@ Expr without_halves(const Expr& e) {
 
 void expand_arithmetic(Lowering& lowering) {
   const Buffers& buffers = lowering.nest.buffers;
+  const bool counts_bits = lowering.target.family == Family::Cpu && lowering.target.name != "c";
   const auto define = [&](const Expr& e) {
     if (is_transcendental(e->op)) return define_transcendental(e->op, e->args);
+    if ((e.is(Op::PopCount) || e.is(Op::LeadingZeros)) && !counts_bits) return define_bit_count(e->op, e[0]);
     if (!e.is(Op::Load) || !e[0].is(Op::Const) || e.lanes() > 1) return e;
     const std::vector<int64_t>& table = buffers.at(e->name).table;
     return e[0]->value >= 0 && e[0]->value < std::ssize(table) ? constant(e.scalar(), table[e[0]->value]) : e;

@@ -1,6 +1,7 @@
 #include <ranges>
 #include <utility>
 
+#include "ir/exits.h"
 #include "ir/index.h"
 #include "lower/passes.h"
 
@@ -73,6 +74,11 @@ class Branch {
   ExprMap<std::unique_ptr<Branch>> inner_;
 };
 
+// `body` as the work of a loop that stops once `going` is false.
+Body as_long_as(const Expr& going, const For& loop, Body body) {
+  return is_true(going) ? std::move(body) : only(If{going, std::move(body), only(Break{loop.var->name})});
+}
+
 class Expander {
  public:
   // `counts` is as where_checks_count() says.
@@ -87,6 +93,11 @@ class Expander {
     }
     is_test_ = stmt.as<If>() != nullptr || stmt.as<For>() != nullptr;
     Branch always;
+    if (auto* loop = stmt.as<For>(); loop != nullptr && contains(loop->hi, Op::Trips)) {
+      Branch inside;
+      loop->body = as_long_as(expand(going_of(loop->hi), inside), *loop, std::move(loop->body));
+      loop->hi = without_exit(loop->hi);
+    }
     if (store != nullptr && reads(store->value, store->buffer)) {
       own_ = load(store->buffer, store->value.scalar(), store->indices);
       own_read_ = expand(own_, always);
@@ -243,8 +254,10 @@ class Expander {
 
   Expr expand_fold(const Expr& e, Branch& branch) {
     const Expr counter = e->value != 0 ? e[1] + e[2] - 1 - e[0] : e[0];
-    const auto length = constant_difference(e[2], e[1]);
-    const bool is_short = length && *length <= kLongestWrittenOutReduction && e[5]->height < kTallestWrittenOutStep &&
+    // The members of a tuple would be put in wherever they are used.
+    const auto length = e.scalar() == Scalar::Tuple ? std::nullopt : constant_difference(e[2], e[1]);
+    const bool is_short = length && *length <= kLongestWrittenOutReduction && !e[5].is(Op::Tree) &&
+                          e[5]->height < kTallestWrittenOutStep &&
                           written_out_ * *length <= kLongestWrittenOutReduction * kLongestWrittenOutReduction;
     Expr total = expand(e[4], branch);
     if (is_short) {
@@ -265,19 +278,35 @@ class Expander {
       written_out_ = outside;
       return total;
     }
-    const std::string name = temporaries_.emplace_back(lowering_.add_temporary("total", e.scalar(), {}));
+    const Expr cell = temporary_like("total", total);
     const Expr var = variable(lowering_.fresh_name(e[0]->name));
-    const Expr cell = load(name, e.scalar(), {});
-    For loop{var, expand(e[1], branch), expand(e[2], branch)};
+    For loop{var, expand(e[1], branch), expand(without_exit(e[2]), branch)};
     Facts inside = facts_;
     inside.bind(var, loop.lo, loop.hi);
     Expander inner(lowering_, inside, counts_);
     Branch apart;
-    const Expr step = inner.expand(substitute(e[5], {{e[0], substitute(counter, e[0], var)}, {e[3], cell}}), apart);
-    inner.before_.emplace_back(Store{name, {}, step});
-    loop.body = inner.finish();
-    before_.emplace_back(Store{name, {}, total});
+    Expr step = inner.expand(substitute(e[5], {{e[0], substitute(counter, e[0], var)}, {e[3], cell}}), apart);
+    // Each member is computed before any is changed.
+    if (step.is(Op::Tuple)) step = inner.stored(inner.temporary_like("next", step), step);
+    inner.stored(cell, step);
+    loop.body = as_long_as(substitute(going_of(e[2]), e[3], cell), loop, inner.finish());
+    stored(cell, total);
     append(before_, guarded(branch.active, only(std::move(loop))));
+    return cell;
+  }
+
+  // An element for `value`, or a tuple of them.
+  Expr temporary_like(const std::string& base, const Expr& value) {
+    if (!value.is(Op::Tuple))
+      return load(temporaries_.emplace_back(lowering_.add_temporary(base, value.scalar(), {})), value.scalar(), {});
+    Exprs cells;
+    for (const Expr& each : value->args) cells.push_back(temporary_like(base, each));
+    return tuple(std::move(cells));
+  }
+
+  Expr stored(const Expr& cell, const Expr& value) {
+    for (size_t i = 0; cell.is(Op::Tuple) && i < cell->args.size(); ++i) stored(cell[i], value[i]);
+    if (!cell.is(Op::Tuple)) before_.emplace_back(Store{cell->name, {}, value});
     return cell;
   }
 
@@ -318,6 +347,7 @@ void expand_in(Body& body, const Facts& facts, Lowering& lowering) {
 
 void expand_expressions(Lowering& lowering) {
   expand_in(lowering.nest.body, lowering.nest.signature.facts(), lowering);
+  order_tree_sums(lowering);
   // What is left of a storage's shape moves into the nest, where later passes rewrite it with everything else.
   walk(lowering.nest.body, [&](Stmt& stmt) {
     auto* allocate = stmt.as<Allocate>();

@@ -16,6 +16,12 @@ constexpr double kLargestAllocation = 0x1p56;
 // Rows a multiple of this apart compete for a few sets of the cache.
 constexpr int64_t kAliasingStride = 1024;
 
+// The last dimension that a caller sees is dense.
+Expr stride_of_argument(const Buffer& array, size_t dimension, size_t rank) {
+  if (dimension + 1 == rank) return 1;
+  return array.is_complex && dimension + 2 == rank ? 2 : stride_of(array.name, dimension);
+}
+
 class Flattener {
  public:
   explicit Flattener(Lowering& lowering)
@@ -26,7 +32,7 @@ class Flattener {
     Body lets;
     for (const auto& [name, buffer] : nest_.buffers) {
       for (size_t d = buffer.declared.size(), part = buffer.rank(); d-- > 0;) {
-        Expr stride = d + 1 == buffer.declared.size() ? Expr(1) : stride_of(name, d);
+        Expr stride = stride_of_argument(buffer, d, buffer.declared.size());
         for (size_t left = buffer.declared[d].parts; left-- > 0; stride = stride * buffer.extents[--part]) {
           const bool is_new = contains(stride, Op::Mul) || (!stride.is(Op::Const) && d + 1 == buffer.declared.size());
           if (is_new && left + 1 < buffer.declared[d].parts && lowering_.target.family != Family::Gpu)
@@ -84,7 +90,7 @@ class Flattener {
     Expr sum = 0;
     for (size_t d = 0; !buffer.is_internal() && d < cell.size(); ++d) {
       sum = !buffer.declared.empty() ? sum + cell[d] * layouts_.at(name).strides[d]
-            : buffer.is_argument()   ? sum + cell[d] * (d + 1 == cell.size() ? 1 : stride_of(name, d))
+            : buffer.is_argument()   ? sum + cell[d] * stride_of_argument(buffer, d, cell.size())
                                      : sum * buffer.extents[d] + cell[d];
     }
     if (!buffer.is_internal()) return sum;

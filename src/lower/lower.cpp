@@ -7,6 +7,7 @@
 #include <set>
 
 #include "ir/size.h"
+#include "lower/halves.h"
 #include "lower/passes.h"
 #include "support/budget.h"
 #include "support/parallel.h"
@@ -87,7 +88,8 @@ void limit_code_size(const Body& body, const Target& target, size_t statements) 
   }
 }
 
-void run_passes(Nest& nest, const Target& target, const LowerOptions& options, size_t& names_made, PassTimes& times) {
+void run_passes(Nest& nest, const Target& target, const LowerOptions& options, size_t& names_made, PassTimes& times,
+                const std::function<void(Nest&)>& once_flat = {}) {
   const size_t statements = stores_in(nest.body);
   const WorkBudget budget(2 * steps_for_phase(statements));
   Lowering lowering{nest, target, options, names_made};
@@ -96,6 +98,7 @@ void run_passes(Nest& nest, const Target& target, const LowerOptions& options, s
     times.measure(pass.name, [&] { pass.run(lowering); });
     if (pass.then_simplify) times.measure("simplify", [&] { simplify(lowering); });
     times.note_size(pass.name, [&] { return size_of(nest.body); });
+    if (once_flat && pass.run == flatten_storage) once_flat(nest);
     nest.phase = pass.leaves;
     times.measure("verify", [&] { verify(nest, pass.name); });
     if (options.watch) options.watch(nest, pass.name);
@@ -152,8 +155,8 @@ void lower_groups(std::vector<std::pair<Expr, Nest>>& variants, const Target& ta
 }
 
 // Tests on sizes stand outside the passes, and yet may use any operation.
-Body lowered_tests(Body tests, const Target& target, const LowerOptions& options) {
-  Nest nest{.body = std::move(tests)};
+Body lowered_tests(Body tests, const Target& target, const LowerOptions& options, const Buffers& buffers = {}) {
+  Nest nest{.buffers = buffers, .body = std::move(tests)};
   Lowering lowering{nest, target, options};
   expand_arithmetic(lowering);
   expand_half_floats(lowering);
@@ -174,20 +177,33 @@ std::string Lowering::add_temporary(const std::string& base, Scalar scalar, cons
 Nest lower(std::vector<std::pair<Expr, Nest>> variants, const Target& target, const LowerOptions& options,
            PassTimes& times) {
   const bool is_plain = !options.sanitize && options.measure == Measure::Nothing && options.stop_after.empty();
-  if (options.keeps_groups && is_plain && !options.watch) lower_groups(variants, target, times);
+  if (options.keeps_groups && is_plain && !options.watch && options.half == Half::Both)
+    lower_groups(variants, target, times);
   size_t names_made = 0;
   Nest result;
+  auto halves = options.half == Half::Both ? std::nullopt : std::optional(Halves(variants.back().second, options.half));
+  const auto lowered_test = [&](const Expr& test) {
+    return lowered_tests(only(If{test}), target, options)[0].as<If>()->condition;
+  };
   for (auto& [condition, nest] : std::views::reverse(variants)) {
-    run_passes(nest, target, options, names_made, times);
+    Expr is_needed;
+    run_passes(nest, target, options, names_made, times,
+               [&](Nest& flat) { is_needed = halves ? halves->cut(flat) : Expr(); });
+    const bool prepares = halves && options.half != Half::Run;
+    if (prepares) nest.body = guarded(lowered_test(is_needed), std::move(nest.body));
     if (&nest == &variants.back().second) {
       result = std::move(nest);
       continue;
     }
-    const Expr test = lowered_tests(only(If{condition}), target, options)[0].as<If>()->condition;
-    result.body = only(If{test, std::move(nest.body), std::move(result.body)});
+    prepares ? append(result.body, std::move(nest.body))
+             : void(result.body = only(If{lowered_test(condition), std::move(nest.body), std::move(result.body)}));
     result.buffers.merge(nest.buffers);
     result.storage.merge(nest.storage);
   }
+  if (halves)
+    halves->finish(result, [&](Body body, const Buffers& buffers) {
+      return lowered_tests(std::move(body), target, options, buffers);
+    });
   if (!options.stop_after.empty() && options.stop_after != kPasses.back().name) return result;
   result.entry = lowered_tests(entry_of(result.signature, result.buffers), target, options);
   if (target.family == Family::Cpu) limit_stack(result.body);

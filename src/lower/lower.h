@@ -17,6 +17,10 @@ namespace plait {
 // What a profiling build records. Counter n belongs to entry n of profiled_stages().
 enum class Measure : uint8_t { Nothing, Time, Points, Memory };
 
+// The two halves of a kernel with bound arguments.
+// Keep prepares, and also copies those arguments.
+enum class Half : uint8_t { Both, Prepare, Keep, Run };
+
 struct LowerOptions {
   bool sanitize = false;
   Measure measure = Measure::Nothing;
@@ -25,6 +29,7 @@ struct LowerOptions {
   std::function<void(const Nest& nest, const std::string& pass)> watch;
   // The back end can run an Invoke, so a kernel's equal groups may stay one nest.
   bool keeps_groups = false;
+  Half half = Half::Both;
 };
 
 // Variants are tried in order; the last one's condition is true.

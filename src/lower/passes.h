@@ -39,6 +39,8 @@ struct Lowering {
 void instrument(Lowering& lowering);
 // Makes statements of reductions, checks and conditions, and predicates the loads that lazy operators guard.
 void expand_expressions(Lowering& lowering);
+// Its last step gives each tree_sum its partial sums.
+void order_tree_sums(Lowering& lowering);
 // Scales or widens a copy's cells as it is filled, where reductions would do so at every read.
 void convert_in_copies(Lowering& lowering);
 // Turns the members of a fused loop into the loop itself.
@@ -87,6 +89,8 @@ void expand_half_floats(Lowering& lowering);
 void plan_memory(Lowering& lowering);
 // Forgets the ranges of opaque indices.
 void reveal_indices(Lowering& lowering);
+// Its last step makes each Break a flag in its loop's bound. A GPU's host keeps its own.
+void settle_exits(Lowering& lowering);
 
 // Simplifies expressions by what the loops and tests around them imply, and removes what then does nothing.
 void simplify(Lowering& lowering);

@@ -133,7 +133,8 @@ class Frame {
   }
 
   void scan(Allocate& allocate) {
-    if (const Expr elements = allocate.memory == Memory::Heap ? on_entry(allocate.elements) : Expr()) {
+    if (const Expr elements =
+            allocate.memory == Memory::Heap && !allocate.address ? on_entry(allocate.elements) : Expr()) {
       in_scope_[allocate.name] = arrays_.size();
       arrays_.push_back(
           {&allocate, elements.is(Op::Const) ? elements : select(runs_, max(elements, 0), 0), loop_starts_.size()});

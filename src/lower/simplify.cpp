@@ -73,6 +73,7 @@ void reveal_indices(Lowering& lowering) {
   walk(lowering.nest.body, [&](Stmt& stmt) {
     for_each_expr(stmt, [&](Expr& e) { e = contains(e, Op::Opaque) ? rewrite(e, reveal) : e; });
   });
+  settle_exits(lowering);
 }
 
 }  // namespace plait

@@ -63,6 +63,8 @@ class Vectorizer {
     return only(Prefetch{hint.buffer, {lanes_.at(hint.indices[0], 0)}});
   }
 
+  Body convert(Break exit, const Facts& /*facts*/, const Expr& /*mask*/) { return only(std::move(exit)); }
+
   // A Count, a DeviceStep or an Invoke.
   Body convert(const auto& /*other*/, const Facts& /*facts*/, const Expr& /*mask*/) {
     failed_ = true;
@@ -119,6 +121,13 @@ class Vectorizer {
     const Expr test =
         is_steady ? all_lanes(branch.condition) : variable(lowering_.fresh_name("mask"), Scalar::Bool, count_);
     Body result = is_steady ? Body() : only(Let{test, all_lanes(branch.condition)});
+    // A loop ends when its last lane has left it.
+    if (!branch.otherwise.empty() && branch.otherwise[0].as<Break>() != nullptr) {
+      const Expr going = both(mask, test);
+      result.emplace_back(
+          If{across_lanes(Op::Or, going), run(std::move(branch.body), facts, going), std::move(branch.otherwise)});
+      return result;
+    }
     const auto add = [&](Body body, const Expr& condition, const Expr& lanes) {
       // Whatever is the same on all lanes runs unmasked, so it must not run when no lane does.
       const bool is_sure = is_true(mask) && facts.proves(lanes_.at(condition, 0));

@@ -80,7 +80,8 @@ class Verifier {
 
   void check(const Expr& e, ExprSet& seen) {
     if (e.is(Op::Const) || (e->height > 1 && !seen.insert(e).second)) return;
-    forbid(Phase::Expanded, e.is(Op::Reduce) || e.is(Op::Checked) || e.is(Op::Inlined), "a reduction, check or let");
+    forbid(Phase::Expanded, e.is(Op::Reduce) || e.is(Op::Checked) || e.is(Op::Inlined) || e.is(Op::Tree),
+           "a reduction, check or let");
     if (e.is(Op::Reduce)) return;
     const bool is_named = e.is(Op::Var) || e.is(Op::Load) || e.is(Op::Gather);
     if (is_named && !names_.contains(e->name)) require(false, e->name + " is used outside its scope");

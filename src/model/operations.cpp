@@ -2,6 +2,7 @@
 
 #include <limits>
 
+#include "ir/exits.h"
 #include "ir/index.h"
 #include "ir/math.h"
 
@@ -46,8 +47,8 @@ double operations_in(const Expr& e) {
   visit(e, [&](const Expr& node) {
     if (is_repeated_check(node)) return false;
     if (node.is(Op::Reduce))
-      count +=
-          operations_in(node[5]) * static_cast<double>(constant_difference(node[2], node[1]).value_or(kTypicalSize));
+      count += operations_in(node[5]) *
+               static_cast<double>(constant_difference(without_exit(node[2]), node[1]).value_or(kTypicalSize));
     const bool is_slow = node.is(Op::Sqrt) || ((node.is(Op::Div) || node.is(Op::Mod)) &&
                                                (is_float(node.scalar()) || !node[1].is(Op::Const)));
     if (node.scalar() != Scalar::Index && node->op >= Op::Add && node->op <= Op::Cast)

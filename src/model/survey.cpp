@@ -369,7 +369,7 @@ class Surveyor : Iteration {
 
   void add(const Store& store) {
     SurveyedStore& result = survey_.stores.emplace_back(SurveyedStore{&store, loops_});
-    result.is_reorderable = store.origin->statement.reorderable;
+    result.is_reorderable = store.origin->statement.steps_take_lanes();
     std::set<std::string>& tables = survey_.arrays.index_tables;
     const auto is_table = [&](const Read& read) { return tables.contains(read.load->name); };
     if (nest_.buffers.at(store.buffer).kind == BufferKind::Let && std::ranges::all_of(reads_in(store.value), is_table))

@@ -29,7 +29,8 @@ class Distributor {
     std::vector<std::vector<StatementRead>> accesses;
     for (size_t i = first; i < last; ++i) accesses.push_back(accesses_in(all_[i]));
     std::vector<size_t> ends;
-    for (size_t i = first, end = first + 1; i < last; ++i) {
+    const bool may_stop = contains(all_[first].loops[depth].hi, Op::Trips);
+    for (size_t i = first, end = may_stop ? last : first + 1; i < last; ++i) {
       const size_t begin = ends.empty() ? first : ends.back();
       for (size_t later = last - 1; later >= end; --later) {
         if (are_tied(all_[i], accesses[i - first], all_[later], accesses[later - first], depth)) end = later + 1;
@@ -43,7 +44,7 @@ class Distributor {
     for (size_t piece = 1; piece < ends.size(); ++piece) give_own_loops(ends[piece - 1], ends[piece], depth);
     for (const size_t end : ends) {
       const size_t begin = std::exchange(first, end);
-      if (bring_source_forward(begin, end, depth)) {
+      if (!may_stop && bring_source_forward(begin, end, depth)) {
         run(begin, end, depth);
       } else {
         run(begin, end, depth + 1);

@@ -80,6 +80,8 @@ Reduction::Reduction(std::vector<Range> loops, Expr total, Expr start, Expr step
 
 Expr Reduction::expr() const {
   if (loops.empty()) return substitute(step, total, start);
+  // Its bound may read its state.
+  if (total.scalar() == Scalar::Tuple) return fold(loops[0], total, start, step);
   Statement update{.loops = loops, .buffer = "#total", .value = step};
   update.value = substitute(step, total, update.target());
   const Statement first{.value = start};

@@ -100,8 +100,9 @@ class Lifter {
     const auto is_ragged = [&](const Range& loop) { return mentions(e, loop.var) && !is_exact(inside({&loop, 1})); };
     const Expr data = data_part(runs);
     const bool is_guarded = mentions_any(data, variables_of(own));
-    if (has_free_total(e) || std::ranges::any_of(own, is_ragged) || (form_.is_risky(e) && around.is_under_data) ||
-        ((must_wait || contains(e, Op::Opaque)) && is_guarded) || (must_wait && around.is_under_data && !is_retry(e)))
+    if (e.scalar() == Scalar::Tuple || e.is(Op::Tree) || has_free_total(e) || std::ranges::any_of(own, is_ragged) ||
+        (form_.is_risky(e) && around.is_under_data) || ((must_wait || contains(e, Op::Opaque)) && is_guarded) ||
+        (must_wait && around.is_under_data && !is_retry(e)))
       return {};
     const Expr defined =
         form_.projected(both(known_part(runs), all_of(form_.buffer(host.buffer).defined_where)), others);
@@ -150,7 +151,7 @@ class Lifter {
 };
 
 std::string name_of_reduction(const Expr& e, const Statement& host, const Surroundings& around) {
-  if (!e.is(Op::Reduce)) return "";
+  if (!e.is(Op::Reduce) || e.scalar() == Scalar::Tuple) return "";
   const Reduction reduction(e);
   const auto reads_array = [&](const Expr& part) { return reads(part, host.buffer); };
   const bool reads_own_array = reads_array(reduction.step) || reads_array(inside(reduction.loops)) ||
@@ -164,7 +165,7 @@ std::string name_of_reduction(const Expr& e, const Statement& host, const Surrou
   if (reads_own_array && host.outer == host.loops.size() && steps <= kLongestInlineReduction && !fills_lanes) return "";
   static const std::map<std::optional<Op>, std::string> kNames = {
       {Op::Add, "_sum"}, {Op::Mul, "_prod"}, {Op::Min, "_min"}, {Op::Max, "_max"}, {std::nullopt, "_steps"}};
-  return plain_name(host.stage) + kNames.at(reduction.combine());
+  return plain_name(host.stage) + kNames.at(reduction.step.is(Op::Tree) ? Op::Add : reduction.combine());
 }
 
 bool is_slow(const Expr& e) {

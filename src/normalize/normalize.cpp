@@ -2,7 +2,9 @@
 
 #include <algorithm>
 
+#include "ir/exits.h"
 #include "ir/index.h"
+#include "ir/tree_sums.h"
 #include "normalize/rewrites.h"
 #include "poly/order.h"
 #include "support/budget.h"
@@ -14,12 +16,41 @@ namespace {
 constexpr int kMostRounds = 8;
 constexpr int kMostAttempts = 4;
 
+bool is_delicate(const Statement& statement) {
+  const Expr all = tuple({inside(statement.loops), statement.condition, statement.target(), statement.value});
+  return contains(all, Op::Trips) || contains(all, Op::Tree) || contains(all, Op::Tuple);
+}
+
+// A rewrite knows a loop that may stop early as one of some length, and a tree_sum as some recurrence. What it makes of
+// them is then right, but may be more than lowering can run. Such a rewrite is taken back.
+template <typename Rewrite>
+bool attempt(Form& form, const Rewrite& rewrite) {
+  const std::optional<Form> before =
+      std::ranges::any_of(form.statements(), is_delicate) ? std::optional(form) : std::nullopt;
+  bool changed = true;
+  if constexpr (std::is_void_v<decltype(rewrite(form))>) {
+    rewrite(form);
+  } else {
+    changed = rewrite(form);
+  }
+  const auto holds_a_tuple = [](const Statement& each) { return each.value.scalar() == Scalar::Tuple; };
+  if (!before || (are_exits_whole(form.statements()) && are_trees_whole(form.statements()) &&
+                  std::ranges::none_of(form.statements(), holds_a_tuple)))
+    return changed;
+  form = *before;
+  return false;
+}
+
+void attempt_each(Form& form, std::initializer_list<void (*)(Form&)> rewrites) {
+  for (const auto rewrite : rewrites) attempt(form, rewrite);
+}
+
 void make_indices_plain(Form& form) {
   for (int round = 0; round < kMostRounds; ++round) {
     bool changed = false;
     for (const auto rewrite : {drop_checks, merge_temporaries, rebase_loops, simplify_indices, widen_counters,
                                choose_between_reads, delinearize_arrays})
-      changed = rewrite(form) || changed;
+      changed = attempt(form, rewrite) || changed;
     if (!changed) return;
   }
 }
@@ -32,7 +63,7 @@ void reach_dataflow(Form& form) {
          {distribute_loops, own_loops, name_versions, merge_temporaries, widen_counters, choose_between_reads,
           drop_checks, simplify_indices, split_divided_loops, simplify_indices, delinearize_arrays, bring_rows_out,
           reduce_searches, gather_scatters, spread_near_scatters})
-      changed = rewrite(form) || changed;
+      changed = attempt(form, rewrite) || changed;
     if (!changed) return;
   }
 }
@@ -83,58 +114,35 @@ void normalize(Form& form) {
     if (form.is_let(statement) && (statement.outer > 0 || statement.stage != plain_name(statement.stage)))
       form.temporaries[statement.buffer] = statement.buffer;
   }
-  count_from_zero(form);
-  privatize_vars(form);
-  drop_tests_of_scalars(form);
-  if (close_inductions(form)) make_indices_plain(form);
-  if (take_out_delays(form)) privatize_vars(form);
-  write_out_offsets(form);
-  split_shared_loops(form);
-  scalarize_small_vars(form);
-  write_out_short_searches(form);
+  attempt_each(form, {count_from_zero, privatize_vars, drop_tests_of_scalars});
+  if (attempt(form, close_inductions)) make_indices_plain(form);
+  if (attempt(form, take_out_delays)) attempt(form, privatize_vars);
+  attempt_each(form, {write_out_offsets, split_shared_loops, scalarize_small_vars, write_out_short_searches});
   for (const auto& [name, buffer] : form.algorithm.buffers) {
     if (buffer.kind == BufferKind::Let && !buffer.leading.empty()) form.temporaries[name] = name;
   }
-  roll_updates(form);
+  attempt(form, roll_updates);
   Form before = form;
-  for (int attempt = 1;; ++attempt) {
+  for (int round = 1;; ++round) {
     reach_dataflow(form);
     const size_t pinned = before.pinned.size();
     before.pinned.merge(needlessly_expanded(form, before));
-    if (before.pinned.size() == pinned || attempt == kMostAttempts) break;
+    if (before.pinned.size() == pinned || round == kMostAttempts) break;
     form = before;
   }
-  reorder_searches(form);
-  narrow_positions(form);
-  regroup_sums(form);
-  take_out_zero_points(form);
-  simplify_indices(form);
-  if (delinearize_arrays(form)) simplify_indices(form);
+  attempt_each(form, {reorder_searches, narrow_positions, regroup_sums, take_out_zero_points});
+  attempt(form, simplify_indices);
+  if (attempt(form, delinearize_arrays)) attempt(form, simplify_indices);
   do {
-    lift_reductions(form);
-    if (distribute_loops(form)) own_loops(form);
-  } while (run_sums(form));
-  drop_idle_dimensions(form);
-  share_reductions(form);
-  order_loops(form);
-  block_pivoted_steps(form);
-  block_triangles(form);
-  absorb_fills(form);
-  prepare_scatters(form);
-  select_guarded_steps(form);
-  copy_old_values(form);
-  mirror_products(form);
-  fix_windows(form);
-  if (delinearize_arrays(form)) simplify_indices(form);
-  order_dimensions(form);
-  lift_sliding_terms(form);
-  separate_windows(form);
-  factor_windows(form);
-  lift_repeated_work(form);
-  prepare_batches(form);
-  reuse_arrays_of_steps(form);
-  hoist_tables(form);
-  narrow_lets(form);
+    attempt(form, lift_reductions);
+    if (attempt(form, distribute_loops)) attempt(form, own_loops);
+  } while (attempt(form, run_sums));
+  attempt_each(form,
+               {drop_idle_dimensions, share_reductions, order_loops, block_pivoted_steps, block_triangles, absorb_fills,
+                prepare_scatters, select_guarded_steps, copy_old_values, mirror_products, fix_windows});
+  if (attempt(form, delinearize_arrays)) attempt(form, simplify_indices);
+  attempt_each(form, {order_dimensions, lift_sliding_terms, separate_windows, factor_windows, lift_repeated_work,
+                      prepare_batches, reuse_arrays_of_steps, hoist_tables, narrow_lets});
 }
 
 bool has_lets_on_the_spot(const Algorithm& algorithm) {
@@ -221,7 +229,7 @@ std::optional<Algorithm> normalized(const Algorithm& algorithm, int64_t parts) {
   for (const Expr& test : normal::least_periods(algorithm)) general.signature.requirements.push_back({test});
   const auto steps = [parts](normal::Form& form) {
     normal::normalize(form);
-    normal::privatize_totals(form, parts);
+    normal::attempt(form, [parts](normal::Form& whole) { privatize_totals(whole, parts); });
   };
   // The proof times the reads of such a let by where it stands.
   auto result = normal::has_lets_on_the_spot(general) ? std::nullopt : normal::rewritten(general, steps);
@@ -260,8 +268,8 @@ bool is_normalized_apart(const Algorithm& algorithm) {
 
 std::optional<Algorithm> with_plain_indices(const Algorithm& algorithm) {
   return normal::rewritten(algorithm, [](normal::Form& form) {
-    privatize_vars(form);
-    if (close_inductions(form)) normal::make_indices_plain(form);
+    normal::attempt(form, normal::privatize_vars);
+    if (normal::attempt(form, normal::close_inductions)) normal::make_indices_plain(form);
   });
 }
 

@@ -34,8 +34,8 @@ class Privatizer {
       const auto agrees = [&](const Statement& other) {
         return other.buffer == array.name ? free_update(other) == combine : !reads(other, array.name);
       };
-      if (!combine || array.leading.size() > depth_ || !std::ranges::all_of(body_, agrees) || !form_.is_filled_before(writer) ||
-          !std::ranges::all_of(array.extents, is_steady))
+      if (!combine || array.leading.size() > depth_ || !std::ranges::all_of(body_, agrees) ||
+          !form_.is_filled_before(writer) || !std::ranges::all_of(array.extents, is_steady))
         return false;
       totals_[array.name] = {&writer, *combine};
     }
@@ -170,7 +170,8 @@ class Privatizer {
       Exprs cell = indices_of(e);
       const size_t leading = form_.buffer(e->name).leading.size();
       if (totals_.contains(e->name)) return in_copy(totals_.at(e->name), part_.var, std::span(cell).subspan(leading));
-      if (locals_.contains(e->name)) cell.insert(cell.begin() + static_cast<ptrdiff_t>(depth_), {part_.var, round_.var});
+      if (locals_.contains(e->name))
+        cell.insert(cell.begin() + static_cast<ptrdiff_t>(depth_), {part_.var, round_.var});
       return load(e->name, e.scalar(), cell);
     });
   }

@@ -115,6 +115,7 @@ void unfold_stages(Form& form) {
     }
     statement.combine = reads_array(step) || moves_itself ? std::nullopt : combine_of(step, total);
     statement.reorderable = statement.combine && may_reorder(*statement.combine, target.scalar(), statement.is_relaxed);
+    if (step.is(Op::Tree)) statement.combine = Op::Add;
     unfolded.push_back(std::move(statement));
   }
   form.statements() = std::move(unfolded);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "ir/exits.h"
 #include "ir/index.h"
 #include "poly/order.h"
 #include "poly/products.h"
@@ -61,7 +62,10 @@ void Accesses::scan(const Body& body, const Site& around, const ExprMap<Expr>& s
     Site site = around;
     if (const auto* loop = stmt.as<For>()) {
       if (std::ranges::count(site.loops, loop->var, &For::var) > 0) internal_error("a loop stands inside itself");
-      add_site(site, {loop->lo, loop->hi}, single);
+      add_site(site, {loop->lo, without_exit(loop->hi)}, single);
+      Site exit = site;
+      exit.is_exit = true;
+      add_site(std::move(exit), {going_of(loop->hi)}, single);
       const Range range{loop->var, substitute(loop->lo, single), substitute(loop->hi, single)};
       ExprMap<Expr> inner = single;
       site.loops.push_back(loop);
@@ -189,6 +193,12 @@ Event Accesses::event(const Access& access, size_t shared) const {
   for (const Expr& var : own)
     event.vars.push_back(event.names[var] = variable(var->name + "@" + std::to_string(number)));
   const auto with_date = [&](const Expr& e) {
+    // The length of a loop that may stop early is one number, whenever its flag is read.
+    if (e.is(Op::Trips) && e[0].is(Op::Load)) {
+      Exprs args = e->args;
+      args[0] = dated(e[0], 0);
+      return rebuild(e, std::move(args));
+    }
     return !e.is(Op::Load) || nest_.buffers.at(e->name).is_timeless() ? e : dated(e, number);
   };
   const auto renamed = [&](Exprs list) {

@@ -21,6 +21,7 @@ struct Site {
   Expr domain;
   Expr outline = boolean(true);  // the constant bounds of its counters, which `domain` implies
   Facts facts;
+  bool is_exit = false;  // it reads the flag of a loop that may stop early, as that loop starts
 
   [[nodiscard]] Role role() const { return store != nullptr ? store->origin->role : Role::Compute; }
 };

@@ -57,11 +57,15 @@ class BoundsProof {
   void run() {
     for (Statement& statement : algorithm_.statements) {
       placing_errors(statement.where, [&] {
-        while (guard_data_indices(statement)) {
-        }
-        check(statement);
+        do {
+          while (guard_data_indices(statement)) {
+          }
+          check(statement);
+        } while (look_through_views(statement));
       });
     }
+    if (has_views_)
+      std::erase_if(algorithm_.buffers, [](const auto& entry) { return entry.second.window.has_value(); });
     count_checks_where_used(algorithm_, solver_, snapshots_);
     snapshots_.finish();
   }
@@ -84,6 +88,45 @@ class BoundsProof {
       all.push_back({{statement.target(), affine_part(statement.condition)}, statement.loops.size()});
     }
     return all;
+  }
+
+  // Puts the element behind each view in its place. Returns whether there were any.
+  bool look_through_views(Statement& statement) {
+    if (!has_views_) return false;
+    const auto behind = [&](const Expr& read, const Expr& spelt) {
+      const Expr element = behind_view(read, buffer(read->name));
+      if (const auto place = algorithm_.places.find(spelt); place != algorithm_.places.end())
+        algorithm_.places.emplace(element, Span(place->second));
+      return element;
+    };
+    bool has_changed = false;
+    const auto resolved = [&](const Expr& whole) {
+      return rewrite(whole, [&](const Expr& e) {
+        if (!e.is(Op::Load) || !buffer(e->name).window) return e;
+        has_changed = true;
+        return behind(e, e);
+      });
+    };
+    Expr target = statement.target();
+    if (const Buffer& view = buffer(statement.buffer); view.window) {
+      const bool covers = view.leading.empty() && statement.covers(view);
+      statement.writes_all = view.window->is_whole && (statement.writes_all || covers);
+      // The proofs know how to take a check off a written index only if it is all of that index.
+      Exprs cell = statement.indices;
+      for (Expr& index : cell) {
+        const bool stays_whole = std::ranges::count(behind_view(target, buffer(target->name))->args, index) > 0;
+        if (index.is(Op::Checked) && !stays_whole) index = opaque(cast(Scalar::I64, index), {}, {});
+      }
+      const Expr hidden = load(target->name, target.scalar(), cell);
+      behind(hidden, target);
+      statement.value = substitute(statement.value, target, hidden);
+      target = hidden;
+    }
+    statement.transform(resolved);
+    target = resolved(target);
+    statement.buffer = target->name;
+    statement.indices = indices_of(target);
+    return has_changed;
   }
 
   static std::vector<Range> loops_around(const Statement& statement, const StatementRead& access) {
@@ -137,6 +180,7 @@ class BoundsProof {
                                    ? "an index of " + plain_name(read->name)
                                    : fmt::format("{} on line {}", place->second.text(), place->second.line());
     return seal({.op = Op::Checked,
+                 .value = buffer(read->name).window ? 1 : 0,
                  .name = fmt::format("{} is out of range in dimension {}", access, dimension),
                  .args = {index, lo ? lo : Expr(-kUnbounded), hi ? hi : Expr(kUnbounded)}});
   }
@@ -325,6 +369,8 @@ class BoundsProof {
   std::map<std::string, const Statement*> definitions_;
   ExprMap<Expr> in_ranges_;
   size_t copies_ = 0;
+  bool has_views_ =
+      std::ranges::any_of(algorithm_.buffers, [](const auto& entry) { return entry.second.window.has_value(); });
 };
 
 // A requirement inside loops becomes one on the sizes for which those loops would break it.

@@ -89,7 +89,7 @@ Expr NormalForm::with_folds_renamed(const Expr& e) {
     const int height = args[5]->height;
     const ExprMap<Expr> names = {{e[0], variable(fmt::format("#counter{}", height))},
                                  {e[3], variable(fmt::format("#total{}", height), e.scalar())}};
-    for (const size_t bound : {0, 3, 5}) args[bound] = substitute(args[bound], names);
+    for (const size_t bound : {0, 2, 3, 5}) args[bound] = substitute(args[bound], names);
   }
   return renamed_[e] = rebuild(e, std::move(args));
 }

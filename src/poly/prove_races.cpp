@@ -13,6 +13,9 @@ namespace {
 
 // Whether the two may update one cell at once along the loop at `depth`.
 bool may_collide(const Proof& proof, const Access& a, const Access& b, size_t depth) {
+  // Lowering gives each lane of a tree_sum a partial sum of its own.
+  if (&a == &b && a.writes && a.site->store->value.is(Op::Tree) && a.site->loops[depth]->kind == LoopKind::Vector)
+    return mentions(a.site->store->value[1], a.site->loops[depth]->var);
   if (!a.accumulates_freely() || !b.accumulates_freely() || a.statement->combine != b.statement->combine) return false;
   if (a.site->store->atomic && b.site->store->atomic) return true;
   const For& loop = *a.site->loops[depth];

@@ -105,7 +105,7 @@ size_t restart_depth(const Proof& proof, const Accesses::List& accesses, const A
 // A loop's bounds are read once, at a time that belongs to no instance.
 void forbid_changing_bounds(const Proof& proof, const Buffer& buffer) {
   for (const Access* access : proof.accesses.physical(buffer.name)) {
-    if (access->site->store != nullptr) continue;
+    if (access->site->store != nullptr || access->site->is_exit) continue;
     throw refusal("cannot be proved",
                   {fmt::format("A loop's bound would read {}, which the kernel writes.", plain_name(buffer.name))},
                   {.array = plain_name(buffer.name)}, "do not inline a let that a bound reads");

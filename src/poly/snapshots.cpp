@@ -21,9 +21,9 @@ bool Snapshots::are_needed(const Statement& let, const Statement& reader, const 
   // The proof has no time for what a loop's bound reads.
   if (read.loops < reader.loops.size()) return true;
   // The indices become part of the let's value, and count as read where it stands.
-  std::ranges::for_each(reads_in(read.load), note);
+  std::ranges::for_each(reads_in(through_views(read.load, algorithm_.buffers)), note);
   return std::ranges::any_of(algorithm_.statements, [&](const Statement& other) {
-    return other.order > let.order && changing.contains(other.buffer) &&
+    return other.order > let.order && changing.contains(through_views(other.target(), algorithm_.buffers)->name) &&
            (other.order < reader.order || loops_in_common(other, reader) > loops_in_common(let, reader));
   });
 }

@@ -384,6 +384,11 @@ class UsedChecks {
     if (e.is(Op::Select) || e.is(Op::And) || e.is(Op::Or)) {
       add(of(0));
       add(select(e.is(Op::Or) ? negate(e[0]) : e[0], of(1), e.is(Op::Select) ? of(2) : boolean(true)));
+    } else if (e.is(Op::Reduce) && !is_true(of(5)) && (mentions(of(5), e[3]) || mentions(e[2], e[3]))) {
+      // Its own values say which checks it makes, so all of it runs.
+      const Expr result = e.scalar() == Scalar::Tuple ? member(e, 0, e[4][0].scalar()) : e;
+      const Expr whole = cast(Scalar::I64, result);
+      add(eq(whole, whole));
     } else if (e.is(Op::Reduce)) {
       for (const size_t operand : {1, 2, 4}) add(of(operand));
       for (const Expr& each : conjuncts(of(5))) {

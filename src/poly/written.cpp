@@ -54,7 +54,8 @@ class WrittenProof {
       // One write of the whole array, before the reader, spares the solver the rest.
       const bool is_earlier =
           reader == nullptr || (loops_in_common(*writer, *reader) == 0 && writer->order < reader->order);
-      if (is_earlier && is_true(writer->condition) && fills(*writer)) return {writes.back()};
+      if (is_earlier && writer->writes_all) return {{.condition = boolean(true)}};
+      if (is_earlier && fills(*writer)) return {writes.back()};
       // Data is unknown in other iterations, but in the reader's own it is the same unknown for both.
       const bool has_data = !is_affine(both(inside(writer->loops), writer->condition)) ||
                             !std::ranges::all_of(writer->indices, is_affine);
@@ -148,8 +149,8 @@ class WrittenProof {
   }
 
   [[nodiscard]] bool fills(const Statement& writer) const {
-    return writer.indices == variables_of(writer.loops) &&
-           writer.outer == algorithm_.buffers.at(writer.buffer).leading.size();
+    const Buffer& array = algorithm_.buffers.at(writer.buffer);
+    return writer.outer == array.leading.size() && writer.covers(array);
   }
 
   // That some assignment needs the let `name` at `point`.

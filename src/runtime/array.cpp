@@ -167,6 +167,15 @@ Array Array::clone() const {
   return copy;
 }
 
+Array Array::parts() const {
+  Array real = *this;
+  if (!is_complex(scalar_)) return real;
+  real.scalar_ = part_type(scalar_);
+  real.shape_.push_back(2);
+  real.count_ *= 2;
+  return real;
+}
+
 plait_array Array::view() const {
   return {.data = data(),
           .device_type = PLAIT_CPU,
@@ -199,9 +208,10 @@ Shape Array::cell_at(int64_t position) const {
 
 void fill_random(Array& array, uint64_t seed) {
   uint64_t state = scramble(seed);
-  for (int64_t i = 0; i < array.count(); ++i) {
+  Array parts = array.parts();
+  for (int64_t i = 0; i < parts.count(); ++i) {
     state += 0x9e3779b97f4a7c15ULL;
-    array.set(i, random_element(array.scalar(), scramble(state)));
+    parts.set(i, random_element(parts.scalar(), scramble(state)));
   }
 }
 
@@ -218,12 +228,19 @@ std::string format_element(Scalar scalar, int64_t bits) {
   return scalar == Scalar::F32 ? fmt::to_string(static_cast<float>(value)) : fmt::to_string(value);
 }
 
+std::string format_element(const Array& array, int64_t position) {
+  if (!is_complex(array.scalar())) return format_element(array.scalar(), array.get(position));
+  const std::string imag = format_element(array.parts(), (2 * position) + 1);
+  return fmt::format("{}{}{}j", format_element(array.parts(), 2 * position), imag.starts_with('-') ? "" : "+", imag);
+}
+
 std::string describe_difference(const Array& got, const Array& wanted, bool exact) {
   const Scalar scalar = wanted.scalar();
   if (got.type_name() != wanted.type_name()) {
     return fmt::format("the type is {}, not {}", got.type_name(), wanted.type_name());
   }
   if (std::memcmp(got.data(), wanted.data(), wanted.bytes()) == 0) return "";
+  if (is_complex(scalar)) return describe_difference(got.parts(), wanted.parts(), exact);
   const double tolerance = exact || !is_float(scalar) ? 0 : reordering_tolerance(wanted);
   for (int64_t i = 0; i < wanted.count(); ++i) {
     if (got.get(i) == wanted.get(i)) continue;

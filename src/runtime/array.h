@@ -28,6 +28,8 @@ class Array {
   static Array guarded(Scalar scalar, Shape shape);
 
   [[nodiscard]] Array clone() const;
+  // The same memory as real numbers: a complex array gets a last dimension of two. get() and set() need this.
+  [[nodiscard]] Array parts() const;
   [[nodiscard]] Scalar scalar() const { return scalar_; }
   [[nodiscard]] const Shape& shape() const { return shape_; }
   [[nodiscard]] int64_t count() const { return count_; }
@@ -59,6 +61,7 @@ void poison(Array& array);
 
 // An element as text, with enough digits to tell it from its neighbours.
 std::string format_element(Scalar scalar, int64_t bits);
+std::string format_element(const Array& array, int64_t position);
 
 // How `got` first differs from `wanted`, as in "[1, 2] is 3, not 4"; empty if it does not. Any NaN equals any other.
 // With `exact` the bits must match; without, floats may differ by what reordered sums explain.

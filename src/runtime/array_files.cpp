@@ -47,6 +47,17 @@ Array stored_array(std::string_view bytes, const WantedArray& wanted) {
 Array converted(const Array& array, Scalar scalar) {
   if (array.scalar() == scalar) return array;
   Array result(scalar, array.shape());
+  if (is_complex(array.scalar()) && !is_complex(scalar)) {
+    throw Error(ErrorKind::Input, fmt::format("it is {}, and {} is not complex", array.type_name(), to_string(scalar)),
+                {}, "save its real part, or declare c64 or c128");
+  }
+  if (is_complex(scalar)) {
+    const Array parts = converted(array.parts(), part_type(scalar));
+    const int64_t step = is_complex(array.scalar()) ? 1 : 2;
+    Array places = result.parts();
+    for (int64_t i = 0; i < parts.count(); ++i) places.set(i * step, parts.get(i));
+    return result;
+  }
   const auto lowest = static_cast<long double>(is_float(scalar) ? 0 : lowest_of(scalar));
   const auto highest = static_cast<long double>(is_float(scalar) ? 0 : highest_of(scalar));
   const bool rounds = is_float(scalar) && is_float(array.scalar());
@@ -72,7 +83,11 @@ Array converted(const Array& array, Scalar scalar) {
 }
 
 Array parse_array(std::string_view bytes, const WantedArray& wanted, std::vector<std::string>& notes) {
-  if (is_image(bytes)) return parse_image(bytes, wanted, notes);
+  if (is_image(bytes)) {
+    WantedArray real = wanted;
+    real.scalar = part_type(wanted.scalar);
+    return converted(parse_image(bytes, real, notes), wanted.scalar);
+  }
   const Array stored = stored_array(bytes, wanted);
   if (stored.scalar() != wanted.scalar)
     notes.push_back(fmt::format("converted from {} to {}", to_string(stored.scalar()), to_string(wanted.scalar)));

@@ -21,8 +21,8 @@ constexpr std::string_view kMagic = "\x93NUMPY";
 constexpr size_t kHeaderAlignment = 64;
 constexpr size_t kHighestRank = 64;  // NumPy's own limit
 // In the order of Scalar.
-constexpr std::array<std::string_view, 14> kDtypes = {"b1", "i1", "i2", "i4", "i8", "u1", "u2",
-                                                      "u4", "u8", "f2", "V2", "f4", "f8", "i8"};
+constexpr std::array<std::string_view, 16> kDtypes = {"b1", "i1", "i2", "i4", "i8", "u1", "u2", "u4",
+                                                      "u8", "f2", "V2", "f4", "f8", "i8", "c8", "c16"};
 
 struct Header {
   Scalar scalar = Scalar::F32;
@@ -37,7 +37,8 @@ struct Header {
 
 [[noreturn]] void unsupported(const std::string& dtype) {
   throw Error(ErrorKind::Input, fmt::format("{} is not supported", dtype), {},
-              "save it as bool, an integer type, float16, float32 or float64, as in numpy.save(path, a.astype('f4'))");
+              "save it as bool, an integer type, float16, float32, float64, complex64 or complex128, as in "
+              "numpy.save(path, a.astype('f4'))");
 }
 
 // Reads the Python dictionary that describes the array.
@@ -174,7 +175,7 @@ void copy_from_fortran_order(const char* source, Array& array) {
 }
 
 void swap_bytes(Array& array) {
-  const size_t width = bytes_of(array.scalar());
+  const size_t width = bytes_of(part_type(array.scalar()));
   const std::byte* end = array.data() + array.bytes();
   for (std::byte* element = array.data(); element != end; element += width) std::reverse(element, element + width);
 }

@@ -5,7 +5,9 @@
 #include <algorithm>
 #include <ranges>
 
+#include "ir/exits.h"
 #include "ir/index.h"
+#include "ir/tree_sums.h"
 #include "normalize/normalize.h"
 #include "poly/ragged_rows.h"
 #include "schedule/allocate.h"
@@ -431,6 +433,11 @@ Nest build_nest(const Algorithm& algorithm, const Directives& directives, bool m
   add_gpu_details(plan, nest);
   nest.buffers = std::move(plan.buffers);
   nest.queues = std::move(plan.queues);
+  if (const Statement* statement = broken_exit(nest)) {
+    schedule_error("a loop that may stop early must stay one serial loop, with all of its statements", statement->where,
+                   "schedule the loops around it and inside it, and move none across it");
+  }
+  check_tree_sums(nest);
   return nest;
 }
 

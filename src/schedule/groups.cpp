@@ -176,9 +176,8 @@ class GroupMaker {
     if (life.first < begin_ || declared == BufferKind::InOut) return false;
     if (life.last_write < end_ && declared != BufferKind::Var) return true;
     const Statement& first = own_.statements[life.first - begin_];
-    const auto is_whole = [](const Range& loop, const Expr& extent) { return loop.lo == 0 && loop.hi == extent; };
-    return first.buffer == array.name && is_true(first.condition) && first.indices == variables_of(first.loops) &&
-           std::ranges::equal(first.loops, array.extents, is_whole) && !reads(first.value, array.name);
+    return first.buffer == array.name && array.leading.empty() && first.covers(array) &&
+           !reads(first.value, array.name);
   }
 
   // For each leading dimension that all of the group's reads of `array` index by constants, the range of those.

@@ -12,8 +12,8 @@
 namespace plait {
 namespace {
 
-constexpr std::array<std::string_view, 14> kNames = {"bool", "i8",  "i16", "i32",  "i64", "u8",  "u16",
-                                                     "u32",  "u64", "f16", "bf16", "f32", "f64", "i64"};
+constexpr auto kNames = std::to_array<std::string_view>({"bool", "i8", "i16", "i32", "i64", "u8", "u16", "u32", "u64",
+                                                         "f16", "bf16", "f32", "f64", "i64", "c64", "c128", ""});
 
 const llvm::fltSemantics& format_of(Scalar half) {
   return half == Scalar::F16 ? llvm::APFloat::IEEEhalf() : llvm::APFloat::BFloat();
@@ -22,13 +22,14 @@ const llvm::fltSemantics& format_of(Scalar half) {
 }  // namespace
 
 int bytes_of(Scalar s) {
-  static constexpr std::array kBytes = {1, 1, 2, 4, 8, 1, 2, 4, 8, 2, 2, 4, 8, 8};
+  static constexpr std::array kBytes = {1, 1, 2, 4, 8, 1, 2, 4, 8, 2, 2, 4, 8, 8, 8, 16, 8};
   return kBytes[static_cast<size_t>(s)];
 }
 
 int type_code_of(Scalar s) {
   if (s == Scalar::Bool) return PLAIT_BOOL;
   if (s == Scalar::BF16) return PLAIT_BFLOAT;
+  if (is_complex(s)) return PLAIT_COMPLEX;
   if (is_float(s)) return PLAIT_FLOAT;
   return is_signed(s) ? PLAIT_INT : PLAIT_UINT;
 }
@@ -44,7 +45,7 @@ std::string_view to_string(Scalar s) { return kNames[static_cast<size_t>(s)]; }
 
 std::optional<Scalar> scalar_named(std::string_view name) {
   const auto* found = std::ranges::find(kNames, name);
-  if (found == kNames.end()) return std::nullopt;
+  if (found == kNames.end() || name.empty()) return std::nullopt;
   return static_cast<Scalar>(found - kNames.begin());
 }
 

@@ -8,13 +8,37 @@
 namespace plait {
 
 // Index is the compiler's own: an i64 that is taken never to overflow, so that algebra applies to it.
-enum class Scalar : uint8_t { Bool, I8, I16, I32, I64, U8, U16, U32, U64, F16, BF16, F32, F64, Index };
+// Only arguments and the front end's values are complex; expressions work on their parts. A Tuple is the state of a
+// fold that carries several values.
+enum class Scalar : uint8_t {
+  Bool,
+  I8,
+  I16,
+  I32,
+  I64,
+  U8,
+  U16,
+  U32,
+  U64,
+  F16,
+  BF16,
+  F32,
+  F64,
+  Index,
+  C64,
+  C128,
+  Tuple
+};
 
 constexpr bool is_float(Scalar s) { return s >= Scalar::F16 && s <= Scalar::F64; }
 constexpr bool is_half(Scalar s) { return s == Scalar::F16 || s == Scalar::BF16; }
 constexpr bool is_signed(Scalar s) { return (s >= Scalar::I8 && s <= Scalar::I64) || s == Scalar::Index; }
 constexpr bool is_unsigned(Scalar s) { return s >= Scalar::U8 && s <= Scalar::U64; }
 constexpr bool is_integer(Scalar s) { return is_signed(s) || is_unsigned(s); }
+constexpr bool is_complex(Scalar s) { return s == Scalar::C64 || s == Scalar::C128; }
+// The type of a complex number's parts. Any other type is its own.
+constexpr Scalar part_type(Scalar s) { return !is_complex(s) ? s : s == Scalar::C64 ? Scalar::F32 : Scalar::F64; }
+constexpr Scalar complex_type(Scalar part) { return part == Scalar::F64 ? Scalar::C128 : Scalar::C64; }
 
 // Bytes in memory. A bool takes one.
 int bytes_of(Scalar s);

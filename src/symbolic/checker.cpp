@@ -79,7 +79,10 @@ Checker::Checker(const Algorithm& algorithm, Arguments samples, int64_t most_ste
   }
   for (const Size& size : algorithm.signature.sizes) sizes_[size.name] = samples_.scalars.at(size.name);
   int64_t elements = 0;
-  for (const auto& [name, array] : samples_.arrays) elements += array.count();
+  for (auto& [name, array] : samples_.arrays) {
+    array = array.parts();
+    elements += array.count();
+  }
   if (elements > most_steps / kLoweredWork)
     throw Error(ErrorKind::Limit, "the arrays are too large to hold symbols", {}, "give smaller sizes");
 }

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "ir/exits.h"
 #include "ir/math.h"
 #include "support/error.h"
 
@@ -93,6 +94,15 @@ Term Evaluator::compute(Code& code, size_t number) {
     case Op::Field: return Term::constant(field(node));
     case Op::Opaque: return as_index(scalar(*code.args[0]));
     case Op::Checked: return checked(code);
+    case Op::Trips: return scalar(*code.args[1]);
+    case Op::Member: return members_of(*code.args[0])[node.value];
+    case Op::Tuple: {
+      Lanes members;
+      for (Code* each : code.args) members.push_back(scalar(*each));
+      code.members = std::move(members);
+      return {};
+    }
+    case Op::Tree:
     case Op::Inlined:
     case Op::Broadcast: return scalar(*code.args[0]);
     case Op::Reduce: return fold(code);
@@ -130,18 +140,36 @@ Term Evaluator::lazily(Code& code) {
   return algebra_.apply(op, code.node->scalar, Scalar::Bool, std::span(args).first(code.args.size()));
 }
 
+TreeTotal<Term> Evaluator::new_tree(const Expr& step) {
+  return {step, Term::constant(0), [this, type = step.scalar()](const Term& a, const Term& b) {
+            return algebra_.apply(Op::Add, type, type, std::array{a, b});
+          }};
+}
+
+Evaluator::Lanes Evaluator::members_of(Code& code) {
+  if (code.node->op == Op::Var) return variables_[code.slot];
+  const Term single = scalar(code);
+  return code.node->scalar == Scalar::Tuple ? code.members : Lanes{single};
+}
+
 Term Evaluator::fold(Code& code) {
   const int64_t lo = index(*code.args[1]);
   const int64_t hi = index(*code.args[2]);
-  Term total = scalar(*code.args[4]);
-  for (int64_t i = lo; i < hi; ++i) {
+  const bool may_stop = !is_true(going_of(code.node->args[2]));
+  Lanes total = members_of(*code.args[4]);
+  const Expr& step = code.node->args[5];
+  auto tree = step.is(Op::Tree) ? std::optional(new_tree(step)) : std::nullopt;
+  for (int64_t i = lo; i < hi && (!may_stop || total[0].sample != 0); ++i) {
     spend();
     variables_[code.args[0]->slot].assign(1, Term::constant(code.node->value != 0 ? hi - 1 - (i - lo) : i));
-    variables_[code.args[3]->slot].assign(1, total);
     note_change();
-    total = scalar(*code.args[5]);
+    Term* partial = tree ? &tree->partial(index(*code.args[5]->args[1])) : nullptr;
+    variables_[code.args[3]->slot] = partial != nullptr ? Lanes{*partial} : total;
+    total = members_of(*code.args[5]);
+    if (partial != nullptr) *partial = total[0];
   }
-  return total;
+  code.members = total;
+  return tree ? tree->total() : total[0];
 }
 
 Term Evaluator::checked(Code& code) {

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "ir/tree_sums.h"
 #include "symbolic/term.h"
 
 namespace plait::symbolic {
@@ -27,7 +28,8 @@ struct Code {
   std::vector<size_t> formals;
   int uses = 0;
   uint64_t evaluated_at = 0;
-  std::vector<Term> lanes;  // its last value
+  std::vector<Term> lanes;    // its last value
+  std::vector<Term> members;  // the same, if it is a tuple
 };
 
 class Evaluator {
@@ -53,6 +55,7 @@ class Evaluator {
   // Variables or memory have changed.
   void note_change() { ++now_; }
   void spend(int64_t steps = 1);
+  TreeTotal<Term> new_tree(const Expr& step);
   // What memory holds before anything is written to it.
   static Term junk(Scalar scalar, uint64_t place);
 
@@ -68,6 +71,7 @@ class Evaluator {
   Term compute(Code& code, size_t number);
   Term applied(Code& code, std::span<const Term> args);
   Term lazily(Code& code);
+  Lanes members_of(Code& code);
   Term fold(Code& code);
   Term checked(Code& code);
   Term shuffled(Code& code, size_t number);

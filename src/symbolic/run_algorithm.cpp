@@ -4,6 +4,7 @@
 #include <memory>
 #include <utility>
 
+#include "ir/exits.h"
 #include "symbolic/runs.h"
 
 namespace plait::symbolic {
@@ -42,7 +43,7 @@ class AlgorithmRun final : public Evaluator {
     Code* value;
     Code* condition;
     std::vector<Code*> indices;
-    std::vector<std::array<Code*, 3>> ranges;
+    std::vector<std::array<Code*, 4>> ranges;
     std::vector<size_t> sources;
   };
   struct Definition;
@@ -62,11 +63,15 @@ class AlgorithmRun final : public Evaluator {
     const bool is_let = algorithm_.buffers.at(statement.buffer).kind == BufferKind::Let;
     if (is_let && statement.is_start) return;
     const Statement* start = statement.has_start ? &statement - 1 : nullptr;
-    Step step{&statement, slot_of_buffer(statement.buffer), is_let ? statement.outer : statement.loops.size(),
-              &compile(is_let ? as_expression(start, statement) : statement.value), &compile(statement.condition)};
+    const bool is_fold = is_let || statement.value.is(Op::Tree);
+    Step step{&statement, slot_of_buffer(statement.buffer),
+              is_let    ? statement.outer
+              : is_fold ? statement.pure
+                        : statement.loops.size(),
+              &compile(is_fold ? as_expression(start, statement) : statement.value), &compile(statement.condition)};
     for (const Expr& each : statement.indices) step.indices.push_back(&compile(each));
     for (const Range& loop : std::span(statement.loops).first(step.loops))
-      step.ranges.push_back({&compile(loop.var), &compile(loop.lo), &compile(loop.hi)});
+      step.ranges.push_back({&compile(loop.var), &compile(loop.lo), &compile(loop.hi), &compile(going_of(loop.hi))});
     for (const StatementRead& each : reads_in(statement)) {
       if (each.load->name != statement.buffer) step.sources.push_back(slot_of_buffer(each.load->name));
     }
@@ -91,13 +96,13 @@ class AlgorithmRun final : public Evaluator {
         execute(steps_[first++]);
         continue;
       }
-      const auto [counter, lo_code, hi_code] = steps_[first].ranges[depth];
+      const auto [counter, lo_code, hi_code, going] = steps_[first].ranges[depth];
       size_t stop = first + 1;
       while (stop < last && steps_[stop].loops > depth && steps_[stop].ranges[depth][0] == counter) ++stop;
       const int64_t lo = index(*lo_code);
       const int64_t hi = index(*hi_code);
       const bool is_reversed = steps_[first].statement->loops[depth].reversed;
-      for (int64_t i = lo; i < hi; ++i) {
+      for (int64_t i = lo; i < hi && index(*going) != 0; ++i) {
         spend();
         variables_[counter->slot].assign(1, Term::constant(is_reversed ? hi - 1 - (i - lo) : i));
         note_change();

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "ir/evaluate.h"
+#include "ir/exits.h"
 #include "symbolic/runs.h"
 
 namespace plait::symbolic {
@@ -29,7 +30,8 @@ struct Block {
   Shape extents;  // empty once it is flat
   Shape strides;
   int64_t size = 0;
-  int64_t row = 0;  // of an argument with gaps, in elements
+  int64_t row = 0;     // of an argument with gaps, in elements
+  int64_t filled = 0;  // how many of those are elements
   std::vector<Code*> corner;
   std::vector<int64_t> folds;
   std::vector<Element> dense;
@@ -93,7 +95,7 @@ class NestRun final : public Evaluator {
       };
       if (const auto* loop = stmt.as<For>()) {
         action.slot = slot_of_variable(loop->var->name);
-        add(action.codes, {loop->lo, loop->hi});
+        add(action.codes, {loop->lo, loop->hi, going_of(loop->hi)});
         action.body = prepare(loop->body);
       } else if (const auto* branch = stmt.as<If>()) {
         add(action.codes, {branch->condition});
@@ -123,7 +125,7 @@ class NestRun final : public Evaluator {
           add(action.codes, {value.is(Op::Load) ? value[0] : value});
           if (value.is(Op::Load)) add(action.indices, invoke->callee->buffers.at(name).extents);
         }
-      } else {
+      } else if (stmt.as<Break>() == nullptr) {
         continue;
       }
       for_each_expr(stmt, [&](const Expr& e) {
@@ -166,19 +168,22 @@ class NestRun final : public Evaluator {
   [[nodiscard]] bool is_flat() const { return nest_.phase >= Phase::Flat; }
 
   static int64_t offset_of(const Block& block, int64_t position) {
-    return block.row == 0 ? position
-                          : (position / block.extents.back() * block.row) + (position % block.extents.back());
+    return block.row == 0 ? position : (position / block.filled * block.row) + (position % block.filled);
   }
 
   void place(const Buffer& buffer, const TermArray& array, int64_t gap) {
     Block& block = blocks_[slot_of_buffer(buffer.name)] = {.buffer = &buffer, .extents = array.shape};
     const size_t rank = array.shape.size();
-    if (rank > 1 && gap > 0) block.row = array.shape.back() + gap;
+    const size_t in_row = buffer.is_complex ? 2 : 1;  // dimensions
+    if (rank > in_row && gap > 0) {
+      block.filled = array.shape[rank - in_row] * static_cast<int64_t>(in_row);
+      block.row = block.filled + (gap * static_cast<int64_t>(in_row));
+    }
     block.strides.resize(rank);
     block.size = 1;
     for (size_t d = rank; d-- > 0;) {
       block.strides[d] = block.size;
-      block.size *= d + 1 == rank && block.row > 0 ? block.row : array.shape[d];
+      block.size = d + in_row == rank && block.row > 0 ? block.row : block.size * array.shape[d];
       variables_[slot_of_variable(fmt::format("{}.stride{}", buffer.name, d))].assign(1,
                                                                                       Term::constant(block.strides[d]));
     }
@@ -208,16 +213,19 @@ class NestRun final : public Evaluator {
     const bool forks = (is_parallel || is_suspect) && !watch_.only_follows;
     const bool was_in_fusion = std::exchange(in_fusion_, in_fusion_ || loop.members > 1);
     if (forks) forks_.push_back({++clock_, !is_parallel});
-    for (int64_t i = lo; i < hi; ++i) {
+    for (int64_t i = lo; i < hi && index(*action.codes[2]) != 0 && leaving_ != loop.var->name; ++i) {
       spend();
       if (forks) forks_.back().iteration_began = ++clock_;
       variables_[action.slot].assign(1, Term::constant(i));
       note_change();
       run(action.body);
     }
+    leaving_.clear();
     if (forks) forks_.pop_back();
     in_fusion_ = was_in_fusion;
   }
+
+  void run(const Break& exit, const Action& /*action*/) { leaving_ = exit.loop; }
 
   void run(const If& /*branch*/, const Action& action) {
     run(index(*action.codes[0]) != 0 ? action.body : action.otherwise);
@@ -294,13 +302,14 @@ class NestRun final : public Evaluator {
     std::vector<std::pair<int64_t, Term>>& writes = pending_;
     writes.clear();
     running_ = as_iterations(store, action);
-    if (nest_.phase != Phase::Scheduled) vector(*action.codes[1]);
+    if (nest_.phase != Phase::Scheduled && !store.value.is(Op::Tree)) vector(*action.codes[1]);
     for (int number = 0; number < store.value.lanes(); ++number) {
       if (lane(*action.codes[0], number).sample == 0) continue;
       const int64_t further = action.codes[2] != nullptr ? lane(*action.codes[2], number).sample : number;
       const std::optional<int64_t> offset = locate(block, action.slot, action.indices);
       if (!offset) fail("writes", block, "at an index that nothing computed");
-      writes.emplace_back(*offset + further, lane(*action.codes[1], number));
+      writes.emplace_back(*offset + further, store.value.is(Op::Tree) ? tree_step(store, action, *offset)
+                                                                      : lane(*action.codes[1], number));
     }
     for (const auto& [offset, term] : writes) {
       Element& element = element_at(block, offset, "writes");
@@ -312,6 +321,18 @@ class NestRun final : public Evaluator {
     in_atomic_ = nullptr;
     running_ = 0;
     note_change();
+  }
+
+  // Until lowering gives a tree_sum its partial sums, they are kept here, and its element holds their total.
+  Term tree_step(const Store& store, const Action& action, int64_t offset) {
+    const int64_t position = index(*action.codes[1]->args[1]);
+    const std::pair key(&action, offset);
+    if (position == 0) trees_.erase(key);
+    TreeTotal<Term>& tree = trees_.try_emplace(key, new_tree(store.value)).first->second;
+    element_at(blocks_[action.slot], offset, "writes").term = tree.partial(position);
+    note_change();
+    tree.partial(position) = scalar(*action.codes[1]);
+    return tree.total();
   }
 
   [[nodiscard]] bool is_concurrent(const Block& block, uint64_t time) const {
@@ -347,7 +368,7 @@ class NestRun final : public Evaluator {
   }
 
   static Element& element_at(Block& block, int64_t offset, const char* verb) {
-    if (offset < 0 || offset >= block.size || (block.row > 0 && offset % block.row >= block.extents.back()))
+    if (offset < 0 || offset >= block.size || (block.row > 0 && offset % block.row >= block.filled))
       fail(verb, block, fmt::format("at offset {}, where it has no element", offset));
     return block.dense.empty() ? block.sparse[offset] : block.dense[offset];
   }
@@ -404,6 +425,8 @@ class NestRun final : public Evaluator {
   uint64_t clock_ = 0;
   const Block* in_atomic_ = nullptr;
   bool in_fusion_ = false;
+  std::string leaving_;  // the loop that a Break has ended
+  std::map<std::pair<const Action*, int64_t>, TreeTotal<Term>> trees_;
 };
 
 }  // namespace

@@ -21,6 +21,16 @@ bool is_position(const Expr& e) {
          (e[2].integer() == INT64_MAX || e[2].integer() == INT64_MIN);
 }
 
+// Whether a fold's own values choose an index or its end.
+bool steers_itself(const Expr& fold) {
+  bool found = mentions(fold[2], fold[3]);
+  visit(fold[5], [&](const Expr& e) {
+    found = found || (e.is(Op::Opaque) && mentions(e, fold[3]));
+    return !found && contains(e, Op::Opaque);
+  });
+  return found;
+}
+
 }  // namespace
 
 std::set<std::string> steering_names(const Algorithm& algorithm) {
@@ -46,7 +56,7 @@ std::set<std::string> steering_names(const Algorithm& algorithm) {
       has_risk = has_risk || is_risky(whole);
       visit(whole, [&](const Expr& e) {
         const bool is_lazy = e.is(Op::Select) || e.is(Op::And) || e.is(Op::Or);
-        if (e.scalar() == Scalar::Index) steer(e);
+        if (e.scalar() == Scalar::Index || (e.is(Op::Reduce) && steers_itself(e))) steer(e);
         if (is_lazy && std::ranges::any_of(std::span(e->args).subspan(1), is_risky)) steer(e[0]);
         if (is_search_step(e, statement) || is_position(e)) steer(e[0]);
         return e.scalar() != Scalar::Index;

@@ -91,6 +91,19 @@ const Term* decided_by_operand(Op op, Scalar operand, Terms args) {
   return changes_nothing ? args.data() : nullptr;
 }
 
+// (x + 0) + y has the bits of (x + y) + 0, and of no other sum. So a digest only says whether any zero was added.
+bool is_plus_zero(const Term& term) { return term.is_constant && term.sample == 0; }
+
+Digest flipped(const Digest& digest, Scalar scalar) {
+  const Digest mark = spread(scalar, 0);
+  return {digest[0] ^ mark[0], digest[1] ^ mark[1]};
+}
+
+Term without_zero(Term term, Scalar scalar) {
+  if (term.has_zero) term.digest = flipped(term.digest, scalar);
+  return term;
+}
+
 Term extreme_of(Op op, Scalar scalar, Terms args, Term result) {
   const int64_t neutral = neutral_of(op, scalar)->value;
   result.bound = neutral;
@@ -190,6 +203,15 @@ Term Algebra::apply(Op op, Scalar result, Scalar operand, Terms args) {
     return chosen_extreme(op, result, args, term);
   if ((op == Op::Min || op == Op::Max) && result != Scalar::Index) return extreme_of(op, result, args, term);
 
+  if (op == Op::Add && is_float(result) && !is_relaxed_ &&
+      (is_plus_zero(args[0]) || is_plus_zero(args[1]) || args[0].has_zero || args[1].has_zero)) {
+    const std::array bare = {without_zero(args[0], result), without_zero(args[1], result)};
+    const bool adds_zero = is_plus_zero(args[0]) || is_plus_zero(args[1]);
+    term.digest =
+        flipped(adds_zero ? bare[is_plus_zero(args[0]) ? 1 : 0].digest : digest_of(op, result, operand, bare), result);
+    term.has_zero = true;
+    return term;
+  }
   term.digest = digest_of(op, result, operand, args);
   const auto as_constant = [&](int64_t bits) {
     return Term{.sample = bits, .digest = {bits, bits}, .is_rounded = term.is_rounded, .is_junk = term.is_junk};

@@ -27,6 +27,7 @@ struct Term {
   bool steers = false;      // it is made from floats that steer, so an integer that is made from it is its sample
   bool is_rounded = false;  // it holds constants that were rounded in an order that relaxed numerics leave open
   bool is_tied = false;     // it holds one of two floats that steer and are equal, and a search may keep either
+  bool has_zero = false;    // it is a float with +0 added, which may as well be added after any later addition
   bool is_junk = false;     // it is made from memory that nothing wrote
 
   static Term constant(int64_t bits) { return {.sample = bits, .digest = {bits, bits}}; }

@@ -24,7 +24,7 @@ class Tape {
   Tape(Op op, Scalar scalar) : scalar_(scalar) {
     Exprs args = {variable("x", scalar), variable("y", scalar)};
     slots_ = {{args[0], 0}, {args[1], 1}};
-    if (op != Op::Pow) args.pop_back();
+    args.resize(math_function(op).operands());
     record(define_transcendental(op, args));
   }
 
@@ -79,9 +79,11 @@ struct Function {
   double f32_ulps;
   double f64_ulps;
   int64_t f32_operations;
+
+  [[nodiscard]] bool takes_two() const { return math_function(op).operands() == 2; }
 };
 
-constexpr std::array<Function, 7> kFunctions = {{
+constexpr auto kFunctions = std::to_array<Function>({
     {"exp", Op::Exp, [](long double x, long double) { return std::exp(x); }, 2, 1, 19},
     {"log", Op::Log, [](long double x, long double) { return std::log(x); }, 1.5, 1.5, 26},
     {"tanh", Op::Tanh, [](long double x, long double) { return std::tanh(x); }, 3, 3, 19},
@@ -89,7 +91,27 @@ constexpr std::array<Function, 7> kFunctions = {{
     {"sin", Op::Sin, [](long double x, long double) { return std::sin(x); }, 2.5, 2, 27},
     {"cos", Op::Cos, [](long double x, long double) { return std::cos(x); }, 2.5, 2, 25},
     {"pow", Op::Pow, [](long double x, long double y) { return std::pow(x, y); }, 0.51, 1, 69},
-}};
+    {"exp2", Op::Exp2, [](long double x, long double) { return std::exp2(x); }, 4, 4, 400},
+    {"expm1", Op::Expm1, [](long double x, long double) { return std::expm1(x); }, 4, 4, 400},
+    {"log2", Op::Log2, [](long double x, long double) { return std::log2(x); }, 4, 4, 400},
+    {"log10", Op::Log10, [](long double x, long double) { return std::log10(x); }, 4, 4, 400},
+    {"log1p", Op::Log1p, [](long double x, long double) { return std::log1p(x); }, 4, 4, 400},
+    {"sinh", Op::Sinh, [](long double x, long double) { return std::sinh(x); }, 4, 4, 400},
+    {"cosh", Op::Cosh, [](long double x, long double) { return std::cosh(x); }, 4, 4, 400},
+    {"asinh", Op::Asinh, [](long double x, long double) { return std::asinh(x); }, 4, 4, 400},
+    {"acosh", Op::Acosh, [](long double x, long double) { return std::acosh(x); }, 4, 4, 400},
+    {"atanh", Op::Atanh, [](long double x, long double) { return std::atanh(x); }, 4, 4, 400},
+    {"erfc", Op::Erfc, [](long double x, long double) { return std::erfc(x); }, 4, 4, 400},
+    {"tan", Op::Tan, [](long double x, long double) { return std::tan(x); }, 4, 4, 400},
+    {"asin", Op::Asin, [](long double x, long double) { return std::asin(x); }, 4, 4, 400},
+    {"acos", Op::Acos, [](long double x, long double) { return std::acos(x); }, 4, 4, 400},
+    {"atan", Op::Atan, [](long double x, long double) { return std::atan(x); }, 4, 4, 400},
+    {"cbrt", Op::Cbrt, [](long double x, long double) { return std::cbrt(x); }, 4, 4, 400},
+    {"sigmoid", Op::Sigmoid, [](long double x, long double) { return 1 / (1 + std::exp(-x)); }, 4, 4, 400},
+    {"rsqrt", Op::Rsqrt, [](long double x, long double) { return 1 / std::sqrt(x); }, 4, 4, 400},
+    {"atan2", Op::Atan2, [](long double x, long double y) { return std::atan2(x, y); }, 4, 4, 400},
+    {"hypot", Op::Hypot, [](long double x, long double y) { return std::hypot(x, y); }, 4, 4, 400},
+});
 
 struct Encoding {
   int digits;
@@ -136,9 +158,11 @@ class Sampler {
     const int kind = static_cast<int>(random_() % 4);
     if (kind == 0) return decode_float(scalar_, static_cast<int64_t>(random_()));
     if (kind == 1) return uniform(-1, 1) * std::exp2(uniform(-10, 5));
-    if (op == Op::Exp) return logarithm();
+    if (op >= Op::Exp && op <= Op::Sigmoid) return logarithm() * (op == Op::Exp2 ? std::numbers::log2e : 1);
+    if (op == Op::Sinh || op == Op::Cosh) return kind == 2 ? logarithm() : uniform(-2, 2);
+    if (op == Op::Erfc) return uniform(-1, kind == 2 ? 2 : 28);
     if (op == Op::Tanh || op == Op::Erf) return uniform(-1, 1) * (kind == 2 ? 1 : 7);
-    if (op == Op::Log || op == Op::Pow) {
+    if (op != Op::Sin && op != Op::Cos && op != Op::Tan) {
       return kind == 2 ? uniform(0.5, 2) : 1 + (uniform(-1, 1) * std::exp2(-uniform(0, encoding_.digits)));
     }
     const double angle = std::exp2(uniform(0, std::log2(trig_limit(scalar_))));
@@ -146,10 +170,11 @@ class Sampler {
     return kind == 2 ? angle : static_cast<double>(std::round(angle / kQuarterTurn) * kQuarterTurn);
   }
 
-  // An exponent that keeps the power in or near the type's range.
-  double exponent_for(double base) {
-    const double exponent = logarithm() / std::log(std::abs(base));
-    return base < 0 ? std::round(exponent) : exponent;
+  // For pow, an exponent that keeps the power in or near the type's range.
+  double second_argument(Op op, double first) {
+    if (op != Op::Pow) return random_() % 2 == 0 ? argument(op) : first * uniform(-3, 3);
+    const double exponent = logarithm() / std::log(std::abs(first));
+    return first < 0 ? std::round(exponent) : exponent;
   }
 
  private:
@@ -190,12 +215,12 @@ TEST_P(Math, StaysWithinItsBound) {
   for (const Scalar scalar : kFloats) {
     Tape tape(function.op, scalar);
     Sampler sampler(scalar);
-    const bool every_value = is_half(scalar) && function.op != Op::Pow;
+    const bool every_value = is_half(scalar) && !function.takes_two();
     const int samples = dense && !every_value ? 4'000'000 : 65536;
     std::array<double, 3> worst{};  // the error, x and y
     for (int i = 0; i < samples; ++i) {
       const double x = every_value ? decode_float(scalar, i) : round_to(scalar, sampler.argument(function.op));
-      const double y = function.op == Op::Pow ? round_to(scalar, sampler.exponent_for(x)) : 0;
+      const double y = function.takes_two() ? round_to(scalar, sampler.second_argument(function.op, x)) : 0;
       const double got = tape(x, y);
       if (is_out_of_reach(function.op, scalar, x)) {
         ASSERT_LE(std::abs(got), 1) << to_string(scalar) << " " << x;
@@ -216,7 +241,7 @@ TEST_P(Math, HasTheSpecialCasesOfC) {
     Tape tape(function.op, scalar);
     for (const double x : special_values(scalar)) {
       if (is_out_of_reach(function.op, scalar, x)) continue;
-      for (const double y : function.op == Op::Pow ? special_values(scalar) : std::vector{0.0}) {
+      for (const double y : function.takes_two() ? special_values(scalar) : std::vector{0.0}) {
         const long double exact = function.exact(x, y);
         const double rounded = round_to(scalar, exact);
         const bool must_match = !std::isfinite(rounded) || rounded == 0 || std::abs(exact) == 1;
@@ -247,6 +272,31 @@ TEST(MathShape, BoundedFunctionsAreSymmetricAndStayInRange) {
       }
     }
   }
+}
+
+TEST(MathShape, RootsAndLogarithmsOfWholePowersAreExact) {
+  for (const Scalar scalar : {Scalar::F32, Scalar::F64}) {
+    Tape cbrt(Op::Cbrt, scalar);
+    Tape hypot(Op::Hypot, scalar);
+    for (int n = 1; n < 256; ++n) {
+      EXPECT_EQ(cbrt(-n * n * n), -n);
+      EXPECT_EQ(hypot(3 * n, -4 * n), 5 * n);
+    }
+    Tape exp2(Op::Exp2, scalar);
+    Tape log2(Op::Log2, scalar);
+    for (int n = -149; n < 128; ++n) {
+      EXPECT_EQ(exp2(n), std::ldexp(1, n));
+      EXPECT_EQ(log2(std::ldexp(1, n)), n);
+    }
+    Tape log10(Op::Log10, scalar);
+    double power = 1;
+    for (int n = 0; round_to(scalar, power) == power && n <= 22; ++n, power *= 10) EXPECT_EQ(log10(power), n);
+  }
+}
+
+TEST(MathShape, TheTangentNearestToAPoleKeepsItsDigits) {
+  const double x = std::ldexp(6381956970095103.0, 797);
+  EXPECT_LE(ulps_off(Scalar::F64, Tape(Op::Tan, Scalar::F64)(x), std::tan(static_cast<long double>(x))), 2);
 }
 
 TEST(MathShape, PowersThatFitAreExact) {

@@ -58,7 +58,7 @@ TEST(Mistakes, HabitsFromNumPyAreNamed) {
   expect_mistake(in_kernel("@t[i] = a[i]"), Type, "starts with let");
   expect_mistake(in_kernel("o[i] = 1 if a[i] > 0 @else 0"), Syntax, "write select");
   expect_mistake(in_kernel("o[i] = m[i, @k] * a[k]"), Type, "sum(... for k in");
-  expect_mistake(in_kernel("o[i] = @rsqrt(a[i])"), Type, "If not, define it");
+  expect_mistake(in_kernel("o[i] = @softplus(a[i])"), Type, "define it before the kernel");
   expect_mistake(in_kernel("o[i] = 0") + "schedule s @{}", Syntax, "names its kernel");
 }
 
@@ -114,7 +114,7 @@ TEST(Mistakes, ImplicitLoopsMayReadOnlyCellsThatTheyDoNotWrite) {
 TEST(Mistakes, Instances) {
   const std::string copy = "kernel copy(a: f32[N]) -> (o: f32[N]) { o[i] = a[i] }\n";
   expect_mistake(copy + in_kernel("c: o = copy(@m)"), Type, "takes f32 with 1 dimensions");
-  expect_mistake(copy + in_kernel("let s[i] = a[i]; c: o = copy(@s)"), Type, "copy it into a var");
+  expect_mistake(copy + in_kernel("let s[i] = a[i]; c: o = copy(@s)"), Type, "give a range for each dimension");
   expect_mistake(copy + in_kernel("o[i] = 0; @c: o = copy(o)"), Type, "copy one of them into a var");
 }
 
@@ -153,7 +153,7 @@ TEST(Limits, OfTheText) {
   expect_limit(in_kernel("o[i] = " + nested("sum(1 for k in 0..", "1", ")" + repeated(" + 1", 1000), 2)),
                "1500 operations");
   expect_limit(in_kernel("o[i] = min(" + repeated("i, ", 257) + ")"), "more than 256 operands");
-  expect_limit("kernel f(" + numbered("a$: f32, ", 129) + ") {}", "more than 128 arguments");
+  expect_limit("kernel f(" + numbered("a$: f32, ", 4097) + ") {}", "more than 4096 arguments");
   expect_limit("kernel f(" + numbered("inout a$: f32, ", 65) + ") {}", "writes more than 64 arguments");
   expect_limit("kernel f(a: f32[" + repeated("1, ", 33) + "]) {}", "more than 32 dimensions");
   expect_limit(in_kernel("o[i] = " + nested("f32(1 < ", "a[i]", " < 2)", 60)), "chained comparisons");

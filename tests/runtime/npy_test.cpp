@@ -74,7 +74,7 @@ TEST(Npy, SaysWhatIsWrong) {
   const std::vector<std::pair<std::string, std::string>> cases = {
       {"1, 2, 3\n", "not a .npy file"},
       {npy(header("'<f4'", "()"), "", 4), "version 4"},
-      {npy(header("'<c8'", "()"), ""), "'<c8' is not supported"},
+      {npy(header("'<U8'", "()"), ""), "'<U8' is not supported"},
       {npy(header("'|O'", "()"), ""), "astype"},
       {npy(header("[('a', '<f4')]", "()"), ""), "structured"},
       {npy(header("'<'", "()"), ""), "expected a dtype"},

@@ -5,9 +5,7 @@ from cases import Array, Case, parallel_jit, uniform
 
 
 @parallel_jit
-def update(
-    frame: Array, weight: Array, mean: Array, variance: Array, rate: float
-) -> tuple[Array, Array, Array, Array]:
+def update(frame: Array, weight: Array, mean: Array, variance: Array, rate: float) -> tuple[Array, Array, Array, Array]:
     height, width, components = weight.shape
     mask = np.empty((height, width), np.uint8)
     gain, keep, zero = np.float32(rate), np.float32(1 - rate), np.float32(0)

@@ -146,8 +146,9 @@ class Call {
     std::vector<int64_t> strides(array.rank);
     const bool is_empty = values_.at(name + ".empty") != 0;
     int64_t cells = is_empty ? 0 : 1;
+    const int64_t parts = program_.host.buffers.at(name).is_complex ? 2 : 1;
     for (int32_t d = array.rank; d-- > 0; cells *= array.shape[d])
-      strides[d] = std::exchange(values_.at(stride_of(name, d)->name), cells);
+      strides[d] = std::exchange(values_.at(stride_of(name, d)->name), cells * parts) / parts;
     StagedArray& copy = staged.emplace_back(*device_, array, std::move(strides), cells);
     values_[name] = static_cast<int64_t>(copy.buffer.handle);
     copied_.push_back(name);
@@ -163,16 +164,18 @@ class Call {
                       {check->message.c_str(), check->found ? 1 : 0, check->found ? value(check->found) : 0,
                        check->expected ? value(check->expected) : 0}};
       }
+      if (const auto* exit = stmt.as<Break>()) leaving_ = exit->loop;
       if (const auto* allocate = stmt.as<Allocate>()) run(*allocate);
       if (const auto* loop = stmt.as<For>()) loop->binding == Binding::Launch ? launch(loop->width) : run(*loop);
     }
   }
 
   void run(const For& loop) {
-    for (int64_t i = value(loop.lo), end = value(loop.hi); i < end; ++i) {
+    for (int64_t i = value(loop.lo), end = value(loop.hi); i < end && leaving_ != loop.var->name; ++i) {
       values_[loop.var->name] = i;
       run(loop.body);
     }
+    leaving_.clear();
   }
 
   void run(const Allocate& allocate) {
@@ -259,6 +262,7 @@ class Call {
   std::unordered_map<std::string, int64_t> values_;  // of variables, and the handles of buffers
   ExprMap<int64_t> known_;
   int depth_ = 0;
+  std::string leaving_;  // the loop that a Break has ended
 };
 
 }  // namespace

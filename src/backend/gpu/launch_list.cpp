@@ -107,7 +107,7 @@ std::string launch_list(const GpuProgram& program, const std::string& symbol) {
     const size_t i = arguments.size();
     Json::Object described = {{"name", parameter.name}, {"type", std::string(to_string(parameter.scalar))}};
     if (parameter.kind == Parameter::Kind::Array) {
-      const Buffer& array = program.host.buffers.at(parameter.name);
+      const Buffer array = program.host.buffers.at(parameter.name).as_passed();
       for (const Expr& extent : array.extents) shapes[i].push_back(extent->value);
       arrays[i] = {reinterpret_cast<void*>((i + 1) << kAddressBits),
                    kCudaMemory,

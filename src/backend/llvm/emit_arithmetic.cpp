@@ -142,6 +142,8 @@ llvm::Value* Emitter::integer_operation(const Expr& e, const std::vector<Value*>
     case Op::Shl: return b_.CreateShl(a, count());
     case Op::Shr: return has_sign ? b_.CreateAShr(a, count()) : b_.CreateLShr(a, count());
     case Op::Neg: return b_.CreateNeg(a);
+    case Op::PopCount: return b_.CreateUnaryIntrinsic(intrinsic::ctpop, a);
+    case Op::LeadingZeros: return b_.CreateBinaryIntrinsic(intrinsic::ctlz, a, b_.getFalse());
     case Op::Abs: return has_sign ? b_.CreateBinaryIntrinsic(intrinsic::abs, a, b_.getFalse()) : a;
     case Op::Eq: return b_.CreateICmpEQ(a, b);
     case Op::Lt: return has_sign ? b_.CreateICmpSLT(a, b) : b_.CreateICmpULT(a, b);

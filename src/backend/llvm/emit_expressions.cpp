@@ -95,15 +95,56 @@ llvm::Value* Emitter::compute(const Expr& e) {
   }
   if (const Expr mask = e.lanes() == 1 && (e.is(Op::And) || e.is(Op::Or)) ? before_halving(e, e->op) : e; mask != e)
     return e.is(Op::And) ? b_.CreateAndReduce(value(mask)) : b_.CreateOrReduce(value(mask));
+  if (e.is(Op::Select)) return choose(e);
   std::vector<Value*> args;
   for (const Expr& arg : e->args) args.push_back(value(arg));
   switch (e->op) {
     case Op::Broadcast: return b_.CreateVectorSplat(e.lanes(), args[0]);
-    case Op::Select: return b_.CreateSelect(args[0], args[1], args[2]);
     case Op::Bitcast: return b_.CreateBitCast(args[0], type);
     case Op::Cast: return convert(e, args[0]);
     default: return is_float(e[0].scalar()) ? float_operation(e, args) : integer_operation(e, args);
   }
+}
+
+// Whether `arm` would add a long stretch of arithmetic to what is at hand and to `other`.
+bool Emitter::is_worth_a_branch(const Expr& arm, const Expr& other) const {
+  constexpr size_t kLongArm = 128;
+  if (arm->height < other->height + 16) return false;
+  size_t operations = 0;
+  ExprSet seen;
+  visit(other, [&](const Expr& e) { return emitted(e) == nullptr && seen.insert(e).second; });
+  visit(arm, [&](const Expr& e) {
+    const bool is_new = operations < kLongArm && e->op >= Op::Add && emitted(e) == nullptr && !seen.contains(e);
+    operations += is_new ? 1 : 0;
+    return is_new;
+  });
+  return operations == kLongArm;
+}
+
+llvm::Value* Emitter::choose(const Expr& e) {
+  Value* condition = value(e[0]);
+  if (!is_worth_a_branch(e[1], e[2])) {
+    Value* chosen = value(e[1]);
+    return b_.CreateSelect(condition, chosen, value(e[2]));
+  }
+  Value* otherwise = value(e[2]);
+  llvm::BasicBlock* before = b_.GetInsertBlock();
+  llvm::BasicBlock* needed = block("needed");
+  llvm::BasicBlock* after = block("chosen");
+  b_.CreateCondBr(e.lanes() == 1 ? condition : b_.CreateOrReduce(condition), needed, after);
+  b_.SetInsertPoint(needed);
+  const size_t outside = pure_order_.size();
+  auto at_hand = std::pair(current_, words_);
+  Value* mixed = b_.CreateSelect(condition, value(e[1]), otherwise);
+  std::tie(current_, words_) = std::move(at_hand);
+  forget_since(outside);
+  needed = b_.GetInsertBlock();
+  b_.CreateBr(after);
+  b_.SetInsertPoint(after);
+  llvm::PHINode* result = b_.CreatePHI(otherwise->getType(), 2);
+  result->addIncoming(otherwise, before);
+  result->addIncoming(mixed, needed);
+  return result;
 }
 
 size_t Emitter::depth_of(const Expr& e) {

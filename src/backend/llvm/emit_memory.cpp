@@ -165,7 +165,8 @@ void Emitter::allocate_on_heap(const Allocate& first) {
   std::vector<std::pair<const Allocate*, Value*>> offsets;
   std::vector<std::string> names;
   Value* total = b_.getInt64(0);
-  for (const Allocate* each = &first; each == &first || (each != nullptr && each->memory == Memory::Heap);
+  for (const Allocate* each = &first;
+       each == &first || (each != nullptr && each->memory == Memory::Heap && !each->address);
        each = each->body.size() == 1 ? each->body[0].as<Allocate>() : nullptr) {
     offsets.emplace_back(each, total);
     if (names.size() < kMostNamesInMessage) names.push_back(plain_name(each->name));
@@ -184,6 +185,12 @@ void Emitter::allocate_on_heap(const Allocate& first) {
 }
 
 void Emitter::emit(const Allocate& allocate) {
+  if (allocate.address) {
+    names_[allocate.name] = {b_.CreateIntToPtr(value(allocate.address), b_.getPtrTy()), depth_};
+    emit(allocate.body);
+    names_.erase(allocate.name);
+    return;
+  }
   if (allocate.memory == Memory::Heap) return allocate_on_heap(allocate);
   const uint64_t bytes = allocate.elements->value * bytes_of(allocate.scalar);
   auto* slot =

@@ -9,6 +9,7 @@
 #include "backend/llvm/emitter.h"
 #include "backend/llvm/narrow.h"
 #include "backend/llvm/reloads.h"
+#include "ir/exits.h"
 #include "plait/runtime.h"
 
 namespace plait {
@@ -130,7 +131,7 @@ void Emitter::emit(std::span<const Stmt> body) {
       straight_ = {&stmt, std::find_if_not(&stmt, body.data() + body.size(), is_plain)};
       words_.clear();
     }
-    std::visit([this](const auto& node) { emit(node); }, static_cast<const Stmt::variant&>(stmt));
+    std::visit([this](const auto& node) { this->emit(node); }, static_cast<const Stmt::variant&>(stmt));
   }
   straight_ = {};
   forget_since(outside);
@@ -172,7 +173,7 @@ void Emitter::emit(const If& branch) {
 
 void Emitter::emit(const For& loop) {
   Value* lo = value(loop.lo);
-  Value* hi = value(loop.hi);
+  Value* hi = value(without_exit(loop.hi));
   loop.kind == LoopKind::Parallel ? parallel_loop(loop, lo, hi) : serial_loop(loop, lo, hi);
 }
 
@@ -190,8 +191,14 @@ void Emitter::serial_loop(const For& loop, Value* lo, Value* hi) {
   names_.erase(loop.var->name);
   --depth_;
   Value* next = b_.CreateNSWAdd(counter, b_.getInt64(1));
+  Value* goes_on = b_.CreateICmpNE(next, hi);
+  if (loop.hi.is(Op::Trips)) {
+    current_.clear();
+    goes_on =
+        without_exit(loop.hi) == kEndless ? value(going_of(loop.hi)) : b_.CreateAnd(value(going_of(loop.hi)), goes_on);
+  }
   counter->addIncoming(next, b_.GetInsertBlock());
-  b_.CreateCondBr(b_.CreateICmpNE(next, hi), top, after);
+  b_.CreateCondBr(goes_on, top, after);
   b_.SetInsertPoint(after);
 }
 

@@ -88,6 +88,7 @@ class Emitter {
   virtual void emit(const Allocate& allocate);
   virtual void emit(const Store& store);
   void emit(const Assert& check);
+  static void emit(const Break& /*exit*/) { internal_error("a break is left"); }
   void emit(const Prefetch& hint);
   void emit(const Count& count);
   virtual void emit(const DeviceStep& /*step*/) { internal_error("a GPU's step in code for a CPU"); }
@@ -165,6 +166,8 @@ class Emitter {
   // Its value if that is at hand, and null otherwise.
   [[nodiscard]] Value* emitted(const Expr& e) const;
   Value* compute(const Expr& e);
+  [[nodiscard]] bool is_worth_a_branch(const Expr& arm, const Expr& other) const;
+  Value* choose(const Expr& e);
   Value* sum(const Expr& e);
   virtual Value* load(const Expr& e);
   Value* gather(const Expr& e);

@@ -12,6 +12,7 @@
 
 #include <mutex>
 
+#include "backend/llvm/bound_entries.h"
 #include "backend/llvm/compile_module.h"
 #include "backend/llvm/dispatch.h"
 #include "backend/llvm/emitter.h"
@@ -214,26 +215,39 @@ std::string generate_loadable(const Nest& nest, const Target& target, const std:
   return archive_of(objects, symbol + ".o");
 }
 
-std::string generate_standalone(const std::vector<std::pair<Target, Nest>>& versions, const std::string& symbol,
-                                PassTimes& times, CodeFormat format) {
+std::string generate_standalone(const NestsByTarget& versions, const std::string& symbol, PassTimes& times,
+                                CodeFormat format, std::span<const NestsByTarget> halves) {
   Target baseline = versions[0].first;
   const bool dispatches = baseline.cpu.starts_with("x86-64-v");
   if (dispatches) baseline.cpu = "x86-64";
   return compile_module(symbol, baseline, format, times, [&](llvm::Module& module) {
-    std::vector<llvm::Function*> entries;
-    for (const auto& [target, nest] : versions) {
-      const std::string name = dispatches ? symbol + "." + target.cpu : symbol;
-      emit_kernel(module, nest, target, name);
-      emit_all_groups(module, nest, target, name);
-      module.getFunction(name + "_packed")->eraseFromParent();
+    const auto note_processor = [&](const std::string& cpu) {
       for (llvm::Function& function : module) {
-        if (!function.isDeclaration() && !function.hasFnAttribute("target-cpu"))
-          function.addFnAttr("target-cpu", target.cpu);
+        if (!function.isDeclaration() && !function.hasFnAttribute("target-cpu")) function.addFnAttr("target-cpu", cpu);
       }
-      entries.push_back(module.getFunction(name));
-      if (dispatches) entries.back()->setLinkage(llvm::Function::InternalLinkage);
+    };
+    const auto define = [&](const NestsByTarget& nests, const std::string& whole_name) {
+      std::vector<llvm::Function*> entries;
+      for (const auto& [target, nest] : nests) {
+        const std::string name = dispatches ? whole_name + "." + target.cpu : whole_name;
+        emit_kernel(module, nest, target, name);
+        emit_all_groups(module, nest, target, name);
+        module.getFunction(name + "_packed")->eraseFromParent();
+        note_processor(target.cpu);
+        entries.push_back(module.getFunction(name));
+        if (dispatches) entries.back()->setLinkage(llvm::Function::InternalLinkage);
+      }
+      if (dispatches) emit_dispatcher(entries, whole_name);
+      note_processor(baseline.cpu);
+      return module.getFunction(whole_name);
+    };
+    define(versions, symbol);
+    if (!halves.empty()) {
+      const std::array functions = {define(halves[0], symbol + ".first"), define(halves[1], symbol + ".second")};
+      for (llvm::Function* half : functions) half->setLinkage(llvm::Function::InternalLinkage);
+      emit_bound_entries(versions[0].second, functions[0], functions[1], symbol);
+      note_processor(baseline.cpu);
     }
-    if (dispatches) emit_dispatcher(entries, symbol);
     define_spare_blocks(module);
   });
 }

@@ -10,12 +10,17 @@ namespace {
 // clang-format off
 constexpr std::array kOpNames = {
     "const", "", "add", "sub", "mul", "div", "mod", "min", "max", "and", "or", "xor", "shl", "shr", "neg", "abs",
-    "floor", "ceil", "round", "sqrt", "fma", "", "", "", "", "", "", "", "eq", "lt", "le", "and", "or", "select", "not",
-    "cast", "bitcast"};
+    "floor", "ceil", "round", "sqrt", "", "", "fma"};
+constexpr std::array kTestNames = {"eq", "lt", "le", "and", "or", "select", "not", "cast", "bitcast"};
 constexpr std::array kUnencodedNames = {
     "", "load", "store", "branch", "constant", "data", "frame", "select", "move", "malloc", "free", "jump", "return"};
 // clang-format on
-static_assert(kOpNames.size() == static_cast<size_t>(Op::Sum));
+static_assert(kOpNames.size() == static_cast<size_t>(Op::Exp));
+
+const char* name_of_op(Op op) {
+  return op < Op::Eq ? kOpNames.at(static_cast<size_t>(op))
+                     : kTestNames.at(static_cast<size_t>(op) - static_cast<size_t>(Op::Eq));
+}
 
 class Printer {
  public:
@@ -56,7 +61,7 @@ class Printer {
   [[nodiscard]] std::string unencoded(const Instruction& instruction, const std::string& target) const {
     const Opcode code = instruction.code;
     std::string text = instruction.result == kZero ? "" : name(instruction.result) + " = ";
-    text += code == Opcode::Compute ? kOpNames.at(static_cast<size_t>(instruction.op))
+    text += code == Opcode::Compute ? name_of_op(instruction.op)
                                     : kUnencodedNames[static_cast<int>(code) - static_cast<int>(Opcode::Compute)];
     if (code <= Opcode::Store) text += fmt::format(".{}", plait::to_string(instruction.scalar));
     if (code == Opcode::Select) text += fmt::format(".{}", mnemonic(instruction.test));

@@ -46,9 +46,10 @@ class LoopStepper {
     const Value next = define(operation(Op::Add, pointer, step(address)), &last);
     function_.blocks[header_].phis.push_back({pointer, {at(address, counter_.args[0]), next}});
     const int64_t bytes = known(step(address)).value_or(0);
-    if (!ends_by_pointer_ && bytes != 0 && fits_in(bytes, kBitsOfSafeStep)) {
+    // The test is Not(Eq(the next counter, its end)), unless the loop may stop early.
+    const bool only_counts = definitions_[last.code.back().args[0]].op == Op::Not;
+    if (only_counts && !ends_by_pointer_ && bytes != 0 && fits_in(bytes, kBitsOfSafeStep)) {
       ends_by_pointer_ = true;
-      // The test is Not(Eq(the next counter, its end)).
       const Value end = definitions_[definitions_[last.code.back().args[0]].args[0]].args[1];
       const Value arrived = define(operation(Op::Eq, next, at(address, end)), &last);
       const Value goes_on = define(operation(Op::Not, arrived, kZero), &last);

@@ -6,6 +6,7 @@
 
 #include "backend/riscv/builder.h"
 #include "backend/riscv/steps.h"
+#include "ir/exits.h"
 #include "ir/index.h"
 #include "plait/runtime.h"
 
@@ -76,8 +77,8 @@ class SsaBuilder : Builder {
       }
       const Buffer& buffer = nest_.buffers.at(parameter.name);
       array(parameter.name).descriptor = argument(arguments.size(), Scalar::I64);
-      arguments.push_back(
-          {buffer.is_mutable() ? Argument::Kind::WrittenArray : Argument::Kind::Array, buffer.scalar, buffer.rank()});
+      arguments.push_back({buffer.is_mutable() ? Argument::Kind::WrittenArray : Argument::Kind::Array,
+                           buffer.as_passed().scalar, buffer.as_passed().rank()});
     }
     arguments.push_back({Argument::Kind::Error});
     function_.objects.push_back({.bytes = 8 * std::ssize(arguments)});
@@ -244,7 +245,7 @@ class SsaBuilder : Builder {
   // The test comes last, so a loop that may be empty needs another before it.
   void emit(const For& stmt) {
     const Value lo = value(stmt.lo);
-    const Value hi = value(stmt.hi);
+    const Value hi = value(without_exit(stmt.hi));
     const std::vector<Value> skipped_cells = cells_;
     const bool may_be_empty = constant_difference(stmt.hi, stmt.lo).value_or(0) <= 0;
     const int guard = may_be_empty ? branch(compute(Op::Lt, lo, hi)) : current();
@@ -266,7 +267,9 @@ class SsaBuilder : Builder {
     *name = hidden;
 
     const Value next = compute(Op::Add, counter, number(1));
-    const int last = branch(differ(next, hi));
+    in_statement_.clear();
+    const int last =
+        branch(stmt.hi.is(Op::Trips) ? compute(Op::And, value(going_of(stmt.hi)), differ(next, hi)) : differ(next, hi));
     function_.link(last, header);
     std::vector<Phi>& phis = function_.blocks[header].phis;
     phis[0].args.push_back(next);
@@ -354,6 +357,7 @@ class SsaBuilder : Builder {
     start_successor("passed", test, is_cold);
   }
 
+  static void emit(const Break& /*exit*/) { internal_error("a break is left"); }
   static void emit(const Prefetch& /*hint*/) { internal_error("a prefetch is left"); }
   static void emit(const Invoke& /*invoke*/) { internal_error("a group that is not written out"); }
   static void emit(const DeviceStep& /*step*/) { internal_error("a GPU's step in code for a CPU"); }

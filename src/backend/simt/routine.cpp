@@ -1,5 +1,6 @@
 #include "backend/simt/routine.h"
 
+#include "ir/exits.h"
 #include "ir/index.h"
 
 namespace plait::simt {
@@ -100,10 +101,10 @@ class Translator {
 
   void translate(const For& loop) {
     const Expr end = variable(loop.var->name + ".end");
-    assign(end->name, loop.hi);
+    assign(end->name, without_exit(loop.hi));
     assign(loop.var->name, loop.lo);
     const size_t top = emit({Kind::Enter}) + 1;
-    const size_t test = keep(lt(loop.var, end));
+    const size_t test = keep(both(lt(loop.var, end), going_of(loop.hi)));
     translate(loop.body);
     assign(loop.var->name, loop.var + 1);
     emit({.kind = Kind::Jump, .jump = top});

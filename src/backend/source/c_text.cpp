@@ -9,6 +9,7 @@
 
 #include "backend/source/source_backend.h"
 #include "ir/print.h"
+#include "lower/halves.h"
 
 namespace plait {
 namespace {
@@ -38,7 +39,7 @@ std::string describe(const Parameter& parameter, const Signature& signature, con
     const Expr& value = std::ranges::find(signature.sizes, parameter.name, &Size::name)->value;
     return value.is(Op::Const) ? "size, which must be " + to_string(value) : "size";
   }
-  const Buffer& array = buffers.at(parameter.name);
+  const Buffer array = buffers.at(parameter.name).as_passed();
   std::vector<std::string> extents;
   for (const Expr& extent : array.extents) extents.push_back(to_string(extent));
   return fmt::format("{}[{}], {}", to_string(array.scalar), fmt::join(extents, ", "),
@@ -47,7 +48,70 @@ std::string describe(const Parameter& parameter, const Signature& signature, con
                                                         : "read and written");
 }
 
+// Those of prepare, run and release. `name_of` gives a parameter's name in them.
+std::array<std::string, 3> bound_prototypes(const Signature& signature, const std::string& symbol,
+                                            const std::function<std::string(const std::string&)>& name_of) {
+  std::array<std::string, 2> sides;
+  for (const Parameter& parameter : signature.parameters) {
+    const bool is_array = parameter.kind == Parameter::Kind::Array;
+    sides[parameter.is_const ? 0 : 1] +=
+        fmt::format("{} {}, ", is_array ? "const plait_array*" : c_type(parameter.scalar), name_of(parameter.name));
+  }
+  const std::string state = name_of("#state");
+  const std::string error = name_of("#error");
+  return {fmt::format("int {}_prepare({}void** {}, plait_error* {})", symbol, sides[0], state, error),
+          fmt::format("int {}_run(const void* {}, {}plait_error* {})", symbol, state, sides[1], error),
+          fmt::format("void {}_release(void* {})", symbol, state)};
+}
+
 }  // namespace
+
+std::string bound_entries_in_c(const Nest& nest, const std::string& symbol) {
+  std::map<std::string, std::string> names = {{"#state", "state"}, {"#error", "error"}};
+  const auto slots = kept_slots(nest.signature, nest.buffers);
+  std::string first;
+  std::string second;
+  for (const Parameter& parameter : nest.signature.parameters) {
+    const std::string name = names[parameter.name] = fmt::format("a{}", names.size());
+    const bool is_array = parameter.kind == Parameter::Kind::Array;
+    first += parameter.is_const ? name + ", " : "";
+    second += !parameter.is_const
+                  ? name + ", "
+                  : fmt::format("{}(const {}*)((const char*)state + {}), ", is_array ? "" : "*",
+                                is_array ? "plait_array" : c_type(parameter.scalar), slots.at(parameter.name));
+  }
+  const auto heads = bound_prototypes(nest.signature, symbol, [&](const std::string& name) { return names.at(name); });
+  return fmt::format(R"(
+static int plait_refuse(plait_error* error, int status, const char* message) {{
+  if (error) *error = (plait_error){{message, 0, 0, 0}};
+  return status;
+}}
+
+{0} {{
+  int64_t bytes = 0;
+  const plait_array size = {{&bytes, PLAIT_CPU, 0, 0, PLAIT_INT, 64, 1, 0, 0, 0}};
+  if (!state) return plait_refuse(error, PLAIT_BAD_INPUT, "state is a null pointer");
+  *state = 0;
+  int status = plait_first_half({3}0, &size, error);
+  if (status != PLAIT_OK) return status;
+  extern void* aligned_alloc(__SIZE_TYPE__, __SIZE_TYPE__);
+  void* block = aligned_alloc({5}, (uint64_t)bytes);
+  if (!block) return plait_refuse(error, PLAIT_OUT_OF_MEMORY, "there is not enough memory for the bound arguments");
+  __builtin_memset(block, 0, (uint64_t)bytes);
+  status = plait_first_half({3}(int64_t)(uintptr_t)block, &size, error);
+  if (status == PLAIT_OK) *state = block; else __builtin_free(block);
+  return status;
+}}
+
+{1} {{
+  if (!state) return plait_refuse(error, PLAIT_BAD_INPUT, "state is a null pointer");
+  return plait_second_half({4}(int64_t)(uintptr_t)state, error);
+}}
+
+{2} {{ __builtin_free(state); }}
+)",
+                     heads[0], heads[1], heads[2], first, second, kKeptAlignment);
+}
 
 bool is_reserved_in_c(std::string_view name) {
   static constexpr std::array kStarts = {"_", "plait_", "PLAIT_", "GOMP_", "omp_"};
@@ -109,6 +173,18 @@ std::string generate_header(const Signature& signature, const Buffers& buffers, 
     names.push_back(fmt::format("/* {} */", parameter.name));
   }
   names.emplace_back("/* error */");
+  std::string declarations = c_prototype(signature, symbol, names) + ";";
+  if (has_const_arguments(signature)) {
+    const auto heads = bound_prototypes(signature, symbol, [](const std::string& name) {
+      return fmt::format("/* {} */", name.substr(name[0] == '#' ? 1 : 0));
+    });
+    declarations +=
+        "\n\n/* prepare copies the const arguments, and does the work that depends only on them. Any number of threads "
+        "may then\n"
+        " * run its state, until it is released. */";
+    for (const std::string& head : heads)
+      declarations += fmt::format("\n#ifdef __cplusplus\nextern \"C\"\n#endif\n{};", head);
+  }
   return fmt::format(R"(/* The kernel {0}, generated by Plait {1}. */
 #ifndef PLAIT_GENERATED_{2}
 #define PLAIT_GENERATED_{2}
@@ -121,12 +197,11 @@ std::string generate_header(const Signature& signature, const Buffers& buffers, 
 #ifdef __cplusplus
 extern "C"
 #endif
-{5};
+{5}
 
 #endif
 )",
-                     signature.name, PLAIT_VERSION, symbol, runtime_header(), arguments,
-                     c_prototype(signature, symbol, names));
+                     signature.name, PLAIT_VERSION, symbol, runtime_header(), arguments, declarations);
 }
 
 std::string packed_entry_in_c(const Signature& signature, const std::string& symbol) {

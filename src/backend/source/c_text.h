@@ -5,7 +5,7 @@
 #include <string_view>
 #include <vector>
 
-#include "ir/algorithm.h"
+#include "ir/nest.h"
 
 namespace plait {
 
@@ -19,5 +19,7 @@ std::string c_string(std::string_view text);
 std::string c_prototype(const Signature& signature, const std::string& symbol, const std::vector<std::string>& names);
 // The text of plait/runtime.h.
 std::string_view runtime_header();
+// The functions of a kernel's bound form, around plait_first_half and plait_second_half.
+std::string bound_entries_in_c(const Nest& nest, const std::string& symbol);
 
 }  // namespace plait

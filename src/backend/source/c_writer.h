@@ -17,7 +17,8 @@ class CWriter {
   virtual ~CWriter() = default;
   CWriter(const CWriter&) = delete;
   CWriter& operator=(const CWriter&) = delete;
-  std::string file(const std::string& symbol);
+  std::string file(const std::string& symbol, std::span<const Nest> halves);
+  std::string function(const std::string& symbol);
 
  protected:
   struct Scope {
@@ -38,6 +39,7 @@ class CWriter {
   virtual void write(const Allocate& allocate);
   void write(const Store& store);
   void write(const Assert& check);
+  void write(const Break& /*exit*/) { line("break;"); }
   void write(const Prefetch& hint);
   static void write(const Count& count);
   virtual void write(const DeviceStep& /*step*/) { internal_error("a GPU's step in code for a CPU"); }

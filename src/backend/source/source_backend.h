@@ -13,8 +13,9 @@ namespace plait {
 
 inline bool is_c(const Target& target) { return target.name == "c"; }
 
-// A C file that needs no other, and defines `symbol` with the kernel ABI.
-std::string generate_c(const Nest& nest, const std::string& symbol);
+// A C file that needs no other, and defines `symbol` with the kernel ABI. Given the two halves of its bound form, it
+// also defines `symbol`_prepare, _run and _release.
+std::string generate_c(const Nest& nest, const std::string& symbol, std::span<const Nest> halves = {});
 // To follow that: `symbol`_packed, as the LLVM back end defines it.
 std::string packed_entry_in_c(const Signature& signature, const std::string& symbol);
 // A header for C and C++ that needs no other, and declares `symbol`.

@@ -202,7 +202,7 @@ bool is_one_nest(const Allocate& allocate) {
 
 // The host runs the loops around blocks, and allocates what passes from one launch to the next.
 bool belongs_to_host(const Stmt& stmt) {
-  if (stmt.as<Let>() != nullptr) return true;
+  if (stmt.as<Let>() != nullptr || stmt.as<Break>() != nullptr) return true;
   if (is_bound(stmt) || !holds(stmt, is_bound)) return false;
   const auto* allocate = stmt.as<Allocate>();
   if (allocate == nullptr) return spans(stmt, kBlockAxes);

@@ -1,0 +1,48 @@
+// A kernel with bound arguments, as the work that depends only on those and the work that is left for each call.
+//
+// Both halves take one more argument, the address of a block of memory that passes from the one to the other. The first
+// half takes only the const arguments before it, and after it an i64 array in which it says how many bytes the block
+// needs. It does no more if the address is zero. The block starts with a slot for each const argument, which
+// Half::Keep fills with the value or with the plait_array of a copy.
+#pragma once
+
+#include <map>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "ir/nest.h"
+#include "lower/lower.h"
+
+namespace plait {
+
+constexpr int64_t kKeptAlignment = 64;
+
+bool has_const_arguments(const Signature& signature);
+// Where each of those has its slot, in bytes.
+std::map<std::string, int64_t> kept_slots(const Signature& signature, const Buffers& buffers);
+// The sizes that they show, each with the first of them that does.
+std::vector<Size> const_sizes(const Signature& signature, const Buffers& buffers);
+
+class Halves {
+ public:
+  Halves(const Nest& general_variant, Half half);
+
+  // Leaves the wanted half of a flat nest. Returns the condition on const sizes under which a call may need it.
+  Expr cut(Nest& nest);
+  // Gives the lowered variants the wanted half's signature. `lowered` finishes a nest that has no lanes.
+  void finish(Nest& nest, const std::function<Body(Body, const Buffers&)>& lowered);
+
+ private:
+  Expr reserve(const Expr& elements, Scalar scalar);
+  Body copy_of(const Parameter& parameter, Buffers& buffers);
+
+  Half half_;
+  Signature signature_;          // of the first half
+  Buffers arguments_;            // likewise
+  std::set<std::string> known_;  // the arrays, scalars, sizes and strides that the first half has
+  std::map<std::string, int64_t> slots_;
+  Expr bytes_;
+};
+
+}  // namespace plait
