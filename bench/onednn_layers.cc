@@ -119,3 +119,27 @@ extern "C" void run(const void* plan, int calls) {
   }
   stream.wait();
 }
+
+// The weights are put in oneDNN's own layout here, and not by the plan.
+extern "C" void* plan_prepared_dense(float* x, float* w, float* bias, float* y, int m, int n, int k, int inner_product) {
+  const auto plan = [&](const auto& description, const dnnl::primitive& layer, memory given, const memory& offsets) {
+    memory packed(description.weights_desc(), cpu());
+    dnnl::stream stream(cpu());
+    dnnl::reorder(given, packed).execute(stream, given, packed);
+    stream.wait();
+    return new Plan{{layer,
+                     {{DNNL_ARG_SRC, view(x, {m, k}, Tag::ab)},
+                      {DNNL_ARG_WEIGHTS, packed},
+                      {DNNL_ARG_BIAS, offsets},
+                      {DNNL_ARG_DST, view(y, {m, n}, Tag::ab)}}}};
+  };
+  if (inner_product != 0) {
+    const dnnl::inner_product_forward::primitive_desc layer(cpu(), kInference, layout({m, k}, Tag::ab),
+                                                            layout({n, k}, Tag::any), layout({n}, Tag::x),
+                                                            layout({m, n}, Tag::ab));
+    return plan(layer, dnnl::inner_product_forward(layer), view(w, {n, k}, Tag::ba), view(bias, {n}, Tag::x));
+  }
+  const dnnl::matmul::primitive_desc product(cpu(), layout({m, k}, Tag::ab), layout({k, n}, Tag::any),
+                                             layout({1, n}, Tag::ab), layout({m, n}, Tag::ab));
+  return plan(product, dnnl::matmul(product), view(w, {k, n}, Tag::ab), view(bias, {1, n}, Tag::ab));
+}

@@ -47,3 +47,9 @@ def softmax(x: Array, y: Array) -> dict[str, Runner]:
 
 def layer_norm(x: Array, gain: Array, bias: Array, y: Array) -> dict[str, Runner]:
     return {"oneDNN": _runner("layer_norm", (x, gain, bias, y), *x.shape)}
+
+
+def prepared_dense(x: Array, w: Array, bias: Array, y: Array) -> dict[str, Runner]:
+    """The weights are reordered now, and not in the timed calls."""
+    names = ("matmul", "inner product")
+    return {name: _runner("prepared_dense", (x, w, bias, y), *y.shape, len(w), i) for i, name in enumerate(names)}

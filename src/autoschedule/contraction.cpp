@@ -31,6 +31,8 @@ Contraction::Contraction(Draft& draft, const Sketch& sketch, ContractionShape sh
       outer_(std::move(outer)),
       product_(narrow_product(sketch.value, sketch.statement->target(), target_)),
       conversions_(conversions_in(sketch.value, draft.problem.algorithm.signature)),
+      is_packed_ahead_(std::ranges::all_of(shape_.panels,
+                                           [&](const Expr& read) { return is_packed_ahead(sketch, shape_, read); })),
       group_(group_of_products()),
       vector_(target_.vector_bytes / (is_half(sketch.value.scalar()) ? 4 : bytes_of(sketch.value.scalar()))),
       threads_(may_thread ? static_cast<double>(target_.threads) : 1) {
@@ -51,11 +53,15 @@ void Contraction::write(bool with_copies) {
   const std::string row_tile = split(rows_.name, "o", tile_rows_);
   Names order = names_of(shape_.batches);
   order.push_back(block);
-  if (block_steps_ > 0) order.push_back(split(first_step, "o", block_steps_));
+  // Panels that are packed already are read from start to end.
+  const bool reads_straight = is_packed_ahead_ && streams_ && !outer_;
+  const std::string step_block = block_steps_ > 0 ? split(first_step, "o", block_steps_) : "";
+  if (block_steps_ > 0 && !reads_straight) order.push_back(step_block);
   const std::string packing_level = order.back();
   const size_t outside_tiles = order.size();
   const std::string lane_tile = tile_;
   if (streams_) order.push_back(tile_);
+  if (block_steps_ > 0 && reads_straight) order.push_back(step_block);
   for (const std::string& name : names_of(shape_.more_rows)) order.push_back(name);
   order.push_back(row_tile);
   if (!streams_) order.push_back(tile_);
@@ -89,15 +95,15 @@ void Contraction::write(bool with_copies) {
   const std::string& result = sketch_.statement->buffer;
   if (with_copies && block_steps_ > 0 && !streams_ && !sketch_.is_let && !is_turned() && plain_name(result) == result)
     draft_.add(stage, "prefetch", {result, row_tile, 1});
-  for (const Expr& panel : with_copies ? shape_.panels : Exprs()) prefetch_stream(panel, lane_tile);
-  draft_.add(stage, "vectorize", {lanes_.name});
-  draft_.add(stage, "unroll", {rows_.name});
   const int64_t copies = last_step_.trips >= 16.0 * group_ && !sketch_.value.is(Op::Tree)
                              ? (group_ > 1               ? 2
                                 : is_skinny_ && streams_ ? 8
                                                          : 4)
                              : 1;
   const int64_t unrolled = draft_.choose(stage + ".unroll", {copies, 1, 2, 4, 8});
+  for (const Expr& panel : with_copies ? shape_.panels : Exprs()) prefetch_stream(panel, lane_tile, unrolled);
+  draft_.add(stage, "vectorize", {lanes_.name});
+  draft_.add(stage, "unroll", {rows_.name});
   if (unrolled > 1) draft_.add(stage, "unroll", {last_step_.name, unrolled});
   if (unrolled == 1 && has_window()) draft_.add(stage, "unroll", {last_step_.name});
   if (!parallel.empty()) draft_.add(stage, "parallel", {parallel});
@@ -140,7 +146,7 @@ void Contraction::put_lanes_last(const std::string& buffer, Names dimensions) {
 }
 
 bool Contraction::has_epilogue() const {
-  if (!sketch_.is_let || outer_ || !is_wanted(draft_, {})) return false;
+  if (!sketch_.is_let || sketch_.is_known_ahead() || outer_ || !is_wanted(draft_, {})) return false;
   const std::vector<Sketch*> readers = draft_.readers_of(sketch_);
   if (readers.size() != 1) return false;
   const Sketch& reader = *readers[0];
@@ -188,7 +194,7 @@ std::string Contraction::loop_for_threads(const Names& order, size_t outside_til
 // to do it, and no line passes between cores. Returns the iterations of `parallel` in one thread's part, or 0.
 int64_t Contraction::part_with_own_panels(const std::string& parallel, const std::string& row_tile) {
   const auto more = std::ranges::find(shape_.more_rows, parallel, [&](size_t i) { return sketch_.loops[i].name; });
-  if (!packs_ || (parallel != row_tile && more == shape_.more_rows.end()) ||
+  if (!packs_ || is_packed_ahead_ || (parallel != row_tile && more == shape_.more_rows.end()) ||
       !std::ranges::all_of(sketch_.loops, &LoopSketch::is_constant))
     return 0;
   const double trips =
@@ -211,12 +217,14 @@ bool schedule_contraction(Draft& draft, Sketch& sketch) {
   for (size_t from = draft.shared_depth(sketch); from < sketch.loops.size(); ++from) {
     const auto shapes = contraction_shapes(sketch, from, draft.target);
     if (shapes.empty()) return false;
-    const int64_t usual = as_row_sums(draft, sketch, from) ? 0 : 1;
-    // The cost sees neither dot instructions nor the conversions that lowering moves into copies.
+    const bool is_packed = std::ranges::all_of(
+        shapes[0].panels, [&](const Expr& read) { return is_packed_ahead(sketch, shapes[0], read); });
+    const int64_t usual = !is_packed && as_row_sums(draft, sketch, from) ? 0 : 1;
+    // The cost sees neither dot instructions, nor the conversions that lowering moves into copies, nor free copies.
     const bool is_converted = std::ranges::any_of(conversions_in(sketch.value, draft.problem.algorithm.signature),
                                                   [](const auto& entry) { return entry.first != entry.second; }) ||
                               narrow_product(sketch.value, sketch.statement->target(), draft.target);
-    const double gain = usual == 0 ? kLargeGain : is_converted ? 0 : kGainOverATile;
+    const double gain = usual == 0 ? kLargeGain : is_converted || is_packed ? 0 : kGainOverATile;
     if (draft.choose(sketch.name + ".product", {usual, 1 - usual}, gain) == 0) return false;
     const bool is_second = shapes.size() > 1 && draft.choose(sketch.name + ".other_lanes", {0, 1}, kLargeGain) != 0;
     // A vector multiply-add in a tile takes about as long as this many scalar steps elsewhere.

@@ -43,7 +43,7 @@ class Contraction {
   [[nodiscard]] bool is_only_read(const Expr& read) const;
   [[nodiscard]] bool serves_every_iteration(const Expr& panel) const;
   void pack(const Expr& panel, const std::string& level);
-  void prefetch_stream(const Expr& panel, const std::string& level);
+  void prefetch_stream(const Expr& panel, const std::string& level, int64_t copies);
   void prepare_rows(const Expr& read, const std::string& level);
   void pack_rows(const Expr& read, const std::string& level);
   // Returns the copy's outermost loop.
@@ -60,6 +60,7 @@ class Contraction {
   std::optional<Place> outer_;
   std::optional<NarrowProduct> product_;
   ExprMap<Expr> conversions_;
+  bool is_packed_ahead_;  // binding the kernel packs its panels
   int group_;  // the steps that one dot instruction takes
   int64_t vector_;
   double threads_;
@@ -71,6 +72,7 @@ class Contraction {
   bool is_skinny_ = false;
   bool streams_ = false;  // the rows run inside the tiles of lanes
   bool threads_take_blocks_ = false;
+  std::string streamed_;  // a packed copy that comes from beyond L2
   std::string tile_;  // the innermost loop outside a tile
 };
 

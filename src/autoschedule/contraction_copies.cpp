@@ -9,6 +9,7 @@ namespace plait {
 namespace {
 
 constexpr int64_t kLargestSquare = 8;
+constexpr int64_t kStepsAhead = 64;
 
 }  // namespace
 
@@ -45,10 +46,11 @@ void Contraction::pack(const Expr& panel, const std::string& level) {
   // In a product of an array with itself, only the reads that move with the lanes go to the copy.
   if (!is_only_read(panel)) arguments.emplace_back(lanes_.name);
   draft_.add(sketch_.name, "cache_read", arguments);
-  if (outer_)
-    outer_->loop.empty() ? draft_.add(copy, "compute_root")
-                         : draft_.add(copy, "compute_at", {outer_->stage, outer_->loop});
-  if (!outer_ && serves_every_iteration(panel)) draft_.add(copy, "compute_root");
+  const bool is_at_root = is_packed_ahead_ || (outer_ ? outer_->loop.empty() : serves_every_iteration(panel));
+  if (is_at_root) draft_.add(copy, "compute_root");
+  if (outer_ && !is_at_root) draft_.add(copy, "compute_at", {outer_->stage, outer_->loop});
+  const double total_bytes = draft_.problem.arrays.strides.at(source.name).back() * copied_bytes(panel);
+  if (is_packed_ahead_ && streams_ && total_bytes > static_cast<double>(target_.l2_bytes) * threads_) streamed_ = copy;
   draft_.add(copy, "split_storage", {lanes, "panel", "lane", width});
   const std::string grouped =
       group_ > 1 ? draft_.copy_dimension(panel, last_step_.var, shape_.around).value_or("") : "";
@@ -64,14 +66,15 @@ void Contraction::pack(const Expr& panel, const std::string& level) {
   draft_.add(copy, "reorder_storage", layout);
   if (is_skinny_ && !others.empty()) draft_.add(copy, "prefetch", {source.name, others.back(), 8});
   const std::string outermost = order_packing(source, copy, lanes, others, last, grouped);
-  const bool is_at_root = outer_ ? outer_->loop.empty() : serves_every_iteration(panel);
   if (shares_panels() ||
       (is_at_root && draft_.is_worth_threads(draft_.problem.arrays.strides.at(source.name).back() * 4)))
     draft_.add(copy, "parallel", {outermost});
 }
 
 // A panel that is read where it lies, in more rows at once than the processor follows by itself.
-void Contraction::prefetch_stream(const Expr& panel, const std::string& level) {
+void Contraction::prefetch_stream(const Expr& panel, const std::string& level, int64_t copies) {
+  if (!streamed_.empty() && draft_.choose(sketch_.name + ".prefetch_panels", {1, 0}) != 0)
+    draft_.add(sketch_.name, "prefetch", {std::exchange(streamed_, ""), last_step_.name, kStepsAhead / copies});
   if (!is_skinny_ || packs_ || !streams_ || block_steps_ <= 8 ||
       !draft_.copy_dimension(panel, lanes_.var, shape_.around))
     return;

@@ -30,7 +30,10 @@ std::optional<ContractionShape> shape_along(const Sketch& sketch, size_t from, s
     if (i != shape.lanes) (!loop.is_pure ? shape.steps : moves_a_panel ? shape.batches : shape.more_rows).push_back(i);
   }
   const auto is_long = [&](size_t i) { return sketch.loops[i].trips > 1; };
-  const auto rows = std::find_if(shape.more_rows.rbegin(), shape.more_rows.rend(), is_long);
+  auto rows = std::find_if(shape.more_rows.rbegin(), shape.more_rows.rend(), is_long);
+  // Even one row gains from panels that cost nothing to pack.
+  const auto is_free = [&](const Expr& read) { return is_packed_ahead(sketch, shape, read); };
+  if (rows == shape.more_rows.rend() && std::ranges::all_of(shape.panels, is_free)) rows = shape.more_rows.rbegin();
   const auto jumps = [&](const Expr& read) {
     return dimension_along(read, lanes->var, shape.around) && stride_along(read, lanes->var) == Stride::Long;
   };
@@ -54,7 +57,7 @@ double slowness(const Sketch& sketch, const ContractionShape& shape, const Targe
     const Stride stride = stride_along(panel, lanes.var);
     if (!dimension_along(panel, lanes.var, shape.around)) {
       time *= stride == Stride::Unit ? 1.2 : stride == Stride::Short ? 1.6 : 8;
-    } else if (stride != Stride::Unit) {
+    } else if (stride != Stride::Unit && !is_packed_ahead(sketch, shape, panel)) {
       // Weights that the loops around the product do not change are packed once.
       const bool is_kept = sketch.inputs.contains(panel->name) && !mentions_any(panel, shape.around);
       const double repeats = is_kept ? sketch.points() / sketch.points(shape.around.size()) : 1;
@@ -71,6 +74,11 @@ double trips_of(const Sketch& sketch, std::span<const size_t> loops) {
   double product = 1;
   for (const size_t i : loops) product *= sketch.loops[i].trips;
   return product;
+}
+
+bool is_packed_ahead(const Sketch& sketch, const ContractionShape& shape, const Expr& panel) {
+  return sketch.ahead.contains(panel->name) && !sketch.is_known_ahead() && !mentions_any(panel, shape.around) &&
+         dimension_along(panel, sketch.loops[shape.lanes].var, shape.around);
 }
 
 std::vector<ContractionShape> contraction_shapes(const Sketch& sketch, size_t from, const Target& target) {

@@ -130,11 +130,14 @@ void Contraction::choose_blocks() {
   // the arithmetic idle meanwhile, so it is kept for those that it converts or groups.
   const bool is_plain = group_ == 1 && lanes_.trips * bytes >= kShortestStream &&
                         std::ranges::none_of(shape_.panels, [&](const Expr& read) { return is_converted(read); });
-  const bool is_skinny = !outer_ && all_rows <= (is_plain ? 6 : 4) * kFewRows && is_dense &&
+  const bool has_few_rows = all_rows <= (is_plain || is_packed_ahead_ ? 6 : 4) * kFewRows;
+  const bool is_skinny = !outer_ && !is_packed_ahead_ && has_few_rows && is_dense &&
                          panel_bytes > static_cast<double>(target_.l2_bytes);
-  const bool should_pack = !is_dense || (is_reused && !(is_skinny && is_plain));
+  const bool should_pack = is_packed_ahead_ || !is_dense || (is_reused && !(is_skinny && is_plain));
   packs_ = draft_.choose(sketch_.name + ".pack", {should_pack ? 1 : 0, 0, 1}) != 0;
-  streams_ = draft_.choose(sketch_.name + ".stream", {outer_ || (is_skinny && !packs_) ? 1 : 0, 0, 1}) != 0;
+  is_packed_ahead_ = is_packed_ahead_ && packs_;
+  const bool should_stream = outer_ || (is_skinny && !packs_) || (is_packed_ahead_ && has_few_rows);
+  streams_ = draft_.choose(sketch_.name + ".stream", {should_stream ? 1 : 0, 0, 1}) != 0;
   is_skinny_ = is_skinny;
   const auto tile = static_cast<double>(tile_vectors_ * vector_);
   // Rows that only a tile or two reads need not stay in L1, and a deeper block loads and stores its cells less often.
@@ -144,9 +147,15 @@ void Contraction::choose_blocks() {
   // Each step of a block is one more stream from memory, and each block loads and stores the tile again.
   const bool waits_for_memory = all_rows <= 2 * kFewRows && 4 * panel_bytes > static_cast<double>(target_.l3_bytes);
   const double streamed = all_rows < kFewRows || !is_plain ? 8 : waits_for_memory ? 16 : 32;
-  const auto most_steps = static_cast<double>(draft_.choose(
-      sketch_.name + ".depth",
-      {static_cast<int64_t>(is_skinny ? (packs_ ? deep / 2 : streamed) : deep), 64, 128, 256, 512, 1024}));
+  // Short blocks spread the waits for a panel from memory among all tiles of rows.
+  const bool takes_short_blocks = is_packed_ahead_ && streams_ && !outer_ && all_rows > static_cast<double>(tile_rows_) &&
+                                  panel_bytes > static_cast<double>(target_.l2_bytes) * threads_;
+  const double usual_steps = takes_short_blocks                         ? 96
+                             : is_packed_ahead_ && streams_ && !outer_ ? first.trips * inner_steps * 4
+                             : is_skinny                                ? (packs_ ? deep / 2 : streamed)
+                                                                        : deep;
+  const auto most_steps = static_cast<double>(
+      draft_.choose(sketch_.name + ".depth", {static_cast<int64_t>(usual_steps), 64, 128, 256, 512, 1024}));
   const double longest_inside = inner_steps > 1 ? inner_steps / last_step_.trips * longest(last_step_) : 1;
   // A tree_sum's partial sums last only as long as its tile.
   const bool fits =
@@ -162,9 +171,9 @@ void Contraction::choose_blocks() {
       !has_batches &&
       (std::ceil(lanes_.trips / tile) >= 4 * threads_ || std::fmod(std::ceil(lanes_.trips / tile), threads_) == 0) &&
       (lanes_.trips * 8 >= all_rows || lanes_.trips >= room * threads_);
-  if (is_small && !lanes_.is_constant) threads_take_blocks_ = false;
+  if (is_small && !lanes_.is_constant && !is_packed_ahead_) threads_take_blocks_ = false;
   // Sharing out rows instead makes each thread pack every panel, which may still be the lesser loss.
-  if (threads_take_blocks_ && packs_ && lanes_.is_constant && rows_.is_constant) {
+  if (threads_take_blocks_ && packs_ && !(is_packed_ahead_ && has_few_rows) && lanes_.is_constant && rows_.is_constant) {
     const auto block = static_cast<double>(block_size(lanes_.trips, tile, room, threads_));
     threads_take_blocks_ =
         unevenness(rounded_up(lanes_.trips, tile), block, threads_) <= kRowsOfAPacking * (threads_ - 1) / all_rows;

@@ -192,6 +192,10 @@ Problem::Problem(std::shared_ptr<const Algorithm> subject, const Target& target,
       typical(std::move(sizes)),
       proofs_left(kProofsOfASmallKernel * 8 / std::max(static_cast<int>(algorithm.statements.size()), 8)) {
   auto loops = measured_loops(*this);
+  std::set<std::string> ahead;
+  for (const auto& [name, buffer] : algorithm.buffers) {
+    if (buffer.is_known_ahead) ahead.insert(name);
+  }
   for (const Statement& statement : algorithm.statements) {
     if (statement.is_start || !loops.contains(statement.order)) continue;
     Sketch& sketch = sketches.emplace_back(
@@ -202,6 +206,7 @@ Problem::Problem(std::shared_ptr<const Algorithm> subject, const Target& target,
     sketch.set_value(statement.value);
     std::ranges::copy_if(sketch.sources, std::inserter(sketch.inputs, sketch.inputs.end()),
                          [&](const std::string& name) { return algorithm.buffers.at(name).kind == BufferKind::Input; });
+    sketch.ahead = ahead;
     const auto is_namesake = [&](const Statement& other) { return !other.is_start && other.stage == statement.stage; };
     const auto is_repeated = [&](const LoopSketch& loop) {
       return std::ranges::count(sketch.loops, loop.name, &LoopSketch::name) > 1;

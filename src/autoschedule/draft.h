@@ -70,6 +70,7 @@ struct Sketch {
   Exprs loads;                    // but for that of its own cell
   std::set<std::string> sources;  // every buffer that it reads, in its bounds and indices too
   std::set<std::string> inputs;   // those of them, as it is written, that are the kernel's inputs
+  std::set<std::string> ahead;    // the arrays that are known before a call
   double pieces = 1;              // of this size, where it stands for one band of its statement
   size_t leading = 0;             // the dimensions of its array that stand for loops, and that no schedule can move
   bool is_let = false;
@@ -94,6 +95,7 @@ struct Sketch {
   [[nodiscard]] bool is_reduction() const;
   [[nodiscard]] int64_t loads_of(const std::string& buffer) const;
   [[nodiscard]] Exprs variables(size_t count) const;  // of its first loops
+  [[nodiscard]] bool is_known_ahead() const { return ahead.contains(statement->buffer); }
   // Whether a rule may still take it.
   [[nodiscard]] bool is_open() const { return is_named && !is_inlined && !is_scheduled; }
   void set_value(const Expr& e);

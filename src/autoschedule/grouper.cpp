@@ -8,6 +8,11 @@ namespace {
 
 // A statement joins the first group that it is offered to, so those that save the most traffic come first.
 void group_for_cpu(Draft& draft) {
+  // What shares no loop with the rest is done once, when the kernel is bound.
+  for (Sketch& sketch : draft.sketches) {
+    if (sketch.is_known_ahead() && sketch.is_open() && !schedule_contraction(draft, sketch))
+      schedule_statement(draft, sketch, 0, true);
+  }
   tile_time_loops(draft);
   fuse_by_shared_rows(draft);
   fuse_by_bands(draft, false);

@@ -170,7 +170,7 @@ bool inline_each(Draft& draft, bool is_last_look) {
     if (!let.is_let || let.is_inlined) continue;
     see_through(draft, let);
     const std::vector<Sketch*> readers = draft.readers_of(let);
-    if (!should_inline(draft, let, readers, is_last_look)) continue;
+    if (let.is_known_ahead() || !should_inline(draft, let, readers, is_last_look)) continue;
     const auto add = [&] { draft.add(let.name, "inline"); };
     const bool is_doubtful = is_rewritten_later(draft, let);
     if (is_doubtful && (draft.target.family == Family::Gpu || let.work() < kWorthTrying * draft.problem.work)) continue;

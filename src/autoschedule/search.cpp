@@ -18,6 +18,8 @@ constexpr size_t kMostStatementsInTrials = 300;
 // As a logarithm. Partial tiles explain up to this much.
 constexpr double kLargestMiscount = 0.3;
 
+constexpr double kShareOfBinding = 0.01;
+
 std::string in_words(const Knob& knob, int64_t value) {
   if (std::ranges::max(knob.values) == 1) return value == 0 ? "no" : "yes";
   return value == 0 ? "none" : std::to_string(value);
@@ -47,6 +49,20 @@ Cost cost_under(const Problem& problem, const Directives& directives, const Nest
     };
     const std::span stores(first, std::find_if(first + 1, found.stores.end(), is_apart));
     first += std::ssize(stores);
+    // A bound kernel has done this before any call.
+    const auto is_done = [&](const SurveyedStore& store) {
+      const auto is_ahead = [&](const std::string& name) {
+        const auto found = problem.algorithm.buffers.find(name);
+        return found != problem.algorithm.buffers.end() && found->second.is_known_ahead;
+      };
+      const Expr& value = store.store->value;
+      return store.store->origin->role == Role::CopyIn ? value.is(Op::Load) && is_ahead(value->name)
+                                                       : is_ahead(store.store->origin->statement.buffer);
+    };
+    if (!stores[0].loops.empty() && std::ranges::all_of(stores, is_done)) {
+      for (SurveyedStore& store : stores) store.loops[0].trips *= kShareOfBinding;
+      continue;
+    }
     double meant = 0;
     double counted = 0;
     for (const SurveyedStore& store : stores) {

@@ -27,7 +27,7 @@ std::optional<ExprMap<Expr>> matched_loops(const Sketch& first, const Sketch& la
   if (first.loops.size() != later.loops.size() || first.statement->outer != later.statement->outer ||
       loops_in_common(*first.statement, *later.statement) != first.statement->outer ||
       (first.is_let && !later.is_let) || first.statement->pure != later.statement->pure ||
-      first.statement->reorderable != later.statement->reorderable ||
+      first.statement->reorderable != later.statement->reorderable || first.is_known_ahead() || later.is_known_ahead() ||
       first.value.is(Op::Tree) != later.value.is(Op::Tree))
     return std::nullopt;
   ExprMap<Expr> names;

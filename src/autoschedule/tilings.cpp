@@ -6,6 +6,7 @@
 #include <array>
 #include <bit>
 #include <cmath>
+#include <numeric>
 
 #include "autoschedule/estimator.h"
 #include "ir/index.h"
@@ -256,6 +257,13 @@ class Enumerator {
            });
   }
 
+  [[nodiscard]] bool partial_sums_fit(const Tiling& tiling) const {
+    if (!tiling.lanes || loop(*tiling.lanes).is_pure) return true;
+    const int64_t cells = std::accumulate(tiling.factors.begin(), tiling.factors.end(), int64_t{1}, std::multiplies());
+    return cells == tiling.factors[*tiling.lanes] ||
+           4 * cells * bytes_of(sketch_.value.scalar()) <= 3 * draft_.target.vector_registers * draft_.target.vector_bytes;
+  }
+
   void with_steps(Tiling base) {
     // The partial sums of a tree_sum stay in registers if each step takes all of them.
     const bool is_tree = sketch_.value.is(Op::Tree);
@@ -264,7 +272,7 @@ class Enumerator {
       const auto most = steps.is_constant ? std::bit_ceil(static_cast<uint64_t>(steps.trips)) : UINT64_MAX;
       base.factors[*base.lanes] = static_cast<int64_t>(std::min<uint64_t>(lanes_of_tree(sketch_.value), most));
     }
-    with_orders(base);
+    if (!is_tree || partial_sums_fit(base)) with_orders(base);
     if (steps_.empty()) return;
     const bool has_step_lanes = base.lanes && !loop(*base.lanes).is_pure;
     const size_t last = has_step_lanes ? *base.lanes : steps_.back();
@@ -282,7 +290,7 @@ class Enumerator {
       tiling.factors[i] = static_cast<int64_t>(loop(i).trips);
       with_orders(tiling);
     }
-    if (tiling.factors[last] > 1 || estimator_.is_ragged(last)) return;
+    if (tiling.factors[last] > 1 || estimator_.is_ragged(last) || is_tree) return;
     for (const int64_t copies : {4, 8}) {
       tiling.factors[last] = copies;
       if (static_cast<double>(copies) * 2 <= loop(last).trips && base.lanes) with_orders(tiling);

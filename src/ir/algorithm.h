@@ -47,7 +47,7 @@ struct Buffer {
   };
   std::vector<Declared> declared;
   bool is_complex = false;      // an argument with one more dimension, for the real and the imaginary part
-  bool is_known_ahead = false;  // a const argument of a kernel that is compiled to be bound
+  bool is_known_ahead = false;  // in a kernel that is compiled to be bound, it depends only on const arguments
   // A view, which lasts only until its bounds are proved: the element that stands behind it at `point`.
   struct Window {
     Exprs point;

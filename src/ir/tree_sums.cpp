@@ -1,7 +1,6 @@
 #include "ir/tree_sums.h"
 
 #include <algorithm>
-#include <cstdlib>
 
 namespace plait {
 namespace {
@@ -26,8 +25,6 @@ bool has_whole_trees(const Expr& whole) {
 }
 
 }  // namespace
-
-int64_t tree_knob(const char* name, int64_t usual) { return getenv(name) ? atoi(getenv(name)) : usual; }
 
 Expr tree_step(const Expr& step, const Expr& position, bool is_of_blocks) {
   return seal({.op = Op::Tree, .scalar = step.scalar(), .value = is_of_blocks ? 1 : 0, .args = {step, position}});

@@ -13,9 +13,8 @@
 
 namespace plait {
 
-int64_t tree_knob(const char* name, int64_t usual);
-inline const int64_t kTreeLanes = tree_knob("TREE_W", 64);    // interleaved partial sums
-inline const int64_t kTreeBlock = tree_knob("TREE_B", 4096);  // terms
+constexpr int64_t kTreeLanes = 64;    // interleaved partial sums
+constexpr int64_t kTreeBlock = 4096;  // terms
 
 // With `is_of_blocks`, the terms are the totals of whole blocks, so that only the pairs of the order are left.
 Expr tree_step(const Expr& step, const Expr& position, bool is_of_blocks = false);

@@ -348,6 +348,7 @@ void expand_in(Body& body, const Facts& facts, Lowering& lowering) {
 void expand_expressions(Lowering& lowering) {
   expand_in(lowering.nest.body, lowering.nest.signature.facts(), lowering);
   order_tree_sums(lowering);
+  stop_when_decided(lowering);
   // What is left of a storage's shape moves into the nest, where later passes rewrite it with everything else.
   walk(lowering.nest.body, [&](Stmt& stmt) {
     auto* allocate = stmt.as<Allocate>();

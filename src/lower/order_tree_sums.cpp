@@ -1,6 +1,7 @@
 // Gives each tree_sum the partial sums that its order asks for, whichever loops its schedule has left around it.
 #include <algorithm>
 #include <bit>
+#include <numeric>
 #include <ranges>
 
 #include "ir/index.h"
@@ -10,12 +11,25 @@
 namespace plait {
 namespace {
 
+constexpr int64_t kMostCellsInRegisters = 512;
+
 bool has_tree(const Stmt& stmt) { return stmt.as<Store>() != nullptr && stmt.as<Store>()->value.is(Op::Tree); }
 
 Expr with_total(const Store& store, const Expr& total) {
   return rewrite(store.value[0], [&](const Expr& e) {
     return e.is(Op::Load) && e->name == store.buffer && indices_of(e) == store.indices ? total : e;
   });
+}
+
+Expr word(const Expr& index) { return cast(Scalar::I64, index); }
+Expr bit_count(const Expr& number) { return word(64) - apply(Op::LeadingZeros, {word(number)}); }
+Expr low_ones(const Expr& number) { return apply(Op::PopCount, {apply(Op::BitAnd, {word(number), word(-2) - word(number)})}); }
+
+// Partners in the halving are neighbours if the partial sums come in the order of their numbers' bits reversed.
+Expr reversed_bits(const Expr& number, int64_t count, const Expr& bits) {
+  Expr result = 0;
+  for (int64_t bit = 1; bit < count; bit *= 2) result = result + number / bit % 2 * (count / 2 / bit);
+  return opaque(apply(Op::Shr, {word(result), word(std::countr_zero<uint64_t>(count)) - bits}), 0, count - 1);
 }
 
 // The code around one sum. All of it runs for the elements that the sum's first step reaches.
@@ -43,18 +57,20 @@ class PartialSums {
               ? Stmt(For{loop->var, loop->lo, loop->hi, loop->kind, {}, loop->base, loop->width, 1, {}, loop->binding})
               : Stmt(If{stmt->as<If>()->condition}));
     }
-    partials_ = lowering.add_temporary("partial", result_.value.scalar(), with(count_, tree.extents));
   }
 
   [[nodiscard]] bool has_lanes_of_elements() const { return has_lanes_of_elements_; }
   [[nodiscard]] int64_t count() const { return count_; }
 
-  void redirect_steps(const Expr& number) {
-    const Expr own = partial(number ? number : result_.value[1] % count_);
+  // With `one_by_one`, each partial sum takes all of its terms before the next begins, so there is room for only one.
+  void redirect_steps(bool one_by_one) {
+    partials_ = temporary("partial", one_by_one ? 1 : count_);
+    const Expr own = partial(one_by_one ? 0 : result_.value[1] % count_);
     *tree_.store = {partials_, indices_of(own), with_total(result_, own)};
+    tree_.store->origin = result_.origin;
   }
 
-  Body clear(const Expr& number) { return for_elements(assigned(partial(number), zero())); }
+  Body clear_first() { return for_elements(assigned(partial(0), zero())); }
 
   // `used` bounds the partial sums that hold a term.
   Body clear_all(const Expr& used) {
@@ -73,30 +89,52 @@ class PartialSums {
 
   Body finish() { return for_elements(only(Store{result_.buffer, result_.indices, partial(0) + zero()})); }
 
-  // Each bit that is set in a block's number stands for a total that waits for its partner.
-  Body finish_block(const Expr& block, const Expr& is_last) {
-    const auto levels = static_cast<int64_t>(std::bit_width<uint64_t>(tree_.most / block_of_tree(result_.value)));
-    waiting_ = lowering_.add_temporary("waiting", result_.value.scalar(), with(levels + 1, tree_.extents));
-    const auto i64 = [](const Expr& index) { return cast(Scalar::I64, index); };
-    const Expr number = i64(block);
-    const Expr ones = apply(Op::PopCount, {apply(Op::BitAnd, {number, i64(-2) - number})});
-    const Expr level = variable(lowering_.fresh_name("level"));
-    const Expr is_set = eq(apply(Op::BitAnd, {apply(Op::Shr, {number, i64(level)}), i64(1)}), i64(1));
-    const auto waiting = [&](const Expr& at) { return load(waiting_, result_.value.scalar(), with(at, tree_.places)); };
-    Body body = guarded(
-        lt(0, block),
-        only(For{level, 0, opaque(select(is_last, i64(64) - apply(Op::LeadingZeros, {number}), ones), 0, levels),
-                 LoopKind::Serial, guarded(is_set, for_elements(assigned(partial(0), waiting(level) + partial(0))))}));
-    body.emplace_back(If{is_last, finish(), for_elements(assigned(waiting(opaque(ones, 0, levels)), partial(0)))});
+  // Adds the partial sum that is the `number`th to end to those that are its partners in the halving.
+  Body finish_partial(const Expr& number) {
+    const int64_t levels = std::countr_zero<uint64_t>(count_);
+    const std::string waiting = temporary("halved", levels + 1);
+    Body body = take_waiting(waiting, low_ones(number), levels, {});
+    append(body, set_waiting(waiting, number, levels));
     return body;
   }
 
-  [[nodiscard]] Body allocated(Body body, bool is_for_blocks) const {
-    const std::string& name = is_for_blocks ? waiting_ : partials_;
+  Body finish_block(const Expr& block, const Expr& is_last) {
+    const auto levels = static_cast<int64_t>(std::bit_width<uint64_t>(tree_.most / block_of_tree(result_.value)));
+    const std::string waiting = temporary("waiting", levels + 1);
+    const Expr end = select(is_last, bit_count(block), low_ones(block));
+    Body body = guarded(lt(0, block), take_waiting(waiting, end, levels, block));
+    body.emplace_back(If{is_last, finish(), set_waiting(waiting, block, levels)});
+    return body;
+  }
+
+  // With room for the latest of its arrays that has none yet.
+  Body allocated(Body body) {
+    const std::string name = unplaced_.back();
+    unplaced_.pop_back();
     return only(Allocate{.name = name, .scalar = result_.value.scalar(), .body = std::move(body)});
   }
 
  private:
+  std::string temporary(const std::string& name, int64_t count) {
+    return unplaced_.emplace_back(lowering_.add_temporary(name, result_.value.scalar(), with(count, tree_.extents)));
+  }
+
+  // Each bit that is set in a piece's number stands for a total that waits for its partner.
+  Body take_waiting(const std::string& waiting, const Expr& end, int64_t levels, const Expr& only_bits_of) {
+    const Expr level = variable(lowering_.fresh_name("level"));
+    const Expr is_set = only_bits_of
+                            ? eq(apply(Op::BitAnd, {apply(Op::Shr, {word(only_bits_of), word(level)}), word(1)}), word(1))
+                            : boolean(true);
+    const Expr earlier = load(waiting, result_.value.scalar(), with(level, tree_.places));
+    return only(For{level, 0, opaque(end, 0, levels), LoopKind::Serial,
+                    guarded(is_set, for_elements(assigned(partial(0), earlier + partial(0))))});
+  }
+
+  Body set_waiting(const std::string& waiting, const Expr& number, int64_t levels) {
+    const Exprs cell = with(opaque(low_ones(number), 0, levels), tree_.places);
+    return for_elements(only(Store{waiting, cell, partial(0)}));
+  }
+
   [[nodiscard]] Expr zero() const { return constant(result_.value.scalar(), 0); }
   static Body assigned(const Expr& cell, const Expr& value) { return only(Store{cell->name, indices_of(cell), value}); }
 
@@ -112,6 +150,10 @@ class PartialSums {
   Body for_partials(const Expr& count, const std::function<Body(const Expr&)>& work) {
     For loop{variable(lowering_.fresh_name("partial")), 0, count};
     if (has_lanes_of_elements_) {
+      // Few enough stay in registers.
+      const Expr cells = std::accumulate(tree_.extents.begin(), tree_.extents.end(), Expr(count_), std::multiplies());
+      if (count.is(Op::Const) && count->value > 0 && cells.integer().value_or(kUnbounded) <= kMostCellsInRegisters)
+        loop = {loop.var, 0, count, LoopKind::Unrolled, {}, 0, count->value};
       loop.body = for_elements(work(loop.var));
       return only(std::move(loop));
     }
@@ -146,18 +188,16 @@ class PartialSums {
   bool has_lanes_of_elements_;
   Body frames_;  // the loops and tests on the path, without their bodies
   std::string partials_;
-  std::string waiting_;
+  std::vector<std::string> unplaced_;
 };
 
-// Whether `loop` holds only sums into a tile of registers. Each partial sum can then take all of its terms in one go.
-bool is_a_register_tile(const For& loop, const std::vector<TreeNest>& trees) {
+// Whether `loop` holds nothing but these sums, and is all that moves their positions. Its steps may then be reordered.
+bool holds_only(const For& loop, const std::vector<TreeNest>& trees) {
   size_t stores = 0;
-  bool is_tile = loop.kind == LoopKind::Serial && trees[0].stride == 1;
   walk(loop.body, [&](const Stmt& stmt) {
-    stores += stmt.as<Store>() != nullptr ? 1 : 0;
-    is_tile = is_tile && (stmt.as<For>() == nullptr || stmt.as<For>()->kind >= LoopKind::Vector);
+    stores += stmt.as<Store>() != nullptr || stmt.as<Assert>() != nullptr || stmt.as<Allocate>() != nullptr ? 1 : 0;
   });
-  return is_tile && stores == trees.size() &&
+  return loop.kind == LoopKind::Serial && trees[0].stride == 1 && stores == trees.size() &&
          std::ranges::all_of(trees, [](const TreeNest& tree) { return tree.first.size() == 1; });
 }
 
@@ -177,13 +217,15 @@ Body with_partial_sums(Lowering& lowering, Stmt& stmt, const std::vector<TreeNes
   const Expr first = has_blocks ? blocks.var * per_block : Expr(0);
   const Expr length = has_blocks ? min(loop.hi - first, per_block) : loop.hi;
   const int64_t count = sums[0].count();
-  const Expr used = min(length * trees[0].stride, count);
-  const bool goes_by_partials = trees[0].most > 2 * count && is_a_register_tile(loop, trees) &&
-                                std::ranges::all_of(sums, [&](const PartialSums& sum) {
-                                  return sum.has_lanes_of_elements() && sum.count() == count;
-                                });
-  const Expr number = goes_by_partials ? variable(lowering.fresh_name("partial")) : Expr();
-  for (PartialSums& sum : sums) sum.redirect_steps(number);
+  const auto used = [&](const PartialSums& sum) { return min(length * trees[0].stride, sum.count()); };
+  const bool one_by_one = count > 2 && holds_only(loop, trees) && std::ranges::all_of(sums, [&](const PartialSums& sum) {
+                            return sum.has_lanes_of_elements() && sum.count() == count;
+                          });
+  for (PartialSums& sum : sums) sum.redirect_steps(one_by_one);
+  const auto allocated = [&](Body body) {
+    for (PartialSums& sum : sums) body = sum.allocated(std::move(body));
+    return body;
+  };
   const auto move_counter = [&](const Expr& to, const Expr& hi) {
     substitute(loop.body, {{loop.var, to}});
     walk(loop.body, [&](Stmt& inner) {
@@ -193,27 +235,28 @@ Body with_partial_sums(Lowering& lowering, Stmt& stmt, const std::vector<TreeNes
     loop.hi = hi;
   };
   Body body;
-  if (goes_by_partials) {
+  if (one_by_one) {
+    // Lanes whose sums differ in length still go through the same partial sums.
+    const Expr bits = bit_count(is_in_lanes ? count - 1 : max(used(sums[0]), 1) - 1);
+    For turns{variable(lowering.fresh_name("partial")), 0, opaque(apply(Op::Shl, {word(1), bits}), 1, count)};
+    const Expr number = reversed_bits(turns.var, count, bits);
     move_counter(first + loop.var * count + number, divide_up(length - number, count));
-    body = each([&](PartialSums& sum) { return sum.clear(number); });
-    body.push_back(std::move(stmt));
-    body = only(For{number, 0, used, LoopKind::Serial, std::move(body)});
+    turns.body = each([&](PartialSums& sum) { return sum.clear_first(); });
+    turns.body.push_back(std::move(stmt));
+    append(turns.body, each([&](PartialSums& sum) { return sum.finish_partial(turns.var); }));
+    body = allocated(only(std::move(turns)));
   } else {
     if (has_blocks) move_counter(first + loop.var, length);
-    body = each([&](PartialSums& sum) { return sum.clear_all(min(length * trees[0].stride, sum.count())); });
+    body = each([&](PartialSums& sum) { return sum.clear_all(used(sum)); });
     body.push_back(std::move(stmt));
+    append(body, each([&](PartialSums& sum) { return sum.halve(used(sum)); }));
   }
   append(body, each([&](PartialSums& sum) {
-           Body own = sum.halve(min(length * trees[0].stride, sum.count()));
-           append(own, has_blocks ? sum.finish_block(blocks.var, le(blocks.hi, blocks.var + 1)) : sum.finish());
-           return own;
+           return has_blocks ? sum.finish_block(blocks.var, le(blocks.hi, blocks.var + 1)) : sum.finish();
          }));
-  for (const PartialSums& sum : sums) body = sum.allocated(std::move(body), false);
-  if (!has_blocks) return body;
+  if (!has_blocks) return allocated(std::move(body));
   blocks.body = std::move(body);
-  body = only(std::move(blocks));
-  for (const PartialSums& sum : sums) body = sum.allocated(std::move(body), true);
-  return body;
+  return allocated(allocated(only(std::move(blocks))));
 }
 
 void order_trees_in(Lowering& lowering, Body& body, const Exprs& counters, const Facts& facts, bool is_in_lanes) {

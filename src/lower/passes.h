@@ -41,6 +41,8 @@ void instrument(Lowering& lowering);
 void expand_expressions(Lowering& lowering);
 // Its last step gives each tree_sum its partial sums.
 void order_tree_sums(Lowering& lowering);
+// Also a part of that pass: ends the loops of any and all early.
+void stop_when_decided(Lowering& lowering);
 // Scales or widens a copy's cells as it is filled, where reductions would do so at every read.
 void convert_in_copies(Lowering& lowering);
 // Turns the members of a fused loop into the loop itself.

@@ -184,6 +184,46 @@ bool is_repeated(const Expr& e, const Statement& host, const Surroundings& aroun
   return false;
 }
 
+// The arrays and scalars that are the same in every call of a bound kernel.
+class KnownAhead {
+ public:
+  explicit KnownAhead(const Form& form) : form_(form) {
+    for (const Parameter& parameter : form.algorithm.signature.parameters) {
+      if (parameter.kind == Parameter::Kind::Scalar && !parameter.is_const) changing_.insert(parameter.name);
+    }
+    for (const auto& [name, buffer] : form.algorithm.buffers) {
+      if (!buffer.is_known_ahead && buffer.kind != BufferKind::Table) changing_.insert(name);
+    }
+    for (const Statement& let : form.statements()) {
+      if (form.is_let(let) && let.outer == 0 && holds_for(tuple({let.value, let.condition})))
+        changing_.erase(let.buffer);
+    }
+  }
+
+  // Whether `e` is, and reading its values costs less than computing them. `dimensions` are the counters in it.
+  [[nodiscard]] bool is_worth_keeping(const Expr& e, const Exprs& dimensions) const {
+    const auto is_as_large = [&](const Read& read) {
+      return bytes_of(read.load.scalar()) >= bytes_of(e.scalar()) &&
+             std::ranges::all_of(dimensions, [&](const Expr& var) { return mentions(read.load, var); });
+    };
+    return !e.is(Op::Load) && e.scalar() != Scalar::Index && e.scalar() != Scalar::Tuple && contains(e, Op::Load) &&
+           holds_for(e) && !form_.is_risky(e) &&
+           (contains(e, Op::Reduce) || has_slow_part(e) || std::ranges::any_of(reads_in(e), is_as_large));
+  }
+
+ private:
+  [[nodiscard]] bool holds_for(const Expr& whole) const {
+    bool holds = true;
+    visit(whole, [&](const Expr& e) {
+      return holds = holds && !((e.is(Op::Load) || e.is(Op::Var)) && changing_.contains(e->name));
+    });
+    return holds;
+  }
+
+  const Form& form_;
+  std::set<std::string> changing_;
+};
+
 // Whether it takes several instructions, or a branch, unless it has lanes.
 bool is_dear(const Expr& whole) {
   int operations = 0;
@@ -227,6 +267,25 @@ void lift_scatter_operands(Form& form) {
     if (is_random_scatter(form, statement)) lifter.depths[statement.order] = form.shared_depth(position);
   }
   if (!lifter.depths.empty()) lifter.run();
+}
+
+void lift_known_ahead(Form& form) {
+  if (std::ranges::none_of(form.algorithm.buffers, [](const auto& entry) { return entry.second.is_known_ahead; }))
+    return;
+  const auto is_kept = [&](const Statement& let, const KnownAhead& known) {
+    return form.is_let(let) && let.outer == 0 && is_exact(let.condition) &&
+           known.is_worth_keeping(let.value, variables_of(let.loops));
+  };
+  const KnownAhead before(form);
+  Lifter(form, [&](const Expr& e, const Statement& host, const Surroundings& around) -> std::string {
+    return host.outer == 0 && !is_kept(host, before) && before.is_worth_keeping(e, dimensions_of(e, host, around))
+               ? plain_name(host.stage) + "_kept"
+               : "";
+  }).run();
+  const KnownAhead after(form);
+  for (const Statement& let : form.statements()) {
+    if (is_kept(let, after)) form.buffer(let.buffer).is_known_ahead = true;
+  }
 }
 
 void hoist_tables(Form& form) {

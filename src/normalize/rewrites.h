@@ -128,6 +128,9 @@ void fix_windows(Form& form);
 // A window whose steps may be reordered is reduced along its rows once, for all the windows that hold a row.
 void separate_windows(Form& form);
 
+// long_reductions.cpp: a long tree_sum, any or all with few results is cut into pieces that suit threads.
+void split_long_reductions(Form& form);
+
 // long_windows.cpp: a long window whose steps may be reordered is put together from short ones.
 void factor_windows(Form& form);
 
@@ -141,6 +144,8 @@ void lift_sliding_terms(Form& form);
 // again.
 void lift_reductions(Form& form);
 void lift_repeated_work(Form& form);
+// So does what depends only on the const arguments of a bound kernel. Those lets are marked as known ahead.
+void lift_known_ahead(Form& form);
 void lift_scatter_operands(Form& form);
 // A small table moves before the larger stages that it does not need, which it would keep apart.
 void hoist_tables(Form& form);

@@ -2,6 +2,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <ranges>
 
 #include "ir/index.h"
 #include "schedule/resolver.h"
@@ -63,6 +64,17 @@ void rename_loops(Placed& placed, const ExprMap<Expr>& names) {
   origin.iterators = substitute(origin.iterators, names);
   origin.role = Role::ReadAhead;
   placed.store.origin = std::make_shared<Origin>(std::move(origin));
+}
+
+// How far one cache line reaches along each dimension.
+std::vector<int64_t> cells_of_a_line(const std::vector<StoredDimension>& layout, size_t rank, int64_t per_line) {
+  std::vector<int64_t> steps(rank, 1);
+  if (layout.empty() && rank > 0) steps.back() = per_line;
+  for (const StoredDimension& stored : std::views::reverse(layout)) {
+    if (stored.divisor != 1 || per_line <= 1) break;
+    per_line /= steps[stored.dimension] = stored.size == 0 ? per_line : std::min(per_line, stored.size);
+  }
+  return steps;
 }
 
 }  // namespace
@@ -246,8 +258,9 @@ void Resolver::add_prefetches(Stage& stage, Resolved& resolved) {
     const Buffer& array = plan_.buffers.at(request.buffer);
     for (size_t d = 0; d < array.extents.size() && array.leading.empty() && !is_affine(inside(body.path)); ++d)
       box[d] = {{}, max(box[d].lo, 0), min(box[d].hi, array.extents[d])};
+    const std::vector<int64_t> steps = cells_of_a_line(plan_.storage[request.buffer].layout, box.size(), per_line);
     for (Range range : simplified(box, facts)) {
-      const int64_t step = prefetch.indices.size() + 1 == box.size() ? per_line : 1;
+      const int64_t step = steps[prefetch.indices.size()];
       const int64_t rows = step == 1 && sharing != spread.end() ? facts.highest(range.hi - range.lo).value_or(0) : 0;
       if (const auto turns = rows > 1 ? facts.highest(sharing->hi - sharing->lo) : std::nullopt; turns > 1) {
         const int64_t each = (rows + *turns - 1) / *turns;

@@ -23,7 +23,7 @@ bool is_position(const Expr& e) {
 
 // Whether a fold's own values choose an index or its end.
 bool steers_itself(const Expr& fold) {
-  bool found = mentions(fold[2], fold[3]);
+  bool found = mentions(fold[2], fold[3]) || fold.scalar() == Scalar::Bool;
   visit(fold[5], [&](const Expr& e) {
     found = found || (e.is(Op::Opaque) && mentions(e, fold[3]));
     return !found && contains(e, Op::Opaque);
@@ -64,7 +64,8 @@ std::set<std::string> steering_names(const Algorithm& algorithm) {
       return whole;
     });
     steer(statement.condition);
-    if (!statement.helper.empty()) steer(statement.value);
+    // any and all stop early.
+    if (!statement.helper.empty() || (statement.combine && statement.value.scalar() == Scalar::Bool)) steer(statement.value);
     if (has_risk && algorithm.buffers.at(statement.buffer).kind == BufferKind::Let) risky.insert(statement.buffer);
   }
   for (size_t known = 0; std::exchange(known, steering.size()) != steering.size();) {
