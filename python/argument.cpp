@@ -228,6 +228,7 @@ bool Argument::cells_overlap() const {
 
 // The kernel sees only the copies, so it cannot make these checks.
 void Argument::check_copies_apart(std::span<const Argument> arguments) {
+  if (std::ranges::none_of(arguments, [](const Argument& each) { return each.copied_bytes_ > 0; })) return;
   for (const Argument& written : arguments) {
     if (written.data_ == nullptr || !written.is_written()) continue;
     const auto fail = [&](const std::string& fault) {

@@ -18,7 +18,7 @@ constexpr size_t kMostPointwiseSiblings = 32;
 bool may_have_siblings(const Draft& draft, const Sketch& sketch) {
   const Statement& statement = *sketch.statement;
   return sketch.is_open() && sketch.loops.size() > statement.outer && is_true(statement.condition) &&
-         (!sketch.is_let || sketch.is_reduction()) && std::ranges::all_of(statement.indices, is_affine) &&
+         (!sketch.is_let || sketch.is_reduction() || contains(sketch.value, Op::Tuple)) && std::ranges::all_of(statement.indices, is_affine) &&
          contraction_shapes(sketch, 0, draft.target).empty();
 }
 

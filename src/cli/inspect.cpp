@@ -90,6 +90,7 @@ Reply check_command(Job& job) {
   Reply reply{fmt::format("{} under {} is proved for {}.\n", job.kernel, job.schedule_name(),
                           is_general ? "all sizes" : sizes_text(job.sizes)),
               {{"schedule", job.schedule_name()}}};
+  add_warnings(reply, lossy_sums(algorithm, job.sizes));
   if (job.options.symbolic) {
     add_notes(reply, job.input_notes);
     add_symbolic_check(job, algorithm, scheduled.nests, given, reply);

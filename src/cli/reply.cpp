@@ -34,6 +34,17 @@ void add_notes(Reply& reply, const std::vector<std::string>& notes) {
   reply.fields.emplace_back("notes", Json::list(notes));
 }
 
+void add_warnings(Reply& reply, const std::vector<LossySum>& sums) {
+  std::vector<Json> listed;
+  for (const auto& [where, message, hint] : sums) {
+    const Error warning(ErrorKind::Input, message, where, hint);
+    std::string text = warning.render();
+    reply.text += text.replace(text.find("error: " + message), std::string_view("error").size(), "warning") + "\n";
+    listed.push_back(error_json(warning, "precision"));
+  }
+  reply.fields.emplace_back("warnings", Json::list(listed));
+}
+
 std::string success_json(const Reply& reply) {
   Json::Object fields = {{"ok", true}};
   fields.insert(fields.end(), reply.fields.begin(), reply.fields.end());

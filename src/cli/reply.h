@@ -3,6 +3,7 @@
 
 #include <string>
 
+#include "report/lossy_sums.h"
 #include "support/error.h"
 #include "support/json.h"
 #include "support/readable.h"
@@ -16,6 +17,9 @@ struct Reply {
 
 // As lines of the text, and as the field "notes".
 void add_notes(Reply& reply, const std::vector<std::string>& notes);
+
+// Likewise, as the field "warnings".
+void add_warnings(Reply& reply, const std::vector<LossySum>& sums);
 
 Json error_json(const Error& error, std::string_view kind);
 std::string success_json(const Reply& reply);

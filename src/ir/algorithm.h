@@ -103,7 +103,7 @@ struct Statement {
   // Whether it plainly writes each element of `array`, which is its own, for each value of the leading indices.
   [[nodiscard]] bool covers(const Buffer& array) const;
   // Whether lanes may take the steps of its reduction.
-  [[nodiscard]] bool steps_take_lanes() const { return reorderable || value.is(Op::Tree); }
+  [[nodiscard]] bool steps_take_lanes() const { return reorderable || (value.is(Op::Tree) && value->value == 0); }
   // The instances that may run. Tests on data count as true.
   [[nodiscard]] Expr domain() const { return both(inside(loops), affine_part(condition)); }
   // From its loop variables, and then its derived ones, to `values`.

@@ -247,6 +247,9 @@ struct Nest {
   std::map<std::string, Statement> inlined;  // the lets that Op::Inlined names
   std::map<std::string, ReadAhead> queues;
   Body entry;  // once lowered: checks the arguments, and names the sizes and strides
+  // If the arrays are many, `entry` does not compare them in pairs. A back end then sorts these by NAME.begin, leaving
+  // out those where NAME.empty holds, and fails with overlap_message at one that starts before another's NAME.end.
+  std::vector<std::string> sorted_arguments;
   Body body;
   std::map<std::string, Span> places;  // of the directives that marked its loops and placed its storage, by name
   // If the kernel is cut into groups: the same program with an Invoke for each, in which equal groups share a nest.
@@ -278,6 +281,10 @@ Expr where_checks_count(const Stmt& stmt);
 
 // Whether any statement at any depth passes `test`.
 bool any_statement(std::span<const Stmt> body, const std::function<bool(const Stmt&)>& test);
+
+inline std::string overlap_message(const std::string& array) {
+  return array + " overlaps another argument, and one of the two is written";
+}
 
 Body only(Stmt stmt);
 void append(Body& body, Body more);

@@ -64,6 +64,7 @@ void describe_tree(TreeNest& tree, Facts facts) {
                         : mentions_any(length, variables_of(others)) ? extreme_over(length, others, Side::Highest)
                                                                      : length;
     unless(extent && !changes_in(outermost, length), "the length of a loop inside it is data");
+    unless(extent == 1 || mentions(tuple(tree.store->indices), loop.var), "a loop inside it takes it in pieces");
     tree.places.push_back(loop.var - (has_width ? substitute(loop.base, tree.first) : range.lo));
     tree.extents.push_back(extent);
     others.push_back(range);

@@ -10,15 +10,9 @@ bool has_whole_trees(const Expr& whole) {
   visit(whole, [&](const Expr& e) {
     holds = holds && !e.is(Op::Tree);
     if (!holds || !e.is(Op::Reduce)) return holds && contains(e, Op::Tree);
-    Exprs parts = {e[1], e[2]};
-    Expr last = e;
-    while (last[5].is(Op::Reduce) && last[5][4] == last[3]) {
-      last = Expr(last[5]);
-      parts.insert(parts.end(), {last[1], last[2]});
-    }
-    if (!last[5].is(Op::Tree)) return true;
-    parts.push_back(last[5][0]);
-    holds = e[4] == constant(e.scalar(), 0) && std::ranges::all_of(parts, has_whole_trees);
+    if (!e[5].is(Op::Tree)) return true;
+    holds = e[1] == 0 && e->value == 0 && e[5][1] == e[0] && e[4] == constant(e.scalar(), 0) && has_whole_trees(e[2]) &&
+            has_whole_trees(e[5][0]);
     return false;
   });
   return holds;

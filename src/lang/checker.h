@@ -129,6 +129,9 @@ class Checker {
   // Adds such a let of the compiler's own, and returns its value at the present point.
   Expr emit_hidden_let(const std::string& stage, const Span& where, std::variant<Expr, Reduction> value);
 
+  // A bound of a slice, or an extent. Lets that only name arithmetic on counters and sizes stand for that there.
+  Expr through_lets(const Expr& index);
+
   const Module& module_;
   Algorithm algorithm_;
   IndexMaker indices_;
@@ -138,6 +141,8 @@ class Checker {
   bool relaxed_ = false;
 
  private:
+  std::map<std::string, Expr> index_lets_;
+
   friend class FunctionBody;
 
   Value read(const syntax::Term& term, const Scope& scope);

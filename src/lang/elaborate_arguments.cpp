@@ -66,8 +66,6 @@ void Elaborator::for_each_new_size(const syntax::Kernel& kernel, const Scope& sc
 
 void Elaborator::declare_parameters(const syntax::Kernel& kernel, Scope& scope) {
   // A call tests each of them for overlap with every other array.
-  limits::kWrittenArguments.check(kernel.outputs.size() + std::ranges::count(kernel.inputs, true, &Declaration::inout),
-                                  kernel.where);
   for (const Declaration& input : kernel.inputs) {
     if (!input.scalar) add_size({.name = input.name, .parameter = input.name}, scope);
     if (!input.scalar || !passes_by_value(input)) continue;
@@ -149,7 +147,7 @@ View Elaborator::declare_array(const Declaration& declared, BufferKind kind, con
 
 Expr Elaborator::extent(const Term& term, const Scope& scope, bool may_use_loops) {
   if (term.is_bare_name()) resolve(term, scope, fmt::format("add {}: size to the kernel's arguments", term.text));
-  const Expr result = index(term, scope, "an extent");
+  const Expr result = through_lets(index(term, scope, "an extent"));
   if (!indices_.mentions_only_sizes(result) && !(may_use_loops && is_affine(result)))
     type_error("an extent is an expression of sizes", term.where, "declare the argument as a size");
   return result;

@@ -125,6 +125,21 @@ void Elaborator::require_apart(const View& a, const View& b, const std::string& 
     cells.push_back(are_prefixes ? own : through_views(own, algorithm_.buffers));
   }
   if (!are_prefixes) dimensions = indices_of(cells[0]).size();
+  // They must be apart whatever the data.
+  ExprMap<Expr> unknowns;
+  const auto note_data = [&](const Expr& e) {
+    if (e.is(Op::Opaque) && !mentions_any(e, variables_of(std::span(loops_).subspan(outside))))
+      unknowns.try_emplace(e, fresh_variable("unknown"));
+    return !e.is(Op::Opaque);
+  };
+  for (const Expr& cell : are_prefixes ? Exprs() : cells) visit(cell, note_data);
+  for (Range& loop : std::span(loops_).subspan(outside)) {
+    visit(loop.hi, note_data);
+    loop.hi = substitute(loop.hi, unknowns);
+  }
+  for (const auto& [data, var] : unknowns)
+    loops_.insert(loops_.begin() + static_cast<ptrdiff_t>(outside), {var, -kLargestSize, kLargestSize});
+  cells = substitute(cells, unknowns);
   Exprs apart;
   for (size_t d = 0; d < dimensions; ++d) apart.push_back(negate(eq(cells[0][d], cells[1][d])));
   std::erase_if(apart, [](const Expr& test) { return !is_affine(test); });

@@ -74,19 +74,24 @@ View Elaborator::sliced(const Term& term, const Scope& scope, const std::string&
   if (term.operands.size() > rank) subscripts(term, rank, scope);
 
   const Exprs whole = is_let ? Exprs() : extents_of(base);
+  const auto bound = [&](const Term& end) {
+    const Expr own = value(end, scope).as_integer("a slice's bound");
+    const Expr seen = through_lets(indices_.index(own));
+    return contains(seen, Op::Load) ? range_bound(end, scope) : seen;
+  };
   Exprs fixed(rank);
   Exprs extents;
   std::vector<std::function<Expr(const Expr&)>> steps;
   for (size_t d = 0; d < rank; ++d) {
     const Term* index = d < term.operands.size() ? &term.operands[d] : nullptr;
     if (index != nullptr && !is_slice(*index)) {
-      fixed[d] = indices_.index(frozen(value(*index, scope).as_integer("an index"), index->where));
+      fixed[d] = through_lets(indices_.index(frozen(value(*index, scope).as_integer("an index"), index->where)));
       continue;
     }
     const syntax::Range all{.is_whole = true};
     const syntax::Range& range = index != nullptr ? index->ranges[0] : all;
-    const Expr lo = range.is_whole ? Expr(0) : range_bound(range.lo, scope);
-    const Expr hi = range.is_whole ? whole[d] : range_bound(range.hi, scope);
+    const Expr lo = range.is_whole ? Expr(0) : bound(range.lo);
+    const Expr hi = range.is_whole ? whole[d] : bound(range.hi);
     const bool is_known = range.is_whole || is_affine(hi - lo) || indices_.mentions_only_sizes(hi - lo);
     if (is_known && !range.is_whole)
       require(le(lo, hi), fmt::format("the slice {} ends before it starts", index->where.text()), index->where);

@@ -93,6 +93,17 @@ Expr Checker::range_bound(const syntax::Term& term, const Scope& scope, int64_t 
   return indices_.index(limit);
 }
 
+Expr Checker::through_lets(const Expr& index) {
+  const Expr whole = rewrite(index, [&](const Expr& e) {
+    const auto let = e.is(Op::Load) ? index_lets_.find(e->name) : index_lets_.end();
+    if (e.is(Op::Opaque)) return indices_.index(e[0]);
+    if (let == index_lets_.end()) return e;
+    const Expr value = through_lets(indices_.index(let->second));
+    return is_affine(value) || indices_.mentions_only_sizes(value) ? plain(value) : e;
+  });
+  return is_affine(whole) || indices_.mentions_only_sizes(whole) ? whole : index;
+}
+
 Checker::Steps Checker::steps_of(const syntax::Range& range, const Expr& lo, const Expr& hi, const Scope& scope) {
   const Expr step = range.step ? range_bound(*range.step, scope, 1) : Expr(1);
   const Span where = range.step ? range.step->where : Span();
@@ -176,6 +187,8 @@ View Checker::emit_let(const std::string& stage, const Span& where, const Exprs&
   } else {
     statement.value = std::get<Expr>(value);
     indices_.describe(statement.buffer, {statement.value});
+    if (dimensions.empty() && scalar == Scalar::I64 && !contains(statement.value, Op::Reduce))
+      index_lets_[statement.buffer] = statement.value;
     emit(std::move(statement));
   }
   return view;

@@ -35,7 +35,6 @@ constexpr Limit kTermHeight{1500, "an expression is", "operations deep",
                             "write it as a sum over a range, or name parts of it with let"};
 constexpr Limit kOperands{256, "a call has", "operands", "write min or max over a range"};
 constexpr Limit kArguments{4096, "a kernel or fn has", "arguments or outputs", "stack arrays of one shape into one"};
-constexpr Limit kWrittenArguments{64, "a kernel writes", "arguments", "stack arrays of one shape into one"};
 constexpr Limit kRepeatedTerms{100000, "chained comparisons repeat", "terms", "name their middle operands with let"};
 
 constexpr Limit kInlinedTerms{1000000, "once its functions, instances and schedules are inlined, the kernel has",
@@ -44,7 +43,7 @@ constexpr Limit kInlinedHeight{2500, "once its functions are inlined, an express
                                "name parts of it with let"};
 constexpr Limit kStatements{4000, "the kernel has", "statements",
                             "write repeated statements as a loop, or split the kernel"};
-constexpr Limit kArrays{5000, "the kernel has", "arrays", "give an array one more dimension in place of many"};
+constexpr Limit kArrays{12000, "the kernel has", "arrays", "give an array one more dimension in place of many"};
 constexpr Limit kRequirements{1000, "the kernel has", "different requirements", "state a range of sizes in one"};
 constexpr Limit kRank{32, "an array has", "dimensions", "merge some of them"};
 constexpr Limit kLoops{32, "a statement stands in", "loops", "merge some of them"};

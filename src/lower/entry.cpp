@@ -21,6 +21,9 @@ Expr field(const Buffer& array, ArrayField which, std::optional<size_t> dimensio
   return seal(std::move(node));
 }
 
+constexpr size_t kMostUnsorted = 128;
+constexpr size_t kMostPairs = 1024;
+
 Expr is_set(const Expr& e) { return negate(eq(e, i64(0))); }
 
 class EntryBuilder {
@@ -32,14 +35,22 @@ class EntryBuilder {
     }
   }
 
-  Body run() {
+  // Comparing each pair would take too much code, or too much time.
+  [[nodiscard]] std::vector<std::string> arrays_to_sort() const {
+    const size_t written = std::ranges::count_if(arrays_, &Buffer::is_mutable);
+    std::vector<std::string> names;
+    for (const Buffer* array : arrays_) names.push_back(array->name);
+    return arrays_.size() > kMostUnsorted || written * arrays_.size() > kMostPairs ? names : std::vector<std::string>();
+  }
+
+  Body run(bool compares_pairs) {
     for (const Buffer* array : arrays_) check_kind(*array);
     for (const Size& size : signature_.sizes) bind(size);
     for (const Requirement& requirement : signature_.requirements) {
       if (!requirement.message.empty()) check(requirement.condition, requirement.message);
     }
     for (const Buffer* array : arrays_) check_layout(*array);
-    for (size_t i = 0; i < arrays_.size(); ++i) {
+    for (size_t i = 0; compares_pairs && i < arrays_.size(); ++i) {
       for (size_t earlier = 0; earlier < i; ++earlier) check_apart(*arrays_[earlier], *arrays_[i]);
     }
     return std::move(body_);
@@ -161,6 +172,10 @@ Expr stride_of(const std::string& array, size_t dimension) {
   return variable(fmt::format("{}.stride{}", array, dimension));
 }
 
-Body entry_of(const Signature& signature, const Buffers& buffers) { return EntryBuilder(signature, buffers).run(); }
+void add_entry(Nest& nest, bool can_sort) {
+  EntryBuilder builder(nest.signature, nest.buffers);
+  if (can_sort) nest.sorted_arguments = builder.arrays_to_sort();
+  nest.entry = builder.run(nest.sorted_arguments.empty());
+}
 
 }  // namespace plait

@@ -79,6 +79,8 @@ Body as_long_as(const Expr& going, const For& loop, Body body) {
   return is_true(going) ? std::move(body) : only(If{going, std::move(body), only(Break{loop.var->name})});
 }
 
+bool is_loop_of_fn(const Expr& e) { return e.is(Op::Reduce) && e.scalar() == Scalar::Tuple; }
+
 class Expander {
  public:
   // `counts` is as where_checks_count() says.
@@ -86,10 +88,24 @@ class Expander {
       : lowering_(lowering), facts_(facts), counts_(std::move(counts)) {}
 
   Body statement(Stmt stmt) {
+    add(std::move(stmt));
+    return finish();
+  }
+
+  // Stores of the results of one fn run its loops once.
+  Body results(std::span<Stmt> stores) {
+    for (Stmt& stmt : stores) add(std::move(stmt));
+    return finish();
+  }
+
+ private:
+  void add(Stmt stmt) {
+    own_read_ = {};
     auto* store = stmt.as<Store>();
     if (store != nullptr && !is_true(store->predicate)) {
       const Expr predicate = std::exchange(store->predicate, boolean(true));
-      return Expander(lowering_, facts_, counts_).statement(If{predicate, statement(std::move(stmt))});
+      const Body guarded_store = Expander(lowering_, facts_, counts_).statement(std::move(stmt));
+      return add(If{predicate, guarded_store});
     }
     is_test_ = stmt.as<If>() != nullptr || stmt.as<For>() != nullptr;
     Branch always;
@@ -107,10 +123,8 @@ class Expander {
     if (auto* hint = stmt.as<Prefetch>()) hint->indices = from_corner(hint->buffer, hint->indices);
     if (auto* loop = stmt.as<For>(); loop != nullptr && loop->only_if) share_only_if(*loop);
     before_.push_back(std::move(stmt));
-    return finish();
   }
 
- private:
   // Where the test fails, the first task takes all of the iterations, so both cases run the same code.
   void share_only_if(For& loop) {
     const Expr holds = variable(lowering_.fresh_name("apart"));
@@ -146,7 +160,9 @@ class Expander {
     if (!has_effects) return e;
     if (own_read_ && e == own_) return own_read_;
     if (Expr known = branch.find(e)) return known;
+    if (const auto known = results_.find(e); known != results_.end()) return known->second;
     Expr result = expand_node(e, branch);
+    if (is_loop_of_fn(e) && is_true(branch.active)) results_[e] = result;
     return branch.done[e] = std::move(result);
   }
 
@@ -285,7 +301,9 @@ class Expander {
     inside.bind(var, loop.lo, loop.hi);
     Expander inner(lowering_, inside, counts_);
     Branch apart;
-    Expr step = inner.expand(substitute(e[5], {{e[0], substitute(counter, e[0], var)}, {e[3], cell}}), apart);
+    ExprMap<Expr> values = is_loop_of_fn(e) ? operands_read_once(e, branch) : ExprMap<Expr>();
+    values.insert({{e[0], substitute(counter, e[0], var)}, {e[3], cell}});
+    Expr step = inner.expand(substitute(e[5], values), apart);
     // Each member is computed before any is changed.
     if (step.is(Op::Tuple)) step = inner.stored(inner.temporary_like("next", step), step);
     inner.stored(cell, step);
@@ -293,6 +311,18 @@ class Expander {
     stored(cell, total);
     append(before_, guarded(branch.active, only(std::move(loop))));
     return cell;
+  }
+
+  // Inside the loop they would be read under the mask of the lanes that go on, again in each step.
+  ExprMap<Expr> operands_read_once(const Expr& loop, Branch& branch) {
+    ExprMap<Expr> copies;
+    for (const Read& read : reads_in(loop[5])) {
+      if (!read.folds.empty() || mentions_any(read.load, {loop[0], loop[3]}) || copies.contains(read.load) ||
+          !(branch.find(read.load) || is_always_inside(read.load)))
+        continue;
+      copies[read.load] = stored(temporary_like("operand", read.load), expand(read.load, branch));
+    }
+    return copies;
   }
 
   // An element for `value`, or a tuple of them.
@@ -313,6 +343,7 @@ class Expander {
   Lowering& lowering_;
   const Facts& facts_;
   Expr counts_;
+  ExprMap<Expr> results_;
   ExprMap<Expr> fits_;  // whether each check passes
   // The element that is written exists, whichever tests stand around a read of it.
   Expr own_;
@@ -329,9 +360,38 @@ bool has_check(const Stmt& stmt) {
   return found;
 }
 
+// How many stores at the start of `body` have a loop of a fn in common, and leave alone what it reads.
+size_t results_of_one_fn(std::span<const Stmt> body) {
+  ExprSet loops;
+  std::vector<std::string> written;
+  for (const Stmt& stmt : body) {
+    const auto* store = stmt.as<Store>();
+    if (store == nullptr || !contains(store->value, Op::Tuple) || !is_true(store->predicate) || has_check(stmt)) break;
+    bool shares = written.empty();
+    bool is_stale = false;
+    visit(store->value, [&](const Expr& e) {
+      if (is_loop_of_fn(e)) {
+        shares = !loops.insert(e).second || shares;
+        is_stale = is_stale || std::ranges::any_of(written, [&](const std::string& name) { return reads(e, name); });
+      }
+      return contains(e, Op::Reduce);
+    });
+    if (!shares || is_stale) break;
+    written.push_back(store->buffer);
+  }
+  return written.size();
+}
+
 void expand_in(Body& body, const Facts& facts, Lowering& lowering) {
   Body result;
-  for (Stmt& stmt : body) {
+  for (std::span<Stmt> rest = body; !rest.empty();) {
+    const std::span stores = rest.first(std::max<size_t>(results_of_one_fn(rest), 1));
+    rest = rest.subspan(stores.size());
+    if (stores.size() > 1) {
+      append(result, Expander(lowering, facts, boolean(true)).results(stores));
+      continue;
+    }
+    Stmt& stmt = stores[0];
     const Expr counts = has_check(stmt) ? facts.simplify(where_checks_count(stmt)) : boolean(true);
     for_each_body(stmt, [&](Body& inner) {
       Facts inside = facts;

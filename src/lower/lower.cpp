@@ -205,7 +205,8 @@ Nest lower(std::vector<std::pair<Expr, Nest>> variants, const Target& target, co
       return lowered_tests(std::move(body), target, options, buffers);
     });
   if (!options.stop_after.empty() && options.stop_after != kPasses.back().name) return result;
-  result.entry = lowered_tests(entry_of(result.signature, result.buffers), target, options);
+  add_entry(result, target.name != "riscv");
+  result.entry = lowered_tests(std::move(result.entry), target, options);
   if (target.family == Family::Cpu) limit_stack(result.body);
   return result;
 }

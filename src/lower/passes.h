@@ -101,7 +101,7 @@ void simplify(Body& body, Facts facts);
 void learn(Facts& facts, const Stmt& stmt);
 
 // The checks and names that come before the body.
-Body entry_of(const Signature& signature, const Buffers& buffers);
+void add_entry(Nest& nest, bool can_sort);
 // The variable that holds an argument's stride, in elements.
 Expr stride_of(const std::string& array, size_t dimension);
 

@@ -43,8 +43,8 @@ Statement NormalForm::operator()(Statement statement) {
 }
 
 bool NormalForm::reads_changing_array(const Statement& let) const {
-  return std::ranges::any_of(reads_in(let), [&](const Read& read) {
-    return read.load->name != let.buffer && nest_.buffers.at(read.load->name).is_mutable();
+  return std::ranges::any_of(reads_in(let), [&](const StatementRead& read) {
+    return read.loops >= let.outer && read.load->name != let.buffer && nest_.buffers.at(read.load->name).is_mutable();
   });
 }
 

@@ -154,7 +154,6 @@ TEST(Limits, OfTheText) {
                "1500 operations");
   expect_limit(in_kernel("o[i] = min(" + repeated("i, ", 257) + ")"), "more than 256 operands");
   expect_limit("kernel f(" + numbered("a$: f32, ", 4097) + ") {}", "more than 4096 arguments");
-  expect_limit("kernel f(" + numbered("inout a$: f32, ", 65) + ") {}", "writes more than 64 arguments");
   expect_limit("kernel f(a: f32[" + repeated("1, ", 33) + "]) {}", "more than 32 dimensions");
   expect_limit(in_kernel("o[i] = " + nested("f32(1 < ", "a[i]", " < 2)", 60)), "chained comparisons");
 }

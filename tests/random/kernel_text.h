@@ -35,6 +35,8 @@ class KernelText {
   void line(fmt::format_string<Parts...> pattern, Parts&&... parts) {
     body_ += "  " + fmt::format(pattern, std::forward<Parts>(parts)...) + "\n";
   }
+  // Puts a fn or a kernel before the subject.
+  void define(const std::string& text) { definitions_ += text + "\n"; }
   // These declare an array and return its name. `shape` is empty for a scalar.
   std::string argument(Scalar scalar, const std::string& shape, bool is_inout = false);
   std::string result(Scalar scalar, const std::string& shape);
@@ -56,6 +58,7 @@ class KernelText {
   std::vector<std::string> inputs_;
   std::vector<std::string> outputs_;
   std::string last_stored_;
+  std::string definitions_;
   std::string body_;
 };
 

@@ -3,6 +3,7 @@
 #include <array>
 #include <optional>
 
+#include "random/constructs.h"
 #include "random/kernel_text.h"
 #include "random/loops.h"
 
@@ -24,7 +25,7 @@ class Operators {
  public:
   explicit Operators(Dice& dice) : dice_(dice), text_(dice) {}
 
-  Text program() {
+  Text program(bool has_constructs) {
     static constexpr std::array kKinds = {
         &Operators::product,        &Operators::product,     &Operators::product,   &Operators::window,
         &Operators::window,         &Operators::window,      &Operators::reduce,    &Operators::reduce,
@@ -34,8 +35,8 @@ class Operators {
         &Operators::warp,           &Operators::statistics,  &Operators::shifted};
     Matrix value = text_.input(any_scalar(), extent("H"), extent("W"));
     for (int stages = dice_.pick({1, 1, 1, 1, 2, 2, 3}); stages > 0; --stages)
-      value =
-          dice_.percent(35) ? random_loops(dice_, text_, value) : (this->*kKinds.at(dice_.below(kKinds.size())))(value);
+      value = has_constructs && (stages == 1 || dice_.percent(50)) ? random_construct(dice_, text_, value)
+          : dice_.percent(35) ? random_loops(dice_, text_, value) : (this->*kKinds.at(dice_.below(kKinds.size())))(value);
     text_.output(dice_.percent(25) ? pointwise(value) : value);
     return text_.file();
   }
@@ -566,6 +567,6 @@ class Operators {
 
 }  // namespace
 
-std::string random_operators(Dice& dice) { return Operators(dice).program(); }
+std::string random_operators(Dice& dice, bool has_constructs) { return Operators(dice).program(has_constructs); }
 
 }  // namespace plait

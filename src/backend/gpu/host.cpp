@@ -104,6 +104,7 @@ class Call {
   double run() {
     const int32_t number = device_number();
     run(program_.host.entry);
+    check_overlaps();
     device_ = code_.open(number);
     std::list<StagedArray> staged;
     std::vector<StagedArray*> written;
@@ -232,6 +233,19 @@ class Call {
     int64_t bits = 0;
     device_->read(values_.at(e->name), value(e[0]) * bytes_of(e.scalar()), &bits, bytes_of(e.scalar()));
     return scalar_at(&bits, e.scalar());
+  }
+
+  void check_overlaps() {
+    std::multimap<int64_t, const std::string*> sorted;
+    for (const std::string& name : program_.host.sorted_arguments) {
+      if (values_.at(name + ".empty") == 0) sorted.emplace(values_.at(name + ".begin"), &name);
+    }
+    std::array<int64_t, 2> ends = {};  // of the written arrays so far, and of all
+    for (const auto& [begin, name] : sorted) {
+      const bool is_written = program_.host.buffers.at(*name).is_mutable();
+      if (begin < ends.at(is_written ? 1 : 0)) run(only(Assert{boolean(false), overlap_message(*name)}));
+      for (int64_t& end : std::span(ends).subspan(is_written ? 0 : 1)) end = std::max(end, values_.at(*name + ".end"));
+    }
   }
 
   [[nodiscard]] int64_t field(const Expr& e) const {

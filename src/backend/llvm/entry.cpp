@@ -2,10 +2,13 @@
 #include <llvm/IR/ConstantRange.h>
 
 #include "backend/llvm/emitter.h"
+#include "backend/llvm/overlaps.h"
 #include "plait/runtime.h"
 
 namespace plait {
 namespace {
+
+constexpr size_t kChecksInPiece = 256;
 
 class EntryEmitter final : public Emitter {
  public:
@@ -21,15 +24,8 @@ class EntryEmitter final : public Emitter {
         names_[parameter.name] = {from_memory(argument, parameter.scalar)};
       }
     }
-    for (const Stmt& stmt : nest.entry) stmt.as<Let>() != nullptr ? emit(*stmt.as<Let>()) : check(*stmt.as<Assert>());
-    for (const auto& [name, buffer] : nest.buffers) {
-      if (buffer.is_argument())
-        names_[name] = {
-            field(seal({.op = Op::Field, .value = static_cast<int64_t>(ArrayField::Address), .name = name}))};
-    }
-    b_.CreateRet(call_body());
-    b_.SetInsertPoint(exit_);
-    b_.CreateRet(b_.getInt32(PLAIT_BAD_INPUT));
+    nest.sorted_arguments.empty() ? run_checks(nest.entry) : run_checks_in_pieces();
+    leave(call_body());
   }
 
  private:
@@ -38,6 +34,109 @@ class EntryEmitter final : public Emitter {
     llvm::BasicBlock* start = nullptr;
     std::vector<llvm::PHINode*> fields;
   };
+
+  void leave(Value* status) {
+    b_.CreateRet(status);
+    b_.SetInsertPoint(exit_);
+    b_.CreateRet(b_.getInt32(PLAIT_BAD_INPUT));
+  }
+
+  void run_checks(std::span<const Stmt> checks) {
+    for (const Stmt& stmt : checks) stmt.as<Let>() != nullptr ? emit(*stmt.as<Let>()) : check(*stmt.as<Assert>());
+  }
+
+  Value* address_of(const std::string& array) {
+    return field(seal({.op = Op::Field, .value = static_cast<int64_t>(ArrayField::Address), .name = array}));
+  }
+
+  // LLVM's time grows with the values that are alive times the branches that they cross. So a kernel with many arrays
+  // keeps all values in one frame, and checks them in small functions.
+  struct Frame {
+    struct Slot {
+      size_t number;
+      llvm::Type* type;
+    };
+    std::map<std::string, Slot> values;
+    std::map<std::string, Slot> descriptors;
+    size_t size = 0;
+  };
+
+  void save(Frame& frame, Value* base, std::map<std::string, Frame::Slot>& slots, const std::string& name, Value* held) {
+    const size_t number = slots.try_emplace(name, Frame::Slot{frame.size++, held->getType()}).first->second.number;
+    b_.CreateStore(held, b_.CreateConstGEP1_64(b_.getInt64Ty(), base, number));
+  }
+
+  Value* restored(Value* base, const Frame::Slot& slot) {
+    return b_.CreateLoad(slot.type, b_.CreateConstGEP1_64(b_.getInt64Ty(), base, slot.number));
+  }
+
+  // The function takes the frame, the table of spans and the error.
+  void run_piece(std::span<const Stmt> checks, Frame& frame, const std::map<std::string, size_t>& spans) {
+    Value* base = function_->getArg(0);
+    for (const Stmt& stmt : checks) {
+      for_each_expr(stmt, [&](const Expr& whole) {
+        if (!whole) return;
+        visit(whole, [&](const Expr& e) {
+          if (e.is(Op::Field) && !descriptors_.contains(e->name))
+            descriptors_[e->name] = restored(base, frame.descriptors.at(e->name));
+          if (e.is(Op::Var) && !names_.contains(e->name))
+            names_[e->name] = {restored(base, frame.values.at(e->name))};
+          return true;
+        });
+      });
+      run_checks({&stmt, 1});
+      const auto* let = stmt.as<Let>();
+      if (let == nullptr) continue;
+      Value* held = names_.at(let->var->name).value;
+      const auto span = spans.find(let->var->name);
+      if (span != spans.end())
+        b_.CreateStore(b_.CreateZExt(held, b_.getInt64Ty()),
+                       b_.CreateConstGEP1_64(b_.getInt64Ty(), function_->getArg(1), span->second));
+      save(frame, base, frame.values, let->var->name, held);
+    }
+    leave(b_.getInt32(PLAIT_OK));
+  }
+
+  void run_checks_in_pieces() {
+    const Nest& nest = shared_.nest;
+    const size_t count = nest.sorted_arguments.size();
+    Value* base = local(llvm::ArrayType::get(b_.getInt64Ty(), nest.signature.parameters.size() + nest.entry.size()));
+    Value* table = local(llvm::ArrayType::get(b_.getInt64Ty(), kWordsOfASpan * count));
+    Frame frame;
+    for (const auto& [name, descriptor] : descriptors_) save(frame, base, frame.descriptors, name, descriptor);
+    for (const auto& [name, named] : names_) save(frame, base, frame.values, name, named.value);
+    std::map<std::string, size_t> spans;
+    for (size_t word = 0; const std::string& name : nest.sorted_arguments) {
+      for (const char* part : {".begin", ".end", ".empty", ".number"}) spans[name + part] = word++;
+    }
+    const auto require = [&](Value* status) {
+      llvm::BasicBlock* passed = block("passed");
+      b_.CreateCondBr(b_.CreateIsNull(status), passed, exit_);
+      b_.SetInsertPoint(passed);
+    };
+    auto* type = llvm::FunctionType::get(b_.getInt32Ty(), {b_.getPtrTy(), b_.getPtrTy(), b_.getPtrTy()}, false);
+    for (std::span<const Stmt> rest = nest.entry; !rest.empty();) {
+      const std::span piece = rest.first(std::min(rest.size(), kChecksInPiece));
+      rest = rest.subspan(piece.size());
+      llvm::Function* own = new_function(shared_.module, type, shared_.symbol + ".check", llvm::Function::InternalLinkage);
+      own->addFnAttr(llvm::Attribute::NoInline);
+      EntryEmitter(shared_, own).run_piece(piece, frame, spans);
+      require(b_.CreateCall(own, {base, table, error_argument()}));
+    }
+    require(b_.CreateCall(emit_overlap_check(shared_.module, nest, shared_.symbol), {table, error_argument()}));
+    const std::set<std::string> used = names_for_body();
+    names_.clear();
+    for (const std::string& name : used) {
+      if (frame.values.contains(name)) names_[name] = {restored(base, frame.values.at(name))};
+      if (frame.descriptors.contains(name)) descriptors_[name] = restored(base, frame.descriptors.at(name));
+    }
+  }
+
+  [[nodiscard]] std::set<std::string> names_for_body() const {
+    std::set<std::string> used = names_used_in(shared_.nest.body);
+    for (const Size& size : shared_.nest.signature.sizes) used.insert(size.name);
+    return used;
+  }
 
   [[nodiscard]] Value* error_argument() const { return function_->getArg(function_->arg_size() - 1); }
 
@@ -68,8 +167,10 @@ class EntryEmitter final : public Emitter {
   }
 
   Value* call_body() {
-    std::set<std::string> used = names_used_in(shared_.nest.body);
-    for (const Size& size : shared_.nest.signature.sizes) used.insert(size.name);
+    const std::set<std::string> used = names_for_body();
+    for (const auto& [name, buffer] : shared_.nest.buffers) {
+      if (buffer.is_argument() && used.contains(name)) names_[name] = {address_of(name)};
+    }
     std::vector<std::string> names;
     std::vector<Value*> arguments;
     std::vector<llvm::Type*> types;

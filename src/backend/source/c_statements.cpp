@@ -27,6 +27,7 @@ constexpr const char* kCPrelude = R"(/* Every float operation must round once, a
 #endif
 #endif
 #include <fenv.h>
+#include <stdlib.h>
 #pragma GCC diagnostic ignored "-Wpsabi"
 #pragma GCC diagnostic ignored "-Wunused-label"
 #pragma GCC diagnostic ignored "-Wunused-variable"
@@ -34,6 +35,15 @@ constexpr const char* kCPrelude = R"(/* Every float operation must round once, a
 typedef struct { int status; plait_error error; } plait_outcome;
 typedef struct { void* block; uint64_t bytes; } plait_workspace;
 )";
+
+constexpr const char* kOverlapping = R"(int64_t written = 0, any = 0;
+qsort(spans, (size_t)count, sizeof *spans, plait_by_start);
+for (int64_t i = 0; i < count; ++i) {
+  if (spans[i][0] < (spans[i][2] % 2 ? any : written)) return spans[i][2] / 2;
+  if (spans[i][1] > any) any = spans[i][1];
+  if (spans[i][1] > written && spans[i][2] % 2) written = spans[i][1];
+}
+return -1;)";
 
 constexpr const char* kFail = R"(int fine = PLAIT_OK;
 if (__atomic_compare_exchange_n(&outcome->status, &fine, status, 0, __ATOMIC_RELAXED, __ATOMIC_RELAXED))
@@ -79,6 +89,7 @@ std::string CWriter::function(const std::string& symbol) {
   line("plait_outcome plait_result = {0};");
   write_region("done", [&] {
     write(nest_.entry);
+    if (!nest_.sorted_arguments.empty()) check_overlaps();
     declare_buffers();
     write(nest_.body);
     line("done:;");
@@ -86,6 +97,24 @@ std::string CWriter::function(const std::string& symbol) {
   line(fmt::format("if (plait_result.status != PLAIT_OK && {0}) *{0} = plait_result.error;", names.back()));
   line("return plait_result.status;");
   return fmt::format("{} {{\n{}}}\n", c_prototype(nest_.signature, symbol, names), code_);
+}
+
+void CWriter::check_overlaps() {
+  const size_t count = nest_.sorted_arguments.size();
+  const std::string spans = declare("spans#");
+  line(fmt::format("int64_t {}[{}][3] = {{", spans, count));
+  for (size_t number = 0; const std::string& name : nest_.sorted_arguments) {
+    const auto part = [&](const char* which, Scalar scalar) { return value(variable(name + which, scalar)); };
+    line(fmt::format("  {{{0} ? 0 : {1}, {0} ? 0 : {2}, {3}}},", part(".empty", Scalar::Bool), part(".begin", Scalar::I64),
+                     part(".end", Scalar::I64), (2 * number++) + (nest_.buffers.at(name).is_mutable() ? 1 : 0)));
+  }
+  line("};");
+  operations_.define("int", "plait_by_start", "const void* a, const void* b",
+                     "return (*(const int64_t*)a > *(const int64_t*)b) - (*(const int64_t*)a < *(const int64_t*)b);");
+  const std::string find = operations_.define("int64_t", "plait_overlapping", "int64_t (*spans)[3], int64_t count", kOverlapping);
+  line(fmt::format("const int64_t {} = {}({}, {});", declare("overlapping#"), find, spans, count));
+  for (int64_t number = 0; const std::string& name : nest_.sorted_arguments)
+    write(only(Assert{negate(eq(variable("overlapping#"), number++)), overlap_message(name)}));
 }
 
 void CWriter::line(const std::string& text) { code_ += std::string(2 * depth_, ' ') + text + "\n"; }

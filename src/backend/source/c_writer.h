@@ -49,6 +49,7 @@ class CWriter {
   void write_failure(const Assert& check);
   void write_region(const std::string& exit, const std::function<void()>& inside);
   void declare_buffers();
+  void check_overlaps();
   void line(const std::string& text);
   virtual std::string declare(const std::string& name);
 

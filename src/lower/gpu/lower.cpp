@@ -194,7 +194,7 @@ GpuProgram lower_for_gpu(std::vector<std::pair<Expr, Nest>> variants, const Targ
     host.storage.merge(nest.storage);
   }
   if (!options.stop_after.empty()) return program;
-  host.entry = entry_of(host.signature, host.buffers);
+  add_entry(host, true);
   Extractor(program).run(host.body, {});
   return program;
 }

@@ -60,7 +60,8 @@ class Widener {
     if (!std::ranges::all_of(body, is_plain)) return unrolled(std::move(body));
     Body result;
     for (Stmt& stmt : body) {
-      bool varies = false;
+      // Each lane leaves such a loop at its own time.
+      bool varies = any_statement({&stmt, 1}, [](const Stmt& inner) { return inner.as<Break>() != nullptr; });
       for_each_expr(stmt, [&](const Expr& e) { varies = varies || mentions(e, lane_); });
       if (auto* store = stmt.as<Store>()) {
         append(result, widened(std::move(*store)));
