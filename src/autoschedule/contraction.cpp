@@ -95,7 +95,7 @@ void Contraction::write(bool with_copies) {
   const std::string& result = sketch_.statement->buffer;
   if (with_copies && block_steps_ > 0 && !streams_ && !sketch_.is_let && !is_turned() && plain_name(result) == result)
     draft_.add(stage, "prefetch", {result, row_tile, 1});
-  const int64_t copies = last_step_.trips >= 16.0 * group_ && !sketch_.value.is(Op::Tree)
+  const int64_t copies = last_step_.trips >= 16.0 * group_ && !sketch_.statement->value.is(Op::Tree)
                              ? (group_ > 1               ? 2
                                 : is_skinny_ && streams_ ? 8
                                                          : 4)

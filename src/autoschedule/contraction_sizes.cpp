@@ -159,7 +159,7 @@ void Contraction::choose_blocks() {
   const double longest_inside = inner_steps > 1 ? inner_steps / last_step_.trips * longest(last_step_) : 1;
   // A tree_sum's partial sums last only as long as its tile.
   const bool fits =
-      (first.is_constant && first.trips * longest_inside <= most_steps * 1.4) || sketch_.value.is(Op::Tree);
+      (first.is_constant && first.trips * longest_inside <= most_steps * 1.4) || sketch_.statement->value.is(Op::Tree);
   block_steps_ = fits ? 0 : block_size(longest(first), inner_steps > 1 ? 1 : 4, most_steps / longest_inside, 1);
   const double depth = (fits ? first.trips : static_cast<double>(block_steps_)) * longest_inside;
   const double room = static_cast<double>(target_.l2_bytes) /

@@ -36,7 +36,7 @@ std::optional<RowSums> sums_over(const Sketch& sketch, size_t from, size_t rows,
   const double reuses = trips_of(sketch, sums.few);
   // A sum that may be reordered is better off with lanes along its row.
   if (sums.matrices.empty() || sums.matrices.size() > 2 || reuses > kMostReuses ||
-      (sketch.statement->reorderable && reuses == 1) || sketch.value.is(Op::Tree))
+      (sketch.statement->reorderable && reuses == 1) || sketch.statement->value.is(Op::Tree))
     return std::nullopt;
   return sums;
 }

@@ -28,7 +28,7 @@ std::optional<ExprMap<Expr>> matched_loops(const Sketch& first, const Sketch& la
       loops_in_common(*first.statement, *later.statement) != first.statement->outer ||
       (first.is_let && !later.is_let) || first.statement->pure != later.statement->pure ||
       first.statement->reorderable != later.statement->reorderable || first.is_known_ahead() || later.is_known_ahead() ||
-      first.value.is(Op::Tree) != later.value.is(Op::Tree))
+      first.statement->value.is(Op::Tree) != later.statement->value.is(Op::Tree))
     return std::nullopt;
   ExprMap<Expr> names;
   for (size_t i = 0; i < first.loops.size(); ++i) {

@@ -261,12 +261,12 @@ class Enumerator {
     if (!tiling.lanes || loop(*tiling.lanes).is_pure) return true;
     const int64_t cells = std::accumulate(tiling.factors.begin(), tiling.factors.end(), int64_t{1}, std::multiplies());
     return cells == tiling.factors[*tiling.lanes] ||
-           4 * cells * bytes_of(sketch_.value.scalar()) <= 3 * draft_.target.vector_registers * draft_.target.vector_bytes;
+           4 * cells * (std::ssize(sketch_.siblings) + 1) * bytes_of(sketch_.value.scalar()) <= 3 * draft_.target.vector_registers * draft_.target.vector_bytes;
   }
 
   void with_steps(Tiling base) {
     // The partial sums of a tree_sum stay in registers if each step takes all of them.
-    const bool is_tree = sketch_.value.is(Op::Tree);
+    const bool is_tree = sketch_.statement->value.is(Op::Tree);
     if (is_tree && base.lanes && !loop(*base.lanes).is_pure) {
       const LoopSketch& steps = loop(*base.lanes);
       const auto most = steps.is_constant ? std::bit_ceil(static_cast<uint64_t>(steps.trips)) : UINT64_MAX;

@@ -37,6 +37,9 @@ constexpr std::array kErfc64 = {
     3.008126889150525e-07,  -8.354913927340368e-07,  6.312278048085068e-08,   1.1577328238031393e-07,
     -7.787147616678087e-09, -1.386983665611978e-08,  -1.880480639796922e-09};
 
+// The Taylor series of erf(a) / a in a * a, for a below a half. The fit above rounds worst there.
+constexpr std::array kErfSeries = {1.1283791670955126, -0.37612638903183754, 0.11283791670955126, -0.026866170645131252, 0.005223977625442188, -0.0008548327023450853, 0.00012055332981789664, -1.4925650358406252e-05, 1.6462114365889248e-06, -1.6365844691234924e-07, 1.4807192815879216e-08, -1.2290555301717928e-09};
+
 // The end of the fits of erf. From here on, erf rounds to 1.
 constexpr double kEnd32 = 3.95;
 constexpr double kEnd64 = 5.95;
@@ -64,7 +67,8 @@ Expr wide_erfc(const Expr& unbounded) {
   const Expr inverse = f(1) / fma(a, f(2), f(1));
   const Expr rough = fma(excess, inverse, inverse);
   const Expr remainder = fma(rough, a * f(-2), f(1) - rough) + excess;
-  return fma(remainder, inverse, rough) * wide_exp(wide_product({-a}, a));
+  return select(lt(a, f(0.5)), fma(-a, polynomial(a * a, kErfSeries), f(1)),
+                fma(remainder, inverse, rough) * wide_exp(wide_product({-a}, a)));
 }
 
 }  // namespace

@@ -100,7 +100,7 @@ class Checker {
   std::string fresh_name(const std::string& name);
   Expr fresh_variable(const std::string& name) { return variable(fresh_name(name)); }
   Buffer& add_buffer(Buffer buffer);
-  void require(const Expr& condition, const std::string& message, const Span& where);
+  void require(const Expr& condition, const std::string& message, const Span& where, const std::string& hint = "");
   // `index` under a run-time check that it lies in lo..=hi.
   static Expr ensured(const Expr& index, const Expr& lo, const Expr& hi, const Span& where);
   // Opens a loop: binds its name in `scope`, and returns it for the caller to keep.

@@ -98,7 +98,7 @@ void Elaborator::declare_parameters(const syntax::Kernel& kernel, Scope& scope) 
 
 void Elaborator::declare_parameter(const Declaration& declared, BufferKind kind, Scope& scope) {
   if (kind == BufferKind::Output && (!declared.scalar || declared.inout || declared.is_const))
-    type_error("an output cannot be a size or inout or const", declared.where);
+    type_error("an output cannot be a size or inout or const", declared.where, "declare it among the arguments");
   std::vector<Parameter>& parameters = algorithm_.signature.parameters;
   const Scalar scalar = declared.scalar.value_or(Scalar::I64);
   if (kind != BufferKind::Input || !passes_by_value(declared)) {

@@ -144,7 +144,7 @@ void Elaborator::require_apart(const View& a, const View& b, const std::string& 
   for (size_t d = 0; d < dimensions; ++d) apart.push_back(negate(eq(cells[0][d], cells[1][d])));
   std::erase_if(apart, [](const Expr& test) { return !is_affine(test); });
   if (is_false(any_of(apart))) type_error(message, where, "copy one of them into a var");
-  require(any_of(apart), message, where);
+  require(any_of(apart), message, where, "copy one of them into a var");
   loops_.resize(outside);
 }
 

@@ -42,7 +42,7 @@ std::string Checker::fresh_name(const std::string& name) {
   return fmt::format("{}#{}", plain_name(name), ++names_made_);
 }
 
-void Checker::require(const Expr& condition, const std::string& message, const Span& where) {
+void Checker::require(const Expr& condition, const std::string& message, const Span& where, const std::string& hint) {
   const Expr needed = either(negate(affine_part(both(condition_, where_needed()))), condition);
   if (is_true(needed)) return;
   if (is_false(needed) && loops_.empty()) {
@@ -53,7 +53,7 @@ void Checker::require(const Expr& condition, const std::string& message, const S
     std::vector<std::string> sizes;
     for (const auto& [name, size] : known) sizes.push_back(fmt::format("{}={}", name, size));
     throw Error(ErrorKind::Input, sizes.empty() ? message : fmt::format("{} ({})", message, fmt::join(sizes, ", ")),
-                where);
+                where, hint);
   }
   // A repeated one could never be the first to fail.
   if (loops_.empty() && !required_.insert(needed).second) return;

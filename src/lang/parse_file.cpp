@@ -221,6 +221,8 @@ void FileParser::var(syntax::Statement& statement) {
     statement.declared.name = name();
   } else {
     if (peek(1).text == ",") throw Error(ErrorKind::Syntax, "a var has one name", here(), "write a var for each");
+    if (peek(1).text != ":")
+      throw Error(ErrorKind::Syntax, "a var needs a type or a first value", here(), "write var s: f32, or var s = 0.0");
     statement.declared = declaration(false);
   }
   statement.has_value = skip("=");

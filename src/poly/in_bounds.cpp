@@ -352,7 +352,10 @@ class BoundsProof {
     if (is_under_data)
       error.notes.emplace_back(
           "A test on data may skip that read, but only tests on counters and sizes count as guards.");
-    const Expr mend = negate(solver_.eliminate(failure));
+    // That a while has not yet run for ever is nothing to require.
+    Exprs faults = conjuncts(solver_.eliminate(failure));
+    std::erase_if(faults, [](const Expr& test) { return contains(test, Op::Opaque) && !contains(test, Op::Var); });
+    const Expr mend = negate(all_of(faults));
     const bool leaves_work = solver_.possible({both(mend, statement.domain())});
     error.hint = leaves_work ? fmt::format("require {} would mend it", to_string(mend))
                              : "shorten the loop, clamp the index, or guard the read with select";

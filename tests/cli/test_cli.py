@@ -320,3 +320,24 @@ def test_check_runs_the_lowered_code_on_symbols(tmp_path):
     assert reply(*pick, "--size", "M=40")["symbolic"]["sampled"] == ["at"]
     np.save(tmp_path / "at.npy", np.int32([0, 5]))
     failure("input", "a[at[i]] on line 8 is out of range", *pick, "--in", f"at={tmp_path / 'at.npy'}")
+
+
+@pytest.mark.parametrize(
+    ("scalar", "body", "count", "warns"),
+    [
+        ("f32", "o = sum(a[k] for k in 0..N) / f32(N)", 50_000_000, True),
+        ("f32", "o = 0; for k in 0..N { o += a[k] }", 2_000_000, True),
+        ("bf16", "o = sum(a[k] for k in 0..N)", None, True),
+        ("f32", "o = sum(a[k] for k in 0..N)", 9000, False),
+        ("f32", "o = sum(a[k] for k in 0..N)", None, False),
+        ("f16", "o = f16(sum(f32(a[k]) for k in 0..N))", None, False),
+        ("f32", "o = tree_sum(a[k] for k in 0..N)", 50_000_000, False),
+        ("f64", "o = sum(a[k] for k in 0..N)", 50_000_000, False),
+    ],
+)
+def test_check_warns_of_sums_that_lose_small_terms(scalar, body, count, warns):
+    Path("sum.plait").write_text(f"kernel f(a: {scalar}[N]) -> (o: {scalar}) {{\n  {body}\n}}\n")
+    words = ("check", "sum.plait", *(("--size", f"N={count}") if count else ()))
+    found = [(each["kind"], each["line"], "tree_sum" in each["hint"]) for each in reply(*words)["warnings"]]
+    assert found == [("precision", 2, True)] * warns
+    assert ("sum.plait:2:" in plait(*words).stdout and "warning: this" in plait(*words).stdout) == warns

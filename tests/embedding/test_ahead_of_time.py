@@ -23,24 +23,24 @@ class Program:
         self.folder, self.code = folder, folder / output
         run(COMMAND, "compile", source, "-o", self.code, "--symbol", "tried", "--report", folder / "report", *flags)
         self.report = json.loads((folder / "report").read_text())
-        sizes = {"H": 67, "W": 83, "T": 3}
+        sizes = {"H": 67, "W": 83, "T": 3} | ({"N": 256} if source.stem == "fft" else {})
         random = np.random.default_rng(2)
         self.inputs, self.written, arguments, lines = [], [], [], []
         for number, parameter in enumerate(self.report["parameters"]):
             role, name = parameter["role"], parameter["type"]
             dtype = np.dtype("?" if name == "bool" else f"{name[0]}{int(name[1:]) // 8}")
             if role in ("size", "scalar"):
-                self.inputs.append(sizes.setdefault(parameter["name"], 3) if role == "size" else 0.5)
+                self.inputs.append(sizes.setdefault(parameter["name"], 3) if role == "size" else 0.5 if dtype.kind == "f" else 9)
                 arguments.append(str(self.inputs[-1]))
                 continue
             for size in re.findall(r"[A-Za-z_]\w*", " ".join(parameter["shape"])):
                 sizes.setdefault(size, 17 + 2 * len(sizes))
             shape = [eval(extent, {}, sizes) for extent in parameter["shape"]]
-            array = (random.random(shape) * (1 if dtype.kind == "f" else 256)).astype(dtype)
+            array = (random.random(shape) * (1 if dtype.kind in "fc" else 256)).astype(dtype)
             array.tofile(folder / f"in{number}")
             self.inputs += [array] * (role != "output")
             self.written += [(number, array if role == "inout" else None)] * (role != "input")
-            code = "iuf___b".index(dtype.kind)
+            code = "iuf__cb".index(dtype.kind)
             lines.append(
                 f"static uint64_t data{number}[{array.nbytes // 8 + 1}];"
                 f"const int64_t shape{number}[] = {{{', '.join(map(str, [*shape, 0]))}}};"

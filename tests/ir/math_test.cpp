@@ -11,6 +11,7 @@
 #include <random>
 
 #include "ir/evaluate.h"
+#include "testing/kernels.h"
 
 namespace plait {
 namespace {
@@ -91,26 +92,26 @@ constexpr auto kFunctions = std::to_array<Function>({
     {"sin", Op::Sin, [](long double x, long double) { return std::sin(x); }, 2.5, 2, 27},
     {"cos", Op::Cos, [](long double x, long double) { return std::cos(x); }, 2.5, 2, 25},
     {"pow", Op::Pow, [](long double x, long double y) { return std::pow(x, y); }, 0.51, 1, 69},
-    {"exp2", Op::Exp2, [](long double x, long double) { return std::exp2(x); }, 4, 4, 400},
-    {"expm1", Op::Expm1, [](long double x, long double) { return std::expm1(x); }, 4, 4, 400},
-    {"log2", Op::Log2, [](long double x, long double) { return std::log2(x); }, 4, 4, 400},
-    {"log10", Op::Log10, [](long double x, long double) { return std::log10(x); }, 4, 4, 400},
-    {"log1p", Op::Log1p, [](long double x, long double) { return std::log1p(x); }, 4, 4, 400},
-    {"sinh", Op::Sinh, [](long double x, long double) { return std::sinh(x); }, 4, 4, 400},
-    {"cosh", Op::Cosh, [](long double x, long double) { return std::cosh(x); }, 4, 4, 400},
-    {"asinh", Op::Asinh, [](long double x, long double) { return std::asinh(x); }, 4, 4, 400},
-    {"acosh", Op::Acosh, [](long double x, long double) { return std::acosh(x); }, 4, 4, 400},
-    {"atanh", Op::Atanh, [](long double x, long double) { return std::atanh(x); }, 4, 4, 400},
-    {"erfc", Op::Erfc, [](long double x, long double) { return std::erfc(x); }, 4, 4, 400},
-    {"tan", Op::Tan, [](long double x, long double) { return std::tan(x); }, 4, 4, 400},
-    {"asin", Op::Asin, [](long double x, long double) { return std::asin(x); }, 4, 4, 400},
-    {"acos", Op::Acos, [](long double x, long double) { return std::acos(x); }, 4, 4, 400},
-    {"atan", Op::Atan, [](long double x, long double) { return std::atan(x); }, 4, 4, 400},
-    {"cbrt", Op::Cbrt, [](long double x, long double) { return std::cbrt(x); }, 4, 4, 400},
-    {"sigmoid", Op::Sigmoid, [](long double x, long double) { return 1 / (1 + std::exp(-x)); }, 4, 4, 400},
-    {"rsqrt", Op::Rsqrt, [](long double x, long double) { return 1 / std::sqrt(x); }, 4, 4, 400},
-    {"atan2", Op::Atan2, [](long double x, long double y) { return std::atan2(x, y); }, 4, 4, 400},
-    {"hypot", Op::Hypot, [](long double x, long double y) { return std::hypot(x, y); }, 4, 4, 400},
+    {"exp2", Op::Exp2, [](long double x, long double) { return std::exp2(x); }, 1, 1, 19},
+    {"expm1", Op::Expm1, [](long double x, long double) { return std::expm1(x); }, 2, 2.5, 21},
+    {"log2", Op::Log2, [](long double x, long double) { return std::log2(x); }, 1.5, 1.5, 29},
+    {"log10", Op::Log10, [](long double x, long double) { return std::log10(x); }, 1.5, 1.5, 30},
+    {"log1p", Op::Log1p, [](long double x, long double) { return std::log1p(x); }, 2, 2.5, 27},
+    {"sinh", Op::Sinh, [](long double x, long double) { return std::sinh(x); }, 2.5, 3, 24},
+    {"cosh", Op::Cosh, [](long double x, long double) { return std::cosh(x); }, 1.5, 2, 19},
+    {"asinh", Op::Asinh, [](long double x, long double) { return std::asinh(x); }, 2.5, 3, 38},
+    {"acosh", Op::Acosh, [](long double x, long double) { return std::acosh(x); }, 2.5, 3, 36},
+    {"atanh", Op::Atanh, [](long double x, long double) { return std::atanh(x); }, 2.5, 3, 32},
+    {"erfc", Op::Erfc, [](long double x, long double) { return std::erfc(x); }, 1, 3.5, 48},
+    {"tan", Op::Tan, [](long double x, long double) { return std::tan(x); }, 3.5, 4, 182},
+    {"asin", Op::Asin, [](long double x, long double) { return std::asin(x); }, 2.5, 3, 19},
+    {"acos", Op::Acos, [](long double x, long double) { return std::acos(x); }, 1.5, 1.5, 23},
+    {"atan", Op::Atan, [](long double x, long double) { return std::atan(x); }, 1.5, 2, 19},
+    {"cbrt", Op::Cbrt, [](long double x, long double) { return std::cbrt(x); }, 1, 1, 32},
+    {"sigmoid", Op::Sigmoid, [](long double x, long double) { return 1 / (1 + std::exp(-x)); }, 2.5, 3, 26},
+    {"rsqrt", Op::Rsqrt, [](long double x, long double) { return 1 / std::sqrt(x); }, 1.5, 1.5, 2},
+    {"atan2", Op::Atan2, [](long double x, long double y) { return std::atan2(x, y); }, 2.5, 2.5, 31},
+    {"hypot", Op::Hypot, [](long double x, long double y) { return std::hypot(x, y); }, 1.5, 1.5, 20},
 });
 
 struct Encoding {
@@ -207,11 +208,13 @@ std::vector<double> special_values(Scalar scalar) {
   return values;
 }
 
+bool is_long_run() { return std::getenv("PLAIT_LONG") != nullptr && std::getenv("PLAIT_LONG") == std::string("1"); }
+
 class Math : public testing::TestWithParam<Function> {};
 
 TEST_P(Math, StaysWithinItsBound) {
   const Function& function = GetParam();
-  const bool dense = std::getenv("PLAIT_LONG") != nullptr && std::getenv("PLAIT_LONG") == std::string("1");
+  const bool dense = is_long_run();
   for (const Scalar scalar : kFloats) {
     Tape tape(function.op, scalar);
     Sampler sampler(scalar);
@@ -232,6 +235,38 @@ TEST_P(Math, StaysWithinItsBound) {
                                             to_string(scalar), worst[0], worst[1], worst[2], tape.operations());
     EXPECT_LE(worst[0], bound_of(function, scalar)) << summary;
     if (dense) fmt::print("{}\n", summary);
+  }
+}
+
+// As machine code with lanes, beside the f64 function, whose own error is less than a millionth of these units.
+TEST(MathInLanes, EveryF32StaysWithinItsBound) {
+  for (const Function& function : kFunctions) {
+    if (function.takes_two()) continue;
+    const Proved sweep(fmt::format(R"(
+      fn error(x: f32) -> f64 {{
+        let got = f64({0}(x))
+        let exact = {0}(f64(x))
+        let beyond = f64(3.402823669209385e38)
+        let unit = bitcast(f64, bitcast(u64, clamp(abs(exact), 1.1754943508222875e-38, beyond * 0.75)) >> 52 << 52) / 8388608
+        let is_alike = select(isnan(exact), isnan(got), not isnan(got) and copysign(1, got) == copysign(1, exact))
+        let gap = select(isnan(exact), 0, abs(min(abs(got), beyond) - min(abs(exact), beyond)))
+        return select(abs(x) > {1}, 0, select(is_alike, gap / unit, inf))
+      }}
+      kernel f() -> (worst: f64) {{
+        let part[p] = max(error(bitcast(f32, u32(p) << 20 | u32(i * {2}))) for i in 0..{3})
+        worst = max(part[p] for p in 0..4096)
+      }}
+      schedule s for f {{ part.vectorize(i, 16).parallel(p) }})",
+                                   function.name,
+                                   is_out_of_reach(function.op, Scalar::F32, 1e30) ? trig_limit(Scalar::F32) : kInfinity,
+                                   is_long_run() ? 1 : 4097, is_long_run() ? 1 << 20 : 256));
+    double worst = kInfinity;
+    plait_array result{&worst, PLAIT_CPU, 0, 0, PLAIT_FLOAT, 64, 1};
+    const std::array<void*, 1> arguments = {&result};
+    ASSERT_EQ(sweep.compiled()->call(arguments.data(), nullptr), PLAIT_OK);
+    EXPECT_LE(worst, function.f32_ulps) << function.name;
+    EXPECT_GT(worst, 0.49) << function.name;
+    if (is_long_run()) fmt::print("{} f32: {:.3f} ulp over every value\n", function.name, worst);
   }
 }
 

@@ -111,6 +111,47 @@ TEST(Mistakes, ImplicitLoopsMayReadOnlyCellsThatTheyDoNotWrite) {
   EXPECT_EQ(rows.difference(*rows.compiled(), {{"H", 4}, {"W", 5}}), "");
 }
 
+TEST(Mistakes, Control) {
+  expect_mistake(in_kernel("o[i] = 0; @break"), Type, "stands in no loop");
+  expect_mistake(in_kernel("o[i] = 0; while @a[0] {}"), Type, "compare it");
+  expect_mistake(in_kernel("o[i] = 0; for i in 0..N step @-1 {}"), Type, "write reversed(lo..hi)");
+  expect_mistake(in_kernel("for i in 0..N { @continue }"), Syntax, "under an if");
+  expect_mistake(in_kernel("o[0], o[1] = @1"), Type, "1 value, for 2 places");
+  expect_mistake(in_kernel("var @s; o[i] = 0"), Syntax, "a type or a first value");
+  expect_mistake(in_kernel("while true { @o[0] = 1; break }"), Bounds, "require N != 0 would");
+}
+
+TEST(Mistakes, Functions) {
+  const std::string call = in_kernel("o[i] = g(a[i])");
+  expect_mistake("fn g(x) { let y = x @}" + call, Syntax, "ends in return");
+  expect_mistake("fn g(x) { if x > 0 { @return 1 }; return 2 }" + call, Syntax, "set a var in each branch");
+  expect_mistake("fn g(x) { @x = 1; return x }" + call, Type, "writes only its own vars");
+  expect_mistake("fn g(x) = @x // 2\n" + call, Type, "in the call g(a[i]) on line 3");
+  expect_mistake("fn g(x) = x, x\n" + in_kernel("o[i] = @g(a[i])"), Type, "2 values, for 1 place");
+}
+
+TEST(Mistakes, Views) {
+  expect_mistake(in_kernel("view v = a[0..N]; @v[i] = 0"), Type, "v cannot be written");
+  expect_mistake(in_kernel("view v = a[1..N - 1]; o[i] = @v[i]"), Bounds, "can fall outside v");
+  expect_mistake(in_kernel("view v = a[@3..2]"), Input, "lower end first");
+  expect_mistake(in_kernel("view v = @transpose(m, 0, 0)"), Type, "write transpose(m, 1, 0)");
+  expect_mistake(in_kernel("o[i] = a[@0..2]"), Type, "name it, as in view");
+  expect_mistake(in_kernel("o[i] = a[1@:3]"), Syntax, "a slice is written 1..N");
+  expect_mistake("kernel f(a: f32[6]) { view v = @reshape(a, 2, 4) }", Input, "as many elements in [2, 4] as in [6]");
+  expect_mistake("kernel g(a: f32[N]) -> (o: f32[N]) { o[i] = a[i] } kernel f(inout a: f32[4]) { @c: a[0..2] = g(a[1..3]) }",
+                 Input, "copy one of them");
+}
+
+TEST(Mistakes, ReductionsAndValues) {
+  expect_mistake(in_kernel("o[i] = f32(any(@a[k] for k in 0..N))"), Type, "any takes a bool");
+  expect_mistake(in_kernel("o[i] = sum(a[k] for k in 0..N if @a[k])"), Type, "compare it");
+  expect_mistake(in_kernel("o[i] = @a[i] * 2j"), Type, "take real(z)");
+  expect_mistake(in_kernel("o[i] = f32(@a[i] * 2j < 1)"), Type, "complex numbers have no <");
+  expect_mistake(in_kernel("o[i] = f32(@popcount(a[i]))"), Type, "needs integers");
+  expect_mistake(in_kernel("o[i] = @saturate(f32, a[i])"), Type, "write clamp");
+  expect_mistake("kernel f(const inout @a: f32[4]) {}", Type, "either const or inout");
+}
+
 TEST(Mistakes, Instances) {
   const std::string copy = "kernel copy(a: f32[N]) -> (o: f32[N]) { o[i] = a[i] }\n";
   expect_mistake(copy + in_kernel("c: o = copy(@m)"), Type, "takes f32 with 1 dimensions");
