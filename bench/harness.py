@@ -147,7 +147,7 @@ def aligned(shape: Sequence[int], dtype: Any, seed: int | None = None) -> Array:
     array: Array = raw[start : start + count].view(dtype).reshape(shape)
     if seed is not None:
         random = np.random.default_rng(seed)
-        is_float = array.dtype.kind == "f"
+        is_float = array.dtype.kind in "fc"
         array[...] = random.uniform(-1, 1, shape) if is_float else random.integers(0, 256, shape).astype(dtype)
     return array
 

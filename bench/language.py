@@ -67,7 +67,7 @@ def compared(title: str, runners: dict[str, Runner]) -> Row:
 
 def sums() -> Iterator[Row]:
     """tree_sum beside sum under relaxed numerics"""
-    exact = (ROOT / "bench" / "kernels" / "sums.plait").read_text()
+    exact = (ROOT / "bench" / "kernels" / "language" / "sums.plait").read_text()
     relaxed = exact.replace("tree_sum(", "sum(").replace(") {", ") { numerics relaxed;")
     for name, shapes in SUMS:
         arrays = [aligned(shape, "f4", seed) for seed, shape in enumerate(shapes)]
@@ -97,7 +97,7 @@ def control() -> Iterator[Row]:
     assert np.mean(found == steps) > 0.99  # Numba fuses and reorders
     yield compared("fractal 1200x800", {"Plait": own, "Numba": repeated(lambda: escape(points, 200, steps))})
     for hit in (100, 19_999_999):
-        values = np.zeros(20_000_000, np.float32)
+        values = np.full(20_000_000, -1, np.float32)
         values[hit] = 1
         own, found = compiled("kernel f(a: f32[N]) -> (o: bool) { o = any(a[k] > 0 for k in 0..N) }", "f", [values])
         assert found

@@ -16,7 +16,7 @@ from harness import BUILD, ROOT, Array, aligned
 
 PLAIT = os.environ.get("PLAIT", str(BUILD / "bin" / "plait"))
 CLANG = ("clang-22", "--target=riscv64-linux-gnu")
-TYPE_CODES = {"i": "PLAIT_INT", "u": "PLAIT_UINT", "f": "PLAIT_FLOAT", "b": "PLAIT_BOOL"}
+TYPE_CODES = {"i": "PLAIT_INT", "u": "PLAIT_UINT", "f": "PLAIT_FLOAT", "c": "PLAIT_COMPLEX", "b": "PLAIT_BOOL"}
 
 
 def output_of(*words: object, folder: Path = ROOT) -> str:

@@ -226,7 +226,7 @@ bool schedule_contraction(Draft& draft, Sketch& sketch) {
                               narrow_product(sketch.value, sketch.statement->target(), draft.target);
     const double gain = usual == 0 ? kLargeGain : is_converted || is_packed ? 0 : kGainOverATile;
     if (draft.choose(sketch.name + ".product", {usual, 1 - usual}, gain) == 0) return false;
-    const bool is_second = shapes.size() > 1 && draft.choose(sketch.name + ".other_lanes", {0, 1}, kLargeGain) != 0;
+    const bool is_second = shapes.size() > 1 && draft.choose(sketch.name + ".other_lanes", {0, 1}, is_packed ? 0 : kLargeGain) != 0;
     // A vector multiply-add in a tile takes about as long as this many scalar steps elsewhere.
     const double vectors =
         sketch.points(from) * bytes_of(sketch.value.scalar()) / static_cast<double>(draft.target.vector_bytes);

@@ -159,6 +159,7 @@ struct Requirement {
   std::string message;  // empty for what the choice of a schedule's variant has already settled
   Span where;
   std::vector<Range> loops;
+  std::string hint;  // for when no call could satisfy it
 };
 
 // How a kernel is called.

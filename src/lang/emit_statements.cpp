@@ -58,7 +58,7 @@ void Checker::require(const Expr& condition, const std::string& message, const S
   // A repeated one could never be the first to fail.
   if (loops_.empty() && !required_.insert(needed).second) return;
   limits::kRequirements.check(algorithm_.signature.requirements.size() + 1, where);
-  algorithm_.signature.requirements.push_back({needed, message, where, loops_});
+  algorithm_.signature.requirements.push_back({needed, message, where, loops_, hint});
 }
 
 Expr Checker::ensured(const Expr& index, const Expr& lo, const Expr& hi, const Span& where) {

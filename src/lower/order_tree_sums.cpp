@@ -12,6 +12,7 @@ namespace plait {
 namespace {
 
 constexpr int64_t kMostCellsInRegisters = 512;
+constexpr int64_t kStepsOfAVisit = 8;
 
 bool has_tree(const Stmt& stmt) { return stmt.as<Store>() != nullptr && stmt.as<Store>()->value.is(Op::Tree); }
 
@@ -201,6 +202,37 @@ bool holds_only(const For& loop, const std::vector<TreeNest>& trees) {
          std::ranges::all_of(trees, [](const TreeNest& tree) { return tree.first.size() == 1; });
 }
 
+void substitute_counter(Body& body, const Expr& counter, const Expr& value) {
+  substitute(body, {{counter, value}});
+  walk(body, [&](Stmt& inner) {
+    if (auto* other = inner.as<For>(); other != nullptr && other->base)
+      other->base = substitute(other->base, counter, value);
+  });
+}
+
+// Whether the terms stream from memory with no use in common, as in a sum down columns. A tile of a product does not.
+bool streams(const For& steps) {
+  return steps.body.size() == 1 && steps.body[0].as<For>() != nullptr && !any_statement(steps.body, [&](const Stmt& stmt) {
+    const auto* loop = stmt.as<For>();
+    return loop != nullptr && (loop->kind == LoopKind::Unrolled || mentions(tuple({loop->lo, loop->hi}), steps.var));
+  });
+}
+
+// A partial sum takes several of its terms at a visit, and their rows are read in so many streams that never jump.
+void join_steps(Lowering& lowering, For& steps, int64_t count) {
+  For partials{variable(lowering.fresh_name("partial")), 0, min(steps.hi - steps.var * count * kStepsOfAVisit, count)};
+  const Expr first = steps.var * count * kStepsOfAVisit + partials.var;
+  const Expr copy = variable(lowering.fresh_name("copy"));
+  substitute_counter(steps.body, steps.var, first + copy * count);
+  For& outermost = *steps.body[0].as<For>();
+  Body& visit = outermost.kind == LoopKind::Serial ? outermost.body : steps.body;
+  visit = only(For{copy, 0, min(divide_up(steps.hi - first, count), kStepsOfAVisit), LoopKind::Unrolled,
+                   std::move(visit), 0, kStepsOfAVisit});
+  partials.body = std::move(steps.body);
+  steps.body = only(std::move(partials));
+  steps.hi = divide_up(steps.hi, count * kStepsOfAVisit);
+}
+
 Body with_partial_sums(Lowering& lowering, Stmt& stmt, const std::vector<TreeNest>& trees, bool is_in_lanes) {
   For& loop = *stmt.as<For>();
   std::vector<PartialSums> sums;
@@ -218,20 +250,19 @@ Body with_partial_sums(Lowering& lowering, Stmt& stmt, const std::vector<TreeNes
   const Expr length = has_blocks ? min(loop.hi - first, per_block) : loop.hi;
   const int64_t count = sums[0].count();
   const auto used = [&](const PartialSums& sum) { return min(length * trees[0].stride, sum.count()); };
-  const bool one_by_one = count > 2 && holds_only(loop, trees) && std::ranges::all_of(sums, [&](const PartialSums& sum) {
+  const bool may_reorder = count > 2 && holds_only(loop, trees) && std::ranges::all_of(sums, [&](const PartialSums& sum) {
                             return sum.has_lanes_of_elements() && sum.count() == count;
                           });
+  const bool joins_steps = may_reorder && trees[0].most > 2 * count * kStepsOfAVisit && streams(loop) &&
+                           lowering.target.family != Family::Gpu;
+  const bool one_by_one = may_reorder && !joins_steps;
   for (PartialSums& sum : sums) sum.redirect_steps(one_by_one);
   const auto allocated = [&](Body body) {
     for (PartialSums& sum : sums) body = sum.allocated(std::move(body));
     return body;
   };
   const auto move_counter = [&](const Expr& to, const Expr& hi) {
-    substitute(loop.body, {{loop.var, to}});
-    walk(loop.body, [&](Stmt& inner) {
-      if (auto* other = inner.as<For>(); other != nullptr && other->base)
-        other->base = substitute(other->base, loop.var, to);
-    });
+    substitute_counter(loop.body, loop.var, to);
     loop.hi = hi;
   };
   Body body;
@@ -247,6 +278,7 @@ Body with_partial_sums(Lowering& lowering, Stmt& stmt, const std::vector<TreeNes
     body = allocated(only(std::move(turns)));
   } else {
     if (has_blocks) move_counter(first + loop.var, length);
+    if (joins_steps) join_steps(lowering, loop, count);
     body = each([&](PartialSums& sum) { return sum.clear_all(used(sum)); });
     body.push_back(std::move(stmt));
     append(body, each([&](PartialSums& sum) { return sum.halve(used(sum)); }));

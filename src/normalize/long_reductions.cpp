@@ -9,7 +9,9 @@ namespace plait::normal {
 namespace {
 
 constexpr int64_t kFewestSteps = 8 * kTreeBlock;
-constexpr int64_t kMostResults = 7;
+constexpr int64_t kMostResults = 256;
+// Steps that are not known may be few.
+constexpr int64_t kMostResultsOfAnySteps = 7;
 // One thread reads this many terms in about the time that others would take to start.
 constexpr int64_t kStepsOfFirstLook = 1 << 16;
 
@@ -28,7 +30,7 @@ bool is_long_and_alone(const Form& form, const Statement& host, const Reduction&
   double results = 1;
   for (const Range& loop : box ? box->loops : std::vector<Range>())
     results *= static_cast<double>(constant_difference(loop.hi, loop.lo).value_or(kUnbounded));
-  return box && results <= kMostResults;
+  return box && results <= (steps.hi.is(Op::Const) ? kMostResults : kMostResultsOfAnySteps);
 }
 
 Expr read_of(const Statement& let, const Statement& host, const Exprs& dimensions) {

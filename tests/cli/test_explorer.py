@@ -93,6 +93,14 @@ def test_a_measurement_has_limits():
         assert server.ask("measure", schedule="naive", sizes={"M": 8, "N": 8, "K": 8})["median_s"] > 0
 
 
+def test_an_endless_while_meets_the_time_limit(tmp_path):
+    source = tmp_path / "endless.plait"
+    source.write_text("kernel f(a: u8[N]) -> (o: u8) { o = 0; while o != 1 { o += 2 * max(a[k] for k in 0..N) } }")
+    with serving(source, "--size", "N=8", *ONE_THREAD, "--time-limit", "1") as server:
+        error = server.ask("measure", schedule="naive", sizes={"N": 8})["error"]
+        assert (error["kind"], "limit of 1 s" in error["message"]) == ("limit", True)
+
+
 def test_the_gpu_has_a_floor_a_peak_and_a_cliff(server):
     tiles = [1, 8, 32, 64, 96, 128]
     points = server.ask("sweep", target="gpu-96k", param="TILE", values=tiles)["points"]

@@ -44,3 +44,14 @@ def test_threads_that_cannot_start_still_leave_an_answer(target, succeeds):
     answer = json.loads(done.stdout)
     assert (answer["ok"], done.returncode) == (succeeds, 0 if succeeds else 1)
     assert answer["checked"] if succeeds else "cannot start its threads" in answer["error"]["message"]
+
+
+@pytest.mark.parametrize("words", [("test", "--schedule", "naive"), ("run",), ("tune", "--budget", "3")])
+def test_an_interrupt_ends_an_endless_while(tmp_path, words):
+    source = tmp_path / "endless.plait"
+    source.write_text("kernel f(a: u8[N]) -> (o: u8) { o = 0; while o != 1 { o += 2 * max(a[k] for k in 0..N) } }")
+    with subprocess.Popen([PLAIT, *words, source, "--size", "N=8"], stderr=subprocess.DEVNULL) as process:
+        with pytest.raises(subprocess.TimeoutExpired):
+            process.wait(1)
+        process.send_signal(signal.SIGINT)
+        assert process.wait(10) != 0

@@ -23,7 +23,7 @@ class Program:
         self.folder, self.code = folder, folder / output
         run(COMMAND, "compile", source, "-o", self.code, "--symbol", "tried", "--report", folder / "report", *flags)
         self.report = json.loads((folder / "report").read_text())
-        sizes = {"H": 67, "W": 83, "T": 3} | ({"N": 256} if source.stem == "fft" else {})
+        sizes = {"H": 67, "W": 83, "T": 3}
         random = np.random.default_rng(2)
         self.inputs, self.written, arguments, lines = [], [], [], []
         for number, parameter in enumerate(self.report["parameters"]):

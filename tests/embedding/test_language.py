@@ -92,7 +92,7 @@ def test_a_bound_kernel_gives_the_plain_ones_bits(options):
     w[:] = scale[:] = 0
     with ThreadPoolExecutor(2) as pool:
         assert all(map(np.array_equal, pool.map(bound, rows), wanted))
-    assert "K" in refusal(lambda: bound(values(2, 44)))
+    assert "dimension 1 of x must be 45" in refusal(lambda: bound(values(2, 44)))
 
 
 def test_binding_takes_the_work_on_const_arguments_out_of_the_call():
@@ -128,11 +128,11 @@ int main(void) {
 """
 
 
-@pytest.mark.parametrize(("output", "target"), [("f.a", "host"), ("f.c", "c")])
-def test_prepare_run_and_release(tmp_path, output, target):
+@pytest.mark.parametrize(("output", "schedule"), [("f.a", "auto"), ("f.c", "naive")])
+def test_prepare_run_and_release(tmp_path, output, schedule):
     (tmp_path / "f.plait").write_text(LAYER)
     (tmp_path / "main.c").write_text(PREPARED)
-    run(COMMAND, "compile", "f.plait", "--target", target, "-o", output, cwd=tmp_path)
+    run(COMMAND, "compile", "f.plait", "--schedule", schedule, "-o", output, cwd=tmp_path)
     run("cc", "-fopenmp", "-fsanitize=address", "main.c", output, "-lm", "-o", "main", cwd=tmp_path)
     assert run(tmp_path / "main") == "5 11 1"
 

@@ -201,7 +201,7 @@ TEST(Limits, OfTheText) {
 
 TEST(Limits, OfWhatTheTextExpandsTo) {
   expect_limit(in_kernel(repeated("o[i] = 0\n", 4001)), "more than 4000 statements");
-  expect_limit(in_kernel(numbered("var v$: f32 ", 5000)), "more than 5000 arrays");
+  expect_limit(in_kernel(numbered("var v$: f32 ", 12000)), "more than 12000 arrays");
   expect_limit(in_kernel(numbered("require N != $ ", 1001)), "more than 1000 different requirements");
   expect_limit(in_kernel(nested("for k in 0..2 {", "", "}", 33)), "more than 32 loops");
   expect_limit(in_kernel("o[i] = " + nested("sum(", "a[i]", " for k in 0..2)", 32)), "more than 32 loops");

@@ -9,7 +9,7 @@ from riscv_caller import PLAIT, ROOT, Call, output_of
 pytestmark = pytest.mark.skipif(not shutil.which("qemu-riscv64"), reason="needs qemu-user and the riscv64 C library")
 
 OPERATIONS = ROOT / "tests/riscv/operations.plait"
-SIZES = {"H": 35, "W": 37, "C": 5, "F": 6, "R": 7, "L": 3, "M": 13, "N": 11, "K": 9, "T": 3}
+SIZES = {"H": 35, "W": 37, "C": 5, "F": 6, "R": 7, "L": 3, "M": 13, "N": 11, "K": 9, "T": 3, "B": 2}
 
 
 def call_of(path, folder, *flags):

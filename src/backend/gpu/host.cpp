@@ -243,7 +243,8 @@ class Call {
     std::array<int64_t, 2> ends = {};  // of the written arrays so far, and of all
     for (const auto& [begin, name] : sorted) {
       const bool is_written = program_.host.buffers.at(*name).is_mutable();
-      if (begin < ends.at(is_written ? 1 : 0)) run(only(Assert{boolean(false), overlap_message(*name)}));
+      thread_local Body failure;  // the caller reads its message after the call
+      if (begin < ends.at(is_written ? 1 : 0)) run(failure = only(Assert{boolean(false), overlap_message(*name)}));
       for (int64_t& end : std::span(ends).subspan(is_written ? 0 : 1)) end = std::max(end, values_.at(*name + ".end"));
     }
   }

@@ -234,6 +234,12 @@ std::string COperations::vector_body(Op op, ValueType result, const Operands& fo
   if (op == Op::Select)
     return fmt::format("const {1} m = __builtin_convertvector(a, {1});\nreturn ({0})((m & ({1})b) | (~m & ({1})c));",
                        vector, integers(true));
+  // GCC 12 can crash on these as loops over the lanes.
+  if ((op == Op::Min || op == Op::Max) && is_float(operand) && !is_half(operand)) {
+    return fmt::format(
+        "const {1} m = (a != a) | (a {2} b) | ((a == b) & (({1}){3} < 0));\nreturn ({0})((m & ({1})a) | (~m & ({1})b));",
+        vector, integers(true), spelling_of(op).symbol, op == Op::Min ? "a" : "b");
+  }
   if (operand != Scalar::Bool) {
     if (op == Op::Add || op == Op::Sub || op == Op::Mul)
       return fmt::format("return ({0})(({1})a {2} ({1})b);", vector, integers(false), spelling_of(op).symbol);
