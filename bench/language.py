@@ -9,7 +9,7 @@ import functools
 import multiprocessing
 import os
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from typing import Any
 
@@ -24,7 +24,7 @@ from harness import ONEDNN, ROOT, TARGET, Array, Runner, aligned, geometric_mean
 
 Row = list[str]
 
-SUMS: list[tuple[str, list[tuple[int, ...]]]] = [
+SUMS: list[tuple[str, Sequence[tuple[int, ...]]]] = [
     *(("dot", [(n,), (n,)]) for n in (4096, 100_000, 20_000_000)),
     *(("matvec", [(m, n), (n,)]) for m, n in ((256, 256), (384, 1000), (8192, 8192))),
     *(("layer_norm", [(m, n), (n,), (n,)]) for m, n in ((512, 128), (128, 768), (4096, 4096))),
@@ -143,7 +143,12 @@ def bound_weights() -> Iterator[Row]:
           y[i, j] = sum(x[i, k] * W[{index}] for k in 0..K) + b[j]
         }}"""
         for m, n, k in ((16, 512, 512), (16, 1024, 1024), (16, 3072, 768), (16, 4096, 4096), (1, 1024, 1024)):
-            x, w, b, y = aligned((m, k), "f4", 1), aligned((k, n), "f4", 2), aligned((n,), "f4", 3), aligned((m, n), "f4")
+            x, w, b, y = (
+                aligned((m, k), "f4", 1),
+                aligned((k, n), "f4", 2),
+                aligned((n,), "f4", 3),
+                aligned((m, n), "f4"),
+            )
             own, found = compiled(text, "f", [x], W=w if layout == "K, N" else w.T.copy(), b=b)
             peers = onednn_peer.prepared_dense(x, w, b, y)
             for peer in peers.values():

@@ -31,8 +31,8 @@ Contraction::Contraction(Draft& draft, const Sketch& sketch, ContractionShape sh
       outer_(std::move(outer)),
       product_(narrow_product(sketch.value, sketch.statement->target(), target_)),
       conversions_(conversions_in(sketch.value, draft.problem.algorithm.signature)),
-      is_packed_ahead_(std::ranges::all_of(shape_.panels,
-                                           [&](const Expr& read) { return is_packed_ahead(sketch, shape_, read); })),
+      is_packed_ahead_(
+          std::ranges::all_of(shape_.panels, [&](const Expr& read) { return is_packed_ahead(sketch, shape_, read); })),
       group_(group_of_products()),
       vector_(target_.vector_bytes / (is_half(sketch.value.scalar()) ? 4 : bytes_of(sketch.value.scalar()))),
       threads_(may_thread ? static_cast<double>(target_.threads) : 1) {
@@ -226,7 +226,8 @@ bool schedule_contraction(Draft& draft, Sketch& sketch) {
                               narrow_product(sketch.value, sketch.statement->target(), draft.target);
     const double gain = usual == 0 ? kLargeGain : is_converted || is_packed ? 0 : kGainOverATile;
     if (draft.choose(sketch.name + ".product", {usual, 1 - usual}, gain) == 0) return false;
-    const bool is_second = shapes.size() > 1 && draft.choose(sketch.name + ".other_lanes", {0, 1}, is_packed ? 0 : kLargeGain) != 0;
+    const bool is_second =
+        shapes.size() > 1 && draft.choose(sketch.name + ".other_lanes", {0, 1}, is_packed ? 0 : kLargeGain) != 0;
     // A vector multiply-add in a tile takes about as long as this many scalar steps elsewhere.
     const double vectors =
         sketch.points(from) * bytes_of(sketch.value.scalar()) / static_cast<double>(draft.target.vector_bytes);

@@ -61,7 +61,7 @@ class Contraction {
   std::optional<NarrowProduct> product_;
   ExprMap<Expr> conversions_;
   bool is_packed_ahead_;  // binding the kernel packs its panels
-  int group_;  // the steps that one dot instruction takes
+  int group_;             // the steps that one dot instruction takes
   int64_t vector_;
   double threads_;
   int64_t tile_rows_ = 1;
@@ -73,7 +73,7 @@ class Contraction {
   bool streams_ = false;  // the rows run inside the tiles of lanes
   bool threads_take_blocks_ = false;
   std::string streamed_;  // a packed copy that comes from beyond L2
-  std::string tile_;  // the innermost loop outside a tile
+  std::string tile_;      // the innermost loop outside a tile
 };
 
 }  // namespace plait

@@ -131,8 +131,8 @@ void Contraction::choose_blocks() {
   const bool is_plain = group_ == 1 && lanes_.trips * bytes >= kShortestStream &&
                         std::ranges::none_of(shape_.panels, [&](const Expr& read) { return is_converted(read); });
   const bool has_few_rows = all_rows <= (is_plain || is_packed_ahead_ ? 6 : 4) * kFewRows;
-  const bool is_skinny = !outer_ && !is_packed_ahead_ && has_few_rows && is_dense &&
-                         panel_bytes > static_cast<double>(target_.l2_bytes);
+  const bool is_skinny =
+      !outer_ && !is_packed_ahead_ && has_few_rows && is_dense && panel_bytes > static_cast<double>(target_.l2_bytes);
   const bool should_pack = is_packed_ahead_ || !is_dense || (is_reused && !(is_skinny && is_plain));
   packs_ = draft_.choose(sketch_.name + ".pack", {should_pack ? 1 : 0, 0, 1}) != 0;
   is_packed_ahead_ = is_packed_ahead_ && packs_;
@@ -148,12 +148,13 @@ void Contraction::choose_blocks() {
   const bool waits_for_memory = all_rows <= 2 * kFewRows && 4 * panel_bytes > static_cast<double>(target_.l3_bytes);
   const double streamed = all_rows < kFewRows || !is_plain ? 8 : waits_for_memory ? 16 : 32;
   // Short blocks spread the waits for a panel from memory among all tiles of rows.
-  const bool takes_short_blocks = is_packed_ahead_ && streams_ && !outer_ && all_rows > static_cast<double>(tile_rows_) &&
+  const bool takes_short_blocks = is_packed_ahead_ && streams_ && !outer_ &&
+                                  all_rows > static_cast<double>(tile_rows_) &&
                                   panel_bytes > static_cast<double>(target_.l2_bytes) * threads_;
-  const double usual_steps = takes_short_blocks                         ? 96
+  const double usual_steps = takes_short_blocks                        ? 96
                              : is_packed_ahead_ && streams_ && !outer_ ? first.trips * inner_steps * 4
-                             : is_skinny                                ? (packs_ ? deep / 2 : streamed)
-                                                                        : deep;
+                             : is_skinny                               ? (packs_ ? deep / 2 : streamed)
+                                                                       : deep;
   const auto most_steps = static_cast<double>(
       draft_.choose(sketch_.name + ".depth", {static_cast<int64_t>(usual_steps), 64, 128, 256, 512, 1024}));
   const double longest_inside = inner_steps > 1 ? inner_steps / last_step_.trips * longest(last_step_) : 1;
@@ -173,7 +174,8 @@ void Contraction::choose_blocks() {
       (lanes_.trips * 8 >= all_rows || lanes_.trips >= room * threads_);
   if (is_small && !lanes_.is_constant && !is_packed_ahead_) threads_take_blocks_ = false;
   // Sharing out rows instead makes each thread pack every panel, which may still be the lesser loss.
-  if (threads_take_blocks_ && packs_ && !(is_packed_ahead_ && has_few_rows) && lanes_.is_constant && rows_.is_constant) {
+  if (threads_take_blocks_ && packs_ && !(is_packed_ahead_ && has_few_rows) && lanes_.is_constant &&
+      rows_.is_constant) {
     const auto block = static_cast<double>(block_size(lanes_.trips, tile, room, threads_));
     threads_take_blocks_ =
         unevenness(rounded_up(lanes_.trips, tile), block, threads_) <= kRowsOfAPacking * (threads_ - 1) / all_rows;

@@ -18,8 +18,8 @@ constexpr size_t kMostPointwiseSiblings = 32;
 bool may_have_siblings(const Draft& draft, const Sketch& sketch) {
   const Statement& statement = *sketch.statement;
   return sketch.is_open() && sketch.loops.size() > statement.outer && is_true(statement.condition) &&
-         (!sketch.is_let || sketch.is_reduction() || contains(sketch.value, Op::Tuple)) && std::ranges::all_of(statement.indices, is_affine) &&
-         contraction_shapes(sketch, 0, draft.target).empty();
+         (!sketch.is_let || sketch.is_reduction() || contains(sketch.value, Op::Tuple)) &&
+         std::ranges::all_of(statement.indices, is_affine) && contraction_shapes(sketch, 0, draft.target).empty();
 }
 
 // From the loops of `later` to those of `first`, if they run alike.
@@ -27,8 +27,8 @@ std::optional<ExprMap<Expr>> matched_loops(const Sketch& first, const Sketch& la
   if (first.loops.size() != later.loops.size() || first.statement->outer != later.statement->outer ||
       loops_in_common(*first.statement, *later.statement) != first.statement->outer ||
       (first.is_let && !later.is_let) || first.statement->pure != later.statement->pure ||
-      first.statement->reorderable != later.statement->reorderable || first.is_known_ahead() || later.is_known_ahead() ||
-      first.statement->value.is(Op::Tree) != later.statement->value.is(Op::Tree))
+      first.statement->reorderable != later.statement->reorderable || first.is_known_ahead() ||
+      later.is_known_ahead() || first.statement->value.is(Op::Tree) != later.statement->value.is(Op::Tree))
     return std::nullopt;
   ExprMap<Expr> names;
   for (size_t i = 0; i < first.loops.size(); ++i) {

@@ -261,7 +261,8 @@ class Enumerator {
     if (!tiling.lanes || loop(*tiling.lanes).is_pure) return true;
     const int64_t cells = std::accumulate(tiling.factors.begin(), tiling.factors.end(), int64_t{1}, std::multiplies());
     return cells == tiling.factors[*tiling.lanes] ||
-           4 * cells * (std::ssize(sketch_.siblings) + 1) * bytes_of(sketch_.value.scalar()) <= 3 * draft_.target.vector_registers * draft_.target.vector_bytes;
+           4 * cells * (std::ssize(sketch_.siblings) + 1) * bytes_of(sketch_.value.scalar()) <=
+               3 * draft_.target.vector_registers * draft_.target.vector_bytes;
   }
 
   void with_steps(Tiling base) {

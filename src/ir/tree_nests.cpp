@@ -82,7 +82,7 @@ void describe_tree(TreeNest& tree, Facts facts) {
          fmt::format("it can be split only by powers of two, up to {} in all", block));
 }
 
-void find_trees(Body& body, TreeNest around, const std::function<void(TreeNest)>& found) {
+void find_trees(Body& body, const TreeNest& around, const std::function<void(TreeNest)>& found) {
   for (Stmt& stmt : body) {
     TreeNest inside = around;
     inside.store = stmt.as<Store>();

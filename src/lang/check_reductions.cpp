@@ -191,10 +191,10 @@ Reduced Checker::position(const Term& term, Reduction extreme, const Expr& candi
   const Op first = loop.reversed ? Op::Max : Op::Min;
   const Expr nowhere = identity_of(first, Scalar::I64);
   const Expr place = select(both(filter, same_value(candidate, best)), plain(loop.var), nowhere);
-  const Reduced found = plain_reduced({{extreme.loops, first, select(lt(loop.lo, loop.hi), nowhere, none),
-                                        [first, place](const Expr& total) { return apply(first, {total, place}); },
-                                        algorithm_.statements.back().stage}},
-                                      term.where);
+  Reduced found = plain_reduced({{extreme.loops, first, select(lt(loop.lo, loop.hi), nowhere, none),
+                                  [first, place](const Expr& total) { return apply(first, {total, place}); },
+                                  algorithm_.statements.back().stage}},
+                                term.where);
   if (is_true(filter)) return found;
   return {{}, {.where = term.where, .expr = select(eq(found.value.expr, nowhere), none, found.value.expr)}};
 }

@@ -95,7 +95,7 @@ View Elaborator::sliced(const Term& term, const Scope& scope, const std::string&
     const bool is_known = range.is_whole || is_affine(hi - lo) || indices_.mentions_only_sizes(hi - lo);
     if (is_known && !range.is_whole)
       require(le(lo, hi), fmt::format("the slice {} ends before it starts", index->where.text()), index->where,
- "write its lower end first; reversed(...) is for loops");
+              "write its lower end first; reversed(...) is for loops");
     const Steps own = steps_of(range, lo, hi, scope);
     extents.push_back(is_known ? own.count : max(own.count, 0));
     steps.push_back(own.value);

@@ -24,7 +24,9 @@ Expr with_total(const Store& store, const Expr& total) {
 
 Expr word(const Expr& index) { return cast(Scalar::I64, index); }
 Expr bit_count(const Expr& number) { return word(64) - apply(Op::LeadingZeros, {word(number)}); }
-Expr low_ones(const Expr& number) { return apply(Op::PopCount, {apply(Op::BitAnd, {word(number), word(-2) - word(number)})}); }
+Expr low_ones(const Expr& number) {
+  return apply(Op::PopCount, {apply(Op::BitAnd, {word(number), word(-2) - word(number)})});
+}
 
 // Partners in the halving are neighbours if the partial sums come in the order of their numbers' bits reversed.
 Expr reversed_bits(const Expr& number, int64_t count, const Expr& bits) {
@@ -123,9 +125,9 @@ class PartialSums {
   // Each bit that is set in a piece's number stands for a total that waits for its partner.
   Body take_waiting(const std::string& waiting, const Expr& end, int64_t levels, const Expr& only_bits_of) {
     const Expr level = variable(lowering_.fresh_name("level"));
-    const Expr is_set = only_bits_of
-                            ? eq(apply(Op::BitAnd, {apply(Op::Shr, {word(only_bits_of), word(level)}), word(1)}), word(1))
-                            : boolean(true);
+    const Expr is_set =
+        only_bits_of ? eq(apply(Op::BitAnd, {apply(Op::Shr, {word(only_bits_of), word(level)}), word(1)}), word(1))
+                     : boolean(true);
     const Expr earlier = load(waiting, result_.value.scalar(), with(level, tree_.places));
     return only(For{level, 0, opaque(end, 0, levels), LoopKind::Serial,
                     guarded(is_set, for_elements(assigned(partial(0), earlier + partial(0))))});
@@ -212,10 +214,12 @@ void substitute_counter(Body& body, const Expr& counter, const Expr& value) {
 
 // Whether the terms stream from memory with no use in common, as in a sum down columns. A tile of a product does not.
 bool streams(const For& steps) {
-  return steps.body.size() == 1 && steps.body[0].as<For>() != nullptr && !any_statement(steps.body, [&](const Stmt& stmt) {
-    const auto* loop = stmt.as<For>();
-    return loop != nullptr && (loop->kind == LoopKind::Unrolled || mentions(tuple({loop->lo, loop->hi}), steps.var));
-  });
+  return steps.body.size() == 1 && steps.body[0].as<For>() != nullptr &&
+         !any_statement(steps.body, [&](const Stmt& stmt) {
+           const auto* loop = stmt.as<For>();
+           return loop != nullptr &&
+                  (loop->kind == LoopKind::Unrolled || mentions(tuple({loop->lo, loop->hi}), steps.var));
+         });
 }
 
 // A partial sum takes several of its terms at a visit, and their rows are read in so many streams that never jump.
@@ -250,9 +254,10 @@ Body with_partial_sums(Lowering& lowering, Stmt& stmt, const std::vector<TreeNes
   const Expr length = has_blocks ? min(loop.hi - first, per_block) : loop.hi;
   const int64_t count = sums[0].count();
   const auto used = [&](const PartialSums& sum) { return min(length * trees[0].stride, sum.count()); };
-  const bool may_reorder = count > 2 && holds_only(loop, trees) && std::ranges::all_of(sums, [&](const PartialSums& sum) {
-                            return sum.has_lanes_of_elements() && sum.count() == count;
-                          });
+  const bool may_reorder =
+      count > 2 && holds_only(loop, trees) && std::ranges::all_of(sums, [&](const PartialSums& sum) {
+        return sum.has_lanes_of_elements() && sum.count() == count;
+      });
   const bool joins_steps = may_reorder && trees[0].most > 2 * count * kStepsOfAVisit && streams(loop) &&
                            lowering.target.family != Family::Gpu;
   const bool one_by_one = may_reorder && !joins_steps;

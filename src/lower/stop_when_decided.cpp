@@ -30,12 +30,14 @@ Expr undecided(const For& loop) {
   const Expr total = variable("#total", Scalar::Bool);
   const auto combine = combine_of(substitute(step.value, result, total), total);
   // A guard may be all that keeps the element's indices in range.
-  const bool is_guarded = !std::ranges::all_of(step.indices, is_affine) || any_statement(loop.body, [&](const Stmt& each) {
-    const auto is_its_index = [&](const Expr& e) { return e.is(Op::Var) && mentions(result, e); };
-    bool found = false;
-    if (const auto* test = each.as<If>()) visit(test->condition, [&](const Expr& e) { return !(found |= is_its_index(e)); });
-    return found;
-  });
+  const bool is_guarded =
+      !std::ranges::all_of(step.indices, is_affine) || any_statement(loop.body, [&](const Stmt& each) {
+        const auto is_its_index = [&](const Expr& e) { return e.is(Op::Var) && mentions(result, e); };
+        bool found = false;
+        if (const auto* test = each.as<If>())
+          visit(test->condition, [&](const Expr& e) { return !(found |= is_its_index(e)); });
+        return found;
+      });
   if (!combine || mentions_any(result, counters) || is_guarded) return {};
   return combine == Op::Max ? negate(result) : combine == Op::Min ? result : Expr();
 }
@@ -80,7 +82,8 @@ void skip_if_unread(Allocate& room, const Exprs& tests) {
   });
   const auto test = std::ranges::find_if(tests, [&](const Expr& each) {
     const auto changes_it = [&](const std::string& name) { return reads(each, name); };
-    return std::ranges::none_of(effects_of(body), changes_it) && is_read_only_if({readers, body.end()}, room.name, each);
+    return std::ranges::none_of(effects_of(body), changes_it) &&
+           is_read_only_if({readers, body.end()}, room.name, each);
   });
   if (test == tests.end() || readers == body.begin() || readers == body.end()) return;
   If lazy{*test, {std::make_move_iterator(body.begin()), std::make_move_iterator(readers)}};

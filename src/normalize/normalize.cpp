@@ -142,7 +142,8 @@ void normalize(Form& form) {
                 prepare_scatters, select_guarded_steps, copy_old_values, mirror_products, fix_windows});
   if (attempt(form, delinearize_arrays)) attempt(form, simplify_indices);
   attempt_each(form, {order_dimensions, lift_sliding_terms, separate_windows, factor_windows, lift_repeated_work,
-                      prepare_batches, reuse_arrays_of_steps, hoist_tables, narrow_lets, lift_known_ahead, split_long_reductions});
+                      prepare_batches, reuse_arrays_of_steps, hoist_tables, narrow_lets, lift_known_ahead,
+                      split_long_reductions});
 }
 
 bool has_lets_on_the_spot(const Algorithm& algorithm) {

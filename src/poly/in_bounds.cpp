@@ -384,7 +384,8 @@ void lift_requirements(Signature& signature) {
     if (!mentions_any(requirement.condition, variables_of(loops)) && !is_false(requirement.condition)) continue;
     requirement.condition = negate(
         solver.eliminate({variables_of(loops), both(affine_part(inside(loops)), negate(requirement.condition))}));
-    if (is_false(requirement.condition)) throw Error(ErrorKind::Input, requirement.message, requirement.where, requirement.hint);
+    if (is_false(requirement.condition))
+      throw Error(ErrorKind::Input, requirement.message, requirement.where, requirement.hint);
   }
 }
 

@@ -9,7 +9,8 @@
 namespace plait {
 
 constexpr const char* kOrderedSumHint =
-    "float sums and products keep their order under exact numerics; tree_sum takes lanes, and numerics relaxed lets it change";
+    "float sums and products keep their order under exact numerics; tree_sum takes lanes, and numerics relaxed lets it "
+    "change";
 
 // Starts a witness with the sizes and the cell, whose leading dimensions are left out.
 Witness witness_at(const Point& point, const Signature& signature, const Buffer& buffer, const Exprs& cell);

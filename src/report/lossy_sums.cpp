@@ -21,9 +21,11 @@ class LossFinder {
   }
 
   void look_at(const Statement& statement) {
-    if (statement.combine == Op::Add && !statement.value.is(Op::Tree) && std::ranges::all_of(statement.indices, is_affine)) {
+    if (statement.combine == Op::Add && !statement.value.is(Op::Tree) &&
+        std::ranges::all_of(statement.indices, is_affine)) {
       double terms = 1;
-      for (const Range& loop : statement.loops) terms *= mentions(statement.target(), loop.var) ? 1 : length(loop.lo, loop.hi);
+      for (const Range& loop : statement.loops)
+        terms *= mentions(statement.target(), loop.var) ? 1 : length(loop.lo, loop.hi);
       judge(statement.value.scalar(), terms, statement.where);
     }
     visit(statement.value, [&](const Expr& e) {
@@ -47,7 +49,8 @@ class LossFinder {
   }
 
   void judge(Scalar scalar, double terms, const Span& where) {
-    const bool loses = is_half(scalar) ? !(terms <= kMostTermsInHalves) : scalar == Scalar::F32 && terms >= kMostTermsInSingles;
+    const bool loses =
+        is_half(scalar) ? !(terms <= kMostTermsInHalves) : scalar == Scalar::F32 && terms >= kMostTermsInSingles;
     if (!loses || (!found.empty() && found.back().where.begin == where.begin)) return;
     const std::string count = std::isnan(terms) ? "" : fmt::format(" of {:.0f} terms", terms);
     const int bits = scalar == Scalar::F32 ? 24 : scalar == Scalar::F16 ? 11 : 8;

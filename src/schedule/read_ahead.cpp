@@ -39,7 +39,8 @@ Expr move_reads(const Expr& e, const Expr& guard, const std::function<Expr(const
                 ExprMap<Expr>& done) {
   if (!contains(e, Op::Load)) return e;
   if (done.contains(e)) return done.at(e);
-  if (e.is(Op::Load) || e.is(Op::Reduce) || e.is(Op::Inlined) || e[0].scalar() == Scalar::Tuple) return done[e] = move(e, guard);
+  if (e.is(Op::Load) || e.is(Op::Reduce) || e.is(Op::Inlined) || e[0].scalar() == Scalar::Tuple)
+    return done[e] = move(e, guard);
   Exprs args = e->args;
   const bool is_lazy = e.is(Op::Select) || e.is(Op::And) || e.is(Op::Or);
   for (size_t i = 0; i < args.size(); ++i) {

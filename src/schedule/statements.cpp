@@ -98,7 +98,8 @@ void sink(const Call& call) {
               "it must be in all the loops around that one, and not in it; sink one loop at a time");
   }
   if (contains(loop.hi, Op::Trips))
-    call.fail(loop.name + " may stop early, so it cannot take one more iteration", "leave " + stage.name + " beside it");
+    call.fail(loop.name + " may stop early, so it cannot take one more iteration",
+              "leave " + stage.name + " beside it");
   const auto has_region = [](const Range& symbols) { return bool(symbols.lo); };
   if (std::ranges::any_of(other.region, has_region) || !other.body.fusions.empty() ||
       mentions_any(loop.lo + loop.hi * 2, {outer.begin() + static_cast<ptrdiff_t>(depth), outer.end()})) {

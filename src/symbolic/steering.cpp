@@ -65,7 +65,8 @@ std::set<std::string> steering_names(const Algorithm& algorithm) {
     });
     steer(statement.condition);
     // any and all stop early.
-    if (!statement.helper.empty() || (statement.combine && statement.value.scalar() == Scalar::Bool)) steer(statement.value);
+    if (!statement.helper.empty() || (statement.combine && statement.value.scalar() == Scalar::Bool))
+      steer(statement.value);
     if (has_risk && algorithm.buffers.at(statement.buffer).kind == BufferKind::Let) risky.insert(statement.buffer);
   }
   for (size_t known = 0; std::exchange(known, steering.size()) != steering.size();) {

@@ -30,7 +30,9 @@ class Program:
             role, name = parameter["role"], parameter["type"]
             dtype = np.dtype("?" if name == "bool" else f"{name[0]}{int(name[1:]) // 8}")
             if role in ("size", "scalar"):
-                self.inputs.append(sizes.setdefault(parameter["name"], 3) if role == "size" else 0.5 if dtype.kind == "f" else 9)
+                self.inputs.append(
+                    sizes.setdefault(parameter["name"], 3) if role == "size" else 0.5 if dtype.kind == "f" else 9
+                )
                 arguments.append(str(self.inputs[-1]))
                 continue
             for size in re.findall(r"[A-Za-z_]\w*", " ".join(parameter["shape"])):

@@ -66,7 +66,9 @@ def test_fifty_million_ones():
 
 @pytest.mark.parametrize("sizes", [{}, {"N": 400_000}])
 def test_any_and_all_find_a_hit_anywhere(sizes):
-    text = "kernel f(a: f32[N]) -> (p: bool, q: bool) { p = any(a[k] > 0 for k in 0..N); q = all(a[k] < 1 for k in 0..N) }"
+    text = (
+        "kernel f(a: f32[N]) -> (p: bool, q: bool) { p = any(a[k] > 0 for k in 0..N); q = all(a[k] < 1 for k in 0..N) }"
+    )
     kernel = plait.parse(text).compile(sizes=sizes, threads=2)
     a = np.zeros(400_000, np.float32)
     assert kernel(a) == (False, True)

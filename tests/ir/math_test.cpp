@@ -242,7 +242,8 @@ TEST_P(Math, StaysWithinItsBound) {
 TEST(MathInLanes, EveryF32StaysWithinItsBound) {
   for (const Function& function : kFunctions) {
     if (function.takes_two()) continue;
-    const Proved sweep(fmt::format(R"(
+    const Proved sweep(fmt::format(
+        R"(
       fn error(x: f32) -> f64 {{
         let got = f64({0}(x))
         let exact = {0}(f64(x))
@@ -257,9 +258,8 @@ TEST(MathInLanes, EveryF32StaysWithinItsBound) {
         worst = max(part[p] for p in 0..4096)
       }}
       schedule s for f {{ part.vectorize(i, 16).parallel(p) }})",
-                                   function.name,
-                                   is_out_of_reach(function.op, Scalar::F32, 1e30) ? trig_limit(Scalar::F32) : kInfinity,
-                                   is_long_run() ? 1 : 4097, is_long_run() ? 1 << 20 : 256));
+        function.name, is_out_of_reach(function.op, Scalar::F32, 1e30) ? trig_limit(Scalar::F32) : kInfinity,
+        is_long_run() ? 1 : 4097, is_long_run() ? 1 << 20 : 256));
     double worst = kInfinity;
     plait_array result{&worst, PLAIT_CPU, 0, 0, PLAIT_FLOAT, 64, 1};
     const std::array<void*, 1> arguments = {&result};
@@ -324,8 +324,7 @@ TEST(MathShape, RootsAndLogarithmsOfWholePowersAreExact) {
       EXPECT_EQ(log2(std::ldexp(1, n)), n);
     }
     Tape log10(Op::Log10, scalar);
-    double power = 1;
-    for (int n = 0; round_to(scalar, power) == power && n <= 22; ++n, power *= 10) EXPECT_EQ(log10(power), n);
+    for (int n = 0; n <= (scalar == Scalar::F32 ? 10 : 22); ++n) EXPECT_EQ(log10(std::pow(10.0, n)), n);
   }
 }
 

@@ -138,8 +138,9 @@ TEST(Mistakes, Views) {
   expect_mistake(in_kernel("o[i] = a[@0..2]"), Type, "name it, as in view");
   expect_mistake(in_kernel("o[i] = a[1@:3]"), Syntax, "a slice is written 1..N");
   expect_mistake("kernel f(a: f32[6]) { view v = @reshape(a, 2, 4) }", Input, "as many elements in [2, 4] as in [6]");
-  expect_mistake("kernel g(a: f32[N]) -> (o: f32[N]) { o[i] = a[i] } kernel f(inout a: f32[4]) { @c: a[0..2] = g(a[1..3]) }",
-                 Input, "copy one of them");
+  expect_mistake(
+      "kernel g(a: f32[N]) -> (o: f32[N]) { o[i] = a[i] } kernel f(inout a: f32[4]) { @c: a[0..2] = g(a[1..3]) }",
+      Input, "copy one of them");
 }
 
 TEST(Mistakes, ReductionsAndValues) {

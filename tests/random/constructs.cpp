@@ -99,8 +99,9 @@ class ConstructWriter {
     const Text sum = form <= 1   ? sum_of(at("y", "k"), "k in " + range(a_.columns))
                      : form == 2 ? sum_of(at("k", "x"), "k in " + range(a_.rows))
                      : form == 3 ? sum_of(at("j", "k"), "j in 0.." + a_.rows + ", k in " + range(a_.columns))
-                     : form == 4 ? sum_of(at("y", "k"), "k in 0..x + 1")
-                                 : sum_of(at("k % (" + a_.rows + ")", "0"), "k in 0..K * " + dice_.pick<Text>({"70", "900"}));
+                     : form == 4
+                         ? sum_of(at("y", "k"), "k in 0..x + 1")
+                         : sum_of(at("k % (" + a_.rows + ")", "0"), "k in 0..K * " + dice_.pick<Text>({"70", "900"}));
     const Text point = form <= 1 ? "[y]" : form == 2 ? "[x]" : form == 4 ? "[y, x]" : "";
     text_.line("let {}{} = {}", total, point, sum);
     return made(fmt::format("{} - {}{}", at(), total, point));
@@ -122,20 +123,19 @@ class ConstructWriter {
     };
     const Text first = search();
     const Text point = is_whole ? "" : "[y]";
-    text_.line("let {}{} = {}", found, point, dice_.percent(70) ? first : first + dice_.pick<Text>({" or ", " and "}) + search());
+    text_.line("let {}{} = {}", found, point,
+               dice_.percent(70) ? first : first + dice_.pick<Text>({" or ", " and "}) + search());
     return made(fmt::format("select({}{}, {}, 2)", found, point, at()));
   }
 
   Matrix functions() {
     const Text name = text_.fresh("pair");
-    text_.define(fmt::format(
-        fmt::runtime(dice_.pick<Text>(
-            {"fn {0}(p, q) = min(p, q), max(p, q)",
-             "fn {0}(p, q) {{ var s = p; var t = q\n for k in 0..3 {{ s, t = t, s + t }}\n return s, t }}",
-             "fn {0}(p, q) {{ var s = p; var n = 0\n while s < q and n < 5 {{ s = s + 0.3; n += 1 }}\n return s, {1}(n) }}",
-             "fn {0}(p, q) {{ var s = p\n for k in 0..40 {{ if s > q {{ break }}; s = s * 0.5 + 0.4 }}\n return s, q }}",
-             "fn {0}(p, q) {{ var t: {1}[2] = p\n if p < q {{ t[1] = q }} else {{ t[0] = p * q }}\n return t[0], t[1] }}"})),
-        name, type()));
+    const Text body =
+        dice_.pick<Text>({"return min(p, q), max(p, q)", "var t = q; for k in 0..3 {{ s, t = t, s + t }}; return s, t",
+                          "var n = 0; while s < q and n < 5 {{ s = s + 0.3; n += 1 }}; return s, {0}(n)",
+                          "for k in 0..40 {{ if s > q {{ break }}; s = s * 0.5 + 0.4 }}; return s, q",
+                          "var t: {0}[2] = p; if p < q {{ t[1] = q }} else {{ t[0] = p * q }}; return t[0], t[1]"});
+    text_.define(fmt::format("fn {}(p, q) {{ var s = p; {} }}", name, fmt::format(fmt::runtime(body), type())));
     const Text first = text_.fresh("f");
     const Text second = text_.fresh("f");
     text_.line("let {}[y, x], {}[y, x] = {}({}, {})", first, second, name, at(), at("y", "0"));
@@ -147,7 +147,8 @@ class ConstructWriter {
     const Text view = text_.fresh("w");
     text_.line("{}[y, x] = {}", whole, at());
     const int form = dice_.between(0, 4);
-    const Text slice = dice_.pick<Text>({"1..{0}, ..", ".., 0..{1} step 2", "0..{0} step 2, 1..{1}", "0..({0}) // 2, .."});
+    const Text slice =
+        dice_.pick<Text>({"1..{0}, ..", ".., 0..{1} step 2", "0..{0} step 2, 1..{1}", "0..({0}) // 2, .."});
     const Text shown = form == 0   ? fmt::format("transpose({}, 1, 0)", whole)
                        : form == 1 ? fmt::format("reshape({}, {}, {})", whole, a_.columns, a_.rows)
                                    : whole + "[" + fmt::format(fmt::runtime(slice), a_.rows, a_.columns) + "]";
@@ -156,8 +157,8 @@ class ConstructWriter {
       text_.line("{}[y, x] {} {}(x + 2 * y)", view, dice_.pick({"=", "+=", "*="}), type());
     } else {
       const Text name = text_.fresh("ramp");
-      text_.define(fmt::format("kernel {}(inout p: {}[R, C]) {{ for r in 0..R, c in 1..C {{ p[r, c] += p[r, c - 1] }} }}",
-                               name, type()));
+      text_.define(fmt::format(
+          "kernel {}(inout p: {}[R, C]) {{ for r in 0..R, c in 1..C {{ p[r, c] += p[r, c - 1] }} }}", name, type()));
       text_.line("{}: {}({})", text_.fresh("call"), name, view);
     }
     return made(whole + "[y, x]");
@@ -189,10 +190,11 @@ class ConstructWriter {
                        fmt::format("{}(i32(saturate(i16, {} * 999)))", dice_.pick({"popcount", "clz", "ctz"}), at()));
     if (dice_.percent(25))
       return made(fmt::format("{}({}, {})", dice_.pick({"atan2", "hypot", "fmod", "copysign"}), at(), at("y", "0")));
-    return made(fmt::format("{}({})",
-                            dice_.pick({"tan", "asin", "acos", "atan", "sinh", "cosh", "asinh", "acosh", "atanh", "log2",
-                                        "log10", "log1p", "exp2", "expm1", "erfc", "cbrt", "rsqrt", "sigmoid", "trunc"}),
-                            at()));
+    return made(
+        fmt::format("{}({})",
+                    dice_.pick({"tan", "asin", "acos", "atan", "sinh", "cosh", "asinh", "acosh", "atanh", "log2",
+                                "log10", "log1p", "exp2", "expm1", "erfc", "cbrt", "rsqrt", "sigmoid", "trunc"}),
+                    at()));
   }
 
   Dice& dice_;

@@ -24,7 +24,8 @@ std::string Matrix::as(Scalar to, const std::string& row, const std::string& col
 }
 
 std::string KernelText::file() const {
-  return definitions_ + fmt::format("kernel subject(H: size, W: size, K: size, {}){} {{\n{}}}\nschedule base for subject {{  }}\n",
+  return definitions_ +
+         fmt::format("kernel subject(H: size, W: size, K: size, {}){} {{\n{}}}\nschedule base for subject {{  }}\n",
                      fmt::join(inputs_, ", "),
                      outputs_.empty() ? "" : fmt::format(" -> ({})", fmt::join(outputs_, ", ")), body_);
 }

@@ -191,7 +191,8 @@ void try_program(const std::string& mode, uint64_t seed, Progress& progress) {
   Dice dice(seed);
   Conditions& conditions = progress.conditions = draw_conditions(dice, mode, seed);
   const bool has_constructs = seed % 5 == 0 && mode != "proof";
-  const std::string program = has_constructs ? random_operators(dice, true) : conditions.walks ? random_program(dice, Flavour::Affine)
+  const std::string program = has_constructs     ? random_operators(dice, true)
+                              : conditions.walks ? random_program(dice, Flavour::Affine)
                               : dice.percent(mode == "code" || mode == "groups" ? 40 : 20)
                                   ? random_program(dice, Flavour::Mixed)
                                   : random_operators(dice);

@@ -36,7 +36,8 @@ class Operators {
     Matrix value = text_.input(any_scalar(), extent("H"), extent("W"));
     for (int stages = dice_.pick({1, 1, 1, 1, 2, 2, 3}); stages > 0; --stages)
       value = has_constructs && (stages == 1 || dice_.percent(50)) ? random_construct(dice_, text_, value)
-          : dice_.percent(35) ? random_loops(dice_, text_, value) : (this->*kKinds.at(dice_.below(kKinds.size())))(value);
+              : dice_.percent(35) ? random_loops(dice_, text_, value)
+                                  : (this->*kKinds.at(dice_.below(kKinds.size())))(value);
     text_.output(dice_.percent(25) ? pointwise(value) : value);
     return text_.file();
   }

@@ -61,7 +61,8 @@ class EntryEmitter final : public Emitter {
     size_t size = 0;
   };
 
-  void save(Frame& frame, Value* base, std::map<std::string, Frame::Slot>& slots, const std::string& name, Value* held) {
+  void save(Frame& frame, Value* base, std::map<std::string, Frame::Slot>& slots, const std::string& name,
+            Value* held) {
     const size_t number = slots.try_emplace(name, Frame::Slot{frame.size++, held->getType()}).first->second.number;
     b_.CreateStore(held, b_.CreateConstGEP1_64(b_.getInt64Ty(), base, number));
   }
@@ -79,8 +80,7 @@ class EntryEmitter final : public Emitter {
         visit(whole, [&](const Expr& e) {
           if (e.is(Op::Field) && !descriptors_.contains(e->name))
             descriptors_[e->name] = restored(base, frame.descriptors.at(e->name));
-          if (e.is(Op::Var) && !names_.contains(e->name))
-            names_[e->name] = {restored(base, frame.values.at(e->name))};
+          if (e.is(Op::Var) && !names_.contains(e->name)) names_[e->name] = {restored(base, frame.values.at(e->name))};
           return true;
         });
       });
@@ -118,7 +118,8 @@ class EntryEmitter final : public Emitter {
     for (std::span<const Stmt> rest = nest.entry; !rest.empty();) {
       const std::span piece = rest.first(std::min(rest.size(), kChecksInPiece));
       rest = rest.subspan(piece.size());
-      llvm::Function* own = new_function(shared_.module, type, shared_.symbol + ".check", llvm::Function::InternalLinkage);
+      llvm::Function* own =
+          new_function(shared_.module, type, shared_.symbol + ".check", llvm::Function::InternalLinkage);
       own->addFnAttr(llvm::Attribute::NoInline);
       EntryEmitter(shared_, own).run_piece(piece, frame, spans);
       require(b_.CreateCall(own, {base, table, error_argument()}));

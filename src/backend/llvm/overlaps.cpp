@@ -48,7 +48,8 @@ llvm::Function* emit_overlap_check(llvm::Module& module, const Nest& nest, const
     messages += overlap_message(name) + '\0';
   }
   llvm::Constant* listed = llvm::ConstantDataArray::get(b.getContext(), codes);
-  llvm::Value* list = new llvm::GlobalVariable(module, listed->getType(), true, llvm::GlobalValue::PrivateLinkage, listed);
+  llvm::Value* list =
+      new llvm::GlobalVariable(module, listed->getType(), true, llvm::GlobalValue::PrivateLinkage, listed);
   const auto part = [&](llvm::Value* span, uint64_t which) {
     return b.CreateGEP(llvm::ArrayType::get(word, kWordsOfASpan), check->getArg(0), {span, b.getInt64(which)});
   };

@@ -237,7 +237,8 @@ std::string COperations::vector_body(Op op, ValueType result, const Operands& fo
   // GCC 12 can crash on these as loops over the lanes.
   if ((op == Op::Min || op == Op::Max) && is_float(operand) && !is_half(operand)) {
     return fmt::format(
-        "const {1} m = (a != a) | (a {2} b) | ((a == b) & (({1}){3} < 0));\nreturn ({0})((m & ({1})a) | (~m & ({1})b));",
+        "const {1} m = (a != a) | (a {2} b) | ((a == b) & (({1}){3} < 0));\nreturn ({0})((m & ({1})a) | (~m & "
+        "({1})b));",
         vector, integers(true), spelling_of(op).symbol, op == Op::Min ? "a" : "b");
   }
   if (operand != Scalar::Bool) {

@@ -105,13 +105,15 @@ void CWriter::check_overlaps() {
   line(fmt::format("int64_t {}[{}][3] = {{", spans, count));
   for (size_t number = 0; const std::string& name : nest_.sorted_arguments) {
     const auto part = [&](const char* which, Scalar scalar) { return value(variable(name + which, scalar)); };
-    line(fmt::format("  {{{0} ? 0 : {1}, {0} ? 0 : {2}, {3}}},", part(".empty", Scalar::Bool), part(".begin", Scalar::I64),
-                     part(".end", Scalar::I64), (2 * number++) + (nest_.buffers.at(name).is_mutable() ? 1 : 0)));
+    line(fmt::format("  {{{0} ? 0 : {1}, {0} ? 0 : {2}, {3}}},", part(".empty", Scalar::Bool),
+                     part(".begin", Scalar::I64), part(".end", Scalar::I64),
+                     (2 * number++) + (nest_.buffers.at(name).is_mutable() ? 1 : 0)));
   }
   line("};");
   operations_.define("int", "plait_by_start", "const void* a, const void* b",
                      "return (*(const int64_t*)a > *(const int64_t*)b) - (*(const int64_t*)a < *(const int64_t*)b);");
-  const std::string find = operations_.define("int64_t", "plait_overlapping", "int64_t (*spans)[3], int64_t count", kOverlapping);
+  const std::string find =
+      operations_.define("int64_t", "plait_overlapping", "int64_t (*spans)[3], int64_t count", kOverlapping);
   line(fmt::format("const int64_t {} = {}({}, {});", declare("overlapping#"), find, spans, count));
   for (int64_t number = 0; const std::string& name : nest_.sorted_arguments)
     write(only(Assert{negate(eq(variable("overlapping#"), number++)), overlap_message(name)}));
