@@ -65,7 +65,14 @@ class Term {
     return {detail::name(function) + "(", detail::joined(arguments), ")"};
   }
   // "sum", "prod", "min", "max", "argmin" or "argmax".
-  static Term reduce(const std::string& reduction, const Term& term, const std::vector<Range>& ranges);
+  static Term reduce(const std::string& reduction, const Term& term, const std::vector<Range>& ranges,
+                     const Term& filter = true);
+  // An index that makes a slice.
+  static Term slice(const Term& lo, const Term& hi, const Term& step = 1) {
+    return {lo.text_, " .. " + hi.text_ + (step.text_ == "1" ? "" : " step " + step.text_), ""};
+  }
+  // Several places or values of one assignment.
+  static Term together(const std::vector<Term>& terms) { return {"", detail::joined(terms), ""}; }
   // The language's //.
   static Term floor_divide(const Term& a, const Term& b) { return a.infix("//", b); }
 
@@ -105,8 +112,8 @@ class Term {
 // counter in lo..hi
 class Range {
  public:
-  Range(const Term& counter, const Term& lo, const Term& hi, bool reversed = false)
-      : text_(counter.text() + (reversed ? " in reversed(" : " in ") + lo.text() + " .. " + hi.text() +
+  Range(const Term& counter, const Term& lo, const Term& hi, bool reversed = false, const Term& step = 1)
+      : text_(counter.text() + (reversed ? " in reversed(" : " in ") + Term::slice(lo, hi, step).text() +
               (reversed ? ")" : "")) {}
   [[nodiscard]] const std::string& text() const { return text_; }
 
@@ -114,8 +121,9 @@ class Range {
   std::string text_;
 };
 
-inline Term Term::reduce(const std::string& reduction, const Term& term, const std::vector<Range>& ranges) {
-  return {detail::name(reduction) + "(", term.text_ + " for " + detail::joined(ranges), ")"};
+inline Term Term::reduce(const std::string& reduction, const Term& term, const std::vector<Range>& ranges, const Term& filter) {
+  const std::string test = filter.text_ == "true" ? "" : " if " + filter.text_;
+  return {detail::name(reduction) + "(", term.text_ + " for " + detail::joined(ranges) + test, ")"};
 }
 
 // A kernel, statement by statement. A type is a scalar's name or "size"; what declares a name returns it.
@@ -129,6 +137,9 @@ class Algorithm {
   Term inout(const std::string& name, const std::string& type, const std::vector<Term>& extents = {}) {
     return declare(inputs_, inputs_.empty() ? "inout " : ", inout ", name, type, extents);
   }
+  Term const_input(const std::string& name, const std::string& type, const std::vector<Term>& extents = {}) {
+    return declare(inputs_, inputs_.empty() ? "const " : ", const ", name, type, extents);
+  }
   Term output(const std::string& name, const std::string& type, const std::vector<Term>& extents = {}) {
     return declare(outputs_, outputs_.empty() ? "" : ", ", name, type, extents);
   }
@@ -137,6 +148,11 @@ class Algorithm {
   }
   Term let(const std::string& name, const std::vector<Term>& point, const Term& value) {
     add("let " + detail::name(name) + bracketed(point) + " = " + value.text());
+    return name;
+  }
+
+  Term view(const std::string& name, const Term& shown) {
+    add("view " + detail::name(name) + " = " + shown.text());
     return name;
   }
 
@@ -173,6 +189,8 @@ class Algorithm {
   void loop(const std::vector<Range>& ranges, const std::function<void()>& body) {
     block("for " + detail::joined(ranges), body);
   }
+  void while_(const Term& condition, const std::function<void()>& body) { block("while " + condition.text(), body); }
+  void break_() { add("break"); }
   void when(const Term& condition, const std::function<void()>& body, const std::function<void()>& otherwise = {}) {
     block("if " + condition.text(), body);
     if (otherwise) block("else", otherwise);

@@ -111,6 +111,7 @@ class Expander {
     Branch always;
     if (auto* loop = stmt.as<For>(); loop != nullptr && contains(loop->hi, Op::Trips)) {
       Branch inside;
+      read_operands_before(*loop);
       loop->body = as_long_as(expand(going_of(loop->hi), inside), *loop, std::move(loop->body));
       loop->hi = without_exit(loop->hi);
     }
@@ -323,6 +324,23 @@ class Expander {
       copies[read.load] = stored(temporary_like("operand", read.load), expand(read.load, branch));
     }
     return copies;
+  }
+
+  // The same for a loop of the text, whose body has been expanded.
+  void read_operands_before(For& loop) {
+    Exprs changing = {loop.var};
+    walk(loop.body, [&](const Stmt& stmt) {
+      if (const auto* inner = stmt.as<For>()) changing.push_back(inner->var);
+      if (const auto* let = stmt.as<Let>()) changing.push_back(let->var);
+    });
+    ExprMap<Expr> copies;
+    const auto copied = [&](const Expr& e) {
+      if (!e.is(Op::Load) || mentions_any(e, changing) || !is_true(e->args.back()) || !is_always_inside(e)) return e;
+      return copies.contains(e) ? copies[e] : copies[e] = stored(temporary_like("operand", e), e);
+    };
+    walk(loop.body, [&](Stmt& stmt) {
+      if (auto* store = stmt.as<Store>()) store->value = rewrite(store->value, copied);
+    });
   }
 
   // An element for `value`, or a tuple of them.

@@ -333,3 +333,10 @@ def test_the_hosts_launches_are_listed():
     )
     launches = json.loads(reply["text"])["launches"]
     assert [launch["kernel"][-2:] for launch in launches] == ["_0", "_1"] * 3
+
+
+def test_halves_that_all_threads_share_compile_for_amd(tmp_path):
+    source = tmp_path / "shared.plait"
+    source.write_text("kernel f(h: f16[67]) -> (o: f16) { o = tree_sum(h[x] * h[x] for x in 0..67) }")
+    succeed("compile", source, "--target", "amdgpu:gfx1151", "-o", tmp_path / "f.hsaco")
+    assert (tmp_path / "f.hsaco").read_bytes().startswith(b"\x7fELF")

@@ -1,4 +1,5 @@
 // The language's arithmetic, in the LLVM operations that give exactly its results.
+#include <llvm/IR/InlineAsm.h>
 #include <llvm/Analysis/VectorUtils.h>
 #include <llvm/IR/IntrinsicsX86.h>
 #include <llvm/TargetParser/Triple.h>
@@ -237,7 +238,14 @@ llvm::Value* Emitter::convert(const Expr& e, Value* from) {
   llvm::Type* type = type_of(to, e.lanes());
   llvm::Type* half = type->getWithNewType(b_.getHalfTy());
   // LLVM 22 moves a select to before a conversion, and may then pick the other zero. A fence hides the conversion.
-  const auto fenced = [&](Value* converted) { return b_.CreateArithmeticFence(converted, type); };
+  const auto fenced = [&](Value* converted) -> Value* {
+    // On AMD's GPUs it may want a fence in a scalar register, which a converted half cannot reach.
+    if (source != Scalar::F16 || !shared_.module.getTargetTriple().isAMDGPU()) return b_.CreateArithmeticFence(converted, type);
+    llvm::CallInst* hidden =
+        b_.CreateCall(llvm::InlineAsm::get(llvm::FunctionType::get(type, {type}, false), "", "=v,0", false), {converted});
+    hidden->setDoesNotAccessMemory();
+    return hidden;
+  };
   if (source == Scalar::F16) return fenced(b_.CreateFPExt(b_.CreateBitCast(from, half), type));
   if (to == Scalar::F16) return b_.CreateBitCast(b_.CreateFPTrunc(from, half), type);
   if (to == Scalar::Bool)
