@@ -121,7 +121,8 @@ class Range {
   std::string text_;
 };
 
-inline Term Term::reduce(const std::string& reduction, const Term& term, const std::vector<Range>& ranges, const Term& filter) {
+inline Term Term::reduce(const std::string& reduction, const Term& term, const std::vector<Range>& ranges,
+                         const Term& filter) {
   const std::string test = filter.text_ == "true" ? "" : " if " + filter.text_;
   return {detail::name(reduction) + "(", term.text_ + " for " + detail::joined(ranges) + test, ")"};
 }

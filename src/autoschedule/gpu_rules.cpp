@@ -181,7 +181,13 @@ class SharedLoops {
       return depth > position && other->loops[position].var == loop.var && other->points(depth) >= kWarp &&
              (other->loops.back().is_pure || other->statement->reorderable);
     });
-    const Fate fate = has_work_inside && loop.trips < kPlenty ? Fate::Blocks : Fate::Threads;
+    // Threads could not wait for each other inside a loop that each leaves by itself.
+    const bool may_stop = std::ranges::any_of(depths_, [&](const auto& entry) {
+      const std::vector<Range>& loops = entry.first->statement->loops;
+      return entry.second > position && loops[position].var == loop.var &&
+             contains(inside(std::span(loops).subspan(position)), Op::Trips);
+    });
+    const Fate fate = has_work_inside && !may_stop && loop.trips < kPlenty ? Fate::Blocks : Fate::Threads;
     const bool is_legal = draft_.attempt([&] {
       bind_to_blocks(draft_, sketch.name, {fate == Fate::Blocks ? loop : split_off(draft_, sketch.name, loop, 64)});
       if (fate == Fate::Threads) draft_.add(sketch.name, "bind", {loop.name, "thread_x"});

@@ -382,7 +382,10 @@ Value Checker::read_local(const Local& local, const Term& term, const Scope& sco
     const Expr is_it = eq(position, i++);
     if (is_false(is_it)) continue;
     if (!element) unwritten_error(term);
-    result = is_true(is_it) ? *element : selection(is_it, *element, result, term.where);
+    // The tests of the others make the check of the index.
+    result = is_true(is_it) || (i == 1 && std::ranges::count(local.shape, 1) == 0)
+                 ? *element
+                 : selection(is_it, *element, result, term.where);
   }
   return result;
 }

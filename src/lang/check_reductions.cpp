@@ -9,6 +9,8 @@
 namespace plait {
 namespace {
 
+constexpr int64_t kLongestWrittenOutSearch = 16;
+
 using syntax::Term;
 
 struct ReductionKind {
@@ -160,6 +162,14 @@ Exprs Checker::carried_together(std::span<const Range> loops, const Exprs& start
     for (const Expr& start : starts) all.push_back(member(whole, all.size(), start.scalar()));
     return all;
   };
+  // As a loop, it would hold a copy of all that leads up to its terms.
+  if (const auto length = constant_difference(loops[0].hi, loops[0].lo);
+      length && *length <= kLongestWrittenOutSearch && loops.size() == 1) {
+    Exprs held = starts;
+    for (int64_t i = 0; i < *length; ++i)
+      held = substitute(step(held), {{loops[0].var, loops[0].reversed ? loops[0].hi - 1 - i : loops[0].lo + i}});
+    return held;
+  }
   const Expr state = variable(fresh_name("state"), Scalar::Tuple);
   return members(fold(loops[0], state, tuple(starts), tuple(carried_together(loops.subspan(1), members(state), step))));
 }

@@ -129,6 +129,7 @@ class Checker {
   // Adds such a let of the compiler's own, and returns its value at the present point.
   Expr emit_hidden_let(const std::string& stage, const Span& where, std::variant<Expr, Reduction> value);
 
+  Expr bound_of(Expr limit, const Span& where, int64_t idle = 0);
   // A bound of a slice, or an extent. Lets that only name arithmetic on counters and sizes stand for that there.
   Expr through_lets(const Expr& index);
 

@@ -79,6 +79,7 @@ Expr Elaborator::block(const std::vector<syntax::Statement>& statements, const S
 
 Expr Elaborator::statement(const syntax::Statement& s, Scope& scope) {
   count_term(s.where);
+  slice_ends_.clear();
   const std::string& name = s.declared.name;
   switch (s.kind) {
     case Kind::Numerics: break;

@@ -146,7 +146,13 @@ View Elaborator::declare_array(const Declaration& declared, BufferKind kind, con
 }
 
 Expr Elaborator::extent(const Term& term, const Scope& scope, bool may_use_loops) {
-  if (term.is_bare_name()) resolve(term, scope, fmt::format("add {}: size to the kernel's arguments", term.text));
+  const std::function<void(const Term&)> require_names = [&](const Term& part) {
+    if (part.is_bare_name())
+      resolve(part, scope,
+              fmt::format("add {}: size to the kernel's arguments, or put first one that shows it", part.text));
+    if (part.kind == Term::Kind::Binary) std::ranges::for_each(part.operands, require_names);
+  };
+  require_names(term);
   const Expr result = through_lets(index(term, scope, "an extent"));
   if (!indices_.mentions_only_sizes(result) && !(may_use_loops && is_affine(result)))
     type_error("an extent is an expression of sizes", term.where, "declare the argument as a size");

@@ -125,12 +125,14 @@ void Elaborator::require_apart(const View& a, const View& b, const std::string& 
     cells.push_back(are_prefixes ? own : through_views(own, algorithm_.buffers));
   }
   if (!are_prefixes) dimensions = indices_of(cells[0]).size();
-  // They must be apart whatever the data.
+  // They must be apart whatever the data, and whatever a product of sizes comes to.
   ExprMap<Expr> unknowns;
   const auto note_data = [&](const Expr& e) {
-    if (e.is(Op::Opaque) && !mentions_any(e, variables_of(std::span(loops_).subspan(outside))))
+    const bool is_unknown =
+        e.is(Op::Opaque) || (e.scalar() == Scalar::Index && !is_affine(e) && std::ranges::all_of(e->args, is_affine));
+    if (is_unknown && !mentions_any(e, variables_of(std::span(loops_).subspan(outside))))
       unknowns.try_emplace(e, fresh_variable("unknown"));
-    return !e.is(Op::Opaque);
+    return !is_unknown;
   };
   for (const Expr& cell : are_prefixes ? Exprs() : cells) visit(cell, note_data);
   for (Range& loop : std::span(loops_).subspan(outside)) {

@@ -61,6 +61,20 @@ View Elaborator::add_view(const std::string& name, const Span& where, const View
   return parts[0];
 }
 
+// As a sum, so that the data in both ends of a window leaves its length. Within a statement, a var is read once.
+Expr Elaborator::slice_end(const Term& end, const Scope& scope) {
+  const std::function<Expr(const Expr&)> as_sum = [&](const Expr& e) -> Expr {
+    if (const Expr seen = through_lets(indices_.index(e)); is_affine(seen) || indices_.mentions_only_sizes(seen))
+      return seen;
+    if (e.scalar() == Scalar::I64 && (e.is(Op::Add) || e.is(Op::Sub)))
+      return apply(e->op, {as_sum(e[0]), as_sum(e[1])});
+    const auto [known, is_new] = slice_ends_.try_emplace(e);
+    if (is_new) known->second = bound_of(e, end.where);
+    return known->second;
+  };
+  return as_sum(value(end, scope).as_integer("a slice's bound"));
+}
+
 View Elaborator::sliced(const Term& term, const Scope& scope, const std::string& name, const std::string& taker) {
   const View* found = term.kind == Term::Kind::Name ? std::get_if<View>(&resolve(term, scope)) : nullptr;
   const std::string wanted = taker + " takes an array, or a slice of one such as A[g] or A[1..N]";
@@ -74,11 +88,6 @@ View Elaborator::sliced(const Term& term, const Scope& scope, const std::string&
   if (term.operands.size() > rank) subscripts(term, rank, scope);
 
   const Exprs whole = is_let ? Exprs() : extents_of(base);
-  const auto bound = [&](const Term& end) {
-    const Expr own = value(end, scope).as_integer("a slice's bound");
-    const Expr seen = through_lets(indices_.index(own));
-    return contains(seen, Op::Load) ? range_bound(end, scope) : seen;
-  };
   Exprs fixed(rank);
   Exprs extents;
   std::vector<std::function<Expr(const Expr&)>> steps;
@@ -90,13 +99,19 @@ View Elaborator::sliced(const Term& term, const Scope& scope, const std::string&
     }
     const syntax::Range all{.is_whole = true};
     const syntax::Range& range = index != nullptr ? index->ranges[0] : all;
-    const Expr lo = range.is_whole ? Expr(0) : bound(range.lo);
-    const Expr hi = range.is_whole ? whole[d] : bound(range.hi);
+    const Expr lo = range.is_whole ? Expr(0) : slice_end(range.lo, scope);
+    const Expr hi = range.is_whole ? whole[d] : slice_end(range.hi, scope);
     const bool is_known = range.is_whole || is_affine(hi - lo) || indices_.mentions_only_sizes(hi - lo);
-    if (is_known && !range.is_whole)
-      require(le(lo, hi), fmt::format("the slice {} ends before it starts", index->where.text()), index->where,
+    Steps own = steps_of(range, lo, hi, scope);
+    if (is_known && !range.is_whole) {
+      const bool has_plain_count = is_affine(own.count);
+      require(has_plain_count ? non_negative(own.count) : le(lo, hi),
+              fmt::format("the slice {} ends before it starts", index->where.text()), index->where,
               "write its lower end first; reversed(...) is for loops");
-    const Steps own = steps_of(range, lo, hi, scope);
+    }
+    // An extent makes no check of its own.
+    if (contains(own.count, Op::Checked))
+      own.count = opaque(emit_hidden_let(fresh_name("extent"), index->where, plain(own.count)), {}, {});
     extents.push_back(is_known ? own.count : max(own.count, 0));
     steps.push_back(own.value);
   }

@@ -82,6 +82,7 @@ class Elaborator : Checker {
   // elaborate_views.cpp
   // `taker` says in an error who wants it.
   View view_of(const syntax::Term& term, const Scope& scope, const std::string& name, const std::string& taker);
+  Expr slice_end(const syntax::Term& end, const Scope& scope);
   View sliced(const syntax::Term& term, const Scope& scope, const std::string& name, const std::string& taker);
   View reshaped(const View& base, const syntax::Term& term, const Scope& scope, const std::string& name);
   View transposed(const View& base, const syntax::Term& term, const Scope& scope, const std::string& name);
@@ -101,6 +102,7 @@ class Elaborator : Checker {
 
   SizeValues known_;
   Frame frame_;
+  ExprMap<Expr> slice_ends_;  // in the present statement
 };
 
 }  // namespace plait

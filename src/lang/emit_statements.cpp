@@ -85,9 +85,12 @@ Expr Checker::frozen(const Expr& e, const Span& where) {
 }
 
 Expr Checker::range_bound(const syntax::Term& term, const Scope& scope, int64_t idle) {
-  Expr limit = value(term, scope).as_integer("a loop's bound");
+  return bound_of(value(term, scope).as_integer("a loop's bound"), term.where, idle);
+}
+
+Expr Checker::bound_of(Expr limit, const Span& where, int64_t idle) {
   const Expr otherwise = plait::constant(plain(limit).scalar(), idle);
-  if (reads_mutable(limit)) limit = frozen(select(where_needed(), plain(limit), otherwise), term.where);
+  if (reads_mutable(limit)) limit = frozen(select(where_needed(), plain(limit), otherwise), where);
   // A loop's bounds are worked out before the conditions of its statements, so they carry those with them.
   if (contains(limit, Op::Load)) limit = select(condition_, plain(limit), otherwise);
   return indices_.index(limit);

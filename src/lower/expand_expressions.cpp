@@ -171,6 +171,7 @@ class Expander {
     if (e.is(Op::Inlined)) return expand(e[0], branch);
     if (e.is(Op::Reduce)) return expand_fold(e, branch);
     if (e.is(Op::Checked)) return expand_check(e, branch);
+    for (const Expr& loop : e.is(Op::Select) ? sure_loops(e) : Exprs()) expand(loop, branch);
     Exprs args = e->args;
     const bool is_lazy = e.is(Op::Select) || e.is(Op::And) || e.is(Op::Or);
     for (size_t i = 0; i < args.size(); ++i) {
@@ -245,8 +246,12 @@ class Expander {
     const Expr index = expand(e[0], branch);
     // The test is on the machine's value, out of reach of any reasoning about indices.
     const Expr value = cast(Scalar::I64, index.is(Op::Opaque) ? index[0] : index);
-    const Expr lo = stated_bound(e, false);
-    const Expr hi = stated_bound(e, true);
+    // The extent of a view may be data.
+    const auto bound = [&](bool upper) {
+      return stated_bound(e, upper) ? expand(stated_bound(e, upper), branch) : Expr();
+    };
+    const Expr lo = bound(false);
+    const Expr hi = bound(true);
     const Expr fits = both(lo ? le(cast(Scalar::I64, lo), value) : boolean(true),
                            hi ? le(value, cast(Scalar::I64, hi)) : boolean(true));
     Expr broken = hi ? cast(Scalar::I64, hi) : value;
@@ -295,12 +300,16 @@ class Expander {
       written_out_ = outside;
       return total;
     }
+    for (const Expr& loop : constant_difference(e[2], e[1]) > 0 ? sure_loops(e[5]) : Exprs()) {
+      if (!mentions_any(loop, {e[0], e[3]})) expand(loop, branch);
+    }
     const Expr cell = temporary_like("total", total);
     const Expr var = variable(lowering_.fresh_name(e[0]->name));
     For loop{var, expand(e[1], branch), expand(without_exit(e[2]), branch)};
     Facts inside = facts_;
     inside.bind(var, loop.lo, loop.hi);
     Expander inner(lowering_, inside, counts_);
+    inner.results_ = results_;
     Branch apart;
     ExprMap<Expr> values = is_loop_of_fn(e) ? operands_read_once(e, branch) : ExprMap<Expr>();
     values.insert({{e[0], substitute(counter, e[0], var)}, {e[3], cell}});
@@ -312,6 +321,21 @@ class Expander {
     stored(cell, total);
     append(before_, guarded(branch.active, only(std::move(loop))));
     return cell;
+  }
+
+  // The loops of fns that `e` runs whichever way its tests go. They then need to run only once.
+  const Exprs& sure_loops(const Expr& e) {
+    const auto [entry, is_new] = sure_loops_.try_emplace(e);
+    if (!is_new || !contains(e, Op::Tuple)) return entry->second;
+    Exprs loops = is_loop_of_fn(e) ? Exprs{e} : Exprs();
+    const auto add = [&](const Expr& loop) { std::ranges::count(loops, loop) == 0 ? loops.push_back(loop) : void(); };
+    const bool is_lazy = e.is(Op::Select) || e.is(Op::And) || e.is(Op::Or);
+    for (const Expr& operand : std::span(e->args).first(e.is(Op::Reduce) ? 0 : is_lazy ? 1 : e->args.size()))
+      std::ranges::for_each(Exprs(sure_loops(operand)), add);
+    for (const Expr& loop : e.is(Op::Select) ? Exprs(sure_loops(e[1])) : Exprs()) {
+      if (std::ranges::count(sure_loops(e[2]), loop) > 0) add(loop);
+    }
+    return sure_loops_[e] = std::move(loops);
   }
 
   // Inside the loop they would be read under the mask of the lanes that go on, again in each step.
@@ -362,6 +386,7 @@ class Expander {
   const Facts& facts_;
   Expr counts_;
   ExprMap<Expr> results_;
+  ExprMap<Exprs> sure_loops_;
   ExprMap<Expr> fits_;  // whether each check passes
   // The element that is written exists, whichever tests stand around a read of it.
   Expr own_;

@@ -33,7 +33,14 @@ bool attempt(Form& form, const Rewrite& rewrite) {
   } else {
     changed = rewrite(form);
   }
-  const auto holds_a_tuple = [](const Statement& each) { return each.value.scalar() == Scalar::Tuple; };
+  const auto holds_a_tuple = [](const Statement& each) {
+    bool found = each.value.scalar() == Scalar::Tuple;
+    visit(each.value, [&](const Expr& e) {
+      found = found || (e.is(Op::Select) && e.scalar() == Scalar::Tuple);
+      return contains(e, Op::Tuple);
+    });
+    return found;
+  };
   if (!before || (are_exits_whole(form.statements()) && are_trees_whole(form.statements()) &&
                   std::ranges::none_of(form.statements(), holds_a_tuple)))
     return changed;

@@ -265,9 +265,21 @@ class TreeBuilder {
     return tests.empty() ? Expr() : all_of(tests);
   }
 
+  // Tests on its counter stay tests, where another loop would take them into its bounds.
+  static void keep_whole_if_it_may_stop(Range& loop, const Placed& placed) {
+    if (!contains(loop.hi, Op::Trips) || !placed.store.origin) return;
+    const Origin& origin = *placed.store.origin;
+    for (size_t i = 0; i < origin.statement.outer; ++i) {
+      const Range& written = origin.statement.loops[i];
+      if (origin.iterators[i] == loop.var && contains(written.hi, Op::Trips))
+        loop = {loop.var, substitute(written.lo, origin.bindings()), substitute(written.hi, origin.bindings())};
+    }
+  }
+
   For loop(size_t first, size_t last, Context context) {
     const size_t depth = context.depth++;
-    const Range own = common_loop(std::span(order_).first(last).subspan(first), depth, context.facts);
+    Range own = common_loop(std::span(order_).first(last).subspan(first), depth, context.facts);
+    keep_whole_if_it_may_stop(own, *order_[first]);
     For result{own.var, context.facts.simplify(own.lo), context.facts.simplify(own.hi), plan_.marks[own.var].kind};
     const auto collapse = collapses_.find(own.var);
     if (collapse != collapses_.end()) result.kind = collapse->second->kind;
@@ -292,6 +304,9 @@ class TreeBuilder {
                                  range.hi == result.hi ? boolean(true) : lt(range.var, range.hi));
       for (const Expr& guard : conjuncts(context.facts.simplify(expand_extremes(narrower))))
         pending_[i].push_back(guard);
+      // What a statement's own range says of such a loop's length follows from that range.
+      if (contains(result.hi, Op::Trips))
+        std::erase_if(pending_[i], [](const Expr& guard) { return contains(guard, Op::Trips); });
     }
     result.body = sequence(first, last, context);
     return result;

@@ -340,3 +340,12 @@ def test_halves_that_all_threads_share_compile_for_amd(tmp_path):
     source.write_text("kernel f(h: f16[67]) -> (o: f16) { o = tree_sum(h[x] * h[x] for x in 0..67) }")
     succeed("compile", source, "--target", "amdgpu:gfx1151", "-o", tmp_path / "f.hsaco")
     assert (tmp_path / "f.hsaco").read_bytes().startswith(b"\x7fELF")
+
+
+def test_a_search_inside_a_while_of_each_element(tmp_path):
+    source = tmp_path / "free.plait"
+    source.write_text(
+        "kernel f(a: u8[N]) -> (o: i32[N]) {"
+        "  for i in 0..N { o[i] = a[i]; while any(a[k] == o[i] for k in 0..N) { o[i] += 1 } } }"
+    )
+    checked(source, "auto", "simt", "N=80")

@@ -65,9 +65,11 @@ class ConstructWriter {
     const Text start = fmt::format("var {}: {} = 0", total, type());
     leaves_both ? text_.line("{}; for y in {}, x in {} {{", start, range(a_.rows), range(a_.columns))
                 : text_.line("for y in {} {{ {}; for x in {} {{", range(a_.rows), start, range(a_.columns));
-    const std::array<Text, 3> steps = {fmt::format("{0} = {0} + {1}", total, at()),
-                                       fmt::format("if {} {{ break }}", test(dice_.percent(50) ? total : at())),
-                                       fmt::format("{} = {}", to.at("y", "x"), total)};
+    const std::array<Text, 3> steps = {
+        fmt::format("{0} = {0} + {1}", total, at()),
+        fmt::format("if {} {{ break }}",
+                    dice_.pick<Text>({test(total), test(at()), "x > y", "x == 3 or " + test(total), "x >= K"})),
+        fmt::format("{} = {}", to.at("y", "x"), total)};
     for (size_t first = dice_.below(3), i = 0; i < 3; ++i) text_.line("  {}", steps.at((first + i) % 3));
     leaves_both ? text_.line("}}") : text_.line("}}; {} = {} }}", to.at("y", "0"), total);
     return to;

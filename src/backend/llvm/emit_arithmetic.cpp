@@ -1,6 +1,6 @@
 // The language's arithmetic, in the LLVM operations that give exactly its results.
-#include <llvm/IR/InlineAsm.h>
 #include <llvm/Analysis/VectorUtils.h>
+#include <llvm/IR/InlineAsm.h>
 #include <llvm/IR/IntrinsicsX86.h>
 #include <llvm/TargetParser/Triple.h>
 
@@ -240,9 +240,10 @@ llvm::Value* Emitter::convert(const Expr& e, Value* from) {
   // LLVM 22 moves a select to before a conversion, and may then pick the other zero. A fence hides the conversion.
   const auto fenced = [&](Value* converted) -> Value* {
     // On AMD's GPUs it may want a fence in a scalar register, which a converted half cannot reach.
-    if (source != Scalar::F16 || !shared_.module.getTargetTriple().isAMDGPU()) return b_.CreateArithmeticFence(converted, type);
-    llvm::CallInst* hidden =
-        b_.CreateCall(llvm::InlineAsm::get(llvm::FunctionType::get(type, {type}, false), "", "=v,0", false), {converted});
+    if (source != Scalar::F16 || !shared_.module.getTargetTriple().isAMDGPU())
+      return b_.CreateArithmeticFence(converted, type);
+    llvm::CallInst* hidden = b_.CreateCall(
+        llvm::InlineAsm::get(llvm::FunctionType::get(type, {type}, false), "", "=v,0", false), {converted});
     hidden->setDoesNotAccessMemory();
     return hidden;
   };

@@ -144,7 +144,8 @@ void verify_uniformity(const Body& body, Divergence state) {
   for (const Stmt& stmt : body) {
     const bool needs_whole_warp = is_step(stmt, Kind::LoadMatrices) || is_step(stmt, Kind::MatrixMultiply);
     if ((needs_whole_block(stmt) && state.block_diverged) || (needs_whole_warp && state.warp_diverged))
-      internal_error("a barrier, shuffle or matrix instruction stands where only some threads go");
+      throw Error(ErrorKind::Schedule, "a barrier, shuffle or matrix instruction stands where only some threads go", {},
+                  "bind nothing to threads inside a loop that may stop early");
     if (stmt.as<Store>() != nullptr || stmt.as<DeviceStep>() != nullptr) continue;
     bool by_block = false;
     bool by_warp = false;
