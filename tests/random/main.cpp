@@ -180,8 +180,10 @@ void try_schedules(Dice& dice, const std::string& mode, const std::string& progr
     compare_with_interpreter(algorithm, prove_schedule(algorithm, variants, times), conditions);
   } catch (const Error& error) {
     // A schedule may ask for more code or work than the limits allow, and a variant's condition may change its nest.
+    // Only lowering finds threads that would wait for each other inside a while.
     const bool is_refused =
-        variants.size() > 1 && (error.kind == ErrorKind::Illegal || error.kind == ErrorKind::Schedule);
+        (variants.size() > 1 && (error.kind == ErrorKind::Illegal || error.kind == ErrorKind::Schedule)) ||
+        (error.kind == ErrorKind::Schedule && error.hint.ends_with("may stop early"));
     if (error.kind != ErrorKind::Limit && !is_refused) throw;
     ++(is_refused ? progress.refused : progress.too_large);
   }
