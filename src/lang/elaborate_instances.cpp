@@ -115,13 +115,18 @@ void Elaborator::require_apart(const View& a, const View& b, const std::string& 
   Exprs cells;
   size_t dimensions = std::min(a.prefix.size(), b.prefix.size());
   const bool are_prefixes = a.buffer == b.buffer;
-  for (const View* view : {&a, &b}) {
+  for (View view : {a, b}) {
+    // Another shape of a slice has the slice's elements, at indices that are harder to compare.
+    for (const Buffer* shown = &algorithm_.buffers.at(view.buffer);
+         !are_prefixes && shown->window && shown->window->is_whole && view.prefix.size() == shown->leading.size();
+         shown = &algorithm_.buffers.at(view.buffer))
+      view = {shown->window->element->name};
     Exprs point;
-    for (const Expr& extent : extents_of(*view)) {
+    for (const Expr& extent : extents_of(view)) {
       point.push_back(fresh_variable("element"));
       if (!are_prefixes) loops_.push_back({point.back(), 0, extent});
     }
-    const Expr own = element(*view, point)[0];
+    const Expr own = element(view, point)[0];
     cells.push_back(are_prefixes ? own : through_views(own, algorithm_.buffers));
   }
   if (!are_prefixes) dimensions = indices_of(cells[0]).size();
