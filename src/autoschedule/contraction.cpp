@@ -31,8 +31,7 @@ Contraction::Contraction(Draft& draft, const Sketch& sketch, ContractionShape sh
       outer_(std::move(outer)),
       product_(narrow_product(sketch.value, sketch.statement->target(), target_)),
       conversions_(conversions_in(sketch.value, draft.problem.algorithm.signature)),
-      is_packed_ahead_(
-          std::ranges::all_of(shape_.panels, [&](const Expr& read) { return is_packed_ahead(sketch, shape_, read); })),
+      is_packed_ahead_(are_panels_packed_ahead(sketch, shape_)),
       group_(group_of_products()),
       vector_(target_.vector_bytes / (is_half(sketch.value.scalar()) ? 4 : bytes_of(sketch.value.scalar()))),
       threads_(may_thread ? static_cast<double>(target_.threads) : 1) {
@@ -53,15 +52,13 @@ void Contraction::write(bool with_copies) {
   const std::string row_tile = split(rows_.name, "o", tile_rows_);
   Names order = names_of(shape_.batches);
   order.push_back(block);
-  // Panels that are packed already are read from start to end.
-  const bool reads_straight = is_packed_ahead_ && streams_ && !outer_;
   const std::string step_block = block_steps_ > 0 ? split(first_step, "o", block_steps_) : "";
-  if (block_steps_ > 0 && !reads_straight) order.push_back(step_block);
+  if (block_steps_ > 0 && !reads_straight()) order.push_back(step_block);
   const std::string packing_level = order.back();
   const size_t outside_tiles = order.size();
   const std::string lane_tile = tile_;
   if (streams_) order.push_back(tile_);
-  if (block_steps_ > 0 && reads_straight) order.push_back(step_block);
+  if (block_steps_ > 0 && reads_straight()) order.push_back(step_block);
   for (const std::string& name : names_of(shape_.more_rows)) order.push_back(name);
   order.push_back(row_tile);
   if (!streams_) order.push_back(tile_);
@@ -217,8 +214,7 @@ bool schedule_contraction(Draft& draft, Sketch& sketch) {
   for (size_t from = draft.shared_depth(sketch); from < sketch.loops.size(); ++from) {
     const auto shapes = contraction_shapes(sketch, from, draft.target);
     if (shapes.empty()) return false;
-    const bool is_packed = std::ranges::all_of(
-        shapes[0].panels, [&](const Expr& read) { return is_packed_ahead(sketch, shapes[0], read); });
+    const bool is_packed = are_panels_packed_ahead(sketch, shapes[0]);
     const int64_t usual = !is_packed && as_row_sums(draft, sketch, from) ? 0 : 1;
     // The cost sees neither dot instructions, nor the conversions that lowering moves into copies, nor free copies.
     const bool is_converted = std::ranges::any_of(conversions_in(sketch.value, draft.problem.algorithm.signature),

@@ -34,6 +34,8 @@ class Contraction {
   // contraction_sizes.cpp
   [[nodiscard]] int group_of_products() const;
   [[nodiscard]] bool has_window() const;
+  // Panels that are packed already are read from start to end.
+  [[nodiscard]] bool reads_straight() const { return is_packed_ahead_ && streams_ && !outer_; }
   void choose_tile();
   void choose_blocks();
 

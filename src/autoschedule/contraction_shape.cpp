@@ -8,6 +8,11 @@
 namespace plait {
 namespace {
 
+bool is_packed_ahead(const Sketch& sketch, const ContractionShape& shape, const Expr& panel) {
+  return sketch.ahead.contains(panel->name) && !sketch.is_known_ahead() && !mentions_any(panel, shape.around) &&
+         dimension_along(panel, sketch.loops[shape.lanes].var, shape.around);
+}
+
 // With fewer steps, a tile does not pay for loading and storing it. It pays sooner if its panels need packing anyway.
 constexpr double kFewestTileSteps = 10;
 constexpr double kFewestPackedSteps = 5;
@@ -32,8 +37,7 @@ std::optional<ContractionShape> shape_along(const Sketch& sketch, size_t from, s
   const auto is_long = [&](size_t i) { return sketch.loops[i].trips > 1; };
   auto rows = std::find_if(shape.more_rows.rbegin(), shape.more_rows.rend(), is_long);
   // Even one row gains from panels that cost nothing to pack.
-  const auto is_free = [&](const Expr& read) { return is_packed_ahead(sketch, shape, read); };
-  if (rows == shape.more_rows.rend() && std::ranges::all_of(shape.panels, is_free)) rows = shape.more_rows.rbegin();
+  if (rows == shape.more_rows.rend() && are_panels_packed_ahead(sketch, shape)) rows = shape.more_rows.rbegin();
   const auto jumps = [&](const Expr& read) {
     return dimension_along(read, lanes->var, shape.around) && stride_along(read, lanes->var) == Stride::Long;
   };
@@ -76,9 +80,8 @@ double trips_of(const Sketch& sketch, std::span<const size_t> loops) {
   return product;
 }
 
-bool is_packed_ahead(const Sketch& sketch, const ContractionShape& shape, const Expr& panel) {
-  return sketch.ahead.contains(panel->name) && !sketch.is_known_ahead() && !mentions_any(panel, shape.around) &&
-         dimension_along(panel, sketch.loops[shape.lanes].var, shape.around);
+bool are_panels_packed_ahead(const Sketch& sketch, const ContractionShape& shape) {
+  return std::ranges::all_of(shape.panels, [&](const Expr& panel) { return is_packed_ahead(sketch, shape, panel); });
 }
 
 std::vector<ContractionShape> contraction_shapes(const Sketch& sketch, size_t from, const Target& target) {

@@ -25,7 +25,7 @@ std::vector<ContractionShape> contraction_shapes(const Sketch& sketch, size_t fr
 
 double trips_of(const Sketch& sketch, std::span<const size_t> loops);
 
-// Whether a packed copy of `panel` could be made when the kernel is bound.
-bool is_packed_ahead(const Sketch& sketch, const ContractionShape& shape, const Expr& panel);
+// Whether a packed copy of each panel could be made when the kernel is bound.
+bool are_panels_packed_ahead(const Sketch& sketch, const ContractionShape& shape);
 
 }  // namespace plait

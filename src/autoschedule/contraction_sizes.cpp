@@ -148,13 +148,12 @@ void Contraction::choose_blocks() {
   const bool waits_for_memory = all_rows <= 2 * kFewRows && 4 * panel_bytes > static_cast<double>(target_.l3_bytes);
   const double streamed = all_rows < kFewRows || !is_plain ? 8 : waits_for_memory ? 16 : 32;
   // Short blocks spread the waits for a panel from memory among all tiles of rows.
-  const bool takes_short_blocks = is_packed_ahead_ && streams_ && !outer_ &&
-                                  all_rows > static_cast<double>(tile_rows_) &&
+  const bool takes_short_blocks = reads_straight() && all_rows > static_cast<double>(tile_rows_) &&
                                   panel_bytes > static_cast<double>(target_.l2_bytes) * threads_;
-  const double usual_steps = takes_short_blocks                        ? 96
-                             : is_packed_ahead_ && streams_ && !outer_ ? first.trips * inner_steps * 4
-                             : is_skinny                               ? (packs_ ? deep / 2 : streamed)
-                                                                       : deep;
+  const double usual_steps = takes_short_blocks ? 96
+                             : reads_straight() ? first.trips * inner_steps * 4
+                             : is_skinny        ? (packs_ ? deep / 2 : streamed)
+                                                : deep;
   const auto most_steps = static_cast<double>(
       draft_.choose(sketch_.name + ".depth", {static_cast<int64_t>(usual_steps), 64, 128, 256, 512, 1024}));
   const double longest_inside = inner_steps > 1 ? inner_steps / last_step_.trips * longest(last_step_) : 1;

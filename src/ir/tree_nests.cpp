@@ -11,8 +11,6 @@ namespace {
 
 constexpr const char* kInTurn = "its loop can be split, unrolled and vectorized, but not fused, skewed or shifted";
 
-bool is_tree_store(const Stmt& stmt) { return stmt.as<Store>() != nullptr && stmt.as<Store>()->value.is(Op::Tree); }
-
 // Whether anything in `loop` but the sum itself may touch the sum's element.
 bool is_touched_by_another(const For& loop, const Store& own) {
   const auto may_be_its = [&](const std::string& buffer, const Exprs& cell) {

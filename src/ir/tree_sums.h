@@ -20,6 +20,9 @@ constexpr int64_t kTreeBlock = 4096;  // terms
 Expr tree_step(const Expr& step, const Expr& position, bool is_of_blocks = false);
 inline int64_t lanes_of_tree(const Expr& step) { return step->value != 0 ? 1 : kTreeLanes; }
 inline int64_t block_of_tree(const Expr& step) { return step->value != 0 ? 1 : kTreeBlock; }
+inline bool is_tree_store(const Stmt& stmt) {
+  return stmt.as<Store>() != nullptr && stmt.as<Store>()->value.is(Op::Tree);
+}
 
 // Whether each Tree is still the step of one fold from zero.
 bool are_trees_whole(std::span<const Statement> statements);

@@ -65,7 +65,6 @@ void Elaborator::for_each_new_size(const syntax::Kernel& kernel, const Scope& sc
 }
 
 void Elaborator::declare_parameters(const syntax::Kernel& kernel, Scope& scope) {
-  // A call tests each of them for overlap with every other array.
   for (const Declaration& input : kernel.inputs) {
     if (!input.scalar) add_size({.name = input.name, .parameter = input.name}, scope);
     if (!input.scalar || !passes_by_value(input)) continue;

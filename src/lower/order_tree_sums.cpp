@@ -14,7 +14,13 @@ namespace {
 constexpr int64_t kMostCellsInRegisters = 512;
 constexpr int64_t kStepsOfAVisit = 8;
 
-bool has_tree(const Stmt& stmt) { return stmt.as<Store>() != nullptr && stmt.as<Store>()->value.is(Op::Tree); }
+// Also in the bases of vector loops, which are not among a statement's expressions.
+void substitute_counters(Body& body, const ExprMap<Expr>& values) {
+  substitute(body, values);
+  walk(body, [&](Stmt& stmt) {
+    if (auto* loop = stmt.as<For>(); loop != nullptr && loop->base) loop->base = substitute(loop->base, values);
+  });
+}
 
 Expr with_total(const Store& store, const Expr& total) {
   return rewrite(store.value[0], [&](const Expr& e) {
@@ -177,10 +183,7 @@ class PartialSums {
       loop->body = std::move(body);
       body = only(std::move(frame));
     }
-    substitute(body, names);
-    walk(body, [&](Stmt& stmt) {
-      if (auto* loop = stmt.as<For>(); loop != nullptr && loop->base) loop->base = substitute(loop->base, names);
-    });
+    substitute_counters(body, names);
     return body;
   }
 
@@ -204,14 +207,6 @@ bool holds_only(const For& loop, const std::vector<TreeNest>& trees) {
          std::ranges::all_of(trees, [](const TreeNest& tree) { return tree.first.size() == 1; });
 }
 
-void substitute_counter(Body& body, const Expr& counter, const Expr& value) {
-  substitute(body, {{counter, value}});
-  walk(body, [&](Stmt& inner) {
-    if (auto* other = inner.as<For>(); other != nullptr && other->base)
-      other->base = substitute(other->base, counter, value);
-  });
-}
-
 // Whether the terms stream from memory with no use in common, as in a sum down columns. A tile of a product does not.
 bool streams(const For& steps) {
   return steps.body.size() == 1 && steps.body[0].as<For>() != nullptr &&
@@ -227,7 +222,7 @@ void join_steps(Lowering& lowering, For& steps, int64_t count) {
   For partials{variable(lowering.fresh_name("partial")), 0, min(steps.hi - steps.var * count * kStepsOfAVisit, count)};
   const Expr first = steps.var * count * kStepsOfAVisit + partials.var;
   const Expr copy = variable(lowering.fresh_name("copy"));
-  substitute_counter(steps.body, steps.var, first + copy * count);
+  substitute_counters(steps.body, {{steps.var, first + copy * count}});
   For& outermost = *steps.body[0].as<For>();
   Body& visit = outermost.kind == LoopKind::Serial ? outermost.body : steps.body;
   visit = only(For{copy, 0, min(divide_up(steps.hi - first, count), kStepsOfAVisit), LoopKind::Unrolled,
@@ -267,7 +262,7 @@ Body with_partial_sums(Lowering& lowering, Stmt& stmt, const std::vector<TreeNes
     return body;
   };
   const auto move_counter = [&](const Expr& to, const Expr& hi) {
-    substitute_counter(loop.body, loop.var, to);
+    substitute_counters(loop.body, {{loop.var, to}});
     loop.hi = hi;
   };
   Body body;
@@ -300,11 +295,11 @@ void order_trees_in(Lowering& lowering, Body& body, const Exprs& counters, const
   Body result;
   for (Stmt& stmt : body) {
     const auto* loop = stmt.as<For>();
-    if (has_tree(stmt) && stmt.as<Store>()->value[1].is(Op::Const)) {
+    if (is_tree_store(stmt) && stmt.as<Store>()->value[1].is(Op::Const)) {
       // It has one term.
       Store& store = *stmt.as<Store>();
       store.value = store.value[0] + constant(store.value.scalar(), 0);
-    } else if (any_statement({&stmt, 1}, has_tree)) {
+    } else if (any_statement({&stmt, 1}, is_tree_store)) {
       Facts inside = facts;
       learn(inside, stmt);
       Exprs deeper = counters;

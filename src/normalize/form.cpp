@@ -379,6 +379,12 @@ Expr rewrite_operands(const Expr& e, const Surroundings& around, const PlacedRul
   return PlacedRewriter(rule).operands(e, around, done);
 }
 
+Expr element_of(const Statement& let, const Exprs& dimensions) {
+  Exprs cell = variables_of(std::span(let.loops).first(let.outer));
+  cell.insert(cell.end(), dimensions.begin(), dimensions.end());
+  return load(let.buffer, let.value.scalar(), cell);
+}
+
 Expr anonymous(const Expr& whole, const Exprs& dimensions) {
   ExprMap<Expr> names;
   for (const Expr& var : dimensions) names.try_emplace(var, variable("#" + std::to_string(names.size())));

@@ -118,6 +118,9 @@ std::optional<Box> box_of(const Expr& condition, const Exprs& vars);
 // The extents of the dimensions that `array` was declared with, in the iteration that `cell` belongs to.
 Exprs extents_at(const Buffer& array, const Exprs& cell);
 
+// A read of what Form::new_let made, at `dimensions` in the current iteration of its outer loops.
+Expr element_of(const Statement& let, const Exprs& dimensions);
+
 // Equal for expressions that differ only in the names of `dimensions` and of their reductions' variables.
 Expr anonymous(const Expr& whole, const Exprs& dimensions);
 

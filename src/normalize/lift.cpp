@@ -111,23 +111,19 @@ class Lifter {
     if (!defined || !used) return {};
 
     const Expr key = anonymous(e, dimensions);
-    const auto read_of = [&](const Statement& let) {
-      Exprs cell = variables_of(std::span(let.loops).first(let.outer));
-      cell.insert(cell.end(), dimensions.begin(), dimensions.end());
-      return load(let.buffer, e.scalar(), cell);
-    };
     if (const auto found = made_.find(key); found != made_.end() && !form_.is_risky(e)) {
       const Statement& let = form_.statements()[found->second];
       const Expr exists = both(let.condition, all_of(form_.buffer(let.buffer).defined_where));
       const Expr here =
           all_of({inside(std::span(host.loops).first(host.outer)), defined, is_guarded ? boolean(true) : data});
-      if (form_.implies(here, substitute(exists, let.bindings(indices_of(read_of(let)))))) return read_of(let);
+      const Expr read = element_of(let, dimensions);
+      if (form_.implies(here, substitute(exists, let.bindings(indices_of(read))))) return read;
     }
     Statement let = form_.new_let(form_.unique(name), host, host.outer, dimensions, e, defined);
     // A read at an index that fails its check must still find the table.
     if (form_.is_risky(e) && !contains(e, Op::Load)) let.condition = boolean(true);
     if (!is_guarded) let.condition = both(let.condition, data);
-    const Expr read = read_of(let);
+    const Expr read = element_of(let, dimensions);
     if (form_.is_risky(e)) {
       ExprMap<Expr> names;
       for (size_t d = 0; d < let.indices.size(); ++d) names[read[d]] = let.indices[d];

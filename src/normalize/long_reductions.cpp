@@ -33,12 +33,6 @@ bool is_long_and_alone(const Form& form, const Statement& host, const Reduction&
   return box && results <= (steps.hi.is(Op::Const) ? kMostResults : kMostResultsOfAnySteps);
 }
 
-Expr read_of(const Statement& let, const Statement& host, const Exprs& dimensions) {
-  Exprs cell = variables_of(std::span(host.loops).first(host.outer));
-  cell.insert(cell.end(), dimensions.begin(), dimensions.end());
-  return load(let.buffer, let.value.scalar(), cell);
-}
-
 // Each block of a tree_sum's order becomes an element of a let.
 Statements split_into_blocks(Form& form, Statement& host, const Reduction& sum) {
   const Range& steps = sum.loops[0];
@@ -50,7 +44,7 @@ Statements split_into_blocks(Form& form, Statement& host, const Reduction& sum) 
   Statement let = form.new_let(form.unique(plain_name(host.stage) + "_block"), host, host.outer, dimensions,
                                Reduction({terms}, sum.total, sum.start, step, sum.is_relaxed).expr(),
                                both(form.domain(host), inside({&blocks, 1})));
-  const Expr pairs = tree_step(sum.total + read_of(let, host, dimensions), blocks.var, true);
+  const Expr pairs = tree_step(sum.total + element_of(let, dimensions), blocks.var, true);
   host.value = Reduction({blocks}, sum.total, sum.start, pairs, sum.is_relaxed).expr();
   return {let};
 }
@@ -80,7 +74,7 @@ Statements look_first(Form& form, Statement& host, const Reduction& search) {
   const Statement head = part("_first", 0, min(steps.hi, count), search.start);
   const Statement rest = part("_rest", count, steps.hi - count, boolean(!is_any));
   // Lowering leaves out the rest once the first terms have decided.
-  host.value = apply(is_any ? Op::Or : Op::And, {read_of(head, host, {}), read_of(rest, host, {})});
+  host.value = apply(is_any ? Op::Or : Op::And, {element_of(head, {}), element_of(rest, {})});
   return {head, rest};
 }
 
