@@ -216,6 +216,7 @@ Value Checker::call(const Term& term, const Scope& scope) {
     return conversion(*to, value(term.operands[0], scope), term.where);
   }
   if (term.text == "bitcast" || term.text == "saturate") return call_with_type(term, scope);
+  if (term.text == "checked") return checked_index(term, scope);
   std::vector<std::string> names = built_in_functions();
   if (std::ranges::count(names, term.text) > 0) {
     std::vector<Value> operands;
@@ -248,6 +249,13 @@ Value Checker::call(const Term& term, const Scope& scope) {
   if (const std::string closest = suggest(term.text, names, ""); !closest.empty())
     error.hint = closest + " If not, " + error.hint;
   throw std::move(error);
+}
+
+Value Checker::checked_index(const Term& term, const Scope& scope) {
+  if (term.operands.size() != 2)
+    type_error("checked takes an index and an extent", term.where, "write a[checked(i + 1, N)]");
+  const Expr last = index(term.operands[1], scope, "an extent") - 1;
+  return {.where = term.where, .expr = plain(ensured(index(term.operands[0], scope, "an index"), 0, last, term.where))};
 }
 
 Value Checker::call_with_type(const Term& term, const Scope& scope) {

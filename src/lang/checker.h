@@ -154,6 +154,7 @@ class Checker {
   Value binary(const syntax::Term& term, const Scope& scope);
   [[nodiscard]] const syntax::Function* function_for(const syntax::Term& term, const Scope& scope) const;
   Value call(const syntax::Term& term, const Scope& scope);
+  Value checked_index(const syntax::Term& term, const Scope& scope);
   Value call_with_type(const syntax::Term& term, const Scope& scope);
   View table(const syntax::Statement& statement, const Scope& scope);
 

@@ -84,6 +84,10 @@ Expr Elaborator::statement(const syntax::Statement& s, Scope& scope) {
   switch (s.kind) {
     case Kind::Numerics: break;
     case Kind::Require: requirement(s, scope); break;
+    case Kind::Assert:
+      check_as_it_runs(value(s.value, scope).as_condition(),
+                       fmt::format("the assertion on line {} does not hold", s.where.line()), s.where);
+      break;
     case Kind::Const: scope.names.insert_or_assign(name, constant(s, scope)); break;
     case Kind::Let: let(s, scope); break;
     case Kind::Var: scope.names.insert_or_assign(name, var(s, scope)); break;
@@ -106,6 +110,19 @@ void Elaborator::requirement(const syntax::Statement& s, const Scope& scope) {
   if (!indices_.mentions_only_sizes(condition) && !is_affine(condition))
     type_error("a require is a condition on sizes", s.value.where, "test data with if or select");
   require(condition, fmt::format("the requirement {} does not hold", s.value.where.text()), s.where);
+}
+
+// A check belongs to an expression, so it is the value of a var that nothing reads.
+void Elaborator::check_as_it_runs(const Expr& condition, const std::string& message, const Span& where) {
+  if (is_true(condition)) return;
+  const Buffer& fault = add_buffer({.name = fresh_name("fault"),
+                                    .scalar = Scalar::I64,
+                                    .kind = BufferKind::Var,
+                                    .leading = variables_of(loops_),
+                                    .where = where});
+  const Expr fails = opaque(cast(Scalar::I32, negate(condition)), 0, 1);
+  const Expr check = seal({.op = Op::Checked, .value = 1, .name = message, .args = {fails, 0, 0}});
+  set_flag(load(fault.name, fault.scalar, fault.leading), plain(check), where);
 }
 
 void Elaborator::let(const syntax::Statement& s, Scope& scope) {

@@ -131,17 +131,7 @@ View Elaborator::sliced(const Term& term, const Scope& scope, const std::string&
 void Elaborator::require_equal(const Expr& a, const Expr& b, const std::string& message, const Span& where) {
   const Expr holds = eq(a, b);
   if (is_affine(holds) || indices_.mentions_only_sizes(holds)) return require(holds, message, where);
-  // Data decides, so a statement makes a check of it.
-  const Buffer& gap = add_buffer({.name = fresh_name("gap"),
-                                  .scalar = Scalar::I64,
-                                  .kind = BufferKind::Var,
-                                  .leading = variables_of(loops_),
-                                  .where = where});
-  const Expr check = seal({.op = Op::Checked,
-                           .value = 1,
-                           .name = fmt::format("{} on line {} has extents that differ", where.text(), where.line()),
-                           .args = {opaque(plain(a) - plain(b), {}, {}), 0, 0}});
-  set_flag(load(gap.name, gap.scalar, gap.leading), plain(check), where);
+  check_as_it_runs(holds, fmt::format("{} on line {} has extents that differ", where.text(), where.line()), where);
 }
 
 View Elaborator::reshaped(const View& base, const Term& term, const Scope& scope, const std::string& name) {

@@ -50,6 +50,7 @@ class Elaborator : Checker {
   Expr block(const std::vector<syntax::Statement>& statements, const Scope& outer, bool top_level = false);
   Expr statement(const syntax::Statement& s, Scope& scope);
   void requirement(const syntax::Statement& s, const Scope& scope);
+  void check_as_it_runs(const Expr& condition, const std::string& message, const Span& where);
   void let(const syntax::Statement& s, Scope& scope);
   void counted_loop(const syntax::Statement& s, const Scope& scope);
   void endless_loop(const syntax::Statement& s, const Scope& scope);

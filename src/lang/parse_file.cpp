@@ -134,6 +134,9 @@ syntax::Statement FileParser::statement() {
   } else if (skip("require")) {
     result.kind = syntax::Statement::Kind::Require;
     result.value = expression();
+  } else if (skip_word("assert")) {
+    result.kind = syntax::Statement::Kind::Assert;
+    result.value = expression();
   } else if (skip("const")) {
     constant(result);
   } else if (skip("let")) {

@@ -60,7 +60,21 @@ struct Declaration {
 };
 
 struct Statement {
-  enum class Kind : uint8_t { Numerics, Require, Const, Let, Var, View, Assign, For, While, Break, If, Instance };
+  enum class Kind : uint8_t {
+    Numerics,
+    Require,
+    Assert,
+    Const,
+    Let,
+    Var,
+    View,
+    Assign,
+    For,
+    While,
+    Break,
+    If,
+    Instance
+  };
   Kind kind = Kind::Assign;
   Span where;
   std::string label;

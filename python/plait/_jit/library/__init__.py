@@ -1,0 +1,18 @@
+"""The functions of NumPy and Python that can be translated. Each takes values, and has the arguments of the original."""
+
+from plait._jit.library import algebra, builtin, creation, selection, shapes, statistics
+from plait._jit.library.registry import FUNCTIONS, METHODS, name_of
+from plait._jit.library.statistics import ufunc_method
+
+__all__ = [
+    "FUNCTIONS",
+    "METHODS",
+    "algebra",
+    "builtin",
+    "creation",
+    "name_of",
+    "selection",
+    "shapes",
+    "statistics",
+    "ufunc_method",
+]

@@ -1,0 +1,239 @@
+"""Collects a kernel's statements. Operators add to the builder that is current."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Callable, Iterator, Sequence
+from contextvars import ContextVar
+from dataclasses import dataclass, field
+
+from plait._ops.facts import Facts, current_facts, evaluate
+from plait._ops.indices import greatest, proves
+from plait._ops.statements import (
+    Assert,
+    Break,
+    Declare,
+    Define,
+    Failed,
+    Failure,
+    For,
+    If,
+    NeedsConstant,
+    Range,
+    Statement,
+    Store,
+    While,
+)
+from plait._ops.terms import TRUE, Buffer, Index, Operand, Term, Type, index, like, load, new_counter, next_serial
+
+_current: ContextVar[Builder] = ContextVar("builder")
+builder = _current.get
+
+
+@dataclass(eq=False)
+class Scope:
+    block: list[Statement]
+    owner: Statement | None = None
+    serial: int = field(default_factory=next_serial)  # what is older was made outside it
+    snapshots: dict[tuple[Term, int], Term] = field(default_factory=dict)
+
+
+class Builder:
+    def __init__(self) -> None:
+        self.facts = Facts()
+        self.body: list[Statement] = []
+        self.scopes = [Scope(self.body)]
+        self.place: object = None  # where the front end is in its own source
+        self.before_write: Callable[[Buffer], None] = lambda buffer: None
+        self._unbounded: dict[Buffer, Term] = {}
+
+    @contextlib.contextmanager
+    def active(self) -> Iterator[Builder]:
+        own, facts = _current.set(self), current_facts.set(self.facts)
+        try:
+            yield self
+        finally:
+            _current.reset(own)
+            current_facts.reset(facts)
+
+    @property
+    def loops(self) -> list[Scope]:
+        return [scope for scope in self.scopes if isinstance(scope.owner, For | While)]
+
+    def emit(self, statement: Statement) -> None:
+        self.scopes[-1].block.append(statement)
+
+    @contextlib.contextmanager
+    def inside(self, owner: Statement, block: list[Statement], condition: Term = TRUE) -> Iterator[None]:
+        self.scopes.append(Scope(block, owner))
+        try:
+            with self.facts.assuming(condition):
+                yield
+        finally:
+            self.scopes.pop()
+
+    def capacity(self, shape: Sequence[Term]) -> tuple[Term, ...] | Term:
+        """Extents of sizes that hold an array of this shape, or else the extent that has no bound."""
+        bounds = []
+        for extent in shape:
+            bound = self.facts.upper_bound(extent)
+            if bound is None or evaluate(bound) >= 2**32 - 1 > 0 and bound is not extent:
+                return extent
+            bounds.append(bound if bound is extent else greatest(bound, 0))
+        return tuple(bounds)
+
+    def define(self, name: str, counters: Sequence[Term], value: Term) -> Buffer:
+        shape = tuple(counter.value.hi for counter in counters)
+        buffer = Buffer(name, value.type, shape, "stage", counters=tuple(counters), body=value)
+        buffer.read_versions = {read: read.version for read in value.buffers}
+        if value.op == "load":
+            buffer.bounds = value.value.bounds
+        capacity = self.capacity(shape)
+        if isinstance(capacity, Term):
+            self._unbounded[buffer] = capacity
+        self.emit(Define(buffer, list(map(Range.of, counters)), value, capacity))
+        return buffer
+
+    def declare(self, name: str, type: Type, shape: Sequence[Term], fill: Term | None) -> tuple[Buffer, Declare]:
+        capacity = self.capacity(shape)
+        if isinstance(capacity, Term):
+            raise unbounded(capacity)
+        buffer = Buffer(name, type, capacity, "var")
+        return buffer, Declare(buffer, fill)
+
+    def store(self, statement: Store) -> None:
+        buffer: Buffer = statement.target.value
+        if buffer in self._unbounded:
+            raise unbounded(self._unbounded[buffer])
+        if buffer.role == "stage":
+            buffer.role = "var"
+        buffer.version, buffer.bounds = buffer.version + 1, None
+        self.emit(statement)
+
+
+def unbounded(extent: Term) -> NeedsConstant:
+    return NeedsConstant(extent, "the size of this array", "pass the size as an argument", sizes_suffice=True)
+
+
+def decide(condition: Term) -> bool | None:
+    return builder().facts.decide(condition)
+
+
+def are_equal(a: Term, b: Index) -> bool:
+    return builder().facts.are_equal(a, index(b))
+
+
+def failure(exception: type[BaseException], message: str) -> Failure:
+    return Failure(exception, message, builder().place)
+
+
+def fail(exception: type[BaseException], message: str) -> Failed:
+    return Failed(failure(exception, message))
+
+
+def ensure(condition: Term, exception: type[BaseException], message: str, may_guard: bool = True) -> None:
+    """The program fails here unless `condition` holds."""
+    own = builder()
+    known = decide(condition) if may_guard or condition.is_constant else None
+    if known is False:
+        raise fail(exception, message)
+    if known:
+        return
+    # A check inside a loop would keep that loop from being reordered.
+    depth = len(own.scopes) - 1
+    while isinstance(loop := own.scopes[depth].owner, For) and condition.rank < loop.range.counter.rank:
+        trips = loop.range.hi - loop.range.lo
+        may_have_left = any(isinstance(each, If) for each in own.scopes[depth].block)
+        if may_have_left or trips.has_data or not proves(trips - 1):
+            break
+        depth -= 1
+    block, check = own.scopes[depth].block, Assert(condition, failure(exception, message))
+    if depth == len(own.scopes) - 1:
+        block.append(check)
+    elif not any(isinstance(each, Assert) and each.condition == condition for each in block):
+        block.insert(len(block) - 1, check)
+
+
+def constant_of(term: Index, what: str, hint: str) -> int:
+    """The number that `term` is, for what the language needs as a constant."""
+    term = index(term)
+    if not term.is_constant:
+        raise NeedsConstant(term, what, hint)
+    return int(term.value)
+
+
+def hint_of(extent: Term) -> int:
+    """Its size in the call that is in view. It may guide a choice that is right either way."""
+    bound = extent if extent.is_static else builder().facts.upper_bound(extent)
+    return 2**20 if bound is None else evaluate(bound)
+
+
+def snapshot(term: Term, name: str = "") -> Term:
+    """`term` as it is at this point of the program. The result reads nothing that can change."""
+    if not term.buffers or (term.op == "load" and term.value.is_fixed):
+        return term
+    key = term, sum(buffer.version for buffer in term.buffers)
+    known = builder().scopes[-1].snapshots
+    if key not in known:
+        known[key] = load(fixed(term, name or (term.value.name if term.op == "load" else "t")))
+    return known[key]
+
+
+def fixed(term: Term, name: str) -> Buffer:
+    buffer = builder().define(name, (), term)
+    buffer.is_fixed = True
+    if term.type == "i64" and all(read.is_fixed for read in term.buffers):
+        buffer.bounds = term, term
+    return buffer
+
+
+def loop(lo: Index, hi: Index, name: str = "", is_reversed: bool = False) -> Iterator[Term]:
+    """`for k in loop(0, n):` runs its body once, and the kernel repeats what that adds."""
+    with looping(lo, hi, name, is_reversed) as counter:
+        yield counter
+
+
+@contextlib.contextmanager
+def looping(lo: Index, hi: Index, name: str = "", is_reversed: bool = False) -> Iterator[Term]:
+    lo, hi = index(lo), index(hi)
+    statement = For(Range(new_counter(lo, hi, name), lo, hi, is_reversed))
+    builder().emit(statement)
+    with builder().inside(statement, statement.body, lo < hi):
+        yield statement.range.counter
+
+
+@contextlib.contextmanager
+def repeating() -> Iterator[None]:
+    """A loop that only `leave` ends."""
+    statement = While(TRUE)
+    builder().emit(statement)
+    with builder().inside(statement, statement.body):
+        yield
+
+
+@contextlib.contextmanager
+def when(condition: Term) -> Iterator[None]:
+    statement = If(condition)
+    builder().emit(statement)
+    with builder().inside(statement, statement.body, condition):
+        yield
+
+
+def leave(condition: Term = TRUE) -> None:
+    builder().emit(Break() if condition == TRUE else If(condition, [Break()]))
+
+
+class Variable:
+    """A scalar that changes."""
+
+    def __init__(self, name: str, first: Term) -> None:
+        self.buffer, declaration = builder().declare(name, first.type, (), first)
+        builder().emit(declaration)
+
+    @property
+    def value(self) -> Term:
+        return snapshot(load(self.buffer))
+
+    @value.setter
+    def value(self, value: Operand) -> None:
+        builder().store(Store([], load(self.buffer), like(load(self.buffer), value)))

@@ -1,0 +1,114 @@
+"""Operators that put arrays together, or repeat, shift and pad one."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from plait._ops.arrays import ONE, ZERO, Array, Value, allocate, compute, ensure_same_extent, store
+from plait._ops.builder import Variable, builder, ensure, fail, loop, snapshot
+from plait._ops.indices import greatest, least, quotient, remainder
+from plait._ops.reductions import reduce
+from plait._ops.terms import Term, Type, cast, index, select
+from plait._ops.views import axis_of, expand, pick, replaced, strided
+
+
+def concatenate(arrays: Sequence[Array], axis: int, type: Type) -> Array:
+    if not arrays or any(each.ndim != arrays[0].ndim or each.ndim == 0 for each in arrays):
+        raise fail(ValueError, "need at least one array to concatenate, and all with the same number of dimensions")
+    axis = axis_of(axis, arrays[0].ndim)
+    for each in arrays[1:]:
+        for own, first in zip(replaced(each.shape, axis), replaced(arrays[0].shape, axis), strict=True):
+            ensure_same_extent(
+                own, first, "all the input array dimensions except for the concatenation axis must match"
+            )
+    length = sum((each.shape[axis] for each in arrays), ZERO)
+    result, start = allocate(replaced(arrays[0].shape, axis, length), type, "joined", None), ZERO
+    for each in arrays:
+        store(strided(result, axis, start, each.shape[axis]), each)
+        start += each.shape[axis]
+    return result
+
+
+def stack(arrays: Sequence[Array], axis: int, type: Type) -> Array:
+    return concatenate([expand(each, [axis]) for each in arrays], axis, type)
+
+
+def tile(array: Array, counts: Sequence[Term]) -> Array:
+    array = expand(array, range(len(counts) - array.ndim))
+    counts = [ONE] * (array.ndim - len(counts)) + list(counts)
+    for count in counts:
+        ensure(count >= 0, ValueError, "negative dimensions are not allowed")
+    shape = [extent * count for extent, count in zip(array.shape, counts, strict=True)]
+    return compute(shape, lambda *at: array.at(list(map(remainder, at, array.shape))), "tiled")
+
+
+def repeat(array: Array, counts: Value, axis: int) -> Array:
+    message = "repeats may not contain negative values"
+    if isinstance(counts, Term):
+        ensure(counts >= 0, ValueError, message)
+        shape = replaced(array.shape, axis, array.shape[axis] * counts)
+        return compute(shape, lambda *at: array.at(replaced(at, axis, quotient(at[axis], counts))), "repeated")
+    ensure_same_extent(counts.shape[0], array.shape[axis], "operands could not be broadcast together")
+    ensure(snapshot(reduce("min", counts, [0], "i64")[()]) >= 0, ValueError, message)
+    length = snapshot(reduce("sum", counts, [0], "i64")[()])
+    result, cursor = allocate(replaced(array.shape, axis, length), array.type, "repeated"), Variable("cursor", ZERO)
+    for own in loop(0, array.shape[axis]):
+        count = snapshot(cast(counts[own], "i64"))
+        store(strided(result, axis, cursor.value, count), expand(pick(array, axis, own), [axis]))
+        cursor.value += count
+    return result
+
+
+def roll(array: Array, shift: Term, axis: int) -> Array:
+    extent = array.shape[axis]
+    facts = builder().facts
+    is_short = facts.proves(extent - shift) and facts.proves(extent + shift) and not shift.has_data
+    start = -shift if is_short else remainder(-shift, extent)
+    return compute(array.shape, lambda *at: array.at(replaced(at, axis, remainder(at[axis] + start, extent))), "rolled")
+
+
+def _padded_index(at: Term, extent: Term, mode: str, reach: Term) -> Term:
+    """`at` counts from the first element, and goes no more than `reach` past either end."""
+    if mode == "edge":
+        return least(greatest(at, 0, False), extent - 1, False)
+    if mode == "wrap":
+        return remainder(at, extent)
+    edge = index(mode == "symmetric")
+    period = 2 * (extent + edge - 1)
+    if not builder().facts.proves(extent + edge - 1 - reach):
+        at = remainder(at, period)
+    return least(greatest(at, -at - edge, False), period - edge - at, False)
+
+
+def pad(array: Array, widths: Sequence[tuple[Term, Term]], mode: str, fills: Sequence[tuple[Term, Term]] = ()) -> Array:
+    """`mode` is edge, wrap, reflect or symmetric, or constant with a fill for each end of each axis."""
+    for (before, after), extent in zip(widths, array.shape, strict=True):
+        ensure((before >= 0) & (after >= 0), ValueError, "index can't contain negative values")
+        if mode != "constant" and (before != 0 or after != 0):
+            ensure(extent > 0, ValueError, "can't extend empty axis using modes other than 'constant' or 'empty'")
+
+    def element(*at: Term) -> Term:
+        own = [each - before for each, (before, _) in zip(at, widths, strict=True)]
+        if mode != "constant":
+            reaches = [greatest(*pair) for pair in widths]
+            return array.at(
+                [
+                    _padded_index(*each, mode, reach) if reach != 0 else each[0]
+                    for *each, reach in zip(own, array.shape, reaches, strict=True)
+                ]
+            )
+        value = array.at(own)
+        for each, extent, width, (first, last) in zip(own, array.shape, widths, fills, strict=True):
+            if width == (ZERO, ZERO):
+                continue
+            if first == last:
+                value = select((each >= 0) & (each < extent), value, first)
+            else:
+                value = select(each < 0, first, select(each < extent, value, last))
+        return value
+
+    return compute(
+        [extent + before + after for extent, (before, after) in zip(array.shape, widths, strict=True)],
+        element,
+        "padded",
+    )

@@ -1,0 +1,137 @@
+"""Sums of products: matrix products, Einstein sums and correlations."""
+
+from __future__ import annotations
+
+import itertools
+import math
+from collections.abc import Hashable, Sequence
+
+from plait._ops.arrays import ONE, ZERO, Array, broadcast_shape, compute, copied, ensure_same_extent, shape_text, within
+from plait._ops.builder import are_equal, fail, hint_of
+from plait._ops.indices import greatest, least
+from plait._ops.reductions import reduce, total, widened
+from plait._ops.terms import Term, Type, cast, is_integer
+from plait._ops.views import transpose
+
+Labels = Sequence[Hashable]
+
+
+def _extents(operands: Sequence[tuple[Array, Labels]]) -> dict[Hashable, Term]:
+    extents: dict[Hashable, Term] = {}
+    for array, labels in operands:
+        for label, extent in zip(labels, array.shape, strict=True):
+            (extents[label],) = broadcast_shape([(extents.get(label, ONE),), (extent,)])
+    return extents
+
+
+def _over(array: Array, labels: Labels, extents: dict[Hashable, Term]) -> tuple[Array, Labels]:
+    """A view with one dimension for each label that it varies with."""
+    varies = [
+        extent != 1 and (extent == extents[label] or not are_equal(extent, 1))
+        for label, extent in zip(labels, array.shape, strict=True)
+    ]
+    own = list(dict.fromkeys(itertools.compress(labels, varies)))
+
+    def place(at: Sequence[Term]) -> list[Term]:
+        return [
+            within(at[own.index(label)], extent) if used else ZERO
+            for label, used, extent in zip(labels, varies, array.shape, strict=True)
+        ]
+
+    return array.view([extents[label] for label in own], place), own
+
+
+def _contract_pair(
+    operands: Sequence[tuple[Array, Labels]], result: Labels, extents: dict[Hashable, Term], type: Type
+) -> Array:
+    summed = [label for label in dict.fromkeys(itertools.chain(*(own for _, own in operands))) if label not in result]
+    dense = {None if (axis := array.dense_axis()) is None else labels[axis] for array, labels in operands if labels}
+    is_matrix_product = len(operands) == 2 and all(
+        set(own) - set(other) - set(summed) for (_, own), (_, other) in (operands, operands[::-1])
+    )
+    # As in a BLAS, only a dot product of neighbours has partial sums.
+    is_tree = len(dense) == 1 and dense <= set(summed) and not is_matrix_product and not is_integer(type)
+    summed.sort(key=lambda label: label in dense)
+    inner = widened(type) if not is_tree and not result else "f32" if type == "f16" else type
+
+    def element(*at: Term) -> Term:
+        def term(*own: Term) -> Term:
+            point = dict(zip([*result, *summed], at + own, strict=True))
+            first, *others = (
+                cast(cast(array.at([point[each] for each in labels]), type), inner) for array, labels in operands
+            )
+            for other in others:
+                first = first & other if type == "bool" else first * other
+            return first
+
+        return cast(total([extents[label] for label in summed], term, inner, "tree_sum" if is_tree else "sum"), type)
+
+    return compute([extents[label] for label in result], element, "product")
+
+
+def contract(operands: Sequence[tuple[Array, Labels]], result: Labels, type: Type) -> Array:
+    """An Einstein sum. Of more than two operands, the cheapest pair is taken first."""
+    extents = _extents(operands)
+    left = [_over(array, labels, extents) for array, labels in operands]
+    if len(left) == 1 and set(result) <= set(left[0][1]):
+        array, labels = left[0]
+        kept = [label for label in labels if label in result]
+        sums = reduce("sum", array, [axis for axis, label in enumerate(labels) if label not in result], type)
+        return copied(transpose(sums, [kept.index(label) for label in result]))
+    while len(left) > 2:
+
+        def work(pair: tuple[int, ...]) -> int:
+            return math.prod(hint_of(extents[label]) for label in {each for own in pair for each in left[own][1]})
+
+        chosen = min(itertools.combinations(range(len(left)), 2), key=work)
+        pair = [left.pop(own) for own in reversed(chosen)][::-1]
+        needed = {*result, *(label for _, labels in left for label in labels)}
+        labels = [label for label in dict.fromkeys([*pair[0][1], *pair[1][1]]) if label in needed]
+        left.insert(0, (_contract_pair(pair, labels, extents, type), labels))
+    return _contract_pair(left, result, extents, type)
+
+
+def tensor_product(a: Array, b: Array, axes_a: Sequence[int], axes_b: Sequence[int], type: Type) -> Array:
+    """Sums over pairs of axes. The others of `a` come before the others of `b`."""
+    for own, other in zip(axes_a, axes_b, strict=True):
+        ensure_same_extent(
+            a.shape[own], b.shape[other], f"shapes {shape_text(a.shape)} and {shape_text(b.shape)} not aligned"
+        )
+    labels_a = list(range(a.ndim))
+    labels_b = [axes_a[axes_b.index(axis)] if axis in axes_b else a.ndim + axis for axis in range(b.ndim)]
+    b = b.view(
+        [a.shape[label] if label < a.ndim else extent for label, extent in zip(labels_b, b.shape, strict=True)],
+        lambda at, b=b: [within(*each) for each in zip(at, b.shape, strict=True)],
+    )  # type: ignore[misc]
+    return contract(
+        [(a, labels_a), (b, labels_b)], [label for label in labels_a + labels_b if label not in axes_a], type
+    )
+
+
+def matmul(a: Array, b: Array, type: Type) -> Array:
+    if a.ndim == 0 or b.ndim == 0:
+        raise fail(ValueError, "matmul: an operand has no dimensions")
+    if b.ndim <= 2 or a.ndim == 1:
+        return tensor_product(a, b, [a.ndim - 1], [max(b.ndim - 2, 0)], type)
+    ensure_same_extent(
+        a.shape[-1], b.shape[-2], f"matmul: shapes {shape_text(a.shape)} and {shape_text(b.shape)} not aligned"
+    )
+    batch = range(max(a.ndim, b.ndim) - 2)
+    labels_a, labels_b = ([*batch[len(batch) + 2 - own.ndim :], *letters] for own, letters in ((a, "ik"), (b, "kj")))
+    return contract([(a, labels_a), (b, labels_b)], [*batch, "i", "j"], type)
+
+
+def convolve(signal: Array, taps: Array, first: Term, count: Term, type: Type) -> Array:
+    """`count` elements of the full convolution of two vectors, from `first` on."""
+
+    def element(at: Term) -> Term:
+        last = at + first
+        lo, hi = greatest(last - signal.shape[0] + 1, 0), least(last + 1, taps.shape[0])
+
+        def term(own: Term) -> Term:
+            a, b = cast(signal[last - lo - own], type), cast(taps[lo + own], type)
+            return a & b if type == "bool" else a * b
+
+        return total([hi - lo], term, type, "sum")
+
+    return compute([count], element, "convolution")

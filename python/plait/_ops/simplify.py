@@ -1,0 +1,194 @@
+"""Makes the statements readable: what nothing uses goes, and nameless stages move into their readers."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterable
+
+from plait._ops.indices import ranges_of, rebuilt, substitute
+from plait._ops.statements import (
+    Assert,
+    Break,
+    Declare,
+    Define,
+    For,
+    If,
+    Statement,
+    Store,
+    While,
+    blocks_of,
+    ranges_in,
+    terms_of,
+    walk,
+    written_by,
+)
+from plait._ops.terms import TRUE, Buffer, Symbol, Term, select
+
+# Past this depth an expression is easier to read in parts, and nears the limits of both languages.
+_TALLEST = 40
+
+
+def simplify(body: list[Statement]) -> None:
+    _drop_unused(body)
+    _store_what_data_indexes(body, only_named=True)
+    _Inliner(body).block(body, frozenset())
+    _store_what_data_indexes(body, only_named=False)
+    _drop_unused(body)
+    _join_tests(body)
+
+
+def _drop_unused(body: list[Statement]) -> None:
+    needs: dict[Buffer | None, set[Buffer]] = {None: set()}
+
+    def note(block: list[Statement], around: set[Buffer]) -> None:
+        for statement in block:
+            read = around.union(*(term.buffers for term in terms_of(statement)))
+            for inner in blocks_of(statement):
+                note(inner, read)
+            buffer = written_by(statement)
+            if buffer or isinstance(statement, Assert | Break):
+                is_seen = buffer is None or buffer.role in ("argument", "output")
+                needs.setdefault(None if is_seen else buffer, set()).update(read)
+
+    note(body, set())
+    used: set[Buffer] = set()
+    pending = set(needs[None])
+    while pending:
+        used |= pending
+        pending = set().union(*(needs.get(buffer, ()) for buffer in pending)) - used
+
+    def is_kept(statement: Statement) -> bool:
+        for inner in blocks_of(statement):
+            inner[:] = filter(is_kept, inner)
+        if isinstance(statement, For | If):
+            return any(blocks_of(statement))
+        buffer = written_by(statement)
+        return buffer is None or buffer in used or buffer.role in ("argument", "output")
+
+    body[:] = filter(is_kept, body)
+
+
+def _loads_in(body: list[Statement]) -> Iterable[Term]:
+    terms = (term for statement in walk(body) for term in terms_of(statement))
+    return (part for term in terms for part in term.walk() if part.op == "load")
+
+
+def _store_what_data_indexes(body: list[Statement], only_named: bool) -> None:
+    """A let has no extents, so the compiler could not tell which of its points such a read needs."""
+    indexed = {read.value for read in _loads_in(body) if any(index.has_data for index in read.args)}
+    for statement in walk(body):
+        if isinstance(statement, Define) and statement.buffer in indexed and isinstance(statement.capacity, tuple):
+            buffer = statement.buffer
+            if buffer.role == "stage" and (buffer.is_named or not only_named):
+                buffer.role = "var"
+
+
+def _reduces(term: Term) -> bool:
+    return any(part.op == "reduce" for part in term.walk())
+
+
+class _Inliner:
+    def __init__(self, body: list[Statement]) -> None:
+        self.uses = Counter(read.value for read in _loads_in(body))
+        self.ends = Counter(
+            buffer
+            for statement in walk(body)
+            if isinstance(statement, Define)
+            for each in statement.ranges
+            for buffer in each.hi.buffers
+        )
+        self.versions: Counter[Buffer] = Counter()
+        # Each stage with the versions that it has read, and the loops around it.
+        self.stages: dict[Buffer, tuple[Define, dict[Buffer, int], frozenset[object]]] = {}
+        self.store: Store | None = None
+
+    def block(self, block: list[Statement], loops: frozenset[object]) -> None:
+        for statement in block:
+            self.statement(statement, loops)
+
+    def statement(self, statement: Statement, loops: frozenset[object]) -> None:
+        inner = loops | {each.counter.value for each in ranges_in(statement)}
+        for each in ranges_in(statement):
+            each.lo, each.hi = self.term(each.lo, loops), self.term(each.hi, loops)
+        match statement:
+            case Define():
+                statement.value = self.term(statement.value, inner)
+                read = {buffer: self.versions[buffer] for buffer in statement.value.buffers}
+                self.stages[statement.buffer] = statement, read, loops
+            case Declare() if statement.fill is not None:
+                statement.fill = self.term(statement.fill, loops)
+            case Store():
+                self.store = statement
+                target = statement.target
+                statement.target = rebuilt(target, tuple(self.term(index, inner) for index in target.args))
+                statement.value = self.term(statement.value, inner)
+                self.store = None
+                self.versions[target.value] += 1
+            case Assert() | If():
+                statement.condition = self.term(statement.condition, loops)
+            case For() | While():
+                # What a loop writes has changed before its second iteration.
+                self.versions.update(each.target.value for each in walk(statement.body) if isinstance(each, Store))
+                inner |= {id(statement)} if isinstance(statement, While) else set()
+        for block in blocks_of(statement):
+            self.block(block, inner)
+
+    def term(self, term: Term, loops: frozenset[object], is_reduced: bool = False) -> Term:
+        if not term.buffers:
+            return term
+        if term.op == "reduce":
+            inner = loops | {counter.value for counter, _, _ in ranges_of(term)}
+            parts = (self.term(arg, inner if n < 2 else loops, True) for n, arg in enumerate(term.args))
+            return rebuilt(term, tuple(parts))
+        result = rebuilt(term, tuple(self.term(arg, loops, is_reduced) for arg in term.args))
+        return self.read(result, loops, is_reduced) if term.op == "load" else result
+
+    def read(self, read: Term, loops: frozenset[object], is_reduced: bool) -> Term:
+        buffer: Buffer = read.value
+        if buffer.role != "stage" or buffer.is_named:
+            return read
+        stage, versions, around = self.stages[buffer]
+        if any(self.versions[other] != version for other, version in versions.items()):
+            return read
+        value = stage.value
+        is_free = not value.buffers and value.height < 3 or (value.op == "load" and value.height < 5)
+        if not is_free or _reduces(value):
+            is_repeated = not loops - around <= read.symbols
+            is_shared = self.uses[buffer] > 1 or self.ends[buffer] > 0
+            if is_shared or is_repeated or value.height > _TALLEST or (is_reduced and _reduces(value)):
+                return read
+        point: dict[Symbol, Term] = {each.counter.value: own for each, own in zip(stage.ranges, read.args, strict=True)}
+        result = substitute(value, point)
+        return read if self.store and _crosses(self.store, result) else result
+
+
+def _crosses(store: Store, value: Term) -> bool:
+    """Whether one iteration of `store` might read, in `value`, what another writes."""
+    target = store.target
+    if not store.ranges or target.value not in value.buffers:
+        return False
+    counters = {each.counter.value for each in store.ranges}
+
+    def is_apart(read: Term) -> bool:
+        pairs = zip(read.args, target.args, strict=True)
+        gaps = [other - own for other, own in pairs if own.symbols.isdisjoint(counters)]
+        return any(gap.is_constant and gap.value != 0 for gap in gaps)
+
+    reads = (part for part in value.walk() if part.op == "load" and part.value is target.value)
+    return store.may_repeat or not all(read == target or is_apart(read) for read in reads)
+
+
+def _join_tests(block: list[Statement]) -> None:
+    for number, statement in enumerate(block):
+        for inner in blocks_of(statement):
+            _join_tests(inner)
+        match statement:
+            case While(body=[If(body=[Break()], otherwise=[]) as test, *rest]) if statement.condition == TRUE:
+                statement.condition, statement.body = ~test.condition, rest
+            case If(body=[Assert() as check], otherwise=[]):
+                block[number] = Assert(~statement.condition | check.condition, check.failure)
+            case If(body=[]):
+                block[number] = If(~statement.condition, statement.otherwise)
+            case If(body=[Store(ranges=[]) as first], otherwise=[Store(ranges=[]) as second]):
+                if first.target == second.target and not first.target.args:
+                    block[number] = Store([], first.target, select(statement.condition, first.value, second.value))
