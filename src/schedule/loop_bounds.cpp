@@ -153,6 +153,11 @@ class Bounds {
       }
       (*factor > 0 ? lowers : uppers).push_back({constraint.e - var * *factor, std::abs(*factor), constraint.source});
     }
+    // A limit that this loop does not need may be all that ends one further out.
+    for (const Limit& lower : lowers) {
+      for (const Limit& upper : uppers)
+        add_derived(lower.rest * upper.factor + upper.rest * lower.factor, std::max(lower.source, upper.source));
+    }
     for (std::vector<Limit>* side : {&lowers, &uppers}) {
       if (std::ranges::any_of(*side, [](const Limit& limit) { return limit.source <= Source::Derived; }))
         std::erase_if(*side, [](const Limit& limit) { return limit.source == Source::Data; });
@@ -164,10 +169,6 @@ class Bounds {
       range.lo = range.lo ? max(range.lo, -(rest / factor)) : -(rest / factor);
     for (const auto& [rest, factor, source] : uppers)
       range.hi = range.hi ? min(range.hi, rest / factor + 1) : rest / factor + 1;
-    for (const Limit& lower : lowers) {
-      for (const Limit& upper : uppers)
-        add_derived(lower.rest * upper.factor + upper.rest * lower.factor, std::max(lower.source, upper.source));
-    }
     for (const Constraint& constraint : tangled) {
       if (constraint.source == Source::Given) guards_.push_back(non_negative(constraint.e));
       const Source source = contains(constraint.e, Op::Load) ? Source::Weakened : constraint.source;

@@ -2,16 +2,21 @@
 
 from __future__ import annotations
 
+import __future__
+
 import ast
+import bisect
 import contextlib
 import dis
-import linecache
+import functools
+import inspect
 import weakref
 from collections.abc import Callable
 from dataclasses import dataclass
 from types import CodeType, FunctionType
-from typing import cast
+from typing import Any, cast
 
+from plait._jit.bytecode import decompiled
 from plait._jit.syntax import Body, placed
 from plait._ops.statements import Unsupported
 
@@ -80,14 +85,12 @@ def source_of(function: FunctionType) -> Source:
     # Code objects of different files can be equal.
     known = _sources.setdefault(code, {})
     if code.co_filename not in known:
-        linecache.checkcache(code.co_filename)
-        lines = linecache.getlines(code.co_filename, function.__globals__)
+        try:
+            lines = inspect.findsource(function)[0]
+        except OSError:
+            lines = []
         node = _definition_in(lines, code)
-        if node is None:
-            from plait._jit.bytecode import decompiled
-
-            node, lines = decompiled(code), []
-        known[code.co_filename] = Source(node, code.co_filename, lines)
+        known[code.co_filename] = Source(node or decompiled(code), code.co_filename, lines if node else [])
     return known[code.co_filename]
 
 
@@ -97,63 +100,55 @@ def read_early(function: FunctionType) -> None:
         source_of(function)
 
 
-def _meaning(code: CodeType) -> tuple[object, ...]:
+def _meaning(code: CodeType) -> list[object]:
     """What two compilations of one function agree on. How it calls a method depends on what its file imports."""
-    steps = (each for each in dis.get_instructions(code) if each.opname not in _OF_CALLS)
-    return tuple(
-        _meaning(each.argval)
-        if isinstance(each.argval, CodeType)
-        else (each.opname.replace("METHOD", "ATTR"), None if each.opcode in dis.hasjrel else repr(each.argval))
-        for each in steps
-    )
+    steps = [each for each in dis.get_instructions(code) if each.opname not in ("PUSH_NULL", "EXTENDED_ARG", "NOP")]
+    offsets = [each.offset for each in steps]
+
+    def operand(step: dis.Instruction) -> object:
+        if step.opcode in dis.hasjrel:
+            return bisect.bisect_left(offsets, step.argval)
+        return _meaning(step.argval) if isinstance(step.argval, CodeType) else repr(step.argval)
+
+    return [(each.opname.replace("METHOD", "ATTR"), operand(each)) for each in steps]
 
 
-_OF_CALLS = ("PUSH_NULL", "EXTENDED_ARG", "NOP")
-
-
-def recompiled(node: Definition, code: CodeType) -> bool:
-    """Whether `node` compiles to `code`."""
-    statement = node if isinstance(node, ast.FunctionDef) else placed(ast.Expr(node), node)
-    outer = ast.parse(f"def outer({', '.join(code.co_freevars)}): pass")
-    outer.body[0].body = [statement]  # type: ignore[attr-defined]
+def _compiles_to(node: Definition, code: CodeType) -> bool:
+    outer: Any = ast.parse(f"def outer({', '.join(code.co_freevars)}): pass")
+    outer.body[0].body = [node if isinstance(node, ast.FunctionDef) else ast.copy_location(ast.Expr(node), node)]
     if isinstance(node, ast.FunctionDef) and node.name not in code.co_freevars:
-        outer.body[0].body.insert(0, placed(ast.Global([node.name]), node))  # type: ignore[attr-defined]
+        outer.body[0].body.insert(0, placed(ast.Global([node.name]), node))
+    flags = code.co_flags & __future__.annotations.compiler_flag
+    own = compile(outer, code.co_filename, "exec", flags, dont_inherit=True)
+    for name in "outer", code.co_name:
+        own = [each for each in own.co_consts if isinstance(each, CodeType) and each.co_name == name][-1]
+    return own == code.replace(co_flags=own.co_flags) or _meaning(own) == _meaning(code)
+
+
+@functools.lru_cache(4)
+def _parsed(text: str) -> ast.AST:
     try:
-        module = compile(outer, code.co_filename, "exec", dont_inherit=True)
-    except SyntaxError:
-        return False
-    (made,) = (each for each in module.co_consts if isinstance(each, CodeType))
-    own = [each for each in made.co_consts if isinstance(each, CodeType) and each.co_name == code.co_name][-1]
-    is_plainly_equal = (own.co_code, own.co_names, own.co_varnames, repr(own.co_consts)) == (
-        code.co_code,
-        code.co_names,
-        code.co_varnames,
-        repr(code.co_consts),
-    )
-    return is_plainly_equal or _meaning(own) == _meaning(code)
+        return ast.parse(text)
+    except (SyntaxError, ValueError):
+        return ast.Pass()
 
 
 def _definition_in(lines: list[str], code: CodeType) -> Definition | None:
     """None unless the text is that of the code, which it is not once its file has been edited."""
-    try:
-        tree = ast.parse("".join(lines))
-    except (SyntaxError, ValueError):
-        return None
-    pending: list[ast.AST] = [tree]
+    pending = [_parsed("".join(lines))]
     while pending:
         node = pending.pop()
         first = min((each.lineno for each in getattr(node, "decorator_list", [])), default=getattr(node, "lineno", 1))
         if not first <= code.co_firstlineno <= (getattr(node, "end_lineno", None) or code.co_firstlineno):
             continue
-        is_candidate = isinstance(node, Definition) and getattr(node, "name", "<lambda>") == code.co_name
+        is_named = isinstance(node, Definition) and getattr(node, "name", "<lambda>") == code.co_name
         # pytest rewrites the assertions of a test's module.
-        if is_candidate and isinstance(node, Definition) and first == code.co_firstlineno:
-            if "@pytest_ar" in code.co_names or recompiled(node, code):
-                return node
+        if (
+            isinstance(node, Definition)
+            and is_named
+            and first == code.co_firstlineno
+            and ("@pytest_ar" in code.co_names or _compiles_to(node, code))
+        ):
+            return node
         pending += ast.iter_child_nodes(node)
     return None
-
-
-def no_source(code: CodeType, reason: str) -> Unsupported:
-    message = f"the source of {code.co_name} is not available, or its file has changed, and {reason}"
-    return Unsupported(message, "define it in a file or a notebook, or import its module again")

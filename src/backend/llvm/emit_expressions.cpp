@@ -125,7 +125,11 @@ llvm::Value* Emitter::choose(const Expr& e) {
   Value* condition = value(e[0]);
   if (!is_worth_a_branch(e[1], e[2])) {
     Value* chosen = value(e[1]);
-    return b_.CreateSelect(condition, chosen, value(e[2]));
+    Value* result = b_.CreateSelect(condition, chosen, value(e[2]));
+    // LLVM would make a branch of one that a recurrence waits for, whatever the odds of predicting data.
+    if (auto* made = llvm::dyn_cast<llvm::SelectInst>(result); made != nullptr && e.lanes() == 1 && !is_affine(e[0]))
+      made->setMetadata(llvm::LLVMContext::MD_unpredictable, llvm::MDNode::get(b_.getContext(), {}));
+    return result;
   }
   Value* otherwise = value(e[2]);
   llvm::BasicBlock* before = b_.GetInsertBlock();
