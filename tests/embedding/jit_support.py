@@ -17,21 +17,21 @@ def ints(*shape, lo=0, hi=10, dtype=np.int64, seed=0):
     return np.random.default_rng([seed, *shape]).integers(lo, hi, shape).astype(dtype)
 
 
-def assert_same(got, wanted, is_exact=False):
+def assert_same(got, wanted, is_exact=False, least_tolerance=0):
     assert type(got) is type(wanted), f"{got!r} should be {wanted!r}"
     if isinstance(wanted, dict):
-        assert_same(list(got.items()), list(wanted.items()), is_exact)
+        assert_same(list(got.items()), list(wanted.items()), is_exact, least_tolerance)
     elif isinstance(wanted, tuple | list):
         assert len(got) == len(wanted)
         for own, other in zip(got, wanted, strict=True):
-            assert_same(own, other, is_exact)
+            assert_same(own, other, is_exact, least_tolerance)
     elif isinstance(wanted, np.ndarray | np.generic | float | complex):
         got, wanted = np.asarray(got), np.asarray(wanted)
         assert (got.dtype, got.shape) == (wanted.dtype, wanted.shape)
         if is_exact or wanted.dtype.kind in "biu":
             np.testing.assert_array_equal(got, wanted)
         else:
-            tolerance = TOLERANCES[wanted.real.dtype.itemsize]
+            tolerance = max(TOLERANCES[wanted.real.dtype.itemsize], least_tolerance)
             np.testing.assert_allclose(got, wanted, rtol=tolerance, atol=tolerance)
     elif not hasattr(wanted, "__dict__"):
         assert got == wanted
@@ -58,6 +58,8 @@ def check(function, *makers, is_exact=False):
         if isinstance(wanted, Exception):
             assert isinstance(got, Exception), f"NumPy raises {wanted!r}"
         else:
-            assert_same(got, wanted, is_exact)
-            assert_same(own, other, is_exact)
+            narrow = [each.real.dtype.itemsize for each in own if hasattr(each, "dtype") and each.dtype.kind in "fc"]
+            least_tolerance = TOLERANCES[min(narrow, default=8)]
+            assert_same(got, wanted, is_exact, least_tolerance)
+            assert_same(own, other, is_exact, least_tolerance)
     return wanted

@@ -137,8 +137,8 @@ class Interpreter(Loops):
 
         return self.inline(source, function, None, arguments, keywords, default, node)
 
-    def gathered(self, node: ast.ListComp | ast.GeneratorExp, start: ast.expr | None = None) -> Any:
-        source = self.frame.source.inner(node, lambda: comprehension_as_function(node, start))
+    def gathered(self, node: ast.ListComp | ast.GeneratorExp, kind: str = "list", start: ast.expr | None = None) -> Any:
+        source = self.frame.source.inner(node, lambda: comprehension_as_function(node, kind, start))
         self.at(node)
         return self.enter(source, self.frame.function, self.frame, {}, node)
 

@@ -12,8 +12,10 @@ from plait._jit.inputs import FUNCTION, layout_of, overlapping
 from plait._jit.program import Program
 from plait._jit.results import OUTPUTS
 from plait._jit.translation import Translation, exception_for
+from plait._ops.statements import Failure, OutOfRoom
 
 _MOST_KEYS = 4096
+_MOST_ROOM = 2**28
 _CHECKS_THAT_FAILED = (AttributeError, LookupError, TypeError, ValueError)
 
 # The user's text reaches this only as the names of parameters and attributes.
@@ -101,8 +103,33 @@ class Variant:
             return None
         if len(self.codes) >= _MOST_KEYS:
             self.codes.clear()
-        code = self.codes[key] = self.program.code_for(tuple(known.items()), self.codes.clear)
-        return code
+        code = self.program.code_for(tuple(known.items()), self.codes.clear)
+        self.codes[key] = self._with_room(code) if self.translation.rooms else code
+        return self.codes.get(key) or self.code_for(key, sizes, arrays)
+
+    def _with_room(self, code: Callable[..., Any]) -> Callable[..., Any]:
+        """Where data decides an array's size, the kernel runs again from the start until it has had enough room."""
+        translation = self.translation
+        rooms = {str(own.serial): own.hint for own in translation.rooms}
+        written = [number for number, each in enumerate(translation.parameters) if each.path in translation.written]
+
+        def call(*arguments: Any) -> Any:
+            copies = {number: arguments[number].copy() for number in written}
+            while True:
+                try:
+                    return code(*arguments, *rooms.values())
+                except Error as error:
+                    failure = translation.text.failure_in(str(error))
+                    if failure is None or failure.exception is not OutOfRoom:
+                        raise
+                for number, copy in copies.items():
+                    arguments[number][...] = copy
+                if rooms[failure.message] >= _MOST_ROOM:
+                    message = f"an array whose size depends on data may have at most {_MOST_ROOM} rows"
+                    raise exception_for(Failure(MemoryError, message, failure.place))
+                rooms[failure.message] *= 4
+
+        return call
 
     def exception_for(self, error: Error, arrays: list[Any]) -> BaseException | None:
         """None if the kernel has refused arguments that overlap, for which there is another translation."""

@@ -103,7 +103,7 @@ class Expressions:
     def bind(self, name: str, value: Any) -> None:
         raise NotImplementedError
 
-    def gathered(self, node: ast.ListComp | ast.GeneratorExp, start: ast.expr | None = None) -> Any:
+    def gathered(self, node: ast.ListComp | ast.GeneratorExp, kind: str = "list", start: ast.expr | None = None) -> Any:
         raise NotImplementedError
 
     def lookup(self, name: str) -> Any:
@@ -196,7 +196,9 @@ class Expressions:
         function = self.evaluate(node.func)
         match node.args:
             case [ast.GeneratorExp() | ast.ListComp() as terms, *start] if function is sum and not node.keywords:
-                return self.gathered(terms, start[0] if start else ast.Constant(0))
+                return self.gathered(terms, "sum", *start)
+            case [ast.GeneratorExp() as terms] if function is any or function is all:
+                return self.gathered(terms, function.__name__)
         arguments, keywords = self.spread(node.args), {}
         for keyword in node.keywords:
             value = self.evaluate(keyword.value)
@@ -216,8 +218,8 @@ class Expressions:
             if not hasattr(owner.value, name):
                 raise fail(AttributeError, f"{described(owner)} has no attribute {name!r}")
             return self.inputs.admit(f"{owner.path}.{name}", getattr(owner.value, name), name, owner.is_argument)
-        if isinstance(owner, List | StoredList) and name in ("append", "extend"):
-            return attributes.Method(name, functools.partial(self.append if name == "append" else self.extend, owner))
+        if isinstance(owner, List | StoredList) and name in ("append", "extend", "pop"):
+            return attributes.Method(name, functools.partial(getattr(self, name), owner))
         return attributes.attribute(owner, name)
 
     # Tests
@@ -287,6 +289,8 @@ class Expressions:
         ):
             # A let is computed only where it is used.
             anchor.scope.block[-1:] = steps
+            for step in steps:
+                step.buffer.is_lazy = True  # type: ignore[union-attr]
             type, is_pythons = joined_type((type_of(values[0]), is_python(values[0])), values[::-1])
             a, b = (term_of(value, type) for value in values)
             is_logic = type == "bool" and (b in (condition, FALSE) or a in (condition, TRUE))
@@ -308,11 +312,11 @@ class Expressions:
 
     def new_list(self, items: Sequence[Any], node: ast.AST, repeats: Term = ONE) -> List | StoredList:
         site = self.site(node)
-        if site not in self.learned.stored_lists and (repeats.is_constant or len(items) != 1):
+        if site not in self.learned.stored_lists and (repeats.is_constant or len(items) != 1 or not is_scalar(items[0])):
             return List(list(items) * fixed_count(repeats, "the number of repeats"), site)
-        result = StoredList((site, self.turns))
+        result = StoredList(key := (site, self.turns), *self.learned.types.get(key, ("i64", True)))
         for item in list(items) * (1 if len(items) == 1 else fixed_count(repeats, "the number of repeats")):
-            result.append(self._row_for(result, item), greatest(repeats, 0) if len(items) == 1 else ONE)
+            self.append(result, item, greatest(repeats, 0) if len(items) == 1 else ONE)
         return result
 
     def _row_for(self, owner: StoredList, item: Any) -> Array:
@@ -322,9 +326,10 @@ class Expressions:
             )
         model = item if is_scalar(item) else scalar(constant(0, type_of(item)))
         known = self.learned.types.setdefault(owner.site, (type_of(model), is_python(model)))
-        self.learned.types[owner.site] = type, owner.is_python = joined_type(known, [model])
-        self.learned.has_grown |= owner.rows is not None and (type, owner.is_python) != known
-        return array_of(item, type)
+        joined = self.learned.types[owner.site] = joined_type(known, [model])
+        self.learned.has_grown |= owner.rows is not None and joined != (owner.type, owner.is_python)
+        owner.type, owner.is_python = joined
+        return array_of(item, owner.type)
 
     def before_change(self, owner: List) -> None:
         """A list of separate items can change only on a path that is certain from where it was made."""
@@ -343,11 +348,22 @@ class Expressions:
         self.learned.stored_lists.add(owner.site)
         raise self.learned.again()
 
-    def append(self, owner: List | StoredList, item: Any) -> None:
-        if isinstance(owner, StoredList):
-            return owner.append(self._row_for(owner, item))
-        self.before_change(owner)
-        owner.append(item)
+    def append(self, owner: List | StoredList, item: Any, count: Term = ONE) -> None:
+        if isinstance(owner, List):
+            self.before_change(owner)
+            return owner.append(item)
+        owner.append(self._row_for(owner, item), count)
+        for held in buffers_in(owner):
+            for buffer in buffers_in(item):
+                self.aliases.pair(held, buffer, "the list", None)
+
+    def pop(self, owner: List | StoredList, position: Any = -1) -> Any:
+        if isinstance(owner, List):
+            self.before_change(owner)
+            return ufuncs.folded(owner.pop, known_int(position, "an index of a list"))
+        if not is_known(position) or position != -1:
+            raise Unsupported("only the last item of this list can be popped", "keep the position of its head in a variable")
+        return owner.pop()
 
     def extend(self, owner: List | StoredList, items: Any) -> None:
         for item in unpacked(items):

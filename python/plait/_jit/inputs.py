@@ -86,15 +86,20 @@ class Sizes:
         return found is not None
 
 
-def layout_of(array: np.ndarray[Any, Any]) -> tuple[tuple[int, ...], bool]:
-    """The order of its axes in memory, and whether it is contiguous in that order."""
+def layout_of(array: np.ndarray[Any, Any]) -> tuple[tuple[int, ...], frozenset[int]]:
+    """The order of its axes in memory, and the places in that order whose strides leave gaps."""
     order = tuple(range(array.ndim))
     if array.flags.c_contiguous:
-        return order, True
+        return order, frozenset()
     dense = [axis for axis in order if array.strides[axis] == array.itemsize and array.shape[axis] > 1]
     if dense and dense[-1] != order[-1]:
         order = (*sorted(set(order) - {dense[-1]}, key=lambda axis: -abs(array.strides[axis])), dense[-1])
-    return order, array.transpose(order).flags.c_contiguous
+    gaps, expected = set(), array.itemsize
+    for place, axis in reversed(list(enumerate(order))):
+        if array.shape[axis] > 1:
+            gaps |= {place} if array.strides[axis] != expected else set()
+            expected = array.strides[axis] * array.shape[axis]
+    return order, frozenset(gaps)
 
 
 def geometry(*arrays: np.ndarray[Any, Any]) -> object:
@@ -247,7 +252,7 @@ class Inputs:
             raise Unsupported(f"{name} has the other byte order", f"pass {name}.astype({name}.dtype.newbyteorder('='))")
         element = type_named(value.dtype)
         self._check_class(path, value)
-        self.checks.append(f"{path}.dtype == {self.held(value.dtype)}")
+        self.checks.append(f"{path}.ndim == {value.ndim} and {path}.dtype == {self.held(value.dtype)}")
         self.arrays[path] = value
         group = next((group for group in self.sizes.groups if path in group), {path: value})
         first = next(iter(group))
@@ -260,14 +265,14 @@ class Inputs:
         if path != first:
             same: Array = self.admit(first, group[first], name, True)
             return same
-        order, is_contiguous = layout = layout_of(value)
+        order, gaps = layout = layout_of(value)
         stem = plain_name(name)
         stem = stem.upper() if len(stem) < 3 else stem + "_"
         shape = [
             self.sizes.term(f"{path}.shape[{axis}]", f"{stem}{axis}", value.shape[axis]) for axis in range(value.ndim)
         ]
         buffer = Buffer(
-            name, element, tuple(shape[axis] for axis in order), "argument", True, is_contiguous=is_contiguous
+            name, element, tuple(shape[axis] for axis in order), "argument", True, gaps=gaps
         )
         is_usual = order == tuple(range(value.ndim))
         self.parameters.append(Parameter(path, path if is_usual else f"{path}.transpose({order})", buffer, layout))

@@ -40,6 +40,7 @@ class Learned:
     varying: defaultdict[Hashable, set[int]] = field(default_factory=lambda: defaultdict(set))  # axes of variables
     new_storage: set[Hashable] = field(default_factory=set)  # variables that cannot use their first array's
     stored_lists: set[Hashable] = field(default_factory=set)
+    rooms: dict[object, Symbol] = field(default_factory=dict)
     has_grown: bool = False
 
     def again(self) -> Again:

@@ -6,17 +6,19 @@ from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass
 from typing import Any
 
+from plait._jit.learning import Mismatch
 from plait._jit.values import Listlike, array_of, described, is_scalar, python_int, result_of, scalar, term_of
 from plait._ops import arrays, views
 from plait._ops.arrays import ONE, ZERO, Array
-from plait._ops.builder import Variable, are_equal, builder, constant_of, decide, ensure, fail, snapshot, unbounded
+from plait._ops.builder import Variable, are_equal, builder, constant_of, decide, ensure, fail, snapshot
 from plait._ops.facts import evaluate
 from plait._ops.indexing import position_in
 from plait._ops.indices import count_of_steps, greatest, proves
 from plait._ops.statements import Break, For, NeedsConstant, Unsupported, walk
-from plait._ops.terms import Term, compare, constant, select
+from plait._ops.terms import Term, Type, compare, constant, index, select, symbol
 
 MOST_WRITTEN_OUT = 128
+_MOST_SPARE_ROWS = 2**22
 
 
 class List(list[Any]):
@@ -112,9 +114,9 @@ class StoredList(Listlike):
 
     python_class = list
 
-    def __init__(self, site: Hashable) -> None:
+    def __init__(self, site: Hashable, type: Type, is_python: bool) -> None:
         own = builder()
-        self.site, self.is_python = site, False
+        self.site, self.type, self.is_python = site, type, is_python
         self.scope, self.depth = own.scopes[-1], len(own.scopes)
         self.cursor = Variable("length", ZERO)
         self.position = len(self.scope.block)
@@ -123,55 +125,62 @@ class StoredList(Listlike):
         self.length: Term | None = ZERO
         self.loops: list[For] = []
 
+    def _declare(self, type: Type, shape: tuple[Term, ...]) -> Array:
+        for extent in shape:
+            if not extent.is_static:
+                raise NeedsConstant(extent, "the shape of this list's items", "give them all one shape", True)
+        room = builder().rooms.get(self.site)
+        buffer, declaration = builder().declare("items", type, (symbol(room) if room else ZERO, *shape), constant(0, type))
+        self.scope.block.insert(self.position, declaration)
+        return arrays.whole(buffer)
+
     def as_array(self) -> Array:
-        if self.rows is None:
-            raise Unsupported("this list is read before anything shows the type of its items", "fill an array instead")
+        # One that is read before its first append is taken to hold numbers.
+        self.rows = self.rows or self._declare(self.type, ())
         is_open = any(scope.owner is not None for scope in builder().scopes[self.depth :])
         may_break = any(isinstance(each, Break) for loop in self.loops for each in walk(loop.body))
         if self.length is not None and not is_open and not may_break:
             return views.strided(self.rows, 0, 0, self.length)
         count = self.cursor.value
-        if not is_open:
+        if not is_open or self.site in builder().rooms:
             count.value.bounds = ZERO, self.rows.buffer.shape[0]
         return views.strided(self.rows, 0, 0, count)
 
-    def _most_appends(self) -> Term:
+    def _most_appends(self) -> Term | None:
         own, most = builder(), ONE
         for scope in own.scopes[self.depth :]:
-            if isinstance(scope.owner, For):
-                trips = scope.owner.range.hi - scope.owner.range.lo
-                bound = own.facts.upper_bound(trips)
-                if bound is None:
-                    raise unbounded(trips)
+            trips = scope.owner.range.hi - scope.owner.range.lo if isinstance(scope.owner, For) else None
+            if trips is None or not trips.is_static:
+                self.length = None
+            if scope in own.loops:
+                bound = None if trips is None else own.facts.upper_bound(trips)
+                if bound is None or not isinstance(scope.owner, For):
+                    return None
                 most *= greatest(bound, 0)
                 self.loops.append(scope.owner)
-            elif scope in own.loops:
-                raise Unsupported(
-                    "a list that a while loop fills has no largest size",
-                    "fill an array, or loop over a range and break",
-                )
-            if not isinstance(scope.owner, For) or not trips.is_static:
-                self.length = None
-        return most
+        # One that only some iterations append to may stay far shorter.
+        return None if self.length is None and evaluate(most) > _MOST_SPARE_ROWS else most
 
     def append(self, item: Array, count: Term = ONE) -> None:
         """Adds `count` copies of it."""
-        most = self._most_appends() * count
-        if self.rows is None:
-            for extent in item.shape:
-                if not extent.is_static:
-                    raise NeedsConstant(extent, "the shape of this list's items", "give them all one shape", True)
-            buffer, declaration = builder().declare("items", item.type, (ZERO, *item.shape), constant(0, item.type))
-            self.scope.block.insert(self.position, declaration)
-            self.rows = arrays.whole(buffer)
-        buffer = self.rows.buffer
-        if item.ndim != len(buffer.shape) - 1 or not all(map(are_equal, item.shape, buffer.shape[1:])):
-            raise Unsupported("the items of a list that a loop fills must have one shape", "fill an array instead")
-        self.rows.shape = buffer.shape = (buffer.shape[0] + most, *buffer.shape[1:])
-        self.length = None if self.length is None else self.length + most
-        place = views.strided(self.rows, 0, self.cursor.value, count)
-        arrays.assign(place, lambda element: element, item, is_rebinding=True)
-        self.cursor.value += count
+        most, end = self._most_appends(), self.cursor.value + count
+        rows = self.rows = self.rows or self._declare(item.type, item.shape)
+        if item.ndim != rows.ndim - 1 or not all(map(are_equal, item.shape, rows.shape[1:])):
+            raise Mismatch("the items of a list that a loop fills must have one shape", "fill an array instead")
+        if most is None or not count.is_static or self.site in builder().rooms:
+            builder().room_for(end, self.site)
+            self.length = None
+        else:
+            rows.shape = rows.buffer.shape = (rows.shape[0] + most * count, *rows.shape[1:])
+            self.length = None if self.length is None else self.length + most * count
+        arrays.assign(views.strided(rows, 0, end - count, count), lambda element: element, item, is_rebinding=True)
+        self.cursor.value = end
+
+    def pop(self) -> Any:
+        self.length = None
+        last = self.item(index(-1))
+        self.cursor.value -= 1
+        return arrays.copied(last) if isinstance(last, Array) else last
 
     def row(self, position: Term) -> Array:
         rows = self.as_array()

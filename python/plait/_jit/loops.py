@@ -13,7 +13,7 @@ from typing import Any
 from plait._jit.inputs import Inputs
 from plait._jit.learning import Learned, LoopPlan, Mismatch, roots_of
 from plait._jit.lists import MOST_WRITTEN_OUT, Items, sequence_of
-from plait._jit.merging import Anchor, Merge, Names
+from plait._jit.merging import Anchor, Merge, Names, Pair
 from plait._jit.statements import Statements, is_same
 from plait._jit.syntax import Loop, assigned, may_break
 from plait._jit.values import is_scalar
@@ -25,6 +25,8 @@ from plait._ops.statements import NeedsConstant, Unsupported
 from plait._ops.terms import FALSE, TRUE, Buffer, Term, constant, equal, index
 
 _LONGEST_PERIOD = 4
+# Past this many iterations, arrays whose shapes change are better off with room for the largest.
+_MOST_IF_AVOIDABLE = 32
 
 
 @dataclass
@@ -36,6 +38,7 @@ class Exit:
     live: set[str]
     merges: list[Merge] | None
     arrivals: list[Names] = field(default_factory=list)
+    twins: list[Pair] = field(default_factory=list)
 
 
 class Loops(Statements):
@@ -66,7 +69,7 @@ class Loops(Statements):
             raise self.learned.again()
         exit.arrivals.append(dict(self.frame.names))
         for merge in exit.merges or ():
-            merge.arrive(self.frame.names, exit.live)
+            merge.arrive(self.frame.names, exit.live, later=exit.twins)
         if exit.merges is not None:
             leave()
 
@@ -128,12 +131,14 @@ class Loops(Statements):
         entry, frame.names = frame.names, dict(frame.names)
         with looping(0, 1, "once"):
             anchor.statement = own.scopes[-1].owner
-            with self.leaving_to(Exit(own.scopes[-1], plan, live, [merge])):
+            with self.leaving_to(Exit(own.scopes[-1], plan, live, [merge])) as exit:
                 if self.unless_it_fails(lambda: self.leading_iterations(node, items, plan, leading))[1]:
                     merge.arrive(frame.names, live)
         frame.names = entry
         self.forget(entry, changed)
         merge.resume(entry)
+        for pair in exit.twins:
+            self.aliases.pair(*pair)
         return True
 
     def leading_iterations(
@@ -161,25 +166,26 @@ class Loops(Statements):
             assert leading is not None and not isinstance(items, list)
             return self.repeated(node, items, plan, leading)
 
-    @staticmethod
-    def check_unrolling(condition: Term, plan: LoopPlan, number: int, items: Items | None) -> None:
+    def check_unrolling(self, condition: Term, plan: LoopPlan, number: int, items: Items | None) -> None:
         cause = plan.cause or Unsupported("this loop cannot be written out", "fill an array instead of a list")
+        count = evaluate(items.count) if items is not None and items.count.is_static else number
+        if condition.is_constant and count <= (_MOST_IF_AVOIDABLE if cause.last_resort else MOST_WRITTEN_OUT):
+            return
+        if cause.last_resort:
+            cause.last_resort()
+            plan.is_unrolled, plan.peeled = False, 0
+            raise self.learned.again()
+        error = Unsupported(cause.message, f"{cause.hint}; a loop of up to {MOST_WRITTEN_OUT} iterations could be written out")
         if not condition.is_constant:
             error = NeedsConstant(condition, "", cause.hint)
-            error.message, error.place = cause.message, cause.place
-            raise error
-        if (number if items is None or not items.count.is_static else evaluate(items.count)) > MOST_WRITTEN_OUT:
-            error = Unsupported(
-                cause.message, f"{cause.hint}; a loop of up to {MOST_WRITTEN_OUT} iterations could be written out"
-            )
-            error.place = cause.place
-            raise error
+        error.message, error.place = cause.message, cause.place
+        raise error
 
     def repeated(self, node: Loop, items: Items | None, plan: LoopPlan, first: int) -> bool:
         """The iterations from `first` on, as a loop of the kernel."""
         own, frame = builder(), self.frame
-        if items is not None and (items.count - first).is_constant and items.count.value <= first:
-            return True
+        if items is not None and items.count.is_static and evaluate(items.count) <= first:
+            return bool(decide(items.count <= first))
         after, at_head = frame.source.body.after[node], frame.source.body.at_head[node]
         entry, changed = frame.names, assigned([node])
         bound = [name for name in changed if name in after or name in at_head]
@@ -191,10 +197,9 @@ class Loops(Statements):
             name for name in steady if name in plan.rotating & after and not self.has_whole_periods(node, items, plan)
         ]
         exits = self.merge_for(node, rotated, anchor, "exit")
-        has_leftovers = any(name in entry and name not in at_head for name in merge.slots)
-        surely_runs = (
-            has_leftovers and items is not None and not items.count.has_data and proves(items.count - first - 1)
-        )
+        # If it ran no iteration, these would keep a value that their variables might not hold, or have none.
+        has_leftovers = any(name not in at_head or slot.changes(entry.get(name)) for name, slot in merge.slots.items())
+        surely_runs = has_leftovers and items is not None and not items.count.has_data and proves(items.count - first - 1)
         try:
             merge.arrive(entry, at_head if surely_runs else at_head | after, plan)
             frame.names, written = dict(entry), len(self.aliases.writes)
@@ -224,6 +229,8 @@ class Loops(Statements):
         self.forget(entry, changed)
         merge.resume(entry)
         exits.resume(entry)
+        for pair in exit.twins:
+            self.aliases.pair(*pair)
         return items is not None or bool(exit.arrivals)
 
     @contextlib.contextmanager

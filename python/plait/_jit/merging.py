@@ -12,7 +12,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from plait._jit.learning import Learned, LoopPlan, Mismatch
-from plait._jit.lists import Items, List
+from plait._jit.lists import Items, List, StoredList
 from plait._jit.values import common_type, described, is_known, is_python, is_scalar, scalar, term_of, type_of
 from plait._ops import arrays
 from plait._ops.arrays import ZERO, Array
@@ -29,17 +29,19 @@ from plait._ops.terms import (
     is_float,
     is_integer,
     limits_of,
-    load,
-    next_serial,
+    load, next_serial, symbol,
 )
 
 Names = dict[Any, Any]  # values by name, and by Slot the value that it is known to hold
+Pair = tuple[Buffer, Buffer, str, LoopPlan | None]
 _UNSET = object()
 
 
 def buffers_in(value: Any) -> Iterator[Buffer]:
     if isinstance(value, Array):
         yield value.buffer
+    elif isinstance(value, StoredList):
+        yield from buffers_in(value.rows)
     elif isinstance(value, tuple | list | dict | Items):
         for part in value.values() if isinstance(value, dict) else value.sources if isinstance(value, Items) else value:
             yield from buffers_in(part)
@@ -94,8 +96,9 @@ class Aliases:
                 if plan is not None and plan.peeled < 2:
                     plan.peeled += 1
                     raise self.learned.again()
-                message = f"{name} is the same array as {other.name if other.name != name else written.name} on some paths only, and one of them is changed in place"
-                raise Unsupported(message, f"bind {name} to a copy, or assign to {name}[...]")
+                name = "the result" if name.startswith(".") else name
+                message = f"an array is changed in place while {name} may refer to it too, which depends on the path taken"
+                raise Mismatch(message, f"give {name} a copy of the array")
 
 
 @dataclass
@@ -147,6 +150,11 @@ class Slot:
             and (self.buffer.type, self.learned.types[self.key][1]) == (type_of(value), is_python(value))
         )
 
+    def changes(self, value: Any) -> bool:
+        """Whether a scalar would come out of it with another type."""
+        own = (type_of(value), is_python(value)) if is_scalar(value) else None
+        return own is not None and self.learned.types.get(self.key, own) != own
+
     def adopt(self, value: Array) -> bool:
         """Uses the storage of an array that nothing else refers to."""
         if self.key in self.learned.new_storage or self.learned.varying.get(self.key):
@@ -196,25 +204,20 @@ class Slot:
         )
         builder().store(Store([], load(self.buffer), own))
 
+    def _allocate(self, value: Array, varying: set[int]) -> Array:
+        own, is_late = builder(), self.anchor.statement is not None
+        varying |= {axis for axis, extent in enumerate(value.shape) if extent.rank > self.anchor.serial}
+        keys = ((self.key, axis) for axis in range(value.ndim))
+        shape = [symbol(own.rooms[key]) if key in own.rooms else extent for key, extent in zip(keys, value.shape, strict=True)]
+        is_filled = is_late or bool(varying) or not all(extent.is_static for extent in shape)
+        buffer, _ = self.anchor.declare(self.name, value.type, tuple(shape), is_filled)
+        return arrays.whole(buffer, [buffer.shape[axis] if axis in varying else extent for axis, extent in enumerate(shape)])
+
     def store_array(self, value: Array) -> None:
         varying = self.learned.varying[self.key]
-        if self.storage is None:
-            varying |= {axis for axis, extent in enumerate(value.shape) if extent.rank > self.anchor.serial}
-            buffer, _ = self.anchor.declare(
-                self.name,
-                value.type,
-                value.shape,
-                self.anchor.statement is not None or not all(extent.is_static for extent in value.shape),
-            )
-            self.storage = arrays.whole(
-                buffer, [buffer.shape[axis] if axis in varying else own for axis, own in enumerate(value.shape)]
-            )
-        storage = self.storage
-        changed = [
-            axis
-            for axis, pair in enumerate(zip(value.shape, storage.shape, strict=False))
-            if axis not in varying and not are_equal(*pair)
-        ]
+        storage = self.storage = self.storage or self._allocate(value, varying)
+        pairs = enumerate(zip(value.shape, storage.shape, strict=False))
+        changed = [axis for axis, pair in pairs if axis not in varying and not are_equal(*pair)]
         is_alike = (value.ndim, value.type) == (storage.ndim, storage.type)
         if self.is_adopted and (changed or not is_alike):
             self.learned.new_storage.add(self.key)
@@ -223,16 +226,17 @@ class Slot:
             varying.update(changed)
             raise self.learned.again()
         if changed or not is_alike:
-            raise self._mismatch(value)
+            error = self._mismatch(value)
+            error.last_resort = (lambda: varying.update(changed)) if is_alike else None
+            raise error
         for axis in sorted(varying):
             if not proves(storage.shape[axis] - value.shape[axis]):
-                raise NeedsConstant(
-                    value.shape[axis], f"the size of {self.name}, which grows,", "fill an array of the largest size"
-                )
+                builder().room_for(value.shape[axis], (self.key, axis))
             if axis not in self.lengths:
                 self.lengths[axis] = self._part(f"length {axis}")
             self.lengths[axis]._store_scalar(scalar(value.shape[axis], is_python=True))
-        arrays.assign(storage.view(value.shape, lambda at: at), lambda element: element, value, is_rebinding=True)
+        target = storage.view(value.shape, lambda at: list(map(arrays.within, at, storage.shape)))
+        arrays.assign(target, lambda element: element, value, is_rebinding=True)
 
     def value(self) -> Any:
         if self.buffer is not None:
@@ -268,8 +272,11 @@ class Merge:
     def __init__(self, slots: dict[str, Slot], aliases: Aliases) -> None:
         self.slots, self.aliases = slots, aliases
 
-    def arrive(self, names: Names, live: set[str], entering: LoopPlan | None = None) -> None:
-        """Stores the present values. `entering` is the loop that is about to start, if one is."""
+    def arrive(self, names: Names, live: set[str], entering: LoopPlan | None = None, later: list[Pair] | None = None) -> None:
+        """Stores the present values. `entering` is the loop that is about to start, if one is.
+
+        With `later`, the twins that this makes are added to that, because the code that comes next never follows it.
+        """
         changed = [
             (slot, names[name])
             for name, slot in self.slots.items()
@@ -287,7 +294,8 @@ class Merge:
             held, source = slot.storage.buffer, value.buffer
             inherited = [twin for twin in self.aliases.twins[source] if twin not in own_buffers]
             for twin in first_holders.setdefault(source, held), *inherited, *([source] * (source not in overwritten)):
-                self.aliases.pair(held, twin, slot.name, entering)
+                pair = held, twin, slot.name, entering
+                self.aliases.pair(*pair) if later is None else later.append(pair)
 
     def resume(self, names: Names) -> None:
         """Gives each name the value of its variable."""

@@ -34,11 +34,11 @@ from plait._jit.values import (
 )
 from plait._ops import arrays, indexing, products
 from plait._ops.arrays import Array
-from plait._ops.builder import ensure, fail
+from plait._ops.builder import decide, ensure, fail
 from plait._ops.indexing import Slice, Subscript
 from plait._ops.reductions import reduce
 from plait._ops.statements import Unsupported
-from plait._ops.terms import Term, constant, equal, is_integer
+from plait._ops.terms import Term, constant, equal, is_integer, select
 
 OPERATORS: dict[type[ast.AST], tuple[Callable[..., Any], np.ufunc]] = {
     ast.Add: (operator.add, np.add),
@@ -91,8 +91,8 @@ def python_arithmetic(ufunc: np.ufunc, *operands: Any) -> Any:
         if divisor.op == "cast" and is_integer(divisor.args[0].type):
             divisor = divisor.args[0]
         ensure(~equal(divisor, 0), ZeroDivisionError, "division by zero")
-    if ufunc is np.power and type_of(operands[1]) == "i64" and is_known(operands[1]) and operands[1] < 0:
-        operands = operands[0], float(operands[1])
+    if ufunc is np.power and type_of(operands[1]) == "i64" and decide(term_of(operands[1]) < 0):
+        operands = operands[0], scalar(term_of(operands[1], "f64"), is_python=True)
     return scalar(term_of(ufuncs.apply(ufunc, *operands)), is_python=True)
 
 
@@ -161,8 +161,8 @@ def compare(op: type[ast.AST], left: Any, right: Any) -> Any:
     if op in (ast.IsNot, ast.NotIn):
         return scalar(~truth_of(compare(ast.Is if op is ast.IsNot else ast.In, left, right)), is_python=True)
     if op is ast.Is:
-        if left is not right and isinstance(left, Array) and isinstance(right, Array):
-            raise Unsupported("arrays cannot be compared with `is`", "pass a flag that says whether they are the same")
+        if left is not right and all(isinstance(each, Array) and each.buffer.role == "argument" for each in (left, right)):
+            raise Unsupported("arguments cannot be compared with `is`", "pass a flag that says whether they are the same")
         if isinstance(left, Scalar) and left.is_python and left.term.type == "bool" and isinstance(right, bool):
             return compare(ast.Eq, left, right)
         return left is right
@@ -181,4 +181,10 @@ def compare(op: type[ast.AST], left: Any, right: Any) -> Any:
             return same if op is ast.Eq else scalar(~truth_of(same), is_python=True)
         if any(isinstance(each, str | None) for each in (left, right)):
             return op is ast.NotEq
+    if isinstance(left, tuple | list) and isinstance(right, tuple | list) and not is_known([left, right]):
+        # The first items that differ decide.
+        holds = truth_of(operate(op, len(left), len(right)))
+        for pair in reversed(list(zip(left, right, strict=False))):
+            holds = select(truth_of(compare(ast.Eq, *pair)), holds, truth_of(compare(op, *pair)))
+        return scalar(holds, is_python=True)
     return operate(op, left, right)

@@ -72,14 +72,13 @@ class Results:
         )
         if is_fresh and array.is_whole() and not (isinstance(first, Define) and first.capacity != buffer.shape):
             return self._output(buffer)
-        room = builder().capacity(array.shape)
-        result = arrays.allocate(array.shape, array.type, fill=None if room == array.shape else 0)
+        result = arrays.allocate(array.shape, array.type, fill=None)
         result.buffer.name, result.buffer.is_named = buffer.name, buffer.is_named and buffer.role != "argument"
         if buffer.role == "stage":
             buffer.is_named = False
         arrays.assign(result, lambda element: element, array, is_rebinding=True)
         whole = self._output(result.buffer)
-        if room == array.shape:
+        if result.buffer.shape == array.shape:
             return whole
         ends = ("" if extent.is_static else self._scalar(extent, True) for extent in array.shape)
         return f"{whole}[{', '.join(f':{end}' for end in ends)}].copy()"

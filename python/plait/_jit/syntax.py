@@ -103,21 +103,23 @@ def _without_jumps(block: Block, broke: str | None) -> Block:
     return result
 
 
-def comprehension_as_function(node: ast.ListComp | ast.GeneratorExp, start: ast.expr | None) -> ast.FunctionDef:
-    """It returns a list of the items, or with `start` their sum."""
-    name = ".items" if start is None else ".sum"
-    own = ast.Name(name, ast.Load())
-    if start is None:
+def comprehension_as_function(node: ast.ListComp | ast.GeneratorExp, kind: str, start: ast.expr | None) -> ast.FunctionDef:
+    """It returns what the function `kind` makes of the items: list, sum, any or all."""
+    name = f".{kind}"
+    own, step = ast.Name(name, ast.Load()), _set(name, ast.BinOp(ast.Name(name, ast.Load()), ast.Add(), node.elt), node)
+    first = {"list": ast.List([], ast.Load()), "sum": start or ast.Constant(0)}.get(kind, ast.Constant(kind == "all"))
+    if kind == "list":
         step = placed(ast.Expr(ast.Call(ast.Attribute(own, "append", ast.Load()), [node.elt], [])), node)
-    else:
-        step = _set(name, ast.BinOp(own, ast.Add(), node.elt), node)
+    elif kind != "sum":
+        decides = node.elt if kind == "any" else ast.UnaryOp(ast.Not(), node.elt)
+        step = placed(ast.If(decides, [ast.Return(ast.Constant(kind == "any"))], []), node)
     for clause in reversed(node.generators):
         for test in reversed(clause.ifs):
             step = placed(ast.If(test, [step], []), node)
         step = placed(ast.For(clause.target, clause.iter, [step], []), node)
     function = ast.parse("def comprehension(): pass").body[0]
     assert isinstance(function, ast.FunctionDef)
-    function.body = [_set(name, start or ast.List([], ast.Load()), node), step, placed(ast.Return(own), node)]
+    function.body = [_set(name, first, node), step, placed(ast.Return(own), node)]
     return ast.copy_location(function, node)
 
 

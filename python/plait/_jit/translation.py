@@ -31,7 +31,8 @@ class Translation:
     result: str  # the function's result, as an expression in the kernel's
     sizes: dict[str, Symbol]  # by the expression that gives each in a call
     guards: list[Term]
-    written: set[str]
+    written: set[str]  # the paths of arrays
+    rooms: list[Symbol]  # the kernel's last arguments
 
     def takes(self, values: list[int]) -> dict[str, int] | None:
         """The kernel's sizes, if a call in which `sizes` have these values may use it."""
@@ -64,7 +65,7 @@ def translate(function: FunctionType, arguments: dict[str, Any], volatile: set[s
     for _ in range(_MOST_ATTEMPTS):
         learned.has_grown = False
         inputs = Inputs(learned.sizes, volatile)
-        with Builder().active() as builder:
+        with Builder(learned.rooms).active() as builder:
             try:
                 translation = _attempt(function, arguments, inputs, learned, builder)
                 if translation is not None:
@@ -75,6 +76,9 @@ def translate(function: FunctionType, arguments: dict[str, Any], volatile: set[s
                 if _learn_sizes(learned, builder) or (
                     isinstance(error, NeedsConstant) and _fix_arguments(error, inputs, learned)
                 ):
+                    continue
+                if isinstance(error, Unsupported) and error.last_resort:
+                    error.last_resort()
                     continue
                 raise (
                     exception_for(error.failure) if isinstance(error, Failed) else refusal(error, builder.place)
@@ -100,7 +104,8 @@ def _fix_arguments(error: NeedsConstant, inputs: Inputs, learned: Learned) -> bo
     """Makes constants of the sizes and scalar arguments behind a term, if nothing else is."""
     roots = sorted(roots_of(error.term), key=lambda root: root.serial)
     symbols = [root for root in roots if isinstance(root, Symbol) and root.kind != "counter"]
-    if len(symbols) < len(roots):
+    has_changed = any(inputs.scalar_paths.get(own) in inputs.volatile for own in symbols)
+    if len(symbols) < len(roots) or any(own.is_open for own in symbols) or (error.last_resort and has_changed):
         return False
     for own in symbols:
         if own.kind == "size":
@@ -168,10 +173,11 @@ def _finished(name: str, inputs: Inputs, results: Results, builder: Builder, wri
         if own in used and (path in inputs.admitted or path.rpartition(".shape[")[0] in inputs.arrays)
     }
     requirements = requirements_of(facts.guards) + facts.conditions
-    signature = Signature(name, [each.own for each in parameters], results.outputs, set(sizes.values()), requirements)
+    rooms = [own for own in builder.rooms.values() if own in used]
+    given = [each.own for each in parameters] + [symbol(own) for own in rooms]
+    signature = Signature(name, given, results.outputs, {*sizes.values(), *rooms}, requirements)
     guards = requirements + [
         equal(symbol(own), term) for own, term in known.replacements.items() if own in sizes.values()
     ]
     return Translation(
-        name, write(signature, builder.body), inputs, parameters, results.expression, sizes, guards, written
-    )
+        name, write(signature, builder.body), inputs, parameters, results.expression, sizes, guards, written, rooms)

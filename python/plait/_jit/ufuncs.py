@@ -307,6 +307,9 @@ def apply(
 ) -> Any:
     operands = [each if is_scalar(each) else array_of(each) for each in given[: ufunc.nin]]
     (out,) = given[ufunc.nin :] or (out if isinstance(out, tuple) else (out,))
+    rule_of(ufunc)
+    if isinstance(out, Array) and any(isinstance(each, Array) and each.ndim > out.ndim for each in operands):
+        raise fail(ValueError, "non-broadcastable output operand: it has fewer dimensions than an input")
     if len(operands) < ufunc.nin or not isinstance(out, Array | None):
         raise fail(TypeError, f"{ufunc.__name__} takes {ufunc.nin} operands, and an array for its result")
     types = loop_types(ufunc, operands, out.type if out else "", dtype, casting)

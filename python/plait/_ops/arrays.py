@@ -51,14 +51,14 @@ class Array:
     buffer: Buffer
     shape: Shape
     place: Callable[[Indices], Indices]  # from its indices to the buffer's
-    part: str = ""  # "real" or "imag", of a complex buffer
+    part: str = ""  # "real" or "imag", of a complex buffer; or the type as which the buffer's bits are read
     is_writable: bool = True
     may_repeat: bool = False  # several of its elements may be one of the buffer's
     selection: Selection | None = None
 
     @property
     def type(self) -> Type:
-        return part_type(self.buffer.type) if self.part else self.buffer.type
+        return part_type(self.buffer.type) if self.part in ("real", "imag") else self.part or self.buffer.type
 
     @property
     def ndim(self) -> int:
@@ -71,7 +71,7 @@ class Array:
     def at(self, indices: Sequence[Index]) -> Term:
         """An element, as it is when the statement that holds this term runs."""
         whole = load(self.buffer, self.place([index(each) for each in indices]))
-        return call(self.part, whole, type=self.type) if self.part else whole
+        return call("bitcast" if self.part == self.type else self.part, whole, type=self.type) if self.part else whole
 
     def __getitem__(self, indices: Index | tuple[Index, ...]) -> Term:
         return self.at(indices if isinstance(indices, tuple) else (indices,))
@@ -187,7 +187,7 @@ def _is_one(extent: Term) -> bool:
     return are_equal(extent, 1)
 
 
-def broadcast_shape(shapes: Sequence[Shape]) -> Shape:
+def broadcast_shape(shapes: Sequence[Shape], exception: type[Exception] = ValueError) -> Shape:
     rank = max(map(len, shapes), default=0)
     result = [ONE] * rank
     for shape in shapes:
@@ -201,7 +201,7 @@ def broadcast_shape(shapes: Sequence[Shape]) -> Shape:
                 result[axis] = extent
             else:
                 message = f"operands could not be broadcast together with shapes {' '.join(map(shape_text, shapes))}"
-                ensure(equal(known, extent), ValueError, message)
+                ensure(equal(known, extent), exception, message)
                 result[axis] = extent if known.has_data else known
     return tuple(result)
 
@@ -303,7 +303,9 @@ def elementwise(operation: Callable[..., Term], *values: Value, name: str = "t")
 
 
 def _store(ranges: list[Range], place: Term, value: Term, may_repeat: bool = False) -> Store:
-    if place.op != "load":
+    if place.op == "bitcast":
+        place, value = place.args[0], call("bitcast", value, type=place.args[0].type)
+    elif place.op != "load":
         whole = place.args[0]
         real, imag = (value if part == place.op else call(part, whole, type=place.type) for part in ("real", "imag"))
         place, value = whole, call("complex", real, imag, type=whole.type)

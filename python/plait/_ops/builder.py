@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import itertools
 from collections.abc import Callable, Iterator, Sequence
 from contextvars import ContextVar
 from dataclasses import dataclass, field
@@ -19,15 +20,19 @@ from plait._ops.statements import (
     For,
     If,
     NeedsConstant,
+    OutOfRoom,
     Range,
     Statement,
     Store,
     While,
 )
-from plait._ops.terms import TRUE, Buffer, Index, Operand, Term, Type, index, like, load, new_counter, next_serial
+from plait._ops.terms import TRUE, Buffer, Index, Operand, Symbol, Term, Type, index, like, load, new_counter, next_serial, symbol
 
 _current: ContextVar[Builder] = ContextVar("builder")
 builder = _current.get
+_FIRST_ROOM = 64
+# What only the type of some data bounds is too large to allocate.
+_LARGEST_BOUND = 2**31
 
 
 @dataclass(eq=False)
@@ -39,13 +44,15 @@ class Scope:
 
 
 class Builder:
-    def __init__(self) -> None:
+    def __init__(self, rooms: dict[object, Symbol] | None = None) -> None:
+        """`rooms` has a size for each place at which earlier attempts found an extent with no bound."""
+        self.rooms = {} if rooms is None else rooms
         self.facts = Facts()
         self.body: list[Statement] = []
         self.scopes = [Scope(self.body)]
         self.place: object = None  # where the front end is in its own source
         self.before_write: Callable[[Buffer], None] = lambda buffer: None
-        self._unbounded: dict[Buffer, Term] = {}
+        self._unbounded: dict[Buffer, NeedsConstant] = {}
 
     @contextlib.contextmanager
     def active(self) -> Iterator[Builder]:
@@ -72,15 +79,27 @@ class Builder:
         finally:
             self.scopes.pop()
 
-    def capacity(self, shape: Sequence[Term]) -> tuple[Term, ...] | Term:
-        """Extents of sizes that hold an array of this shape, or else the extent that has no bound."""
-        bounds = []
-        for extent in shape:
+    def room_for(self, extent: Term, key: object) -> Term:
+        """A size that the caller raises, and calls again, if the kernel finds `extent` to be larger."""
+        if key not in self.rooms:
+            error = NeedsConstant(extent, "the size of this array", "pass the size as an argument", sizes_suffice=True)
+            error.last_resort = lambda: self.rooms.setdefault(key, Symbol("room", "size", _FIRST_ROOM, is_open=True))
+            error.place = self.place
+            raise error
+        room = symbol(self.rooms[key])
+        self.emit(Assert(extent <= room, failure(OutOfRoom, str(room.value.serial))))
+        return room
+
+    def capacity(self, shape: Sequence[Term]) -> tuple[Term, ...]:
+        """Extents of sizes that hold an array of this shape."""
+
+        def bound_of(axis: int, extent: Term) -> Term:
             bound = self.facts.upper_bound(extent)
-            if bound is None or evaluate(bound) >= 2**32 - 1 > 0 and bound is not extent:
-                return extent
-            bounds.append(bound if bound is extent else greatest(bound, 0))
-        return tuple(bounds)
+            if bound is None or (bound is not extent and evaluate(bound) >= _LARGEST_BOUND):
+                return self.room_for(extent, (self.place, axis))
+            return bound if bound is extent else greatest(bound, 0)
+
+        return tuple(itertools.starmap(bound_of, enumerate(shape)))
 
     def define(self, name: str, counters: Sequence[Term], value: Term) -> Buffer:
         shape = tuple(counter.value.hi for counter in counters)
@@ -88,31 +107,25 @@ class Builder:
         buffer.read_versions = {read: read.version for read in value.buffers}
         if value.op == "load":
             buffer.bounds = value.value.bounds
-        capacity = self.capacity(shape)
-        if isinstance(capacity, Term):
-            self._unbounded[buffer] = capacity
+        try:
+            capacity = self.capacity(shape)
+        except NeedsConstant as error:
+            capacity, self._unbounded[buffer] = None, error
         self.emit(Define(buffer, list(map(Range.of, counters)), value, capacity))
         return buffer
 
     def declare(self, name: str, type: Type, shape: Sequence[Term], fill: Term | None) -> tuple[Buffer, Declare]:
-        capacity = self.capacity(shape)
-        if isinstance(capacity, Term):
-            raise unbounded(capacity)
-        buffer = Buffer(name, type, capacity, "var")
+        buffer = Buffer(name, type, self.capacity(shape), "var")
         return buffer, Declare(buffer, fill)
 
     def store(self, statement: Store) -> None:
         buffer: Buffer = statement.target.value
         if buffer in self._unbounded:
-            raise unbounded(self._unbounded[buffer])
+            raise self._unbounded[buffer]
         if buffer.role == "stage":
             buffer.role = "var"
         buffer.version, buffer.bounds = buffer.version + 1, None
         self.emit(statement)
-
-
-def unbounded(extent: Term) -> NeedsConstant:
-    return NeedsConstant(extent, "the size of this array", "pass the size as an argument", sizes_suffice=True)
 
 
 def decide(condition: Term) -> bool | None:

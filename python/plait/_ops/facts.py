@@ -56,6 +56,10 @@ def evaluate(term: Term, sizes: Mapping[Symbol, int] | None = None) -> int:
     return int(_OF_SIZES[term.op](*values))
 
 
+def _is_given(term: Term) -> bool:
+    return term.is_static and not any(own.is_open for own in term.symbols)
+
+
 def _newest_atom(term: Term) -> Term:
     atoms = (factor for whole in linear_parts(term)[0] for factor in factors_of(whole))
     return max(atoms, key=lambda atom: (atom.rank, atom.height))
@@ -87,7 +91,7 @@ class Facts:
         gap = a - b
         if gap.is_constant:
             return bool(gap.value == 0)
-        if not gap.is_static:
+        if not _is_given(gap):
             return self.proves(gap) and self.proves(-gap)
         if evaluate(gap) != 0:
             return False
@@ -98,7 +102,7 @@ class Facts:
         """The value of a condition on sizes, or of one that the facts settle."""
         if condition.is_constant:
             return bool(condition.value)
-        if not condition.is_static:
+        if not _is_given(condition):
             for answer, test in (True, condition), (False, ~condition):
                 if (claims := _claims_of(test, True)) and not test.has_data:
                     if all(self.proves(claim, False) for claim in claims):
@@ -176,7 +180,7 @@ class Facts:
         if is_of_sizes and self._knows(claim, self.guards + self._assumed):
             self.sizes_used |= claim.symbols
             return []
-        best = [claim] if is_of_sizes and may_guard and evaluate(claim) >= 0 else None
+        best = [claim] if may_guard and _is_given(claim) and evaluate(claim) >= 0 else None
         for guards, _, weaker in self._weakenings(claim, may_guard and not is_of_sizes):
             more = [self._guards_for(each, may_guard and not is_of_sizes) for each in weaker]
             if any(each is None for each in more):

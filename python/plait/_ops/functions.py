@@ -16,6 +16,7 @@ fn larger(a, b) = select(b > a, b, a)
 fn smaller(a, b) = select(b < a, b, a)
 fn fmax(a, b) = select(isnan(a), b, larger(a, b))
 fn fmin(a, b) = select(isnan(a), b, smaller(a, b))
+fn fraction(x) = copysign(select(isinf(x), 0, x - trunc(x)), x)
 fn heaviside(x, at_zero) = select(x > 0, 1, select(x < 0, 0, select(x == 0, at_zero, x)))
 fn logaddexp(a, b) = select(a == b, a + 0.6931471805599453, max(a, b) + log1p(exp(-abs(a - b))))
 fn logaddexp2(a, b) = select(a == b, a + 1, max(a, b) + 1.4426950408889634 * log1p(exp2(-abs(a - b))))
@@ -54,6 +55,17 @@ fn whole_root(n) {
   return near - select(near * near > n, 1, 0)
 }
 fn lcm(a, b) = abs(a) // gcd(a, b) * abs(b)
+fn modular_power(base, exponent, modulus) {
+  var result = 1 % modulus
+  var factor = base % modulus
+  var left = exponent
+  while left > 0 {
+    result = select(left & 1 == 1, result * factor % modulus, result)
+    factor = factor * factor % modulus
+    left = left >> 1
+  }
+  return result
+}
 fn angle(z) = atan2(imag(z), real(z))
 fn norm(z) = real(z) * real(z) + imag(z) * imag(z)
 fn complex_log(z) = complex(log(abs(z)), angle(z))

@@ -153,7 +153,7 @@ class _Subscripted:
         for axis, given in self.arrays.items():
             given = copied(given) if given.buffer is view.buffer else given
             positions.update(enumerate(nonzero(given) if _is_mask(given) else [given], axis))
-        shape = broadcast_shape([each.shape for each in positions.values()])
+        shape = broadcast_shape([each.shape for each in positions.values()], IndexError)
         positions = {axis: broadcast(each, shape) for axis, each in positions.items()}
         others = [axis for axis in range(view.ndim) if axis not in positions]
         first = min(positions) if self.are_adjacent else 0

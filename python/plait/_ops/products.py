@@ -76,6 +76,8 @@ def contract(operands: Sequence[tuple[Array, Labels]], result: Labels, type: Typ
     if len(left) == 1 and set(result) <= set(left[0][1]):
         array, labels = left[0]
         kept = [label for label in labels if label in result]
+        if kept == list(labels) and type == array.type:
+            return transpose(array, [kept.index(label) for label in result])
         sums = reduce("sum", array, [axis for axis, label in enumerate(labels) if label not in result], type)
         return copied(transpose(sums, [kept.index(label) for label in result]))
     while len(left) > 2:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 from plait._ops.indices import ranges_of, rebuilt, substitute
 from plait._ops.statements import (
@@ -29,6 +29,7 @@ _TALLEST = 40
 
 
 def simplify(body: list[Statement]) -> None:
+    _keep_checks(body)
     _drop_unused(body)
     _store_what_data_indexes(body, only_named=True)
     _Inliner(body).block(body, frozenset())
@@ -77,10 +78,45 @@ def _store_what_data_indexes(body: list[Statement], only_named: bool) -> None:
     """A let has no extents, so the compiler could not tell which of its points such a read needs."""
     indexed = {read.value for read in _loads_in(body) if any(index.has_data for index in read.args)}
     for statement in walk(body):
-        if isinstance(statement, Define) and statement.buffer in indexed and isinstance(statement.capacity, tuple):
+        if isinstance(statement, Define) and statement.capacity is not None and statement.buffer.role == "stage":
             buffer = statement.buffer
-            if buffer.role == "stage" and (buffer.is_named or not only_named):
+            if (buffer in indexed or any(end.has_data for end in buffer.shape)) and (buffer.is_named or not only_named):
                 buffer.role = "var"
+
+
+def _checks_in(term: Term) -> Iterator[Term]:
+    """Those that no test in it guards."""
+    if term.op == "checked" and term.value is not None:
+        yield term
+    for arg in term.args[:1] if term.op in ("select", "and", "or") else () if term.op == "reduce" else term.args:
+        yield from _checks_in(arg)
+
+
+def _sure_reads(term: Term) -> Iterator[Term]:
+    if term.op == "load":
+        yield term
+    is_lazy = term.op in ("select", "and", "or")
+    skips = term.op == "reduce" and (term.args[1] != TRUE or term.value in ("any", "all"))
+    for arg in term.args[:1] if is_lazy else term.args[1:2] if skips else term.args:
+        yield from _sure_reads(arg)
+
+
+def _keep_checks(block: list[Statement]) -> None:
+    """The checks of a let count only where it is read, but NumPy makes all of them."""
+    own: set[Buffer] = set()
+    for number, statement in reversed(list(enumerate(block))):
+        for inner in blocks_of(statement):
+            _keep_checks(inner)
+        if isinstance(statement, Define) and statement.buffer not in own and statement.buffer.role == "stage":
+            for check in () if statement.buffer.is_lazy else dict.fromkeys(_checks_in(statement.value)):
+                holds = (check.args[0] >= 0) & (check.args[0] < check.args[1])
+                ends = [end for each in statement.ranges for end in (each.counter, each.lo, each.hi)]
+                block.insert(number, Assert(Term("reduce", (holds, TRUE, *ends), "bool", "all") if ends else holds, check.value))
+            continue
+        for read in (read for term in terms_of(statement) for read in _sure_reads(term)):
+            ends = [(index.value.lo, index.value.hi) if index.op == "symbol" else None for index in read.args]
+            if len(set(read.args)) == len(read.args) and ends == [(0, extent) for extent in read.value.shape]:
+                own.add(read.value)
 
 
 def _reduces(term: Term) -> bool:
@@ -90,13 +126,6 @@ def _reduces(term: Term) -> bool:
 class _Inliner:
     def __init__(self, body: list[Statement]) -> None:
         self.uses = Counter(read.value for read in _loads_in(body))
-        self.ends = Counter(
-            buffer
-            for statement in walk(body)
-            if isinstance(statement, Define)
-            for each in statement.ranges
-            for buffer in each.hi.buffers
-        )
         self.versions: Counter[Buffer] = Counter()
         # Each stage with the versions that it has read, and the loops around it.
         self.stages: dict[Buffer, tuple[Define, dict[Buffer, int], frozenset[object]]] = {}
@@ -154,8 +183,7 @@ class _Inliner:
         is_free = not value.buffers and value.height < 3 or (value.op == "load" and value.height < 5)
         if not is_free or _reduces(value):
             is_repeated = not loops - around <= read.symbols
-            is_shared = self.uses[buffer] > 1 or self.ends[buffer] > 0
-            if is_shared or is_repeated or value.height > _TALLEST or (is_reduced and _reduces(value)):
+            if self.uses[buffer] > 1 or is_repeated or value.height > _TALLEST or (is_reduced and _reduces(value)):
                 return read
         point: dict[Symbol, Term] = {each.counter.value: own for each, own in zip(stage.ranges, read.args, strict=True)}
         result = substitute(value, point)

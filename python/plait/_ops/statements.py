@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 
 from plait._ops.terms import Buffer, Term
@@ -24,12 +24,17 @@ class Failed(Exception):
         self.failure = failure
 
 
+class OutOfRoom(Exception):
+    """An array whose size depends on data has outgrown its room. The message is the serial of that size."""
+
+
 class Unsupported(Exception):
     """A valid program that cannot be built."""
 
     def __init__(self, message: str, hint: str) -> None:
         self.message, self.hint = message, hint
         self.place: object = None  # the front end's, if it has gone on since
+        self.last_resort: Callable[[], object] | None = None  # it lets the next attempt build slower code
 
 
 class NeedsConstant(Unsupported):
@@ -60,12 +65,12 @@ class Declare:
 
 @dataclass
 class Define:
-    """A stage. `capacity` is the shape of the var that could hold it, or else the extent that has no bound."""
+    """A stage. `capacity` is the shape of the var that could hold it, if its extents have bounds."""
 
     buffer: Buffer
     ranges: list[Range]
     value: Term
-    capacity: tuple[Term, ...] | Term
+    capacity: tuple[Term, ...] | None
 
 
 @dataclass
@@ -131,9 +136,8 @@ def ranges_in(statement: Statement) -> list[Range]:
 
 
 def terms_of(statement: Statement) -> list[Term]:
-    """Those that it reads itself. A let has no ends."""
-    is_let = isinstance(statement, Define) and statement.buffer.role == "stage"
-    ends = [] if is_let else [end for each in ranges_in(statement) for end in (each.lo, each.hi)]
+    """Those that it reads itself."""
+    ends = [end for each in ranges_in(statement) for end in (each.lo, each.hi)]
     match statement:
         case Define():
             return [*ends, statement.value]

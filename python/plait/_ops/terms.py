@@ -64,6 +64,7 @@ class Symbol:
     hint: int = 0
     lo: Term | None = None
     hi: Term | None = None
+    is_open: bool = False  # a size that is chosen only when the kernel is called, so that no guard may hold it
     serial: int = field(default_factory=next_serial)
 
 
@@ -77,7 +78,8 @@ class Buffer:
     role: Literal["argument", "output", "stage", "var", "table"]
     is_named: bool = False  # by the user
     is_fixed: bool = False  # a scalar stage that can never be written
-    is_contiguous: bool = True
+    gaps: frozenset[int] = frozenset()  # the axes whose strides in the caller's memory are not those of a dense array
+    is_lazy: bool = False  # a stage whose checks count only where it is read
     version: int = 0  # the writes so far
     dense_axis: int = -1  # where NumPy would have neighbours in memory
     bounds: tuple[Term, Term] | None = None  # the least and the greatest value of its elements

@@ -259,7 +259,8 @@ class _Writer:
             for own, extent in zip(store.target.args, shape, strict=True)
             if Range(own, _ZERO, extent) in store.ranges
         ]
-        is_implicit = whole == [each.counter for each in store.ranges] and not store.may_repeat
+        counters = [each.counter for each in store.ranges]
+        is_implicit = whole == counters == [own for own in store.target.args if any(map(own.mentions, counters))]
         text = self.assignment(store.target, store.value)
         if is_implicit:
             self.line(depth, text)
@@ -280,7 +281,7 @@ class _Writer:
             place = self.name(buffer) + (f"[{', '.join(names)}]" if names else "")
             self.line(depth, f"let {place} = {self.typed(stage.value)}")
             return self.close(stage.ranges)
-        assert isinstance(stage.capacity, tuple)
+        assert stage.capacity is not None
         declaration = f"var {self.declared(buffer, stage.capacity)}"
         if buffer.role == "var" and (stage.value.is_constant or not counters):
             return self.line(depth, f"{declaration} = {self.text(stage.value)}")

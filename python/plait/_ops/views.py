@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from plait._ops.arrays import ONE, ZERO, Array, Indices, Shape, copied, counters_for, shape_text
 from plait._ops.builder import are_equal, decide, ensure, fail
 from plait._ops.indices import divide, flat_index, greatest, least, unflattened
-from plait._ops.terms import Index, Term, equal, index, product, split
+from plait._ops.terms import Index, Symbol, Term, equal, index, product, split, symbol
 
 from numpy.exceptions import AxisError
 
@@ -95,7 +95,7 @@ def windows(array: Array, lengths: Sequence[Term], axes: Sequence[int]) -> Array
     return array
 
 
-def complex_part(array: Array, part: str) -> Array:
+def with_part(array: Array, part: str) -> Array:
     result = copy.copy(array)
     result.part, result.selection = part, None
     return result
@@ -116,19 +116,24 @@ def _address(array: Array, indices: Indices) -> Term:
     """Of an element in NumPy's memory."""
     shape, places = array.buffer.shape, array.place(indices)
     order = sorted(range(len(shape)), key=lambda axis: axis == array.buffer.dense_axis % len(shape))
-    return flat_index([places[axis] for axis in order], [shape[axis] for axis in order])
+    address = ZERO
+    for axis in order:
+        address = address * shape[axis] + places[axis]
+        # Any stride that no other equals stands for the real one.
+        address *= symbol(Symbol("", "size")) if axis in array.buffer.gaps else 1
+    return address
 
 
 def _is_contiguous(array: Array, run: slice) -> bool:
     """Whether one stride would step through those dimensions."""
-    buffer, counters = array.buffer, counters_for(array.shape)
+    counters = counters_for(array.shape)
     used = [(own, extent) for own, extent in zip(counters[run], array.shape[run], strict=True) if own != 0]
     if len(used) < 2:
         return True
     address = _address(array, counters)
     strides = [split(address, own)[0] for own, _ in used]
     pairs = zip(strides, strides[1:], used[1:], strict=False)
-    return buffer.is_contiguous and all(outer == inner * extent != 0 for outer, inner, (_, extent) in pairs)
+    return all(outer == inner * extent != 0 for outer, inner, (_, extent) in pairs)
 
 
 def is_row_major(array: Array) -> bool:

@@ -325,3 +325,12 @@ def matrix_power(a: Any, n: Any) -> Any:
         if abs(count) >> place & 1:
             result = square if result is None else matmul(result, square)
     return result or arrays.copied(arrays.broadcast(linalg.identity(*square.shape[-2:], square.type), square.shape))
+
+
+@implements(np.linalg.matrix_rank)
+def matrix_rank(A: Any, tol: Any = None) -> Any:
+    matrix, _, result = _matrices(A, is_square=False)
+    values = svd(matrix, compute_uv=False)
+    share = scalar(cast(greatest(*matrix.shape[-2:]), "f64") * float(np.finfo(DTYPES[result]).eps))
+    limit = operate(ast.Mult, statistics.largest(values, -1, keepdims=True, initial=0), share) if tol is None else tol
+    return statistics.total(operate(ast.Gt, values, limit), -1)

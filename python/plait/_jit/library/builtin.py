@@ -15,7 +15,7 @@ import numpy as np
 
 from plait._jit import operators, ufuncs
 from plait._jit.library import selection, statistics
-from plait._jit.library.registry import FUNCTIONS, implements
+from plait._jit.library.registry import FUNCTIONS, METHODS, implements
 from plait._jit.lists import Items, StoredList, range_of, sequence_of, unpacked
 from plait._jit.merging import joined_type
 from plait._jit.values import (
@@ -138,7 +138,9 @@ FUNCTIONS[type] = lambda value, /: class_of(value)
 FUNCTIONS[isinstance] = lambda value, classes, /: issubclass(class_of(value), classes)
 FUNCTIONS[bool] = lambda value=False, /: scalar(truth_of(value), is_python=True)
 FUNCTIONS[operator.index] = lambda value, /: python_int(index_of(value))
-FUNCTIONS[pow] = functools.partial(operators.operate, ast.Pow)
+FUNCTIONS[math.modf] = lambda x, /: tuple(map(_python, selection.modf(scalar(term_of(x, "f64")))))
+METHODS["bit_length"] = lambda n: python_int(64 - call("clz", call("abs", index_of(n))))
+METHODS["bit_count"] = lambda n: python_int(call("popcount", call("abs", index_of(n))))
 FUNCTIONS[divmod] = FUNCTIONS[np.divmod] = lambda a, b, /: tuple(
     operators.operate(op, a, b) for op in (ast.FloorDiv, ast.Mod)
 )
@@ -165,6 +167,18 @@ def to_complex(real: Any = 0, imag: Any = 0) -> Any:
     if is_complex(type_of(real)) or is_complex(type_of(imag)):
         return _python(scalar(term_of(real, "c128") + term_of(imag, "c128") * 1j))
     return scalar(call("complex", term_of(real, "f64"), term_of(imag, "f64"), type="c128"), is_python=True)
+
+
+@implements(pow)
+def power(base: Any, exp: Any, mod: Any = None) -> Any:
+    if mod is None:
+        return operators.operate(ast.Pow, base, exp)
+    if is_known([base, exp, mod]):
+        return ufuncs.folded(pow, base, exp, mod)
+    exponent, modulus = index_of(exp), index_of(mod)
+    is_supported = (exponent >= 0) & (modulus > 0) & (modulus <= math.isqrt(2**63 - 1))
+    ensure(is_supported, ValueError, "pow is compiled for exponents from 0, and moduli whose squares fit in 63 bits", False)
+    return python_int(call("modular_power", index_of(base), exponent, modulus))
 
 
 @implements(abs)

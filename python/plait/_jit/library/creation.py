@@ -121,12 +121,10 @@ def reinterpret(a: Any, dtype: Any = None) -> Any:
     own, type = array_of(a), type_or(dtype, type_of(a))
     if type == own.type:
         return own.view(own.shape, lambda at: at)
-    if DTYPES[type].itemsize != DTYPES[own.type].itemsize or is_complex(type) or is_complex(own.type) or type == "bool":
-        raise Unsupported("view is supported only between real types of one width", "use shifts and masks")
-    result = elementwise(
-        lambda element: cast(element, type) if own.type == "bool" else call("bitcast", element, type=type), own
-    )
-    result.is_writable = False
+    is_real = {type[0], own.buffer.type[0]} <= set("iuf")
+    if DTYPES[type].itemsize != DTYPES[own.type].itemsize or not is_real:
+        raise Unsupported("view is supported only between integers and floats of one width", "use astype, or shifts and masks")
+    result = views.with_part(own, "" if type == own.buffer.type else type)
     return result if isinstance(a, Array) else result_of(result)
 
 

@@ -143,6 +143,13 @@ def around(a: Any, decimals: Any = 0, out: Any = None) -> Any:
     return result if out is None else operators.stored_in(out, array_of(result))
 
 
+@implements(np.modf)
+def modf(x: Any, /) -> tuple[Any, Any]:
+    type = ufuncs.loop_types(np.sqrt, [x])[-1]
+    fraction = pointwise(lambda own: call("fraction", own), type, x)
+    return fraction, pointwise(lambda own: call("trunc", own), type, x)
+
+
 FUNCTIONS[np.fix] = lambda x: ufuncs.apply(np.trunc, x)
 implements(method="conj conjugate")(
     lambda a: operators.python_arithmetic(np.conjugate, a) if is_python(a) else ufuncs.apply(np.conjugate, a)
@@ -266,6 +273,19 @@ def delete(arr: Any, obj: Any, axis: Any = None) -> Any:
     kept = arrays.compute([extent], lambda at: constant(True, "bool"), "kept")
     operators.set_item(kept, obj, False)
     return operators.get_item(own, (*[slice(None)] * place, kept))
+
+
+@implements(np.insert)
+def insert(arr: Any, obj: Any, values: Any, axis: Any = None) -> Any:
+    own, place = along(arr, axis)
+    if not is_scalar(obj):
+        raise Unsupported("insert is supported only at one position", "use concatenate")
+    position, extent = index_of(obj), own.shape[place]
+    ensure((position <= extent) & (position >= -extent), IndexError, f"the index is out of bounds for axis {place}")
+    new = creation.array(values, DTYPES[own.type], ndmin=own.ndim)
+    new = arrays.broadcast(views.move_axes(new, [0], [place]), tuple(views.replaced(own.shape, place, new.shape[0])))
+    before, after = shapes.array_split(own, [obj], place)
+    return shapes.concatenate([before, new, after], place)
 
 
 def _ordered(a: Any, axis: Any, gives_positions: bool) -> Array:

@@ -158,7 +158,7 @@ def _part(name: str) -> Callable[[Any], Any]:
             return getattr(val, name) if is_known(val) else scalar(own, is_python(val))
         array = array_of(val)
         if is_complex(type):
-            return views.complex_part(array, name)
+            return views.with_part(array, name)
         return array if name == "real" else arrays.compute(array.shape, lambda *at: constant(0, type))
 
     return part

@@ -444,18 +444,7 @@ def bincount(x: Any, /, weights: Any = None, minlength: Any = 0) -> Array:
     if own.type[0] == "i":
         ensure(term_of(smallest(own, initial=0)) >= 0, ValueError, "'list' argument must have no negative elements")
     end = snapshot(term_of(largest(array_of(own, "i64"), initial=-1)) + 1, "end")
-    if own.type in ("bool", "u8", "i8", "u16", "i16"):
-        end.value.bounds = ZERO, ZERO + 2 ** (8 * DTYPES[own.type].itemsize)
-        length = greatest(end, least_length)
-    elif least_length == 0:
-        raise Unsupported("the length of this bincount depends on data", "give minlength, the number of bins")
-    else:
-        length = least_length
-        ensure(
-            end <= length,
-            OverflowError,
-            "bincount has a value that is not below minlength, which is all the room that plait.jit makes",
-        )
+    length = snapshot(greatest(end, least_length), "length")
     terms = constant(1, "i64") if weights is None else arrays.broadcast(array_of(weights), own.shape)
     return ordering.count_in_bins(own, TRUE, terms, length, "i64" if weights is None else "f64")
 
