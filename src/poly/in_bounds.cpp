@@ -230,6 +230,9 @@ class BoundsProof {
       const auto [lo, hi] = is_let ? defined_range(source, d) : std::pair(Expr(0), extent_at(source, own, cell) - 1);
       if (!is_opaque(cell[d], loops) && (is_let || is_affine(hi))) continue;
       const Expr inside_range = both(lo ? le(lo, cell[d]) : boolean(true), hi ? le(cell[d], hi) : boolean(true));
+      // A check that the text asks for may have a wider range than the array.
+      if (cell[d].is(Op::Checked) && !is_let && cell[d][2] != hi && !holds(inside_range, loops, condition))
+        cell[d] = opaque(cast(Scalar::I64, cell[d]), {}, {});
       if (!cell[d].is(Op::Checked) && ((!is_let && may_wrap(cell[d])) || !holds(inside_range, loops, condition))) {
         cell[d] = checked(cell[d], lo, hi, read, own);
       }

@@ -12,7 +12,7 @@ from plait._jit.inputs import FUNCTION, layout_of, overlapping
 from plait._jit.program import Program
 from plait._jit.results import OUTPUTS
 from plait._jit.translation import Translation, exception_for
-from plait._ops.statements import Failure, OutOfRoom
+from plait._ops.statements import Failure, OutOfRoom, WrongGuess
 
 _MOST_KEYS = 4096
 _MOST_ROOM = 2**28
@@ -67,6 +67,7 @@ class Variant:
     ) -> None:
         self.translation, self.program, self.otherwise = translation, program, otherwise
         self.codes: dict[object, Callable[..., Any]] = {}
+        self.is_retired = False
         inputs = translation.inputs
         self._arrays = [each for each in translation.parameters if each.layout is not None]
         key = [f"{each.path}.shape, {each.path}.strides, " for each in self._arrays]
@@ -97,17 +98,18 @@ class Variant:
 
     def code_for(self, key: object, sizes: list[int], arrays: list[Any]) -> Callable[..., Any] | None:
         known = self.translation.takes(sizes)
-        if known is None or any(
+        if self.is_retired or known is None or any(
             layout_of(array) != each.layout for array, each in zip(arrays, self._arrays, strict=True)
         ):
             return None
         if len(self.codes) >= _MOST_KEYS:
             self.codes.clear()
         code = self.program.code_for(tuple(known.items()), self.codes.clear)
-        self.codes[key] = self._with_room(code) if self.translation.rooms else code
-        return self.codes.get(key) or self.code_for(key, sizes, arrays)
+        failures = {failure.exception for checks in self.translation.text.checks.values() for _, failure in checks if failure}
+        code = self.codes[key] = self._with_retries(code) if failures & {OutOfRoom, WrongGuess} else code
+        return code
 
-    def _with_room(self, code: Callable[..., Any]) -> Callable[..., Any]:
+    def _with_retries(self, code: Callable[..., Any]) -> Callable[..., Any]:
         """Where data decides an array's size, the kernel runs again from the start until it has had enough room."""
         translation = self.translation
         rooms = {str(own.serial): own.hint for own in translation.rooms}
@@ -120,10 +122,10 @@ class Variant:
                     return code(*arguments, *rooms.values())
                 except Error as error:
                     failure = translation.text.failure_in(str(error))
+                    for number, copy in copies.items() if failure and failure.exception in (OutOfRoom, WrongGuess) else ():
+                        arguments[number][...] = copy
                     if failure is None or failure.exception is not OutOfRoom:
                         raise
-                for number, copy in copies.items():
-                    arguments[number][...] = copy
                 if rooms[failure.message] >= _MOST_ROOM:
                     message = f"an array whose size depends on data may have at most {_MOST_ROOM} rows"
                     raise exception_for(Failure(MemoryError, message, failure.place))
@@ -132,14 +134,19 @@ class Variant:
         return call
 
     def exception_for(self, error: Error, arrays: list[Any]) -> BaseException | None:
-        """None if the kernel has refused arguments that overlap, for which there is another translation."""
+        """None if the call needs another translation: its arguments overlap, or a guess was wrong."""
         translation, message = self.translation, str(error)
         by_path = {each.path: array for each, array in zip(self._arrays, arrays, strict=True)}
         if overlapping(by_path, translation.written):
             return None
         if any(not by_path[path].flags.writeable for path in translation.written & by_path.keys()):
             return ValueError("assignment destination is read-only")
-        if failure := translation.text.failure_in(message):
+        failure = translation.text.failure_in(message)
+        if failure and failure.exception is WrongGuess:
+            translation.inputs.volatile.add(failure.place)
+            self.is_retired = True
+            return self.codes.clear()
+        if failure:
             return exception_for(failure)
         if "is out of range" in message:
             return IndexError("an index is out of bounds")

@@ -38,7 +38,7 @@ class Jitted(Generic[Parameters, Result]):
         self._schedule, self._threads = str(schedule), threads
         self._variants: list[Variant] = []
         self._captured: dict[str, Any] = {}
-        self._volatile: set[str] = set()
+        self._volatile: set[object] = set()
         self._lock = threading.Lock()
         self._entry = self._first_call
         read_early(function)
@@ -116,7 +116,14 @@ class Jitted(Generic[Parameters, Result]):
         """Of a kind that no variant takes."""
         function = self.__wrapped__
         translation = self._translated(self._bound(arguments, keywords))
-        variant = Variant(function, translation, self._program_of(translation), _unmatched)
+        
+        def unmatched(*arguments: Any, **keywords: Any) -> Any:
+            if variant.is_retired:
+                return self._entry(*arguments, **keywords)
+            hint = "an attribute that it reads, such as a property, must give the same value each time"
+            raise Error("unsupported", f"error: what {function.__name__} reads changed while it was translated\n  hint: {hint}")
+
+        variant = Variant(function, translation, self._program_of(translation), unmatched)
         try:
             return variant.entry(*arguments, **keywords)
         finally:
@@ -125,11 +132,6 @@ class Jitted(Generic[Parameters, Result]):
                 self._variants[-1].otherwise = self._first_call
                 variant.otherwise = self._entry
                 self._entry = variant.entry
-
-
-def _unmatched(*arguments: Any, **keywords: Any) -> None:
-    hint = "an attribute that it reads, such as a property, must give the same value each time"
-    raise Error("unsupported", f"error: what this function reads changed while it was translated\n  hint: {hint}")
 
 
 def _sizes_of(translation: Translation) -> dict[str, int]:

@@ -131,7 +131,7 @@ def overlapping(arrays: dict[str, Any], written: set[str]) -> list[dict[str, Any
 
 
 class Inputs:
-    def __init__(self, sizes: Sizes, volatile: set[str]) -> None:
+    def __init__(self, sizes: Sizes, volatile: set[object]) -> None:
         self.sizes = sizes
         self.volatile = volatile  # captured numbers that have been seen to change
         self.checks: list[str] = []

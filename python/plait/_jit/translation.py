@@ -15,7 +15,7 @@ from plait._jit.source import Place, source_of
 from plait._ops.builder import Builder
 from plait._ops.facts import evaluate
 from plait._ops.simplify import simplify
-from plait._ops.statements import Failed, Failure, NeedsConstant, Unsupported, ranges_in, terms_of, walk
+from plait._ops.statements import Assert, Failed, Failure, NeedsConstant, Unsupported, ranges_in, terms_of, walk
 from plait._ops.terms import Buffer, Symbol, Term, equal, index, symbol
 from plait._ops.text import Signature, Text, requirements_of, write
 
@@ -59,13 +59,16 @@ def refusal(error: Unsupported, place: object) -> Error:
     )
 
 
-def translate(function: FunctionType, arguments: dict[str, Any], volatile: set[str]) -> Translation:
-    """`arguments` has a value for each parameter. `volatile` are the paths of captured numbers that change."""
+def translate(function: FunctionType, arguments: dict[str, Any], volatile: set[object]) -> Translation:
+    """`arguments` has a value for each parameter.
+
+    `volatile` has what earlier calls have shown to vary: the paths of captured numbers, and the places of guesses.
+    """
     learned = Learned()
     for _ in range(_MOST_ATTEMPTS):
         learned.has_grown = False
         inputs = Inputs(learned.sizes, volatile)
-        with Builder(learned.rooms).active() as builder:
+        with Builder(learned.rooms, volatile).active() as builder:
             try:
                 translation = _attempt(function, arguments, inputs, learned, builder)
                 if translation is not None:
@@ -173,7 +176,8 @@ def _finished(name: str, inputs: Inputs, results: Results, builder: Builder, wri
         if own in used and (path in inputs.admitted or path.rpartition(".shape[")[0] in inputs.arrays)
     }
     requirements = requirements_of(facts.guards) + facts.conditions
-    rooms = [own for own in builder.rooms.values() if own in used]
+    checked = {own for each in walk(builder.body) if isinstance(each, Assert) for own in each.condition.symbols}
+    rooms = [own for own in builder.rooms.values() if own in used | checked]
     given = [each.own for each in parameters] + [symbol(own) for own in rooms]
     signature = Signature(name, given, results.outputs, {*sizes.values(), *rooms}, requirements)
     guards = requirements + [

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import itertools
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Container, Iterator, Sequence
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 
@@ -25,6 +25,7 @@ from plait._ops.statements import (
     Statement,
     Store,
     While,
+    WrongGuess,
 )
 from plait._ops.terms import TRUE, Buffer, Index, Operand, Symbol, Term, Type, index, like, load, new_counter, next_serial, symbol
 
@@ -44,9 +45,9 @@ class Scope:
 
 
 class Builder:
-    def __init__(self, rooms: dict[object, Symbol] | None = None) -> None:
+    def __init__(self, rooms: dict[object, Symbol], wrong_guesses: Container[object]) -> None:
         """`rooms` has a size for each place at which earlier attempts found an extent with no bound."""
-        self.rooms = {} if rooms is None else rooms
+        self.rooms, self.wrong_guesses = rooms, wrong_guesses
         self.facts = Facts()
         self.body: list[Statement] = []
         self.scopes = [Scope(self.body)]
@@ -88,7 +89,15 @@ class Builder:
             raise error
         room = symbol(self.rooms[key])
         self.emit(Assert(extent <= room, failure(OutOfRoom, str(room.value.serial))))
+        self.facts.assume(extent <= room)
         return room
+
+    def guesses(self, condition: Term) -> bool:
+        """Whether what follows may rest on a condition that nearly always holds. The kernel gives up if it does not."""
+        if self.place in self.wrong_guesses:
+            return False
+        self.emit(Assert(condition, failure(WrongGuess, "")))
+        return True
 
     def capacity(self, shape: Sequence[Term]) -> tuple[Term, ...]:
         """Extents of sizes that hold an array of this shape."""
@@ -230,6 +239,8 @@ def when(condition: Term) -> Iterator[None]:
     builder().emit(statement)
     with builder().inside(statement, statement.body, condition):
         yield
+    if condition == TRUE:
+        builder().scopes[-1].block[-1:] = statement.body
 
 
 def leave(condition: Term = TRUE) -> None:

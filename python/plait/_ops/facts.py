@@ -120,15 +120,19 @@ class Facts:
             self.sizes_used |= holds.symbols
         return answer
 
-    @contextlib.contextmanager
-    def assuming(self, condition: Term) -> Iterator[None]:
-        count = len(self._assumed)
+    def assume(self, condition: Term) -> None:
+        """Until the end of the innermost `assuming`."""
         # The compiler lets no test on data guard an index of counters.
         self._assumed += [
             claim
             for claim in _claims_of(condition, False)
             if not claim.is_constant and (not claim.has_data or _newest_atom(claim).has_data)
         ]
+
+    @contextlib.contextmanager
+    def assuming(self, condition: Term) -> Iterator[None]:
+        count = len(self._assumed)
+        self.assume(condition)
         try:
             yield
         finally:

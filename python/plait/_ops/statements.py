@@ -28,6 +28,10 @@ class OutOfRoom(Exception):
     """An array whose size depends on data has outgrown its room. The message is the serial of that size."""
 
 
+class WrongGuess(Exception):
+    """The kernel must be built again, without the guess that was made at the failure's place."""
+
+
 class Unsupported(Exception):
     """A valid program that cannot be built."""
 

@@ -243,7 +243,8 @@ class _Writer:
     def assignment(self, target: Term, value: Term) -> str:
         place = self.text(target)
         if value.op == "linear" and linear_parts(value)[0].get(target) == 1:
-            return f"{place} += {self.text(value - target)}"
+            is_less = (value - target).is_constant and -(2**63) < value.value[-1] < 0
+            return f"{place} -= {self.text(target - value)}" if is_less else f"{place} += {self.text(value - target)}"
         if value.op == "fused-":
             return f"{place} -= {self.text(value.args[1])}"
         # After += a product would not be rounded.
@@ -341,7 +342,7 @@ class _Writer:
     def kernel(self) -> Text:
         signature = self.signature
         kernel = plain_name(signature.name)
-        kernel += "_kernel" * (kernel in _TAKEN or is_function(kernel))
+        kernel += "_2" * (kernel in _TAKEN or is_function(kernel))
         # The user's names have the first choice.
         inputs = [own if isinstance(own, Buffer) else own.value for own in signature.inputs]
         extents = [

@@ -105,7 +105,7 @@ def _runs(old: Shape, new: Shape) -> list[tuple[slice, slice]]:
     """Runs of dimensions that have the same count on both sides. Each is reshaped alone."""
     runs, start = [], (0, 0)
     for a in range(1, len(old)):
-        ends = (b for b in range(start[1] + 1, len(new)) if product(old[start[0] : a]) == product(new[start[1] : b]))
+        ends = (b for b in range(start[1] + 1, len(new)) if are_equal(product(old[start[0] : a]), product(new[start[1] : b])))
         if (b := next(ends, None)) is not None:
             runs.append((slice(start[0], a), slice(start[1], b)))
             start = a, b

@@ -31,7 +31,7 @@ from plait._jit.values import (
 )
 from plait._ops import arrays, indexing, ordering, products, reductions, views
 from plait._ops.arrays import ZERO, Array, Value, elementwise
-from plait._ops.builder import decide, ensure, fail, fixed, loop, snapshot
+from plait._ops.builder import builder, decide, ensure, fail, fixed, loop, snapshot
 from plait._ops.indices import greatest, least
 from plait._ops.statements import Unsupported
 from plait._ops.terms import (
@@ -444,7 +444,8 @@ def bincount(x: Any, /, weights: Any = None, minlength: Any = 0) -> Array:
     if own.type[0] == "i":
         ensure(term_of(smallest(own, initial=0)) >= 0, ValueError, "'list' argument must have no negative elements")
     end = snapshot(term_of(largest(array_of(own, "i64"), initial=-1)) + 1, "end")
-    length = snapshot(greatest(end, least_length), "length")
+    fits = least_length != 0 and builder().guesses(end <= least_length)
+    length = least_length if fits else snapshot(greatest(end, least_length), "length")
     terms = constant(1, "i64") if weights is None else arrays.broadcast(array_of(weights), own.shape)
     return ordering.count_in_bins(own, TRUE, terms, length, "i64" if weights is None else "f64")
 
