@@ -100,7 +100,9 @@ def main() -> None:
 
     header = ("program", "ms", "over NumPy", "over the best", "the best", "first call, s")
     harness.print_table("plait.jit", header, rows())
-    means = f"{harness.geometric_mean(ratios):.2f} times the best and {harness.geometric_mean(over_numpy):.1f} times NumPy"
+    means = (
+        f"{harness.geometric_mean(ratios):.2f} times the best and {harness.geometric_mean(over_numpy):.1f} times NumPy"
+    )
     print(f"\n{len(ratios)} programs run at {means}. The median first call takes {statistics.median(firsts):.2f} s.")
 
 

@@ -1,9 +1,12 @@
+// Fills that need no pass of their own.
+//
 // `o[r, c] = a[r, c]` and then `o[r, c] += o[r, c - 1]` are one pass: the recurrence computes what it starts from, and
 // the fill keeps only the elements that the recurrence does not reach.
 #include <algorithm>
 
 #include "ir/index.h"
 #include "normalize/rewrites.h"
+#include "poly/check_algorithm.h"
 #include "poly/order.h"
 
 namespace plait::normal {
@@ -97,6 +100,26 @@ void absorb(Form& form, size_t first, size_t second, size_t end) {
 }
 
 }  // namespace
+
+void drop_dead_fills(Form& form) {
+  Statements& all = form.statements();
+  for (size_t position = all.size(); position-- > 0;) {
+    const Statement& fill = all[position];
+    const Buffer& array = form.buffer(fill.buffer);
+    if (!fill.value.is(Op::Const) || array.dimensions.empty() || form.is_let(fill) || array.kind == BufferKind::InOut)
+      continue;
+    const std::vector<size_t> users = form.users(fill.buffer);
+    const auto is_overwrite = [&](size_t user) {
+      return all[user].buffer == fill.buffer && !reads(all[user], fill.buffer);
+    };
+    // The first write of an array shows through only where no later one is sure to have replaced it.
+    if (users[0] != position || users.size() < 2 || !std::ranges::any_of(std::span(users).subspan(1), is_overwrite) ||
+        fill.outer != array.leading.size() || form.is_risky(fill) || !is_written_without(form.algorithm, fill))
+      continue;
+    all.erase(all.begin() + static_cast<ptrdiff_t>(position));
+  }
+  form.tidy();
+}
 
 void absorb_fills(Form& form) {
   const Statements& all = form.statements();

@@ -121,7 +121,7 @@ void normalize(Form& form) {
     if (form.is_let(statement) && (statement.outer > 0 || statement.stage != plain_name(statement.stage)))
       form.temporaries[statement.buffer] = statement.buffer;
   }
-  attempt_each(form, {count_from_zero, privatize_vars, drop_tests_of_scalars});
+  attempt_each(form, {drop_dead_fills, count_from_zero, privatize_vars, drop_tests_of_scalars});
   if (attempt(form, close_inductions)) make_indices_plain(form);
   if (attempt(form, take_out_delays)) attempt(form, privatize_vars);
   attempt_each(form, {write_out_offsets, split_shared_loops, scalarize_small_vars, write_out_short_searches});

@@ -103,7 +103,9 @@ void block_triangles(Form& form);
 // pivots.cpp: the same for an elimination that exchanges rows.
 void block_pivoted_steps(Form& form);
 
-// fills.cpp: a recurrence computes the values that a fill before it would store.
+// fills.cpp: a fill goes if none of its values is ever read, as is usual after numpy.zeros.
+void drop_dead_fills(Form& form);
+// A recurrence computes the values that a fill before it would store.
 void absorb_fills(Form& form);
 
 // guarded_scatters.cpp: a scatter loses its test on data, and its indices and terms are computed apart from it.

@@ -14,5 +14,7 @@ void prove_still_in_bounds(Algorithm& algorithm);
 
 // Proves that outputs and vars are written before they are read, and outputs in full. Throws a bounds error.
 void prove_written(const Algorithm& algorithm);
+// Whether that holds of one array without `statement`.
+bool is_written_without(const Algorithm& algorithm, const Statement& statement);
 
 }  // namespace plait

@@ -14,24 +14,31 @@ namespace {
 
 constexpr size_t kMostDemandPaths = 2000;
 constexpr int64_t kFewestPhases = 6;
+constexpr int64_t kStepsForOneArray = 100'000;
 
 class WrittenProof {
  public:
-  explicit WrittenProof(const Algorithm& algorithm) : algorithm_(algorithm), solver_(algorithm.signature) {
-    for (const Statement& statement : algorithm.statements) writers_[statement.buffer].push_back(&statement);
+  // With `left_out`, it judges only that statement's array, as if the statement were not there.
+  explicit WrittenProof(const Algorithm& algorithm, const Statement* left_out = nullptr)
+      : algorithm_(algorithm), solver_(algorithm.signature), left_out_(left_out) {
+    for (const Statement& statement : algorithm.statements) {
+      if (&statement != left_out) writers_[statement.buffer].push_back(&statement);
+    }
   }
 
   void run() {
+    const auto is_judged = [&](const std::string& name) { return left_out_ == nullptr || name == left_out_->buffer; };
     for (const Statement& statement : algorithm_.statements) {
       for (const StatementRead& read : reads_in(statement)) {
         const BufferKind kind = algorithm_.buffers.at(read.load->name).kind;
         const bool follows_start = statement.has_start && read.load == statement.target();
-        if ((kind == BufferKind::Output || kind == BufferKind::Var) && !follows_start)
+        if ((kind == BufferKind::Output || kind == BufferKind::Var) && !follows_start && is_judged(read.load->name))
           placing_errors(statement.where, [&] { check_read(statement, read); });
       }
     }
     for (const auto& [name, buffer] : algorithm_.buffers) {
-      if (buffer.kind == BufferKind::Output) placing_errors(buffer.where, [&] { check_output(buffer); });
+      if (buffer.kind == BufferKind::Output && is_judged(name))
+        placing_errors(buffer.where, [&] { check_output(buffer); });
     }
   }
 
@@ -238,6 +245,7 @@ class WrittenProof {
 
   const Algorithm& algorithm_;
   Solver solver_;
+  const Statement* left_out_;
   std::map<std::string, std::vector<const Statement*>> writers_;
   Exprs facts_;  // about the digits in the writes that have been listed
   size_t copies_ = 0;
@@ -249,6 +257,17 @@ class WrittenProof {
 void prove_written(const Algorithm& algorithm) {
   const WorkBudget budget(steps_for_phase(algorithm.statements.size()));
   WrittenProof(algorithm).run();
+}
+
+bool is_written_without(const Algorithm& algorithm, const Statement& statement) {
+  try {
+    const WorkBudget budget(kStepsForOneArray);
+    WrittenProof(algorithm, &statement).run();
+    return true;
+  } catch (const Error& error) {
+    if (error.kind != ErrorKind::Bounds && error.kind != ErrorKind::Limit) throw;
+    return false;
+  }
 }
 
 }  // namespace plait

@@ -98,14 +98,18 @@ class Variant:
 
     def code_for(self, key: object, sizes: list[int], arrays: list[Any]) -> Callable[..., Any] | None:
         known = self.translation.takes(sizes)
-        if self.is_retired or known is None or any(
-            layout_of(array) != each.layout for array, each in zip(arrays, self._arrays, strict=True)
+        if (
+            self.is_retired
+            or known is None
+            or any(layout_of(array) != each.layout for array, each in zip(arrays, self._arrays, strict=True))
         ):
             return None
         if len(self.codes) >= _MOST_KEYS:
             self.codes.clear()
         code = self.program.code_for(tuple(known.items()), self.codes.clear)
-        failures = {failure.exception for checks in self.translation.text.checks.values() for _, failure in checks if failure}
+        failures = {
+            failure.exception for checks in self.translation.text.checks.values() for _, failure in checks if failure
+        }
         code = self.codes[key] = self._with_retries(code) if failures & {OutOfRoom, WrongGuess} else code
         return code
 
@@ -122,7 +126,9 @@ class Variant:
                     return code(*arguments, *rooms.values())
                 except Error as error:
                     failure = translation.text.failure_in(str(error))
-                    for number, copy in copies.items() if failure and failure.exception in (OutOfRoom, WrongGuess) else ():
+                    for number, copy in (
+                        copies.items() if failure and failure.exception in (OutOfRoom, WrongGuess) else ()
+                    ):
                         arguments[number][...] = copy
                     if failure is None or failure.exception is not OutOfRoom:
                         raise

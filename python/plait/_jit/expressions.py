@@ -312,7 +312,9 @@ class Expressions:
 
     def new_list(self, items: Sequence[Any], node: ast.AST, repeats: Term = ONE) -> List | StoredList:
         site = self.site(node)
-        if site not in self.learned.stored_lists and (repeats.is_constant or len(items) != 1 or not is_scalar(items[0])):
+        if site not in self.learned.stored_lists and (
+            repeats.is_constant or len(items) != 1 or not is_scalar(items[0])
+        ):
             return List(list(items) * fixed_count(repeats, "the number of repeats"), site)
         result = StoredList(key := (site, self.turns), *self.learned.types.get(key, ("i64", True)))
         for item in list(items) * (1 if len(items) == 1 else fixed_count(repeats, "the number of repeats")):
@@ -362,7 +364,9 @@ class Expressions:
             self.before_change(owner)
             return ufuncs.folded(owner.pop, known_int(position, "an index of a list"))
         if not is_known(position) or position != -1:
-            raise Unsupported("only the last item of this list can be popped", "keep the position of its head in a variable")
+            raise Unsupported(
+                "only the last item of this list can be popped", "keep the position of its head in a variable"
+            )
         return owner.pop()
 
     def extend(self, owner: List | StoredList, items: Any) -> None:

@@ -116,12 +116,14 @@ class Jitted(Generic[Parameters, Result]):
         """Of a kind that no variant takes."""
         function = self.__wrapped__
         translation = self._translated(self._bound(arguments, keywords))
-        
+
         def unmatched(*arguments: Any, **keywords: Any) -> Any:
             if variant.is_retired:
                 return self._entry(*arguments, **keywords)
             hint = "an attribute that it reads, such as a property, must give the same value each time"
-            raise Error("unsupported", f"error: what {function.__name__} reads changed while it was translated\n  hint: {hint}")
+            raise Error(
+                "unsupported", f"error: what {function.__name__} reads changed while it was translated\n  hint: {hint}"
+            )
 
         variant = Variant(function, translation, self._program_of(translation), unmatched)
         try:

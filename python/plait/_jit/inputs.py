@@ -271,9 +271,7 @@ class Inputs:
         shape = [
             self.sizes.term(f"{path}.shape[{axis}]", f"{stem}{axis}", value.shape[axis]) for axis in range(value.ndim)
         ]
-        buffer = Buffer(
-            name, element, tuple(shape[axis] for axis in order), "argument", True, gaps=gaps
-        )
+        buffer = Buffer(name, element, tuple(shape[axis] for axis in order), "argument", True, gaps=gaps)
         is_usual = order == tuple(range(value.ndim))
         self.parameters.append(Parameter(path, path if is_usual else f"{path}.transpose({order})", buffer, layout))
         return (

@@ -130,7 +130,9 @@ class StoredList(Listlike):
             if not extent.is_static:
                 raise NeedsConstant(extent, "the shape of this list's items", "give them all one shape", True)
         room = builder().rooms.get(self.site)
-        buffer, declaration = builder().declare("items", type, (symbol(room) if room else ZERO, *shape), constant(0, type))
+        buffer, declaration = builder().declare(
+            "items", type, (symbol(room) if room else ZERO, *shape), constant(0, type)
+        )
         self.scope.block.insert(self.position, declaration)
         return arrays.whole(buffer)
 

@@ -175,7 +175,9 @@ class Loops(Statements):
             cause.last_resort()
             plan.is_unrolled, plan.peeled = False, 0
             raise self.learned.again()
-        error = Unsupported(cause.message, f"{cause.hint}; a loop of up to {MOST_WRITTEN_OUT} iterations could be written out")
+        error = Unsupported(
+            cause.message, f"{cause.hint}; a loop of up to {MOST_WRITTEN_OUT} iterations could be written out"
+        )
         if not condition.is_constant:
             error = NeedsConstant(condition, "", cause.hint)
         error.message, error.place = cause.message, cause.place
@@ -199,7 +201,9 @@ class Loops(Statements):
         exits = self.merge_for(node, rotated, anchor, "exit")
         # If it ran no iteration, these would keep a value that their variables might not hold, or have none.
         has_leftovers = any(name not in at_head or slot.changes(entry.get(name)) for name, slot in merge.slots.items())
-        surely_runs = has_leftovers and items is not None and not items.count.has_data and proves(items.count - first - 1)
+        surely_runs = (
+            has_leftovers and items is not None and not items.count.has_data and proves(items.count - first - 1)
+        )
         try:
             merge.arrive(entry, at_head if surely_runs else at_head | after, plan)
             frame.names, written = dict(entry), len(self.aliases.writes)

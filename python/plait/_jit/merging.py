@@ -29,7 +29,9 @@ from plait._ops.terms import (
     is_float,
     is_integer,
     limits_of,
-    load, next_serial, symbol,
+    load,
+    next_serial,
+    symbol,
 )
 
 Names = dict[Any, Any]  # values by name, and by Slot the value that it is known to hold
@@ -97,7 +99,9 @@ class Aliases:
                     plan.peeled += 1
                     raise self.learned.again()
                 name = "the result" if name.startswith(".") else name
-                message = f"an array is changed in place while {name} may refer to it too, which depends on the path taken"
+                message = (
+                    f"an array is changed in place while {name} may refer to it too, which depends on the path taken"
+                )
                 raise Mismatch(message, f"give {name} a copy of the array")
 
 
@@ -208,10 +212,15 @@ class Slot:
         own, is_late = builder(), self.anchor.statement is not None
         varying |= {axis for axis, extent in enumerate(value.shape) if extent.rank > self.anchor.serial}
         keys = ((self.key, axis) for axis in range(value.ndim))
-        shape = [symbol(own.rooms[key]) if key in own.rooms else extent for key, extent in zip(keys, value.shape, strict=True)]
+        shape = [
+            symbol(own.rooms[key]) if key in own.rooms else extent
+            for key, extent in zip(keys, value.shape, strict=True)
+        ]
         is_filled = is_late or bool(varying) or not all(extent.is_static for extent in shape)
         buffer, _ = self.anchor.declare(self.name, value.type, tuple(shape), is_filled)
-        return arrays.whole(buffer, [buffer.shape[axis] if axis in varying else extent for axis, extent in enumerate(shape)])
+        return arrays.whole(
+            buffer, [buffer.shape[axis] if axis in varying else extent for axis, extent in enumerate(shape)]
+        )
 
     def store_array(self, value: Array) -> None:
         varying = self.learned.varying[self.key]
@@ -272,7 +281,9 @@ class Merge:
     def __init__(self, slots: dict[str, Slot], aliases: Aliases) -> None:
         self.slots, self.aliases = slots, aliases
 
-    def arrive(self, names: Names, live: set[str], entering: LoopPlan | None = None, later: list[Pair] | None = None) -> None:
+    def arrive(
+        self, names: Names, live: set[str], entering: LoopPlan | None = None, later: list[Pair] | None = None
+    ) -> None:
         """Stores the present values. `entering` is the loop that is about to start, if one is.
 
         With `later`, the twins that this makes are added to that, because the code that comes next never follows it.

@@ -161,8 +161,12 @@ def compare(op: type[ast.AST], left: Any, right: Any) -> Any:
     if op in (ast.IsNot, ast.NotIn):
         return scalar(~truth_of(compare(ast.Is if op is ast.IsNot else ast.In, left, right)), is_python=True)
     if op is ast.Is:
-        if left is not right and all(isinstance(each, Array) and each.buffer.role == "argument" for each in (left, right)):
-            raise Unsupported("arguments cannot be compared with `is`", "pass a flag that says whether they are the same")
+        if left is not right and all(
+            isinstance(each, Array) and each.buffer.role == "argument" for each in (left, right)
+        ):
+            raise Unsupported(
+                "arguments cannot be compared with `is`", "pass a flag that says whether they are the same"
+            )
         if isinstance(left, Scalar) and left.is_python and left.term.type == "bool" and isinstance(right, bool):
             return compare(ast.Eq, left, right)
         return left is right

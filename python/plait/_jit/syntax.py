@@ -103,7 +103,9 @@ def _without_jumps(block: Block, broke: str | None) -> Block:
     return result
 
 
-def comprehension_as_function(node: ast.ListComp | ast.GeneratorExp, kind: str, start: ast.expr | None) -> ast.FunctionDef:
+def comprehension_as_function(
+    node: ast.ListComp | ast.GeneratorExp, kind: str, start: ast.expr | None
+) -> ast.FunctionDef:
     """It returns what the function `kind` makes of the items: list, sum, any or all."""
     name = f".{kind}"
     own, step = ast.Name(name, ast.Load()), _set(name, ast.BinOp(ast.Name(name, ast.Load()), ast.Add(), node.elt), node)

@@ -184,4 +184,5 @@ def _finished(name: str, inputs: Inputs, results: Results, builder: Builder, wri
         equal(symbol(own), term) for own, term in known.replacements.items() if own in sizes.values()
     ]
     return Translation(
-        name, write(signature, builder.body), inputs, parameters, results.expression, sizes, guards, written, rooms)
+        name, write(signature, builder.body), inputs, parameters, results.expression, sizes, guards, written, rooms
+    )

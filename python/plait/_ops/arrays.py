@@ -170,7 +170,8 @@ def table(values: np.ndarray[Any, Any], name: str = "table") -> Array:
     type, shape = TYPES[values.dtype], tuple(map(index, values.shape))
     if values.size <= 1:
         return compute(shape, lambda *at: constant(values.item() if values.size else 0, type))
-    return copied(whole(Buffer(name, type, shape, "table", table=values)))
+    bounds = (index(int(values.min())), index(int(values.max()))) if type == "i64" else None
+    return copied(whole(Buffer(name, type, shape, "table", bounds=bounds, table=values)))
 
 
 def copied(array: Array, type: Type = "", keeps_order: bool = False) -> Array:

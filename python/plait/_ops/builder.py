@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import contextlib
 import itertools
-from collections.abc import Callable, Container, Iterator, Sequence
+from collections.abc import Callable, Container, Hashable, Iterator, Sequence
 from contextvars import ContextVar
 from dataclasses import dataclass, field
+from typing import Any
 
 from plait._ops.facts import Facts, current_facts, evaluate
 from plait._ops.indices import greatest, proves
@@ -27,7 +28,21 @@ from plait._ops.statements import (
     While,
     WrongGuess,
 )
-from plait._ops.terms import TRUE, Buffer, Index, Operand, Symbol, Term, Type, index, like, load, new_counter, next_serial, symbol
+from plait._ops.terms import (
+    TRUE,
+    Buffer,
+    Index,
+    Operand,
+    Symbol,
+    Term,
+    Type,
+    index,
+    like,
+    load,
+    new_counter,
+    next_serial,
+    symbol,
+)
 
 _current: ContextVar[Builder] = ContextVar("builder")
 builder = _current.get
@@ -41,7 +56,7 @@ class Scope:
     block: list[Statement]
     owner: Statement | None = None
     serial: int = field(default_factory=next_serial)  # what is older was made outside it
-    snapshots: dict[tuple[Term, int], Term] = field(default_factory=dict)
+    known: dict[Hashable, Any] = field(default_factory=dict)  # what need not be made again in it
 
 
 class Builder:
@@ -159,8 +174,9 @@ def ensure(condition: Term, exception: type[BaseException], message: str, may_gu
     known = decide(condition) if may_guard or condition.is_constant else None
     if known is False:
         raise fail(exception, message)
-    if known:
+    if known or any(("checked", condition) in scope.known for scope in own.scopes):
         return
+    own.scopes[-1].known["checked", condition] = True
     # A check inside a loop would keep that loop from being reordered.
     depth = len(own.scopes) - 1
     while isinstance(loop := own.scopes[depth].owner, For) and condition.rank < loop.range.counter.rank:
@@ -195,7 +211,7 @@ def snapshot(term: Term, name: str = "") -> Term:
     if not term.buffers or (term.op == "load" and term.value.is_fixed):
         return term
     key = term, sum(buffer.version for buffer in term.buffers)
-    known = builder().scopes[-1].snapshots
+    known: dict[Hashable, Term] = builder().scopes[-1].known
     if key not in known:
         known[key] = load(fixed(term, name or (term.value.name if term.op == "load" else "t")))
     return known[key]

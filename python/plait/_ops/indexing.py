@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import contextlib
+import operator
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from types import EllipsisType
+from typing import Any
 
 from plait._ops.arrays import (
     ONE,
@@ -25,6 +27,7 @@ from plait._ops.arrays import (
     loop_serial,
     shape_of,
     store,
+    within,
 )
 from plait._ops.builder import Variable, are_equal, builder, ensure, failure, looping, snapshot
 from plait._ops.facts import evaluate
@@ -102,12 +105,23 @@ def every_index(shape: Sequence[Term]) -> Iterator[list[Term]]:
         yield [ZERO if extent == 1 else loops.enter_context(looping(0, extent)) for extent in shape]
 
 
-def pack(mask: Array, sources: Sequence[Callable[[Indices], Term]], name: str) -> list[Array]:
-    """The value of each source where the mask holds, in order."""
-    total = reduction("sum", mask.shape, lambda *at: cast(mask.at(at), "i64"))
-    count = snapshot(total, "count")
+def _once_for(mask: Array, what: str, make: Callable[[], Any]) -> Any:
+    known, key = builder().scopes[-1].known, (what, identity_of(mask))
+    if key not in known:
+        known[key] = make()
+    return known[key]
+
+
+def _count_of(mask: Array) -> Term:
+    count = snapshot(reduction("sum", mask.shape, lambda *at: cast(mask.at(at), "i64")), "count")
     if count.op == "load":
         count.value.bounds = ZERO, mask.size
+    return count
+
+
+def _pack(mask: Array, sources: Sequence[Callable[[Indices], Term]], name: str) -> list[Array]:
+    """The value of each source where the mask holds, in order."""
+    count = _once_for(mask, "count", lambda: _count_of(mask))
     results = [allocate([mask.size], source([ZERO] * mask.ndim).type, name) for source in sources]
     cursor = Variable("cursor", ZERO)
     with every_index(mask.shape) as at:
@@ -119,15 +133,26 @@ def pack(mask: Array, sources: Sequence[Callable[[Indices], Term]], name: str) -
 
 
 def nonzero(mask: Array) -> list[Array]:
-    results = pack(mask, [lambda at, axis=axis: at[axis] for axis in range(mask.ndim)], "position")  # type: ignore[misc]
+    results = _pack(copied(mask), [operator.itemgetter(axis) for axis in range(mask.ndim)], "position")
     for result, extent in zip(results, mask.shape, strict=True):
         result.buffer.bounds = ZERO, extent - 1
     return results
 
 
-def _select(array: Array, mask: Array) -> Array:
-    mask, values = copied(mask), copied(array)
-    (result,) = pack(mask, [values.at], f"{array.buffer.name}_selected")
+def _shared_positions(mask: Array) -> list[Array]:
+    positions: list[Array] = _once_for(copied(mask), "positions", lambda: nonzero(mask))
+    return positions
+
+
+def _select(array: Array, given: Array) -> Array:
+    mask, name = copied(given), f"{array.buffer.name}_selected"
+    values = copied(array.view(mask.shape, lambda at: list(map(within, at, array.shape))))
+    if mask.size.has_data:
+        # Room for a packed copy would be cleared in full, however few elements are left.
+        positions = _shared_positions(given)
+        result = compute(positions[0].shape, lambda at: array.at([each[at] for each in positions]), name)
+    else:
+        (result,) = _pack(mask, [values.at], name)
     result.selection = Selection(mask, values, result.buffer.version, loop_serial())
     return result
 
@@ -152,7 +177,7 @@ class _Subscripted:
         view, positions = self.view, {}
         for axis, given in self.arrays.items():
             given = copied(given) if given.buffer is view.buffer else given
-            positions.update(enumerate(nonzero(given) if _is_mask(given) else [given], axis))
+            positions.update(enumerate(_shared_positions(given) if _is_mask(given) else [given], axis))
         shape = broadcast_shape([each.shape for each in positions.values()], IndexError)
         positions = {axis: broadcast(each, shape) for axis, each in positions.items()}
         others = [axis for axis in range(view.ndim) if axis not in positions]
@@ -198,8 +223,6 @@ def _subscripted(array: Array, subscripts: Sequence[Subscript]) -> _Subscripted:
             for own, extent in zip(subscript.shape if _is_mask(subscript) else (), view.shape[axis:], strict=False):
                 if not are_equal(own, extent):
                     ensure(equal(own, extent), IndexError, "boolean index did not match indexed array")
-            if _is_mask(subscript):
-                subscript = subscript.view(view.shape[axis : axis + subscript.ndim], lambda at: at)
             arrays[axis] = subscript
             axis += subscript.ndim if _is_mask(subscript) else 1
         given_axis += before - (view.ndim - axis)

@@ -3,11 +3,15 @@
 from __future__ import annotations
 
 from plait._ops.arrays import ONE, ZERO, Array, Value, allocate, compute, copied, elementwise, store
-from plait._ops.builder import Variable, builder, leave, loop, repeating, snapshot, when
+from plait._ops.builder import Variable, builder, hint_of, leave, loop, repeating, snapshot, when
 from plait._ops.indexing import every_index
-from plait._ops.indices import least
-from plait._ops.terms import Term, Type, call, cast, constant, equal, is_float, select
+from plait._ops.indices import least, proves
+from plait._ops.terms import Term, Type, call, cast, constant, equal, is_float, reduction, select
 from plait._ops.views import move_axes, pick
+
+
+# Up to this many, comparing a value with each edge is quicker than a binary search.
+_MOST_EDGES_COUNTED = 24
 
 
 def precedes(a: Term, b: Term) -> Term:
@@ -52,26 +56,27 @@ def sort(array: Array, axis: int, gives_positions: bool = False) -> Array:
     return result
 
 
-def search_one(edges: Array, value: Term, is_right: bool) -> Term:
-    """How many of the sorted `edges` precede `value`, or with `is_right` do not follow it."""
-    lo, count = Variable("lo", ZERO), Variable("left", edges.shape[0])
-    with repeating():
-        leave(count.value <= 0)
-        half = snapshot(call(">>", count.value, 1), "half")
-        edge = cast(edges[lo.value + half], value.type)
-        is_beyond = snapshot(~precedes(value, edge) if is_right else precedes(edge, value), "is_beyond")
-        lo.value, count.value = (
-            select(is_beyond, lo.value + half + 1, lo.value),
-            select(is_beyond, count.value - half - 1, half),
-        )
-    return lo.value
-
-
 def search(edges: Array, values: Array, is_right: bool, type: Type) -> Array:
-    result = allocate(values.shape, "i64", "place", None)
-    with every_index(values.shape) as at:
-        result[tuple(at)] = search_one(edges, snapshot(cast(values.at(at), type), "sought"), is_right)
-    result.buffer.bounds = ZERO, edges.shape[0]
+    """How many of the sorted `edges` precede each value, or with `is_right` do not follow it."""
+    count = edges.shape[0]
+
+    def is_beyond(value: Term, place: Term) -> Term:
+        edge = cast(edges[place], type)
+        return ~precedes(value, edge) if is_right else precedes(edge, value)
+
+    if count.is_static and proves(_MOST_EDGES_COUNTED - count):
+        result = elementwise(lambda x: reduction("sum", [count], lambda k: cast(is_beyond(cast(x, type), k), "i64")), values, name="place")
+    else:
+        # Every value takes the same number of steps, so that neighbours can share lanes.
+        result, steps = allocate(values.shape, "i64", "place", None), hint_of(count).bit_length()
+        steps = steps if count.is_static and proves(2**steps - 1 - count) else snapshot(64 - call("clz", count), "steps")
+        with every_index(values.shape) as at:
+            sought, passed = snapshot(cast(values.at(at), type), "sought"), Variable("passed", ZERO)
+            for step in loop(0, steps, "bit", is_reversed=True):
+                further = snapshot(call("min", passed.value + call("<<", ONE, step), count), "further")
+                passed.value = select(is_beyond(sought, further - 1), further, passed.value)
+            result[tuple(at)] = passed.value
+    result.buffer.bounds = ZERO, count
     return result
 
 

@@ -22,7 +22,7 @@ from plait._ops.statements import (
     walk,
     written_by,
 )
-from plait._ops.terms import TRUE, Buffer, Symbol, Term, select
+from plait._ops.terms import TRUE, Buffer, Symbol, Term, select, symbol
 
 # Past this depth an expression is easier to read in parts, and nears the limits of both languages.
 _TALLEST = 40
@@ -110,13 +110,25 @@ def _keep_checks(block: list[Statement]) -> None:
         if isinstance(statement, Define) and statement.buffer not in own and statement.buffer.role == "stage":
             for check in () if statement.buffer.is_lazy else dict.fromkeys(_checks_in(statement.value)):
                 holds = (check.args[0] >= 0) & (check.args[0] < check.args[1])
-                ends = [end for each in statement.ranges for end in (each.counter, each.lo, each.hi)]
-                block.insert(number, Assert(Term("reduce", (holds, TRUE, *ends), "bool", "all") if ends else holds, check.value))
+                used = [each for each in statement.ranges if holds.mentions(each.counter)]
+                ends = [end for each in used for end in (each.counter, each.lo, each.hi)]
+                holds = Term("reduce", (holds, TRUE, *ends), "bool", "all") if ends else holds
+                for each in statement.ranges:
+                    holds = holds if each in used else (each.hi <= each.lo) | holds
+                block.insert(number, Assert(holds, check.value))
             continue
         for read in (read for term in terms_of(statement) for read in _sure_reads(term)):
-            ends = [(index.value.lo, index.value.hi) if index.op == "symbol" else None for index in read.args]
-            if len(set(read.args)) == len(read.args) and ends == [(0, extent) for extent in read.value.shape]:
+            if len(set(read.args)) == len(read.args) and all(map(_runs_over, read.args, read.value.shape)):
                 own.add(read.value)
+
+
+def _runs_over(index: Term, extent: Term) -> bool:
+    """Extents that data decides have been checked to be equal, where they meet."""
+    counters = [own for own in index.symbols if own.kind == "counter"]
+    if len(counters) != 1 or counters[0].lo is None or counters[0].hi is None:
+        return False
+    lo, length = counters[0].lo, counters[0].hi - counters[0].lo
+    return index + lo == symbol(counters[0]) and (length == extent or length.has_data and extent.has_data)
 
 
 def _reduces(term: Term) -> bool:
@@ -138,7 +150,7 @@ class _Inliner:
     def statement(self, statement: Statement, loops: frozenset[object]) -> None:
         inner = loops | {each.counter.value for each in ranges_in(statement)}
         for each in ranges_in(statement):
-            each.lo, each.hi = self.term(each.lo, loops), self.term(each.hi, loops)
+            each.lo, each.hi = self.term(each.lo, loops, True), self.term(each.hi, loops, True)
         match statement:
             case Define():
                 statement.value = self.term(statement.value, inner)
@@ -154,7 +166,8 @@ class _Inliner:
                 self.store = None
                 self.versions[target.value] += 1
             case Assert() | If():
-                statement.condition = self.term(statement.condition, loops)
+                # Each statement under a test makes it again, so a reduction stays outside.
+                statement.condition = self.term(statement.condition, loops, isinstance(statement, If))
             case For() | While():
                 # What a loop writes has changed before its second iteration.
                 self.versions.update(each.target.value for each in walk(statement.body) if isinstance(each, Store))
@@ -182,7 +195,8 @@ class _Inliner:
         value = stage.value
         is_free = not value.buffers and value.height < 3 or (value.op == "load" and value.height < 5)
         if not is_free or _reduces(value):
-            is_repeated = not loops - around <= read.symbols
+            is_light = value.op in ("+", "-", "*", "linear") and value.height <= 2 and bool(stage.ranges)
+            is_repeated = not is_light and not loops - around <= read.symbols
             if self.uses[buffer] > 1 or is_repeated or value.height > _TALLEST or (is_reduced and _reduces(value)):
                 return read
         point: dict[Symbol, Term] = {each.counter.value: own for each, own in zip(stage.ranges, read.args, strict=True)}

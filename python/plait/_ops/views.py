@@ -6,8 +6,8 @@ import copy
 from collections.abc import Sequence
 
 from plait._ops.arrays import ONE, ZERO, Array, Indices, Shape, copied, counters_for, shape_text
-from plait._ops.builder import are_equal, decide, ensure, fail
-from plait._ops.indices import divide, flat_index, greatest, least, unflattened
+from plait._ops.builder import are_equal, decide, ensure, fail, hint_of
+from plait._ops.indices import divide, flat_index, greatest, least, proves, unflattened
 from plait._ops.terms import Index, Symbol, Term, equal, index, product, split, symbol
 
 from numpy.exceptions import AxisError
@@ -101,11 +101,19 @@ def with_part(array: Array, part: str) -> Array:
     return result
 
 
+def _are_equal_counts(a: Term, b: Term) -> bool:
+    """Two empty runs say nothing about those that follow."""
+    return a == b != 0 or (hint_of(a) > 0 and are_equal(a, b) and proves(a - 1))
+
+
 def _runs(old: Shape, new: Shape) -> list[tuple[slice, slice]]:
     """Runs of dimensions that have the same count on both sides. Each is reshaped alone."""
     runs, start = [], (0, 0)
     for a in range(1, len(old)):
-        ends = (b for b in range(start[1] + 1, len(new)) if are_equal(product(old[start[0] : a]), product(new[start[1] : b])))
+        ends = (
+            b
+            for b in range(start[1] + 1, len(new))
+            if _are_equal_counts(product(old[start[0] : a]), product(new[start[1] : b])))
         if (b := next(ends, None)) is not None:
             runs.append((slice(start[0], a), slice(start[1], b)))
             start = a, b
@@ -154,7 +162,12 @@ def reshape(array: Array, wanted: Sequence[Index]) -> Array:
     for axis in unknown:
         others = product(replaced(shape, axis))
         ensure(others > 0, ValueError, message)
-        shape[axis] = divide(array.size, others)[0]
+        # Dimensions that stay as they are need no division.
+        old, given = list(array.shape), [shape[:axis], shape[axis + 1 :]]
+        for end, side in zip((0, -1), given, strict=True):
+            while side and len(old) > 1 and are_equal(old[end], side[end]):
+                del old[end], side[end]
+        shape[axis] = divide(product(old), product(given[0] + given[1]))[0]
     if not are_equal(array.size, product(shape)):
         ensure(equal(array.size, product(shape)), ValueError, message)
     old = array.shape

@@ -21,7 +21,7 @@ from plait._jit.operators import matmul, operate, stored_in
 from plait._jit.values import array_of, common_type, is_known, is_scalar, known_int, result_of, scalar, term_of
 from plait._ops import arrays, linalg, products, reductions, views
 from plait._ops.arrays import ZERO, Array, elementwise
-from plait._ops.builder import constant_of, decide, ensure, fail
+from plait._ops.builder import are_equal, constant_of, decide, ensure, fail
 from plait._ops.indices import greatest, least, quotient
 from plait._ops.linalg import for_each_matrix
 from plait._ops.statements import Unsupported
@@ -58,7 +58,7 @@ def _conjugate(a: Any) -> Array:
 FUNCTIONS[np.inner] = lambda a, b, /: (
     result_of(tensordot(a, b, (-1, -1))) if array_of(a).ndim * array_of(b).ndim else dot(a, b)
 )
-FUNCTIONS[np.vdot] = lambda a, b, /: dot(views.ravel(_conjugate(a)), views.ravel(array_of(b)))
+
 FUNCTIONS[np.outer] = lambda a, b, out=None: statistics.outer(
     np.multiply, views.ravel(array_of(a)), views.ravel(array_of(b)), out
 )
@@ -66,6 +66,14 @@ FUNCTIONS[np.vecdot] = lambda a, b, /, *, axis=-1: einsum(
     "...i,...i", *(views.move_axes(each, [axis], [-1]) for each in (_conjugate(a), array_of(b)))
 )
 FUNCTIONS[np.linalg.multi_dot] = lambda arrays: functools.reduce(dot, unpacked(arrays))
+
+
+@implements(np.vdot)
+def vdot(a: Any, b: Any, /) -> Any:
+    left, right = _conjugate(a), array_of(b)
+    if left.ndim == right.ndim and all(map(are_equal, left.shape, right.shape)):
+        return result_of(tensordot(left, right, left.ndim))
+    return dot(views.ravel(left), views.ravel(right))
 
 
 def _labels(text: str, rank: int) -> list[Hashable]:

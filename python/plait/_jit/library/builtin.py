@@ -177,7 +177,9 @@ def power(base: Any, exp: Any, mod: Any = None) -> Any:
         return ufuncs.folded(pow, base, exp, mod)
     exponent, modulus = index_of(exp), index_of(mod)
     is_supported = (exponent >= 0) & (modulus > 0) & (modulus <= math.isqrt(2**63 - 1))
-    ensure(is_supported, ValueError, "pow is compiled for exponents from 0, and moduli whose squares fit in 63 bits", False)
+    ensure(
+        is_supported, ValueError, "pow is compiled for exponents from 0, and moduli whose squares fit in 63 bits", False
+    )
     return python_int(call("modular_power", index_of(base), exponent, modulus))
 
 

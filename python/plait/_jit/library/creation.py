@@ -123,7 +123,9 @@ def reinterpret(a: Any, dtype: Any = None) -> Any:
         return own.view(own.shape, lambda at: at)
     is_real = {type[0], own.buffer.type[0]} <= set("iuf")
     if DTYPES[type].itemsize != DTYPES[own.type].itemsize or not is_real:
-        raise Unsupported("view is supported only between integers and floats of one width", "use astype, or shifts and masks")
+        raise Unsupported(
+            "view is supported only between integers and floats of one width", "use astype, or shifts and masks"
+        )
     result = views.with_part(own, "" if type == own.buffer.type else type)
     return result if isinstance(a, Array) else result_of(result)
 

@@ -331,16 +331,15 @@ def interp(x: Any, xp: Any, fp: Any, left: Any = None, right: Any = None) -> Any
         for given, end in ((left, ZERO), (right, count - 1))
     )
 
-    def between(own: Term, place: Term) -> Term:
-        lo, hi = (call("min", call("max", at, 0), count - 1) for at in (place - 1, place))
-        line = (values[hi] - values[lo]) / (knots[hi] - knots[lo]) * (own - knots[lo]) + values[lo]
-        return select(
-            own < knots[0],
-            before,
-            select(own > knots[count - 1], after, select(equal(own, knots[lo]), values[lo], line)),
-        )
+    last = count - 1
+    slopes = arrays.compute([count], lambda at: select(at < last, (values[at + 1] - values[at]) / (knots[at + 1] - knots[at]), 0), "slopes")
+    places = elementwise(lambda place: call("min", call("max", place - 1, 0), last), ordering.search(knots, points, True, "f64"), name="knot")
 
-    return result_of(elementwise(between, points, ordering.search(knots, points, True, "f64"), name="interpolated"))
+    def between(own: Term, at: Term) -> Term:
+        line = select(equal(own, knots[at]), values[at], slopes[at] * (own - knots[at]) + values[at])
+        return select(own < knots[0], before, select(own > knots[last], after, line))
+
+    return result_of(elementwise(between, points, places, name="interpolated"))
 
 
 @implements(np.unique)
