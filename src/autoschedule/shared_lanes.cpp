@@ -3,6 +3,7 @@
 
 #include "autoschedule/nests.h"
 #include "ir/index.h"
+#include "poly/products.h"
 
 namespace plait {
 namespace {
@@ -24,7 +25,7 @@ class SharedLanes {
   void write() {
     const auto scatters = [&](const Sketch* each) {
       return std::ranges::any_of(each->statement->indices,
-                                 [&](const Expr& index) { return !is_affine(index) && mentions(index, loop_.var); });
+                                 [&](const Expr& index) { return is_irregular(index); });
     };
     const auto is_plain = [&](const Sketch* each) {
       return each->loops.size() == depth_ + 1 && densest_loop(*each, depth_);
@@ -37,12 +38,20 @@ class SharedLanes {
       draft_.add(leader_.name, "vectorize", {loop_.name, draft_.lanes(leader_)});
     });
     // Counting would take a good part of a tight loop's time.
-    if (!has_lanes && loop_.trips >= 16 && work_of(sharing_, depth_) < kTightLoop * loop_.trips)
-      draft_.add(leader_.name, "unroll", {loop_.name, 4});
+    if (!has_lanes && work_of(sharing_, depth_) < kTightLoop * loop_.trips) {
+      if (loop_.trips >= 16) draft_.add(leader_.name, "unroll", {loop_.name, 4});
+      if (loop_.trips <= 8 && loop_.is_constant) draft_.add(leader_.name, "unroll", {loop_.name});
+    }
     for (Sketch* each : sharing_) each->is_scheduled = true;
   }
 
  private:
+  // A counter that is checked, or added to data, still moves in steps.
+  [[nodiscard]] bool is_irregular(const Expr& index) const {
+    return !is_affine(index) && mentions(index, loop_.var) &&
+           !factor_of(as_unwrapped(index.is(Op::Checked) ? index[0] : index), loop_.var);
+  }
+
   // A ragged loop is mostly short, and wins back its gathers only with much arithmetic.
   bool wants_lanes(const Sketches& statements) {
     const Expr& end = leader_.statement->loops[depth_].hi;

@@ -34,8 +34,9 @@ Expr with_typical_data(const Iteration& at, const Expr& whole) {
       return other.load->name == e->name && e->args.size() > 1 &&
              constant_difference(e[e->args.size() - 2], other.load[e->args.size() - 2]) == 1;
     };
-    if (is_integer(e.scalar()))
-      values[e] = constant(e.scalar(), std::ranges::any_of(reads, is_before) ? 2 * kTypicalRow : kTypicalRow);
+    const auto length = at.lengths.find(e->name);
+    const int64_t usual = length != at.lengths.end() && e.scalar() == Scalar::I64 ? length->second : kTypicalRow;
+    if (is_integer(e.scalar())) values[e] = constant(e.scalar(), std::ranges::any_of(reads, is_before) ? 2 * usual : usual);
   }
   return rewrite(substitute(whole, values), [&](const Expr& e) {
     if ((e.is(Op::Opaque) || e.is(Op::Checked)) && e[0].integer()) return Expr(e[0]->value);
@@ -279,12 +280,31 @@ class Surveyor : Iteration {
     for (const auto& [name, buffer] : nest_.buffers) {
       if (!buffer.is_internal()) lay_out(buffer, buffer.extents, {});
     }
+    walk(nest_.body, [&](const Stmt& stmt) {
+      if (const auto* store = stmt.as<Store>()) guess_lengths(store->origin->statement);
+    });
     survey_.sizes = static_cast<const Iteration&>(*this);
     scan(nest_.body);
     return std::move(survey_);
   }
 
  private:
+  // A scalar that says how much of an array is in use: the iterations of the loops around it share that array out.
+  void guess_lengths(const Statement& statement) {
+    const Buffer& array = nest_.buffers.at(statement.buffer);
+    for (size_t d = array.leading.size(); d < statement.indices.size() && d < array.leading.size() + array.extents.size(); ++d) {
+      const Expr& index = statement.indices[d].is(Op::Checked) ? statement.indices[d][0] : statement.indices[d];
+      const auto loop = std::ranges::find(statement.loops, index, &Range::var);
+      const std::vector<Read> reads = loop != statement.loops.end() && loop->lo == 0 ? reads_in(loop->hi) : std::vector<Read>();
+      if (reads.size() != 1 || !nest_.buffers.contains(reads[0].load->name)) continue;
+      const Buffer& length = nest_.buffers.at(reads[0].load->name);
+      int64_t share = value(array.extents[d - array.leading.size()]);
+      for (const Range& outer : std::span(statement.loops).first(std::min(length.leading.size(), statement.loops.size())))
+        share /= std::max<int64_t>(trips_of(*this, outer.lo, outer.hi), 1);
+      if (length.dimensions.empty() && share > kTypicalRow) lengths[length.name] = share;
+    }
+  }
+
   // A dimension that is stored in tiles counts as its innermost part does. What is local to a loop with lanes has a
   // copy for each, side by side.
   void lay_out(const Buffer& buffer, const Exprs& extents, std::vector<StoredDimension> layout) {

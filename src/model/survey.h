@@ -23,6 +23,7 @@ struct TypicalSizes {
 struct Iteration {
   int64_t typical_size = kTypicalSize;
   ExprMap<int64_t> at;
+  std::map<std::string, int64_t> lengths;  // guesses for the scalars that say how much of an array is in use
 
   // Of an index or a condition. Data counts as 0, and tests on data as passing.
   [[nodiscard]] int64_t value(const Expr& e) const;

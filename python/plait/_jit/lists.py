@@ -10,7 +10,7 @@ from plait._jit.learning import Mismatch
 from plait._jit.values import Listlike, array_of, described, is_scalar, python_int, result_of, scalar, term_of
 from plait._ops import arrays, views
 from plait._ops.arrays import ONE, ZERO, Array
-from plait._ops.builder import Variable, are_equal, builder, constant_of, decide, ensure, fail, snapshot
+from plait._ops.builder import Variable, are_equal, bounded, builder, constant_of, decide, ensure, fail, snapshot
 from plait._ops.facts import evaluate
 from plait._ops.indexing import position_in
 from plait._ops.indices import count_of_steps, greatest, proves
@@ -78,6 +78,8 @@ def sequence_of(value: Any) -> Items | list[Any]:
         return value
     if isinstance(value, range):
         return range_of(*(constant(each, "i64") for each in (value.start, value.stop, value.step)))
+    if isinstance(value, Array) and value.rows and not value.buffer.is_named:
+        return list(value.rows)
     if isinstance(value, Array | StoredList):
         return rows_of(array_of(value), isinstance(value, StoredList) and value.is_python)
     if isinstance(value, tuple | list | dict | str):
@@ -117,9 +119,9 @@ class StoredList(Listlike):
     def __init__(self, site: Hashable, type: Type, is_python: bool) -> None:
         own = builder()
         self.site, self.type, self.is_python = site, type, is_python
-        self.scope, self.depth = own.scopes[-1], len(own.scopes)
+        self.depth = len(own.scopes)
         self.cursor = Variable("length", ZERO)
-        self.position = len(self.scope.block)
+        
         self.rows: Array | None = None
         # The length once the loops that have appended are over, if sizes decide it, and those loops.
         self.length: Term | None = ZERO
@@ -130,11 +132,7 @@ class StoredList(Listlike):
             if not extent.is_static:
                 raise NeedsConstant(extent, "the shape of this list's items", "give them all one shape", True)
         room = builder().rooms.get(self.site)
-        buffer, declaration = builder().declare(
-            "items", type, (symbol(room) if room else ZERO, *shape), constant(0, type)
-        )
-        self.scope.block.insert(self.position, declaration)
-        return arrays.whole(buffer)
+        return arrays.whole(builder().spare("items", type, (symbol(room) if room else ZERO, *shape)))
 
     def as_array(self) -> Array:
         # One that is read before its first append is taken to hold numbers.
@@ -145,7 +143,7 @@ class StoredList(Listlike):
             return views.strided(self.rows, 0, 0, self.length)
         count = self.cursor.value
         if not is_open or self.site in builder().rooms:
-            count.value.bounds = ZERO, self.rows.buffer.shape[0]
+            count = bounded(count, self.rows.buffer.shape[0], "length")
         return views.strided(self.rows, 0, 0, count)
 
     def _most_appends(self) -> Term | None:

@@ -16,7 +16,7 @@ from plait._jit.lists import Items, List, StoredList
 from plait._jit.values import common_type, described, is_known, is_python, is_scalar, scalar, term_of, type_of
 from plait._ops import arrays
 from plait._ops.arrays import ZERO, Array
-from plait._ops.builder import Scope, are_equal, builder, snapshot
+from plait._ops.builder import Scope, are_equal, bounded, builder, snapshot
 from plait._ops.indices import proves
 from plait._ops.statements import Declare, NeedsConstant, Statement, Store, Unsupported
 from plait._ops.terms import (
@@ -209,15 +209,17 @@ class Slot:
         builder().store(Store([], load(self.buffer), own))
 
     def _allocate(self, value: Array, varying: set[int]) -> Array:
-        own, is_late = builder(), self.anchor.statement is not None
+        own = builder()
         varying |= {axis for axis, extent in enumerate(value.shape) if extent.rank > self.anchor.serial}
         keys = ((self.key, axis) for axis in range(value.ndim))
         shape = [
             symbol(own.rooms[key]) if key in own.rooms else extent
             for key, extent in zip(keys, value.shape, strict=True)
         ]
-        is_filled = is_late or bool(varying) or not all(extent.is_static for extent in shape)
-        buffer, _ = self.anchor.declare(self.name, value.type, tuple(shape), is_filled)
+        if varying or not all(extent.is_static for extent in shape):
+            buffer = own.spare(self.name.lstrip("."), value.type, own.capacity(shape))
+        else:
+            buffer, _ = self.anchor.declare(self.name, value.type, tuple(shape), is_filled=self.anchor.statement is not None)
         return arrays.whole(
             buffer, [buffer.shape[axis] if axis in varying else extent for axis, extent in enumerate(shape)]
         )
@@ -256,8 +258,7 @@ class Slot:
         if self.storage is not None:
             shape = list(self.storage.shape)
             for axis, length in self.lengths.items():
-                own = term_of(length.value())
-                own.value.bounds, shape[axis] = (ZERO, shape[axis]), own
+                shape[axis] = bounded(term_of(length.value()), shape[axis], length.name)
             return self.storage.view(shape, lambda at: at)
         if isinstance(self.first, tuple | list):
             items = [part.value() for part in self.parts]

@@ -140,6 +140,7 @@ def _attempt(
         return None
     if _learn_sizes(learned, builder):
         return None
+    builder.body[:0] = builder.spares
     simplify(builder.body)
     return _finished(source.name, inputs, results, builder, written)
 

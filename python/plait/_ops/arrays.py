@@ -55,6 +55,7 @@ class Array:
     is_writable: bool = True
     may_repeat: bool = False  # several of its elements may be one of the buffer's
     selection: Selection | None = None
+    rows: Sequence[Array] = ()  # equal to its own, for whoever unpacks it before it has a name
 
     @property
     def type(self) -> Type:
@@ -82,6 +83,7 @@ class Array:
 
     def view(self, shape: Sequence[Index], place: Callable[[Indices], Indices]) -> Array:
         result, inner = copy.copy(self), self.place
+        result.rows = ()
         result.shape, result.place, result.selection = tuple(map(index, shape)), lambda at: inner(place(at)), None
         return result
 
@@ -105,7 +107,7 @@ Value = Array | Term
 
 
 def loop_serial() -> int:
-    return max((scope.serial for scope in builder().loops), default=0)
+    return builder().facts.loop_serial
 
 
 def counters_for(shape: Sequence[Term]) -> list[Term]:
@@ -158,11 +160,15 @@ def compute(shape: Sequence[Index], element: Callable[..., Term], name: str = "t
 def allocate(shape: Sequence[Index], type: Type, name: str = "t", fill: Any = 0) -> Array:
     """A var. With None for `fill`, the caller writes each element before any is read."""
     extents = tuple(map(index, shape))
-    is_plain = all(extent.is_static for extent in extents)
-    first = None if fill is None and is_plain else constant(fill or 0, type)
-    buffer, declaration = builder().declare(name, type, extents, first)
-    builder().emit(declaration)
-    return whole(buffer, extents)
+    own = builder()
+    if all(extent.is_static for extent in extents):
+        buffer, declaration = own.declare(name, type, extents, None if fill is None else constant(fill, type))
+        own.emit(declaration)
+        return whole(buffer)
+    result = whole(own.spare(name, type, own.capacity(extents)), extents)
+    if fill is not None:
+        assign(result, lambda: constant(fill, type), is_rebinding=True)
+    return result
 
 
 def table(values: np.ndarray[Any, Any], name: str = "table") -> Array:

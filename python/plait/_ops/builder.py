@@ -35,9 +35,7 @@ from plait._ops.terms import (
     Operand,
     Symbol,
     Term,
-    Type,
-    index,
-    like,
+    Type, constant, index, like,
     load,
     new_counter,
     next_serial,
@@ -65,6 +63,7 @@ class Builder:
         self.rooms, self.wrong_guesses = rooms, wrong_guesses
         self.facts = Facts()
         self.body: list[Statement] = []
+        self.spares: list[Statement] = []  # they come before the body
         self.scopes = [Scope(self.body)]
         self.place: object = None  # where the front end is in its own source
         self.before_write: Callable[[Buffer], None] = lambda buffer: None
@@ -88,12 +87,15 @@ class Builder:
 
     @contextlib.contextmanager
     def inside(self, owner: Statement, block: list[Statement], condition: Term = TRUE) -> Iterator[None]:
+        outer = self.facts.loop_serial
         self.scopes.append(Scope(block, owner))
+        self.facts.loop_serial = self.scopes[-1].serial if isinstance(owner, For | While) else outer
         try:
             with self.facts.assuming(condition):
                 yield
         finally:
             self.scopes.pop()
+            self.facts.loop_serial = outer
 
     def room_for(self, extent: Term, key: object) -> Term:
         """A size that the caller raises, and calls again, if the kernel finds `extent` to be larger."""
@@ -130,7 +132,7 @@ class Builder:
         buffer = Buffer(name, value.type, shape, "stage", counters=tuple(counters), body=value)
         buffer.read_versions = {read: read.version for read in value.buffers}
         if value.op == "load":
-            buffer.bounds = value.value.bounds
+            buffer.bounds = self.facts.bounds_of(value.value)
         try:
             capacity = self.capacity(shape)
         except NeedsConstant as error:
@@ -141,6 +143,12 @@ class Builder:
     def declare(self, name: str, type: Type, shape: Sequence[Term], fill: Term | None) -> tuple[Buffer, Declare]:
         buffer = Buffer(name, type, self.capacity(shape), "var")
         return buffer, Declare(buffer, fill)
+
+    def spare(self, name: str, type: Type, capacity: tuple[Term, ...]) -> Buffer:
+        """A var that is only used in part. The language wants all of it written, which is done once for the call."""
+        buffer = Buffer(name, type, capacity, "var")
+        self.spares.append(Declare(buffer, constant(0, type)))
+        return buffer
 
     def store(self, statement: Store) -> None:
         buffer: Buffer = statement.target.value
@@ -215,6 +223,15 @@ def snapshot(term: Term, name: str = "") -> Term:
     if key not in known:
         known[key] = load(fixed(term, name or (term.value.name if term.op == "load" else "t")))
     return known[key]
+
+
+def bounded(count: Term, most: Term, name: str) -> Term:
+    """A count that is known to lie in 0..=most. The text says so too, which spares the compiler its checks."""
+    limit = builder().facts.upper_bound(most)
+    result = snapshot(count if limit is None or count.is_constant else Term("min", (count, limit), "i64"), name)
+    if result.op == "load":
+        result.value.bounds = index(0), most
+    return result
 
 
 def fixed(term: Term, name: str) -> Buffer:

@@ -15,6 +15,7 @@ from typing import Any
 
 from plait._ops.terms import (
     COMPARISONS,
+    Buffer,
     Symbol,
     Term,
     factors_of,
@@ -73,6 +74,7 @@ class Facts:
         self.conditions: list[Term] = []  # guards of any other form
         self.equalities: list[Term] = []  # those that are zero
         self.sizes_used: set[Symbol] = set()
+        self.loop_serial = 0  # of the innermost loop
         self._assumed: list[Term] = []
         self._steps = 0
 
@@ -137,6 +139,10 @@ class Facts:
             yield
         finally:
             del self._assumed[count:]
+
+    def bounds_of(self, buffer: Buffer) -> tuple[Term, Term] | None:
+        """A loop may yet write an array that is older than itself."""
+        return buffer.bounds if buffer.is_fixed or buffer.role == "table" or buffer.serial > self.loop_serial else None
 
     def upper_bound(self, term: Term) -> Term | None:
         """A term of sizes that is at least `term` wherever that is reached."""
@@ -228,8 +234,8 @@ class Facts:
         args = atom.args
         if atom.op == "symbol" and atom.value.kind == "counter":
             yield from ((atom - atom.value.lo, ()), (atom.value.hi - 1 - atom, ()))
-        elif atom.op == "load" and atom.value.bounds:
-            yield from ((atom - atom.value.bounds[0], ()), (atom.value.bounds[1] - atom, ()))
+        elif atom.op == "load" and (bounds := self.bounds_of(atom.value)):
+            yield from ((atom - bounds[0], ()), (bounds[1] - atom, ()))
         elif atom.op in ("min", "max"):
             yield from ((part - atom if atom.op == "min" else atom - part, ()) for part in args)
         elif atom.op == "//":

@@ -16,7 +16,6 @@ from plait._ops.arrays import (
     Indices,
     Selection,
     Value,
-    allocate,
     assign,
     broadcast,
     broadcast_shape,
@@ -27,9 +26,10 @@ from plait._ops.arrays import (
     loop_serial,
     shape_of,
     store,
+    whole,
     within,
 )
-from plait._ops.builder import Variable, are_equal, builder, ensure, failure, looping, snapshot
+from plait._ops.builder import Variable, are_equal, bounded, builder, ensure, failure, looping, snapshot
 from plait._ops.facts import evaluate
 from plait._ops.indices import count_of_steps, greatest, least, proves
 from plait._ops.statements import NeedsConstant
@@ -113,16 +113,14 @@ def _once_for(mask: Array, what: str, make: Callable[[], Any]) -> Any:
 
 
 def _count_of(mask: Array) -> Term:
-    count = snapshot(reduction("sum", mask.shape, lambda *at: cast(mask.at(at), "i64")), "count")
-    if count.op == "load":
-        count.value.bounds = ZERO, mask.size
-    return count
+    return bounded(reduction("sum", mask.shape, lambda *at: cast(mask.at(at), "i64")), mask.size, "count")
 
 
 def _pack(mask: Array, sources: Sequence[Callable[[Indices], Term]], name: str) -> list[Array]:
     """The value of each source where the mask holds, in order."""
     count = _once_for(mask, "count", lambda: _count_of(mask))
-    results = [allocate([mask.size], source([ZERO] * mask.ndim).type, name) for source in sources]
+    capacity = builder().capacity([mask.size])
+    results = [whole(builder().spare(name, source([ZERO] * mask.ndim).type, capacity)) for source in sources]
     cursor = Variable("cursor", ZERO)
     with every_index(mask.shape) as at:
         # A store that the next one overwrites costs less than a branch that is hard to predict.
@@ -148,7 +146,7 @@ def _select(array: Array, given: Array) -> Array:
     mask, name = copied(given), f"{array.buffer.name}_selected"
     values = copied(array.view(mask.shape, lambda at: list(map(within, at, array.shape))))
     if mask.size.has_data:
-        # Room for a packed copy would be cleared in full, however few elements are left.
+        # Such masks mostly select from several arrays, which can then share the one pass that has no lanes.
         positions = _shared_positions(given)
         result = compute(positions[0].shape, lambda at: array.at([each[at] for each in positions]), name)
     else:

@@ -27,9 +27,11 @@ from plait._ops.terms import (
     reduction,
     select,
 )
-from plait._ops.views import pick, strided, transpose
+from plait._ops.views import pick, transpose, with_part
+from plait._ops.joining import concatenate
 
 _MOST_SWEEPS = 60
+_MOST_ROWS_UNBLOCKED = 32
 _EPSILON = 2**-50
 
 
@@ -124,7 +126,18 @@ def ensure_regular(triangle: Array) -> None:
     ensure(snapshot(is_regular, "is_regular"), LinAlgError, "Singular matrix")
 
 
+def _solve_as_real(matrix: Array, sides: Array, type: Type) -> Array:
+    """A real system of twice the size, which the compiler can block, and which costs as much for each right side."""
+    real, (n, columns) = part_type(type), sides.shape
+    a, b = ([with_part(copied(own, type), part) for part in ("real", "imag")] for own in (matrix, sides))
+    rows = [concatenate(pair, 1, real) for pair in ([a[0], elementwise(Term.__neg__, a[1])], a[::-1])]
+    x = solve(concatenate(rows, 0, real), concatenate(b, 0, real), real)
+    return compute([n, columns], lambda i, j: call("complex", x[i, j], x[n + i, j], type=type), "solution")
+
+
 def solve(matrix: Array, sides: Array, type: Type) -> Array:
+    if is_complex(type) and decide(matrix.shape[0] > _MOST_ROWS_UNBLOCKED):
+        return _solve_as_real(matrix, sides, type)
     factors, pivots = lu(matrix, type)
     ensure_regular(factors)
     n = matrix.shape[0]

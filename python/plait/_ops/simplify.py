@@ -22,7 +22,7 @@ from plait._ops.statements import (
     walk,
     written_by,
 )
-from plait._ops.terms import TRUE, Buffer, Symbol, Term, select, symbol
+from plait._ops.terms import TRUE, Buffer, Symbol, Term, constant, load, select, symbol
 
 # Past this depth an expression is easier to read in parts, and nears the limits of both languages.
 _TALLEST = 40
@@ -35,6 +35,7 @@ def simplify(body: list[Statement]) -> None:
     _Inliner(body).block(body, frozenset())
     _store_what_data_indexes(body, only_named=False)
     _drop_unused(body)
+    body[:0] = _spares_of(body)
     _join_tests(body)
 
 
@@ -82,6 +83,19 @@ def _store_what_data_indexes(body: list[Statement], only_named: bool) -> None:
             buffer = statement.buffer
             if (buffer in indexed or any(end.has_data for end in buffer.shape)) and (buffer.is_named or not only_named):
                 buffer.role = "var"
+
+
+def _spares_of(block: list[Statement]) -> list[Statement]:
+    """Takes out the declarations of stored stages that have room to spare, as Builder.spare does."""
+    spares: list[Statement] = []
+    for number, stage in enumerate(block):
+        spares += [each for inner in blocks_of(stage) for each in _spares_of(inner)]
+        if isinstance(stage, Define) and stage.buffer.role == "var" and stage.capacity not in (None, stage.buffer.shape):
+            buffer = stage.buffer
+            buffer.shape = stage.capacity or ()
+            spares.append(Declare(buffer, constant(0, buffer.type)))
+            block[number] = Store(stage.ranges, load(buffer, [each.counter for each in stage.ranges]), stage.value)
+    return spares
 
 
 def _checks_in(term: Term) -> Iterator[Term]:
@@ -142,6 +156,7 @@ class _Inliner:
         # Each stage with the versions that it has read, and the loops around it.
         self.stages: dict[Buffer, tuple[Define, dict[Buffer, int], frozenset[object]]] = {}
         self.store: Store | None = None
+        self.is_in_range = False
 
     def block(self, block: list[Statement], loops: frozenset[object]) -> None:
         for statement in block:
@@ -150,7 +165,7 @@ class _Inliner:
     def statement(self, statement: Statement, loops: frozenset[object]) -> None:
         inner = loops | {each.counter.value for each in ranges_in(statement)}
         for each in ranges_in(statement):
-            each.lo, each.hi = self.term(each.lo, loops, True), self.term(each.hi, loops, True)
+            each.lo, each.hi = self.end(each.lo, loops), self.end(each.hi, loops)
         match statement:
             case Define():
                 statement.value = self.term(statement.value, inner)
@@ -175,13 +190,19 @@ class _Inliner:
         for block in blocks_of(statement):
             self.block(block, inner)
 
+    def end(self, term: Term, loops: frozenset[object]) -> Term:
+        outer, self.is_in_range = self.is_in_range, True
+        result = self.term(term, loops, is_reduced=True)
+        self.is_in_range = outer
+        return result
+
     def term(self, term: Term, loops: frozenset[object], is_reduced: bool = False) -> Term:
         if not term.buffers:
             return term
         if term.op == "reduce":
             inner = loops | {counter.value for counter, _, _ in ranges_of(term)}
-            parts = (self.term(arg, inner if n < 2 else loops, True) for n, arg in enumerate(term.args))
-            return rebuilt(term, tuple(parts))
+            parts = [self.term(arg, inner, True) for arg in term.args[:2]]
+            return rebuilt(term, (*parts, *(self.end(arg, loops) for arg in term.args[2:])))
         result = rebuilt(term, tuple(self.term(arg, loops, is_reduced) for arg in term.args))
         return self.read(result, loops, is_reduced) if term.op == "load" else result
 
@@ -194,7 +215,8 @@ class _Inliner:
             return read
         value = stage.value
         is_free = not value.buffers and value.height < 3 or (value.op == "load" and value.height < 5)
-        if not is_free or _reduces(value):
+        # The compiler knows that two ends are equal only if one let gives both.
+        if not is_free or _reduces(value) or (self.is_in_range and buffer.is_fixed and value.buffers):
             is_light = value.op in ("+", "-", "*", "linear") and value.height <= 2 and bool(stage.ranges)
             is_repeated = not is_light and not loops - around <= read.symbols
             if self.uses[buffer] > 1 or is_repeated or value.height > _TALLEST or (is_reduced and _reduces(value)):

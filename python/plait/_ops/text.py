@@ -98,6 +98,9 @@ def _number(value: Any, type: Type) -> str:
         return "true" if value else "false"
     if is_complex(type):
         part = part_type(type)
+        if all(math.isfinite(own) and repr(own) != "-0.0" for own in (value.real, value.imag)):
+            imaginary = f" {'-' if value.imag < 0 else '+'} {_number(abs(value.imag), part)}j" if value.imag else ""
+            return f"{type}({_number(value.real, part)}{imaginary})"
         return f"complex({part}({_number(value.real, part)}), {_number(value.imag, part)})"
     if is_float(type) and math.isfinite(value):
         short = float(str(DTYPES[type].type(value)))
@@ -196,7 +199,7 @@ class _Writer:
             return f"{left} {op}{gap}{self.text(args[1], level + 1)}", level
         if is_function(op):
             self.functions[op] = None
-        needs_types = is_function(op) or op == "complex" or (term.type == "bool" and op != "select")
+        needs_types = is_function(op) or (op == "complex" and all(map(_is_loose, args))) or (term.type == "bool" and op != "select")
         return f"{op}({f',{_GAP}'.join(map(self.typed if needs_types else self.text, args))})", _ATOM
 
     def polynomial(self, term: Term) -> tuple[str, int]:
@@ -286,9 +289,8 @@ class _Writer:
         declaration = f"var {self.declared(buffer, stage.capacity)}"
         if buffer.role == "var" and (stage.value.is_constant or not counters):
             return self.line(depth, f"{declaration} = {self.text(stage.value)}")
-        has_room = stage.capacity != tuple(each.hi for each in stage.ranges)
         if buffer.role == "var":
-            self.line(depth, declaration + (f" = {self.text(constant(0, buffer.type))}" if has_room else ""))
+            self.line(depth, declaration)
         self.store(depth, Store(stage.ranges, Term("load", counters, buffer.type, buffer), stage.value), stage.capacity)
 
     def block(self, depth: int, block: list[Statement]) -> None:

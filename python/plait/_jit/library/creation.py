@@ -167,7 +167,9 @@ def arange(start: Any, stop: Any = None, step: Any = None, dtype: Any = None) ->
             else None
         )
         if count is not None:
-            return compute([greatest(count, 0)], lambda at: cast(lo + at * stride, type), "steps")
+            result = compute([greatest(count, 0)], lambda at: cast(lo + at * stride, type), "steps")
+            result.buffer.bounds = None if type != "i64" else (lo, hi - 1) if proves(stride) else (hi + 1, lo)
+            return result
     floats = [scalar(term_of(each, "f64"), True) for each in given]
     span = operators.operate(ast.Div, operators.operate(ast.Sub, floats[1], floats[0]), floats[2])
     length = (
@@ -298,7 +300,7 @@ def meshgrid(*xi: Any, copy: Any = True, sparse: bool = False, indexing: str = "
 
 
 def _stacked(grids: list[Array]) -> Array:
-    """Chosen by a test and not stored, so that unpacking it gives grids that cost nothing."""
+    
 
     def element(which: Term, *at: Term) -> Term:
         return functools.reduce(
@@ -307,7 +309,9 @@ def _stacked(grids: list[Array]) -> Array:
             grids[-1].at(at),
         )
 
-    return compute([len(grids), *grids[0].shape], element, "grid")
+    result = compute([len(grids), *grids[0].shape], element, "grid")
+    result.rows = grids
+    return result
 
 
 @implements(np.indices)
