@@ -24,8 +24,7 @@ class SharedLanes {
 
   void write() {
     const auto scatters = [&](const Sketch* each) {
-      return std::ranges::any_of(each->statement->indices,
-                                 [&](const Expr& index) { return is_irregular(index); });
+      return std::ranges::any_of(each->statement->indices, [&](const Expr& index) { return is_irregular(index); });
     };
     const auto is_plain = [&](const Sketch* each) {
       return each->loops.size() == depth_ + 1 && densest_loop(*each, depth_);

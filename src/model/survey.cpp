@@ -36,7 +36,8 @@ Expr with_typical_data(const Iteration& at, const Expr& whole) {
     };
     const auto length = at.lengths.find(e->name);
     const int64_t usual = length != at.lengths.end() && e.scalar() == Scalar::I64 ? length->second : kTypicalRow;
-    if (is_integer(e.scalar())) values[e] = constant(e.scalar(), std::ranges::any_of(reads, is_before) ? 2 * usual : usual);
+    if (is_integer(e.scalar()))
+      values[e] = constant(e.scalar(), std::ranges::any_of(reads, is_before) ? 2 * usual : usual);
   }
   return rewrite(substitute(whole, values), [&](const Expr& e) {
     if ((e.is(Op::Opaque) || e.is(Op::Checked)) && e[0].integer()) return Expr(e[0]->value);
@@ -292,14 +293,17 @@ class Surveyor : Iteration {
   // A scalar that says how much of an array is in use: the iterations of the loops around it share that array out.
   void guess_lengths(const Statement& statement) {
     const Buffer& array = nest_.buffers.at(statement.buffer);
-    for (size_t d = array.leading.size(); d < statement.indices.size() && d < array.leading.size() + array.extents.size(); ++d) {
+    for (size_t d = array.leading.size();
+         d < statement.indices.size() && d < array.leading.size() + array.extents.size(); ++d) {
       const Expr& index = statement.indices[d].is(Op::Checked) ? statement.indices[d][0] : statement.indices[d];
       const auto loop = std::ranges::find(statement.loops, index, &Range::var);
-      const std::vector<Read> reads = loop != statement.loops.end() && loop->lo == 0 ? reads_in(loop->hi) : std::vector<Read>();
+      const std::vector<Read> reads =
+          loop != statement.loops.end() && loop->lo == 0 ? reads_in(loop->hi) : std::vector<Read>();
       if (reads.size() != 1 || !nest_.buffers.contains(reads[0].load->name)) continue;
       const Buffer& length = nest_.buffers.at(reads[0].load->name);
       int64_t share = value(array.extents[d - array.leading.size()]);
-      for (const Range& outer : std::span(statement.loops).first(std::min(length.leading.size(), statement.loops.size())))
+      for (const Range& outer :
+           std::span(statement.loops).first(std::min(length.leading.size(), statement.loops.size())))
         share /= std::max<int64_t>(trips_of(*this, outer.lo, outer.hi), 1);
       if (length.dimensions.empty() && share > kTypicalRow) lengths[length.name] = share;
     }

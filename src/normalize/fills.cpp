@@ -114,7 +114,7 @@ void drop_dead_fills(Form& form) {
     };
     // The first write of an array shows through only where no later one is sure to have replaced it.
     if (users[0] != position || users.size() < 2 || !std::ranges::any_of(std::span(users).subspan(1), is_overwrite) ||
-         form.is_risky(fill) || !is_written_without(form.algorithm, fill))
+        form.is_risky(fill) || !is_written_without(form.algorithm, fill))
       continue;
     all.erase(all.begin() + static_cast<ptrdiff_t>(position));
   }

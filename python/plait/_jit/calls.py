@@ -28,10 +28,11 @@ from plait._ops.statements import NeedsConstant, Unsupported
 _DEEPEST_CALL = 40
 # A function of these modules is called at translation if its arguments are constants, unless it is among the next.
 _PURE_MODULES = ("builtins", "math", "cmath", "_operator", "numpy", "numpy.fft", "numpy.linalg", "itertools")
-_WITH_EFFECTS = (
-    "print input open exec eval compile globals locals vars id next iter setattr delattr breakpoint __import__ load loadtxt "
-    "genfromtxt fromfile fromregex memmap save savez savez_compressed savetxt seterr seterrcall set_printoptions info"
-).split()
+_WITH_EFFECTS = """
+    print input open exec eval compile globals locals vars id next iter setattr delattr breakpoint __import__ load
+    loadtxt genfromtxt fromfile fromregex memmap save savez savez_compressed savetxt seterr seterrcall
+    set_printoptions info
+"""
 
 
 class Interpreter(Loops):
@@ -67,7 +68,9 @@ class Interpreter(Loops):
         if name == "numba.prange":
             function, name = range, "range"
         module = getattr(function, "__module__", None) or type(getattr(function, "__self__", function)).__module__
-        is_pure = is_of_library(function) and module in _PURE_MODULES and name.split(".")[-1] not in _WITH_EFFECTS
+        is_pure = (
+            is_of_library(function) and module in _PURE_MODULES and name.split(".")[-1] not in _WITH_EFFECTS.split()
+        )
         are_known = is_known([*arguments, keywords])
         implementation = FUNCTIONS.get(function) or ufunc_method(function)
         if implementation is None and isinstance(function, np.ufunc) and not are_known:

@@ -45,7 +45,7 @@ def with_parameters_of(
     """The function `entry` of the template, which takes what `function` takes and has its defaults."""
     own = inspect.signature(function, follow_wrapped=False).parameters.values()
     bare = inspect.Signature([each.replace(default=each.empty, annotation=each.empty) for each in own])
-    stars = {inspect.Parameter.VAR_POSITIONAL: "*", inspect.Parameter.VAR_KEYWORD: "**"}
+    stars: dict[object, str] = {inspect.Parameter.VAR_POSITIONAL: "*", inspect.Parameter.VAR_KEYWORD: "**"}
     forwarded = (
         f"{each.name}={each.name}" if each.kind == each.KEYWORD_ONLY else stars.get(each.kind, "") + each.name
         for each in own
@@ -151,7 +151,8 @@ class Variant:
         if failure and failure.exception is WrongGuess:
             translation.inputs.volatile.add(failure.place)
             self.is_retired = True
-            return self.codes.clear()
+            self.codes.clear()
+            return None
         if failure:
             return exception_for(failure)
         if "is out of range" in message:

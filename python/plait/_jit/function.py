@@ -31,7 +31,7 @@ _TO_DICTIONARY = "def entry({parameters}): return then({values})"
 class Jitted(Generic[Parameters, Result]):
     """What `plait.jit` returns. It is called as the function is, and `__wrapped__` is that function."""
 
-    __wrapped__: FunctionType
+    __wrapped__: Any
 
     def __init__(self, function: FunctionType, schedule: str | Schedule = "", threads: int = 0) -> None:
         functools.update_wrapper(self, function)
@@ -71,7 +71,7 @@ class Jitted(Generic[Parameters, Result]):
         return f"# {self.__wrapped__.__name__}{' with --size ' * bool(sizes)}{sizes}\n{self._text_of(translation)}"
 
     def tune(self, *arguments: Any, budget: str | int = "60s", **keywords: Any) -> Tuning:
-        """Searches for the fastest schedule of such a call, and stores it for later ones. The arguments are not changed."""
+        """Searches for the fastest schedule of such a call, and stores it for later ones. No argument is changed."""
         values = self._bound(arguments, keywords)
         translation = self._translated(values)
         program, sizes = self._program_of(translation), _sizes_of(translation)

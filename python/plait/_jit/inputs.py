@@ -288,7 +288,7 @@ class Inputs:
                 f"{name}_memory", type_named(value.dtype), (index(memory.size),), "argument", True
             )
             self.parameters.append(Parameter("", passed, self.admitted[passed]))
-        start, *steps = (value.__array_interface__["data"][0] - byte_bounds(memory)[0], *value.strides)
+        start, steps = value.__array_interface__["data"][0] - byte_bounds(memory)[0], value.strides
         if any(each % value.itemsize for each in (start, *steps)):
             raise Unsupported(f"{name} overlaps another array by a part of an element", "pass a copy")
 

@@ -121,7 +121,7 @@ class StoredList(Listlike):
         self.site, self.type, self.is_python = site, type, is_python
         self.depth = len(own.scopes)
         self.cursor = Variable("length", ZERO)
-        
+
         self.rows: Array | None = None
         # The length once the loops that have appended are over, if sizes decide it, and those loops.
         self.length: Term | None = ZERO

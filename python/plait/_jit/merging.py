@@ -15,10 +15,10 @@ from plait._jit.learning import Learned, LoopPlan, Mismatch
 from plait._jit.lists import Items, List, StoredList
 from plait._jit.values import common_type, described, is_known, is_python, is_scalar, scalar, term_of, type_of
 from plait._ops import arrays
-from plait._ops.arrays import ZERO, Array
+from plait._ops.arrays import Array
 from plait._ops.builder import Scope, are_equal, bounded, builder, snapshot
 from plait._ops.indices import proves
-from plait._ops.statements import Declare, NeedsConstant, Statement, Store, Unsupported
+from plait._ops.statements import Declare, Statement, Store
 from plait._ops.terms import (
     Buffer,
     Term,
@@ -219,7 +219,9 @@ class Slot:
         if varying or not all(extent.is_static for extent in shape):
             buffer = own.spare(self.name.lstrip("."), value.type, own.capacity(shape))
         else:
-            buffer, _ = self.anchor.declare(self.name, value.type, tuple(shape), is_filled=self.anchor.statement is not None)
+            buffer, _ = self.anchor.declare(
+                self.name, value.type, tuple(shape), is_filled=self.anchor.statement is not None
+            )
         return arrays.whole(
             buffer, [buffer.shape[axis] if axis in varying else extent for axis, extent in enumerate(shape)]
         )
@@ -246,7 +248,7 @@ class Slot:
             if axis not in self.lengths:
                 self.lengths[axis] = self._part(f"length {axis}")
             self.lengths[axis]._store_scalar(scalar(value.shape[axis], is_python=True))
-        target = storage.view(value.shape, lambda at: list(map(arrays.within, at, storage.shape)))
+        target = arrays.resized(storage, value.shape)
         arrays.assign(target, lambda element: element, value, is_rebinding=True)
 
     def value(self) -> Any:

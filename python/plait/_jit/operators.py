@@ -124,7 +124,7 @@ def operate_in_place(op: type[ast.AST], target: Array, value: Any, is_temporary:
 def subscripts_of(key: Any) -> list[Subscript]:
     def subscript(part: Any) -> Subscript:
         if part is None or part is ...:
-            return part  # type: ignore[no-any-return]
+            return part
         if isinstance(part, slice):
             return Slice(*(None if each is None else index_of(each) for each in (part.start, part.stop, part.step)))
         if is_scalar(part) and type_of(part) == "bool":

@@ -1,4 +1,4 @@
-"""The machine code of one text. Its first shapes get code of their own, and one version then serves any other at once."""
+"""The machine code of one text. Its first shapes get code of their own, and one version serves the others."""
 
 from __future__ import annotations
 

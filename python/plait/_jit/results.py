@@ -109,4 +109,5 @@ class Results:
         ends = "".join(f":{number(array.shape[axis])}, " for axis in order)
         order += [axis for axis in range(array.ndim) if axis not in order]
         ones = "None, " * sum(extent == 1 for extent in array.shape)
-        return f"{parameter.passed}[{firsts}...][{ends}{ones}...].transpose({[order.index(axis) for axis in range(array.ndim)]})"
+        axes = [order.index(axis) for axis in range(array.ndim)]
+        return f"{parameter.passed}[{firsts}...][{ends}{ones}...].transpose({axes})"

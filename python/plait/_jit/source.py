@@ -1,7 +1,6 @@
 """Finds a function's tree, and quotes its lines in messages."""
 
 from __future__ import annotations
-
 import __future__
 
 import ast

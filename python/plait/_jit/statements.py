@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import ast
 import contextlib
+import functools
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
 from plait._jit import operators
-from plait._jit.expressions import Expressions
+from plait._jit.containers import Containers
 from plait._jit.inputs import Outside
 from plait._jit.lists import List, StoredList, unpacked
 from plait._jit.merging import Anchor, Merge, Names, Slot, buffers_in
@@ -48,7 +49,7 @@ def is_same(a: Any, b: Any) -> bool:
     return a is b or (is_known([a, b]) and type(a) is type(b) and repr(a) == repr(b) and a == b)
 
 
-class Statements(Expressions):
+class Statements(Containers):
     def loop(self, node: Loop) -> bool:
         raise NotImplementedError
 
@@ -169,31 +170,26 @@ class Statements(Expressions):
 
     def update(self, node: ast.AugAssign) -> None:
         target, op = node.target, type(node.op)
-        owner = None if isinstance(target, ast.Name) else self.evaluate(target.value)  # type: ignore[attr-defined]
-        key = self.evaluate(target.slice) if isinstance(target, ast.Subscript) else None
-        self.at(target)
+        owner = None if isinstance(target, ast.Name) else self.evaluate(target.value)
         if isinstance(target, ast.Name):
-            old = self.lookup(target.id)
+            old, store = self.after(target, self.lookup, target.id), functools.partial(self.bind, target.id)
+        elif isinstance(target, ast.Subscript):
+            key = self.evaluate(target.slice)
+            old, store = self.after(target, self.item, owner, key), functools.partial(self.set_item, owner, key)
         else:
-            old = self.item(owner, key) if isinstance(target, ast.Subscript) else self.attribute(owner, target.attr)  # type: ignore[attr-defined]
+            old = self.after(target, self.attribute, owner, target.attr)
+            store = functools.partial(self.set_attribute, owner, target.attr)
         value = self.evaluate(node.value)
         self.at(node)
-        # An index by arrays gives a copy, which is stored back.
-        is_copy = isinstance(owner, Array) and isinstance(old, Array) and old.buffer is not owner.buffer
-        if isinstance(old, Array):
-            new = operators.operate_in_place(op, old, value, is_copy)
-        elif isinstance(old, List | StoredList) and op is ast.Add:
-            new = self.extend(old, value) or old  # type: ignore[func-returns-value]
+        if isinstance(old, List | StoredList) and op is ast.Add:
+            self.extend(old, value)
+        elif not isinstance(old, Array):
+            store(self.operate(node, op, old, value))
+        elif isinstance(owner, Array) and old.buffer is not owner.buffer:
+            # An index by arrays gives a copy, which is stored back.
+            store(operators.operate_in_place(op, old, value, is_temporary=True))
         else:
-            new = self.operate(node, op, old, value)
-        if new is old and isinstance(old, Array | List | StoredList):
-            return
-        if isinstance(target, ast.Name):
-            self.bind(target.id, new)
-        elif isinstance(target, ast.Subscript):
-            self.set_item(owner, key, new)
-        else:
-            self.set_attribute(owner, target.attr, new)  # type: ignore[attr-defined]
+            operators.operate_in_place(op, old, value)
 
     def merge_for(self, node: ast.stmt, names: list[str], anchor: Anchor, label: str = "") -> Merge:
         """A name keeps the variable that it has, or the storage of its array, if nothing else could tell."""

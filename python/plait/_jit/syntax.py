@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import copy
+import functools
 import itertools
 from collections.abc import Iterable, Iterator
 
@@ -145,11 +146,14 @@ def _bound_by(node: ast.AST) -> str:
     return ""
 
 
+@functools.lru_cache(1024)
+def _bound_in(node: ast.AST) -> tuple[str, ...]:
+    return tuple(filter(None, map(_bound_by, _own_nodes(node))))
+
+
 def assigned(nodes: Iterable[ast.AST]) -> list[str]:
     """The names that they bind, in order."""
-    found = (part for node in nodes for part in _own_nodes(node))
-    names = map(_bound_by, found)
-    return [name for name in dict.fromkeys(names) if name]
+    return list(dict.fromkeys(name for node in nodes for name in _bound_in(node)))
 
 
 def _read(node: ast.AST) -> set[str]:
@@ -160,7 +164,7 @@ class Body:
     """A function's statements, which end with its result in RESULT."""
 
     def __init__(self, statements: Block, place: ast.AST, parameters: Iterable[str] = ()) -> None:
-        ending = [] if never_ends(statements) else [placed(ast.Return(None), (statements or [place])[-1])]
+        ending = [] if never_ends(statements) else [placed(ast.Return(None), statements[-1] if statements else place)]
         self.statements = [_set(RETURNED, False, place), *_without_jumps(statements + ending, None)]
         self.locals = {*parameters, *assigned(self.statements)}
         self.before: dict[ast.AST, set[str]] = {}

@@ -151,11 +151,8 @@ def _ensure_fits(value: int | Scalar, type: Type) -> None:
     if isinstance(value, int):
         if type == "i64" and not lo <= value <= hi:
             raise Unsupported(f"{value} does not fit the 64 bits of an int", "compute with numpy.uint64, which wraps")
-        ensure(
-            constant(lo <= value <= hi, "bool"),
-            OverflowError,
-            f"Python integer {value} out of bounds for {DTYPES[type]}",
-        )
+        if not lo <= value <= hi:
+            raise fail(OverflowError, f"Python integer {value} out of bounds for {DTYPES[type]}")
     elif type != "i64":
         term, may_guard = value.term, not value.term.is_static
         if not (proves(term - lo, may_guard) and (type == "u64" or proves(hi - term, may_guard))):
@@ -208,6 +205,8 @@ def is_whole_number(value: object) -> bool:
 
 def index_of(value: Any) -> Term:
     """As operator.index."""
+    if type(value) is int and abs(value) < 2**63:
+        return terms.index(value)
     if not is_whole_number(value):
         raise fail(TypeError, f"'{class_of(value).__name__}' object cannot be interpreted as an integer")
     term = term_of(value, "" if type_of(value) == "u64" else "i64")

@@ -249,6 +249,11 @@ def within(position: Term, extent: Term) -> Term:
     return position if _end_of(position).has_data else Term("checked", (position, extent), "i64", None)
 
 
+def resized(array: Array, shape: Sequence[Term]) -> Array:
+    """Under extents that have been checked to be no larger than its own."""
+    return array.view(shape, lambda at: list(map(within, at, array.shape)))
+
+
 def _end_of(position: Term) -> Term:
     end: Term = position.value.hi if position.op == "symbol" and position.value.kind == "counter" else position
     return end
@@ -345,9 +350,9 @@ def assign(target: Array, operation: Callable[..., Term], *values: Value, is_reb
     place = target.at(indices)
     operands = elements(values, target.shape)(indices)
     for number, value in enumerate(values):
-        if isinstance(value, Array) and value.buffer is target.buffer and counters:
-            if operands[number] != place or target.may_repeat:
-                operands[number] = broadcast(copied(value), target.shape).at(indices)
+        is_elsewhere = bool(counters) and (operands[number] != place or target.may_repeat)
+        if isinstance(value, Array) and value.buffer is target.buffer and is_elsewhere:
+            operands[number] = broadcast(copied(value), target.shape).at(indices)
     result = cast(operation(*operands), target.type)
     if result != place:
         builder().store(_store(list(map(Range.of, counters)), place, result, target.may_repeat))

@@ -7,9 +7,10 @@ answer becomes a guard: a condition that every other call of the kernel must mee
 from __future__ import annotations
 
 import contextlib
+import functools
 import math
 import operator
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextvars import ContextVar
 from typing import Any
 
@@ -66,6 +67,22 @@ def _newest_atom(term: Term) -> Term:
     return max(atoms, key=lambda atom: (atom.rank, atom.height))
 
 
+def _is_plain(claim: Term, known: Sequence[Term]) -> bool:
+    """Whether it only grows with the sizes, and holds at the least that they can be."""
+    atoms, total = linear_parts(claim)
+    for atom, factor in atoms.items():
+        if factor < 0 or any(part.op != "symbol" for part in factors_of(atom)):
+            return False
+        gaps = ([part - fact for fact in known if fact.symbols == part.symbols] for part in factors_of(atom))
+        total += factor * math.prod(max([0, *(gap.value for gap in own if gap.is_constant)]) for own in gaps)
+    return total >= 0
+
+
+@functools.lru_cache(1024)
+def _follows(claim: Term, known: tuple[Term, ...]) -> bool:
+    return _is_plain(claim, known) or any(_is_plain(claim - fact, known) for fact in known)
+
+
 class Facts:
     """Every fact and guard is a term that is not negative."""
 
@@ -75,6 +92,7 @@ class Facts:
         self.equalities: list[Term] = []  # those that are zero
         self.sizes_used: set[Symbol] = set()
         self.loop_serial = 0  # of the innermost loop
+        self._proved: set[Term] = set()  # everywhere
         self._assumed: list[Term] = []
         self._steps = 0
 
@@ -82,8 +100,12 @@ class Facts:
         """Whether `claim` is not negative here."""
         if claim.is_constant:
             return bool(claim.value >= 0)
+        if claim in self._proved:
+            return True
         self._steps = 0
         guards = self._guards_for(claim, may_guard)
+        if guards is not None and claim.is_static and not any(fact.is_static for fact in self._assumed):
+            self._proved.add(claim)
         for guard in guards or ():
             self._add_guard(guard)
         self.sizes_used |= claim.symbols if guards is not None else set()
@@ -106,9 +128,9 @@ class Facts:
             return bool(condition.value)
         if not _is_given(condition):
             for answer, test in (True, condition), (False, ~condition):
-                if (claims := _claims_of(test, True)) and not test.has_data:
-                    if all(self.proves(claim, False) for claim in claims):
-                        return answer
+                claims = [] if test.has_data else _claims_of(test, True)
+                if claims and all(self.proves(claim, False) for claim in claims):
+                    return answer
             return None
         answer = bool(evaluate(condition))
         holds = condition if answer else ~condition
@@ -165,23 +187,11 @@ class Facts:
 
     def _add_guard(self, guard: Term) -> None:
         if not self._knows(guard, self.guards):
-            self.guards = [old for old in self.guards if not self._is_plain(old - guard, [])] + [guard]
+            self.guards = [old for old in self.guards if not _is_plain(old - guard, [])] + [guard]
             self.sizes_used |= guard.symbols
 
-    @staticmethod
-    def _is_plain(claim: Term, known: list[Term]) -> bool:
-        """Whether it only grows with the sizes, and holds at the least that they can be."""
-        atoms, total = linear_parts(claim)
-        for atom, factor in atoms.items():
-            if factor < 0 or any(part.op != "symbol" for part in factors_of(atom)):
-                return False
-            gaps = ([part - fact for fact in known if fact.symbols == part.symbols] for part in factors_of(atom))
-            total += factor * math.prod(max([0, *(gap.value for gap in own if gap.is_constant)]) for own in gaps)
-        return total >= 0
-
     def _knows(self, claim: Term, known: list[Term]) -> bool:
-        related = [fact for fact in known if fact.symbols & claim.symbols and fact.is_static]
-        return self._is_plain(claim, related) or any(self._is_plain(claim - fact, related) for fact in related)
+        return _follows(claim, tuple(fact for fact in known if fact.symbols & claim.symbols and fact.is_static))
 
     def _guards_for(self, claim: Term, may_guard: bool) -> list[Term] | None:
         if claim.is_constant:
@@ -202,7 +212,7 @@ class Facts:
         return best
 
     def _weakenings(self, claim: Term, may_guard: bool) -> Iterator[tuple[list[Term], int, list[Term]]]:
-        """Ways to take the newest atom out: guards, a scale, and terms whose least, over that scale, is a lower bound."""
+        """Ways to take the newest atom out: guards, a scale, and terms whose least is at most scale * claim."""
         self._steps += 1
         atom = _newest_atom(claim)
         factor, rest = split(claim, atom)

@@ -24,10 +24,10 @@ from plait._ops.arrays import (
     copied,
     identity_of,
     loop_serial,
+    resized,
     shape_of,
     store,
     whole,
-    within,
 )
 from plait._ops.builder import Variable, are_equal, bounded, builder, ensure, failure, looping, snapshot
 from plait._ops.facts import evaluate
@@ -144,7 +144,7 @@ def _shared_positions(mask: Array) -> list[Array]:
 
 def _select(array: Array, given: Array) -> Array:
     mask, name = copied(given), f"{array.buffer.name}_selected"
-    values = copied(array.view(mask.shape, lambda at: list(map(within, at, array.shape))))
+    values = copied(resized(array, mask.shape))
     if mask.size.has_data:
         # Such masks mostly select from several arrays, which can then share the one pass that has no lanes.
         positions = _shared_positions(given)
@@ -172,7 +172,8 @@ class _Subscripted:
         return (axis, mask) if _is_mask(mask) and not others and self.are_adjacent else None
 
     def gathered(self) -> Array:
-        view, positions = self.view, {}
+        view = self.view
+        positions: dict[int, Array] = {}
         for axis, given in self.arrays.items():
             given = copied(given) if given.buffer is view.buffer else given
             positions.update(enumerate(_shared_positions(given) if _is_mask(given) else [given], axis))

@@ -93,8 +93,8 @@ def pad(array: Array, widths: Sequence[tuple[Term, Term]], mode: str, fills: Seq
             reaches = [greatest(*pair) for pair in widths]
             return array.at(
                 [
-                    _padded_index(*each, mode, reach) if reach != 0 else each[0]
-                    for *each, reach in zip(own, array.shape, reaches, strict=True)
+                    _padded_index(each, extent, mode, reach) if reach != 0 else each
+                    for each, extent, reach in zip(own, array.shape, reaches, strict=True)
                 ]
             )
         value = array.at(own)

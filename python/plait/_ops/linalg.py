@@ -6,10 +6,11 @@ from collections.abc import Callable, Sequence
 
 from numpy.linalg import LinAlgError
 
-from plait._ops.arrays import ONE, ZERO, Array, allocate, assign, compute, copied, elementwise, store
+from plait._ops.arrays import ZERO, Array, allocate, assign, compute, copied, elementwise, store
 from plait._ops.builder import Variable, builder, decide, ensure, leave, loop, repeating, snapshot, when
 from plait._ops.indexing import every_index
 from plait._ops.indices import least
+from plait._ops.joining import concatenate
 from plait._ops.ordering import sort
 from plait._ops.statements import Store
 from plait._ops.terms import (
@@ -28,7 +29,6 @@ from plait._ops.terms import (
     select,
 )
 from plait._ops.views import pick, transpose, with_part
-from plait._ops.joining import concatenate
 
 _MOST_SWEEPS = 60
 _MOST_ROWS_UNBLOCKED = 32

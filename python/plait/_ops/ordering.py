@@ -9,7 +9,6 @@ from plait._ops.indices import least, proves
 from plait._ops.terms import Term, Type, call, cast, constant, equal, is_float, reduction, select
 from plait._ops.views import move_axes, pick
 
-
 # Up to this many, comparing a value with each edge is quicker than a binary search.
 _MOST_EDGES_COUNTED = 24
 
@@ -65,11 +64,16 @@ def search(edges: Array, values: Array, is_right: bool, type: Type) -> Array:
         return ~precedes(value, edge) if is_right else precedes(edge, value)
 
     if count.is_static and proves(_MOST_EDGES_COUNTED - count):
-        result = elementwise(lambda x: reduction("sum", [count], lambda k: cast(is_beyond(cast(x, type), k), "i64")), values, name="place")
+        result = elementwise(
+            lambda x: reduction("sum", [count], lambda k: cast(is_beyond(cast(x, type), k), "i64")),
+            values,
+            name="place",
+        )
     else:
         # Every value takes the same number of steps, so that neighbours can share lanes.
-        result, steps = allocate(values.shape, "i64", "place", None), hint_of(count).bit_length()
-        steps = steps if count.is_static and proves(2**steps - 1 - count) else snapshot(64 - call("clz", count), "steps")
+        result, bits = allocate(values.shape, "i64", "place", None), hint_of(count).bit_length()
+        is_known = count.is_static and proves(2**bits - 1 - count)
+        steps = bits if is_known else snapshot(64 - call("clz", count), "steps")
         with every_index(values.shape) as at:
             sought, passed = snapshot(cast(values.at(at), type), "sought"), Variable("passed", ZERO)
             for step in loop(0, steps, "bit", is_reversed=True):

@@ -6,7 +6,18 @@ import itertools
 import math
 from collections.abc import Hashable, Sequence
 
-from plait._ops.arrays import ONE, ZERO, Array, broadcast_shape, compute, copied, ensure_same_extent, shape_text, within
+from plait._ops.arrays import (
+    ONE,
+    ZERO,
+    Array,
+    broadcast_shape,
+    compute,
+    copied,
+    ensure_same_extent,
+    resized,
+    shape_text,
+    within,
+)
 from plait._ops.builder import are_equal, fail, hint_of
 from plait._ops.indices import greatest, least
 from plait._ops.reductions import reduce, total, widened
@@ -101,10 +112,8 @@ def tensor_product(a: Array, b: Array, axes_a: Sequence[int], axes_b: Sequence[i
         )
     labels_a = list(range(a.ndim))
     labels_b = [axes_a[axes_b.index(axis)] if axis in axes_b else a.ndim + axis for axis in range(b.ndim)]
-    b = b.view(
-        [a.shape[label] if label < a.ndim else extent for label, extent in zip(labels_b, b.shape, strict=True)],
-        lambda at, b=b: [within(*each) for each in zip(at, b.shape, strict=True)],
-    )  # type: ignore[misc]
+    shape = [a.shape[label] if label < a.ndim else extent for label, extent in zip(labels_b, b.shape, strict=True)]
+    b = resized(b, shape)
     return contract(
         [(a, labels_a), (b, labels_b)], [label for label in labels_a + labels_b if label not in axes_a], type
     )

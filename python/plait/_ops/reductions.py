@@ -144,9 +144,12 @@ def scan(operation: Operation, array: Array, axis: int, type: Type) -> Array:
     """Each element is `operation` of the one before it in the result, and its own."""
     result = copied(array, type)
     result.buffer.name = "running"
-    with every_index(array.shape[:axis]) as outer, looping(1, array.shape[axis]) as own:
-        with every_index(array.shape[axis + 1 :]) as inner:
-            result[(*outer, own, *inner)] = operation(result[(*outer, own - 1, *inner)], result[(*outer, own, *inner)])
+    with (
+        every_index(array.shape[:axis]) as outer,
+        looping(1, array.shape[axis]) as own,
+        every_index(array.shape[axis + 1 :]) as inner,
+    ):
+        result[(*outer, own, *inner)] = operation(result[(*outer, own - 1, *inner)], result[(*outer, own, *inner)])
     return result
 
 

@@ -90,7 +90,11 @@ def _spares_of(block: list[Statement]) -> list[Statement]:
     spares: list[Statement] = []
     for number, stage in enumerate(block):
         spares += [each for inner in blocks_of(stage) for each in _spares_of(inner)]
-        if isinstance(stage, Define) and stage.buffer.role == "var" and stage.capacity not in (None, stage.buffer.shape):
+        if (
+            isinstance(stage, Define)
+            and stage.buffer.role == "var"
+            and stage.capacity not in (None, stage.buffer.shape)
+        ):
             buffer = stage.buffer
             buffer.shape = stage.capacity or ()
             spares.append(Declare(buffer, constant(0, buffer.type)))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import itertools
 import operator
 from collections.abc import Callable, Iterable, Iterator
@@ -22,7 +23,9 @@ DTYPES: dict[Type, np.dtype[Any]] = {"bool": np.dtype(bool)} | {
 TYPES = {dtype: name for name, dtype in DTYPES.items()}
 COMPARISONS = {"<": operator.lt, "<=": operator.le, "==": operator.eq, "!=": operator.ne}
 # What the compiler's proofs see through. Any other operation is data to them.
-_OF_INDICES = {*COMPARISONS, *"linear product * // % min max and or not select wrap".split()}
+_OF_INDICES = {*COMPARISONS, *["linear", "product", "*", "//", "%", "min", "max", "and", "or", "not", "select", "wrap"]}
+# Most of a translation is the same index arithmetic again and again.
+_TERMS_KEPT = 4096
 _NOTHING: frozenset[Any] = frozenset()
 
 next_serial = itertools.count(1).__next__
@@ -114,7 +117,8 @@ class Term:
             buffers, rank, has_data = frozenset([value]), value.serial, True
         for arg in args:
             symbols, buffers = symbols | arg.symbols, buffers | arg.buffers
-            rank, height, has_data = max(rank, arg.rank), max(height, arg.height + 1), has_data or arg.has_data
+            rank, has_data = arg.rank if arg.rank > rank else rank, has_data or arg.has_data
+            height = arg.height + 1 if arg.height >= height else height
         if op == "reduce":
             symbols -= {counter.value for counter in args[2::3]}
         self.symbols: frozenset[Symbol] = symbols
@@ -219,11 +223,16 @@ Operand = Term | Number
 Index = Term | int
 
 
+@functools.lru_cache(_TERMS_KEPT)
+def _whole_number(value: int, type: Type) -> Term:
+    lo, hi = limits_of(type)
+    return Term("const", (), type, (value - lo) % (hi - lo + 1) + lo)
+
+
 def constant(value: Any, type: Type) -> Term:
     """The nearest value of a float type; an integer wraps."""
     if is_integer(type):
-        lo, hi = limits_of(type)
-        return Term("const", (), type, (int(value) - lo) % (hi - lo + 1) + lo)
+        return _whole_number(int(value), type)
     if type == "f64":
         return Term("const", (), type, float(value))
     with np.errstate(all="ignore"):
@@ -346,6 +355,11 @@ def arithmetic(op: str, a: Term, other: Operand) -> Term:
     b = like(a, other)
     if a.type != "i64":
         return Term(op, (a, b), b.type if is_complex(b.type) else a.type)
+    return _polynomial(op, a, b)
+
+
+@functools.lru_cache(_TERMS_KEPT)
+def _polynomial(op: str, a: Term, b: Term) -> Term:
     if op == "*":
         return _product(a, b)
     sign = 1 if op == "+" else -1

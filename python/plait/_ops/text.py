@@ -199,7 +199,11 @@ class _Writer:
             return f"{left} {op}{gap}{self.text(args[1], level + 1)}", level
         if is_function(op):
             self.functions[op] = None
-        needs_types = is_function(op) or (op == "complex" and all(map(_is_loose, args))) or (term.type == "bool" and op != "select")
+        needs_types = (
+            is_function(op)
+            or (op == "complex" and all(map(_is_loose, args)))
+            or (term.type == "bool" and op != "select")
+        )
         return f"{op}({f',{_GAP}'.join(map(self.typed if needs_types else self.text, args))})", _ATOM
 
     def polynomial(self, term: Term) -> tuple[str, int]:
@@ -251,9 +255,9 @@ class _Writer:
         if value.op == "fused-":
             return f"{place} -= {self.text(value.args[1])}"
         # After += a product would not be rounded.
-        if value.op in ("+", "-", "*", "/") and value.args[0] == target and not is_complex(value.type):
-            if value.op in "*/" or not (is_float(value.type) and value.args[1].op == "*"):
-                return f"{place} {value.op}= {self.text(value.args[1])}"
+        would_fuse = value.op in ("+", "-") and is_float(value.type) and value.args[1].op == "*"
+        if value.op in ("+", "-", "*", "/") and value.args[0] == target and not (would_fuse or is_complex(value.type)):
+            return f"{place} {value.op}= {self.text(value.args[1])}"
         return f"{place} = {self.text(value)}"
 
     def store(self, depth: int, store: Store, shape: Sequence[Term]) -> None:

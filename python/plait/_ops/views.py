@@ -5,12 +5,12 @@ from __future__ import annotations
 import copy
 from collections.abc import Sequence
 
+from numpy.exceptions import AxisError
+
 from plait._ops.arrays import ONE, ZERO, Array, Indices, Shape, copied, counters_for, shape_text
 from plait._ops.builder import are_equal, decide, ensure, fail, hint_of
 from plait._ops.indices import divide, flat_index, greatest, least, proves, unflattened
 from plait._ops.terms import Index, Symbol, Term, equal, index, product, split, symbol
-
-from numpy.exceptions import AxisError
 
 
 def axis_of(axis: int, rank: int) -> int:
@@ -113,7 +113,8 @@ def _runs(old: Shape, new: Shape) -> list[tuple[slice, slice]]:
         ends = (
             b
             for b in range(start[1] + 1, len(new))
-            if _are_equal_counts(product(old[start[0] : a]), product(new[start[1] : b])))
+            if _are_equal_counts(product(old[start[0] : a]), product(new[start[1] : b]))
+        )
         if (b := next(ends, None)) is not None:
             runs.append((slice(start[0], a), slice(start[1], b)))
             start = a, b
@@ -163,11 +164,11 @@ def reshape(array: Array, wanted: Sequence[Index]) -> Array:
         others = product(replaced(shape, axis))
         ensure(others > 0, ValueError, message)
         # Dimensions that stay as they are need no division.
-        old, given = list(array.shape), [shape[:axis], shape[axis + 1 :]]
+        left, given = list(array.shape), [shape[:axis], shape[axis + 1 :]]
         for end, side in zip((0, -1), given, strict=True):
-            while side and len(old) > 1 and are_equal(old[end], side[end]):
-                del old[end], side[end]
-        shape[axis] = divide(product(old), product(given[0] + given[1]))[0]
+            while side and len(left) > 1 and are_equal(left[end], side[end]):
+                del left[end], side[end]
+        shape[axis] = divide(product(left), product(given[0] + given[1]))[0]
     if not are_equal(array.size, product(shape)):
         ensure(equal(array.size, product(shape)), ValueError, message)
     old = array.shape

@@ -1,6 +1,6 @@
-"""The functions of NumPy and Python that can be translated. Each takes values, and has the arguments of the original."""
+"""The functions of NumPy and Python that can be translated. Each takes values in place of arguments."""
 
-from plait._jit.library import algebra, builtin, creation, selection, shapes, statistics
+from plait._jit.library import algebra, builtin, creation, histograms, matrices, selection, shapes, statistics
 from plait._jit.library.registry import FUNCTIONS, METHODS, name_of
 from plait._jit.library.statistics import ufunc_method
 
@@ -10,6 +10,8 @@ __all__ = [
     "algebra",
     "builtin",
     "creation",
+    "histograms",
+    "matrices",
     "name_of",
     "selection",
     "shapes",

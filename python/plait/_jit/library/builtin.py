@@ -259,7 +259,10 @@ def _of_floats(rule: Callable[..., Term], type: Type = "f64", result: Type = "")
     return function
 
 
-_SAME = "sqrt exp exp2 expm1 log2 log10 log1p sin cos tan sinh cosh tanh cbrt fabs fmod copysign radians degrees isnan isinf isfinite"
+_SAME = """
+    sqrt exp exp2 expm1 log2 log10 log1p sin cos tan sinh cosh tanh cbrt fabs fmod copysign radians degrees isnan
+    isinf isfinite
+"""
 _INVERSES = "sin cos tan tan2 sinh cosh tanh"
 FUNCTIONS.update({getattr(math, name): _of_floats(ufuncs.RULES[getattr(np, name)]) for name in _SAME.split()})
 FUNCTIONS.update(

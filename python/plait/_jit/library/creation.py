@@ -70,8 +70,10 @@ def _filled_like(value: int) -> Callable[..., Array]:
     return lambda a, dtype=None, order="K", subok=True, shape=None: full_like(a, value, dtype, shape=shape)
 
 
-FUNCTIONS.update(dict.fromkeys((np.zeros, np.empty, np.ndarray), _filled(0)) | {np.ones: _filled(1)})
-FUNCTIONS.update(dict.fromkeys((np.zeros_like, np.empty_like), _filled_like(0)) | {np.ones_like: _filled_like(1)})
+implements(np.zeros, np.empty, np.ndarray)(_filled(0))
+implements(np.ones)(_filled(1))
+implements(np.zeros_like, np.empty_like)(_filled_like(0))
+implements(np.ones_like)(_filled_like(1))
 
 
 @implements(np.array)
@@ -300,7 +302,6 @@ def meshgrid(*xi: Any, copy: Any = True, sparse: bool = False, indexing: str = "
 
 
 def _stacked(grids: list[Array]) -> Array:
-    
 
     def element(which: Term, *at: Term) -> Term:
         return functools.reduce(

@@ -332,8 +332,14 @@ def interp(x: Any, xp: Any, fp: Any, left: Any = None, right: Any = None) -> Any
     )
 
     last = count - 1
-    slopes = arrays.compute([count], lambda at: select(at < last, (values[at + 1] - values[at]) / (knots[at + 1] - knots[at]), 0), "slopes")
-    places = elementwise(lambda place: call("min", call("max", place - 1, 0), last), ordering.search(knots, points, True, "f64"), name="knot")
+    slopes = arrays.compute(
+        [count], lambda at: select(at < last, (values[at + 1] - values[at]) / (knots[at + 1] - knots[at]), 0), "slopes"
+    )
+    places = elementwise(
+        lambda place: call("min", call("max", place - 1, 0), last),
+        ordering.search(knots, points, True, "f64"),
+        name="knot",
+    )
 
     def between(own: Term, at: Term) -> Term:
         line = select(equal(own, knots[at]), values[at], slopes[at] * (own - knots[at]) + values[at])
