@@ -27,7 +27,7 @@ def program(index: Array, thickness: Array, wavelengths: Array, angles: Array, s
         for j, angle in enumerate(angles):
             sin2 = np.sin(angle) ** 2
             total = np.eye(2, dtype=complex)
-            for n, d in zip(index, thickness):  # noqa: B905 (Numba has no strict)
+            for n, d in zip(index, thickness):
                 eta = np.sqrt(n * n - sin2)
                 total = total @ layer_matrix(eta, 2 * np.pi * eta * d / wavelength)
             b, c = total @ np.array([1.0, np.sqrt(substrate**2 - sin2)])

@@ -65,6 +65,23 @@ void expect_right_at(const std::string& text, const std::string& kernel, const S
   EXPECT_EQ(describe_difference(algorithm, got, wanted), "") << kernel << "\n" << chosen.directives();
 }
 
+TEST(Auto, LeavesOutFillsThatNothingReads) {
+  const std::string directives = Automatic(source_of("tests/cases/normal/dead_fills"), "", {{"N", 4096}}).directives();
+  EXPECT_THAT(directives, AllOf(HasSubstr("inner.vectorize"), HasSubstr("whole__2."), Not(HasSubstr("whole."))));
+}
+
+TEST(Auto, EndsEachPieceOfALoopWithItsData) {
+  const Automatic made(R"(kernel rows(n: u16[R], v: f64[E]) -> (y: f64[R]) {
+    y[i] = tree_sum(v[j] for j in 0..min(i64(n[i]), E)) })",
+                       "", {{"R", 100}, {"E", 60000}});
+  EXPECT_THAT(to_string(made.scheduled.nests[0].second), testing::ContainsRegex(R"(for j in 0\.\.[^{]*n\[i\])"));
+}
+
+TEST(Auto, GivesLanesToASharedLoopWhoseCounterIsChecked) {
+  const Automatic made("kernel square(inout z: c128[N], n: i64) { for j in 0..n { z[j] = z[j] * z[j] } }", "", {{"N", 9999}});
+  EXPECT_THAT(made.directives(), HasSubstr("vectorize(j"));
+}
+
 TEST(Auto, TilesAndPacksAContractionWithItsEpilogue) {
   const SizeValues large = {{"M", 1000}, {"N", 1000}, {"K", 1000}};
   EXPECT_THAT(Automatic(kLayer, "", large).directives(),

@@ -63,3 +63,13 @@ def check(function, *makers, is_exact=False):
             assert_same(got, wanted, is_exact, least_tolerance)
             assert_same(own, other, is_exact, least_tolerance)
     return wanted
+
+
+def case(*makers):
+    """Marks a function of numpy_cases, with what makes the arguments of each of its calls."""
+
+    def mark(function):
+        function.makers = makers
+        return function
+
+    return mark

@@ -67,3 +67,14 @@ def test_the_library(project, prefix, page, language):
 def test_python(project):
     run(sys.executable, "-c", "\n".join(blocks("python.md", "python")), cwd=project)
     run(sys.executable, "-c", blocks("../README.md", "python")[0] + "assert c[0, 0] == 512", cwd=ROOT)
+
+
+def test_jit(project):
+    (project / "signal_processing.py").write_text("\n".join(blocks("jit.md", "python")))
+    printed = run(sys.executable, "signal_processing.py", cwd=project)
+    assert printed.startswith(blocks("jit.md", "plait")[0])
+    assert printed.endswith(blocks("jit.md", "text")[0].split(": ", 1)[1])
+
+
+def test_the_reference_of_jit_is_up_to_date():
+    run(sys.executable, ROOT / "scripts" / "generate-jit-reference", "--check")

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import sys
 import threading
 from collections.abc import Callable
 from types import FunctionType, MethodType
@@ -50,10 +51,10 @@ class Jitted(Generic[Parameters, Result]):
         return self if owner is None else MethodType(self, owner)
 
     def __reduce__(self) -> str | tuple[Any, ...]:
-        found = functools.reduce(
+        found: object = functools.reduce(
             lambda owner, name: getattr(owner, name, None),
             self.__wrapped__.__qualname__.split("."),
-            __import__("sys").modules.get(self.__module__),
+            sys.modules.get(self.__module__),
         )
         return (
             self.__wrapped__.__qualname__

@@ -98,7 +98,7 @@ class Aliases:
                 if plan is not None and plan.peeled < 2:
                     plan.peeled += 1
                     raise self.learned.again()
-                name = "the result" if name.startswith(".") else name
+                name = "another name" if name.startswith(".") else name
                 message = (
                     f"an array is changed in place while {name} may refer to it too, which depends on the path taken"
                 )

@@ -252,11 +252,11 @@ RULES: dict[np.ufunc, Rule] = {
 }
 _COMPARISONS = (np.less, np.less_equal, np.greater, np.greater_equal, np.equal, np.not_equal)
 # Those of scipy.special, by name, so that it need not be installed.
-_SPECIAL = {"erf": _real("erf"), "erfc": _real("erfc"), "expit": _real("sigmoid")}
+SPECIAL = {"erf": _real("erf"), "erfc": _real("erfc"), "expit": _real("sigmoid")}
 
 
 def rule_of(ufunc: np.ufunc) -> Rule:
-    rule = RULES.get(ufunc) or _SPECIAL.get(ufunc.__name__)
+    rule = RULES.get(ufunc) or SPECIAL.get(ufunc.__name__)
     if rule is None:
         raise Unsupported(
             f"the ufunc {ufunc.__name__} is not supported", "write it with those that docs/jit-reference.md lists"

@@ -18,13 +18,14 @@ from plait._ops.arrays import (
     shape_text,
     within,
 )
-from plait._ops.builder import are_equal, fail, hint_of
+from plait._ops.builder import are_equal, decide, fail, hint_of
 from plait._ops.indices import greatest, least
-from plait._ops.reductions import reduce, total, widened
-from plait._ops.terms import Term, Type, cast, is_integer
+from plait._ops.reductions import in_blocks, reduce, total, widened
+from plait._ops.terms import Term, Type, cast, is_integer, product
 from plait._ops.views import transpose
 
 Labels = Sequence[Hashable]
+_BLOCK, _LONGEST_IN_ORDER = 256, 2048
 
 
 def _extents(operands: Sequence[tuple[Array, Labels]]) -> dict[Hashable, Term]:
@@ -65,6 +66,16 @@ def _contract_pair(
     summed.sort(key=lambda label: label in dense)
     inner = widened(type) if not is_tree and not result else "f32" if type == "f16" else type
 
+    # A BLAS adds in blocks too. That costs a large product its speed, so only deep and narrow ones follow it.
+    sizes = [product(extents[label] for label in own if label in result) for _, own in operands]
+    is_blocked = (
+        inner == "f32"
+        and not is_tree
+        and len(summed) == 1
+        and decide(extents[summed[0]] > _LONGEST_IN_ORDER)
+        and all(decide(size <= _BLOCK) for size in sizes)
+    )
+
     def element(*at: Term) -> Term:
         def term(*own: Term) -> Term:
             point = dict(zip([*result, *summed], at + own, strict=True))
@@ -75,6 +86,9 @@ def _contract_pair(
                 first = first & other if type == "bool" else first * other
             return first
 
+        if is_blocked:
+            count, block = in_blocks(extents[summed[0]], _BLOCK, term, "sum")
+            return cast(total([count], block, inner, "sum"), type)
         return cast(total([extents[label] for label in summed], term, inner, "tree_sum" if is_tree else "sum"), type)
 
     return compute([extents[label] for label in result], element, "product")

@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable, Sequence
 
 from plait._ops.arrays import ONE, Array, Indices, Value, broadcast, common_selection, compute, copied, elementwise
-from plait._ops.builder import ensure, looping
+from plait._ops.builder import decide, ensure, looping
 from plait._ops.indexing import every_index
+from plait._ops.indices import least, quotient
 from plait._ops.terms import (
+    TRUE,
     Term,
     Type,
     bits_of,
@@ -19,9 +22,12 @@ from plait._ops.terms import (
     part_type,
     product,
     reduction,
+    select,
 )
 from plait._ops.views import expand, pick, ravel, replaced, strided
 
+# Each of the 64 partial sums of a tree_sum then takes 8 terms.
+_LONGEST_TREE = 512
 Operation = Callable[[Term, Term], Term]
 
 
@@ -39,6 +45,29 @@ def total(
     return cast(reduction(kind, extents, lambda *at: cast(term(*at), inner), keep), type)
 
 
+def in_blocks(
+    extent: Term, length: int, term: Callable[[Term], Term], inner: str
+) -> tuple[Term, Callable[[Term], Term]]:
+    """The number of blocks of `length` terms, and the sum of each."""
+
+    def block(number: Term) -> Term:
+        return reduction(
+            inner, [least(extent - number * length, length, False)], lambda own: term(number * length + own)
+        )
+
+    return quotient(extent + length - 1, length), block
+
+
+def _pairwise(extents: Sequence[Term], term: Callable[..., Term]) -> Term:
+    """No partial sum takes more terms in a row than one of NumPy's does."""
+    if not any(extent.is_static and decide(extent > _LONGEST_TREE) for extent in extents):
+        return reduction("tree_sum", extents, term)
+    count, part = extents[0], lambda first: _pairwise(extents[1:], functools.partial(term, first))
+    while count.is_static and decide(count > _LONGEST_TREE):
+        count, part = in_blocks(count, _LONGEST_TREE, part, "tree_sum")
+    return reduction("tree_sum", [count], part)
+
+
 def _sum(
     extents: Sequence[Term], term: Callable[..., Term], type: Type, dense: int | None, keep: Callable[..., Term] | None
 ) -> Term:
@@ -50,9 +79,12 @@ def _sum(
     def reordered(own: Callable[..., Term]) -> Callable[..., Term]:
         return lambda *at: own(*(at[order.index(axis)] for axis in range(len(order))))
 
-    # A tree_sum's runs of terms are longer than NumPy's, so narrow floats get more bits.
     wide = reordered(lambda *at: cast(term(*at), widened(type)))
-    return cast(reduction("tree_sum", [extents[axis] for axis in order], wide, keep and reordered(keep)), type)
+    extents, test = [extents[axis] for axis in order], reordered(keep or (lambda *at: TRUE))
+    # A tree_sum's runs of terms are longer than NumPy's. Narrow floats make up for that with more bits.
+    if type != widened(type):
+        return cast(reduction("tree_sum", extents, wide, test), type)
+    return _pairwise(extents, lambda *at: select(test(*at), wide(*at), 0))
 
 
 def _unpacked(array: Array, axes: Sequence[int], where: Value | None) -> tuple[Array, Sequence[int], Array | None]:
