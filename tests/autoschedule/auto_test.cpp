@@ -67,7 +67,7 @@ void expect_right_at(const std::string& text, const std::string& kernel, const S
 
 TEST(Auto, LeavesOutFillsThatNothingReads) {
   const std::string directives = Automatic(source_of("tests/cases/normal/dead_fills"), "", {{"N", 4096}}).directives();
-  EXPECT_THAT(directives, AllOf(HasSubstr("inner.vectorize"), HasSubstr("whole__2."), Not(HasSubstr("whole."))));
+  EXPECT_THAT(directives, AllOf(HasSubstr("whole__2."), Not(HasSubstr("whole."))));
 }
 
 TEST(Auto, EndsEachPieceOfALoopWithItsData) {

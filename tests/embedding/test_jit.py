@@ -314,3 +314,10 @@ def test_methods_threads_and_pickles():
     with concurrent.futures.ThreadPoolExecutor(4) as pool:
         inputs = [ints(size % 5, dtype=dtype) for size in range(20) for dtype in "if"]
         assert all(map(np.array_equal, pool.map(double, inputs), (2 * x for x in inputs)))
+
+
+def test_a_choice_by_size_is_no_requirement_of_the_text():
+    total = plait.jit(lambda x: x.sum())
+    short, long = (total.source(np.ones(length)) for length in (9, 9999))
+    assert short.count("tree_sum") == 1 and long.count("tree_sum") == 2
+    assert plait.parse(short).compile()(np.ones(9999)) == 9999 and plait.parse(long).compile()(np.ones(9)) == 9

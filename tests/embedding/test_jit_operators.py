@@ -208,6 +208,7 @@ CASES = [
         "mn:biuf:x",
         lambda a: (np.sort(a), np.sort(a, 0), np.argsort(a, None, stable=True), a.argsort(0, "stable"), a.sort()),
     ),
+    ("N:biufh:x", lambda a: [(np.sort(long), np.argsort(long, stable=True)) for long in [np.tile(a, 200)]]),
     ("5n:f", lambda a: (np.partition(a, 2, 0)[2], np.argpartition(a, 2, 0)[2], a.argpartition(0, 0)[0])),
     ("mn:biuf", lambda a: np.unique(a, return_index=True, return_inverse=True, return_counts=True)),
     (

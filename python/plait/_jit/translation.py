@@ -169,7 +169,7 @@ def _finished(name: str, inputs: Inputs, results: Results, builder: Builder, wri
     ]
     arrays = [each.own for each in parameters if isinstance(each.own, Buffer)]
     used = _sizes_in_use(builder, arrays + results.outputs).union(
-        known.replacements, *(term.symbols for term in known.replacements.values())
+        known.replacements, *(term.symbols for term in (*known.replacements.values(), *facts.preferences))
     )
     sizes = {
         path: own
@@ -181,9 +181,11 @@ def _finished(name: str, inputs: Inputs, results: Results, builder: Builder, wri
     rooms = [own for own in builder.rooms.values() if own in used | checked]
     given = [each.own for each in parameters] + [symbol(own) for own in rooms]
     signature = Signature(name, given, results.outputs, {*sizes.values(), *rooms}, requirements)
-    guards = requirements + [
-        equal(symbol(own), term) for own, term in known.replacements.items() if own in sizes.values()
-    ]
+    guards = (
+        requirements
+        + facts.preferences
+        + [equal(symbol(own), term) for own, term in known.replacements.items() if own in sizes.values()]
+    )
     return Translation(
         name, write(signature, builder.body), inputs, parameters, results.expression, sizes, guards, written, rooms
     )

@@ -167,6 +167,15 @@ def decide(condition: Term) -> bool | None:
     return builder().facts.decide(condition)
 
 
+def suits(condition: Term) -> bool:
+    """For a choice between two ways that are both right: whether sizes meet `condition`, or True if data decides."""
+    if not condition.is_static or any(own.is_open for own in condition.symbols):
+        return True
+    facts, holds = builder().facts, bool(evaluate(condition))
+    facts.preferences += [] if condition.is_constant else [condition if holds else ~condition]
+    return holds
+
+
 def are_equal(a: Term, b: Index) -> bool:
     return builder().facts.are_equal(a, index(b))
 

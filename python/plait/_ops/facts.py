@@ -89,6 +89,9 @@ class Facts:
     def __init__(self) -> None:
         self.guards: list[Term] = []
         self.conditions: list[Term] = []  # guards of any other form
+        self.preferences: list[
+            Term
+        ] = []  # conditions under which this is the best kernel, though it is right for others
         self.equalities: list[Term] = []  # those that are zero
         self.sizes_used: set[Symbol] = set()
         self.loop_serial = 0  # of the innermost loop

@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from numpy.linalg import LinAlgError
 
 from plait._ops.arrays import ZERO, Array, allocate, assign, compute, copied, elementwise, store
-from plait._ops.builder import Variable, builder, decide, ensure, leave, loop, repeating, snapshot, when
+from plait._ops.builder import Variable, builder, decide, ensure, leave, loop, repeating, snapshot, suits, when
 from plait._ops.indexing import every_index
 from plait._ops.indices import least
 from plait._ops.joining import concatenate
@@ -136,7 +136,7 @@ def _solve_as_real(matrix: Array, sides: Array, type: Type) -> Array:
 
 
 def solve(matrix: Array, sides: Array, type: Type) -> Array:
-    if is_complex(type) and decide(matrix.shape[0] > _MOST_ROWS_UNBLOCKED):
+    if is_complex(type) and not suits(matrix.shape[0] <= _MOST_ROWS_UNBLOCKED):
         return _solve_as_real(matrix, sides, type)
     factors, pivots = lu(matrix, type)
     ensure_regular(factors)

@@ -3,55 +3,87 @@
 from __future__ import annotations
 
 from plait._ops.arrays import ONE, ZERO, Array, Value, allocate, compute, copied, elementwise, store
-from plait._ops.builder import Variable, builder, hint_of, leave, loop, repeating, snapshot, when
+from plait._ops.builder import Variable, builder, hint_of, loop, snapshot, suits, when
 from plait._ops.indexing import every_index
-from plait._ops.indices import least, proves
-from plait._ops.terms import Term, Type, call, cast, constant, equal, is_float, reduction, select
+from plait._ops.indices import proves
+from plait._ops.terms import TRUE, Term, Type, bits_of, call, cast, constant, equal, index, is_float, reduction, select
 from plait._ops.views import move_axes, pick
 
 # Up to this many, comparing a value with each edge is quicker than a binary search.
 _MOST_EDGES_COUNTED = 24
+# The same for comparing each pair, beside a radix sort.
+_MOST_RANKED = 192
 
 
 def precedes(a: Term, b: Term) -> Term:
     return call("precedes", a, b, type="bool") if is_float(a.type) else ~a & b if a.type == "bool" else a < b
 
 
-def _merge(sources: list[Array], targets: list[Array], width: Term) -> None:
-    """Joins neighbouring runs of `width` keys. The first source holds the keys, and the others go along."""
-    keys, count = sources[0], sources[0].shape[0]
-    for run in loop(0, call("//", count + 2 * width - 1, 2 * width), "run"):
-        start = snapshot(2 * width * run, "start")
-        middle, end = (
-            snapshot(least(start + each, count), name) for each, name in ((width, "middle"), (2 * width, "end"))
+def _key(value: Term) -> Term:
+    """An unsigned integer that sorts as the value does."""
+    bits = max(bits_of(value.type), 16)
+    type, top = f"u{bits}", 2 ** (bits - 1)
+    if is_float(value.type):
+        own = call("bitcast", value + 0, type=type)
+        return select(call("isnan", value, type="bool"), constant(-1, type), select(own >= top, ~own, own | top))
+    return call("^", cast(value, type), top) if value.type[0] == "i" else cast(value, type)
+
+
+def _distribute(sources: list[Array], targets: list[Array], byte: Term) -> None:
+    """Orders them by one byte of the first source's keys, and otherwise leaves their order."""
+    keys = sources[0]
+    digits = compute(keys.shape, lambda at: cast(call(">>", _key(keys[at]), 8 * byte), "u8"), "digit")
+    places = count_in_bins(digits, TRUE, ONE, index(256), "i64")
+    passed = Variable("passed", ZERO)
+    for digit in loop(0, 256, "digit"):
+        count = snapshot(places[digit], "count")
+        places[digit] = passed.value
+        passed.value += count
+    for at in loop(0, keys.shape[0]):
+        digit = snapshot(cast(digits[at], "i64"), "digit")
+        place = snapshot(places[digit], "place")
+        for source, target in zip(sources, targets, strict=True):
+            target[place] = source[at]
+        places[digit] = place + 1
+
+
+def _radix_sort(row: Array, target: Array, gives_positions: bool) -> None:
+    here = [copied(row), *([compute(row.shape, lambda own: own, "positions")] if gives_positions else [])]
+    there = [allocate(row.shape, each.type, "distributed") for each in here]
+    for half in loop(0, max(bits_of(row.type) // 16, 1), "half"):
+        _distribute(here, there, 2 * half)
+        _distribute(there, here, 2 * half + 1)
+    store(target, here[-1])
+
+
+def _rank_sort(row: Array, target: Array, gives_positions: bool) -> None:
+    """Each element goes behind all that precede it. That takes more comparisons, but they have lanes."""
+    keys = compute(row.shape, lambda at: _key(row[at]), "keys")
+
+    def rank(own: Term) -> Term:
+        return reduction(
+            "sum",
+            row.shape,
+            lambda other: cast((keys[other] < keys[own]) | (equal(keys[other], keys[own]) & (other < own)), "i64"),
         )
-        left, right = Variable("left", start), Variable("right", middle)
-        for place in loop(start, end, "place"):
-            a, b = left.value, right.value
-            is_right = snapshot((a >= middle) | ((b < end) & precedes(keys[b], keys[a])), "is_right")
-            for source, target in zip(sources, targets, strict=True):
-                target[place] = source[select(is_right, b, a)]
-            left.value, right.value = a + cast(~is_right, "i64"), b + cast(is_right, "i64")
+
+    ranks = compute(row.shape, rank, "rank")
+    ranks.buffer.is_named = True
+    for at in loop(0, row.shape[0]):
+        target[ranks[at]] = at if gives_positions else row[at]
 
 
 def sort(array: Array, axis: int, gives_positions: bool = False) -> Array:
-    """A stable merge sort along one axis."""
+    """A stable sort along one axis."""
     rows = move_axes(array, [axis], [-1])
-    count = rows.shape[-1]
     result = allocate(array.shape, "i64" if gives_positions else array.type, "order" if gives_positions else "sorted")
+    is_short = rows.shape[-1].is_static and suits(rows.shape[-1] <= _MOST_RANKED)
     with every_index(rows.shape[:-1]) as at:
         row, target = rows, move_axes(result, [axis], [-1])
         for own in at:
             row, target = pick(row, 0, own), pick(target, 0, own)
-        here = [copied(row), *([compute([count], lambda own: own, "positions")] if gives_positions else [])]
-        there = [allocate([count], each.type, "merged") for each in here]
-        width = Variable("width", ONE)
-        with repeating():
-            leave(width.value >= count)
-            _merge(here, there, width.value)
-            _merge(there, here, 2 * width.value)
-            width.value *= 4
-        store(target, here[-1])
+        (_rank_sort if is_short else _radix_sort)(row, target, gives_positions)
+    result.buffer.bounds = (ZERO, rows.shape[-1] - 1) if gives_positions else None
     return result
 
 
@@ -63,7 +95,7 @@ def search(edges: Array, values: Array, is_right: bool, type: Type) -> Array:
         edge = cast(edges[place], type)
         return ~precedes(value, edge) if is_right else precedes(edge, value)
 
-    if count.is_static and proves(_MOST_EDGES_COUNTED - count):
+    if count.is_static and suits(count <= _MOST_EDGES_COUNTED):
         result = elementwise(
             lambda x: reduction("sum", [count], lambda k: cast(is_beyond(cast(x, type), k), "i64")),
             values,

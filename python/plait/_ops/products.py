@@ -18,7 +18,7 @@ from plait._ops.arrays import (
     shape_text,
     within,
 )
-from plait._ops.builder import are_equal, decide, fail, hint_of
+from plait._ops.builder import are_equal, fail, hint_of, suits
 from plait._ops.indices import greatest, least
 from plait._ops.reductions import in_blocks, reduce, total, widened
 from plait._ops.terms import Term, Type, cast, is_integer, product
@@ -72,8 +72,8 @@ def _contract_pair(
         inner == "f32"
         and not is_tree
         and len(summed) == 1
-        and decide(extents[summed[0]] > _LONGEST_IN_ORDER)
-        and all(decide(size <= _BLOCK) for size in sizes)
+        and not suits(extents[summed[0]] <= _LONGEST_IN_ORDER)
+        and all(suits(size <= _BLOCK) for size in sizes)
     )
 
     def element(*at: Term) -> Term:

@@ -6,7 +6,7 @@ import functools
 from collections.abc import Callable, Sequence
 
 from plait._ops.arrays import ONE, Array, Indices, Value, broadcast, common_selection, compute, copied, elementwise
-from plait._ops.builder import decide, ensure, looping
+from plait._ops.builder import ensure, looping, suits
 from plait._ops.indexing import every_index
 from plait._ops.indices import least, quotient
 from plait._ops.terms import (
@@ -60,10 +60,10 @@ def in_blocks(
 
 def _pairwise(extents: Sequence[Term], term: Callable[..., Term]) -> Term:
     """No partial sum takes more terms in a row than one of NumPy's does."""
-    if not any(extent.is_static and decide(extent > _LONGEST_TREE) for extent in extents):
+    if all(suits(extent <= _LONGEST_TREE) for extent in extents):
         return reduction("tree_sum", extents, term)
     count, part = extents[0], lambda first: _pairwise(extents[1:], functools.partial(term, first))
-    while count.is_static and decide(count > _LONGEST_TREE):
+    while not suits(count <= _LONGEST_TREE):
         count, part = in_blocks(count, _LONGEST_TREE, part, "tree_sum")
     return reduction("tree_sum", [count], part)
 
