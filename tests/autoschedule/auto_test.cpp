@@ -78,7 +78,8 @@ TEST(Auto, EndsEachPieceOfALoopWithItsData) {
 }
 
 TEST(Auto, GivesLanesToASharedLoopWhoseCounterIsChecked) {
-  const Automatic made("kernel square(inout z: c128[N], n: i64) { for j in 0..n { z[j] = z[j] * z[j] } }", "", {{"N", 9999}});
+  const Automatic made("kernel square(inout z: c128[N], n: i64) { for j in 0..n { z[j] = z[j] * z[j] } }", "",
+                       {{"N", 9999}});
   EXPECT_THAT(made.directives(), HasSubstr("vectorize(j"));
 }
 
