@@ -19,6 +19,12 @@ else()
   file(GLOB_RECURSE package CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} plait/*.py plait/*.pyi plait/py.typed)
   # Python would prefer the module that a build of 0.1 has left here.
   file(REMOVE ${CMAKE_CURRENT_BINARY_DIR}/plait/_native.${Python_SOABI}.so)
+  # PyTorch finds the back end through the package's entry point.
+  file(STRINGS ${PROJECT_SOURCE_DIR}/pyproject.toml entry REGEX "^plait = ")
+  string(REPLACE "\"" "" entry "${entry}")
+  set(information ${CMAKE_CURRENT_BINARY_DIR}/plait.dist-info)
+  file(WRITE ${information}/METADATA "Metadata-Version: 2.1\nName: plait\nVersion: ${PROJECT_VERSION}\n")
+  file(WRITE ${information}/entry_points.txt "[torch_dynamo_backends]\n${entry}\n")
   foreach(file IN LISTS package)
     cmake_path(GET file PARENT_PATH folder)
     file(MAKE_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/${folder})

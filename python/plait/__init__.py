@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING
 
 from plait._errors import Error
 from plait._kernel import Kernel
+from plait._models.profiles import profile
 from plait._module import Module, load, parse
 from plait._native import __version__
 from plait._schedule import Schedule
@@ -22,4 +23,4 @@ else:
         return jit
 
 
-__all__ = ["Error", "Kernel", "Module", "Schedule", "Tuning", "__version__", "jit", "load", "parse"]
+__all__ = ["Error", "Kernel", "Module", "Schedule", "Tuning", "__version__", "jit", "load", "parse", "profile"]

@@ -10,7 +10,8 @@ from typing import Any
 import numpy as np
 
 from plait._ops.builder import are_equal, builder, ensure, fail, hint_of, snapshot
-from plait._ops.indices import proves
+from plait._ops.indices import proves, substitute
+from plait._ops.layouts import Factored, factored, in_storage_order, is_better_recomputed
 from plait._ops.statements import Range, Store
 from plait._ops.terms import (
     TYPES,
@@ -22,6 +23,7 @@ from plait._ops.terms import (
     call,
     cast,
     constant,
+    counters_for,
     equal,
     index,
     like,
@@ -56,6 +58,7 @@ class Array:
     may_repeat: bool = False  # several of its elements may be one of the buffer's
     selection: Selection | None = None
     rows: Sequence[Array] = ()  # equal to its own, for whoever unpacks it before it has a name
+    terms: tuple[Array, Sequence[int]] | None = None  # what it is the sum of, and along which axes
 
     @property
     def type(self) -> Type:
@@ -71,7 +74,7 @@ class Array:
 
     def at(self, indices: Sequence[Index]) -> Term:
         """An element, as it is when the statement that holds this term runs."""
-        whole = load(self.buffer, self.place([index(each) for each in indices]))
+        whole = _element(self.buffer, self.place([index(each) for each in indices]))
         return call("bitcast" if self.part == self.type else self.part, whole, type=self.type) if self.part else whole
 
     def __getitem__(self, indices: Index | tuple[Index, ...]) -> Term:
@@ -83,7 +86,7 @@ class Array:
 
     def view(self, shape: Sequence[Index], place: Callable[[Indices], Indices]) -> Array:
         result, inner = copy.copy(self), self.place
-        result.rows = ()
+        result.rows, result.terms = (), None
         result.shape, result.place, result.selection = tuple(map(index, shape)), lambda at: inner(place(at)), None
         return result
 
@@ -106,12 +109,16 @@ class Array:
 Value = Array | Term
 
 
+def _element(buffer: Buffer, at: Indices) -> Term:
+    if buffer.is_recomputed and buffer.body is not None:
+        return substitute(buffer.body, {own.value: place for own, place in zip(buffer.counters, at, strict=True)})
+    if buffer.table is not None and all(own.is_constant and 0 <= own.value < n.value for own, n in zip(at, buffer.shape, strict=True)):
+        return constant(buffer.table[tuple(own.value for own in at)], buffer.type)
+    return load(buffer, at)
+
+
 def loop_serial() -> int:
     return builder().facts.loop_serial
-
-
-def counters_for(shape: Sequence[Term]) -> list[Term]:
-    return [ZERO if extent == 1 else new_counter(0, extent) for extent in shape]
 
 
 def whole(buffer: Buffer, shape: Sequence[Term] | None = None) -> Array:
@@ -145,8 +152,41 @@ def _dense_axis(term: Term, counters: Indices) -> int | None:
     return votes.pop() if len(votes) == 1 else last if votes or term.op != "load" else None
 
 
-def compute(shape: Sequence[Index], element: Callable[..., Term], name: str = "t", keeps_order: bool = False) -> Array:
-    """A new array. `element` takes an index for each dimension, and adds no statement."""
+def compute(
+    shape: Sequence[Index],
+    element: Callable[..., Term],
+    name: str = "t",
+    keeps_order: bool = False,
+    order: Sequence[int] | None = None,
+    is_factored: bool = True,
+) -> Array:
+    """A new array. `element` takes an index for each dimension, and adds no statement.
+
+    Where layouts are free, the array cannot be written, and `order` may give that of its dimensions in memory.
+    """
+    if not builder().has_free_layouts:
+        return writable(shape, element, name, keeps_order)
+    extents = tuple(map(index, shape))
+    found = factored(extents, element) if is_factored else Factored.plainly(extents, element)
+    value = found.value
+    counters = [own for axis in order or range(len(extents)) for own in found.counters[axis] if value.mentions(own)]
+    counters = counters if order else in_storage_order(value, counters)
+    buffer = builder().define(name, counters, value)
+    buffer.is_frozen, buffer.is_recomputed = True, not order and is_better_recomputed(value, counters)
+    return Array(buffer, extents, lambda at: list(map(found.point(at).__getitem__, counters)))
+
+
+def stored(array: Array) -> Array:
+    """The same values in a stage that stays one, as a product wants its operands and its result."""
+    if array.buffer.is_recomputed:
+        source = array
+        array = compute(array.shape, lambda *at: source.at(at), array.buffer.name, order=range(array.ndim))
+    array.buffer.is_named = True
+    return array
+
+
+def writable(shape: Sequence[Index], element: Callable[..., Term], name: str = "t", keeps_order: bool = False) -> Array:
+    """As `compute`, in row-major order."""
     extents = tuple(map(index, shape))
     indices = counters_for(extents)
     axes = [axis for axis, own in enumerate(indices) if own != 0]
@@ -177,12 +217,13 @@ def table(values: np.ndarray[Any, Any], name: str = "table") -> Array:
     if values.size <= 1:
         return compute(shape, lambda *at: constant(values.item() if values.size else 0, type))
     bounds = (index(int(values.min())), index(int(values.max()))) if type == "i64" else None
-    return copied(whole(Buffer(name, type, shape, "table", bounds=bounds, table=values)))
+    result = whole(Buffer(name, type, shape, "table", bounds=bounds, table=values))
+    return result if builder().has_free_layouts else copied(result)
 
 
 def copied(array: Array, type: Type = "", keeps_order: bool = False) -> Array:
     name = f"{array.buffer.name}_copy"
-    return compute(array.shape, lambda *at: cast(array.at(at), type or array.type), name, keeps_order)
+    return writable(array.shape, lambda *at: cast(array.at(at), type or array.type), name, keeps_order)
 
 
 def ensure_same_extent(a: Term, b: Term, message: str) -> None:

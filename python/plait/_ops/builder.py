@@ -61,9 +61,11 @@ class Scope:
 
 
 class Builder:
-    def __init__(self, rooms: dict[object, Symbol], wrong_guesses: Container[object]) -> None:
+    def __init__(self, rooms: dict[object, Symbol], wrong_guesses: Container[object], has_free_layouts: bool = False) -> None:
         """`rooms` has a size for each place at which earlier attempts found an extent with no bound."""
         self.rooms, self.wrong_guesses = rooms, wrong_guesses
+        # As in a model. Its sums then have an order that no size changes, so that a row's bits ignore its batch.
+        self.has_free_layouts = has_free_layouts
         self.facts = Facts()
         self.body: list[Statement] = []
         self.spares: list[Statement] = []  # they come before the body
@@ -155,6 +157,7 @@ class Builder:
 
     def store(self, statement: Store) -> None:
         buffer: Buffer = statement.target.value
+        assert not buffer.is_frozen
         if buffer in self._unbounded:
             raise self._unbounded[buffer]
         if buffer.role == "stage":

@@ -58,7 +58,7 @@ def evaluate(term: Term, sizes: Mapping[Symbol, int] | None = None) -> int:
     return int(_OF_SIZES[term.op](*values))
 
 
-def _is_given(term: Term) -> bool:
+def is_given(term: Term) -> bool:
     return term.is_static and not any(own.is_open for own in term.symbols)
 
 
@@ -118,7 +118,7 @@ class Facts:
         gap = a - b
         if gap.is_constant:
             return bool(gap.value == 0)
-        if not _is_given(gap):
+        if not is_given(gap):
             return self.proves(gap) and self.proves(-gap)
         if evaluate(gap) != 0:
             return False
@@ -129,7 +129,7 @@ class Facts:
         """The value of a condition on sizes, or of one that the facts settle."""
         if condition.is_constant:
             return bool(condition.value)
-        if not _is_given(condition):
+        if not is_given(condition):
             for answer, test in (True, condition), (False, ~condition):
                 claims = [] if test.has_data else _claims_of(test, True)
                 if claims and all(self.proves(claim, False) for claim in claims):
@@ -142,6 +142,8 @@ class Facts:
         elif claims := _claims_of(holds, True):
             for claim in claims:
                 self.proves(claim)
+        elif holds.op == "!=" and any(self.proves(gap - 1, False) for gap in _gaps_of(holds)):
+            pass
         elif holds not in self.conditions:
             self.conditions.append(holds)
             self.sizes_used |= holds.symbols
@@ -203,7 +205,7 @@ class Facts:
         if is_of_sizes and self._knows(claim, self.guards + self._assumed):
             self.sizes_used |= claim.symbols
             return []
-        best = [claim] if may_guard and _is_given(claim) and evaluate(claim) >= 0 else None
+        best = [claim] if may_guard and is_given(claim) and evaluate(claim) >= 0 else None
         for guards, _, weaker in self._weakenings(claim, may_guard and not is_of_sizes):
             more = [self._guards_for(each, may_guard and not is_of_sizes) for each in weaker]
             if any(each is None for each in more):
@@ -267,6 +269,11 @@ class Facts:
         for fact in self._assumed + (self.guards if atom.is_static and atom.op != "symbol" else []):
             if not (fact.is_static and atom.op == "symbol") and _newest_atom(fact) == atom:
                 yield fact, ()
+
+
+def _gaps_of(comparison: Term) -> list[Term]:
+    a, b = comparison.args
+    return [a - b, b - a] if a.type == "i64" else []
 
 
 def _claims_of(condition: Term, is_whole: bool) -> list[Term]:

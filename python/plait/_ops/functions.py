@@ -77,6 +77,8 @@ fn complex_sinh(z) = complex(sinh(real(z)) * cos(imag(z)), cosh(real(z)) * sin(i
 fn complex_cosh(z) = complex(cosh(real(z)) * cos(imag(z)), sinh(real(z)) * sin(imag(z)))
 fn complex_tanh(z) = select(abs(real(z)) > 20, complex(sign(real(z)), 0), complex_sinh(z) / complex_cosh(z))
 fn complex_sign(z) = select(z == 0, 0, z / abs(z))
+fn gelu(x) = 0.5 * x * (1 + erf(x * 0.7071067811865476))
+fn tanh_gelu(x) = x * sigmoid(x * (1.5957691216057308 + 0.07135481627260025 * x * x))
 fn precedes(a, b) = a < b or (isnan(b) and not isnan(a))
 """
 _DEFINITIONS = {text.split("(")[0]: f"fn {text}\n" for text in _SOURCE.rstrip().split("\nfn ")[1:]}

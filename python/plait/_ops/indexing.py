@@ -261,7 +261,11 @@ def put(array: Array, subscripts: Sequence[Subscript], value: Value) -> None:
 def update_at(array: Array, subscripts: Sequence[Subscript], operation: Callable[..., Term], *values: Value) -> None:
     """Applies `operation` to each element as many times as the subscripts name it."""
     found = _subscripted(array, subscripts)
-    target = found.gathered() if found.arrays else found.view
+    update_each(found.gathered() if found.arrays else found.view, operation, *values)
+
+
+def update_each(target: Array, operation: Callable[..., Term], *values: Value) -> None:
+    """One element of the view after the other."""
     builder().before_write(target.buffer)
     operands = [broadcast(copied(each), target.shape) if isinstance(each, Array) else each for each in values]
     with every_index(target.shape) as at:
@@ -277,4 +281,21 @@ def along(array: Array, positions: Array, axis: int) -> Array:
     picks = broadcast(copied(positions), shape)
     result = source.view(shape, lambda at: replaced(at, axis, position_in(picks.at(at), array.shape[axis], axis)))
     result.is_writable, result.may_repeat = array.is_writable, True
+    return result
+
+
+def elements_along(array: Array, positions: Array, axis: int) -> Array:
+    """As `along`, but it has the shape of `positions`, which may be smaller than the array and is not broadcast."""
+    for own, extent in zip(replaced(positions.shape, axis), replaced(array.shape, axis), strict=True):
+        ensure(own <= extent, ValueError, "the indices are larger than the array")
+    here = builder().place
+
+    def place(at: Indices) -> Indices:
+        builder().place, later = here, builder().place
+        position = position_in(positions.at(at), array.shape[axis], axis)
+        builder().place = later
+        return replaced(at, axis, position)
+
+    result = array.view(positions.shape, place)
+    result.may_repeat = True
     return result

@@ -47,6 +47,14 @@ def _multiple(a: Term, b: Term) -> tuple[Term, Term]:
     return whole, a - whole * b
 
 
+def _inner_quotient(a: Term) -> Term | None:
+    """The one atom of `a`, if that is a quotient by a positive constant."""
+    atoms = linear_parts(a)[0]
+    atom, factor = next(iter(atoms.items()), (a, 0))
+    is_quotient = atom.op == "//" and atom.args[1].is_constant and atom.args[1].value > 0
+    return atom if len(atoms) == 1 and factor == 1 and is_quotient else None
+
+
 def divide(a: Term, b: Index) -> tuple[Term, Term]:
     """The quotient, rounded down, and the remainder. Both are 0 if `b` is."""
     b = index(b)
@@ -60,8 +68,15 @@ def divide(a: Term, b: Index) -> tuple[Term, Term]:
         whole, part = _multiple(a, b)
         if part == 0 and proves(b - 1, not a.is_static):
             return whole, part
-        if not part.is_static and proves(part, False) and proves(b - 1 - part, False):
-            return whole, part
+        if not a.is_static:
+            passed = linear_parts(part)[1] // b.value if b.is_constant else -1
+            for quotient, rest in (whole, part), (whole + passed, part - b * passed):
+                if proves(rest, False) and proves(b - 1 - rest, False):
+                    return quotient, rest
+        elif (inner := _inner_quotient(a)) is not None and b.is_constant and b.value > 0:
+            # A chain of strides divides a length once.
+            twice = Term("//", (inner.args[0] + (a - inner) * inner.args[1], inner.args[1] * b), "i64")
+            return twice, Term("%", (a, b), "i64")
     return Term("//", (a, b), "i64"), Term("%", (a, b), "i64")
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Sequence
 
 from plait._ops.arrays import ONE, ZERO, Array, Value, allocate, compute, ensure_same_extent, store
@@ -9,7 +10,23 @@ from plait._ops.builder import Variable, builder, ensure, fail, loop, snapshot
 from plait._ops.indices import greatest, least, quotient, remainder
 from plait._ops.reductions import reduce
 from plait._ops.terms import Term, Type, cast, index, select
-from plait._ops.views import axis_of, expand, pick, replaced, strided
+from plait._ops.views import axis_of, expand, move_axes, pick, replaced, reshape, strided, transpose
+
+# Up to this many parts, a test of the index costs less than a copy.
+_MOST_CHOSEN = 3
+
+
+def _chosen_by_index(arrays: Sequence[Array], axis: int, shape: Sequence[Term], type: Type) -> Array:
+    starts = list(itertools.accumulate((each.shape[axis] for each in arrays), initial=ZERO))
+
+    def element(*at: Term) -> Term:
+        places = (ZERO if end - start == 1 else at[axis] - start for start, end in itertools.pairwise(starts))
+        *others, value = (cast(each.at(replaced(at, axis, own)), type) for each, own in zip(arrays, places, strict=True))
+        for other, end in reversed(list(zip(others, starts[1:], strict=False))):
+            value = select(at[axis] < end, other, value)
+        return value
+
+    return compute(shape, element, "joined")
 
 
 def concatenate(arrays: Sequence[Array], axis: int, type: Type) -> Array:
@@ -22,7 +39,14 @@ def concatenate(arrays: Sequence[Array], axis: int, type: Type) -> Array:
                 own, first, "all the input array dimensions except for the concatenation axis must match"
             )
     length = sum((each.shape[axis] for each in arrays), ZERO)
-    result, start = allocate(replaced(arrays[0].shape, axis, length), type, "joined", None), ZERO
+    shape, start = replaced(arrays[0].shape, axis, length), ZERO
+    if not builder().has_free_layouts:
+        result = allocate(shape, type, "joined", None)
+    elif length.is_static and (len(arrays) <= _MOST_CHOSEN or all(each.buffer.is_recomputed or each.buffer.table is not None for each in arrays)):
+        return _chosen_by_index([each for each in arrays if each.shape[axis] != 0] or arrays[:1], axis, shape, type)
+    else:
+        order = sorted(range(len(shape)), key=lambda own: own == arrays[0].dense_axis())
+        result = move_axes(allocate([shape[own] for own in order], type, "joined", None), range(len(shape)), order)
     for each in arrays:
         store(strided(result, axis, start, each.shape[axis]), each)
         start += each.shape[axis]
@@ -112,3 +136,36 @@ def pad(array: Array, widths: Sequence[tuple[Term, Term]], mode: str, fills: Seq
         element,
         "padded",
     )
+
+
+def pad_or_crop(array: Array, widths: Sequence[tuple[Term, Term]], mode: str, fill: Term) -> Array:
+    """A negative width cuts elements off."""
+    added = [(greatest(before, 0), greatest(after, 0)) for before, after in widths]
+
+    def cropped(array: Array) -> Array:
+        for axis, (before, after) in enumerate(widths):
+            first, last = greatest(-before, 0), greatest(-after, 0)
+            ensure(first + last <= array.shape[axis], ValueError, "more is cut off than there is")
+            array = strided(array, axis, first, array.shape[axis] - first - last)
+        return array
+
+    if all(pair == (ZERO, ZERO) for pair in added):
+        return cropped(array)
+    return cropped(pad(array, added, mode, [(fill, fill)] * len(added))) if mode == "constant" else pad(cropped(array), added, mode)
+
+
+def depth_to_space(images: Array, block: int, has_channels_first: bool) -> Array:
+    """Channels become blocks of pixels. The place in a block is the last part of a channel's number, or the first."""
+    batch, depth, height, width = images.shape
+    channels = quotient(depth, block * block)
+    parts = [channels, block, block] if has_channels_first else [block, block, channels]
+    blocks = transpose(reshape(images, [batch, *parts, height, width]), [0, 1, 4, 2, 5, 3] if has_channels_first else [0, 3, 4, 1, 5, 2])
+    return reshape(blocks, [batch, channels, height * block, width * block])
+
+
+def space_to_depth(images: Array, block: int, has_channels_first: bool) -> Array:
+    batch, channels, *pixels = images.shape
+    height, width = (quotient(extent, block) for extent in pixels)
+    blocks = reshape(images, [batch, channels, height, block, width, block])
+    order = [0, 1, 3, 5, 2, 4] if has_channels_first else [0, 3, 5, 1, 2, 4]
+    return reshape(transpose(blocks, order), [batch, channels * block * block, height, width])

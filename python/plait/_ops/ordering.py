@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from plait._ops.arrays import ONE, ZERO, Array, Value, allocate, compute, copied, elementwise, store
+from plait._ops.arrays import ONE, ZERO, Array, Value, allocate, compute, copied, elementwise, store, writable
 from plait._ops.builder import Variable, builder, hint_of, loop, snapshot, suits, when
-from plait._ops.indexing import every_index
+from plait._ops.indexing import elements_along, every_index
 from plait._ops.indices import proves
 from plait._ops.terms import TRUE, Term, Type, bits_of, call, cast, constant, equal, index, is_float, reduction, select
-from plait._ops.views import move_axes, pick
+from plait._ops.views import flip, move_axes, pick, strided
 
 # Up to this many, comparing a value with each edge is quicker than a binary search.
 _MOST_EDGES_COUNTED = 24
@@ -48,7 +48,7 @@ def _distribute(sources: list[Array], targets: list[Array], byte: Term) -> None:
 
 
 def _radix_sort(row: Array, target: Array, gives_positions: bool) -> None:
-    here = [copied(row), *([compute(row.shape, lambda own: own, "positions")] if gives_positions else [])]
+    here = [copied(row), *([writable(row.shape, lambda own: own, "positions")] if gives_positions else [])]
     there = [allocate(row.shape, each.type, "distributed") for each in here]
     for half in loop(0, max(bits_of(row.type) // 16, 1), "half"):
         _distribute(here, there, 2 * half)
@@ -85,6 +85,15 @@ def sort(array: Array, axis: int, gives_positions: bool = False) -> Array:
         (_rank_sort if is_short else _radix_sort)(row, target, gives_positions)
     result.buffer.bounds = (ZERO, rows.shape[-1] - 1) if gives_positions else None
     return result
+
+
+def first_in_order(array: Array, axis: int, count: Term, is_falling: bool) -> tuple[Array, Array]:
+    """So many of the least or the greatest values, and their positions. Equal values keep their order."""
+    order = sort(flip(array, [axis] * is_falling), axis, gives_positions=True)
+    if is_falling:
+        order = elementwise(lambda own: array.shape[axis] - 1 - own, flip(order, [axis]))
+    positions = strided(order, axis, 0, count)
+    return copied(elements_along(array, positions, axis)), positions
 
 
 def search(edges: Array, values: Array, is_right: bool, type: Type) -> Array:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import itertools
 import math
+from collections import Counter
 from collections.abc import Hashable, Sequence
 
 from plait._ops.arrays import (
@@ -16,9 +17,10 @@ from plait._ops.arrays import (
     ensure_same_extent,
     resized,
     shape_text,
+    stored,
     within,
 )
-from plait._ops.builder import are_equal, fail, hint_of, suits
+from plait._ops.builder import are_equal, builder, fail, hint_of, suits
 from plait._ops.indices import greatest, least
 from plait._ops.reductions import in_blocks, reduce, total, widened
 from plait._ops.terms import Term, Type, cast, is_integer, product
@@ -53,10 +55,38 @@ def _over(array: Array, labels: Labels, extents: dict[Hashable, Term]) -> tuple[
     return array.view([extents[label] for label in own], place), own
 
 
+def _term(operands: Sequence[tuple[Array, Labels]], point: dict[Hashable, Term], type: Type, inner: Type) -> Term:
+    first, *others = (cast(cast(array.at([point[each] for each in labels]), type), inner) for array, labels in operands)
+    for other in others:
+        first = first & other if type == "bool" else first * other
+    return first
+
+
+def _summed(operands: Sequence[tuple[Array, Labels]], result: Labels) -> list[Hashable]:
+    return [label for label in dict.fromkeys(itertools.chain(*(own for _, own in operands))) if label not in result]
+
+
+def _contract_in_order(
+    operands: Sequence[tuple[Array, Labels]], result: Labels, extents: dict[Hashable, Term], type: Type
+) -> Array:
+    operands = [(stored(array), labels) for array, labels in operands]
+    summed, inner = _summed(operands, result), "f32" if type == "f16" else type
+
+    def element(*at: Term) -> Term:
+        def term(*own: Term) -> Term:
+            return _term(operands, dict(zip([*result, *summed], at + own, strict=True)), type, inner)
+
+        return cast(total([extents[label] for label in summed], term, inner, "sum"), type)
+
+    return stored(compute([extents[label] for label in result], element, "product", order=range(len(result))))
+
+
 def _contract_pair(
     operands: Sequence[tuple[Array, Labels]], result: Labels, extents: dict[Hashable, Term], type: Type
 ) -> Array:
-    summed = [label for label in dict.fromkeys(itertools.chain(*(own for _, own in operands))) if label not in result]
+    if builder().has_free_layouts:
+        return _contract_in_order(operands, result, extents, type)
+    summed = _summed(operands, result)
     dense = {None if (axis := array.dense_axis()) is None else labels[axis] for array, labels in operands if labels}
     is_matrix_product = len(operands) == 2 and all(
         set(own) - set(other) - set(summed) for (_, own), (_, other) in (operands, operands[::-1])
@@ -78,13 +108,7 @@ def _contract_pair(
 
     def element(*at: Term) -> Term:
         def term(*own: Term) -> Term:
-            point = dict(zip([*result, *summed], at + own, strict=True))
-            first, *others = (
-                cast(cast(array.at([point[each] for each in labels]), type), inner) for array, labels in operands
-            )
-            for other in others:
-                first = first & other if type == "bool" else first * other
-            return first
+            return _term(operands, dict(zip([*result, *summed], at + own, strict=True)), type, inner)
 
         if is_blocked:
             count, block = in_blocks(extents[summed[0]], _BLOCK, term, "sum")
@@ -92,6 +116,30 @@ def _contract_pair(
         return cast(total([extents[label] for label in summed], term, inner, "tree_sum" if is_tree else "sum"), type)
 
     return compute([extents[label] for label in result], element, "product")
+
+
+def _labels(text: str, rank: int) -> list[Hashable]:
+    """The dimensions that an ellipsis stands for are numbered from the last."""
+    before, dots, after = text.partition("...")
+    spare = rank - len(before) - len(after)
+    if spare < 0 or (spare > 0 and not dots) or not (before + after + "a").isalpha():
+        raise fail(ValueError, f"the subscripts {text!r} do not suit an operand with {rank} dimensions")
+    return [*before, *range(-spare, 0), *after]
+
+
+def labels_of_einsum(subscripts: str, ranks: Sequence[int]) -> tuple[list[Labels], Labels]:
+    """Those of each operand, and of the result."""
+    given, arrow, wanted = subscripts.replace(" ", "").partition("->")
+    if len(ranks) != given.count(",") + 1:
+        raise fail(ValueError, "the number of operands is not that of the subscripts")
+    operands: list[Labels] = list(map(_labels, given.split(","), ranks))
+    counts = Counter(itertools.chain(*operands))
+    if not arrow:
+        wanted = "..." + "".join(sorted(label for label in counts if isinstance(label, str) and counts[label] == 1))
+    result = _labels(wanted, len(wanted.replace("...", "")) + sum(isinstance(label, int) for label in counts))
+    if len(set(result)) < len(result) or not set(result) <= set(counts):
+        raise fail(ValueError, "each subscript of the output must stand there once, and in an input")
+    return operands, result
 
 
 def contract(operands: Sequence[tuple[Array, Labels]], result: Labels, type: Type) -> Array:

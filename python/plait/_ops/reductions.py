@@ -6,9 +6,10 @@ import functools
 from collections.abc import Callable, Sequence
 
 from plait._ops.arrays import ONE, Array, Indices, Value, broadcast, common_selection, compute, copied, elementwise
-from plait._ops.builder import ensure, looping, suits
+from plait._ops.builder import builder, ensure, looping, suits
 from plait._ops.indexing import every_index
 from plait._ops.indices import least, quotient
+from plait._ops.layouts import reduction
 from plait._ops.terms import (
     TRUE,
     Term,
@@ -21,7 +22,6 @@ from plait._ops.terms import (
     is_integer,
     part_type,
     product,
-    reduction,
     select,
 )
 from plait._ops.views import expand, pick, ravel, replaced, strided
@@ -72,6 +72,8 @@ def _sum(
     extents: Sequence[Term], term: Callable[..., Term], type: Type, dense: int | None, keep: Callable[..., Term] | None
 ) -> Term:
     """NumPy adds in pairs along the dense axis, and in order along the others."""
+    if builder().has_free_layouts and is_float(type):
+        return cast(total(extents, term, "f64", "sum", keep), type) if dense is None else total(extents, term, type, "tree_sum", keep)
     if dense is None or not (is_float(type) or is_complex(type)):
         return total(extents, term, type, "sum", keep)
     order = sorted(range(len(extents)), key=lambda axis: axis == dense)

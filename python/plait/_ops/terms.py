@@ -82,6 +82,9 @@ class Buffer:
     is_named: bool = False  # by the user
     is_fixed: bool = False  # a scalar stage that can never be written
     gaps: frozenset[int] = frozenset()  # the axes whose strides in the caller's memory are not those of a dense array
+    is_weight: bool = False  # a const argument
+    is_frozen: bool = False  # a stage whose layout rests on its never being written
+    is_recomputed: bool = False  # such a stage, which each reader works out for itself
     is_lazy: bool = False  # a stage whose checks count only where it is read
     version: int = 0  # the writes so far
     dense_axis: int = -1  # where NumPy would have neighbours in memory
@@ -258,6 +261,10 @@ def new_counter(lo: Index, hi: Index, name: str = "") -> Term:
     return symbol(Symbol(name, "counter", lo=index(lo), hi=index(hi)))
 
 
+def counters_for(shape: Iterable[Term]) -> list[Term]:
+    return [index(0) if extent == 1 else new_counter(0, extent) for extent in shape]
+
+
 def load(buffer: Buffer, indices: Iterable[Index] = ()) -> Term:
     return Term("load", tuple(map(index, indices)), buffer.type, buffer)
 
@@ -391,9 +398,13 @@ def reduction(
     kind: str, extents: Iterable[Term], term: Callable[..., Term], keep: Callable[..., Term] | None = None
 ) -> Term:
     """`term` and the filter `keep` take an index for each extent."""
-    indices = [index(0) if extent == 1 else new_counter(0, extent) for extent in extents]
+    indices = counters_for(extents)
+    return reduced(kind, indices, term(*indices), keep(*indices) if keep else TRUE)
+
+
+def reduced(kind: str, indices: Iterable[Term], body: Term, test: Term = TRUE) -> Term:
+    """Over those of the indices that are counters."""
     counters = [each for each in indices if not each.is_constant]
-    body, test = term(*indices), keep(*indices) if keep else TRUE
     is_position = kind in ("argmin", "argmax")
     if not counters and test == TRUE:
         return index(0) if is_position else body

@@ -335,7 +335,8 @@ class _Writer:
 
     def parameter(self, own: Term | Buffer) -> str:
         if isinstance(own, Buffer):
-            return ("inout " if own.version and own.role == "argument" else "") + self.declared(own, own.shape)
+            mark = "const " if own.is_weight else "inout " if own.version and own.role == "argument" else ""
+            return mark + self.declared(own, own.shape)
         return f"{self.name(own.value)}: {'size' if own.value in self.signature.sizes else own.type}"
 
     def buffers(self) -> Iterator[Buffer]:

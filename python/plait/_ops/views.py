@@ -7,10 +7,10 @@ from collections.abc import Sequence
 
 from numpy.exceptions import AxisError
 
-from plait._ops.arrays import ONE, ZERO, Array, Indices, Shape, copied, counters_for, shape_text
-from plait._ops.builder import are_equal, decide, ensure, fail, hint_of
+from plait._ops.arrays import ONE, ZERO, Array, Indices, Shape, copied, shape_text
+from plait._ops.builder import are_equal, builder, decide, ensure, fail, hint_of
 from plait._ops.indices import divide, flat_index, greatest, least, proves, unflattened
-from plait._ops.terms import Index, Symbol, Term, equal, index, product, split, symbol
+from plait._ops.terms import Index, Symbol, Term, counters_for, equal, index, product, split, symbol
 
 
 def axis_of(axis: int, rank: int) -> int:
@@ -103,7 +103,8 @@ def with_part(array: Array, part: str) -> Array:
 
 def _are_equal_counts(a: Term, b: Term) -> bool:
     """Two empty runs say nothing about those that follow."""
-    return a == b != 0 or (hint_of(a) > 0 and are_equal(a, b) and proves(a - 1))
+    may_guard = not builder().has_free_layouts
+    return a == b != 0 or (may_guard and hint_of(a) > 0 and are_equal(a, b) and proves(a - 1))
 
 
 def _runs(old: Shape, new: Shape) -> list[tuple[slice, slice]]:
@@ -173,7 +174,7 @@ def reshape(array: Array, wanted: Sequence[Index]) -> Array:
         ensure(equal(array.size, product(shape)), ValueError, message)
     old = array.shape
     runs = _runs(old, tuple(shape))
-    if not all(_is_contiguous(array, run) for run, _ in runs):
+    if not builder().has_free_layouts and not all(_is_contiguous(array, run) for run, _ in runs):
         array = copied(array)
 
     def place(at: Indices) -> Indices:

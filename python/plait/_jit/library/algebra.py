@@ -4,8 +4,6 @@ from __future__ import annotations
 
 import ast
 import functools
-from collections import Counter
-from collections.abc import Hashable
 from typing import Any
 
 import numpy as np
@@ -20,7 +18,7 @@ from plait._jit.operators import matmul, operate, stored_in
 from plait._jit.values import array_of, common_type, is_scalar, known_int, result_of
 from plait._ops import linalg, products, views
 from plait._ops.arrays import ZERO, Array, elementwise
-from plait._ops.builder import are_equal, decide, ensure, fail
+from plait._ops.builder import are_equal, decide, ensure
 from plait._ops.indices import greatest, least, quotient
 from plait._ops.statements import Unsupported
 from plait._ops.terms import DTYPES, constant, is_complex
@@ -71,36 +69,15 @@ def vdot(a: Any, b: Any, /) -> Any:
     return dot(views.ravel(left), views.ravel(right))
 
 
-def _labels(text: str, rank: int) -> list[Hashable]:
-    """The dimensions that an ellipsis stands for are numbered from the last."""
-    before, dots, after = text.partition("...")
-    spare = rank - len(before) - len(after)
-    if spare < 0 or (spare > 0 and not dots) or not (before + after + "a").isalpha():
-        raise fail(ValueError, f"the subscripts {text!r} do not suit an operand with {rank} dimensions")
-    return [*before, *range(-spare, 0), *after]
-
-
 @implements(np.einsum)
 def einsum(subscripts: Any, /, *operands: Any, out: Any = None, dtype: Any = None, optimize: Any = False) -> Any:
     if not isinstance(subscripts, str):
         raise Unsupported(
             "einsum is supported only with its subscripts in one string", 'write it as einsum("ij,jk->ik", a, b)'
         )
-    given, arrow, wanted = subscripts.replace(" ", "").partition("->")
     own = [array_of(each) for each in operands]
-    if len(own) != given.count(",") + 1:
-        raise fail(ValueError, "the number of operands is not that of the subscripts")
-    labelled = [(array, _labels(text, array.ndim)) for array, text in zip(own, given.split(","), strict=True)]
-    counts = Counter(label for _, labels in labelled for label in labels)
-    spare = sum(isinstance(label, int) for label in counts)
-    wanted = (
-        wanted
-        if arrow
-        else "..." + "".join(sorted(label for label in counts if isinstance(label, str) and counts[label] == 1))
-    )
-    result = _labels(wanted, len(wanted.replace("...", "")) + spare)
-    if len(set(result)) < len(result) or not set(result) <= set(counts):
-        raise fail(ValueError, "each subscript of the output must stand there once, and in an input")
+    labels, result = products.labels_of_einsum(subscripts, [each.ndim for each in own])
+    labelled = list(zip(own, labels, strict=True))
     return stored_in(out, products.contract(labelled, result, type_or(dtype, common_type(*own))))
 
 

@@ -1,0 +1,138 @@
+"""Reads a model."""
+
+from __future__ import annotations
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import onnx
+from google.protobuf.message import DecodeError
+
+from plait._errors import Error
+from plait._models.graph import Graph
+from plait._ops.known import MOST_KNOWN
+from plait._ops.statements import Unsupported
+from plait._ops.terms import DTYPES
+from plait.onnx._nodes import Reader, opsets_of
+from plait.onnx._operators.registry import type_numbered
+from plait.onnx._tensors import Tensor, Tensors
+
+Source = str | os.PathLike[str] | bytes | onnx.ModelProto
+# Longer vectors of floats are a layer's own, and as arguments they let equal layers share their code.
+_MOST_FLOATS_IN_TEXT = 8
+
+
+@dataclass
+class NodeArg:
+    """An input or an output. A dimension is a number, a name, or None."""
+
+    name: str
+    type: str
+    shape: list[int | str | None]
+
+
+@dataclass
+class Port:
+    declared: NodeArg
+    dtype: np.dtype[Any] | None
+    has_rank: bool
+
+
+@dataclass
+class Model:
+    graph: Graph
+    inputs: list[Port]
+    outputs: list[Port]
+
+
+def _type_name(proto: onnx.TypeProto) -> str:
+    match proto.WhichOneof("value"):
+        case "tensor_type":
+            return f"tensor({onnx.TensorProto.DataType.Name(proto.tensor_type.elem_type).lower()})"
+        case "sequence_type":
+            return f"seq({_type_name(proto.sequence_type.elem_type)})"
+        case "optional_type":
+            return f"optional({_type_name(proto.optional_type.elem_type)})"
+        case None:
+            return "tensor(undefined)"
+    raise Unsupported("maps and sparse tensors are not supported", "export the model with tensors only")
+
+
+def _port(proto: onnx.ValueInfoProto) -> Port:
+    inner = proto.type
+    while (kind := inner.WhichOneof("value")) in ("sequence_type", "optional_type"):
+        inner = getattr(inner, kind).elem_type
+    tensor = proto.type.tensor_type
+    shape = [each.dim_param or (each.dim_value if each.HasField("dim_value") and each.dim_value >= 0 else None) for each in tensor.shape.dim]
+    dtype = DTYPES[type_numbered(inner.tensor_type.elem_type)] if inner.tensor_type.elem_type else None
+    return Port(NodeArg(proto.name, _type_name(proto.type), shape), dtype, tensor.HasField("shape"))
+
+
+def _parsed(source: Source) -> onnx.ModelProto:
+    if isinstance(source, onnx.ModelProto):
+        return source
+    name = "the model" if isinstance(source, bytes) else os.fspath(source)
+    try:
+        proto = onnx.load_model_from_string(source if isinstance(source, bytes) else Path(source).read_bytes())
+        if proto.HasField("graph"):
+            return proto
+    except OSError as error:
+        raise Error("io", f"error: cannot read {name}: {error.strerror}") from None
+    except DecodeError:
+        pass
+    hint = "it may be cut short, compressed, or a pointer of Git LFS; download it again"
+    raise Error("input", f"error: {name} is not an ONNX model\n  hint: {hint}")
+
+
+def _add_constant(graph: Graph, name: str, value: Tensor) -> None:
+    is_short = value.size <= (_MOST_FLOATS_IN_TEXT if value.dtype.kind == "f" else MOST_KNOWN)
+    (graph.literals if is_short else graph.weights)[name] = value
+
+
+def _check_order(graph: Graph) -> None:
+    known = {"", *graph.inputs, *graph.weights, *graph.literals}
+    for node in graph.nodes:
+        for name in set(node.inputs) - known:
+            raise node.error("input", f"no earlier node gives its input {name!r}", "onnx.checker may say more")
+        for name in known.intersection(filter(None, node.outputs)):
+            raise node.error("input", f"its output {name!r} is given twice", "onnx.checker may say more")
+        known.update(node.outputs)
+    for name in set(graph.outputs) - known:
+        raise Error("input", f"error: no node gives the output {name!r}")
+
+
+def read(source: Source) -> Model:
+    proto = _parsed(source)
+    tensors = Tensors(None if isinstance(source, bytes | onnx.ModelProto) else Path(source))
+    functions = {(each.domain, each.name, each.overload): each for each in proto.functions}
+    reader, graph = Reader(tensors, opsets_of(proto.opset_import), functions), Graph("model", [], [], [])
+    name = ""
+    try:
+        for tensor in proto.graph.sparse_initializer:
+            name = tensor.values.name
+            raise Unsupported("sparse tensors are not supported", "save it as a dense one")
+        for each in proto.graph.node:
+            node = reader.node(each)
+            if each.op_type == "Constant" and not each.domain:
+                _add_constant(graph, each.output[0], tensors.constant(each))
+            else:
+                graph.nodes.append(node)
+        for each in proto.graph.initializer:
+            _add_constant(graph, name := each.name, tensors.array(each))
+        sides: tuple[list[Port], list[Port]] = [], []
+        given = [each for each in proto.graph.input if each.name not in graph.weights.keys() | graph.literals.keys()]
+        for ports, values in zip(sides, (given, proto.graph.output), strict=True):
+            for each in values:
+                name = each.name
+                ports.append(_port(each))
+    except Unsupported as error:
+        raise Error("unsupported", f"error: {name!r}: {error.message}\n  hint: {error.hint}") from None
+    graph.inputs, graph.outputs = ([port.declared.name for port in ports] for ports in sides)
+    for port in sides[0]:
+        own = port.declared
+        graph.dimensions[own.name] = [f"{own.name} {axis}" if tag is None else tag for axis, tag in enumerate(own.shape)]
+    _check_order(graph)
+    return Model(graph, *sides)

@@ -1,0 +1,58 @@
+"""Notices when the weights that a graph is called with are others, or have changed."""
+
+from __future__ import annotations
+
+import operator
+import weakref
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import torch
+
+from plait._models.runner import Weights
+from plait.torch._graph import to_numpy
+
+# A write through `.data` or NumPy leaves a tensor's version as it was, so some elements are compared too.
+_SAMPLES = 8
+_MOST_BYTES_COMPARED_WHOLE = 1 << 18
+
+
+class _Snapshot:
+    def __init__(self, names: Sequence[str], tensors: Sequence[torch.Tensor], constants: Mapping[str, Any]) -> None:
+        arrays = list(map(to_numpy, tensors))
+        self.weights = Weights({**constants, **dict(zip(names, arrays, strict=True))})
+        self._has_versions = not any(tensor.is_inference() for tensor in tensors)
+        is_small = sum(array.nbytes for array in arrays) <= _MOST_BYTES_COMPARED_WHOLE
+        flat = (array.transpose(np.argsort(array.strides)[::-1]) for array in arrays)
+        rows = (own.reshape(-1) if own.flags.c_contiguous else own for own in flat)
+        parts = [own if is_small else own[(slice(None, None, len(own) // _SAMPLES | 1), *[slice(1)] * (own.ndim - 1))] for own in rows]
+        self._parts = [part.view(f"u{part.itemsize}") for part in parts]
+        self._state = self._state_of(tensors)
+
+    def _state_of(self, tensors: Sequence[torch.Tensor]) -> tuple[Any, bytes]:
+        versions = self._has_versions and list(map(operator.attrgetter("_version"), tensors))
+        return versions, np.concatenate(self._parts, axis=None).tobytes()
+
+    def is_current(self, tensors: Sequence[torch.Tensor]) -> bool:
+        return self._state_of(tensors) == self._state
+
+
+class WeightWatcher:
+    """One graph may serve several modules, such as the layers of a model, each with its own weights."""
+
+    def __init__(self, names: Sequence[str], constants: Mapping[str, Any]) -> None:
+        self._names, self._constants = names, constants
+        self._without_any = Weights(dict(constants))
+        self._snapshots: dict[int, tuple[list[int], _Snapshot]] = {}
+
+    def weights_of(self, tensors: Sequence[torch.Tensor]) -> Weights:
+        if not tensors:
+            return self._without_any
+        key, addresses = id(tensors[-1]), list(map(torch.Tensor.data_ptr, tensors))
+        known = self._snapshots.get(key)
+        if known is None:
+            weakref.finalize(tensors[-1], self._snapshots.pop, key, None)
+        if known is None or known[0] != addresses or not known[1].is_current(tensors):
+            known = self._snapshots[key] = addresses, _Snapshot(self._names, tensors, self._constants)
+        return known[1].weights
