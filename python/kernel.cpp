@@ -1,11 +1,15 @@
 #include "kernel.h"
 
 #include <algorithm>
+#include <map>
 
+#include "api/private.h"
 #include "argument.h"
 
 namespace plait::python {
 namespace {
+
+using StageTimes = std::map<std::string, double>;
 
 class Callable {
  public:
@@ -20,7 +24,7 @@ class Callable {
     }
   }
 
-  [[nodiscard]] Object call(PyObject* given, PyObject* out, PyObject* stream) const {
+  [[nodiscard]] Object call(PyObject* given, PyObject* out, PyObject* stream, StageTimes* times = nullptr) const {
     const size_t inputs = parameters_.size() - output_types_.size();
     const auto count = static_cast<size_t>(PyTuple_Size(given));
     if (count != inputs) miscounted("the arguments", 0, inputs, count);
@@ -45,7 +49,9 @@ class Callable {
     interruptibly([&] {
       Argument::check_copies_apart(arguments);
       for (Argument& argument : arguments) argument.copy_in();
-      detail::checked(plait_kernel_call, kernel_.get(), pointers.data(), pointers.size());
+      const auto add = [](void* user, const char* stage, double seconds) { (*static_cast<StageTimes*>(user))[stage] = seconds; };
+      times == nullptr ? detail::checked(plait_kernel_call, kernel_.get(), pointers.data(), pointers.size())
+                       : detail::checked(plait_private_call_timed, kernel_.get(), pointers.data(), pointers.size(), +add, times);
       for (Argument& argument : arguments) argument.copy_out();
     });
     tensors.finish();
@@ -164,6 +170,21 @@ PyObject* call_kernel(PyObject* self, PyObject* arguments, PyObject* keywords) {
   return for_python([&] { return callable_of(self)->call(arguments, out, stream); });
 }
 
+PyObject* time_stages(PyObject* self, PyObject* given) {
+  return for_python([&] {
+    PyObject* arguments = nullptr;
+    PyObject* out = nullptr;
+    if (PyArg_ParseTuple(given, "O!O", &PyTuple_Type, &arguments, &out) == 0) throw Raised();
+    StageTimes times;
+    const Object results = callable_of(self)->call(arguments, out, Py_None, &times);
+    Object seconds = owned(PyDict_New());
+    for (const auto& [stage, own] : times) {
+      if (PyDict_SetItemString(seconds.get(), stage.c_str(), owned(PyFloat_FromDouble(own)).get()) != 0) throw Raised();
+    }
+    return seconds;
+  });
+}
+
 PyObject* describe_kernel(PyObject* self) {
   return for_python([&] { return string_of(callable_of(self)->description()); });
 }
@@ -179,8 +200,8 @@ PyObject* bind_arguments(PyObject* self, PyObject* given) {
 }  // namespace
 
 Object kernel_type() {
-  static std::array<PyMethodDef, 3> methods = {
-      {{"_emit", emit_form, METH_O, nullptr}, {"_bind", bind_arguments, METH_O, nullptr}}};
+  static std::array<PyMethodDef, 4> methods = {
+      {{"_emit", emit_form, METH_O, nullptr}, {"_bind", bind_arguments, METH_O, nullptr}, {"_stage_times", time_stages, METH_VARARGS, nullptr}}};
   std::array<PyType_Slot, 6> slots = {{{Py_tp_new, reinterpret_cast<void*>(create_kernel)},
                                        {Py_tp_dealloc, reinterpret_cast<void*>(free_kernel)},
                                        {Py_tp_call, reinterpret_cast<void*>(call_kernel)},

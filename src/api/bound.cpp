@@ -12,7 +12,8 @@
 namespace plait {
 namespace {
 
-Array copy_of_argument(const plait_array* given, const Buffer& declared) {
+// Pages that are never written cost no memory.
+Array room_for_argument(const plait_array* given, const Buffer& declared) {
   const auto require = [&](bool holds, const std::string& fault, const std::string& hint = "") {
     if (!holds) throw Error(ErrorKind::Input, fmt::format("{} {}", declared.name, fault), {}, hint);
   };
@@ -24,9 +25,17 @@ Array copy_of_argument(const plait_array* given, const Buffer& declared) {
   require(std::cmp_equal(given->rank, declared.rank()), "has the wrong number of dimensions");
   require(given->rank == 0 || given->shape != nullptr, "has no shape");
   const Array copy(declared.scalar, Shape(given->shape, given->shape + given->rank));
-  if (copy.count() == 0) return copy;
-  require(given->data != nullptr, "has no data");
-  const int64_t bytes = bytes_of(declared.scalar);
+  require(copy.count() == 0 || given->data != nullptr, "has no data");
+  return copy;
+}
+
+bool is_readable_by_kernels(const plait_array& given) {
+  return (given.rank == 0 || given.strides == nullptr || given.strides[given.rank - 1] == 1) &&
+         (reinterpret_cast<uintptr_t>(given.data) + given.byte_offset) % (given.type_bits / 8) == 0;
+}
+
+void fill(const Array& copy, const plait_array* given) {
+  const int64_t bytes = bytes_of(copy.scalar());
   const bool is_dense = given->rank == 0 || given->strides == nullptr;
   const int64_t run = is_dense ? copy.count() : given->strides[given->rank - 1] == 1 ? copy.shape().back() : 1;
   for (int64_t first = 0; first < copy.count(); first += run) {
@@ -35,7 +44,6 @@ Array copy_of_argument(const plait_array* given, const Buffer& declared) {
       from += index * given->strides[d++] * bytes;
     std::memcpy(copy.data() + (first * bytes), from, run * bytes);
   }
-  return copy;
 }
 
 }  // namespace
@@ -47,7 +55,7 @@ Bound::Bound(Versions& plain, std::span<const void* const> arguments) : pointers
     const Parameter& parameter = algorithm.signature.parameters[i];
     if (!parameter.is_const) continue;
     if (parameter.kind == Parameter::Kind::Array) {
-      const Array copy = copy_of_argument(static_cast<const plait_array*>(arguments[i]),
+      const Array copy = room_for_argument(static_cast<const plait_array*>(arguments[i]),
                                           algorithm.buffers.at(parameter.name).as_passed());
       pointers_[i] = &views_.emplace_back(copies_.arrays.emplace(parameter.name, copy).first->second.view());
       continue;
@@ -65,7 +73,20 @@ Bound::Bound(Versions& plain, std::span<const void* const> arguments) : pointers
   infer_sizes(algorithm, copies_, sizes);
   versions_ = plain.bound(sizes);
   prepared_.resize(versions_->most_codes());
-  if (versions_->varying().empty()) block_for(versions_->code_for({}));
+  // If no other code will ever be prepared, only what calls read needs a copy.
+  const bool is_last = versions_->varying().empty();
+  std::vector<const void*> sources = pointers_;
+  for (size_t i = 0; i < arguments.size(); ++i) {
+    const auto copy = copies_.arrays.find(algorithm.signature.parameters[i].name);
+    const auto* given = static_cast<const plait_array*>(arguments[i]);
+    if (copy != copies_.arrays.end()) is_last && is_readable_by_kernels(*given) ? void(sources[i] = given) : fill(copy->second, given);
+  }
+  if (!is_last) return;
+  const std::vector<bool> is_read = prepare(versions_->code_for({}), sources);
+  for (size_t i = 0; i < arguments.size(); ++i) {
+    if (sources[i] != pointers_[i] && is_read[i])
+      fill(copies_.arrays.at(algorithm.signature.parameters[i].name), static_cast<const plait_array*>(arguments[i]));
+  }
 }
 
 const Bound::Prepared* Bound::find(const Executable& code) const {
@@ -79,27 +100,33 @@ const int64_t* Bound::block_for(const Executable& code) {
   if (const Prepared* known = find(code)) return known->block ? &known->address : nullptr;
   const auto no_fork = hold_off_fork();
   const std::scoped_lock lock(preparing_);
-  if (find(code) != nullptr) return block_for(code);
+  if (find(code) == nullptr) prepare(code, pointers_);
+  return block_for(code);
+}
+
+std::vector<bool> Bound::prepare(const Executable& code, const std::vector<const void*>& sources) {
   Prepared made{&code};
+  std::vector<bool> is_read(sources.size(), true);
   if (const Executable* preparation = versions_->preparation_of(code)) {
-    const Array bytes(Scalar::I64, {});
-    const plait_array size = bytes.view();
-    std::vector<const void*> arguments = pointers_;
+    std::vector<const void*> arguments = sources;
     std::erase(arguments, nullptr);
-    arguments.insert(arguments.end(), {&made.address, &size});
-    const auto prepare = [&] {
+    const Array answers(Scalar::I64, {1 + std::ssize(arguments)});
+    const plait_array view = answers.view();
+    arguments.insert(arguments.end(), {&made.address, &view});
+    const auto run = [&] {
       plait_error error{};
       if (const int status = preparation->call(const_cast<void* const*>(arguments.data()), &error))
         throw kernel_error(status, error);
     };
-    prepare();
+    run();
     made.address =
-        static_cast<int64_t>(reinterpret_cast<uintptr_t>(made.block.emplace(Scalar::U8, Shape{bytes.get(0)}).data()));
-    prepare();
+        static_cast<int64_t>(reinterpret_cast<uintptr_t>(made.block.emplace(Scalar::U8, Shape{answers.get(0)}).data()));
+    run();
+    for (int64_t next = 1, i = 0; i < std::ssize(sources); ++i) is_read[i] = sources[i] != nullptr && answers.get(next++) != 0;
   }
   prepared_[count_] = std::move(made);
   ++count_;
-  return block_for(code);
+  return is_read;
 }
 
 }  // namespace plait

@@ -28,6 +28,8 @@ class Bound {
   };
 
   [[nodiscard]] const Prepared* find(const Executable& code) const;
+  // Returns whether `code` reads each of the arguments.
+  std::vector<bool> prepare(const Executable& code, const std::vector<const void*>& sources);
 
   Arguments copies_;
   std::deque<plait_array> views_;

@@ -2,6 +2,7 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <numeric>
 #include <ranges>
 #include <span>
 #include <utility>
@@ -9,6 +10,7 @@
 #include "api/bound.h"
 #include "api/boundary.h"
 #include "api/fork.h"
+#include "api/private.h"
 #include "api/versions.h"
 #include "ir/index.h"
 #include "runtime/device.h"
@@ -130,10 +132,12 @@ std::vector<int64_t> shape_of(const plait_kernel& kernel, Pointers arguments) {
   return values;
 }
 
-void call(const plait_kernel& kernel, Pointers arguments, const std::vector<int64_t>& shape = {}) {
-  const Executable& code = kernel.versions->code_for(shape);
+// `timed` stands in for the code for that shape.
+void call(const plait_kernel& kernel, Pointers arguments, const std::vector<int64_t>& shape = {}, const Executable* timed = nullptr) {
+  const Executable& plain = kernel.versions->code_for(shape);
+  const Executable& code = timed != nullptr ? *timed : plain;
   std::vector<const void*> with_block;
-  if (const int64_t* block = kernel.bound ? kernel.bound->block_for(code) : nullptr) {
+  if (const int64_t* block = kernel.bound ? kernel.bound->block_for(plain) : nullptr) {
     with_block.assign(arguments.begin(), arguments.end());
     with_block.push_back(block);
   }
@@ -256,6 +260,23 @@ int plait_kernel_call(const plait_kernel* kernel, const void* const* arguments, 
     std::vector<const void*> room;
     const plait::Pointers pointers = plait::checked(*present(kernel, "kernel"), arguments, count, room);
     plait::call_for_shape(*kernel, pointers);
+  });
+}
+
+int plait_private_call_timed(const plait_kernel* kernel, const void* const* arguments, size_t count,
+                             void (*take)(void*, const char*, double), void* user, plait_diagnostic** diagnostic) {
+  return at_boundary(diagnostic, [&] {
+    std::vector<const void*> room;
+    const plait::Pointers pointers = plait::checked(*kernel, arguments, count, room);
+    plait::Versions::Timed& timed = kernel->versions->timed();
+    const std::scoped_lock lock(timed.counting);
+    const std::span counters(timed.executable->counters(), timed.stages.size() * plait::kCounterSpacing);
+    std::ranges::fill(counters, 0);
+    const plait::Stopwatch watch;
+    plait::call(*kernel, pointers, {}, timed.executable.get());
+    const double tick = watch.seconds() / std::accumulate(counters.begin(), counters.end(), 1.0);
+    for (size_t i = 0; i < timed.stages.size(); ++i)
+      take(user, timed.stages[i].c_str(), tick * static_cast<double>(counters[i * plait::kCounterSpacing]));
   });
 }
 

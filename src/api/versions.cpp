@@ -18,7 +18,11 @@ Versions::Versions(Module module, BuildRequest request, std::vector<Target> targ
   // One machine's winner is no answer for a library of several levels.
   if (request_.schedule.empty() && targets_.size() > 1) request_.schedule = "auto";
   if (most_shapes > 0 && std::ranges::any_of(targets_, &Target::runs_here)) shaped_.resize(most_shapes);
-  if (shaped_.empty() || (!request_.schedule.empty() && request_.schedule != "auto")) {
+  const bool is_own_choice = request_.schedule.empty() || request_.schedule == "auto";
+  const bool may_be_bound = targets_.size() == 1 && is_native(targets_[0]) && !request_.bindings.contains(kBoundForm) &&
+                            std::ranges::any_of(module_.kernel(request_.kernel).inputs, [](const auto& each) { return each.is_const; });
+  is_deferred_ = is_own_choice && (!shaped_.empty() || may_be_bound);
+  if (!is_deferred_) {
     algorithm_ = std::move(general().algorithm);
   } else {
     PassTimes times;
@@ -70,8 +74,25 @@ Versions::Version& Versions::general() {
   return version;
 }
 
+Build& Versions::general_build(PassTimes& times) {
+  Version& version = general();
+  return version.build ? *version.build : version.build.emplace(version.module, version.request, targets_, times);
+}
+
+Versions::Timed& Versions::timed() {
+  const auto no_fork = hold_off_fork();
+  const std::scoped_lock lock(compiling_);
+  if (timed_.executable) return timed_;
+  const InterruptScope interruptible;
+  PassTimes times;
+  const Half half = request_.bindings.contains(kBoundForm) ? Half::Run : Half::Both;
+  timed_.executable = make_executable(general_build(times).versions[0].scheduled.nests, targets_[0],
+                                      {.measure = Measure::TimeOfGroups, .half = half, .stages = &timed_.stages}, times);
+  return timed_;
+}
+
 void Versions::require_runnable() const {
-  if (shaped_.empty() && general_code_ == nullptr)
+  if (!is_deferred_ && shaped_.empty() && general_code_ == nullptr)
     throw Error(ErrorKind::Target, fmt::format("this machine cannot run code for {}", targets_[0].name), {},
                 "compile for the target host");
 }
@@ -146,8 +167,7 @@ const std::string& Versions::emit(const std::string& form) {
   if (!version.emitted.contains(form)) {
     const InterruptScope interruptible;
     PassTimes times;
-    if (!version.build) version.build.emplace(version.module, version.request, targets_, times);
-    version.emitted.emplace(form, version.build->emit(form, times));
+    version.emitted.emplace(form, general_build(times).emit(form, times));
   }
   return version.emitted.at(form);
 }

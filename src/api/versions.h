@@ -15,7 +15,8 @@ namespace plait {
 // Any number of threads may share one. A call that finds its code takes no lock.
 class Versions {
  public:
-  // With `most_shapes` above 0, a schedule that is Plait's own choice is not compiled until something needs it.
+  // With `most_shapes` above 0, or const arguments that may yet be bound, a schedule that is Plait's own choice is not
+  // compiled until something needs it.
   Versions(Module module, BuildRequest request, std::vector<Target> targets, size_t most_shapes);
 
   // Only its signature and buffers count.
@@ -35,6 +36,14 @@ class Versions {
   // Of the version for all sizes.
   [[nodiscard]] const std::string& emit(const std::string& form);
 
+  // The version for all sizes with counters of time, and the stage of each counter.
+  struct Timed {
+    std::unique_ptr<Executable> executable;
+    std::vector<std::string> stages;
+    std::mutex counting;
+  };
+  [[nodiscard]] Timed& timed();
+
  private:
   struct Version {
     Module module;  // it holds the schedule, which may be a stored winner
@@ -51,17 +60,20 @@ class Versions {
 
   [[nodiscard]] Version compile(const SizeValues& sizes);
   [[nodiscard]] const Shaped* find(const std::vector<int64_t>& values) const;
-  // These two need the lock.
+  // These three need the lock.
   const Shaped* add(const std::vector<int64_t>& values);
   Version& general();
+  Build& general_build(PassTimes& times);
 
   Module module_;
   BuildRequest request_;
   std::vector<Target> targets_;
   Algorithm algorithm_;
+  bool is_deferred_ = false;
   std::vector<const Size*> varying_;
   std::mutex compiling_;
   std::optional<Version> general_;
+  Timed timed_;
   std::atomic<const Executable*> general_code_ = nullptr;
   std::vector<Shaped> shaped_;  // never resized; the first `shapes_` are filled in
   std::atomic<size_t> shapes_ = 0;

@@ -177,6 +177,7 @@ struct Invoke {
   std::string name;
   std::shared_ptr<const Nest> callee;
   std::vector<std::pair<std::string, Expr>> arguments;
+  std::string main_stage;  // for a profile
 };
 
 struct Stmt : std::variant<For, If, Let, Allocate, Store, Assert, Break, Prefetch, Count, DeviceStep, Invoke> {

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "ir/index.h"
+#include "ir/print.h"
 #include "lower/passes.h"
 #include "plait/runtime.h"
 #include "poly/solver.h"
@@ -20,6 +21,12 @@ constexpr int64_t kWordBytes = 8;
 Expr word_of(const Expr& e) { return cast(Scalar::I64, e); }
 Expr address_at(const Expr& offset) { return variable(kBlockAddress, Scalar::I64) + word_of(offset); }
 
+// Adds an array to the `bytes` of a block, and returns its address. Vectors may read a little past its end.
+Expr reserve_after(Expr& bytes, const Expr& elements, Scalar scalar) {
+  const Expr more = divide_up(max(elements, 0) * bytes_of(scalar), kKeptAlignment) * kKeptAlignment + kKeptAlignment;
+  return address_at(std::exchange(bytes, bytes + more));
+}
+
 int64_t slot_bytes(const Parameter& parameter, const Buffers& buffers) {
   if (parameter.kind != Parameter::Kind::Array) return kWordBytes;
   return static_cast<int64_t>(sizeof(plait_array) + (kWordBytes * buffers.at(parameter.name).as_passed().rank()));
@@ -31,6 +38,7 @@ struct Uses {
     std::set<std::string> own;
     walk({&whole, 1}, [&](const Stmt& stmt) {
       if (const auto* store = stmt.as<Store>()) written.insert(store->buffer);
+      if (stmt.as<Count>() != nullptr && &stmt == &whole) read.insert("#clock");
       if (const auto* loop = stmt.as<For>()) own.insert(loop->var->name);
       if (const auto* allocate = stmt.as<Allocate>()) own.insert(allocate->name);
       if (const auto* let = stmt.as<Let>(); let != nullptr && &stmt != &whole) own.insert(let->var->name);
@@ -74,6 +82,8 @@ class HalfSorter {
       read_late_ = std::move(read_late);
     }
   }
+
+  [[nodiscard]] const std::set<std::string>& read_late() const { return read_late_; }
 
   // `place` gives the address of an array that passes between the halves.
   void keep_half(Body& body, bool keeps_early, const std::function<Expr(const Expr&, Scalar)>& place) {
@@ -195,10 +205,68 @@ Halves::Halves(const Nest& general_variant, Half half)
   bytes_ = divide_up(header, kKeptAlignment) * kKeptAlignment;
 }
 
-// Vectors may read a little past an array's end.
-Expr Halves::reserve(const Expr& elements, Scalar scalar) {
-  const Expr bytes = divide_up(max(elements, 0) * bytes_of(scalar), kKeptAlignment) * kKeptAlignment + kKeptAlignment;
-  return address_at(std::exchange(bytes_, bytes_ + bytes));
+Expr Halves::reserve(const Expr& elements, Scalar scalar) { return reserve_after(bytes_, elements, scalar); }
+
+void Halves::note_groups(const Body& calls) {
+  walk(calls, [&](const Stmt& stmt) {
+    const auto* invoke = stmt.as<Invoke>();
+    if (invoke == nullptr) return;
+    const bool is_new = !groups_.contains(invoke->callee.get());
+    std::set<std::string>& known = groups_[invoke->callee.get()].known;
+    for (const auto& [name, value] : invoke->arguments) {
+      const bool is_known = value.is(Op::Load) ? known_.contains(value->name)
+                                               : std::ranges::includes(known_, Uses(If{value}).read) &&
+                                                     value.scalar() == Scalar::Index;
+      std::vector<std::string> names = {name};
+      for (size_t d = 0; value.is(Op::Load) && d < invoke->callee->buffers.at(name).as_passed().rank(); ++d)
+        names.push_back(stride_of(name, d)->name);
+      for (const std::string& each : names) !is_known ? void(known.erase(each)) : is_new ? void(known.insert(each)) : void();
+    }
+  });
+}
+
+void Halves::cut_group(const Nest* original, Nest& nest) {
+  Group& group = groups_.at(original);
+  HalfSorter sorter(nest, group.known);
+  group.read_late = sorter.read_late();
+  nest.signature.parameters.push_back({kBlockAddress, Parameter::Kind::Scalar, Scalar::I64});
+  Nest first = nest;
+  for (Nest* half : {&first, &nest}) {
+    group.bytes = 0;
+    sorter.keep_half(half->body, half == &first || half_ != Half::Run, [&](const Expr& elements, Scalar scalar) {
+      return reserve_after(group.bytes, elements, scalar);
+    });
+  }
+  group.preparation = to_string(group.bytes) + to_string(first);
+}
+
+void Halves::move_group(const Nest* original, const Nest* lowered) {
+  auto entry = groups_.extract(original);
+  entry.key() = lowered;
+  groups_.insert(std::move(entry));
+}
+
+void Halves::cut_calls(Body& body, const Expr& is_possible) {
+  Body preparations;
+  size_t position = 0;
+  walk(body, [&](Stmt& stmt) {
+    auto* invoke = stmt.as<Invoke>();
+    if (invoke == nullptr) return;
+    const Group& group = groups_.at(invoke->callee.get());
+    for (const auto& [name, value] : invoke->arguments) {
+      if (value.is(Op::Load) && group.read_late.contains(name)) read_late_.insert(value->name);
+    }
+    Expr& address = addresses_[fmt::format("{} {} {}", position++, to_string(is_possible), group.preparation)];
+    const bool is_new = !address;
+    if (is_new) address = reserve(select(is_possible, group.bytes, 0), Scalar::U8);
+    if (is_new && group.bytes != 0) {
+      auto& arguments = preparations.emplace_back(*invoke).as<Invoke>()->arguments;
+      std::erase_if(arguments, [&](const auto& argument) { return !group.known.contains(argument.first); });
+      arguments.emplace_back(kBlockAddress, address);
+    }
+    invoke->arguments.emplace_back(kBlockAddress, address);
+  });
+  if (half_ != Half::Run) body = std::move(preparations);
 }
 
 Expr Halves::cut(Nest& nest) {
@@ -208,7 +276,10 @@ Expr Halves::cut(Nest& nest) {
   }
   const Expr is_possible = Solver(signature_).eliminate({others, affine_part(nest.signature.preconditions())});
   nest.signature.parameters.push_back({kBlockAddress, Parameter::Kind::Scalar, Scalar::I64});
-  HalfSorter(nest, known_).keep_half(nest.body, half_ != Half::Run, [&](const Expr& elements, Scalar scalar) {
+  if (!distinct_invokes(nest.body).empty()) return cut_calls(nest.body, is_possible), is_possible;
+  HalfSorter sorter(nest, known_);
+  read_late_.insert(sorter.read_late().begin(), sorter.read_late().end());
+  sorter.keep_half(nest.body, half_ != Half::Run, [&](const Expr& elements, Scalar scalar) {
     return reserve(select(is_possible, elements, 0), scalar);
   });
   return is_possible;
@@ -249,6 +320,8 @@ Body Halves::copy_of(const Parameter& parameter, Buffers& buffers) {
     }
     return inner;
   });
+  // Its room is then never touched, and so costs no memory.
+  if (!read_late_.contains(array.name)) body.clear();
   const int64_t type = type_code_of(passed.scalar) | (bits_of(passed.scalar) << 8) | (1 << 16);
   static_assert(sizeof(plait_array) == 6 * kWordBytes);
   Exprs words = {data,
@@ -270,12 +343,20 @@ void Halves::finish(Nest& nest, const std::function<Body(Body, const Buffers&)>&
   if (half_ == Half::Run) return;
   std::erase_if(nest.buffers, [](const auto& entry) { return entry.second.is_argument(); });
   nest.buffers.insert(arguments_.begin(), arguments_.end());
-  nest.buffers[kBlockBytes] = {.name = kBlockBytes, .scalar = Scalar::I64, .kind = BufferKind::Output};
+  Buffer& answers = nest.buffers[kBlockBytes] = {.name = kBlockBytes, .scalar = Scalar::I64, .kind = BufferKind::Output};
+  Body stores;
+  if (half_ == Half::Prepare) {
+    answers.dimensions = {"answer"};
+    answers.extents = {1 + std::ssize(signature_.parameters)};
+    for (const Parameter& parameter : signature_.parameters)
+      stores.emplace_back(Store{kBlockBytes, {1 + std::ssize(stores)}, word_of(read_late_.contains(parameter.name) ? 1 : 0)});
+  }
   Body copies;
   for (const Parameter& parameter : half_ == Half::Keep ? signature_.parameters : std::vector<Parameter>())
     append(copies, copy_of(parameter, nest.buffers));
   append(nest.body, lowered(std::move(copies), nest.buffers));
-  Body body = lowered(only(Store{kBlockBytes, {0}, word_of(max(bytes_, kKeptAlignment))}), nest.buffers);
+  stores.emplace_back(Store{kBlockBytes, {0}, word_of(max(bytes_, kKeptAlignment))});
+  Body body = lowered(std::move(stores), nest.buffers);
   append(body, guarded(negate(eq(address_at(0), word_of(0))), std::move(nest.body)));
   nest.body = std::move(body);
   nest.signature = signature_;

@@ -2,7 +2,7 @@
 //
 // Both halves take one more argument, the address of a block of memory that passes from the one to the other. The first
 // half takes only the const arguments before it, and after it an i64 array in which it says how many bytes the block
-// needs. It does no more if the address is zero. The block starts with a slot for each const argument, which
+// needs, and for Half::Prepare also whether calls read each const argument. It does no more if the address is zero. The block starts with a slot for each const argument, which
 // Half::Keep fills with the value or with the plait_array of a copy.
 #pragma once
 
@@ -28,12 +28,26 @@ class Halves {
  public:
   Halves(const Nest& general_variant, Half half);
 
+  // Of each group of these nests, the arrays that are const arguments wherever it runs.
+  void note_groups(const Body& calls);
+  // Leaves the wanted half of the flat nest of the group `original`. Threads may cut different groups at once.
+  void cut_group(const Nest* original, Nest& nest);
+  void move_group(const Nest* original, const Nest* lowered);
+
   // Leaves the wanted half of a flat nest. Returns the condition on const sizes under which a call may need it.
   Expr cut(Nest& nest);
   // Gives the lowered variants the wanted half's signature. `lowered` finishes a nest that has no lanes.
   void finish(Nest& nest, const std::function<Body(Body, const Buffers&)>& lowered);
 
  private:
+  struct Group {
+    std::set<std::string> known;
+    std::set<std::string> read_late;
+    Expr bytes = 0;
+    std::string preparation;  // as text
+  };
+
+  void cut_calls(Body& body, const Expr& is_possible);
   Expr reserve(const Expr& elements, Scalar scalar);
   Body copy_of(const Parameter& parameter, Buffers& buffers);
 
@@ -43,6 +57,10 @@ class Halves {
   std::set<std::string> known_;  // the arrays, scalars, sizes and strides that the first half has
   std::map<std::string, int64_t> slots_;
   Expr bytes_;
+  std::set<std::string> read_late_;
+  std::map<const Nest*, Group> groups_;
+  // The address of what a group keeps. Variants that prepare it alike share it.
+  std::map<std::string, Expr> addresses_;
 };
 
 }  // namespace plait

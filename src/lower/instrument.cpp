@@ -11,6 +11,7 @@ std::string stage_of(const Store& store) { return plain_name(store.origin->state
 std::set<std::string> stages_in(const Stmt& stmt) {
   std::set<std::string> stages;
   if (const auto* store = stmt.as<Store>()) stages.insert(stage_of(*store));
+  if (const auto* invoke = stmt.as<Invoke>()) stages.insert(invoke->main_stage);
   for_each_body(stmt, [&](const Body& body) {
     for (const Stmt& inner : body) stages.merge(stages_in(inner));
   });
@@ -76,11 +77,13 @@ void instrument(Lowering& lowering) {
   Nest& nest = lowering.nest;
   const Measure measure = lowering.options.measure;
   if (measure == Measure::Nothing) return;
-  const std::vector<std::string> stages = profiled_stages(nest);
+  std::vector<std::string> own = profiled_stages(nest);
+  std::vector<std::string>& stages = lowering.options.stages != nullptr ? *lowering.options.stages : own;
   const auto counter_of = [&](const std::string& stage) {
+    if (std::ranges::count(stages, stage) == 0) stages.push_back(stage);
     return static_cast<size_t>(std::ranges::find(stages, stage) - stages.begin());
   };
-  if (measure == Measure::Time) return add_clocks(nest.body, counter_of);
+  if (measure == Measure::Time || measure == Measure::TimeOfGroups) return add_clocks(nest.body, counter_of);
   std::map<std::string, size_t> owners;
   rewrite(nest.body, [&](Stmt stmt) {
     Body result;

@@ -49,6 +49,7 @@ constexpr std::array kPasses = std::to_array<Pass>({
 
 // All that is left to do around a kernel's groups is to lay out the arrays that they share.
 constexpr std::array kPassesAroundGroups = std::to_array<Pass>({
+    {"instrument", instrument, Phase::Shaped},
     {"flatten", flatten_storage, Phase::Flat, true},
     {"arithmetic", expand_arithmetic, Phase::Unrolled},
     {"memory", plan_memory, Phase::Widened},
@@ -122,13 +123,14 @@ void limit_stack(Body& body) {
 }
 
 // Puts each variant's calls of its groups in its place, and lowers each distinct group.
-void lower_groups(std::vector<std::pair<Expr, Nest>>& variants, const Target& target, PassTimes& times) {
+void lower_groups(std::vector<std::pair<Expr, Nest>>& variants, const Target& target, Halves* halves, PassTimes& times) {
   std::vector<Invoke> groups;
   std::map<const Nest*, size_t> positions;
   std::set<std::string> names;
   for (auto& [condition, nest] : variants) {
     if (!nest.calls) continue;
     nest = Nest(*nest.calls);
+    if (halves != nullptr) halves->note_groups(nest.body);
     for (const Invoke* invoke : distinct_invokes(nest.body)) {
       positions[invoke->callee.get()] = groups.size();
       std::string& name = groups.emplace_back(*invoke).name;
@@ -139,10 +141,13 @@ void lower_groups(std::vector<std::pair<Expr, Nest>>& variants, const Target& ta
   run_in_parallel(groups.size(), times, [&](size_t i, PassTimes& own) {
     Nest nest = *groups[i].callee;
     size_t names_made = 0;
-    run_passes(nest, target, {}, names_made, own);
+    run_passes(nest, target, {}, names_made, own, [&](Nest& flat) {
+      if (halves != nullptr) halves->cut_group(groups[i].callee.get(), flat);
+    });
     limit_stack(nest.body);
     lowered[i] = std::make_shared<Nest>(std::move(nest));
   });
+  for (size_t i = 0; halves != nullptr && i < groups.size(); ++i) halves->move_group(groups[i].callee.get(), lowered[i].get());
   for (auto& [condition, nest] : variants) {
     walk(nest.body, [&](Stmt& stmt) {
       auto* invoke = stmt.as<Invoke>();
@@ -176,12 +181,12 @@ std::string Lowering::add_temporary(const std::string& base, Scalar scalar, cons
 
 Nest lower(std::vector<std::pair<Expr, Nest>> variants, const Target& target, const LowerOptions& options,
            PassTimes& times) {
-  const bool is_plain = !options.sanitize && options.measure == Measure::Nothing && options.stop_after.empty();
-  if (options.keeps_groups && is_plain && !options.watch && options.half == Half::Both)
-    lower_groups(variants, target, times);
+  auto halves = options.half == Half::Both ? std::nullopt : std::optional(Halves(variants.back().second, options.half));
+  const bool is_whole = options.measure == Measure::Nothing || options.measure == Measure::TimeOfGroups;
+  if (options.keeps_groups && is_whole && !options.sanitize && options.stop_after.empty() && !options.watch)
+    lower_groups(variants, target, halves ? &*halves : nullptr, times);
   size_t names_made = 0;
   Nest result;
-  auto halves = options.half == Half::Both ? std::nullopt : std::optional(Halves(variants.back().second, options.half));
   const auto lowered_test = [&](const Expr& test) {
     return lowered_tests(only(If{test}), target, options)[0].as<If>()->condition;
   };

@@ -15,7 +15,8 @@
 namespace plait {
 
 // What a profiling build records. Counter n belongs to entry n of profiled_stages().
-enum class Measure : uint8_t { Nothing, Time, Points, Memory };
+// TimeOfGroups times each group whole, under the name of its main stage, and is Time for a kernel without groups.
+enum class Measure : uint8_t { Nothing, Time, Points, Memory, TimeOfGroups };
 
 // The two halves of a kernel with bound arguments.
 // Keep prepares, and also copies those arguments.
@@ -30,6 +31,8 @@ struct LowerOptions {
   // The back end can run an Invoke, so a kernel's equal groups may stay one nest.
   bool keeps_groups = false;
   Half half = Half::Both;
+  // If it is given, it gathers the stages of all variants, and counter n belongs to its entry n.
+  std::vector<std::string>* stages = nullptr;
 };
 
 // Variants are tried in order; the last one's condition is true.

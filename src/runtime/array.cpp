@@ -18,7 +18,7 @@ namespace plait {
 namespace {
 
 constexpr size_t kCacheLine = 64;
-constexpr size_t kHugePage = size_t{2} << 20;
+constexpr size_t kSmallestMapped = size_t{1} << 18;
 
 size_t page_size() { return ::sysconf(_SC_PAGESIZE); }
 
@@ -153,7 +153,7 @@ Array::Array(Scalar scalar, Shape shape, bool guard)
   if (guard) {
     memory_ = allocate_guarded(bytes());
   } else {
-    memory_ = bytes() < 2 * kHugePage ? allocate_small(bytes()) : allocate_large(bytes());
+    memory_ = bytes() < kSmallestMapped ? allocate_small(bytes()) : allocate_large(bytes());
   }
   if (!memory_) {
     throw Error(ErrorKind::Limit, fmt::format("out of memory for the {} bytes of {}", bytes(), type_name()), {},

@@ -157,6 +157,14 @@ void allocate_shared(const Graph& graph, Nest& nest, Body body) {
   nest.body = std::move(body);
 }
 
+// The most loops around any of its reads, with those of a product counted twice.
+size_t depth_of(const Statement& statement) {
+  const bool multiplies = contains(statement.value, Op::Fma);
+  size_t folds = 0;
+  for (const Read& read : reads_in(statement.value)) folds = std::max(folds, read.folds.size());
+  return (statement.loops.size() + folds) * (multiplies ? 2 : 1);
+}
+
 Nest as_calls(const Graph& graph, const Signature& kernel, const std::vector<std::shared_ptr<const Nest>>& nests) {
   Body calls;
   for (const Group& group : graph.groups) {
@@ -164,6 +172,7 @@ Nest as_calls(const Graph& graph, const Signature& kernel, const std::vector<std
     Invoke invoke{plain_name(source.first_stage()), nests[group.like]};
     for (size_t i = 0; i < group.arguments.size(); ++i)
       invoke.arguments.emplace_back(source.algorithm.signature.parameters[i].name, group.arguments[i]);
+    invoke.main_stage = plain_name(std::ranges::max(group.algorithm.statements, {}, depth_of).stage);
     calls.emplace_back(std::move(invoke));
   }
   Nest nest{.phase = Phase::Shaped, .signature = kernel};

@@ -109,7 +109,7 @@ class _Variant:
                 if (times := current_times.get()) is None:
                     self.kernel(weights)(*call.sizes, *arrays, out=tuple(results))
                 else:
-                    self._add_times(self.kernel(weights)._stage_times([*call.sizes, *arrays], tuple(results)), times)
+                    self._add_times(self.kernel(weights)._stage_times((*call.sizes, *arrays), tuple(results)), times)
             except Error as error:
                 failure = segment.text.failure_in(str(error))
                 if failure is None or not isinstance(failure.place, Node):
