@@ -221,7 +221,9 @@ struct CheckedGroup {
 };
 
 // The group with the most work stands for the kernel. The narrowest classes go first if there are too many.
-std::vector<SizeClass> classes_of_groups(const std::vector<CheckedGroup>& groups, size_t calls, const Target& target) {
+std::vector<SizeClass> classes_of_groups(const Algorithm& kernel, const std::vector<CheckedGroup>& groups, size_t calls, const Target& target) {
+  if (std::ranges::any_of(kernel.buffers, [](const auto& entry) { return entry.second.is_known_ahead; }))
+    return {{boolean(true), sizes_of_a_model(kernel)}};
   const size_t compiled = is_llvm_cpu(target) ? groups.size() : calls * kCostOfOtherBackEnds;
   const CheckedGroup& heaviest =
       *std::ranges::max_element(groups, {}, [](const CheckedGroup& each) { return guessed_work(each.algorithm); });
@@ -233,7 +235,7 @@ std::vector<SizeClass> classes_of_groups(const std::vector<CheckedGroup>& groups
   return classes;
 }
 
-Scheduled schedule_groups(Graph graph, const Signature& kernel, const Target& target, PassTimes& times) {
+Scheduled schedule_groups(Graph graph, const Algorithm& kernel, const Target& target, PassTimes& times) {
   const std::vector<size_t> distinct = graph.distinct();
   std::vector<CheckedGroup> groups(distinct.size());
   run_in_parallel(groups.size(), times, [&](size_t i, PassTimes& own) {
@@ -241,9 +243,9 @@ Scheduled schedule_groups(Graph graph, const Signature& kernel, const Target& ta
     groups[i].form = own.measure("auto", [&] { return form_to_schedule(groups[i].algorithm); });
   });
   Scheduled result;
-  Signature assumed = kernel;
+  Signature assumed = kernel.signature;
   for (const SizeClass& calls :
-       times.measure("auto", [&] { return classes_of_groups(groups, graph.groups.size(), target); })) {
+       times.measure("auto", [&] { return classes_of_groups(kernel, groups, graph.groups.size(), target); })) {
     assumed.requirements.push_back({calls.condition});
     std::vector<Scheduled> parts(groups.size());
     run_in_parallel(groups.size(), times, [&](size_t i, PassTimes& own) {
@@ -274,7 +276,7 @@ Scheduled schedule_groups(Graph graph, const Signature& kernel, const Target& ta
 Scheduled schedule_automatically(const Algorithm& algorithm, const Target& target, PassTimes& times) {
   try {
     if (auto graph = times.measure("groups", [&] { return chosen_graph(algorithm, target); }))
-      return schedule_groups(*std::move(graph), algorithm.signature, target, times);
+      return schedule_groups(*std::move(graph), algorithm, target, times);
   } catch (const Error& error) {
     Scheduled result = schedule_whole(algorithm, target, times);
     result.notes.push_back(

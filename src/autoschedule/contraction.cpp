@@ -98,7 +98,7 @@ void Contraction::write(bool with_copies) {
                                                          : 4)
                              : 1;
   const int64_t unrolled = draft_.choose(stage + ".unroll", {copies, 1, 2, 4, 8});
-  for (const Expr& panel : with_copies ? shape_.panels : Exprs()) prefetch_stream(panel, lane_tile, unrolled);
+  for (const Expr& panel : with_copies ? shape_.panels : Exprs()) prefetch_stream(panel, lane_tile);
   draft_.add(stage, "vectorize", {lanes_.name});
   draft_.add(stage, "unroll", {rows_.name});
   if (unrolled > 1) draft_.add(stage, "unroll", {last_step_.name, unrolled});
@@ -119,6 +119,7 @@ void Contraction::add_epilogue() {
   const auto write = [&] {
     const std::string& lanes = reader.loops[shape_.lane_dimension].name;
     draft_.add(reader.name, "compute_at", {sketch_.name, tile_});
+    if (block_steps_ == 0) draft_.add(sketch_.name, "store_at", {sketch_.name, tile_});
     draft_.add(reader.name, "vectorize", {lanes, is_turned() ? vector_ : tile_vectors_ * vector_});
     if (!is_turned()) return;
     // Neighbouring columns are turned in registers.

@@ -45,7 +45,7 @@ class Contraction {
   [[nodiscard]] bool is_only_read(const Expr& read) const;
   [[nodiscard]] bool serves_every_iteration(const Expr& panel) const;
   void pack(const Expr& panel, const std::string& level);
-  void prefetch_stream(const Expr& panel, const std::string& level, int64_t copies);
+  void prefetch_stream(const Expr& panel, const std::string& level);
   void prepare_rows(const Expr& read, const std::string& level);
   void pack_rows(const Expr& read, const std::string& level);
   // Returns the copy's outermost loop.
@@ -74,7 +74,6 @@ class Contraction {
   bool is_skinny_ = false;
   bool streams_ = false;  // the rows run inside the tiles of lanes
   bool threads_take_blocks_ = false;
-  std::string streamed_;  // a packed copy that comes from beyond L2
   std::string tile_;      // the innermost loop outside a tile
 };
 

@@ -9,7 +9,6 @@ namespace plait {
 namespace {
 
 constexpr int64_t kLargestSquare = 8;
-constexpr int64_t kStepsAhead = 64;
 
 }  // namespace
 
@@ -49,8 +48,6 @@ void Contraction::pack(const Expr& panel, const std::string& level) {
   const bool is_at_root = is_packed_ahead_ || (outer_ ? outer_->loop.empty() : serves_every_iteration(panel));
   if (is_at_root) draft_.add(copy, "compute_root");
   if (outer_ && !is_at_root) draft_.add(copy, "compute_at", {outer_->stage, outer_->loop});
-  const double total_bytes = draft_.problem.arrays.strides.at(source.name).back() * copied_bytes(panel);
-  if (is_packed_ahead_ && streams_ && total_bytes > static_cast<double>(target_.l2_bytes) * threads_) streamed_ = copy;
   draft_.add(copy, "split_storage", {lanes, "panel", "lane", width});
   const std::string grouped =
       group_ > 1 ? draft_.copy_dimension(panel, last_step_.var, shape_.around).value_or("") : "";
@@ -59,8 +56,14 @@ void Contraction::pack(const Expr& panel, const std::string& level) {
   for (size_t d = 0; d < source.dimensions.size(); ++d) others.push_back(fmt::format("d{}", d));
   const std::string last = others.back();
   std::erase(others, lanes);
+  // The steps read it in the order of their loops.
+  Names stored = others;
+  for (const size_t step : shape_.steps) {
+    const auto dimension = std::ranges::find(stored, draft_.copy_dimension(panel, sketch_.loops[step].var, shape_.around));
+    if (dimension != stored.end()) std::rotate(dimension, dimension + 1, stored.end());
+  }
   std::vector<Directive::Value> layout = {"panel"};
-  layout.insert(layout.end(), others.begin(), others.end());
+  layout.insert(layout.end(), stored.begin(), stored.end());
   layout.emplace_back("lane");
   if (!grouped.empty()) layout.emplace_back("dot");
   draft_.add(copy, "reorder_storage", layout);
@@ -72,9 +75,7 @@ void Contraction::pack(const Expr& panel, const std::string& level) {
 }
 
 // A panel that is read where it lies, in more rows at once than the processor follows by itself.
-void Contraction::prefetch_stream(const Expr& panel, const std::string& level, int64_t copies) {
-  if (!streamed_.empty() && draft_.choose(sketch_.name + ".prefetch_panels", {1, 0}) != 0)
-    draft_.add(sketch_.name, "prefetch", {std::exchange(streamed_, ""), last_step_.name, kStepsAhead / copies});
+void Contraction::prefetch_stream(const Expr& panel, const std::string& level) {
   if (!is_skinny_ || packs_ || !streams_ || block_steps_ <= 8 ||
       !draft_.copy_dimension(panel, lanes_.var, shape_.around))
     return;

@@ -19,6 +19,8 @@ constexpr double kShortestStream = 2048;  // in bytes
 constexpr double kLongestWindow = 7;
 // Packing a panel takes about as long as multiplying this many rows by it.
 constexpr double kRowsOfAPacking = 24;
+constexpr double kPanelsOfARun = 8;
+constexpr double kShareOfAPanel = 0.42;
 
 double rounded_up(double value, double unit) { return std::ceil(value / unit) * unit; }
 
@@ -93,7 +95,8 @@ void Contraction::choose_tile() {
       const auto all_rows = static_cast<int64_t>(rows_.trips);
       // Where the length is not known, some of the last tile is idle.
       const double exact_tiles = rows_.trips / static_cast<double>(rows);
-      const double tiles_down = rows_.is_constant ? std::ceil(exact_tiles) : exact_tiles + 0.25;
+      // A model's rows are most often a round number like the typical one.
+      const double tiles_down = rows_.is_constant || is_packed_ahead_ ? std::ceil(exact_tiles) : exact_tiles + 0.25;
       const int64_t last = rows_.is_constant && deserves_short_tile(all_rows, rows) ? all_rows % rows : rows;
       // Groups are packed quickest in whole registers of bytes.
       const double packing = group_ > 1 && vectors == 3 ? 1.1 : 1;
@@ -136,7 +139,7 @@ void Contraction::choose_blocks() {
   const bool should_pack = is_packed_ahead_ || !is_dense || (is_reused && !(is_skinny && is_plain));
   packs_ = draft_.choose(sketch_.name + ".pack", {should_pack ? 1 : 0, 0, 1}) != 0;
   is_packed_ahead_ = is_packed_ahead_ && packs_;
-  const bool should_stream = outer_ || (is_skinny && !packs_) || (is_packed_ahead_ && has_few_rows);
+  const bool should_stream = outer_ || (is_skinny && !packs_) || is_packed_ahead_;
   streams_ = draft_.choose(sketch_.name + ".stream", {should_stream ? 1 : 0, 0, 1}) != 0;
   is_skinny_ = is_skinny;
   const auto tile = static_cast<double>(tile_vectors_ * vector_);
@@ -147,13 +150,10 @@ void Contraction::choose_blocks() {
   // Each step of a block is one more stream from memory, and each block loads and stores the tile again.
   const bool waits_for_memory = all_rows <= 2 * kFewRows && 4 * panel_bytes > static_cast<double>(target_.l3_bytes);
   const double streamed = all_rows < kFewRows || !is_plain ? 8 : waits_for_memory ? 16 : 32;
-  // Short blocks spread the waits for a panel from memory among all tiles of rows.
-  const bool takes_short_blocks = reads_straight() && all_rows > static_cast<double>(tile_rows_) &&
-                                  panel_bytes > static_cast<double>(target_.l2_bytes) * threads_;
-  const double usual_steps = takes_short_blocks ? 96
-                             : reads_straight() ? first.trips * inner_steps * 4
-                             : is_skinny        ? (packs_ ? deep / 2 : streamed)
-                                                : deep;
+  // A panel that is packed already stays in L2 beside the next one, which is on its way.
+  const double usual_steps = reads_straight() ? static_cast<double>(target_.l2_bytes) * kShareOfAPanel / (tile * bytes)
+                             : is_skinny      ? (packs_ ? deep / 2 : streamed)
+                                              : deep;
   const auto most_steps = static_cast<double>(
       draft_.choose(sketch_.name + ".depth", {static_cast<int64_t>(usual_steps), 64, 128, 256, 512, 1024}));
   const double longest_inside = inner_steps > 1 ? inner_steps / last_step_.trips * longest(last_step_) : 1;
@@ -170,10 +170,10 @@ void Contraction::choose_blocks() {
   threads_take_blocks_ =
       !has_batches &&
       (std::ceil(lanes_.trips / tile) >= 4 * threads_ || std::fmod(std::ceil(lanes_.trips / tile), threads_) == 0) &&
-      (lanes_.trips * 8 >= all_rows || lanes_.trips >= room * threads_);
+      (lanes_.trips * 8 >= all_rows || lanes_.trips >= room * threads_ || reads_straight());
   if (is_small && !lanes_.is_constant && !is_packed_ahead_) threads_take_blocks_ = false;
   // Sharing out rows instead makes each thread pack every panel, which may still be the lesser loss.
-  if (threads_take_blocks_ && packs_ && !(is_packed_ahead_ && has_few_rows) && lanes_.is_constant &&
+  if (threads_take_blocks_ && packs_ && !reads_straight() && lanes_.is_constant &&
       rows_.is_constant) {
     const auto block = static_cast<double>(block_size(lanes_.trips, tile, room, threads_));
     threads_take_blocks_ =
@@ -181,6 +181,11 @@ void Contraction::choose_blocks() {
   }
   if (threads_ > 1)
     threads_take_blocks_ = draft_.choose(sketch_.name + ".share_lanes", {threads_take_blocks_ ? 1 : 0, 0, 1}) != 0;
+  // Each thread then takes a run of panels, and helps with the others' once it is done.
+  if (reads_straight() && threads_take_blocks_ && lanes_.trips >= kPanelsOfARun * threads_ * tile) {
+    block_lanes_ = static_cast<int64_t>(tile);
+    return;
+  }
   block_lanes_ = block_size(threads_take_blocks_ && threads_ > 1 ? lanes_.trips : longest(lanes_), tile,
                             streams_ ? std::min(room, 2048.0) : room, threads_take_blocks_ ? threads_ : 1);
 }

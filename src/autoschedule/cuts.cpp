@@ -1,6 +1,7 @@
 #include "autoschedule/cuts.h"
 
 #include <algorithm>
+#include <set>
 
 #include "model/survey.h"
 #include "support/budget.h"
@@ -14,6 +15,7 @@ constexpr size_t kMostStagesInGroup = 32;
 constexpr size_t kMostStagesUncut = 64;
 constexpr int64_t kGuessedSize = 512;
 constexpr double kFewestProductSteps = 16;
+constexpr double kBytesOfAKeptArray = 0x1p44;
 // With so many steps for each element, a product's result can go through memory for a few percent of its time.
 constexpr double kStepsThatHideTraffic = 512;
 
@@ -25,9 +27,25 @@ double guessed_length(const Range& range) {
 struct Product {
   double steps = 0;          // for each result; 0 if the statement is no product
   bool has_weights = false;  // its other operand is an input
+  bool is_bound = false;     // or even known ahead
 };
 
-Product product_in(const Algorithm& algorithm, const Statement& statement) {
+// The arrays that depend on nothing but bound arguments.
+std::set<std::string> known_ahead(const Algorithm& algorithm) {
+  std::set<std::string> names;
+  for (const auto& [name, buffer] : algorithm.buffers) {
+    if (buffer.is_known_ahead) names.insert(name);
+  }
+  for (const Statement& let : algorithm.statements) {
+    const std::vector<std::string> arrays = arrays_in(let);
+    const auto is_known = [&](const std::string& name) { return name == let.buffer || names.contains(name); };
+    if (algorithm.buffers.at(let.buffer).kind != BufferKind::Let) continue;
+    arrays.size() > 1 && std::ranges::all_of(arrays, is_known) ? void(names.insert(let.buffer)) : void(names.erase(let.buffer));
+  }
+  return names;
+}
+
+Product product_in(const Algorithm& algorithm, const Statement& statement, const std::set<std::string>& ahead = {}) {
   Exprs kept;
   std::vector<Range> summed;
   for (const Range& loop : statement.loops) {
@@ -59,6 +77,7 @@ Product product_in(const Algorithm& algorithm, const Statement& statement) {
       continue;
     product.steps = std::max(product.steps, count);
     product.has_weights = product.has_weights || algorithm.buffers.at(operand.load->name).kind == BufferKind::Input;
+    product.is_bound = product.is_bound || ahead.contains(operand.load->name);
   }
   return product;
 }
@@ -66,11 +85,11 @@ Product product_in(const Algorithm& algorithm, const Statement& statement) {
 class Cutter {
  public:
   Cutter(Boundaries& boundaries, const Target& target)
-      : boundaries_(boundaries), statements_(boundaries.algorithm.statements), target_(target) {
+      : boundaries_(boundaries), statements_(boundaries.algorithm.statements), target_(target), ahead_(known_ahead(boundaries.algorithm)) {
     for (size_t position = 0; position < statements_.size(); ++position) {
       const Statement& statement = statements_[position];
       namesakes_[statement.stage] += statement.has_start ? 0 : 1;
-      if (const Product product = product_in(boundaries.algorithm, statement); product.steps > 0)
+      if (const Product product = product_in(boundaries.algorithm, statement, ahead_); product.steps > 0)
         products_.emplace(position, product);
     }
   }
@@ -83,6 +102,8 @@ class Cutter {
 
  private:
   [[nodiscard]] double bytes_of_array(const std::string& name) const {
+    // Only within a group does binding do its work.
+    if (ahead_.contains(name)) return kBytesOfAKeptArray;
     double bytes = bytes_of(boundaries_.algorithm.buffers.at(name).scalar);
     for (const Range& range : boundaries_.box_of(name)) bytes *= guessed_length(range);
     return bytes;
@@ -120,6 +141,7 @@ class Cutter {
       if (product != products_.end() && previous != products_.end()) {
         const auto cut = narrowest(previous->first + 1, position);
         const auto in_cache = static_cast<double>(target_.l2_bytes * target_.threads);
+        if (cut && (previous->second.is_bound || product->second.is_bound)) return cut;
         if (cut && previous->second.has_weights &&
             (previous->second.steps >= kStepsThatHideTraffic || bytes_at(*cut, start) <= in_cache))
           return cut;
@@ -135,6 +157,7 @@ class Cutter {
   Boundaries& boundaries_;
   const std::vector<Statement>& statements_;
   const Target& target_;
+  std::set<std::string> ahead_;
   std::map<size_t, Product> products_;
   std::map<std::string, int> namesakes_;
 };

@@ -15,6 +15,9 @@ struct SizeClass {
 std::vector<SizeClass> size_classes(const Algorithm& written, const std::shared_ptr<const Algorithm>& form,
                                     const Target& target);
 
+// A bound model has one schedule for all calls, so that its weights are packed once. These are the sizes for it.
+TypicalSizes sizes_of_a_model(const Algorithm& algorithm);
+
 // What form_to_schedule() makes of `written`, which is narrowed from the kernel whose form is `general`.
 std::shared_ptr<const Algorithm> form_for_calls(const Algorithm& written,
                                                 const std::shared_ptr<const Algorithm>& general);

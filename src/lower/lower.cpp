@@ -32,6 +32,7 @@ constexpr std::array kPasses = std::to_array<Pass>({
     {"accumulators", promote_accumulators, Phase::Shaped},
     {"steady", name_steady_data, Phase::Shaped},
     {"flatten", flatten_storage, Phase::Flat},
+    {"prefetch", prefetch_panels, Phase::Flat},
     {"versions", version_loops, Phase::Flat, true},
     {"unroll", unroll_loops, Phase::Unrolled, true},
     {"merge", merge_lanes, Phase::Unrolled},
@@ -123,7 +124,7 @@ void limit_stack(Body& body) {
 }
 
 // Puts each variant's calls of its groups in its place, and lowers each distinct group.
-void lower_groups(std::vector<std::pair<Expr, Nest>>& variants, const Target& target, Halves* halves, PassTimes& times) {
+void lower_groups(std::vector<std::pair<Expr, Nest>>& variants, const Target& target, Half half, Halves* halves, PassTimes& times) {
   std::vector<Invoke> groups;
   std::map<const Nest*, size_t> positions;
   std::set<std::string> names;
@@ -141,7 +142,7 @@ void lower_groups(std::vector<std::pair<Expr, Nest>>& variants, const Target& ta
   run_in_parallel(groups.size(), times, [&](size_t i, PassTimes& own) {
     Nest nest = *groups[i].callee;
     size_t names_made = 0;
-    run_passes(nest, target, {}, names_made, own, [&](Nest& flat) {
+    run_passes(nest, target, {.half = half}, names_made, own, [&](Nest& flat) {
       if (halves != nullptr) halves->cut_group(groups[i].callee.get(), flat);
     });
     limit_stack(nest.body);
@@ -184,7 +185,7 @@ Nest lower(std::vector<std::pair<Expr, Nest>> variants, const Target& target, co
   auto halves = options.half == Half::Both ? std::nullopt : std::optional(Halves(variants.back().second, options.half));
   const bool is_whole = options.measure == Measure::Nothing || options.measure == Measure::TimeOfGroups;
   if (options.keeps_groups && is_whole && !options.sanitize && options.stop_after.empty() && !options.watch)
-    lower_groups(variants, target, halves ? &*halves : nullptr, times);
+    lower_groups(variants, target, options.half, halves ? &*halves : nullptr, times);
   size_t names_made = 0;
   Nest result;
   const auto lowered_test = [&](const Expr& test) {

@@ -57,6 +57,8 @@ void promote_accumulators(Lowering& lowering);
 void name_steady_data(Lowering& lowering);
 // Gives every buffer one dimension, and every allocation its size and memory.
 void flatten_storage(Lowering& lowering);
+// Fetches the next panel of packed weights while tiles read the present one.
+void prefetch_panels(Lowering& lowering);
 // Gives the usual case code of its own, in two steps.
 void version_loops(Lowering& lowering);
 // Arguments get a version for their usual strides, where lanes run across pixels or gather from rows. Returns whether

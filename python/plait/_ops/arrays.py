@@ -11,7 +11,7 @@ import numpy as np
 
 from plait._ops.builder import are_equal, builder, ensure, fail, hint_of, snapshot
 from plait._ops.indices import proves, substitute
-from plait._ops.layouts import Factored, factored, in_storage_order, is_better_recomputed
+from plait._ops.layouts import Factored, factored, in_storage_order, is_better_recomputed, joined
 from plait._ops.statements import Range, Store
 from plait._ops.terms import (
     TYPES,
@@ -170,10 +170,15 @@ def compute(
     found = factored(extents, element) if is_factored else Factored.plainly(extents, element)
     value = found.value
     counters = [own for axis in order or range(len(extents)) for own in found.counters[axis] if value.mentions(own)]
-    counters = counters if order else in_storage_order(value, counters)
+    value, counters, places = joined(value, counters if order else in_storage_order(value, counters))
     buffer = builder().define(name, counters, value)
     buffer.is_frozen, buffer.is_recomputed = True, not order and is_better_recomputed(value, counters)
-    return Array(buffer, extents, lambda at: list(map(found.point(at).__getitem__, counters)))
+
+    def place(at: Indices) -> Indices:
+        point = found.point(at)
+        return [point[own.value] if own.op == "symbol" else substitute(own, point) for own in places]
+
+    return Array(buffer, extents, place)
 
 
 def stored(array: Array) -> Array:

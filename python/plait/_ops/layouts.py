@@ -11,8 +11,8 @@ from dataclasses import dataclass
 
 from plait._ops import terms
 from plait._ops.builder import builder
-from plait._ops.indices import divide, flat_index, unflattened
-from plait._ops.terms import COMPARISONS, Buffer, Term, counters_for, split
+from plait._ops.indices import divide, flat_index, substitute, unflattened
+from plait._ops.terms import COMPARISONS, Buffer, Symbol, Term, counters_for, new_counter, split
 
 _MOST_SPLITS = 12
 _LONGEST_RECOMPUTED = 48
@@ -36,10 +36,10 @@ class Factored:
         counters = counters_for(shape)
         return Factored([[extent] for extent in shape], [[own] for own in counters], element(*counters))
 
-    def point(self, at: Sequence[Term]) -> dict[Term, Term]:
+    def point(self, at: Sequence[Term]) -> dict[Symbol, Term]:
         """The value of each counter at an index of the axes."""
         return {
-            counter: own
+            counter.value: own
             for position, counters, extents in zip(at, self.counters, self.extents, strict=True)
             for counter, own in zip(counters, unflattened(position, extents), strict=True)
         }
@@ -100,6 +100,25 @@ def in_storage_order(value: Term, counters: Sequence[Term]) -> list[Term]:
     if read is None:
         return list(counters)
     return sorted(counters, key=lambda own: next(n for n, index in enumerate(read.args) if index.mentions(own)))
+
+
+def joined(value: Term, counters: Sequence[Term]) -> tuple[Term, list[Term], list[Term]]:
+    """Joins neighbouring counters that only ever make up one index, so that the result has its operand's shape.
+
+    Returns the value, its counters, and each of those as a term of the old ones.
+    """
+    new, meanings = list(counters), list(counters)
+    for number in reversed(range(1, len(counters))):
+        outer, inner = new[number - 1 : number + 1]
+        extent = inner.value.hi
+        if not any(part.op == "linear" and part.mentions(outer) and part.mentions(inner) for part in value.walk()):
+            continue
+        both = new_counter(0, outer.value.hi * extent)
+        simpler = substitute(value, {inner.value: both - outer * extent})
+        if extent.is_constant and not simpler.mentions(outer):
+            value, new[number - 1 : number + 1] = simpler, [both]
+            meanings[number - 1 : number + 1] = [meanings[number - 1] * extent + meanings[number]]
+    return value, new, meanings
 
 
 def _never_changes(buffer: Buffer) -> bool:
