@@ -19,6 +19,11 @@ constexpr double kShortestStream = 2048;  // in bytes
 constexpr double kLongestWindow = 7;
 // Packing a panel takes about as long as multiplying this many rows by it.
 constexpr double kRowsOfAPacking = 24;
+constexpr double kLongestLoosePanel = 384;
+// To start a tile and to leave its loop, beside its loads and stores.
+constexpr double kCyclesOfATile = 24;
+// The cycles that each load adds where neither operand stays in L1.
+constexpr double kWaitForL2 = 0.125;
 constexpr double kPanelsOfARun = 8;
 constexpr double kShareOfAPanel = 0.42;
 
@@ -90,13 +95,13 @@ void Contraction::choose_tile() {
         const auto loads = static_cast<double>(height + (vectors * panels));
         const auto products = static_cast<double>((height + held - panels) * vectors);
         return std::max({products / static_cast<double>(target_.fma_units), loads / kLoadsOfACycle, kLatency * 1.15}) +
-               (loads / 40);
+               (loads / 40) + (outer_ || is_packed_ahead_ ? (kCyclesOfATile / product_of(shape_.steps)) + (loads * kWaitForL2) : 0);
       };
       const auto all_rows = static_cast<int64_t>(rows_.trips);
       // Where the length is not known, some of the last tile is idle.
       const double exact_tiles = rows_.trips / static_cast<double>(rows);
-      // A model's rows are most often a round number like the typical one.
-      const double tiles_down = rows_.is_constant || is_packed_ahead_ ? std::ceil(exact_tiles) : exact_tiles + 0.25;
+      // A model's rows, like a block's, are most often a round number like the typical one.
+      const double tiles_down = rows_.is_constant || is_packed_ahead_ || outer_ ? std::ceil(exact_tiles) : exact_tiles + 0.25;
       const int64_t last = rows_.is_constant && deserves_short_tile(all_rows, rows) ? all_rows % rows : rows;
       // Groups are packed quickest in whole registers of bytes.
       const double packing = group_ > 1 && vectors == 3 ? 1.1 : 1;
@@ -126,9 +131,9 @@ void Contraction::choose_blocks() {
   const bool is_small = lanes_.is_constant && first.is_constant
                             ? panel_bytes <= static_cast<double>(target_.l1_bytes)
                             : sketch_.points() < kUnpackedWork * kLeastParallelInstructions;
-  // A block of rows reads narrow panels as they lie.
+  // A block of rows reads narrow panels as they lie, unless they are long.
   const bool is_reused =
-      outer_ ? lanes_.trips > 8.0 * static_cast<double>(vector_) : all_rows > kFewRows && (!is_small || group_ > 1);
+      outer_ ? lanes_.trips > 8.0 * static_cast<double>(vector_) || first.trips > kLongestLoosePanel : all_rows > kFewRows && (!is_small || group_ > 1);
   // With few rows the panels come from memory once, and should be read along their length. Packing them would leave
   // the arithmetic idle meanwhile, so it is kept for those that it converts or groups.
   const bool is_plain = group_ == 1 && lanes_.trips * bytes >= kShortestStream &&

@@ -16,6 +16,7 @@ namespace {
 constexpr int64_t kRowUnit = 24;
 constexpr int64_t kSummedRows = 8;
 constexpr double kUsableCache = 0.8;
+constexpr double kRowsLikeAPanel = 256;
 
 class RowBlocks {
  public:
@@ -44,7 +45,7 @@ class RowBlocks {
     if (!row) return;
     for (auto& [member, keys] : keys_) std::rotate(keys.begin() + *row, keys.begin() + *row + 1, keys.end());
     if (is_worth_it())
-      offer(draft_, {{root_.name + ".blocks", has_products_ ? kSlightGain : 0}, members(), [this] { write(); }});
+      offer(draft_, {{root_.name + ".blocks", has_products_ && !has_rows_in_lanes() ? kSlightGain : 0}, members(), [this] { write(); }});
   }
 
   static bool stands_alone(const Draft& draft, const Sketch& sketch) {
@@ -83,20 +84,23 @@ class RowBlocks {
     return *std::ranges::find(sketch.loops, var, &LoopSketch::var);
   }
 
-  // The key along which every product reuses its panels.
+  // The key along which every product reuses its panels, or has its lanes.
   [[nodiscard]] std::optional<ptrdiff_t> row_key() const {
-    std::map<const Sketch*, Expr> product_rows;
+    std::map<const Sketch*, ContractionShape> products;
     for (const auto& [member, keys] : keys_) {
       const auto is_loop = [&](const Expr& var) {
         return std::ranges::count(member->loops, var, &LoopSketch::var) == 1;
       };
       if (!std::ranges::all_of(keys, is_loop)) return std::nullopt;
       const auto shapes = contraction_shapes(*member, outer_, draft_.target);
-      if (!shapes.empty()) product_rows[member] = member->loops[shapes[0].rows].var;
+      const auto upright = std::ranges::find(shapes, member->statement->indices.size() - 1, &ContractionShape::lane_dimension);
+      if (!shapes.empty()) products.emplace(member, upright != shapes.end() ? *upright : shapes[0]);
     }
     for (size_t key = keys_.at(&root_).size(); key-- > 0;) {
       const auto reuses = [&](const auto& entry) {
-        return !product_rows.contains(entry.first) || product_rows.at(entry.first) == entry.second[key];
+        const auto product = products.find(entry.first);
+        const auto is_key = [&](size_t loop) { return entry.first->loops[loop].var == entry.second[key]; };
+        return product == products.end() || is_key(product->second.rows) || is_key(product->second.lanes);
       };
       if (std::ranges::all_of(keys_, reuses)) return key;
     }
@@ -125,8 +129,29 @@ class RowBlocks {
       work_ += member->work(outer_);
     }
     if (!has_products_) return has_ordered_sum && root_.loops.size() + keys_.size() > outer_ + 3;
-    return has_inner_product && reductions >= 2 && rows >= kRowUnit &&
-           panel_bytes_ <= 4 * static_cast<double>(draft_.target.l2_bytes);
+    // However long attention's rows are, the alternative is to store all of them.
+    return has_inner_product && reductions >= 2 && rows >= (has_rows_in_lanes() ? kShortLoop : kRowUnit) &&
+           panel_bytes_ <= std::max(4 * static_cast<double>(draft_.target.l2_bytes), kRowsLikeAPanel * row_bytes_);
+  }
+
+  [[nodiscard]] bool has_rows_in_lanes(Sketch* member) const {
+    return member->statement->indices.back() == keys_.at(member).back();
+  }
+  // Sums along a row then need no shuffles, and keep their order at no cost.
+  [[nodiscard]] bool has_rows_in_lanes() const {
+    return std::ranges::any_of(members(), [&](Sketch* member) {
+      return has_rows_in_lanes(member) && !contraction_shapes(*member, outer_, draft_.target).empty();
+    });
+  }
+
+  // Whole vectors, of which few are idle in the last block.
+  [[nodiscard]] int64_t rows_in_lanes(const LoopSketch& rows) const {
+    const int64_t vector = draft_.target.vector_bytes / bytes_of(root_.value.scalar());
+    const auto time = [&](int64_t height) {
+      const auto each = static_cast<double>(height);
+      return std::ceil(rows.trips / each) * (each + (static_cast<double>(vector) / 4));
+    };
+    return std::ranges::min({4 * vector, 3 * vector, 2 * vector, vector}, {}, time);
   }
 
   // `member` with its keys outermost and one block of rows.
@@ -152,7 +177,8 @@ class RowBlocks {
     const auto units = static_cast<int64_t>(std::clamp(std::min(fitting, rows.trips / 4) / kRowUnit, 1.0, 4.0));
     const bool fits_l1 = 4 * kSummedRows * row_bytes_ <= static_cast<double>(draft_.target.l1_bytes);
     const int64_t height =
-        has_products_ ? draft_.choose(root_.name + ".block_rows", {units * kRowUnit, kRowUnit, 4 * kRowUnit})
+        has_rows_in_lanes() ? draft_.choose(root_.name + ".block_rows", {rows_in_lanes(rows), 32, 48, 64})
+        : has_products_ ? draft_.choose(root_.name + ".block_rows", {units * kRowUnit, kRowUnit, 4 * kRowUnit})
                       : draft_.choose(root_.name + ".block_rows", {kSummedRows * (fits_l1 ? 2 : 1), 8, 16, 32});
     const std::string block = draft_.fresh(rows.name + "b");
     const auto threads = static_cast<double>(draft_.target.threads);
@@ -179,8 +205,16 @@ class RowBlocks {
       } else {
         draft_.add(member->name, "compute_at", {root_.name, block});
       }
-      if (!schedule_contraction_in_block(draft_, sketch, outer_ + row, packing))
+      const bool takes_lanes = has_rows_in_lanes() && has_rows_in_lanes(member);
+      if (schedule_contraction_in_block(draft_, sketch, outer_ + row, takes_lanes ? Place{root_.name, block} : packing))
+        continue;
+      if (!takes_lanes) {
         schedule_statement(draft_, sketch, outer_ + row, false);
+        continue;
+      }
+      draft_.add(member->name, "vectorize", {order[outer_ + row], height});
+      order.push_back(order[outer_ + row] + "_lane");
+      draft_.reorder(member->name, {order.begin() + static_cast<ptrdiff_t>(outer_ + row), order.end()});
     }
     Sketch& heaviest = *std::ranges::max(members(), {}, [](const Sketch* member) { return member->work(); });
     if (!has_products_ && !heaviest.is_reduction())

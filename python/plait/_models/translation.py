@@ -13,11 +13,12 @@ from plait._models.graph import Graph, Node, Plan
 from plait._models.segment import ArrayInput, ArrayOutput, Segment
 from plait._models.sizes import Sizes
 from plait._ops import views
+from plait._ops.arrangement import arrange
 from plait._ops.arrays import Array, allocate, assign, table, whole
 from plait._ops.builder import Builder, builder
 from plait._ops.known import MOST_KNOWN, NeedsValues, is_known, listed, worked_out
 from plait._ops.layouts import factored
-from plait._ops.simplify import follow_operands, simplify
+from plait._ops.simplify import simplify
 from plait._ops.statements import Failed, Unsupported, walk, written_by
 from plait._ops.terms import TYPES, Buffer, Symbol, Term, cast, constant, index, symbol
 from plait._ops.text import Signature, requirements_of, write
@@ -209,7 +210,7 @@ class _Attempt:
         segment, own = self.segment, builder()
         own.body[:0] = own.spares
         simplify(own.body)
-        follow_operands(own.body)
+        arrange(own.body)
         segment.guards = requirements_of(own.facts.guards) + own.facts.conditions
         if not self.outputs:
             return segment

@@ -11,7 +11,7 @@ import numpy as np
 
 from plait._ops.builder import are_equal, builder, ensure, fail, hint_of, snapshot
 from plait._ops.indices import proves, substitute
-from plait._ops.layouts import Factored, factored, in_storage_order, is_better_recomputed, joined
+from plait._ops.layouts import Factored, factored, in_storage_order, is_better_recomputed, joined, without_sure_tests
 from plait._ops.statements import Range, Store
 from plait._ops.terms import (
     TYPES,
@@ -168,7 +168,7 @@ def compute(
         return writable(shape, element, name, keeps_order)
     extents = tuple(map(index, shape))
     found = factored(extents, element) if is_factored else Factored.plainly(extents, element)
-    value = found.value
+    value = without_sure_tests(found.value)
     counters = [own for axis in order or range(len(extents)) for own in found.counters[axis] if value.mentions(own)]
     value, counters, places = joined(value, counters if order else in_storage_order(value, counters))
     buffer = builder().define(name, counters, value)

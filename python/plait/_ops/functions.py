@@ -77,6 +77,13 @@ fn complex_sinh(z) = complex(sinh(real(z)) * cos(imag(z)), cosh(real(z)) * sin(i
 fn complex_cosh(z) = complex(cosh(real(z)) * cos(imag(z)), sinh(real(z)) * sin(imag(z)))
 fn complex_tanh(z) = select(abs(real(z)) > 20, complex(sign(real(z)), 0), complex_sinh(z) / complex_cosh(z))
 fn complex_sign(z) = select(z == 0, 0, z / abs(z))
+fn softmax_exp(x: f32) -> f32 {
+  let bounded = max(x, -88)
+  let whole = fma(bounded, 1.442695, 12583039)
+  let r = fma(whole - 12583039, -0.6931472, bounded)
+  let slope = fma(fma(fma(fma(0.008289304, r, 0.041897837), r, 0.16667652), r, 0.4999915), r, 0.9999997)
+  return fma(slope, r, 1) * bitcast(f32, bitcast(u32, whole) << 23)
+}
 fn gelu(x) = 0.5 * x * (1 + erf(x * 0.7071067811865476))
 fn tanh_gelu(x) = x * sigmoid(x * (1.5957691216057308 + 0.07135481627260025 * x * x))
 fn precedes(a, b) = a < b or (isnan(b) and not isnan(a))

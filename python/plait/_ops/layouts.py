@@ -11,8 +11,8 @@ from dataclasses import dataclass
 
 from plait._ops import terms
 from plait._ops.builder import builder
-from plait._ops.indices import divide, flat_index, substitute, unflattened
-from plait._ops.terms import COMPARISONS, Buffer, Symbol, Term, counters_for, new_counter, split
+from plait._ops.indices import divide, flat_index, proves, rebuilt, substitute, unflattened
+from plait._ops.terms import COMPARISONS, FALSE, TRUE, Buffer, Symbol, Term, counters_for, new_counter, split
 
 _MOST_SPLITS = 12
 _LONGEST_RECOMPUTED = 48
@@ -87,6 +87,16 @@ def reduction(
         return terms.reduction(kind, extents, term, keep)
     found = factored(extents, term)
     return terms.reduced(kind, [counter for own in found.counters for counter in own], found.value)
+
+
+def without_sure_tests(value: Term) -> Term:
+    """Of counters that stay in their ranges."""
+    if value.op in ("<", "<=") and value.args[0].type == "i64" and not value.has_data:
+        gap = value.args[1] - value.args[0] - (value.op == "<")
+        return TRUE if proves(gap, False) else FALSE if proves(-1 - gap, False) else value
+    if value.op not in ("select", "and", "or", "not", "cast"):
+        return value
+    return rebuilt(value, tuple(map(without_sure_tests, value.args)))
 
 
 def _widest_read(value: Term, counters: Sequence[Term]) -> Term | None:

@@ -6,6 +6,7 @@ import math
 from collections.abc import Callable, Sequence
 
 from plait._ops.arrays import Array, Value, compute, elementwise
+from plait._ops.builder import hint_of
 from plait._ops.indices import proves, quotient
 from plait._ops.joining import repeat
 from plait._ops.products import matmul
@@ -16,6 +17,7 @@ from plait._ops.views import move_axes, replaced, reshape
 _LARGEST_MULTIPLIED_POWER = 4
 # The stages that may stand between attention's scores and their softmax.
 _MOST_STAGES_AFTER_SCORES = 8
+_FEWEST_QUERIES_IN_LANES = 8
 
 
 def working_type(type: Type) -> Type:
@@ -107,18 +109,29 @@ def _exponentials(x: Array, axis: int, is_safe: bool = False) -> tuple[Array, Ar
     peak = kept(reduce("max", x, [axis]), [axis])
     if is_safe:
         peak = elementwise(lambda own: select(equal(own, -math.inf), constant(0, own.type), own), peak, name="peak")
-    powers = elementwise(lambda own, most: call("exp", own - most), x, peak, name="exp")
     is_attention = _comes_from_scores(x.buffer)
-    return peak, powers, _sum_in_order(powers, axis) if is_attention else kept(reduce("sum", powers, [axis]), [axis])
+    # It takes no positive numbers, and gives 0 for what would be subnormal, which many processors multiply slowly.
+    exp = "softmax_exp" if is_attention and x.type == "f32" else "exp"
+    powers = elementwise(lambda own, most: call(exp, own - most), x, peak, name="exp")
+    if not is_attention:
+        return peak, powers, kept(reduce("sum", powers, [axis]), [axis])
+    if axis == x.ndim - 1 > 0 and hint_of(x.shape[-2]) >= _FEWEST_QUERIES_IN_LANES * x.shape[-2].is_constant:
+        assert powers.buffer.body is not None
+        reads = (part for part in powers.buffer.body.walk() if part.op == "load" and part.value is peak.buffer)
+        powers.buffer.lane_counter = next((read.args[-1] for read in reads if read.args), None)
+    return peak, powers, _sum_in_order(powers, axis)
 
 
-def _reciprocals(totals: Array, is_safe: bool) -> Array:
-    return elementwise(lambda own: select(equal(own, 0), own, 1 / own) if is_safe else 1 / own, totals, name="scale")
+def _normalised_rows(powers: Array, totals: Array, is_safe: bool) -> Array:
+    scales = elementwise(lambda own: select(equal(own, 0), own, 1 / own) if is_safe else 1 / own, totals, name="scale")
+    result = elementwise(lambda own, scale: own * scale, powers, scales)
+    result.buffer.is_softmax = True
+    return result
 
 
 def softmax(x: Array, axis: int, is_safe: bool = False) -> Array:
     _, powers, totals = _exponentials(converted(x, working_type(x.type)), axis, is_safe)
-    return pointwise(lambda own, scale: own * scale, powers, _reciprocals(totals, is_safe), type=x.type)
+    return converted(_normalised_rows(powers, totals, is_safe), x.type)
 
 
 def log_of_sum(terms: Array, axes: Sequence[int]) -> Array:
@@ -242,6 +255,5 @@ def attention(
             name="masked",
         )
     peak, powers, totals = _exponentials(scores, scores.ndim - 1, is_safe=mask is not None)
-    factors = _reciprocals(totals, mask is not None)
-    result = pointwise(lambda own, factor: own * factor, matmul(powers, value, type), factors, type=query.type)
-    return result, elementwise(lambda most, own: most + call("log", own), peak, totals)
+    result = matmul(_normalised_rows(powers, totals, mask is not None), value, type)
+    return converted(result, query.type), elementwise(lambda most, own: most + call("log", own), peak, totals)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import itertools
 import math
+import operator
 from collections import Counter
 from collections.abc import Hashable, Sequence
 
@@ -14,6 +15,7 @@ from plait._ops.arrays import (
     broadcast_shape,
     compute,
     copied,
+    elementwise,
     ensure_same_extent,
     resized,
     shape_text,
@@ -21,9 +23,9 @@ from plait._ops.arrays import (
     within,
 )
 from plait._ops.builder import are_equal, builder, fail, hint_of, suits
-from plait._ops.indices import greatest, least
+from plait._ops.indices import greatest, least, substitute
 from plait._ops.reductions import in_blocks, reduce, total, widened
-from plait._ops.terms import Term, Type, cast, is_integer, product
+from plait._ops.terms import Term, Type, cast, counters_for, is_integer, product
 from plait._ops.views import transpose
 
 Labels = Sequence[Hashable]
@@ -66,11 +68,36 @@ def _summed(operands: Sequence[tuple[Array, Labels]], result: Labels) -> list[Ha
     return [label for label in dict.fromkeys(itertools.chain(*(own for _, own in operands))) if label not in result]
 
 
+def _without_scale(array: Array, labels: Labels, summed: Labels) -> tuple[Array, Array] | None:
+    """The two factors of a softmax, if the sum runs along its rows. The result can then be scaled instead."""
+    buffer = array.buffer
+    if not (buffer.is_softmax and buffer.body is not None and all(own.op == "load" for own in buffer.body.args)):
+        return None
+
+    def factor(read: Term) -> Array:
+        def place(at: Sequence[Term]) -> Sequence[Term]:
+            return substitute(read, {own.value: index for own, index in zip(buffer.counters, array.place(at), strict=True)}).args
+
+        return Array(read.value, array.shape, place)
+
+    if buffer.body.op != "*":
+        return None
+    elements, scales = map(factor, buffer.body.args)
+    counters = counters_for(array.shape)
+    varies = any(label in summed and scales.at(counters).mentions(own) for label, own in zip(labels, counters, strict=True))
+    return None if varies else (elements, scales)
+
+
 def _contract_in_order(
     operands: Sequence[tuple[Array, Labels]], result: Labels, extents: dict[Hashable, Term], type: Type
 ) -> Array:
-    operands = [(stored(array), labels) for array, labels in operands]
     summed, inner = _summed(operands, result), "f32" if type == "f16" else type
+    (first, labels), *others = operands
+    if factors := _without_scale(first, labels, summed):
+        sums = _contract_in_order([(factors[0], labels), *others], result, extents, type)
+        scales = factors[1].view(sums.shape, lambda at: [ZERO if own in summed else at[result.index(own)] for own in labels])
+        return elementwise(operator.mul, sums, scales)
+    operands = [(stored(array), labels) for array, labels in operands]
 
     def element(*at: Term) -> Term:
         def term(*own: Term) -> Term:

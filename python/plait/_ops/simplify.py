@@ -39,21 +39,6 @@ def simplify(body: list[Statement]) -> None:
     _join_tests(body)
 
 
-def follow_operands(body: list[Statement]) -> None:
-    """Puts each stage that only combines elements right after the last stage that it reads. The compiler cuts a long
-    kernel between statements, and fuses only what it has left together."""
-    ordered: list[Statement] = []
-    for statement in body:
-        place = len(ordered)
-        if isinstance(statement, Define) and statement.buffer.role == "stage" and not _reduces(statement.value):
-            read = statement.value.buffers
-            if any(own.is_frozen for own in read) and all(own.is_frozen or own.role in ("argument", "table") for own in read):
-                while written_by(ordered[place - 1]) not in read:
-                    place -= 1
-        ordered.insert(place, statement)
-    body[:] = ordered
-
-
 def _drop_unused(body: list[Statement]) -> None:
     needs: dict[Buffer | None, set[Buffer]] = {None: set()}
 

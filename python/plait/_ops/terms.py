@@ -84,6 +84,8 @@ class Buffer:
     gaps: frozenset[int] = frozenset()  # the axes whose strides in the caller's memory are not those of a dense array
     is_weight: bool = False  # a const argument
     is_frozen: bool = False  # a stage whose layout rests on its never being written
+    is_softmax: bool = False  # such a stage, whose body is an element times the scale of its row
+    lane_counter: Term | None = None  # one of such a stage's, which would best run along its memory
     is_recomputed: bool = False  # such a stage, which each reader works out for itself
     is_lazy: bool = False  # a stage whose checks count only where it is read
     version: int = 0  # the writes so far
