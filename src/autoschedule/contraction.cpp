@@ -26,7 +26,7 @@ Contraction::Contraction(Draft& draft, const Sketch& sketch, ContractionShape sh
       sketch_(sketch),
       shape_(std::move(shape)),
       lanes_(sketch.loops[shape_.lanes]),
-      rows_(sketch.loops[shape_.rows]),
+      rows_(rows_of(sketch, shape_)),
       last_step_(sketch.loops[shape_.steps.back()]),
       outer_(std::move(outer)),
       product_(narrow_product(sketch.value, sketch.statement->target(), target_)),
@@ -49,7 +49,8 @@ void Contraction::write(bool with_copies) {
   const std::string& first_step = sketch_.loops[shape_.steps[0]].name;
   const std::string block = split(lanes_.name, "c", block_lanes_);
   tile_ = split(lanes_.name, "o", tile_vectors_ * vector_);
-  const std::string row_tile = split(rows_.name, "o", tile_rows_);
+  const bool has_rows = shape_.rows != kNoRows;
+  const std::string row_tile = has_rows ? split(rows_.name, "o", tile_rows_) : tile_;
   Names order = names_of(shape_.batches);
   order.push_back(block);
   const std::string step_block = block_steps_ > 0 ? split(first_step, "o", block_steps_) : "";
@@ -60,7 +61,7 @@ void Contraction::write(bool with_copies) {
   if (streams_) order.push_back(tile_);
   if (block_steps_ > 0 && reads_straight()) order.push_back(step_block);
   for (const std::string& name : names_of(shape_.more_rows)) order.push_back(name);
-  order.push_back(row_tile);
+  if (has_rows) order.push_back(row_tile);
   if (!streams_) order.push_back(tile_);
   tile_ = order.back();
   std::string parallel = loop_for_threads(order, outside_tiles);
@@ -71,7 +72,8 @@ void Contraction::write(bool with_copies) {
     order.insert(order.begin() + std::ssize(shape_.batches), parallel);
   }
   for (const std::string& name : names_of(shape_.steps)) order.push_back(name);
-  order.insert(order.end(), {rows_.name, lanes_.name});
+  if (has_rows) order.push_back(rows_.name);
+  order.push_back(lanes_.name);
   if (group_ > 1) {
     order.push_back(draft_.fresh(last_step_.name + "_dot"));
     draft_.add(stage, "split", {last_step_.name, last_step_.name, order.back(), group_});
@@ -100,7 +102,7 @@ void Contraction::write(bool with_copies) {
   const int64_t unrolled = draft_.choose(stage + ".unroll", {copies, 1, 2, 4, 8});
   for (const Expr& panel : with_copies ? shape_.panels : Exprs()) prefetch_stream(panel, lane_tile);
   draft_.add(stage, "vectorize", {lanes_.name});
-  draft_.add(stage, "unroll", {rows_.name});
+  if (has_rows) draft_.add(stage, "unroll", {rows_.name});
   if (unrolled > 1) draft_.add(stage, "unroll", {last_step_.name, unrolled});
   if (unrolled == 1 && has_window()) draft_.add(stage, "unroll", {last_step_.name});
   if (!parallel.empty()) draft_.add(stage, "parallel", {parallel});

@@ -38,16 +38,17 @@ std::optional<ContractionShape> shape_along(const Sketch& sketch, size_t from, s
   auto rows = std::find_if(shape.more_rows.rbegin(), shape.more_rows.rend(), is_long);
   // Even one row gains from panels that cost nothing to pack.
   if (rows == shape.more_rows.rend() && are_panels_packed_ahead(sketch, shape)) rows = shape.more_rows.rbegin();
+  const bool needs_rows = !are_panels_packed_ahead(sketch, shape);
   const auto jumps = [&](const Expr& read) {
     return dimension_along(read, lanes->var, shape.around) && stride_along(read, lanes->var) == Stride::Long;
   };
   const bool needs_packing =
       dimension + 1 == sketch.statement->indices.size() && std::ranges::any_of(shape.panels, jumps);
-  if (shape.panels.empty() || rows == shape.more_rows.rend() ||
+  const auto is_shared = [&](const Expr& read) { return !mentions(read, lanes->var); };
+  if (shape.panels.empty() || (rows == shape.more_rows.rend() && std::ranges::none_of(sketch.loads, is_shared)) || (rows == shape.more_rows.rend() && needs_rows) ||
       trips_of(sketch, shape.steps) < (needs_packing ? kFewestPackedSteps : kFewestTileSteps))
     return std::nullopt;
-  shape.rows = *rows;
-  std::erase(shape.more_rows, shape.rows);
+  if (rows != shape.more_rows.rend()) std::erase(shape.more_rows, shape.rows = *rows);
   return shape;
 }
 
@@ -65,7 +66,7 @@ double slowness(const Sketch& sketch, const ContractionShape& shape, const Targe
       // Weights that the loops around the product do not change are packed once.
       const bool is_kept = sketch.inputs.contains(panel->name) && !mentions_any(panel, shape.around);
       const double repeats = is_kept ? sketch.points() / sketch.points(shape.around.size()) : 1;
-      time += kCostOfTurning / (sketch.loops[shape.rows].trips * trips_of(sketch, shape.more_rows) * repeats);
+      time += kCostOfTurning / (rows_of(sketch, shape).trips * trips_of(sketch, shape.more_rows) * repeats);
     }
   }
   const bool is_turned = shape.lane_dimension + 1 != sketch.statement->indices.size();
@@ -78,6 +79,11 @@ double trips_of(const Sketch& sketch, std::span<const size_t> loops) {
   double product = 1;
   for (const size_t i : loops) product *= sketch.loops[i].trips;
   return product;
+}
+
+const LoopSketch& rows_of(const Sketch& sketch, const ContractionShape& shape) {
+  static const LoopSketch kOne{.var = variable("#row"), .trips = 1, .is_constant = true, .is_pure = true};
+  return shape.rows == kNoRows ? kOne : sketch.loops[shape.rows];
 }
 
 bool are_panels_packed_ahead(const Sketch& sketch, const ContractionShape& shape) {

@@ -87,7 +87,7 @@ void Contraction::choose_tile() {
   // If the stride is a multiple of a page, they also share one set of L1.
   const auto collides = [&](const Expr& read) { return draft_.rows_collide(read) && mentions(read, rows_.var); };
   const int64_t most_rows = std::min<int64_t>(
-      has_strides ? 10 : 14,
+      shape_.rows == kNoRows ? 1 : has_strides ? 10 : 14,
       std::ranges::any_of(sketch_.loads, collides) ? std::max<int64_t>(target_.l1_bytes / kCacheWayBytes - 2, 6) : 14);
   for (int64_t vectors = 1; vectors <= 4; ++vectors) {
     for (int64_t rows = 1; ((rows + held) * vectors) + spare <= target_.vector_registers && rows <= most_rows; ++rows) {
@@ -112,7 +112,7 @@ void Contraction::choose_tile() {
   }
   std::ranges::sort(tiles);
   std::vector<int64_t> best;
-  for (const auto& [cycles, tile] : std::span(tiles).first(8)) best.push_back(tile);
+  for (const auto& [cycles, tile] : std::span(tiles).first(std::min<size_t>(tiles.size(), 8))) best.push_back(tile);
   const int64_t chosen = draft_.choose(sketch_.name + ".tile", best);
   tile_rows_ = chosen / 10;
   tile_vectors_ = chosen % 10;

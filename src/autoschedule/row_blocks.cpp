@@ -99,7 +99,7 @@ class RowBlocks {
     for (size_t key = keys_.at(&root_).size(); key-- > 0;) {
       const auto reuses = [&](const auto& entry) {
         const auto product = products.find(entry.first);
-        const auto is_key = [&](size_t loop) { return entry.first->loops[loop].var == entry.second[key]; };
+        const auto is_key = [&](size_t loop) { return loop != kNoRows && entry.first->loops[loop].var == entry.second[key]; };
         return product == products.end() || is_key(product->second.rows) || is_key(product->second.lanes);
       };
       if (std::ranges::all_of(keys_, reuses)) return key;

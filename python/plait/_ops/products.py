@@ -6,7 +6,7 @@ import itertools
 import math
 import operator
 from collections import Counter
-from collections.abc import Hashable, Sequence
+from collections.abc import Container, Hashable, Sequence
 
 from plait._ops.arrays import (
     ONE,
@@ -24,12 +24,14 @@ from plait._ops.arrays import (
 )
 from plait._ops.builder import are_equal, builder, fail, hint_of, suits
 from plait._ops.indices import greatest, least, substitute
+from plait._ops.layouts import factored
 from plait._ops.reductions import in_blocks, reduce, total, widened
 from plait._ops.terms import Term, Type, cast, counters_for, is_integer, product
 from plait._ops.views import transpose
 
 Labels = Sequence[Hashable]
 _BLOCK, _LONGEST_IN_ORDER = 256, 2048
+_SHORTEST_RUN = 32
 
 
 def _extents(operands: Sequence[tuple[Array, Labels]]) -> dict[Hashable, Term]:
@@ -88,6 +90,20 @@ def _without_scale(array: Array, labels: Labels, summed: Labels) -> tuple[Array,
     return None if varies else (elements, scales)
 
 
+def _with_long_rows(array: Array, labels: Labels, shared: Container[Hashable]) -> Array:
+    """A copy, if a reshape has made its rows of many short runs, which would each end in a partial tile."""
+    found = factored(array.shape, lambda *at: array.at(at))
+    runs = (parts[-1] for label, parts in zip(labels, found.extents, strict=True) if label not in shared and len(parts) > 1)
+    if array.buffer.is_weight or not any(run.is_constant and run.value < _SHORTEST_RUN for run in runs):
+        return array
+    if not all(extent.is_constant for parts in found.extents for extent in parts[1:]):
+        return array
+    if array.buffer.role == "stage":
+        array.buffer.role = "var"
+    order = sorted(range(array.ndim), key=lambda axis: axis == array.dense_axis())
+    return compute(array.shape, lambda *at: array.at(at), "rows", order=order, is_factored=False)
+
+
 def _contract_in_order(
     operands: Sequence[tuple[Array, Labels]], result: Labels, extents: dict[Hashable, Term], type: Type
 ) -> Array:
@@ -97,7 +113,8 @@ def _contract_in_order(
         sums = _contract_in_order([(factors[0], labels), *others], result, extents, type)
         scales = factors[1].view(sums.shape, lambda at: [ZERO if own in summed else at[result.index(own)] for own in labels])
         return elementwise(operator.mul, sums, scales)
-    operands = [(stored(array), labels) for array, labels in operands]
+    shared = set(labels).intersection(*(own for _, own in others))
+    operands = [(stored(_with_long_rows(stored(array), own, shared)), own) for array, own in operands]
 
     def element(*at: Term) -> Term:
         def term(*own: Term) -> Term:

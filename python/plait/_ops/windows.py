@@ -9,14 +9,14 @@ import operator
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from plait._ops.arrays import ZERO, Array, compute, ensure_same_extent, stored, within
+from plait._ops.arrays import ZERO, Array, compute, ensure_same_extent, stored, within, writable
 from plait._ops.builder import ensure
 from plait._ops.indices import divide, flat_index, greatest, least, proves, quotient, remainder, unflattened
 from plait._ops.layouts import reduction
 from plait._ops.networks import along_channels, converted, mean_over, pointwise, working_type
 from plait._ops.reductions import total
 from plait._ops.terms import TRUE, Term, Type, cast, equal, index, is_float, limits_of, product, select
-from plait._ops.views import replaced
+from plait._ops.views import replaced, reshape
 
 
 @dataclass
@@ -82,6 +82,10 @@ def convolution(x: Array, weights: Array, bias: Array | None, windows: Sequence[
     ensure_same_extent(x.shape[1], inputs * groups, "the input's channels do not match the weights")
     counts = [window.count(extent) for window, extent in zip(windows, x.shape[2:], strict=True)]
     type, weights = working_type(x.type), stored(weights)
+    if groups > 1 and weights.buffer.role != "argument":
+        # The compiler packs a stage only along a dimension of its own.
+        given = reshape(weights, [groups, -1, *weights.shape[1:]])
+        weights = reshape(stored(writable(given.shape, lambda *at: given.at(at), "weights")), weights.shape)
     source = _padded(x, [(window.before, window.after) for window in windows], 0, type)
 
     def element(sample: Term, channel: Term, *at: Term) -> Term:

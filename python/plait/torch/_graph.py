@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 import torch
 from torch import fx
+from torch._subclasses.fake_tensor import unset_fake_temporarily
 
 from plait._models.graph import Graph, Node
 from plait._ops.arrays import Array
@@ -149,7 +150,8 @@ def describe(module: fx.GraphModule, weights: Collection[fx.Node], outputs: Sequ
         elif node.op == "placeholder":
             graph.inputs.append(node.name)
         elif node.op == "get_attr":
-            own = to_numpy(functools.reduce(getattr, node.target.split("."), module))
+            with unset_fake_temporarily():
+                own = to_numpy(functools.reduce(getattr, node.target.split("."), module))
             constants = attributes if not isinstance(own, np.ndarray) else graph.literals if own.size <= _MOST_IN_TEXT else graph.weights
             constants[node.name] = own
         elif node.op == "call_function" and "_assert_tensor_metadata" not in str(node.target):
