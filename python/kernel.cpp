@@ -59,8 +59,8 @@ class Callable {
     return shared(output_types_.empty() ? Py_None : PyTuple_GetItem(results.get(), 0));
   }
 
-  // `given` maps the names of the const arguments to their values.
-  [[nodiscard]] Kernel bind(PyObject* given) const {
+  // `given` maps the names of the const arguments to their values, and `files` some of them to a descriptor and an offset.
+  [[nodiscard]] Kernel bind(PyObject* given, PyObject* files) const {
     std::vector<const plait_parameter*> bound;
     std::ranges::copy_if(parameters_, std::back_inserter(bound), &plait_parameter::is_const);
     std::string names;
@@ -76,9 +76,15 @@ class Callable {
     std::vector<const void*> pointers;
     for (const plait_parameter* parameter : bound)
       pointers.push_back(arguments[pointers.size()].bind(value_of(parameter), *parameter, tensors));
+    std::vector<plait_private_place> places;
+    for (const plait_parameter* parameter : bound) {
+      PyObject* pair = PyDict_GetItemString(files, parameter->name);
+      if (plait_private_place place{parameter->name}; pair != nullptr)
+        PyArg_ParseTuple(pair, "iL", &place.descriptor, &place.offset) != 0 ? places.push_back(place) : throw Raised();
+    }
     return interruptibly([&] {
       for (Argument& argument : arguments) argument.copy_in();
-      return Kernel(detail::checked(plait_kernel_bind, kernel_.get(), pointers.data(), pointers.size()));
+      return Kernel(detail::checked(plait_private_bind, kernel_.get(), pointers.data(), pointers.size(), places.data(), places.size()));
     });
   }
 
@@ -193,15 +199,18 @@ PyObject* emit_form(PyObject* self, PyObject* form) {
   return for_python([&] { return callable_of(self)->emit(text_of(form)); });
 }
 
-PyObject* bind_arguments(PyObject* self, PyObject* given) {
-  return for_python([&] { return capsule_of(callable_of(self)->bind(given)); });
+PyObject* bind_arguments(PyObject* self, PyObject* arguments) {
+  PyObject* given = nullptr;
+  PyObject* files = nullptr;
+  if (PyArg_ParseTuple(arguments, "OO", &given, &files) == 0) return nullptr;
+  return for_python([&] { return capsule_of(callable_of(self)->bind(given, files)); });
 }
 
 }  // namespace
 
 Object kernel_type() {
   static std::array<PyMethodDef, 4> methods = {
-      {{"_emit", emit_form, METH_O, nullptr}, {"_bind", bind_arguments, METH_O, nullptr}, {"_stage_times", time_stages, METH_VARARGS, nullptr}}};
+      {{"_emit", emit_form, METH_O, nullptr}, {"_bind", bind_arguments, METH_VARARGS, nullptr}, {"_stage_times", time_stages, METH_VARARGS, nullptr}}};
   std::array<PyType_Slot, 6> slots = {{{Py_tp_new, reinterpret_cast<void*>(create_kernel)},
                                        {Py_tp_dealloc, reinterpret_cast<void*>(free_kernel)},
                                        {Py_tp_call, reinterpret_cast<void*>(call_kernel)},

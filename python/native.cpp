@@ -1,4 +1,6 @@
 // The module plait._native. _native.pyi gives the arguments of its functions.
+#include <optional>
+
 #include "api/private.h"
 #include "kernel.h"
 #include "options.h"
@@ -36,6 +38,23 @@ Object whole_text(Arguments arguments) {
   return string_of(text);
 }
 
+Object cache_find(Arguments arguments) {
+  std::optional<std::string> found;
+  const auto take = [](void* user, const char* bytes, size_t size) {
+    static_cast<std::optional<std::string>*>(user)->emplace(bytes, size);
+  };
+  detail::checked(plait_private_cache_find, text_of(arguments[0]).c_str(), +take, &found);
+  return found ? owned(PyBytes_FromStringAndSize(found->data(), std::ssize(*found))) : shared(Py_None);
+}
+
+Object cache_store(Arguments arguments) {
+  char* bytes = nullptr;
+  Py_ssize_t size = 0;
+  if (PyBytes_AsStringAndSize(arguments[2], &bytes, &size) != 0) throw Raised();
+  detail::checked(plait_private_cache_store, text_of(arguments[0]).c_str(), text_of(arguments[1]).c_str(), bytes, size);
+  return shared(Py_None);
+}
+
 Object compile(Arguments arguments) {
   const Module& module = held_in<Module>(arguments[0]);
   const Options options = options_of(arguments[1]);
@@ -57,7 +76,7 @@ Object native_module() {
                                  function<extended, 2>("extended"),
                                  function<kernels, 1>("kernels"),
                                  function<whole_text, 1>("whole_text"),
-                                 function<compile, 2>("compile"),
+                                 function<cache_find, 1>("cache_find"), function<cache_store, 3>("cache_store"), function<compile, 2>("compile"),
                                  function<tune, 3>("tune"),
                                  function<new_worker, 1>("new_worker"),
                                  function<run_worker, 2>("run_worker"),

@@ -30,7 +30,7 @@ class Kernel(_native.Callable):
 
     def bind(self, /, **arguments: Any) -> Kernel:
         """This kernel with its const arguments copied in, and the work that depends only on them done once."""
-        bound = Kernel(self._bind(arguments))
+        bound = Kernel(self._bind(arguments, {}))
         bound._is_bound = True
         return bound
 

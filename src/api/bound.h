@@ -8,11 +8,18 @@
 
 namespace plait {
 
+// Where the elements of a const array lie, in row-major order, if its own memory does not hold them.
+struct FilePlace {
+  int descriptor = -1;
+  int64_t offset = 0;
+};
+using FilePlaces = std::map<std::string, FilePlace>;
+
 // Any number of threads may share one.
 class Bound {
  public:
   // `arguments` has a pointer for each parameter of `plain`, but only the const ones are read. They are copied.
-  Bound(Versions& plain, std::span<const void* const> arguments);
+  Bound(Versions& plain, std::span<const void* const> arguments, const FilePlaces& files = {});
 
   [[nodiscard]] const std::shared_ptr<Versions>& versions() const { return versions_; }
   // Null for a parameter that is not const.
@@ -27,9 +34,10 @@ class Bound {
     int64_t address = 0;
   };
 
+  class Preparation;
+
   [[nodiscard]] const Prepared* find(const Executable& code) const;
-  // Returns whether `code` reads each of the arguments.
-  std::vector<bool> prepare(const Executable& code, const std::vector<const void*>& sources);
+  void prepare(const Executable& code, const std::function<void(Preparation&)>& work);
 
   Arguments copies_;
   std::deque<plait_array> views_;

@@ -235,15 +235,22 @@ plait_kernel* plait_compile(const plait_context* context, const plait_module* mo
 
 plait_kernel* plait_kernel_bind(const plait_kernel* kernel, const void* const* arguments, size_t count,
                                 plait_diagnostic** diagnostic) {
+  return plait_private_bind(kernel, arguments, count, nullptr, 0, diagnostic);
+}
+
+plait_kernel* plait_private_bind(const plait_kernel* kernel, const void* const* arguments, size_t count,
+                                 const plait_private_place* places, size_t place_count, plait_diagnostic** diagnostic) {
   return at_boundary(diagnostic, [&] {
     if (std::ranges::none_of(present(kernel, "kernel")->given, &plait_parameter::is_const)) {
       throw plait::Error(plait::ErrorKind::Input,
                          kernel->versions->algorithm().signature.name + " has no const argument to bind", {},
                          "declare one, as in kernel dense(x: f32[M, K], const W: f32[K, N])");
     }
+    plait::FilePlaces files;
+    for (const plait_private_place& place : std::span(places, place_count)) files[place.name] = {place.descriptor, place.offset};
     std::vector<const void*> room;
     const auto bound =
-        std::make_shared<plait::Bound>(*kernel->versions, plait::checked(*kernel, arguments, count, room, true));
+        std::make_shared<plait::Bound>(*kernel->versions, plait::checked(*kernel, arguments, count, room, true), files);
     return plait::new_kernel(bound->versions(), kernel->threads, bound);
   });
 }

@@ -1,5 +1,7 @@
 #include "api/boundary.h"
 #include "api/private.h"
+#include "compile/code_cache.h"
+#include "compile/fingerprint.h"
 #include "support/interrupts.h"
 #include "tune/schedule_source.h"
 
@@ -11,6 +13,20 @@ int plait_private_module_text(const plait_module* module, void (*take)(void*, co
     const std::string text = plait::flattened(module->module, true);
     take(user, text.data(), text.size());
   });
+}
+
+int plait_private_cache_find(const char* key, void (*take)(void*, const char*, size_t), void* user,
+                             plait_diagnostic** diagnostic) {
+  return plait::at_boundary(diagnostic, [&] {
+    if (const auto bytes = plait::CodeCache::of_user().find(plait::module_key(key, {})))
+      take(user, bytes->data(), bytes->size());
+  });
+}
+
+int plait_private_cache_store(const char* key, const char* label, const char* bytes, size_t size,
+                              plait_diagnostic** diagnostic) {
+  return plait::at_boundary(
+      diagnostic, [&] { plait::CodeCache::of_user().store(plait::module_key(key, {}), label, {bytes, size}); });
 }
 
 uint64_t plait_private_float_bits(const plait_parameter* type, double value) {

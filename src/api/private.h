@@ -15,6 +15,20 @@ int plait_private_module_text(const plait_module* module, void (*take)(void* use
 int plait_private_call_timed(const plait_kernel* kernel, const void* const* arguments, size_t count,
                              void (*take)(void* user, const char* stage, double seconds), void* user,
                              plait_diagnostic** diagnostic);
+// Where a file holds the elements of a const array, in row-major order.
+struct plait_private_place {
+  const char* name;
+  int descriptor;
+  int64_t offset;
+};
+// As plait_kernel_bind. Of an array that has a place, the argument gives only the type and the shape.
+plait_kernel* plait_private_bind(const plait_kernel* kernel, const void* const* arguments, size_t count,
+                                 const plait_private_place* places, size_t place_count, plait_diagnostic** diagnostic);
+// Bytes in the cache of compiled code, which only this build finds again. `take` is not called if there are none.
+int plait_private_cache_find(const char* key, void (*take)(void* user, const char* bytes, size_t size), void* user,
+                             plait_diagnostic** diagnostic);
+int plait_private_cache_store(const char* key, const char* label, const char* bytes, size_t size,
+                              plait_diagnostic** diagnostic);
 // The bits of the nearest value of a float type.
 uint64_t plait_private_float_bits(const plait_parameter* type, double value);
 }

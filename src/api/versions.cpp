@@ -59,6 +59,8 @@ Versions::Version Versions::compile(const SizeValues& sizes) {
     if (is_bound) preparations_[loaded.executable.get()] = load(Half::Prepare).executable;
     version.executable = std::move(loaded.executable);
     version.algorithm = std::move(loaded.declared);
+    // A model's nests take tens of megabytes, and are seldom wanted again.
+    if (is_bound) version.build.reset();
   };
   const Chosen chosen = choose_schedule(
       {module_, request_.kernel, request_.schedule, sizes, request_.bindings, targets_.back()}, times, use);

@@ -16,6 +16,7 @@ namespace {
 
 const std::string kBlockAddress = "kept#bound";
 const std::string kBlockBytes = "bytes#bound";
+const std::string kStep = "step#bound";
 constexpr int64_t kWordBytes = 8;
 
 Expr word_of(const Expr& e) { return cast(Scalar::I64, e); }
@@ -260,9 +261,15 @@ void Halves::cut_calls(Body& body, const Expr& is_possible) {
     const bool is_new = !address;
     if (is_new) address = reserve(select(is_possible, group.bytes, 0), Scalar::U8);
     if (is_new && group.bytes != 0) {
-      auto& arguments = preparations.emplace_back(*invoke).as<Invoke>()->arguments;
-      std::erase_if(arguments, [&](const auto& argument) { return !group.known.contains(argument.first); });
-      arguments.emplace_back(kBlockAddress, address);
+      Invoke own = *invoke;
+      std::erase_if(own.arguments, [&](const auto& argument) { return !group.known.contains(argument.first); });
+      for (const auto& [name, value] : own.arguments) {
+        if (value.is(Op::Load)) steps_that_read_.try_emplace(value->name, steps_, 0).first->second.second = steps_;
+      }
+      own.arguments.emplace_back(kBlockAddress, address);
+      const Expr step = variable(kStep, Scalar::I64);
+      const Expr is_due = either(eq(step, word_of(steps_++)), lt(step, word_of(0)));
+      append(preparations, guarded(half_ == Half::Prepare ? is_due : boolean(true), only(std::move(own))));
     }
     invoke->arguments.emplace_back(kBlockAddress, address);
   });
@@ -276,7 +283,9 @@ Expr Halves::cut(Nest& nest) {
   }
   const Expr is_possible = Solver(signature_).eliminate({others, affine_part(nest.signature.preconditions())});
   nest.signature.parameters.push_back({kBlockAddress, Parameter::Kind::Scalar, Scalar::I64});
+  if (half_ == Half::Prepare) nest.signature.parameters.push_back({kStep, Parameter::Kind::Scalar, Scalar::I64});
   if (!distinct_invokes(nest.body).empty()) return cut_calls(nest.body, is_possible), is_possible;
+  has_steps_ = false;
   HalfSorter sorter(nest, known_);
   read_late_.insert(sorter.read_late().begin(), sorter.read_late().end());
   sorter.keep_half(nest.body, half_ != Half::Run, [&](const Expr& elements, Scalar scalar) {
@@ -347,9 +356,16 @@ void Halves::finish(Nest& nest, const std::function<Body(Body, const Buffers&)>&
   Body stores;
   if (half_ == Half::Prepare) {
     answers.dimensions = {"answer"};
-    answers.extents = {1 + std::ssize(signature_.parameters)};
-    for (const Parameter& parameter : signature_.parameters)
-      stores.emplace_back(Store{kBlockBytes, {1 + std::ssize(stores)}, word_of(read_late_.contains(parameter.name) ? 1 : 0)});
+    answers.extents = {2 + (2 * std::ssize(signature_.parameters))};
+    const auto answer = [&](int64_t word) {
+      stores.emplace_back(Store{kBlockBytes, {1 + std::ssize(stores)}, word_of(word)});
+    };
+    answer(has_steps_ ? steps_ : 0);
+    for (const Parameter& parameter : signature_.parameters) {
+      const auto [first, last] = steps_that_read_[parameter.name];
+      answer(first);
+      answer(read_late_.contains(parameter.name) ? kReadByCalls : last);
+    }
   }
   Body copies;
   for (const Parameter& parameter : half_ == Half::Keep ? signature_.parameters : std::vector<Parameter>())
@@ -361,6 +377,7 @@ void Halves::finish(Nest& nest, const std::function<Body(Body, const Buffers&)>&
   nest.body = std::move(body);
   nest.signature = signature_;
   nest.signature.parameters.push_back({kBlockAddress, Parameter::Kind::Scalar, Scalar::I64});
+  if (half_ == Half::Prepare) nest.signature.parameters.push_back({kStep, Parameter::Kind::Scalar, Scalar::I64});
   nest.signature.parameters.push_back({kBlockBytes, Parameter::Kind::Array, Scalar::I64});
 }
 

@@ -1,9 +1,13 @@
 // A kernel with bound arguments, as the work that depends only on those and the work that is left for each call.
 //
 // Both halves take one more argument, the address of a block of memory that passes from the one to the other. The first
-// half takes only the const arguments before it, and after it an i64 array in which it says how many bytes the block
-// needs, and for Half::Prepare also whether calls read each const argument. It does no more if the address is zero. The block starts with a slot for each const argument, which
-// Half::Keep fills with the value or with the plait_array of a copy.
+// half takes only the const arguments before it, and last an i64 array in which it says how many bytes the block needs.
+// It does no more if the address is zero. The block starts with a slot for each const argument, which Half::Keep fills
+// with the value or with the plait_array of a copy.
+//
+// Half::Prepare works in steps, so that an argument need only be in memory for those that read it. After the address it
+// takes the step to run, or -1 for all. Its array goes on with the number of steps, which is 0 if it has none, and then
+// the first and the last step that read each const argument. The last is kReadByCalls if the second half reads it.
 #pragma once
 
 #include <map>
@@ -17,6 +21,7 @@
 namespace plait {
 
 constexpr int64_t kKeptAlignment = 64;
+constexpr int64_t kReadByCalls = INT32_MAX;
 
 bool has_const_arguments(const Signature& signature);
 // Where each of those has its slot, in bytes.
@@ -59,6 +64,9 @@ class Halves {
   Expr bytes_;
   std::set<std::string> read_late_;
   std::map<const Nest*, Group> groups_;
+  int64_t steps_ = 0;
+  bool has_steps_ = true;
+  std::map<std::string, std::pair<int64_t, int64_t>> steps_that_read_;
   // The address of what a group keeps. Variants that prepare it alike share it.
   std::map<std::string, Expr> addresses_;
 };

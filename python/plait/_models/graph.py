@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from plait._errors import Error
+from plait._models.weights import Weight
 
 Operator = Callable[[list[Any]], Sequence[Any]]
 
@@ -24,6 +25,10 @@ class Node:
     translate: Operator | None  # on the operator library's arrays and terms
     fallback: Operator | None = None  # on NumPy's arrays and Python's numbers
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A stored translation needs it only for its errors."""
+        return Node, (self.kind, self.layer, [], [], None)
+
     def error(self, kind: str, message: str, hint: str = "") -> Error:
         return Error(kind, f"error: node {self.layer!r} ({self.kind}): {message}" + f"\n  hint: {hint}" * bool(hint))
 
@@ -34,7 +39,7 @@ class Graph:
     nodes: list[Node]
     inputs: list[str]
     outputs: list[str]
-    weights: dict[str, np.ndarray[Any, Any]] = field(default_factory=dict)  # const arguments
+    weights: dict[str, Weight] = field(default_factory=dict)  # const arguments
     literals: dict[str, np.ndarray[Any, Any]] = field(default_factory=dict)  # written in the text
     # For each dimension of a value: an integer if it is fixed, or else a name that equal ones share.
     dimensions: dict[str, Sequence[Hashable]] = field(default_factory=dict)

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
 
+from plait._ops.builder import builder
 from plait._ops.indices import ranges_of, rebuilt, substitute
 from plait._ops.statements import (
     Assert,
@@ -22,7 +23,7 @@ from plait._ops.statements import (
     walk,
     written_by,
 )
-from plait._ops.terms import TRUE, Buffer, Symbol, Term, constant, load, select, symbol
+from plait._ops.terms import TRUE, Buffer, Symbol, Term, call, constant, load, select, symbol
 
 # Past this depth an expression is easier to read in parts, and nears the limits of both languages.
 _TALLEST = 40
@@ -119,14 +120,28 @@ def _sure_reads(term: Term) -> Iterator[Term]:
         yield from _sure_reads(arg)
 
 
+def _clamped(term: Term, checks: Container[Term]) -> Term:
+    inner = rebuilt(term, tuple(_clamped(arg, checks) for arg in term.args)) if term.has_data else term
+    if term in checks and inner.op == "checked" and inner.args[1].is_constant and inner.args[1].value > 0:
+        return call("min", call("max", inner.args[0], 0), inner.args[1] - 1)
+    return inner
+
+
 def _keep_checks(block: list[Statement]) -> None:
-    """The checks of a let count only where it is read, but NumPy makes all of them."""
+    """The checks of a let count only where it is read, but NumPy makes all of them.
+
+    Once an assert has made them, the let has no need to, and the compiler need not work out where it is read.
+    """
     own: set[Buffer] = set()
     for number, statement in reversed(list(enumerate(block))):
         for inner in blocks_of(statement):
             _keep_checks(inner)
-        if isinstance(statement, Define) and statement.buffer not in own and statement.buffer.role == "stage":
-            for check in () if statement.buffer.is_lazy else dict.fromkeys(_checks_in(statement.value)):
+        is_stage = isinstance(statement, Define) and statement.buffer.role == "stage"
+        if isinstance(statement, Define) and is_stage and (statement.buffer not in own or builder().has_free_layouts):
+            checks = {} if statement.buffer.is_lazy else dict.fromkeys(_checks_in(statement.value))
+            if checks:
+                statement.value = _clamped(statement.value, checks)
+            for check in checks:
                 holds = (check.args[0] >= 0) & (check.args[0] < check.args[1])
                 used = [each for each in statement.ranges if holds.mentions(each.counter)]
                 ends = [end for each in used for end in (each.counter, each.lo, each.hi)]

@@ -150,6 +150,10 @@ class Term:
         for arg in self.args:
             yield from arg.walk()
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Hashes differ from one process to the next."""
+        return Term, (self.op, self.args, self.type, self.value)
+
     def __hash__(self) -> int:
         return self._hash
 

@@ -81,11 +81,12 @@ def convolution(x: Array, weights: Array, bias: Array | None, windows: Sequence[
     outputs, inputs = weights.shape[:2]
     ensure_same_extent(x.shape[1], inputs * groups, "the input's channels do not match the weights")
     counts = [window.count(extent) for window, extent in zip(windows, x.shape[2:], strict=True)]
-    type, weights = working_type(x.type), stored(weights)
+    type = working_type(x.type)
     if groups > 1 and weights.buffer.role != "argument":
         # The compiler packs a stage only along a dimension of its own.
         given = reshape(weights, [groups, -1, *weights.shape[1:]])
-        weights = reshape(stored(writable(given.shape, lambda *at: given.at(at), "weights")), weights.shape)
+        weights = reshape(writable(given.shape, lambda *at: given.at(at), "weights"), weights.shape)
+    weights = stored(weights)
     source = _padded(x, [(window.before, window.after) for window in windows], 0, type)
 
     def element(sample: Term, channel: Term, *at: Term) -> Term:

@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-import os
+import contextlib
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -13,32 +12,23 @@ from google.protobuf.message import DecodeError
 
 from plait._errors import Error
 from plait._models.graph import Graph
+from plait._models.runner import Runner
+from plait._models.segment import Segment
+from plait._models.weights import Weight
 from plait._ops.known import MOST_KNOWN
 from plait._ops.statements import Unsupported
 from plait._ops.terms import DTYPES
+from plait.onnx._files import ModelFiles, not_a_model
 from plait.onnx._nodes import Reader, opsets_of
 from plait.onnx._operators.registry import type_numbered
-from plait.onnx._tensors import Tensor, Tensors
+from plait.onnx._ports import NodeArg, Port
+from plait.onnx._tensors import Tensors
 
-Source = str | os.PathLike[str] | bytes | onnx.ModelProto
+Source = ModelFiles | bytes | onnx.ModelProto
 # Longer vectors of floats are a layer's own, and as arguments they let equal layers share their code.
 _MOST_FLOATS_IN_TEXT = 8
-
-
-@dataclass
-class NodeArg:
-    """An input or an output. A dimension is a number, a name, or None."""
-
-    name: str
-    type: str
-    shape: list[int | str | None]
-
-
-@dataclass
-class Port:
-    declared: NodeArg
-    dtype: np.dtype[Any] | None
-    has_rank: bool
+# What open dimensions are tried as, before a call has shown any: the first of an input, and the others.
+_GUESSES = (2, 32), (2, 224), (2, 16000)
 
 
 @dataclass
@@ -46,6 +36,26 @@ class Model:
     graph: Graph
     inputs: list[Port]
     outputs: list[Port]
+    tensors: Tensors
+
+    def first_segment(self, runner: Runner, is_export: bool = False) -> Segment:
+        """The first kernel, for the shapes that the model declares."""
+        for port in self.inputs:
+            if not port.has_rank or port.dtype is None:
+                raise Error("unsupported", f"error: the input {port.declared.name!r} is no tensor of a declared rank")
+        for first, other in _GUESSES:
+            sizes: dict[Any, int] = {}
+            values = {}
+            for name, port in zip(self.graph.inputs, self.inputs, strict=True):
+                tags = enumerate(self.graph.dimensions[name])
+                shape = [tag if isinstance(tag, int) else sizes.setdefault(tag, other if axis else first) for axis, tag in tags]
+                values[name] = np.broadcast_to(np.ones((), port.dtype), shape)
+            try:
+                return runner.first_segment(values, is_export)
+            except Error as error:
+                if error.kind != "input" or not sizes or (first, other) == _GUESSES[-1]:
+                    raise
+        raise AssertionError
 
 
 def _type_name(proto: onnx.TypeProto) -> str:
@@ -74,22 +84,20 @@ def _port(proto: onnx.ValueInfoProto) -> Port:
 def _parsed(source: Source) -> onnx.ModelProto:
     if isinstance(source, onnx.ModelProto):
         return source
-    name = "the model" if isinstance(source, bytes) else os.fspath(source)
-    try:
-        proto = onnx.load_model_from_string(source if isinstance(source, bytes) else Path(source).read_bytes())
+    if not isinstance(source, bytes | ModelFiles):
+        raise Error("input", f"error: a model is a path, bytes or a ModelProto, not a {type(source).__name__}")
+    with contextlib.suppress(DecodeError):
+        proto = onnx.load_model_from_string(source if isinstance(source, bytes) else source.outline)
         if proto.HasField("graph"):
             return proto
-    except OSError as error:
-        raise Error("io", f"error: cannot read {name}: {error.strerror}") from None
-    except DecodeError:
-        pass
-    hint = "it may be cut short, compressed, or a pointer of Git LFS; download it again"
-    raise Error("input", f"error: {name} is not an ONNX model\n  hint: {hint}")
+    raise not_a_model("what was given" if isinstance(source, bytes) else source.path)
 
 
-def _add_constant(graph: Graph, name: str, value: Tensor) -> None:
-    is_short = value.size <= (_MOST_FLOATS_IN_TEXT if value.dtype.kind == "f" else MOST_KNOWN)
-    (graph.literals if is_short else graph.weights)[name] = value
+def _add_constant(graph: Graph, name: str, value: Weight, tensors: Tensors) -> None:
+    if value.size <= (_MOST_FLOATS_IN_TEXT if value.dtype.kind == "f" else MOST_KNOWN):
+        graph.literals[name] = tensors.in_memory(value)
+    else:
+        graph.weights[name] = value
 
 
 def _check_order(graph: Graph) -> None:
@@ -106,7 +114,7 @@ def _check_order(graph: Graph) -> None:
 
 def read(source: Source) -> Model:
     proto = _parsed(source)
-    tensors = Tensors(None if isinstance(source, bytes | onnx.ModelProto) else Path(source))
+    tensors = Tensors(source if isinstance(source, ModelFiles) else None)
     functions = {(each.domain, each.name, each.overload): each for each in proto.functions}
     reader, graph = Reader(tensors, opsets_of(proto.opset_import), functions), Graph("model", [], [], [])
     name = ""
@@ -115,13 +123,12 @@ def read(source: Source) -> Model:
             name = tensor.values.name
             raise Unsupported("sparse tensors are not supported", "save it as a dense one")
         for each in proto.graph.node:
-            node = reader.node(each)
-            if each.op_type == "Constant" and not each.domain:
-                _add_constant(graph, each.output[0], tensors.constant(each))
+            if each.op_type == "Constant" and not each.domain and len(each.output) == 1:
+                _add_constant(graph, name := each.output[0], tensors.constant(each), tensors)
             else:
-                graph.nodes.append(node)
+                graph.nodes.append(reader.node(each))
         for each in proto.graph.initializer:
-            _add_constant(graph, name := each.name, tensors.array(each))
+            _add_constant(graph, name := each.name, tensors.weight(each), tensors)
         sides: tuple[list[Port], list[Port]] = [], []
         given = [each for each in proto.graph.input if each.name not in graph.weights.keys() | graph.literals.keys()]
         for ports, values in zip(sides, (given, proto.graph.output), strict=True):
@@ -135,4 +142,4 @@ def read(source: Source) -> Model:
         own = port.declared
         graph.dimensions[own.name] = [f"{own.name} {axis}" if tag is None else tag for axis, tag in enumerate(own.shape)]
     _check_order(graph)
-    return Model(graph, *sides)
+    return Model(graph, *sides, tensors)

@@ -105,7 +105,7 @@ class Reader:
             if each.name not in schema.attributes:
                 raise Unsupported(f"it has no attribute {each.name!r}", "onnx.checker may say more")
         if proto.op_type == "Constant":
-            value = self.tensors.constant(proto)
+            value = self.tensors.in_memory(self.tensors.constant(proto))
             return lambda operands: [table(value)]
         if proto.op_type in OPERATORS:
             return self._own(proto, OPERATORS[proto.op_type])

@@ -1,53 +1,26 @@
 from __future__ import annotations
 
 import contextlib
+import functools
+import os
+import threading
 from collections.abc import Mapping, Sequence
-from typing import Any
-
-import numpy as np
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 from plait._errors import Error
-from plait._models.runner import Runner, Weights
-from plait._models.segment import Segment
-from plait.onnx._model import Model, NodeArg, Port, Source, read
+from plait._models.variant import Variant
+from plait._models.weights import Weights
+from plait.onnx import _translations
+from plait.onnx._files import ModelFiles
+from plait.onnx._ports import NodeArg
+from plait.onnx._translations import Translation
 
-# What open dimensions are tried as, before a call has shown any: the first of an input, and the others.
-_GUESSES = (2, 32), (2, 224), (2, 16000)
+if TYPE_CHECKING:
+    import onnx
 
-
-def segment_for_any_call(model: Model, runner: Runner, is_export: bool = False) -> Segment:
-    """The first kernel, for the shapes that the model declares."""
-    for port in model.inputs:
-        if not (port.has_rank and port.dtype):
-            raise Error("unsupported", f"error: the input {port.declared.name!r} is no tensor of a declared rank")
-    for first, other in _GUESSES:
-        sizes: dict[Any, int] = {}
-        values = {}
-        for port in model.inputs:
-            tags = model.graph.dimensions[port.declared.name]
-            shape = [tag if isinstance(tag, int) else sizes.setdefault(tag, other if axis else first) for axis, tag in enumerate(tags)]
-            values[port.declared.name] = np.broadcast_to(np.ones((), port.dtype), shape)
-        try:
-            return runner.first_segment(values, is_export)
-        except Error as error:
-            if error.kind != "input" or not sizes or (first, other) == _GUESSES[-1]:
-                raise
-    raise AssertionError
-
-
-def _checked(port: Port, value: Any) -> Any:
-    own = port.declared
-    if value is None and own.type.startswith("optional"):
-        return None
-    if "seq(" in own.type:
-        return [np.asarray(item, port.dtype) for item in value]
-    if not isinstance(value, np.ndarray):
-        value = np.asarray(value, port.dtype if isinstance(value, list | tuple | int | float) else None)
-    if port.dtype is not None and value.dtype != port.dtype:
-        raise Error("input", f"error: {own.name!r} must hold {port.dtype}, not {value.dtype}\n  hint: convert it with astype")
-    if port.has_rank and (len(own.shape) != value.ndim or any(isinstance(a, int) and a != b for a, b in zip(own.shape, value.shape, strict=True))):
-        raise Error("input", f"error: {own.name!r} must have the shape {own.shape}, not {list(value.shape)}")
-    return value
+    from plait._models.runner import Runner
+    from plait.onnx._model import Model
 
 
 class InferenceSession:
@@ -55,36 +28,67 @@ class InferenceSession:
 
     __module__ = "plait.onnx"
 
-    def __init__(self, path_or_bytes: Source, sess_options: Any = None, providers: Any = None, *, threads: int = 0) -> None:
-        """Of ONNX Runtime's options it reads `intra_op_num_threads`, and it ignores `providers`."""
-        self._model = read(path_or_bytes)
-        self._runner = Runner(self._model.graph, threads or getattr(sess_options, "intra_op_num_threads", 0))
-        self._weights = Weights(self._model.graph.weights)
+    def __init__(
+        self,
+        path_or_bytes: str | os.PathLike[str] | bytes | onnx.ModelProto,
+        sess_options: Any = None,
+        providers: Any = None,
+        provider_options: Any = None,
+        *,
+        threads: int = 0,
+    ) -> None:
+        """Of ONNX Runtime's options it reads `intra_op_num_threads`, and it ignores those of providers."""
+        self._source = ModelFiles(Path(path_or_bytes)) if isinstance(path_or_bytes, str | os.PathLike) else path_or_bytes
+        self._threads = threads or getattr(sess_options, "intra_op_num_threads", 0)
+        self._lock = threading.Lock()
+        found = _translations.find(self._source) if isinstance(self._source, ModelFiles) else None
+        self._own = found or self._translated()
+        self._weights = Weights(self._own.weights)
+        self._usual = Variant(self._own.segment, self._threads) if self._own.segment else None
+        if self._usual and self._usual.segment.text:
+            self._usual.kernel(self._weights)
+
+    @functools.cached_property
+    def _read(self) -> tuple[Model, Runner]:
+        from plait._models.runner import Runner
+        from plait.onnx._model import read
+
+        model = read(self._source)
+        return model, Runner(model.graph, self._threads)
+
+    def _translated(self) -> Translation:
+        model, runner = self._read
+        result = Translation(model.inputs, model.outputs, model.graph.weights, None)
         # Where guesses do not do, the first call says what is wrong, or shows the right sizes.
         with contextlib.suppress(Error):
-            segment = segment_for_any_call(self._model, self._runner)
-            if not segment.knows_elements:
-                self._runner.compile_ahead(segment, self._weights)
+            segment = model.first_segment(runner)
+            result.segment = None if segment.knows_elements or runner.node_after(segment) else segment
+        if isinstance(self._source, ModelFiles) and not model.tensors.has_read_data:
+            _translations.store(self._source, result)
+        return result
 
     def get_inputs(self) -> list[NodeArg]:
-        return [port.declared for port in self._model.inputs]
+        return [port.declared for port in self._own.inputs]
 
     def get_outputs(self) -> list[NodeArg]:
-        return [port.declared for port in self._model.outputs]
+        return [port.declared for port in self._own.outputs]
 
     def run(self, output_names: Sequence[str] | None, input_feed: Mapping[str, Any], run_options: Any = None) -> list[Any]:
         """The outputs of these names, or all of them."""
-        graph, values = self._model.graph, {}
-        for port in self._model.inputs:
-            name = port.declared.name
+        inputs, outputs = ([port.declared.name for port in side] for side in (self._own.inputs, self._own.outputs))
+        given = {}
+        for name, port in zip(inputs, self._own.inputs, strict=True):
             if name not in input_feed and not port.declared.type.startswith("optional"):
-                raise Error("input", f"error: the input {name!r} is missing\n  hint: the inputs are {graph.inputs}")
-            values[name] = _checked(port, input_feed.get(name))
-        for name in input_feed.keys() - values.keys():
-            raise Error("input", f"error: there is no input {name!r}\n  hint: the inputs are {graph.inputs}")
-        for name in set(output_names or ()) - set(graph.outputs):
-            raise Error("input", f"error: there is no output {name!r}\n  hint: the outputs are {graph.outputs}")
-        results = dict(zip(graph.outputs, self._runner.run(values, self._weights), strict=True))
-        for name in results.keys() & values.keys():
-            results[name] = results[name].copy()
-        return [results[name] for name in output_names or graph.outputs]
+                raise Error("input", f"error: the input {name!r} is missing\n  hint: the inputs are {inputs}")
+            given[name] = port.checked(input_feed.get(name))
+        for name in input_feed.keys() - given.keys():
+            raise Error("input", f"error: there is no input {name!r}\n  hint: the inputs are {inputs}")
+        for name in set(output_names or ()) - set(outputs):
+            raise Error("input", f"error: there is no output {name!r}\n  hint: the outputs are {outputs}")
+        if self._usual and (call := self._usual.call_for(given)):
+            self._usual.run(call, values := dict(given), self._weights)
+        else:
+            with self._lock:
+                runner = self._read[1]
+            values = dict(zip(outputs, runner.run(given, self._weights), strict=True))
+        return [values[name] if given.get(name) is None else given[name].copy() for name in output_names or outputs]

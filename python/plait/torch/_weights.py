@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from plait._models.runner import Weights
+from plait._models.weights import Weights
 from plait.torch._graph import to_numpy
 
 # A write through `.data` or NumPy leaves a tensor's version as it was, so some elements are compared too.

@@ -44,4 +44,6 @@ std::string loaded_llvm_version() {
   return fmt::format("{}", fmt::join(parts, "."));
 }
 
+const void* llvm_code() { return reinterpret_cast<const void*>(&LLVMGetVersion); }
+
 }  // namespace plait

@@ -17,5 +17,7 @@ const std::string& host_processor();
 
 // Of the library that is loaded, which may be newer than the one that Plait was built with.
 std::string loaded_llvm_version();
+// An address in its machine code.
+const void* llvm_code();
 
 }  // namespace plait
