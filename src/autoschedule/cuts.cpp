@@ -38,9 +38,12 @@ std::set<std::string> known_ahead(const Algorithm& algorithm) {
   }
   for (const Statement& let : algorithm.statements) {
     const std::vector<std::string> arrays = arrays_in(let);
-    const auto is_known = [&](const std::string& name) { return name == let.buffer || names.contains(name); };
+    const auto is_bound = [&](const std::string& name) { return name != let.buffer && names.contains(name); };
+    const auto is_known = [&](const std::string& name) {
+      return name == let.buffer || is_bound(name) || algorithm.buffers.at(name).kind == BufferKind::Table;
+    };
     if (algorithm.buffers.at(let.buffer).kind != BufferKind::Let) continue;
-    arrays.size() > 1 && std::ranges::all_of(arrays, is_known) ? void(names.insert(let.buffer)) : void(names.erase(let.buffer));
+    std::ranges::any_of(arrays, is_bound) && std::ranges::all_of(arrays, is_known) ? void(names.insert(let.buffer)) : void(names.erase(let.buffer));
   }
   return names;
 }

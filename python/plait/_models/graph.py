@@ -69,5 +69,6 @@ class Plan:
                 self.constants.update(dict.fromkeys(node.outputs, node))
             else:
                 self.nodes.append(node)
+        self.fallbacks = [node for node in self.nodes if node.translate is None]
         self.last_uses = {name: position for position, node in enumerate(self.nodes) for name in node.inputs}
         self.last_uses.update(dict.fromkeys(graph.outputs, len(self.nodes)))

@@ -32,7 +32,7 @@ class Runner:
 
     @property
     def fallbacks(self) -> list[Node]:
-        return [node for node in self._state[0].nodes if node.translate is None]
+        return self._state[0].fallbacks
 
     def first_segment(self, values: Mapping[str, Any], is_export: bool = False) -> Segment:
         try:

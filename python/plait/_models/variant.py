@@ -109,5 +109,7 @@ class Variant:
         for stage, seconds in of_stages.items():
             # What the compiler adds is named after the stage that it serves.
             owner = max((name for name in layers if f"{stage}_".startswith(f"{name}_")), key=len, default=None)
+            if not owner and any(stage.startswith(f"{name}_") for name in self.segment.weights):
+                continue  # Binding has done its work.
             layer = layers[owner] if owner else stage
             times[layer] = times.get(layer, 0) + seconds

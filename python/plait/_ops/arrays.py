@@ -222,7 +222,8 @@ def table(values: np.ndarray[Any, Any], name: str = "table") -> Array:
     if values.size <= 1:
         return compute(shape, lambda *at: constant(values.item() if values.size else 0, type))
     bounds = (index(int(values.min())), index(int(values.max()))) if type == "i64" else None
-    result = whole(Buffer(name, type, shape, "table", bounds=bounds, table=values))
+    known, key = builder().scopes[0].known, ("table", type, values.shape, values.tobytes())
+    result = whole(known.setdefault(key, Buffer(name, type, shape, "table", bounds=bounds, table=values)))
     return result if builder().has_free_layouts else copied(result)
 
 

@@ -9,6 +9,7 @@ import operator
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
+from plait._ops import winograd
 from plait._ops.arrays import ZERO, Array, compute, ensure_same_extent, stored, within, writable
 from plait._ops.builder import ensure
 from plait._ops.indices import divide, flat_index, greatest, least, proves, quotient, remainder, unflattened
@@ -16,7 +17,7 @@ from plait._ops.layouts import reduction
 from plait._ops.networks import along_channels, converted, mean_over, pointwise, working_type
 from plait._ops.reductions import total
 from plait._ops.terms import TRUE, Term, Type, cast, equal, index, is_float, limits_of, product, select
-from plait._ops.views import replaced, reshape
+from plait._ops.views import replaced, reshape, transpose
 
 
 @dataclass
@@ -87,7 +88,16 @@ def convolution(x: Array, weights: Array, bias: Array | None, windows: Sequence[
         given = reshape(weights, [groups, -1, *weights.shape[1:]])
         weights = reshape(writable(given.shape, lambda *at: given.at(at), "weights"), weights.shape)
     weights = stored(weights)
-    source = _padded(x, [(window.before, window.after) for window in windows], 0, type)
+    widths = [(window.before, window.after) for window in windows]
+    is_plain = [(own.length, own.stride, own.dilation) for own in windows] == [(winograd.TAPS, 1, 1)] * 2
+    is_known = outputs.is_constant and inputs.is_constant and groups == 1 and type == "f32"
+    if is_plain and is_known and (dimensions := winograd.dimensions_to_transform(outputs.value, inputs.value)):
+        for axis, count in enumerate(counts[:dimensions]):
+            whole = quotient(count + winograd.TILE - 1, winograd.TILE) * winograd.TILE
+            widths[axis] = windows[axis].before, windows[axis].after + whole - count
+        operands = (transpose(own, [0, 2, 3, 1]) for own in (_padded(x, widths, 0, type), weights))
+        return _with_bias(transpose(winograd.convolution(*operands, counts, dimensions), [0, 3, 1, 2]), bias, x.type)
+    source = _padded(x, widths, 0, type)
 
     def element(sample: Term, channel: Term, *at: Term) -> Term:
         first = quotient(channel, quotient(outputs, groups)) * inputs if groups > 1 else ZERO

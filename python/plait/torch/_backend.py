@@ -1,9 +1,8 @@
 from __future__ import annotations
 
 import collections
-import functools
 import warnings
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import torch
@@ -13,23 +12,11 @@ from torch.multiprocessing.reductions import StorageWeakRef
 
 from plait._errors import Error
 from plait._models.runner import Runner
-from plait.torch._graph import describe, is_ordinary, is_view, operator_for, tensors_in, to_numpy, to_torch, traced
+from plait.torch._decompositions import decompositions
+from plait.torch._graph import describe, is_ordinary, is_view, tensors_in, to_numpy, to_torch, traced
 from plait.torch._weights import WeightWatcher
 
 _OPTIONS = {"strict": False, "threads": 0}
-# PyTorch counts these as core operators, but can also write them with others.
-_ALSO_DECOMPOSED = """
-    _native_batch_norm_legit _native_batch_norm_legit_functional native_batch_norm _batch_norm_no_update
-    upsample_nearest1d upsample_nearest2d upsample_nearest3d _upsample_nearest_exact1d _upsample_nearest_exact2d
-    _upsample_nearest_exact3d adaptive_max_pool2d pixel_shuffle pixel_unshuffle col2im addbmm std_mean round.decimals
-"""
-
-
-@functools.cache
-def _decompositions() -> dict[Any, Callable[..., Any]]:
-    more = [functools.reduce(getattr, name.split("."), torch.ops.aten) for name in _ALSO_DECOMPOSED.split()]
-    table = dict(torch._decomp.core_aten_decompositions()) | torch._decomp.get_decompositions(more)
-    return {target: rule for target, rule in table.items() if operator_for(target) is None}
 
 
 def _weights_among(inputs: Sequence[fx.Node]) -> list[int]:
@@ -64,9 +51,8 @@ def _views_to_replay(inputs: Sequence[fx.Node], outputs: Sequence[fx.Node]) -> l
 
 
 class _Compiled:
-    _boxed_call = True
-
     def __init__(self, module: fx.GraphModule, *, has_weights: bool, strict: bool, threads: int) -> None:
+        self._boxed_call = True  # PyTorch then passes the arguments as one list.
         self._inputs = module.graph.find_nodes(op="placeholder")
         self._outputs = module.graph.output_node().args[0]
         returned = [node for node in self._outputs if isinstance(node, fx.Node)]
@@ -123,5 +109,5 @@ def compile_graph(
     return aot_autograd(
         fw_compiler=lambda graph, inputs: _Compiled(graph, has_weights=True, **chosen),
         bw_compiler=lambda graph, inputs: _Compiled(graph, has_weights=False, **chosen | {"strict": False}),
-        decompositions=_decompositions(),
+        decompositions=decompositions(),
     )(module, examples)

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import ctypes
 import operator
 import weakref
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -14,25 +15,39 @@ from plait._models.weights import Weights
 from plait.torch._graph import to_numpy
 
 # A write through `.data` or NumPy leaves a tensor's version as it was, so some elements are compared too.
-_SAMPLES = 8
+_SAMPLES, _WORD = 8, 8
 _MOST_BYTES_COMPARED_WHOLE = 1 << 18
+
+
+def _sampler(arrays: Sequence[Any]) -> Callable[[], bytes]:
+    """Reads some words of each dense array, all in one gather, so that their misses in the cache overlap."""
+    words, others = [], []
+    for array in arrays:
+        flat = array.transpose(np.argsort(array.strides)[::-1])
+        first, end = -(-flat.ctypes.data // _WORD), (flat.ctypes.data + flat.nbytes) // _WORD
+        if flat.flags.c_contiguous and end - first >= _SAMPLES:
+            words.extend(range(first, end, (end - first) // _SAMPLES | 1))
+        else:
+            others.append(flat if flat.size <= _SAMPLES**2 else flat[(slice(_SAMPLES), *[slice(1)] * (flat.ndim - 1))])
+    lowest = min(words, default=0)
+    places = np.array(words, np.intp) - lowest
+    memory = np.frombuffer((ctypes.c_uint64 * (places.max(initial=-1) + 1)).from_address(lowest * _WORD), np.uint64)
+    return lambda: b"".join([memory.take(places), *[own.tobytes() for own in others]])
 
 
 class _Snapshot:
     def __init__(self, names: Sequence[str], tensors: Sequence[torch.Tensor], constants: Mapping[str, Any]) -> None:
+        # These also keep alive the memory that is sampled.
         arrays = list(map(to_numpy, tensors))
         self.weights = Weights({**constants, **dict(zip(names, arrays, strict=True))})
         self._has_versions = not any(tensor.is_inference() for tensor in tensors)
         is_small = sum(array.nbytes for array in arrays) <= _MOST_BYTES_COMPARED_WHOLE
-        flat = (array.transpose(np.argsort(array.strides)[::-1]) for array in arrays)
-        rows = (own.reshape(-1) if own.flags.c_contiguous else own for own in flat)
-        parts = [own if is_small else own[(slice(None, None, len(own) // _SAMPLES | 1), *[slice(1)] * (own.ndim - 1))] for own in rows]
-        self._parts = [part.view(f"u{part.itemsize}") for part in parts]
+        self._contents = (lambda: b"".join([own.tobytes() for own in arrays])) if is_small else _sampler(arrays)
         self._state = self._state_of(tensors)
 
     def _state_of(self, tensors: Sequence[torch.Tensor]) -> tuple[Any, bytes]:
         versions = self._has_versions and list(map(operator.attrgetter("_version"), tensors))
-        return versions, np.concatenate(self._parts, axis=None).tobytes()
+        return versions, self._contents()
 
     def is_current(self, tensors: Sequence[torch.Tensor]) -> bool:
         return self._state_of(tensors) == self._state
