@@ -14,6 +14,7 @@ namespace plait {
 namespace {
 
 constexpr double kMostRowsOfAPart = 640;
+constexpr double kRowsThatHideLoads = 4;
 // The cost is kinder to a product without packing than the processor is.
 constexpr double kGainOverATile = 0.45;
 
@@ -230,7 +231,10 @@ bool schedule_contraction(Draft& draft, Sketch& sketch) {
     // A vector multiply-add in a tile takes about as long as this many scalar steps elsewhere.
     const double vectors =
         sketch.points(from) * bytes_of(sketch.value.scalar()) / static_cast<double>(draft.target.vector_bytes);
-    const bool may_thread = draft.is_worth_threads(vectors * 12.8) && !draft.is_threaded(sketch);
+    // With few rows it waits for its panels instead, and threads bring their own caches for those.
+    const double rows = rows_of(sketch, shapes[0]).trips * trips_of(sketch, shapes[0].more_rows);
+    const double wait = is_packed ? std::max(kRowsThatHideLoads / rows, 1.0) : 1;
+    const bool may_thread = draft.is_worth_threads(vectors * wait * 12.8) && !draft.is_threaded(sketch);
     Contraction contraction(draft, sketch, shapes[is_second ? 1 : 0], may_thread);
     for (const bool with_copies : {draft.caution < 2, false}) {
       if (!draft.attempt_on(sketch, from, [&] { contraction.write(with_copies); })) continue;

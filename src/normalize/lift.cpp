@@ -265,12 +265,19 @@ void lift_scatter_operands(Form& form) {
   if (!lifter.depths.empty()) lifter.run();
 }
 
+bool turns_bound_array(const Form& form, const Statement& let) {
+  const Expr& read = let.value;
+  return read.is(Op::Load) && form.buffer(read->name).is_known_ahead && let.outer == 0 && let.loops.size() > 1 &&
+         mentions(read, let.loops.back().var) && !mentions(read->args.back(), let.loops.back().var) &&
+         std::ranges::all_of(indices_of(read), is_affine);
+}
+
 void lift_known_ahead(Form& form) {
   if (std::ranges::none_of(form.algorithm.buffers, [](const auto& entry) { return entry.second.is_known_ahead; }))
     return;
   const auto is_kept = [&](const Statement& let, const KnownAhead& known) {
     return form.is_let(let) && let.outer == 0 && is_exact(let.condition) &&
-           known.is_worth_keeping(let.value, variables_of(let.loops));
+           (known.is_worth_keeping(let.value, variables_of(let.loops)) || turns_bound_array(form, let));
   };
   const KnownAhead before(form);
   Lifter(form, [&](const Expr& e, const Statement& host, const Surroundings& around) -> std::string {

@@ -83,7 +83,7 @@ class Merger {
 
   bool run(const std::vector<size_t>& readers) {
     const bool is_free = is_trivial(form_, let_.value);
-    if (readers.empty() || (!is_free && !is_used_once(readers))) return false;
+    if (readers.empty() || turns_bound_array(form_, let_) || (!is_free && !is_used_once(readers))) return false;
     for (const size_t position : readers) {
       Statement& reader = all_[position];
       if (!is_free && reads(reader.condition, let_.buffer)) move_test_into_value(reader);

@@ -53,6 +53,9 @@ bool gather_scatters(Form& form);
 // versions.cpp: each value that an array holds for a while becomes a let.
 bool name_versions(Form& form);
 
+// lift.cpp: whether it copies a bound argument with another dimension last. That layout costs a call nothing.
+bool turns_bound_array(const Form& form, const Statement& let);
+
 // merge_lets.cpp: a temporary that is used once, or is only an index, goes into its readers.
 bool merge_temporaries(Form& form);
 

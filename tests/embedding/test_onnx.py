@@ -101,6 +101,19 @@ def test_no_size_compiles_again(compilations):
     assert session.run(None, {"x": normal(0, 40)})[0].shape == (0, 24)
 
 
+def test_each_shape_gets_code_where_that_for_all_sizes_meets_a_limit(monkeypatch):
+    def parse(text):
+        if "batch" in text:
+            raise plait.Error("limit", "error: this needs more work than the compiler's budget allows")
+        return plait.parse(text)
+
+    monkeypatch.setattr("plait._models.variant.parse", parse)
+    model = perceptron()
+    session = InferenceSession(model)
+    for rows in (3, 4):
+        assert_right(session, model, x=normal(rows, 40))
+
+
 def test_results_are_the_callers_own_and_threads_may_share_a_session():
     session, inputs = InferenceSession(perceptron()), [normal(400, 40) for _ in range(12)]
     wanted = [session.run(None, {"x": x})[0].copy() for x in inputs]

@@ -97,6 +97,20 @@ def test_dynamic_lengths_compile_once(monkeypatch):
     assert len(texts) == 1
 
 
+def test_a_reshape_across_uneven_rows_serves_all_lengths(monkeypatch):
+    def shifted(x):
+        """Relative positions, as Transformer-XL and Conformer line them up."""
+        scores = nn.functional.pad(x @ torch.cat([x, x[1:]]).T, (1, 0))
+        return scores.view(-1, len(x))[1:].view(len(x), -1)[:, : len(x)].softmax(-1) @ x
+
+    texts = []
+    monkeypatch.setattr("plait._models.variant.parse", lambda text: texts.append(text) or plait.parse(text))
+    fast = compiled(shifted, True)
+    for length in (9, 30):
+        assert_right(fast, shifted, torch.randn(length, 16))
+    assert len(texts) == 1
+
+
 CHANGES = {
     "in place": lambda model: model[0].weight.mul_(2),
     "one element": lambda model: model[3].weight[7, 9].add_(5),

@@ -57,7 +57,7 @@ class Runner:
     def _run(self, values: dict[str, Any], weights: Weights, plan: Plan, variants: dict[int, list[Variant]]) -> list[Any]:
         position = 0
         while True:
-            variant, call = self._variant_for(position, values, plan, variants)
+            variant, call = self._variant_for(position, values, weights, plan, variants)
             variant.run(call, values, weights)
             position = variant.segment.end
             if position == len(plan.nodes):
@@ -76,7 +76,7 @@ class Runner:
             times[node.layer] = times.get(node.layer, 0) + time.perf_counter() - start
 
     def _variant_for(
-        self, position: int, values: Mapping[str, Any], plan: Plan, variants: dict[int, list[Variant]]
+        self, position: int, values: Mapping[str, Any], weights: Weights, plan: Plan, variants: dict[int, list[Variant]]
     ) -> tuple[Variant, Call]:
         known = variants.get(position, [])
         for variant in known:
@@ -86,11 +86,26 @@ class Runner:
             if variants.get(position, known) is known:
                 # A value that has changed once is likely to change again.
                 self._experience.varying.update(self._experience.wanted if known else ())
-                segment = translate(self.graph, plan, self._experience, position, values)
-                if segment.sizes_for(values) is None:
-                    raise Error("internal", "error: a model's kernel does not take the call that it was made for")
-                variants[position] = [Variant(segment, self._threads), *known][:_MOST_VARIANTS]
-        return self._variant_for(position, values, plan, variants)
+                variants[position] = [self._new_variant(position, values, weights, plan), *known][:_MOST_VARIANTS]
+        return self._variant_for(position, values, weights, plan, variants)
+
+    def _new_variant(self, position: int, values: Mapping[str, Any], weights: Weights, plan: Plan) -> Variant:
+        variant = Variant(translate(self.graph, plan, self._experience, position, values), self._threads)
+        if variant.call_for(values) is None:
+            raise Error("internal", "error: a model's kernel does not take the call that it was made for")
+        return variant if self.compiles(variant, weights) else self._new_variant(position, values, weights, plan)
+
+    def compiles(self, variant: Variant, weights: Weights) -> bool:
+        """If code for all sizes is too much for the compiler, each shape gets its own from now on."""
+        try:
+            if variant.segment.text:
+                variant.kernel(weights)
+        except Error as error:
+            if error.kind != "limit" or self._experience.fixes_sizes:
+                raise
+            self._experience.fixes_sizes = True
+            return False
+        return True
 
 
 def _error_for(refusal: Refused) -> Error:

@@ -11,15 +11,15 @@ from plait._ops.terms import Symbol, Term, index, linear_parts, symbol
 
 
 class Sizes:
-    def __init__(self, avoids_ones: bool) -> None:
+    def __init__(self, avoids_ones: bool, are_fixed: bool) -> None:
         """A size of 1 broadcasts with any other, so what is learned from it would hold for few calls."""
-        self.avoids_ones = avoids_ones
+        self.avoids_ones, self.are_fixed = avoids_ones, are_fixed
         self._symbols: dict[tuple[Hashable, int], Symbol] = {}
         self._replacements: dict[Symbol, Term] = {}
 
     def term_for(self, tag: Hashable, value: int) -> Term:
         """`tag` is as in Graph.dimensions."""
-        if isinstance(tag, int) or value <= 0:
+        if isinstance(tag, int) or value <= 0 or self.are_fixed:
             return index(value)
         if (tag, value) not in self._symbols:
             name = tag if isinstance(tag, str) else "size"

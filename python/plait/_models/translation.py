@@ -43,6 +43,7 @@ class Experience:
     wanted: set[str] = field(default_factory=set)  # values whose elements an operator must know
     varying: set[str] = field(default_factory=set)  # those of them that are sizes, and no constants
     dimensions: dict[str, Sequence[Hashable]] = field(default_factory=dict)  # of values between kernels
+    fixes_sizes: bool = False  # since code for all sizes has met a limit of the compiler
 
 
 def _inverse(order: Sequence[int]) -> list[int]:
@@ -263,7 +264,7 @@ def translate(
     """From the node at `start` on, for a call in which the values so far are `given`. An export takes all inputs, and
     gives each output its own shape."""
     with contextlib.suppress(Refused):
-        segment = _translate_with(Sizes(avoids_ones=True), start, graph, plan, experience, given, is_export=is_export)
+        segment = _translate_with(Sizes(True, experience.fixes_sizes), start, graph, plan, experience, given, is_export=is_export)
         if segment.sizes_for(given) is not None:
             return segment
-    return _translate_with(Sizes(avoids_ones=False), start, graph, plan, experience, given, is_export=is_export)
+    return _translate_with(Sizes(False, experience.fixes_sizes), start, graph, plan, experience, given, is_export=is_export)

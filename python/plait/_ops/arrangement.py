@@ -1,18 +1,41 @@
-"""Last changes to a model's statements, which need all of them in view: their order, and that of some dimensions."""
+"""Last changes to a model's statements, which need all of them in view: their order, that of some dimensions, and bounds."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
 from typing import Any
 
-from plait._ops.indices import rewrite_loads
+from plait._ops.indices import proves, rewrite_loads
 from plait._ops.statements import Assert, Define, If, Statement, Store, walk, written_by
-from plait._ops.terms import Buffer, Term, load
+from plait._ops.terms import Buffer, Term, call, load
 
 
 def arrange(body: list[Statement]) -> None:
+    _bound_tangled_reads(body)
     _follow_operands(body)
     _move_lanes(body)
+
+
+def _is_tangled(position: Term) -> bool:
+    """Whether it divides a counter's product with a size by another size, as a reshape across uneven rows does."""
+    divided = (part.args[0] for part in position.walk() if part.op in ("//", "%") and not part.args[1].is_constant)
+    return any(part.op in ("product", "*") and not part.is_static for own in divided for part in own.walk())
+
+
+def _bound_tangled_reads(body: list[Statement]) -> None:
+    """Such an index is in range, but no proof would find that out, nor which points of a let it needs."""
+
+    def bounded(read: Term) -> Term:
+        buffer = read.value
+        if not any(map(_is_tangled, read.args)) or not all(proves(end - 1, False) for end in buffer.shape):
+            return read
+        buffer.role = "var" if buffer.role == "stage" else buffer.role
+        pairs = zip(read.args, buffer.shape, strict=True)
+        return load(buffer, [call("min", call("max", own, 0), end - 1) if _is_tangled(own) else own for own, end in pairs])
+
+    for statement in walk(body):
+        if isinstance(statement, Define | Store):
+            statement.value = rewrite_loads(statement.value, bounded)
 
 
 def _follow_operands(body: list[Statement]) -> None:

@@ -14,6 +14,7 @@ from plait._ops.views import axis_of, expand, move_axes, pick, replaced, reshape
 
 # Up to this many parts, a test of the index costs less than a copy.
 _MOST_CHOSEN = 3
+_LANES = 16
 
 
 def _chosen_by_index(arrays: Sequence[Array], axis: int, shape: Sequence[Term], type: Type) -> Array:
@@ -29,6 +30,16 @@ def _chosen_by_index(arrays: Sequence[Array], axis: int, shape: Sequence[Term], 
     return compute(shape, element, "joined")
 
 
+def _is_better_chosen(arrays: Sequence[Array], axis: int) -> bool:
+    if all(each.buffer.is_recomputed or each.buffer.table is not None for each in arrays):
+        return True
+    # A test that differs from lane to lane makes each vector compute every part.
+    splits_vectors = any(
+        each.dense_axis() == axis and each.shape[axis].is_constant and each.shape[axis].value % _LANES for each in arrays[:-1]
+    )
+    return len(arrays) <= _MOST_CHOSEN and not (splits_vectors and arrays[0].ndim > 1)
+
+
 def concatenate(arrays: Sequence[Array], axis: int, type: Type) -> Array:
     if not arrays or any(each.ndim != arrays[0].ndim or each.ndim == 0 for each in arrays):
         raise fail(ValueError, "need at least one array to concatenate, and all with the same number of dimensions")
@@ -42,7 +53,7 @@ def concatenate(arrays: Sequence[Array], axis: int, type: Type) -> Array:
     shape, start = replaced(arrays[0].shape, axis, length), ZERO
     if not builder().has_free_layouts:
         result = allocate(shape, type, "joined", None)
-    elif length.is_static and (len(arrays) <= _MOST_CHOSEN or all(each.buffer.is_recomputed or each.buffer.table is not None for each in arrays)):
+    elif length.is_static and _is_better_chosen(arrays, axis):
         return _chosen_by_index([each for each in arrays if each.shape[axis] != 0] or arrays[:1], axis, shape, type)
     else:
         order = sorted(range(len(shape)), key=lambda own: own == arrays[0].dense_axis())

@@ -83,7 +83,11 @@ def convolution(x: Array, weights: Array, bias: Array | None, windows: Sequence[
     ensure_same_extent(x.shape[1], inputs * groups, "the input's channels do not match the weights")
     counts = [window.count(extent) for window, extent in zip(windows, x.shape[2:], strict=True)]
     type = working_type(x.type)
-    if groups > 1 and weights.buffer.role != "argument":
+    if groups > 1 and inputs == 1:
+        # Channels are in lanes here, with no product whose weights the compiler would pack.
+        given = weights
+        weights = compute(given.shape, lambda *at: given.at(at), "weights", order=[*range(1, given.ndim), 0])
+    elif groups > 1 and weights.buffer.role != "argument":
         # The compiler packs a stage only along a dimension of its own.
         given = reshape(weights, [groups, -1, *weights.shape[1:]])
         weights = reshape(writable(given.shape, lambda *at: given.at(at), "weights"), weights.shape)

@@ -45,8 +45,12 @@ class InferenceSession:
         self._own = found or self._translated()
         self._weights = Weights(self._own.weights)
         self._usual = Variant(self._own.segment, self._threads) if self._own.segment else None
-        if self._usual and self._usual.segment.text:
+        if self._usual and found:
             self._usual.kernel(self._weights)
+        elif self._usual and not self._read[1].compiles(self._usual, self._weights):
+            self._usual = None
+        elif isinstance(self._source, ModelFiles) and not self._read[0].tensors.has_read_data:
+            _translations.store(self._source, self._own)
 
     @functools.cached_property
     def _read(self) -> tuple[Model, Runner]:
@@ -63,8 +67,6 @@ class InferenceSession:
         with contextlib.suppress(Error):
             segment = model.first_segment(runner)
             result.segment = None if segment.knows_elements or runner.node_after(segment) else segment
-        if isinstance(self._source, ModelFiles) and not model.tensors.has_read_data:
-            _translations.store(self._source, result)
         return result
 
     def get_inputs(self) -> list[NodeArg]:
