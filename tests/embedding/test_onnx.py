@@ -139,6 +139,15 @@ def test_a_shape_that_data_decides():
         assert_right(session, model, x=normal(size), k=np.array([count]))
 
 
+def test_noise_is_fresh_in_each_call_and_follows_its_seed():
+    model = model_of("""net (float[n] x) => (float[n] y) {
+      a = Neg (x) noise = RandomNormalLike <mean = 3.0, scale = 2.0, seed = 1.0> (a) y = Add (a, noise) }""")
+    session, feed = InferenceSession(model), {"x": np.ones(10_000, np.float32)}
+    first, second, again = (own.run(None, feed)[0] for own in (session, session, InferenceSession(model)))
+    assert (first.mean(), first.std()) == pytest.approx((2, 2), abs=0.1)
+    assert first.tobytes() == again.tobytes() != second.tobytes()
+
+
 def test_a_profile_has_the_models_names():
     session = InferenceSession(perceptron())
     with plait.profile() as times:
@@ -153,7 +162,7 @@ def test_a_profile_has_the_models_names():
         ("y = other.Swirl (x)", "(Swirl): operators of the domain 'other'"),
         ("y = Swirl (x)", "(Swirl): opset 17 has no such operator"),
         ("y = Relu <slope = 2.0> (x)", "(Relu): it has no attribute 'slope'"),
-        ("y = RandomNormalLike (x)", "(RandomNormalLike): this operator is not supported"),
+        ("y = RandomUniformLike (x)", "(RandomUniformLike): this operator is not supported"),
     ],
 )
 def test_a_node_is_refused_by_name(node, cause):

@@ -16,24 +16,30 @@ def arrange(body: list[Statement]) -> None:
     _move_lanes(body)
 
 
-def _is_tangled(position: Term) -> bool:
-    """Whether it divides a counter's product with a size by another size, as a reshape across uneven rows does."""
-    divided = (part.args[0] for part in position.walk() if part.op in ("//", "%") and not part.args[1].is_constant)
-    return any(part.op in ("product", "*") and not part.is_static for own in divided for part in own.walk())
+def _divides_by_size(term: Term) -> bool:
+    return any(part.op in ("//", "%") and not part.is_static and not part.args[1].is_constant for part in term.walk())
 
 
 def _bound_tangled_reads(body: list[Statement]) -> None:
-    """Such an index is in range, but no proof would find that out, nor which points of a let it needs."""
+    """A reshape across uneven rows divides a counter by a size. Its indices are in range, but no proof would find that
+    out, nor which points of a let they need."""
+    tangled: set[Buffer] = set()
 
     def bounded(read: Term) -> Term:
         buffer = read.value
-        if not any(map(_is_tangled, read.args)) or not all(proves(end - 1, False) for end in buffer.shape):
+        if not all(proves(end - 1, False) for end in buffer.shape):
             return read
-        buffer.role = "var" if buffer.role == "stage" else buffer.role
-        pairs = zip(read.args, buffer.shape, strict=True)
-        return load(buffer, [call("min", call("max", own, 0), end - 1) if _is_tangled(own) else own for own, end in pairs])
+        places = list(read.args)
+        for axis, (own, end) in enumerate(zip(read.args, buffer.shape, strict=True)):
+            is_flat = buffer in tangled and any(part.op in ("product", "*") and not part.is_static for part in own.walk())
+            if not own.has_data and (is_flat or _divides_by_size(own)):
+                places[axis] = call("min", call("max", own, 0), end - 1)
+                buffer.role = "var" if buffer.role == "stage" else buffer.role
+        return load(buffer, places)
 
     for statement in walk(body):
+        if isinstance(statement, Define) and _divides_by_size(statement.value):
+            tangled.add(statement.buffer)
         if isinstance(statement, Define | Store):
             statement.value = rewrite_loads(statement.value, bounded)
 

@@ -16,6 +16,7 @@ from plait._ops.arrays import (
     compute,
     copied,
     elementwise,
+    identity_of,
     ensure_same_extent,
     resized,
     shape_text,
@@ -101,7 +102,13 @@ def _with_long_rows(array: Array, labels: Labels, shared: Container[Hashable]) -
     if array.buffer.role == "stage":
         array.buffer.role = "var"
     order = sorted(range(array.ndim), key=lambda axis: axis == array.dense_axis())
-    return compute(array.shape, lambda *at: array.at(at), "rows", order=order, is_factored=False)
+    known, key = builder().scopes[-1].known, ("rows", identity_of(array))
+    if key not in known:
+        known[key] = compute(array.shape, lambda *at: array.at(at), "rows", order=order, is_factored=False)
+        # The extents of a let would have to be found through all its divisions.
+        known[key].buffer.role = "var"
+    rows: Array = known[key]
+    return rows
 
 
 def _contract_in_order(

@@ -72,7 +72,7 @@ def _whole_segment(model: Model) -> Segment:
     runner, hint = Runner(model.graph), "run it with plait.onnx.InferenceSession"
     segment = model.first_segment(runner, is_export=True)
     if node := runner.node_after(segment):
-        raise node.error("unsupported", "one kernel must end before it, as a shape depends on data", hint)
+        raise node.error("unsupported", "it draws random numbers" if node.fallback else "one kernel must end before it, as a shape depends on data", hint)
     if segment.knows_elements:
         raise Error("unsupported", f"error: the values of an input decide a shape\n  hint: {hint}")
     for name, output in segment.outputs.items():

@@ -16,6 +16,7 @@ from plait._ops.arrays import Array, table
 from plait._ops.known import worked_out
 from plait._ops.statements import Unsupported
 from plait._ops.terms import DTYPES
+from plait.onnx._noise import normal_noise
 from plait.onnx._operators.registry import OPERATORS, Context
 from plait.onnx._tensors import Tensors
 
@@ -79,7 +80,11 @@ class Reader:
         layer = proto.name or next(filter(None, proto.output), proto.op_type)
         node = Node(proto.op_type, layer, [*proto.input, *_captured_by(proto)], list(proto.output), None)
         try:
-            node.translate = self._operator(proto)
+            if proto.op_type == "RandomNormalLike" and self.depth == 0:
+                self._schema(proto)
+                node.fallback = normal_noise(**{each.name: self._attribute(each) for each in proto.attribute})
+            else:
+                node.translate = self._operator(proto)
         except Unsupported as error:
             raise node.error("unsupported", error.message, error.hint) from None
         return node

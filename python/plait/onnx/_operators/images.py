@@ -10,7 +10,7 @@ from typing import Any
 
 from plait._ops import networks, reductions, resampling, windows
 from plait._ops.arrays import Array, compute
-from plait._ops.builder import fail
+from plait._ops.builder import decide, fail
 from plait._ops.indices import divide, flat_index, greatest, quotient, unflattened
 from plait._ops.known import number_of, numbers_in, sizes_in
 from plait._ops.networks import converted, pointwise
@@ -158,8 +158,10 @@ _ROUNDINGS: dict[str, Mapping] = {
 
 
 def _scaled(extent: Term, scale: float) -> Term:
-    ratio = Fraction(scale)
-    if ratio.denominator <= 256:
+    """A float that is a hair above a plain fraction, as a third is, gives that fraction's counts for all usual sizes."""
+    ratio = Fraction(scale).limit_denominator(1024)
+    is_near = 0 <= Fraction(scale) - ratio <= ratio / 2**24
+    if ratio == scale or (is_near and decide(extent * ratio.numerator < 2**22)):
         return quotient(extent * ratio.numerator, ratio.denominator)
     return index(math.floor(constant(number_of(extent) * scale, "f32").value))
 
