@@ -9,7 +9,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -58,7 +58,9 @@ def in_new_process(cache: str, function: Any, *arguments: Any) -> Any:
     words = [sys.executable, __file__, json.dumps([function.__name__, *arguments])]
     settings = {"XDG_CACHE_HOME": cache, "PLAIT_CACHE_MB": "500", "TORCHINDUCTOR_CACHE_DIR": cache}
     home = {"HF_HOME": os.environ.get("HF_HOME", str(Path.home() / ".cache" / "huggingface"))}
-    return json.loads(subprocess.run(words, env=os.environ | settings | home, check=True, stdout=subprocess.PIPE).stdout)
+    return json.loads(
+        subprocess.run(words, env=os.environ | settings | home, check=True, stdout=subprocess.PIPE).stdout
+    )
 
 
 def loading_rows() -> Iterator[list[str]]:
@@ -71,7 +73,9 @@ def loading_rows() -> Iterator[list[str]]:
                 in_new_process(cache, first_result_from_onnx, own, *arguments) for own in ("peer", "plait", "plait")
             )
         with tempfile.TemporaryDirectory() as cache:
-            tracing, own = (in_new_process(cache, first_result_from_torch, own, case.name) for own in ("aot_eager", "plait"))
+            tracing, own = (
+                in_new_process(cache, first_result_from_torch, own, case.name) for own in ("aot_eager", "plait")
+            )
         yield [
             case.name,
             *(f"{each['seconds']:.2f}" for each in (cold, warm, peer)),
@@ -92,7 +96,10 @@ def sentences() -> Iterator[list[str]]:
     random, path = np.random.default_rng(0), exported(CASES[0])
     lengths = random.permutation(np.resize(np.arange(5, 5 + _LENGTHS), _SENTENCES))
     feeds = [{"input_0": random.integers(1000, 20000, (1, n)), "input_1": np.ones((1, n), np.int64)} for n in lengths]
-    makers = {"Plait": lambda: plait.onnx.InferenceSession(path, threads=THREADS), "ONNX Runtime": lambda: onnx_runtime(path)}
+    makers: dict[str, Callable[[], Any]] = {
+        "Plait": lambda: plait.onnx.InferenceSession(path, threads=THREADS),
+        "ONNX Runtime": lambda: onnx_runtime(path),
+    }
     times: dict[str, list[float]] = {name: [] for name in makers}
     for _ in range(5):
         results = []

@@ -6,9 +6,9 @@ All run in f32 on two threads, and every output is checked against eager PyTorch
 from __future__ import annotations
 
 import argparse
+import copy
 import functools
 import os
-import time
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
@@ -46,35 +46,40 @@ def from_onnx(name: str, path: str, feed: dict[str, Any]) -> Call:
     return lambda: session.run(None, feed)[0]
 
 
+def from_torch(name: str, model: Any, inputs: Sequence[Any]) -> Call:
+    if name != "Inductor":
+        return functools.partial(torch.compile(model, backend="plait", options={"strict": True}), *inputs)
+    # As options of torch.compile, these would come too late for the tracing.
+    with torch._inductor.config.patch(freezing=True, max_autotune=True):
+        call = functools.partial(torch.compile(copy.deepcopy(model)), *inputs)
+        call()
+    return call
+
+
 def contenders(case: Case, inputs: Sequence[Any], names: Sequence[str]) -> Iterator[tuple[str, Callable[[], Call]]]:
     """A peer gets each way of writing attention, since its fusions suit one or the other."""
     feed = {f"input_{number}": each.numpy() for number, each in enumerate(inputs)}
     for name in names:
         if name in ("Inductor", "Plait, PyTorch"):
-            backend, options = ("inductor", {"freezing": True}) if name == "Inductor" else ("plait", {"strict": True})
-            compiled = torch.compile(loaded(case.model), backend=backend, options=options, dynamic=False)
-            yield name, functools.partial(functools.partial, compiled, *inputs)
+            yield name, functools.partial(from_torch, name, loaded(case.model), inputs)
             continue
         for attention in ("sdpa", "eager")[: 1 + (name in PEERS and "resnet" not in case.model)]:
             yield f"{name}/{attention}", functools.partial(from_onnx, name, exported(case, attention), feed)
 
 
-def measure(case: Case, names: Sequence[str], seconds: float) -> tuple[dict[str, float], dict[str, float]]:
-    """The seconds that each takes for a call, and for its first result."""
+def measure(case: Case, names: Sequence[str], seconds: float) -> dict[str, float]:
     torch.compiler.reset()
     inputs = case.inputs()
     wanted = loaded(case.model)(*inputs).numpy()
-    runners, firsts = {}, {}
+    runners = {}
     for name, make in contenders(case, inputs, names):
-        start = time.perf_counter()
         got = np.asarray((call := make())())
-        firsts[name.partition("/")[0]] = time.perf_counter() - start
-        if not np.abs(got - wanted).max() <= 1e-3 * np.abs(wanted).max():
+        if not np.abs(got - wanted).max() <= 1e-4 * np.abs(wanted).max():
             raise SystemExit(f"{name} is wrong on {case.name}")
         runners[name] = harness.repeated(call)
     with harness.workers_apart():
         times = harness.interleaved(runners, seconds, rounds=7)
-    return {name: min(own for key, own in times.items() if key.startswith(name)) for name in names}, firsts
+    return {name: min(own for key, own in times.items() if key.startswith(name)) for name in names}
 
 
 def main() -> None:
@@ -87,13 +92,13 @@ def main() -> None:
 
     def rows() -> Iterator[list[str]]:
         for case in [case for case in CASES + OTHER_CASES if any(part in case.name for part in options.cases)] or CASES:
-            times, firsts = measure(case, names, options.seconds)
+            times = measure(case, names, options.seconds)
             ratios.append([min(times[peer] for peer in options.peers) / times[own] for own in PLAIT])
             figures = (f"{1e3 * times[name]:.2f}" for name in names)
-            yield [case.name, *figures, *(f"{own:.2f}" for own in ratios[-1]), f"{firsts[PLAIT[0]]:.1f}"]
+            yield [case.name, *figures, *(f"{own:.2f}" for own in ratios[-1])]
 
     torch.set_num_threads(THREADS)
-    header = ["model", *(f"{name}, ms" for name in names), "ratio, ONNX", "ratio, PyTorch", "first result from ONNX, s"]
+    header = ["model", *(f"{name}, ms" for name in names), "ratio, ONNX", "ratio, PyTorch"]
     with torch.no_grad():
         harness.print_table("Models", header, rows())
     means = [harness.geometric_mean(column) for column in zip(*ratios, strict=True)]

@@ -49,9 +49,12 @@ class Callable {
     interruptibly([&] {
       Argument::check_copies_apart(arguments);
       for (Argument& argument : arguments) argument.copy_in();
-      const auto add = [](void* user, const char* stage, double seconds) { (*static_cast<StageTimes*>(user))[stage] = seconds; };
-      times == nullptr ? detail::checked(plait_kernel_call, kernel_.get(), pointers.data(), pointers.size())
-                       : detail::checked(plait_private_call_timed, kernel_.get(), pointers.data(), pointers.size(), +add, times);
+      const auto add = [](void* user, const char* stage, double seconds) {
+        (*static_cast<StageTimes*>(user))[stage] = seconds;
+      };
+      times == nullptr
+          ? detail::checked(plait_kernel_call, kernel_.get(), pointers.data(), pointers.size())
+          : detail::checked(plait_private_call_timed, kernel_.get(), pointers.data(), pointers.size(), +add, times);
       for (Argument& argument : arguments) argument.copy_out();
     });
     tensors.finish();
@@ -59,7 +62,8 @@ class Callable {
     return shared(output_types_.empty() ? Py_None : PyTuple_GetItem(results.get(), 0));
   }
 
-  // `given` maps the names of the const arguments to their values, and `files` some of them to a descriptor and an offset.
+  // `given` maps the names of the const arguments to their values, and `files` some of them to a descriptor and an
+  // offset.
   [[nodiscard]] Kernel bind(PyObject* given, PyObject* files) const {
     std::vector<const plait_parameter*> bound;
     std::ranges::copy_if(parameters_, std::back_inserter(bound), &plait_parameter::is_const);
@@ -84,7 +88,8 @@ class Callable {
     }
     return interruptibly([&] {
       for (Argument& argument : arguments) argument.copy_in();
-      return Kernel(detail::checked(plait_private_bind, kernel_.get(), pointers.data(), pointers.size(), places.data(), places.size()));
+      return Kernel(detail::checked(plait_private_bind, kernel_.get(), pointers.data(), pointers.size(), places.data(),
+                                    places.size()));
     });
   }
 
@@ -209,8 +214,9 @@ PyObject* bind_arguments(PyObject* self, PyObject* arguments) {
 }  // namespace
 
 Object kernel_type() {
-  static std::array<PyMethodDef, 4> methods = {
-      {{"_emit", emit_form, METH_O, nullptr}, {"_bind", bind_arguments, METH_VARARGS, nullptr}, {"_stage_times", time_stages, METH_VARARGS, nullptr}}};
+  static std::array<PyMethodDef, 4> methods = {{{"_emit", emit_form, METH_O, nullptr},
+                                                {"_bind", bind_arguments, METH_VARARGS, nullptr},
+                                                {"_stage_times", time_stages, METH_VARARGS, nullptr}}};
   std::array<PyType_Slot, 6> slots = {{{Py_tp_new, reinterpret_cast<void*>(create_kernel)},
                                        {Py_tp_dealloc, reinterpret_cast<void*>(free_kernel)},
                                        {Py_tp_call, reinterpret_cast<void*>(call_kernel)},

@@ -81,7 +81,9 @@ class Bound::Preparation {
   }
 
   [[nodiscard]] int64_t steps() const { return answers_->get(1); }
-  [[nodiscard]] int64_t first_step(int64_t argument) const { return steps() > 0 ? answers_->get(2 + (2 * argument)) : 0; }
+  [[nodiscard]] int64_t first_step(int64_t argument) const {
+    return steps() > 0 ? answers_->get(2 + (2 * argument)) : 0;
+  }
   [[nodiscard]] int64_t last_step(int64_t argument) const {
     const int64_t last = code_ != nullptr ? answers_->get(3 + (2 * argument)) : kReadByCalls;
     return steps() > 0 || last == kReadByCalls ? last : 0;
@@ -104,7 +106,8 @@ class Bound::Preparation {
   std::optional<Array> answers_;
 };
 
-Bound::Bound(Versions& plain, std::span<const void* const> arguments, const FilePlaces& files) : pointers_(arguments.size()) {
+Bound::Bound(Versions& plain, std::span<const void* const> arguments, const FilePlaces& files)
+    : pointers_(arguments.size()) {
   const Algorithm& algorithm = plain.algorithm();
   SizeValues sizes;
   for (size_t i = 0; i < arguments.size(); ++i) {
@@ -112,7 +115,7 @@ Bound::Bound(Versions& plain, std::span<const void* const> arguments, const File
     if (!parameter.is_const) continue;
     if (parameter.kind == Parameter::Kind::Array) {
       const Array copy = room_for_argument(static_cast<const plait_array*>(arguments[i]),
-                                          algorithm.buffers.at(parameter.name).as_passed());
+                                           algorithm.buffers.at(parameter.name).as_passed());
       pointers_[i] = &views_.emplace_back(copies_.arrays.emplace(parameter.name, copy).first->second.view());
       continue;
     }
@@ -141,12 +144,14 @@ Bound::Bound(Versions& plain, std::span<const void* const> arguments, const File
   for (int64_t i = 0, number = 0; i < std::ssize(arguments); number += pointers_[i++] != nullptr ? 1 : 0) {
     const std::string& name = algorithm.signature.parameters[i].name;
     if (copies_.arrays.contains(name))
-      sources.push_back({number, name, static_cast<const plait_array*>(arguments[i]), static_cast<const plait_array*>(pointers_[i])});
+      sources.push_back(
+          {number, name, static_cast<const plait_array*>(arguments[i]), static_cast<const plait_array*>(pointers_[i])});
   }
   const auto fetch = [&](const Source& source, void* data) {
     const Array& copy = copies_.arrays.at(source.name);
     const std::span room(static_cast<std::byte*>(data), copy.bytes());
-    files.contains(source.name) ? read_into(room, files.at(source.name), source.name) : fill(room.data(), copy, source.given);
+    files.contains(source.name) ? read_into(room, files.at(source.name), source.name)
+                                : fill(room.data(), copy, source.given);
   };
   if (!versions_->varying().empty()) {
     for (const Source& source : sources) fetch(source, source.own->data);

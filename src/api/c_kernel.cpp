@@ -133,7 +133,8 @@ std::vector<int64_t> shape_of(const plait_kernel& kernel, Pointers arguments) {
 }
 
 // `timed` stands in for the code for that shape.
-void call(const plait_kernel& kernel, Pointers arguments, const std::vector<int64_t>& shape = {}, const Executable* timed = nullptr) {
+void call(const plait_kernel& kernel, Pointers arguments, const std::vector<int64_t>& shape = {},
+          const Executable* timed = nullptr) {
   const Executable& plain = kernel.versions->code_for(shape);
   const Executable& code = timed != nullptr ? *timed : plain;
   std::vector<const void*> with_block;
@@ -247,7 +248,8 @@ plait_kernel* plait_private_bind(const plait_kernel* kernel, const void* const* 
                          "declare one, as in kernel dense(x: f32[M, K], const W: f32[K, N])");
     }
     plait::FilePlaces files;
-    for (const plait_private_place& place : std::span(places, place_count)) files[place.name] = {place.descriptor, place.offset};
+    for (const plait_private_place& place : std::span(places, place_count))
+      files[place.name] = {place.descriptor, place.offset};
     std::vector<const void*> room;
     const auto bound =
         std::make_shared<plait::Bound>(*kernel->versions, plait::checked(*kernel, arguments, count, room, true), files);

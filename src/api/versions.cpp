@@ -19,8 +19,9 @@ Versions::Versions(Module module, BuildRequest request, std::vector<Target> targ
   if (request_.schedule.empty() && targets_.size() > 1) request_.schedule = "auto";
   if (most_shapes > 0 && std::ranges::any_of(targets_, &Target::runs_here)) shaped_.resize(most_shapes);
   const bool is_own_choice = request_.schedule.empty() || request_.schedule == "auto";
-  const bool may_be_bound = targets_.size() == 1 && is_native(targets_[0]) && !request_.bindings.contains(kBoundForm) &&
-                            std::ranges::any_of(module_.kernel(request_.kernel).inputs, [](const auto& each) { return each.is_const; });
+  const bool may_be_bound =
+      targets_.size() == 1 && is_native(targets_[0]) && !request_.bindings.contains(kBoundForm) &&
+      std::ranges::any_of(module_.kernel(request_.kernel).inputs, [](const auto& each) { return each.is_const; });
   is_deferred_ = is_own_choice && (!shaped_.empty() || may_be_bound);
   if (!is_deferred_) {
     algorithm_ = std::move(general().algorithm);
@@ -88,8 +89,9 @@ Versions::Timed& Versions::timed() {
   const InterruptScope interruptible;
   PassTimes times;
   const Half half = request_.bindings.contains(kBoundForm) ? Half::Run : Half::Both;
-  timed_.executable = make_executable(general_build(times).versions[0].scheduled.nests, targets_[0],
-                                      {.measure = Measure::TimeOfGroups, .half = half, .stages = &timed_.stages}, times);
+  timed_.executable =
+      make_executable(general_build(times).versions[0].scheduled.nests, targets_[0],
+                      {.measure = Measure::TimeOfGroups, .half = half, .stages = &timed_.stages}, times);
   return timed_;
 }
 

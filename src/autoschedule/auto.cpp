@@ -221,7 +221,8 @@ struct CheckedGroup {
 };
 
 // The group with the most work stands for the kernel. The narrowest classes go first if there are too many.
-std::vector<SizeClass> classes_of_groups(const Algorithm& kernel, const std::vector<CheckedGroup>& groups, size_t calls, const Target& target) {
+std::vector<SizeClass> classes_of_groups(const Algorithm& kernel, const std::vector<CheckedGroup>& groups, size_t calls,
+                                         const Target& target) {
   if (std::ranges::any_of(kernel.buffers, [](const auto& entry) { return entry.second.is_known_ahead; }))
     return {{boolean(true), sizes_of_a_model(kernel)}};
   const size_t compiled = is_llvm_cpu(target) ? groups.size() : calls * kCostOfOtherBackEnds;

@@ -74,7 +74,7 @@ class Contraction {
   bool is_skinny_ = false;
   bool streams_ = false;  // the rows run inside the tiles of lanes
   bool threads_take_blocks_ = false;
-  std::string tile_;      // the innermost loop outside a tile
+  std::string tile_;  // the innermost loop outside a tile
 };
 
 }  // namespace plait

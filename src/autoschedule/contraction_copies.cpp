@@ -59,7 +59,8 @@ void Contraction::pack(const Expr& panel, const std::string& level) {
   // The steps read it in the order of their loops.
   Names stored = others;
   for (const size_t step : shape_.steps) {
-    const auto dimension = std::ranges::find(stored, draft_.copy_dimension(panel, sketch_.loops[step].var, shape_.around));
+    const auto dimension =
+        std::ranges::find(stored, draft_.copy_dimension(panel, sketch_.loops[step].var, shape_.around));
     if (dimension != stored.end()) std::rotate(dimension, dimension + 1, stored.end());
   }
   std::vector<Directive::Value> layout = {"panel"};

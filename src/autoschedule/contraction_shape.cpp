@@ -45,7 +45,8 @@ std::optional<ContractionShape> shape_along(const Sketch& sketch, size_t from, s
   const bool needs_packing =
       dimension + 1 == sketch.statement->indices.size() && std::ranges::any_of(shape.panels, jumps);
   const auto is_shared = [&](const Expr& read) { return !mentions(read, lanes->var); };
-  if (shape.panels.empty() || (rows == shape.more_rows.rend() && std::ranges::none_of(sketch.loads, is_shared)) || (rows == shape.more_rows.rend() && needs_rows) ||
+  if (shape.panels.empty() || (rows == shape.more_rows.rend() && std::ranges::none_of(sketch.loads, is_shared)) ||
+      (rows == shape.more_rows.rend() && needs_rows) ||
       trips_of(sketch, shape.steps) < (needs_packing ? kFewestPackedSteps : kFewestTileSteps))
     return std::nullopt;
   if (rows != shape.more_rows.rend()) std::erase(shape.more_rows, shape.rows = *rows);

@@ -87,7 +87,9 @@ void Contraction::choose_tile() {
   // If the stride is a multiple of a page, they also share one set of L1.
   const auto collides = [&](const Expr& read) { return draft_.rows_collide(read) && mentions(read, rows_.var); };
   const int64_t most_rows = std::min<int64_t>(
-      shape_.rows == kNoRows ? 1 : has_strides ? 10 : 14,
+      shape_.rows == kNoRows ? 1
+      : has_strides          ? 10
+                             : 14,
       std::ranges::any_of(sketch_.loads, collides) ? std::max<int64_t>(target_.l1_bytes / kCacheWayBytes - 2, 6) : 14);
   for (int64_t vectors = 1; vectors <= 4; ++vectors) {
     for (int64_t rows = 1; ((rows + held) * vectors) + spare <= target_.vector_registers && rows <= most_rows; ++rows) {
@@ -95,13 +97,15 @@ void Contraction::choose_tile() {
         const auto loads = static_cast<double>(height + (vectors * panels));
         const auto products = static_cast<double>((height + held - panels) * vectors);
         return std::max({products / static_cast<double>(target_.fma_units), loads / kLoadsOfACycle, kLatency * 1.15}) +
-               (loads / 40) + (outer_ || is_packed_ahead_ ? (kCyclesOfATile / product_of(shape_.steps)) + (loads * kWaitForL2) : 0);
+               (loads / 40) +
+               (outer_ || is_packed_ahead_ ? (kCyclesOfATile / product_of(shape_.steps)) + (loads * kWaitForL2) : 0);
       };
       const auto all_rows = static_cast<int64_t>(rows_.trips);
       // Where the length is not known, some of the last tile is idle.
       const double exact_tiles = rows_.trips / static_cast<double>(rows);
       // A model's rows, like a block's, are most often a round number like the typical one.
-      const double tiles_down = rows_.is_constant || is_packed_ahead_ || outer_ ? std::ceil(exact_tiles) : exact_tiles + 0.25;
+      const double tiles_down =
+          rows_.is_constant || is_packed_ahead_ || outer_ ? std::ceil(exact_tiles) : exact_tiles + 0.25;
       const int64_t last = rows_.is_constant && deserves_short_tile(all_rows, rows) ? all_rows % rows : rows;
       // Groups are packed quickest in whole registers of bytes.
       const double packing = group_ > 1 && vectors == 3 ? 1.1 : 1;
@@ -132,8 +136,8 @@ void Contraction::choose_blocks() {
                             ? panel_bytes <= static_cast<double>(target_.l1_bytes)
                             : sketch_.points() < kUnpackedWork * kLeastParallelInstructions;
   // A block of rows reads narrow panels as they lie, unless they are long.
-  const bool is_reused =
-      outer_ ? lanes_.trips > 8.0 * static_cast<double>(vector_) || first.trips > kLongestLoosePanel : all_rows > kFewRows && (!is_small || group_ > 1);
+  const bool is_reused = outer_ ? lanes_.trips > 8.0 * static_cast<double>(vector_) || first.trips > kLongestLoosePanel
+                                : all_rows > kFewRows && (!is_small || group_ > 1);
   // With few rows the panels come from memory once, and should be read along their length. Packing them would leave
   // the arithmetic idle meanwhile, so it is kept for those that it converts or groups.
   const bool is_plain = group_ == 1 && lanes_.trips * bytes >= kShortestStream &&
@@ -178,8 +182,7 @@ void Contraction::choose_blocks() {
       (lanes_.trips * 8 >= all_rows || lanes_.trips >= room * threads_ || reads_straight());
   if (is_small && !lanes_.is_constant && !is_packed_ahead_) threads_take_blocks_ = false;
   // Sharing out rows instead makes each thread pack every panel, which may still be the lesser loss.
-  if (threads_take_blocks_ && packs_ && !reads_straight() && lanes_.is_constant &&
-      rows_.is_constant) {
+  if (threads_take_blocks_ && packs_ && !reads_straight() && lanes_.is_constant && rows_.is_constant) {
     const auto block = static_cast<double>(block_size(lanes_.trips, tile, room, threads_));
     threads_take_blocks_ =
         unevenness(rounded_up(lanes_.trips, tile), block, threads_) <= kRowsOfAPacking * (threads_ - 1) / all_rows;

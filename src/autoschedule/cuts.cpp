@@ -43,7 +43,8 @@ std::set<std::string> known_ahead(const Algorithm& algorithm) {
       return name == let.buffer || is_bound(name) || algorithm.buffers.at(name).kind == BufferKind::Table;
     };
     if (algorithm.buffers.at(let.buffer).kind != BufferKind::Let) continue;
-    std::ranges::any_of(arrays, is_bound) && std::ranges::all_of(arrays, is_known) ? void(names.insert(let.buffer)) : void(names.erase(let.buffer));
+    std::ranges::any_of(arrays, is_bound) && std::ranges::all_of(arrays, is_known) ? void(names.insert(let.buffer))
+                                                                                   : void(names.erase(let.buffer));
   }
   return names;
 }
@@ -88,7 +89,10 @@ Product product_in(const Algorithm& algorithm, const Statement& statement, const
 class Cutter {
  public:
   Cutter(Boundaries& boundaries, const Target& target)
-      : boundaries_(boundaries), statements_(boundaries.algorithm.statements), target_(target), ahead_(known_ahead(boundaries.algorithm)) {
+      : boundaries_(boundaries),
+        statements_(boundaries.algorithm.statements),
+        target_(target),
+        ahead_(known_ahead(boundaries.algorithm)) {
     for (size_t position = 0; position < statements_.size(); ++position) {
       const Statement& statement = statements_[position];
       namesakes_[statement.stage] += statement.has_start ? 0 : 1;

@@ -45,7 +45,9 @@ class RowBlocks {
     if (!row) return;
     for (auto& [member, keys] : keys_) std::rotate(keys.begin() + *row, keys.begin() + *row + 1, keys.end());
     if (is_worth_it())
-      offer(draft_, {{root_.name + ".blocks", has_products_ && !has_rows_in_lanes() ? kSlightGain : 0}, members(), [this] { write(); }});
+      offer(draft_, {{root_.name + ".blocks", has_products_ && !has_rows_in_lanes() ? kSlightGain : 0},
+                     members(),
+                     [this] { write(); }});
   }
 
   static bool stands_alone(const Draft& draft, const Sketch& sketch) {
@@ -93,13 +95,16 @@ class RowBlocks {
       };
       if (!std::ranges::all_of(keys, is_loop)) return std::nullopt;
       const auto shapes = contraction_shapes(*member, outer_, draft_.target);
-      const auto upright = std::ranges::find(shapes, member->statement->indices.size() - 1, &ContractionShape::lane_dimension);
+      const auto upright =
+          std::ranges::find(shapes, member->statement->indices.size() - 1, &ContractionShape::lane_dimension);
       if (!shapes.empty()) products.emplace(member, upright != shapes.end() ? *upright : shapes[0]);
     }
     for (size_t key = keys_.at(&root_).size(); key-- > 0;) {
       const auto reuses = [&](const auto& entry) {
         const auto product = products.find(entry.first);
-        const auto is_key = [&](size_t loop) { return loop != kNoRows && entry.first->loops[loop].var == entry.second[key]; };
+        const auto is_key = [&](size_t loop) {
+          return loop != kNoRows && entry.first->loops[loop].var == entry.second[key];
+        };
         return product == products.end() || is_key(product->second.rows) || is_key(product->second.lanes);
       };
       if (std::ranges::all_of(keys_, reuses)) return key;
@@ -178,8 +183,8 @@ class RowBlocks {
     const bool fits_l1 = 4 * kSummedRows * row_bytes_ <= static_cast<double>(draft_.target.l1_bytes);
     const int64_t height =
         has_rows_in_lanes() ? draft_.choose(root_.name + ".block_rows", {rows_in_lanes(rows), 32, 48, 64})
-        : has_products_ ? draft_.choose(root_.name + ".block_rows", {units * kRowUnit, kRowUnit, 4 * kRowUnit})
-                      : draft_.choose(root_.name + ".block_rows", {kSummedRows * (fits_l1 ? 2 : 1), 8, 16, 32});
+        : has_products_     ? draft_.choose(root_.name + ".block_rows", {units * kRowUnit, kRowUnit, 4 * kRowUnit})
+                            : draft_.choose(root_.name + ".block_rows", {kSummedRows * (fits_l1 ? 2 : 1), 8, 16, 32});
     const std::string block = draft_.fresh(rows.name + "b");
     const auto threads = static_cast<double>(draft_.target.threads);
     const bool has_threads = !draft_.is_threaded(root_) && draft_.is_worth_threads(work_);

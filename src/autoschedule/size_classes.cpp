@@ -379,16 +379,23 @@ TypicalSizes sizes_of_a_model(const Algorithm& algorithm) {
   for (const Size& size : algorithm.signature.sizes) {
     const auto is_first = [&](const auto& entry) {
       const Exprs& extents = entry.second.extents;
-      return !entry.second.is_argument() || extents.empty() || std::ranges::count(extents.begin() + 1, extents.end(), size.value) == 0;
+      return !entry.second.is_argument() || extents.empty() ||
+             std::ranges::count(extents.begin() + 1, extents.end(), size.value) == 0;
     };
-    const auto leads = [&](const auto& entry) { return entry.second.rank() > 1 && entry.second.is_argument() && entry.second.extents[0] == size.value; };
+    const auto leads = [&](const auto& entry) {
+      return entry.second.rank() > 1 && entry.second.is_argument() && entry.second.extents[0] == size.value;
+    };
     const auto has_samples = [](const auto& entry) { return entry.second.rank() > 2; };
     if (!size.value.is(Op::Var)) continue;
-    const bool is_batch = std::ranges::all_of(algorithm.buffers, is_first) && std::ranges::any_of(algorithm.buffers, leads) && std::ranges::any_of(algorithm.buffers, has_samples);
+    const bool is_batch = std::ranges::all_of(algorithm.buffers, is_first) &&
+                          std::ranges::any_of(algorithm.buffers, leads) &&
+                          std::ranges::any_of(algorithm.buffers, has_samples);
     is_batch ? void(typical.own[size.value] = 1) : others.push_back(size.value);
   }
   // Strides shrink a signal or an image before most of the work is done.
-  const auto holds_at = [&](int64_t size) { return Iteration{size, typical.own}.value(algorithm.signature.preconditions()) != 0; };
+  const auto holds_at = [&](int64_t size) {
+    return Iteration{size, typical.own}.value(algorithm.signature.preconditions()) != 0;
+  };
   if (others.size() > 1) typical.usual *= 2;
   for (int64_t size = typical.usual; size <= kMostTypicalSize; size *= 2) {
     if (holds_at(size) && holds_at(size / 32)) return {size, typical.own};

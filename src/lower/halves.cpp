@@ -215,13 +215,14 @@ void Halves::note_groups(const Body& calls) {
     const bool is_new = !groups_.contains(invoke->callee.get());
     std::set<std::string>& known = groups_[invoke->callee.get()].known;
     for (const auto& [name, value] : invoke->arguments) {
-      const bool is_known = value.is(Op::Load) ? known_.contains(value->name)
-                                               : std::ranges::includes(known_, Uses(If{value}).read) &&
-                                                     value.scalar() == Scalar::Index;
+      const bool is_known =
+          value.is(Op::Load) ? known_.contains(value->name)
+                             : std::ranges::includes(known_, Uses(If{value}).read) && value.scalar() == Scalar::Index;
       std::vector<std::string> names = {name};
       for (size_t d = 0; value.is(Op::Load) && d < invoke->callee->buffers.at(name).as_passed().rank(); ++d)
         names.push_back(stride_of(name, d)->name);
-      for (const std::string& each : names) !is_known ? void(known.erase(each)) : is_new ? void(known.insert(each)) : void();
+      for (const std::string& each : names)
+        !is_known ? void(known.erase(each)) : is_new ? void(known.insert(each)) : void();
     }
   });
 }
@@ -234,9 +235,8 @@ void Halves::cut_group(const Nest* original, Nest& nest) {
   Nest first = nest;
   for (Nest* half : {&first, &nest}) {
     group.bytes = 0;
-    sorter.keep_half(half->body, half == &first || half_ != Half::Run, [&](const Expr& elements, Scalar scalar) {
-      return reserve_after(group.bytes, elements, scalar);
-    });
+    sorter.keep_half(half->body, half == &first || half_ != Half::Run,
+                     [&](const Expr& elements, Scalar scalar) { return reserve_after(group.bytes, elements, scalar); });
   }
   group.preparation = to_string(group.bytes) + to_string(first);
 }
@@ -352,7 +352,8 @@ void Halves::finish(Nest& nest, const std::function<Body(Body, const Buffers&)>&
   if (half_ == Half::Run) return;
   std::erase_if(nest.buffers, [](const auto& entry) { return entry.second.is_argument(); });
   nest.buffers.insert(arguments_.begin(), arguments_.end());
-  Buffer& answers = nest.buffers[kBlockBytes] = {.name = kBlockBytes, .scalar = Scalar::I64, .kind = BufferKind::Output};
+  Buffer& answers =
+      nest.buffers[kBlockBytes] = {.name = kBlockBytes, .scalar = Scalar::I64, .kind = BufferKind::Output};
   Body stores;
   if (half_ == Half::Prepare) {
     answers.dimensions = {"answer"};

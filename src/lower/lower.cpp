@@ -124,7 +124,8 @@ void limit_stack(Body& body) {
 }
 
 // Puts each variant's calls of its groups in its place, and lowers each distinct group.
-void lower_groups(std::vector<std::pair<Expr, Nest>>& variants, const Target& target, Half half, Halves* halves, PassTimes& times) {
+void lower_groups(std::vector<std::pair<Expr, Nest>>& variants, const Target& target, Half half, Halves* halves,
+                  PassTimes& times) {
   std::vector<Invoke> groups;
   std::map<const Nest*, size_t> positions;
   std::set<std::string> names;
@@ -148,7 +149,8 @@ void lower_groups(std::vector<std::pair<Expr, Nest>>& variants, const Target& ta
     limit_stack(nest.body);
     lowered[i] = std::make_shared<Nest>(std::move(nest));
   });
-  for (size_t i = 0; halves != nullptr && i < groups.size(); ++i) halves->move_group(groups[i].callee.get(), lowered[i].get());
+  for (size_t i = 0; halves != nullptr && i < groups.size(); ++i)
+    halves->move_group(groups[i].callee.get(), lowered[i].get());
   for (auto& [condition, nest] : variants) {
     walk(nest.body, [&](Stmt& stmt) {
       auto* invoke = stmt.as<Invoke>();

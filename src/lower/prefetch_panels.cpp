@@ -19,11 +19,14 @@ class PanelHints {
 
   void run(Body& body) {
     for (Stmt& stmt : body) {
-      if (const auto* allocate = stmt.as<Allocate>(); allocate != nullptr && allocate->address) kept_.insert(allocate->name);
+      if (const auto* allocate = stmt.as<Allocate>(); allocate != nullptr && allocate->address)
+        kept_.insert(allocate->name);
       auto* loop = stmt.as<For>();
       if (loop != nullptr && loop->kind >= LoopKind::Vector) continue;
       if (loop != nullptr) around_.push_back(loop);
-      const auto is_sequential = [](const Stmt& inner) { return inner.as<For>() != nullptr && inner.as<For>()->kind < LoopKind::Vector; };
+      const auto is_sequential = [](const Stmt& inner) {
+        return inner.as<For>() != nullptr && inner.as<For>()->kind < LoopKind::Vector;
+      };
       if (loop != nullptr && loop->kind == LoopKind::Serial && !any_statement(loop->body, is_sequential)) {
         add_hints();
       } else {

@@ -69,8 +69,8 @@ class Shape {
   }
 
   void add(const Buffer& buffer) {
-    text += fmt::format("{} {} {} {} {} ", number_of(buffer.name), static_cast<int>(buffer.kind), to_string(buffer.scalar),
-                        buffer.dimensions.size(), buffer.is_known_ahead);
+    text += fmt::format("{} {} {} {} {} ", number_of(buffer.name), static_cast<int>(buffer.kind),
+                        to_string(buffer.scalar), buffer.dimensions.size(), buffer.is_known_ahead);
     for (const Exprs& list : {buffer.leading, buffer.extents}) {
       for (const Expr& e : list) add(e);
       text += ";";

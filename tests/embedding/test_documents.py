@@ -76,5 +76,15 @@ def test_jit(project):
     assert printed.endswith(blocks("jit.md", "text")[0].split(": ", 1)[1])
 
 
-def test_the_reference_of_jit_is_up_to_date():
-    run(sys.executable, ROOT / "scripts" / "generate-jit-reference", "--check")
+def test_models(project):
+    (project / "main.c").write_text(blocks("models.md", "c")[0])
+    run(sys.executable, "-c", "\n".join(blocks("models.md", "python")), cwd=project)
+    path = {**os.environ, "PATH": f"{os.path.dirname(sys.executable)}:{os.environ['PATH']}"}
+    assert run("bash", "-ec", blocks("models.md", "sh")[0], cwd=project, env=path).endswith(
+        "The shares add up to 1.00.\n"
+    )
+
+
+@pytest.mark.parametrize("name", ["jit", "models"])
+def test_a_reference_is_up_to_date(name):
+    run(sys.executable, ROOT / "scripts" / f"generate-{name}-reference", "--check")

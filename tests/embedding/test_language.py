@@ -103,6 +103,40 @@ def test_binding_takes_the_work_on_const_arguments_out_of_the_call():
     assert "_packed.compute_root()" in schedule and "inline" not in schedule
 
 
+def deep(layers):
+    weights = "".join(f", const w{n}: f32[96, 96]" for n in range(layers))
+    # The second layer's weights serve the last too, and the first has a stage that binding computes.
+    lets = ["let u[j, k] = exp(w0[j, k]) / 96", "let h1[i, j] = tanh(sum(h0[i, k] * u[j, k] for k in 0..96))"]
+    lets += [
+        f"let h{n + 1}[i, j] = tanh(sum(h{n}[i, k] * w{n}[j, k] for k in 0..96)) + w{n}[0, j]" for n in range(1, layers)
+    ]
+    last = f"y[j] = sum(h{layers}[0, k] * w1[k, j] for k in 0..96)"
+    return "\n".join([f"kernel deep(h0: f32[M, 96]{weights}) -> (y: f32[96]) {{", "require M >= 1", *lets, last, "}"])
+
+
+@pytest.mark.parametrize("options", [{}, {"specialize": 1}, {"target": "x86-64-v3"}])
+def test_a_bound_kernel_keeps_its_groups_and_its_bits(options):
+    kernel = plait.parse(deep(7)).compile(**options)
+    weights = {f"w{n}": (values(96, 200) / 8)[:, n :: 1 + n % 2][:, :96] for n in range(7)}
+    rows = [values(count, 96) for count in (1, 30)]
+    wanted = [kernel(x, *weights.values()) for x in rows]
+    bound = kernel.bind(**weights)
+    for each in weights.values():
+        each[:] = 0
+    assert all(map(np.array_equal, map(bound, rows), wanted))
+    assert bound.emit("schedule").count(".group()") == 7
+
+
+def test_binding_keeps_a_turned_copy_of_a_const_argument():
+    text = """kernel f(x: f32[N, 3, 64], const w: f32[64, 3]) -> (y: f32[N, 64]) {
+      let turned[k, j] = w[j, k]
+      y[i, j] = sum(x[i, k, j] * turned[k, j] for k in 0..3) }"""
+    kernel, x, w = plait.parse(text).compile(), values(9, 3, 64), values(64, 3)
+    bound = kernel.bind(w=w)
+    assert np.array_equal(bound(x), kernel(x, w))
+    assert "var turned" in bound.emit("nest") and "var turned" not in kernel.emit("nest")
+
+
 def test_bind_refuses_what_it_cannot_take():
     kernel = plait.parse(LAYER).compile(schedule="naive")
     assert "they are W, scale, t" in refusal(lambda: kernel.bind(W=values(2, 3)))

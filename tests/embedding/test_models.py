@@ -103,7 +103,9 @@ for length in (64, 8192):
 @pytest.mark.parametrize(("name", "attention"), [("Bert", "eager"), ("Bert", "sdpa"), ("Llama", "sdpa")])
 def test_attention_needs_no_memory_for_all_pairs(name, attention, tmp_path):
     model = random_model(name, max_position_embeddings=8192, attn_implementation=attention, num_hidden_layers=1)
-    before, after = map(int, run(sys.executable, "-c", LONG, exported(model, tokens(9, 4), tmp_path / "m.onnx")).split())
+    before, after = map(
+        int, run(sys.executable, "-c", LONG, exported(model, tokens(9, 4), tmp_path / "m.onnx")).split()
+    )
     # A byte for each pair of positions would be 64 MiB.
     assert after - before < 40 * 1024
 

@@ -200,7 +200,9 @@ def test_an_index_out_of_range_names_its_node():
         assert kind == "input" and "node 'words' (Gather): an index is out of bounds" in message
 
 
-@pytest.mark.parametrize("damage", [lambda data: data[:-4000], lambda data: b"", lambda data: b"version https://git-lfs"])
+@pytest.mark.parametrize(
+    "damage", [lambda data: data[:-4000], lambda data: b"", lambda data: b"version https://git-lfs"]
+)
 def test_a_file_that_is_no_model(damage, tmp_path):
     (path := tmp_path / "m.onnx").write_bytes(damage(perceptron().SerializeToString()))
     kind, message = error_of(InferenceSession, path)
@@ -216,7 +218,9 @@ def test_a_file_that_cannot_be_read(tmp_path):
 @pytest.mark.parametrize("location", ["../data", "link", "absolute", "short", "missing"])
 def test_external_data_stays_inside_the_folder(location, tmp_path):
     (folder := tmp_path / "inner").mkdir()
-    model = onnx.load(saved(perceptron(), tmp_path / "m.onnx", save_as_external_data=True, location="data"), load_external_data=False)
+    model = onnx.load(
+        saved(perceptron(), tmp_path / "m.onnx", save_as_external_data=True, location="data"), load_external_data=False
+    )
     (folder / "link").symlink_to(tmp_path / "data")
     (folder / "short").write_bytes(bytes(100))
     for entry in (entry for each in model.graph.initializer for entry in each.external_data if entry.key == "location"):
@@ -274,7 +278,9 @@ int main(int count, char** words) {
 """
 
 
-@pytest.mark.parametrize(("target", "library"), [("host", "libnet.so"), ("x86-64-v3,x86-64-v4", "libnet.a"), ("c", "libnet.a")])
+@pytest.mark.parametrize(
+    ("target", "library"), [("host", "libnet.so"), ("x86-64-v3,x86-64-v4", "libnet.a"), ("c", "libnet.a")]
+)
 def test_an_export_with_hostile_names_gives_the_sessions_bits(target, library, tmp_path):
     model = perceptron()
     names = {"x": '*/ #error "\n', "w1": "int", "b1": "net_run", "w2": "%s\\ ${name} é", "y": "9 }", "a": "kernel"}
@@ -291,7 +297,9 @@ def test_an_export_with_hostile_names_gives_the_sessions_bits(target, library, t
 
     (folder / "main.c").write_text(PROGRAM)
     run("cc", "main.c", f"./{library}", "-lgomp", "-lm", "-o", "main", cwd=folder)
-    assert [float.fromhex(own) for own in run("./main", "net.safetensors", cwd=folder).split()] == wanted.ravel().tolist()
+    assert [
+        float.fromhex(own) for own in run("./main", "net.safetensors", cwd=folder).split()
+    ] == wanted.ravel().tolist()
     assert "cannot be opened" in run("./main", "none", cwd=folder)
     assert "cut short, or belongs to another model" in run("./main", "net.h", cwd=folder)
 
@@ -320,4 +328,7 @@ def test_the_standard_back_end():
     x, backend = normal(2, 3), plait.onnx.backend
     assert backend.run_node(helper.make_node("Neg", ["x"], ["y"]), [x]).y.tobytes() == (-x).tobytes()
     assert backend.supports_device("CPU") and not backend.supports_device("CUDA")
-    assert error_of(backend.prepare, perceptron(), "CUDA") == ("unsupported", "error: models run on the device CPU, not on CUDA")
+    assert error_of(backend.prepare, perceptron(), "CUDA") == (
+        "unsupported",
+        "error: models run on the device CPU, not on CUDA",
+    )

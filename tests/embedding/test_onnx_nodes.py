@@ -37,4 +37,4 @@ def passes(case):
 def test_none_is_wrong_and_most_pass():
     with warnings.catch_warnings(action="ignore"):
         cases = collect_testcases()
-    assert sum(map(passes, cases)) >= 1845
+    assert sum(map(passes, cases)) >= 1850

@@ -39,7 +39,9 @@ def convolutions():
 
 def wide_convolutions():
     """Winograd's method transforms both dimensions for the first, and one for the others."""
-    return nn.Sequential(nn.Conv2d(40, 72, 3), nn.Conv2d(72, 250, 3, padding=(2, 0)), nn.Conv2d(250, 80, 3, padding=1)).eval()
+    return nn.Sequential(
+        nn.Conv2d(40, 72, 3), nn.Conv2d(72, 250, 3, padding=(2, 0)), nn.Conv2d(250, 80, 3, padding=1)
+    ).eval()
 
 
 def encoder():
@@ -78,7 +80,12 @@ def test_the_fused_layers_of_torch_nn_take_masks(norm_first):
     def model(x):
         attend = functools.partial(layer.self_attn, x, x, x)
         layers = layer(x, future), layer(x, src_key_padding_mask=padding), layer(x, future, padding)
-        return layers, attend(padding), attend(need_weights=False)[0], attend(attn_mask=future, average_attn_weights=False)
+        return (
+            layers,
+            attend(padding),
+            attend(need_weights=False)[0],
+            attend(attn_mask=future, average_attn_weights=False),
+        )
 
     assert_right(compiled(model), model, torch.randn(2, 9, 32))
 
@@ -131,6 +138,22 @@ def test_a_change_to_a_weight_is_noticed(change):
     assert_right(fast, model, x)
 
 
+def test_inductors_freezing_changes_nothing():
+    model, x = convolutions(), torch.randn(1, 3, 32, 32)
+    with torch._inductor.config.patch(freezing=True):
+        assert_right(fast := compiled(model), model, x)
+        model[0].weight.neg_()
+        assert_right(fast, model, x)
+
+
+def test_inference_mode():
+    with torch.inference_mode():
+        model, x = perceptron(), torch.randn(4, 40)
+        assert_right(fast := compiled(model), model, x)
+        model[3].weight.neg_()
+        assert_right(fast, model, x)
+
+
 def test_models_of_one_class_keep_their_own_weights():
     models, x = [perceptron(), perceptron()], torch.randn(4, 40)
     for model, fast in 2 * [(model, compiled(model)) for model in models]:
@@ -151,7 +174,9 @@ def test_pytorch_runs_what_plait_lacks_and_one_warning_lists_it():
 
 
 def test_strict_makes_that_an_error():
-    with pytest.raises(torch._dynamo.exc.BackendCompilerFailed, match="Plait cannot compile aten._linalg_eigh") as caught:
+    with pytest.raises(
+        torch._dynamo.exc.BackendCompilerFailed, match="Plait cannot compile aten._linalg_eigh"
+    ) as caught:
         compiled(spectral)(torch.rand(4, 4))
     assert caught.value.inner_exception.kind == "unsupported"
 

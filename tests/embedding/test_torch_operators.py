@@ -13,7 +13,9 @@ from torch.testing._internal.common_methods_invocations import op_db
 from torch.utils import _pytree
 
 # Their results are random or undefined, or they read the storage around a view, which this tracing does not keep.
-UNCHECKED = "empty|rand|dropout|bernoulli|multinomial|normal$|uniform|cauchy|geometric|exponential|rrelu|resize|as_strided"
+UNCHECKED = (
+    "empty|rand|dropout|bernoulli|multinomial|normal$|uniform|cauchy|geometric|exponential|rrelu|resize|as_strided"
+)
 # These are sure to be left to PyTorch, and their samples are slow to make.
 LACKED = "linalg|svd|pca|fft|special"
 

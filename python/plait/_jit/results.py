@@ -8,10 +8,10 @@ from plait._jit.inputs import Inputs, Outside
 from plait._jit.lists import StoredList
 from plait._jit.values import Scalar, described, is_known
 from plait._ops import arrays
-from plait._ops.arrays import ZERO, Array, counters_for
+from plait._ops.arrays import ZERO, Array
 from plait._ops.builder import builder
 from plait._ops.statements import Define, Unsupported, written_by
-from plait._ops.terms import Buffer, Term, split
+from plait._ops.terms import Buffer, Term, counters_for, split
 
 OUTPUTS = "plait_outputs"
 

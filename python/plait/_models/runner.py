@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import collections
 import threading
 import time
 from collections.abc import Mapping
@@ -54,7 +53,9 @@ class Runner:
                     refusal.node.translate = None
                     self._state = Plan(self.graph), {}
 
-    def _run(self, values: dict[str, Any], weights: Weights, plan: Plan, variants: dict[int, list[Variant]]) -> list[Any]:
+    def _run(
+        self, values: dict[str, Any], weights: Weights, plan: Plan, variants: dict[int, list[Variant]]
+    ) -> list[Any]:
         position = 0
         while True:
             variant, call = self._variant_for(position, values, weights, plan, variants)
@@ -69,8 +70,8 @@ class Runner:
 
     def _fall_back(self, node: Node, values: dict[str, Any], weights: Weights) -> None:
         assert node.fallback
-        start, known = time.perf_counter(), collections.ChainMap[str, Any](values, self.graph.literals, weights.arrays)
-        results = node.fallback([known[name] for name in node.inputs])
+        start, known = time.perf_counter(), (values, self.graph.literals, weights.arrays)
+        results = node.fallback([next(own[name] for own in known if name in own) for name in node.inputs])
         values.update(zip(node.outputs, results, strict=False))
         if (times := current_times.get()) is not None:
             times[node.layer] = times.get(node.layer, 0) + time.perf_counter() - start

@@ -111,7 +111,9 @@ class _Attempt:
             terms = [cast(own, type) if isinstance(own, Term) else constant(own, type) for own in elements]
             return ArrayInput(type, tuple(map(index, value.shape)), None, elements), listed(terms, value.shape, type)
         if len(tags) != value.ndim:
-            tags = [(name, len(self.arguments[name]), axis) if extent > 1 else 1 for axis, extent in enumerate(value.shape)]
+            tags = [
+                (name, len(self.arguments[name]), axis) if extent > 1 else 1 for axis, extent in enumerate(value.shape)
+            ]
         shape = tuple(map(self.sizes.term_for, tags, value.shape))
         order = self.graph.orders.get(name)
         array = _argument(name, type, [shape[axis] for axis in order] if order else shape)
@@ -128,7 +130,16 @@ class _Attempt:
                 raise Unsupported(f"it gives only {len(results)} outputs here", "")
         except NeedsValues as error:
             self.want_values(node, operands, error.array)
-        except (Failed, Unsupported, ArithmeticError, AssertionError, AttributeError, LookupError, TypeError, ValueError) as error:
+        except (
+            Failed,
+            Unsupported,
+            ArithmeticError,
+            AssertionError,
+            AttributeError,
+            LookupError,
+            TypeError,
+            ValueError,
+        ) as error:
             raise Refused(node, error) from error
         for name, result in zip(node.outputs, results, strict=False):
             if name:
@@ -246,25 +257,22 @@ def _sizes_to_pass(segment: Segment, arrays: Sequence[Buffer]) -> list[Symbol]:
     return sorted(needed_early | (every - shown), key=lambda own: own.serial)
 
 
-def _translate_with(sizes: Sizes, start: int, *context: Any, is_export: bool) -> Segment:
-    while True:
-        with Builder({}, (), has_free_layouts=True).active():
-            attempt = _Attempt(*context, sizes, is_export)
-            try:
-                attempt.run(start)
-                if not sizes.learn():
-                    return attempt.finished()
-            except _Again:
-                pass
-
-
 def translate(
     graph: Graph, plan: Plan, experience: Experience, start: int, given: Mapping[str, Any], is_export: bool = False
 ) -> Segment:
     """From the node at `start` on, for a call in which the values so far are `given`. An export takes all inputs, and
     gives each output its own shape."""
+
+    def settled(avoids_ones: bool) -> Segment:
+        sizes = Sizes(avoids_ones, experience.fixes_sizes)
+        while True:
+            with Builder({}, (), has_free_layouts=True).active(), contextlib.suppress(_Again):
+                attempt = _Attempt(graph, plan, experience, given, sizes, is_export)
+                attempt.run(start)
+                if not sizes.learn():
+                    return attempt.finished()
+
     with contextlib.suppress(Refused):
-        segment = _translate_with(Sizes(True, experience.fixes_sizes), start, graph, plan, experience, given, is_export=is_export)
-        if segment.sizes_for(given) is not None:
+        if (segment := settled(avoids_ones=True)).sizes_for(given) is not None:
             return segment
-    return _translate_with(Sizes(False, experience.fixes_sizes), start, graph, plan, experience, given, is_export=is_export)
+    return settled(avoids_ones=False)

@@ -77,10 +77,14 @@ class Variant:
         call = self._calls.get(key, False)
         if call is False:
             sizes = segment.sizes_for(values)
-            call = None if sizes is None else Call(
-                [sizes[own] for own in segment.sizes],
-                [(tuple(evaluate(own, sizes) for own in shape), DTYPES[type]) for type, shape in segment.results],
-                [(name, _evaluated(pattern, sizes)) for name, pattern in segment.outputs.items()],
+            call = (
+                None
+                if sizes is None
+                else Call(
+                    [sizes[own] for own in segment.sizes],
+                    [(tuple(evaluate(own, sizes) for own in shape), DTYPES[type]) for type, shape in segment.results],
+                    [(name, _evaluated(pattern, sizes)) for name, pattern in segment.outputs.items()],
+                )
             )
             if len(self._calls) == _MOST_CALLS_REMEMBERED:
                 self._calls = {}

@@ -66,10 +66,13 @@ class Weights:
         given = {own: self.arrays[name] for own, name in names.items()}
         in_files = {own: array for own, array in given.items() if isinstance(array, FileArray)}
         # Memory that is never touched costs nothing.
-        arrays = given | {own: np.empty(array.shape, array.dtype) for own, array in in_files.items()}
+        arrays: dict[str, object] = {
+            own: np.atleast_1d(np.empty(array.shape, array.dtype) if isinstance(array, FileArray) else array)
+            for own, array in given.items()
+        }
         places = {own: (array.file.descriptor, array.offset) for own, array in in_files.items()}
         try:
-            return Kernel(kernel._bind({own: np.atleast_1d(array) for own, array in arrays.items()}, places))
+            return Kernel(kernel._bind(arrays, places))
         finally:
             for file in {array.file for array in in_files.values()}:
                 file.check_unchanged()

@@ -1,4 +1,4 @@
-"""Last changes to a model's statements, which need all of them in view: their order, that of some dimensions, and bounds."""
+"""Last changes to a model's statements, which need all of them in view."""
 
 from __future__ import annotations
 
@@ -31,7 +31,9 @@ def _bound_tangled_reads(body: list[Statement]) -> None:
             return read
         places = list(read.args)
         for axis, (own, end) in enumerate(zip(read.args, buffer.shape, strict=True)):
-            is_flat = buffer in tangled and any(part.op in ("product", "*") and not part.is_static for part in own.walk())
+            is_flat = buffer in tangled and any(
+                part.op in ("product", "*") and not part.is_static for part in own.walk()
+            )
             if not own.has_data and (is_flat or _divides_by_size(own)):
                 places[axis] = call("min", call("max", own, 0), end - 1)
                 buffer.role = "var" if buffer.role == "stage" else buffer.role
@@ -53,7 +55,11 @@ def _follow_operands(body: list[Statement]) -> None:
         if isinstance(statement, Define) and statement.buffer.role == "stage":
             read = statement.value.buffers
             is_free = all(own.is_frozen or own.role in ("argument", "table") for own in read)
-            if is_free and any(own.is_frozen for own in read) and all(part.op != "reduce" for part in statement.value.walk()):
+            if (
+                is_free
+                and any(own.is_frozen for own in read)
+                and all(part.op != "reduce" for part in statement.value.walk())
+            ):
                 while written_by(ordered[place - 1]) not in read:
                     place -= 1
         ordered.insert(place, statement)
@@ -99,11 +105,16 @@ def _move_lanes(body: list[Statement]) -> None:
     def rewritten(term: Term) -> Term:
         if term.buffers.isdisjoint(dimensions):
             return term
-        return rewrite_loads(term, lambda read: load(read.value, moved(read.args, read.value)) if read.value in dimensions else read)
+        return rewrite_loads(
+            term, lambda read: load(read.value, moved(read.args, read.value)) if read.value in dimensions else read
+        )
 
     for buffer in dimensions:
         stage = stages[buffer]
-        stage.ranges, stage.capacity = list(moved(tuple(stage.ranges), buffer)), stage.capacity and moved(stage.capacity, buffer)
+        stage.ranges, stage.capacity = (
+            list(moved(tuple(stage.ranges), buffer)),
+            stage.capacity and moved(stage.capacity, buffer),
+        )
         buffer.shape, buffer.counters = moved(buffer.shape, buffer), moved(buffer.counters, buffer)
     for statement in walk(body) if dimensions else ():
         if isinstance(statement, Store):

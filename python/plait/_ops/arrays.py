@@ -112,7 +112,9 @@ Value = Array | Term
 def _element(buffer: Buffer, at: Indices) -> Term:
     if buffer.is_recomputed and buffer.body is not None:
         return substitute(buffer.body, {own.value: place for own, place in zip(buffer.counters, at, strict=True)})
-    if buffer.table is not None and all(own.is_constant and 0 <= own.value < n.value for own, n in zip(at, buffer.shape, strict=True)):
+    if buffer.table is not None and all(
+        own.is_constant and 0 <= own.value < n.value for own, n in zip(at, buffer.shape, strict=True)
+    ):
         return constant(buffer.table[tuple(own.value for own in at)], buffer.type)
     return load(buffer, at)
 

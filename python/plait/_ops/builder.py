@@ -61,7 +61,9 @@ class Scope:
 
 
 class Builder:
-    def __init__(self, rooms: dict[object, Symbol], wrong_guesses: Container[object], has_free_layouts: bool = False) -> None:
+    def __init__(
+        self, rooms: dict[object, Symbol], wrong_guesses: Container[object], has_free_layouts: bool = False
+    ) -> None:
         """`rooms` has a size for each place at which earlier attempts found an extent with no bound."""
         self.rooms, self.wrong_guesses = rooms, wrong_guesses
         # As in a model. Its sums then have an order that no size changes, so that a row's bits ignore its batch.

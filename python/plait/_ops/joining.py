@@ -22,7 +22,9 @@ def _chosen_by_index(arrays: Sequence[Array], axis: int, shape: Sequence[Term], 
 
     def element(*at: Term) -> Term:
         places = (ZERO if end - start == 1 else at[axis] - start for start, end in itertools.pairwise(starts))
-        *others, value = (cast(each.at(replaced(at, axis, own)), type) for each, own in zip(arrays, places, strict=True))
+        *others, value = (
+            cast(each.at(replaced(at, axis, own)), type) for each, own in zip(arrays, places, strict=True)
+        )
         for other, end in reversed(list(zip(others, starts[1:], strict=False))):
             value = select(at[axis] < end, other, value)
         return value
@@ -35,7 +37,8 @@ def _is_better_chosen(arrays: Sequence[Array], axis: int) -> bool:
         return True
     # A test that differs from lane to lane makes each vector compute every part.
     splits_vectors = any(
-        each.dense_axis() == axis and each.shape[axis].is_constant and each.shape[axis].value % _LANES for each in arrays[:-1]
+        each.dense_axis() == axis and each.shape[axis].is_constant and each.shape[axis].value % _LANES
+        for each in arrays[:-1]
     )
     return len(arrays) <= _MOST_CHOSEN and not (splits_vectors and arrays[0].ndim > 1)
 
@@ -162,15 +165,22 @@ def pad_or_crop(array: Array, widths: Sequence[tuple[Term, Term]], mode: str, fi
 
     if all(pair == (ZERO, ZERO) for pair in added):
         return cropped(array)
-    return cropped(pad(array, added, mode, [(fill, fill)] * len(added))) if mode == "constant" else pad(cropped(array), added, mode)
+    return (
+        cropped(pad(array, added, mode, [(fill, fill)] * len(added)))
+        if mode == "constant"
+        else pad(cropped(array), added, mode)
+    )
 
 
 def depth_to_space(images: Array, block: int, has_channels_first: bool) -> Array:
     """Channels become blocks of pixels. The place in a block is the last part of a channel's number, or the first."""
     batch, depth, height, width = images.shape
     channels = quotient(depth, block * block)
-    parts = [channels, block, block] if has_channels_first else [block, block, channels]
-    blocks = transpose(reshape(images, [batch, *parts, height, width]), [0, 1, 4, 2, 5, 3] if has_channels_first else [0, 3, 4, 1, 5, 2])
+    parts: list[Term | int] = [channels, block, block] if has_channels_first else [block, block, channels]
+    blocks = transpose(
+        reshape(images, [batch, *parts, height, width]),
+        [0, 1, 4, 2, 5, 3] if has_channels_first else [0, 3, 4, 1, 5, 2],
+    )
     return reshape(blocks, [batch, channels, height * block, width * block])
 
 

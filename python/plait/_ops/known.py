@@ -87,7 +87,7 @@ def _unrolled(term: Term) -> Term:
     if not (lo.is_constant and hi.is_constant and (term.value in ("min", "max")) <= hi.value - lo.value <= MOST_KNOWN):
         return term
     steps = [folded(substitute(term.args[0], {counter.value: index(own)})) for own in range(lo.value, hi.value)]
-    return functools.reduce(combine[term.value], steps or [index(term.value == "prod")])  # type: ignore[arg-type]
+    return functools.reduce(combine[term.value], steps or [index(term.value == "prod")])
 
 
 def folded(term: Term) -> Term:
@@ -119,7 +119,9 @@ def folded(term: Term) -> Term:
 
 
 def _elements(array: Array) -> list[Term] | None:
-    if not all(extent.is_constant for extent in array.shape) or (array.size.value > MOST_KNOWN and array.buffer.table is None):
+    if not all(extent.is_constant for extent in array.shape) or (
+        array.size.value > MOST_KNOWN and array.buffer.table is None
+    ):
         return None
     points = itertools.product(*(range(extent.value) for extent in array.shape))
     buffer, elements = array.buffer, []
@@ -128,7 +130,9 @@ def _elements(array: Array) -> list[Term] | None:
     for point in points:
         element = array.at(point)
         if element.op == "load" and buffer.body is not None and element.value is buffer:
-            element = substitute(buffer.body, {c.value: own for c, own in zip(buffer.counters, element.args, strict=True)})
+            element = substitute(
+                buffer.body, {c.value: own for c, own in zip(buffer.counters, element.args, strict=True)}
+            )
         elements.append(folded(element))
     return None if buffer.version or any(element.buffers for element in elements) else elements
 

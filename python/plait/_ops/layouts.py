@@ -1,4 +1,4 @@
-"""How a model's arrays are stored. Nobody sees their strides or writes to them, so each can have the shape that suits it.
+"""How a model's arrays are stored. Nobody sees their strides or writes to them, so each has the shape that suits it.
 
 A dimension that a reshape has joined stays apart, and the order of dimensions follows the operands. Reshapes and
 transposes then cost nothing, and no index is divided.

@@ -139,7 +139,9 @@ def log_of_sum(terms: Array, axes: Sequence[int]) -> Array:
     type = working_type(terms.type)
     parts = (lambda own: cast(equal(own, 1), type)), lambda own: select(~equal(own, 1), own, 0)
     ones, others = (kept(reduce("sum", pointwise(part, terms, type=type), axes), axes) for part in parts)
-    return elementwise(lambda n, rest: select(n > 0, call("log1p", n - 1 + rest), call("log", rest)), ones, others, name="log")
+    return elementwise(
+        lambda n, rest: select(n > 0, call("log1p", n - 1 + rest), call("log", rest)), ones, others, name="log"
+    )
 
 
 def logarithm(x: Array) -> Array:
@@ -230,10 +232,14 @@ def group_normalised(
     factor = inverse_deviation(variance, epsilon)
 
     def of_channels(own: Array) -> Array:
-        spread = own.view([batch, channels, *[1] * len(rest)], lambda at: [at[0], quotient(at[1], width), at[1] * 0, *at[2:]])
+        spread = own.view(
+            [batch, channels, *[1] * len(rest)], lambda at: [at[0], quotient(at[1], width), at[1] * 0, *at[2:]]
+        )
         return compute(spread.shape, lambda *at: spread.at(at), "spread", is_factored=False)
 
-    result = rescaled(x, of_channels(mean), of_channels(factor), *(along_channels(own, x.ndim) for own in (weight, bias)))
+    result = rescaled(
+        x, of_channels(mean), of_channels(factor), *(along_channels(own, x.ndim) for own in (weight, bias))
+    )
     return result, mean, factor
 
 

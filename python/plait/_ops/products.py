@@ -16,8 +16,8 @@ from plait._ops.arrays import (
     compute,
     copied,
     elementwise,
-    identity_of,
     ensure_same_extent,
+    identity_of,
     resized,
     shape_text,
     stored,
@@ -79,7 +79,9 @@ def _without_scale(array: Array, labels: Labels, summed: Labels) -> tuple[Array,
 
     def factor(read: Term) -> Array:
         def place(at: Sequence[Term]) -> Sequence[Term]:
-            return substitute(read, {own.value: index for own, index in zip(buffer.counters, array.place(at), strict=True)}).args
+            return substitute(
+                read, {own.value: index for own, index in zip(buffer.counters, array.place(at), strict=True)}
+            ).args
 
         return Array(read.value, array.shape, place)
 
@@ -87,14 +89,18 @@ def _without_scale(array: Array, labels: Labels, summed: Labels) -> tuple[Array,
         return None
     elements, scales = map(factor, buffer.body.args)
     counters = counters_for(array.shape)
-    varies = any(label in summed and scales.at(counters).mentions(own) for label, own in zip(labels, counters, strict=True))
+    varies = any(
+        label in summed and scales.at(counters).mentions(own) for label, own in zip(labels, counters, strict=True)
+    )
     return None if varies else (elements, scales)
 
 
 def _with_long_rows(array: Array, labels: Labels, shared: Container[Hashable]) -> Array:
     """A copy, if a reshape has made its rows of many short runs, which would each end in a partial tile."""
     found = factored(array.shape, lambda *at: array.at(at))
-    runs = (parts[-1] for label, parts in zip(labels, found.extents, strict=True) if label not in shared and len(parts) > 1)
+    runs = (
+        parts[-1] for label, parts in zip(labels, found.extents, strict=True) if label not in shared and len(parts) > 1
+    )
     if array.buffer.is_weight or not any(run.is_constant and run.value < _SHORTEST_RUN for run in runs):
         return array
     if not all(extent.is_constant for parts in found.extents for extent in parts[1:]):
@@ -118,7 +124,9 @@ def _contract_in_order(
     (first, labels), *others = operands
     if factors := _without_scale(first, labels, summed):
         sums = _contract_in_order([(factors[0], labels), *others], result, extents, type)
-        scales = factors[1].view(sums.shape, lambda at: [ZERO if own in summed else at[result.index(own)] for own in labels])
+        scales = factors[1].view(
+            sums.shape, lambda at: [ZERO if own in summed else at[result.index(own)] for own in labels]
+        )
         return elementwise(operator.mul, sums, scales)
     shared = set(labels).intersection(*(own for _, own in others))
     operands = [(stored(_with_long_rows(stored(array), own, shared)), own) for array, own in operands]

@@ -62,7 +62,9 @@ def lstm_cell(
     return step
 
 
-def gru_cell(weights: Array, bias: Array | None, order: str, activations: Sequence[Activation], resets_last: bool) -> Cell:
+def gru_cell(
+    weights: Array, bias: Array | None, order: str, activations: Sequence[Activation], resets_last: bool
+) -> Cell:
     """`order` spells that of the reset and update gates, as "rz"; the candidate is last. `bias` goes with `weights`."""
     gate, candidate = activations
 
@@ -73,7 +75,9 @@ def gru_cell(weights: Array, bias: Array | None, order: str, activations: Sequen
         if resets_last:
             last = elementwise(operator.mul, own["r"], recurring[2])
         else:
-            last = linear(elementwise(operator.mul, own["r"], hidden), gates(weights, 3, 0)[2], bias and gates(bias, 3)[2])
+            last = linear(
+                elementwise(operator.mul, own["r"], hidden), gates(weights, 3, 0)[2], bias and gates(bias, 3)[2]
+            )
         parts = own["z"], given[2], last, hidden
         return [elementwise(lambda z, a, b, old: (1 - z) * candidate(a + b) + z * old, *parts, name="hidden")]
 
@@ -92,7 +96,9 @@ def run_cell(
         def unless_ended(new: Array, old: Array | None, time: Term = time) -> Array:
             if lengths is None:
                 return new
-            return compute(new.shape, lambda b, n: select(time < cast(lengths[b], "i64"), new[b, n], old[b, n] if old else 0))
+            return compute(
+                new.shape, lambda b, n: select(time < cast(lengths[b], "i64"), new[b, n], old[b, n] if old else 0)
+            )
 
         store(pick(outputs, 0, time), unless_ended(news[0], None))
         for state, new in zip(states, news, strict=True):

@@ -73,7 +73,11 @@ def _sum(
 ) -> Term:
     """NumPy adds in pairs along the dense axis, and in order along the others."""
     if builder().has_free_layouts and is_float(type):
-        return cast(total(extents, term, "f64", "sum", keep), type) if dense is None else total(extents, term, type, "tree_sum", keep)
+        return (
+            cast(total(extents, term, "f64", "sum", keep), type)
+            if dense is None
+            else total(extents, term, type, "tree_sum", keep)
+        )
     if dense is None or not (is_float(type) or is_complex(type)):
         return total(extents, term, type, "sum", keep)
     order = sorted(range(len(extents)), key=lambda axis: axis == dense)

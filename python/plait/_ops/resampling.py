@@ -31,9 +31,11 @@ def nearest(x: Array, axis: int, count: Term, mapping: Mapping, type: str = "f32
 
 
 def enlarged(x: Array, axis: int, factor: int) -> Array:
-    """Each element is there `factor` times. The copies do not become a dimension, which a convolution could not read."""
+    """Each element is there `factor` times. The copies are no dimension, which a convolution could not read."""
     shape = replaced(x.shape, axis, x.shape[axis] * factor)
-    return compute(shape, lambda *at: x.at(replaced(at, axis, quotient(at[axis], factor))), "resized", is_factored=False)
+    return compute(
+        shape, lambda *at: x.at(replaced(at, axis, quotient(at[axis], factor))), "resized", is_factored=False
+    )
 
 
 @dataclass
@@ -119,7 +121,9 @@ def sampled(x: Array, grid: Array, mode: str, padding: str, aligns_corners: bool
             def weight(*at: Term) -> Term:
                 own = place(*at)
                 is_inside = (own >= 0) & (own < cast(extent, type)) if padding == "zeros" else TRUE
-                return select(is_inside, constant(1, type) if mode == "nearest" else filter.weight(own - centres.at(at)), 0)
+                return select(
+                    is_inside, constant(1, type) if mode == "nearest" else filter.weight(own - centres.at(at)), 0
+                )
 
             picks = compute(shape, lambda *at: _clamped_index(padded(place(*at), extent), extent), "tap")
             return picks, compute(shape, weight, "weight")

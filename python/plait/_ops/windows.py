@@ -93,14 +93,16 @@ def convolution(x: Array, weights: Array, bias: Array | None, windows: Sequence[
         weights = reshape(writable(given.shape, lambda *at: given.at(at), "weights"), weights.shape)
     weights = stored(weights)
     widths = [(window.before, window.after) for window in windows]
-    is_plain = [(own.length, own.stride, own.dilation) for own in windows] == [(winograd.TAPS, 1, 1)] * 2
+    is_plain = len(windows) == 2 and all(
+        own.length == winograd.TAPS and own.stride == own.dilation == 1 for own in windows
+    )
     is_known = outputs.is_constant and inputs.is_constant and groups == 1 and type == "f32"
     if is_plain and is_known and (dimensions := winograd.dimensions_to_transform(outputs.value, inputs.value)):
         for axis, count in enumerate(counts[:dimensions]):
             whole = quotient(count + winograd.TILE - 1, winograd.TILE) * winograd.TILE
             widths[axis] = windows[axis].before, windows[axis].after + whole - count
-        operands = (transpose(own, [0, 2, 3, 1]) for own in (_padded(x, widths, 0, type), weights))
-        return _with_bias(transpose(winograd.convolution(*operands, counts, dimensions), [0, 3, 1, 2]), bias, x.type)
+        images, taps = (transpose(own, [0, 2, 3, 1]) for own in (_padded(x, widths, 0, type), weights))
+        return _with_bias(transpose(winograd.convolution(images, taps, counts, dimensions), [0, 3, 1, 2]), bias, x.type)
     source = _padded(x, widths, 0, type)
 
     def element(sample: Term, channel: Term, *at: Term) -> Term:
@@ -132,8 +134,12 @@ def transposed_convolution(
     def weight(channel: Term, *at: Term) -> Term:
         steps, phases, own = at[:rank], at[rank:-1], at[-1]
         places = [(d - 1 - step) * s + phase for d, step, s, phase in zip(depths, steps, strides, phases, strict=True)]
-        taps, rests = zip(*(divide(place, each.dilation) for place, each in zip(places, windows, strict=True)), strict=True)
-        is_tap = functools.reduce(operator.and_, (equal(rest, 0) for rest in rests), _is_inside(taps, weights.shape[2:]))
+        taps, rests = zip(
+            *(divide(place, each.dilation) for place, each in zip(places, windows, strict=True)), strict=True
+        )
+        is_tap = functools.reduce(
+            operator.and_, (equal(rest, 0) for rest in rests), _is_inside(taps, weights.shape[2:])
+        )
         return select(is_tap, cast(weights.at([channel, own, *taps]), type), 0)
 
     shape = [weights.shape[0], *depths, *strides, outputs]
@@ -144,7 +150,9 @@ def transposed_convolution(
 
         def term(*steps: Term) -> Term:
             own = group * inputs + steps[-1]
-            return source.at([sample, own, *map(operator.add, places, steps)]) * phased.at([own, *steps[:-1], *phases, channel])
+            return source.at([sample, own, *map(operator.add, places, steps)]) * phased.at(
+                [own, *steps[:-1], *phases, channel]
+            )
 
         return total([*depths, inputs], term, type, "sum")
 
@@ -177,7 +185,9 @@ def _pooled_shape(x: Array, windows: Sequence[Window], rounds_up: bool) -> list[
 def max_pool(x: Array, windows: Sequence[Window], rounds_up: bool) -> tuple[Array, Callable[[], Array]]:
     """With what makes the positions of the greatest elements among their channel's pixels."""
     shape, lengths, lowest = _pooled_shape(x, windows, rounds_up), [own.length for own in windows], _lowest(x.type)
-    result = compute(shape, lambda *at: reduction("max", lengths, lambda *taps: _tap(x, windows, at, taps, lowest)), "max")
+    result = compute(
+        shape, lambda *at: reduction("max", lengths, lambda *taps: _tap(x, windows, at, taps, lowest)), "max"
+    )
 
     def position(*at: Term) -> Term:
         def candidate(*taps: Term) -> Term:
@@ -210,7 +220,9 @@ def average_pool(x: Array, windows: Sequence[Window], rounds_up: bool, counts_pa
         first = greatest(quotient(lo - start + window.dilation - 1, window.dilation), 0, False)
         return least(quotient(hi - start + window.dilation - 1, window.dilation), window.length, False) - first
 
-    counts = compute(sums.shape[2:], lambda *at: cast(product(map(count, windows, x.shape[2:], at)), sums.type), "count")
+    counts = compute(
+        sums.shape[2:], lambda *at: cast(product(map(count, windows, x.shape[2:], at)), sums.type), "count"
+    )
     return pointwise(operator.truediv, sums, counts, type=x.type)
 
 
@@ -228,7 +240,9 @@ def adaptive_average_pool(x: Array, counts: Sequence[Term]) -> Array:
             length = quotient((at[axis] + 1) * extent + count - 1, count) - first
             if remainder(extent, count) == 0:
                 length = quotient(extent, count)
-            parts = total([length], lambda own: source.at(replaced(at, axis, within(first + own, extent))), source.type, "sum")
+            parts = total(
+                [length], lambda own: source.at(replaced(at, axis, within(first + own, extent))), source.type, "sum"
+            )
             return parts / cast(length, source.type)
 
         result = compute(replaced(result.shape, axis, count), element, "mean")

@@ -72,7 +72,11 @@ def _whole_segment(model: Model) -> Segment:
     runner, hint = Runner(model.graph), "run it with plait.onnx.InferenceSession"
     segment = model.first_segment(runner, is_export=True)
     if node := runner.node_after(segment):
-        raise node.error("unsupported", "it draws random numbers" if node.fallback else "one kernel must end before it, as a shape depends on data", hint)
+        raise node.error(
+            "unsupported",
+            "it draws random numbers" if node.fallback else "one kernel must end before it, as a shape depends on data",
+            hint,
+        )
     if segment.knows_elements:
         raise Error("unsupported", f"error: the values of an input decide a shape\n  hint: {hint}")
     for name, output in segment.outputs.items():
@@ -117,7 +121,9 @@ def _run(words: list[str], folder: Path) -> None:
     try:
         subprocess.run(words, cwd=folder, check=True, capture_output=True, text=True)
     except FileNotFoundError:
-        raise Error("target", f"error: cannot run {words[0]}\n  hint: install a C compiler, or name one in CC") from None
+        raise Error(
+            "target", f"error: cannot run {words[0]}\n  hint: install a C compiler, or name one in CC"
+        ) from None
     except subprocess.CalledProcessError as error:
         raise Error("target", f"error: {shlex.join(words)} failed\n{error.stderr}") from None
 
@@ -139,7 +145,9 @@ def _build(folder: Path, name: str, target: str, segment: Segment, weights: Mapp
         head, starts = _write_weights(folder / kept[-1], weights)
         arrays = ",".join(_array_in_c(weight, starts[own]) for own, weight in weights.items())
         size = (folder / kept[-1]).stat().st_size
-        loader = string.Template(_LOADER).substitute(name=name, header=",".join(map(str, head)), size=size, arrays=arrays)
+        loader = string.Template(_LOADER).substitute(
+            name=name, header=",".join(map(str, head)), size=size, arrays=arrays
+        )
         (folder / "load.c").write_text(loader)
         _run([*compiler, "-fPIC", "-Wall", "-c", "load.c"], folder)
         objects.append("load.o")

@@ -59,7 +59,9 @@ def _without_data(file: IO[bytes], end: int, paths: dict[int, Any]) -> bytes:
             if paths[number]:
                 pieces.append(_field(number, _without_data(file, offset + size, paths[number])))
             else:
-                pieces.append(_field(_EXTERNAL_DATA, _field(1, OWN_DATA.encode()) + _field(2, b"%d %d" % (offset, size))))
+                pieces.append(
+                    _field(_EXTERNAL_DATA, _field(1, OWN_DATA.encode()) + _field(2, b"%d %d" % (offset, size)))
+                )
             kept = offset + size
         file.seek(offset + size)
     return b"".join([*pieces, os.pread(file.fileno(), end - kept, kept)])

@@ -48,7 +48,10 @@ class Model:
             values = {}
             for name, port in zip(self.graph.inputs, self.inputs, strict=True):
                 tags = enumerate(self.graph.dimensions[name])
-                shape = [tag if isinstance(tag, int) else sizes.setdefault(tag, other if axis else first) for axis, tag in tags]
+                shape = [
+                    tag if isinstance(tag, int) else sizes.setdefault(tag, other if axis else first)
+                    for axis, tag in tags
+                ]
                 values[name] = np.broadcast_to(np.ones((), port.dtype), shape)
             try:
                 return runner.first_segment(values, is_export)
@@ -76,7 +79,10 @@ def _port(proto: onnx.ValueInfoProto) -> Port:
     while (kind := inner.WhichOneof("value")) in ("sequence_type", "optional_type"):
         inner = getattr(inner, kind).elem_type
     tensor = proto.type.tensor_type
-    shape = [each.dim_param or (each.dim_value if each.HasField("dim_value") and each.dim_value >= 0 else None) for each in tensor.shape.dim]
+    shape = [
+        each.dim_param or (each.dim_value if each.HasField("dim_value") and each.dim_value >= 0 else None)
+        for each in tensor.shape.dim
+    ]
     dtype = DTYPES[type_numbered(inner.tensor_type.elem_type)] if inner.tensor_type.elem_type else None
     return Port(NodeArg(proto.name, _type_name(proto.type), shape), dtype, tensor.HasField("shape"))
 
@@ -140,6 +146,8 @@ def read(source: Source) -> Model:
     graph.inputs, graph.outputs = ([port.declared.name for port in ports] for ports in sides)
     for port in sides[0]:
         own = port.declared
-        graph.dimensions[own.name] = [f"{own.name} {axis}" if tag is None else tag for axis, tag in enumerate(own.shape)]
+        graph.dimensions[own.name] = [
+            f"{own.name} {axis}" if tag is None else tag for axis, tag in enumerate(own.shape)
+        ]
     _check_order(graph)
     return Model(graph, *sides, tensors)

@@ -38,8 +38,15 @@ def _captured_by(node: NodeProto) -> list[str]:
     """The values outside it that its graphs read."""
     names: dict[str, None] = {}
     for graph in _graphs_of(node):
-        own = {"", *(each.name for each in (*graph.input, *graph.initializer)), *(name for each in graph.node for name in each.output)}
-        read = [*(name for each in graph.node for name in (*each.input, *_captured_by(each))), *(each.name for each in graph.output)]
+        own = {
+            "",
+            *(each.name for each in (*graph.input, *graph.initializer)),
+            *(name for each in graph.node for name in each.output),
+        }
+        read = [
+            *(name for each in graph.node for name in (*each.input, *_captured_by(each))),
+            *(each.name for each in graph.output),
+        ]
         names.update(dict.fromkeys(name for name in read if name not in own))
     return list(names)
 
@@ -89,17 +96,26 @@ class Reader:
             raise node.error("unsupported", error.message, error.hint) from None
         return node
 
-    def _schema(self, proto: NodeProto) -> defs.OpSchema:
+    def _schema(self, proto: NodeProto) -> Any:
         version = self.opsets.get("", 0)
         if proto.domain not in ("", "ai.onnx"):
-            raise Unsupported(f"operators of the domain {proto.domain!r} are not supported", "export the model with standard operators only")
+            raise Unsupported(
+                f"operators of the domain {proto.domain!r} are not supported",
+                "export the model with standard operators only",
+            )
         if not defs.has(proto.op_type, version):
             raise Unsupported(f"opset {version} has no such operator", _LISTED)
         schema = defs.get_schema(proto.op_type, version)
         if schema.since_version < defs.get_schema(proto.op_type, max(version, OLDEST_OPSET)).since_version:
-            raise Unsupported(f"its form in opset {version} is not supported", f"onnx.version_converter converts a model to opset {OLDEST_OPSET}")
+            raise Unsupported(
+                f"its form in opset {version} is not supported",
+                f"onnx.version_converter converts a model to opset {OLDEST_OPSET}",
+            )
         if schema.since_version > NEWEST_OPSET or version > defs.onnx_opset_version():
-            raise Unsupported(f"its form in opset {version} is newer than Plait or onnx", f"export the model for opset {NEWEST_OPSET} or less")
+            raise Unsupported(
+                f"its form in opset {version} is newer than Plait or onnx",
+                f"export the model for opset {NEWEST_OPSET} or less",
+            )
         return schema
 
     def _operator(self, proto: NodeProto) -> Operator:
@@ -150,7 +166,10 @@ class Reader:
 
     def _inner(self, opsets: Mapping[str, int]) -> Reader:
         if self.depth == _DEEPEST_NESTING:
-            raise Unsupported(f"graphs and functions are nested more than {_DEEPEST_NESTING} deep", "onnx.inliner writes functions out")
+            raise Unsupported(
+                f"graphs and functions are nested more than {_DEEPEST_NESTING} deep",
+                "onnx.inliner writes functions out",
+            )
         return Reader(self.tensors, opsets, self.functions, self.depth + 1)
 
     def _graph(self, graph: onnx.GraphProto) -> Callable[[Mapping[str, Any], list[Any]], list[Any]]:
@@ -175,11 +194,15 @@ class Reader:
             types = [_type_of(value).SerializeToString() for value in operands[: len(proto.input)]]
             text = schema.get_context_dependent_function_with_opset_version(version, proto.SerializeToString(), types)
         if not text:
-            raise Unsupported("the standard gives no function for these inputs", "export the model for an earlier opset")
+            raise Unsupported(
+                "the standard gives no function for these inputs", "export the model for an earlier opset"
+            )
         usual = [each.default_value for each in schema.attributes.values() if each.default_value.name]
         return self._call(proto, onnx.FunctionProto.FromString(text), usual, operands)
 
-    def _call(self, proto: NodeProto, function: onnx.FunctionProto, usual: Iterable[AttributeProto], operands: list[Any]) -> list[Any]:
+    def _call(
+        self, proto: NodeProto, function: onnx.FunctionProto, usual: Iterable[AttributeProto], operands: list[Any]
+    ) -> list[Any]:
         attributes = {each.name: each for each in (*usual, *proto.attribute)}
         inner = self._inner({**self.opsets, **opsets_of(function.opset_import)})
         nodes = [inner.node(_with_attributes(each, attributes)) for each in function.node]

@@ -12,7 +12,9 @@ from plait._ops.terms import DTYPES
 from plait.onnx._operators.registry import type_numbered
 
 
-def normal_noise(dtype: int = 0, mean: float = 0, scale: float = 1, seed: float | None = None, **others: Any) -> Operator:
+def normal_noise(
+    dtype: int = 0, mean: float = 0, scale: float = 1, seed: float | None = None, **others: Any
+) -> Operator:
     for name in others:
         raise Unsupported(f"it has no attribute {name!r}", "onnx.checker may say more")
     random = np.random.default_rng(None if seed is None else int(np.float32(seed).view(np.uint32)))

@@ -38,7 +38,9 @@ class InferenceSession:
         threads: int = 0,
     ) -> None:
         """Of ONNX Runtime's options it reads `intra_op_num_threads`, and it ignores those of providers."""
-        self._source = ModelFiles(Path(path_or_bytes)) if isinstance(path_or_bytes, str | os.PathLike) else path_or_bytes
+        self._source = (
+            ModelFiles(Path(path_or_bytes)) if isinstance(path_or_bytes, str | os.PathLike) else path_or_bytes
+        )
         self._threads = threads or getattr(sess_options, "intra_op_num_threads", 0)
         self._lock = threading.Lock()
         found = _translations.find(self._source) if isinstance(self._source, ModelFiles) else None
@@ -75,7 +77,9 @@ class InferenceSession:
     def get_outputs(self) -> list[NodeArg]:
         return [port.declared for port in self._own.outputs]
 
-    def run(self, output_names: Sequence[str] | None, input_feed: Mapping[str, Any], run_options: Any = None) -> list[Any]:
+    def run(
+        self, output_names: Sequence[str] | None, input_feed: Mapping[str, Any], run_options: Any = None
+    ) -> list[Any]:
         """The outputs of these names, or all of them."""
         inputs, outputs = ([port.declared.name for port in side] for side in (self._own.inputs, self._own.outputs))
         given = {}

@@ -41,7 +41,9 @@ class Tensors:
         if self._files is None:
             raise ValueError(f"it is in the file {location!r}\n  hint: load the model by its path")
         file = self._files.own if OWN_DATA in fields else self._files.external(location)
-        offset, length = map(int, fields.get(OWN_DATA, "").split() or (fields.get("offset", 0), fields.get("length", size)))
+        offset, length = map(
+            int, fields.get(OWN_DATA, "").split() or (fields.get("offset", 0), fields.get("length", size))
+        )
         if length != size or min(shape, default=0) < 0 or not 0 <= offset <= file.size - size:
             raise ValueError(f"the file {file.path.name!r} does not hold its {size} bytes\n  hint: download it again")
         array = FileArray(file, offset, dtype, shape)

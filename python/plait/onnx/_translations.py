@@ -1,4 +1,4 @@
-"""Translations in the cache of compiled code. With one, a model loads without the onnx package, which is slow to import."""
+"""Translations in the cache of compiled code. With one, a model loads without the slow import of onnx."""
 
 from __future__ import annotations
 

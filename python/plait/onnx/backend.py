@@ -54,6 +54,10 @@ def run_node(
 ) -> tuple[Any, ...]:
     names = list(dict.fromkeys(filter(None, node.input)))
     given = inputs if isinstance(inputs, Mapping) else dict(zip(filter(None, node.input), inputs, strict=False))
-    sides = ([helper.make_empty_tensor_value_info(name) for name in side] for side in (names, filter(None, node.output)))
+    taken, made = (
+        [helper.make_empty_tensor_value_info(name) for name in side] for side in (names, filter(None, node.output))
+    )
     opset = helper.make_opsetid("", options.get("opset_version", onnx.defs.onnx_opset_version()))
-    return run_model(helper.make_model(helper.make_graph([node], "node", *sides), opset_imports=[opset]), given, device)
+    return run_model(
+        helper.make_model(helper.make_graph([node], "node", taken, made), opset_imports=[opset]), given, device
+    )

@@ -38,7 +38,9 @@ def _views_to_replay(inputs: Sequence[fx.Node], outputs: Sequence[fx.Node]) -> l
 
     def storage_of(node: fx.Node) -> Any:
         value = traced(node)
-        return StorageWeakRef(value.untyped_storage()) if isinstance(value, torch.Tensor) and is_ordinary(value) else node
+        return (
+            StorageWeakRef(value.untyped_storage()) if isinstance(value, torch.Tensor) and is_ordinary(value) else node
+        )
 
     owners = collections.Counter(map(storage_of, [*inputs, *outputs]))
     views = set()
@@ -76,7 +78,9 @@ class _Compiled:
         layers = {node.kind: node.layer for node in reversed(nodes) if "getitem" not in node.kind}
         listed = ", ".join(f"{kind} (in {layer})" for kind, layer in sorted(layers.items()))
         if listed and self._is_strict:
-            raise Error("unsupported", f"error: Plait cannot compile {listed}\n  hint: without strict, PyTorch runs them")
+            raise Error(
+                "unsupported", f"error: Plait cannot compile {listed}\n  hint: without strict, PyTorch runs them"
+            )
         if listed:
             warnings.warn(f"Plait cannot compile these operators, so PyTorch runs them: {listed}", stacklevel=2)
 
@@ -95,12 +99,16 @@ class _Compiled:
         values.update((node, arguments[number]) for number, node in self._passed_on)
         for view in self._views:
             operands, options = fx.node.map_arg((view.args, view.kwargs), values.__getitem__)
-            values[view] = view.target(*operands, **options)  # type: ignore[operator]
+            values[view] = view.target(*operands, **options)
         return [values[node] if isinstance(node, fx.Node) else node for node in self._outputs]
 
 
 def compile_graph(
-    module: fx.GraphModule, examples: Sequence[Any], *, options: Mapping[str, Any] | None = None, mode: str | None = None
+    module: fx.GraphModule,
+    examples: Sequence[Any],
+    *,
+    options: Mapping[str, Any] | None = None,
+    mode: str | None = None,
 ) -> Any:
     """`mode` is Inductor's, and changes nothing."""
     for name in (options or {}).keys() - _OPTIONS.keys():

@@ -23,8 +23,18 @@ _MASK_OF_KEYS = 1
 
 
 def _multi_head_attention(
-    query: Tensor, key: Tensor, value: Tensor, width: int, heads: int, qkv_weight: Tensor, qkv_bias: Tensor,
-    weight: Tensor, bias: Tensor, mask: Tensor | None = None, need_weights: bool = True, averages: bool = True,
+    query: Tensor,
+    key: Tensor,
+    value: Tensor,
+    width: int,
+    heads: int,
+    qkv_weight: Tensor,
+    qkv_bias: Tensor,
+    weight: Tensor,
+    bias: Tensor,
+    mask: Tensor | None = None,
+    need_weights: bool = True,
+    averages: bool = True,
     mask_type: int | None = None,
 ) -> tuple[Tensor, Tensor]:
     parts = map(functional.linear, (query, key, value), qkv_weight.chunk(3), qkv_bias.chunk(3))
@@ -38,18 +48,21 @@ def _multi_head_attention(
 
 
 def _encoder_layer(x: Tensor, *arguments: Any) -> Tensor:
-    attention, (use_gelu, norm_first, eps), norms, dense = arguments[:6], arguments[6:9], arguments[9:13], arguments[13:17]
+    use_gelu, norm_first, eps = arguments[6:9]
+    norms, dense = arguments[9:13], arguments[13:17]
     mask, mask_type = (*arguments[17:], None, None)[:2]
 
     def attend(own: Tensor) -> Tensor:
-        return _multi_head_attention(own, own, own, *attention, mask, False, False, mask_type)[0]
+        return _multi_head_attention(*[own] * 3, *arguments[:6], *[mask, False, False, mask_type])[0]
 
     def feed_forward(own: Tensor) -> Tensor:
         activation = functional.gelu if use_gelu else functional.relu
         return functional.linear(activation(functional.linear(own, *dense[:2])), *dense[2:])
 
     for block, (weight, bias) in (attend, norms[:2]), (feed_forward, norms[2:]):
-        norm = functools.partial(functional.layer_norm, normalized_shape=weight.shape, weight=weight, bias=bias, eps=eps)
+        norm = functools.partial(
+            functional.layer_norm, normalized_shape=weight.shape, weight=weight, bias=bias, eps=eps
+        )
         x = x + block(norm(x)) if norm_first else norm(x + block(x))
     return x
 

@@ -105,7 +105,9 @@ def _conformed(result: Any, expected: Any) -> Any:
 def _layer_of(node: fx.Node) -> str:
     """The innermost module that called it."""
     path = next(reversed(node.meta.get("nn_module_stack", {}).values()), [""])[0]
-    parts = [part for part in re.findall(r"\w+", path.partition("]")[2] or path) if part not in ("_modules", "_orig_mod")]
+    parts = [
+        part for part in re.findall(r"\w+", path.partition("]")[2] or path) if part not in ("_modules", "_orig_mod")
+    ]
     return ".".join(parts) or node.name
 
 
@@ -119,7 +121,7 @@ def _node(node: fx.Node, attributes: dict[str, Any]) -> Node:
 
     def fall_back(operands: list[Any]) -> list[Any]:
         arguments, options = bound([to_torch(own, traced(each)) for own, each in zip(operands, inputs, strict=True)])
-        return [to_numpy(node.target(*arguments, **options))]  # type: ignore[operator]
+        return [to_numpy(node.target(*arguments, **options))]
 
     def translate(operands: list[Any]) -> list[Any]:
         assert function
@@ -128,20 +130,26 @@ def _node(node: fx.Node, attributes: dict[str, Any]) -> Node:
         if "type" in _parameters_of(function):
             options["type"] = TYPES[tensors_in(expected)[0].dtype]
         if "common" in _parameters_of(function):
-            pair = [own if isinstance(own, torch.Tensor | bool | float) else 0.0 if isinstance(own, torch.SymFloat) else 0 for own in map(traced, node.args)]
+            pair = [
+                own if isinstance(own, torch.Tensor | bool | float) else 0.0 if isinstance(own, torch.SymFloat) else 0
+                for own in map(traced, node.args)
+            ]
             options["common"] = TYPES[torch.result_type(pair[0], pair[-1])]
         return [_conformed(function(*arguments, **options), expected)]
 
     tensors = tensors_in([expected, *map(traced, inputs)])
     is_known = function is not None and all(map(is_ordinary, tensors))
-    kind = str(node.target) if isinstance(node.target, torch._ops.OperatorBase) else f"Python's {node.target.__name__}"  # type: ignore[union-attr]
+    kind = str(node.target) if isinstance(node.target, torch._ops.OperatorBase) else f"Python's {node.target.__name__}"
     outputs = [node.name] if node.users or not node.is_impure() else []
-    return Node(kind, _layer_of(node), [each.name for each in inputs], outputs, translate if is_known else None, fall_back)
+    return Node(
+        kind, _layer_of(node), [each.name for each in inputs], outputs, translate if is_known else None, fall_back
+    )
 
 
 def describe(module: fx.GraphModule, weights: Collection[fx.Node], outputs: Sequence[fx.Node]) -> Graph:
     """Its weights have shapes and types, but no values yet."""
-    graph, attributes = Graph("model", [], [], [node.name for node in outputs]), {}
+    graph = Graph("model", [], [], [node.name for node in outputs])
+    attributes: dict[str, Any] = {}
     nodes: dict[fx.Node, Node] = {}
     for node in module.graph.nodes:
         value = traced(node)
@@ -152,7 +160,13 @@ def describe(module: fx.GraphModule, weights: Collection[fx.Node], outputs: Sequ
         elif node.op == "get_attr":
             with unset_fake_temporarily():
                 own = to_numpy(functools.reduce(getattr, node.target.split("."), module))
-            constants = attributes if not isinstance(own, np.ndarray) else graph.literals if own.size <= _MOST_IN_TEXT else graph.weights
+            constants = (
+                attributes
+                if not isinstance(own, np.ndarray)
+                else graph.literals
+                if own.size <= _MOST_IN_TEXT
+                else graph.weights
+            )
             constants[node.name] = own
         elif node.op == "call_function" and "_assert_tensor_metadata" not in str(node.target):
             nodes[node] = _node(node, attributes)

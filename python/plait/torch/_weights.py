@@ -21,7 +21,8 @@ _MOST_BYTES_COMPARED_WHOLE = 1 << 18
 
 def _sampler(arrays: Sequence[Any]) -> Callable[[], bytes]:
     """Reads some words of each dense array, all in one gather, so that their misses in the cache overlap."""
-    words, others = [], []
+    words: list[int] = []
+    others = []
     for array in arrays:
         flat = array.transpose(np.argsort(array.strides)[::-1])
         first, end = -(-flat.ctypes.data // _WORD), (flat.ctypes.data + flat.nbytes) // _WORD
@@ -32,7 +33,7 @@ def _sampler(arrays: Sequence[Any]) -> Callable[[], bytes]:
     lowest = min(words, default=0)
     places = np.array(words, np.intp) - lowest
     memory = np.frombuffer((ctypes.c_uint64 * (places.max(initial=-1) + 1)).from_address(lowest * _WORD), np.uint64)
-    return lambda: b"".join([memory.take(places), *[own.tobytes() for own in others]])
+    return lambda: b"".join([memory.take(places).data, *[own.tobytes() for own in others]])
 
 
 class _Snapshot:
@@ -42,7 +43,9 @@ class _Snapshot:
         self.weights = Weights({**constants, **dict(zip(names, arrays, strict=True))})
         self._has_versions = not any(tensor.is_inference() for tensor in tensors)
         is_small = sum(array.nbytes for array in arrays) <= _MOST_BYTES_COMPARED_WHOLE
-        self._contents = (lambda: b"".join([own.tobytes() for own in arrays])) if is_small else _sampler(arrays)
+        self._contents: Callable[[], bytes] = (
+            (lambda: b"".join([own.tobytes() for own in arrays])) if is_small else _sampler(arrays)
+        )
         self._state = self._state_of(tensors)
 
     def _state_of(self, tensors: Sequence[torch.Tensor]) -> tuple[Any, bytes]:

@@ -1,8 +1,10 @@
 """What release 0.2 adds."""
 
+import ctypes
 import json
 import math
 import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -78,3 +80,33 @@ def test_c_cpp_and_cmake(prefix):
     subprocess.run(["cmake", "--build", "build", "-j", "1"], check=True)
     for program in ("kernel", "library", "program"):
         subprocess.run([f"build/{program}"], check=True)
+
+
+def test_onnx(tmp_path):
+    import onnx
+    import plait.onnx
+
+    text = "g (float[n, 16] x) => (float[n, 16] y) { [scale] y = Mul (x, w) }"
+    model = onnx.parser.parse_model(f'<ir_version: 9, opset_import: ["" : 17]> {text}')
+    model.graph.initializer.append(onnx.numpy_helper.from_array(f32(*range(16)), "w"))
+    onnx.save(model, path := tmp_path / "g.onnx")
+    session, x = plait.onnx.InferenceSession(path, None, ["CPUExecutionProvider"], threads=1), f32([2] * 16)
+    with plait.profile() as times:
+        assert session.run(["y"], {"x": x})[0][0, 3] == plait.onnx.backend.prepare(model).run([x])[0][0, 3] == 6
+    assert list(times) == ["scale"]
+    ports = [(own.name, own.type, own.shape) for own in session.get_inputs() + session.get_outputs()]
+    assert ports == [(name, "tensor(float)", ["n", 16]) for name in "xy"]
+    words = "-m", "plait.onnx", path, "-o", tmp_path, "--name", "twice", "--target", "host"
+    subprocess.run([sys.executable, *words], check=True)
+    assert all((tmp_path / name).exists() for name in ("twice.plait", "twice.h", "libtwice.a"))
+    library, state = ctypes.CDLL(str(tmp_path / "libtwice.so")), ctypes.c_void_p()
+    assert library.twice_load(bytes(tmp_path / "twice.safetensors"), ctypes.byref(state), None) == 0
+    assert library.twice_run
+    library.twice_release(state)
+
+
+def test_torch():
+    import torch
+
+    doubled = torch.compile(lambda x: x * 2, backend="plait", options={"strict": True, "threads": 1})
+    assert doubled(torch.ones(2)).tolist() == [2, 2]

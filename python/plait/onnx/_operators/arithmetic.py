@@ -22,7 +22,10 @@ def _element(name: str, operation: Callable[..., Term], type: str = "") -> None:
     OPERATORS[name] = lambda *values: pointwise(operation, *values, type=type)
 
 
-for _name in "Abs Acos Acosh Asin Asinh Atan Atanh Cos Cosh Erf Exp Expm1 Log1p Sigmoid Sign Sin Sinh Sqrt Tan Tanh".split():
+_OF_THE_SAME_NAME = """
+    Abs Acos Acosh Asin Asinh Atan Atanh Cos Cosh Erf Exp Expm1 Log1p Sigmoid Sign Sin Sinh Sqrt Tan Tanh
+"""
+for _name in _OF_THE_SAME_NAME.split():
     _element(_name, functools.partial(call, _name.lower()))
 for _name in "Ceil", "Floor", "Round":
     _element(_name, functools.partial(call, _name.lower()))
@@ -37,9 +40,10 @@ _element("Mul", python.mul)
 _element("Neg", python.neg)
 _element("Div", lambda a, b: a / b if is_float(a.type) else networks.truncated_quotient(a, b))
 _element("Reciprocal", lambda x: 1 / x)
-for _names, _operation in {"And BitwiseAnd": python.and_, "Or BitwiseOr": python.or_, "Not BitwiseNot": python.invert}.items():
-    for _name in _names.split():
-        _element(_name, _operation)
+for _prefix in "", "Bitwise":
+    _element(f"{_prefix}And", python.and_)
+    _element(f"{_prefix}Or", python.or_)
+    _element(f"{_prefix}Not", python.invert)
 _element("BitwiseXor", functools.partial(call, "^"))
 OPERATORS["Log"] = networks.logarithm
 _element("Relu", lambda x: call("max", x, 0))
@@ -67,7 +71,11 @@ def shift(x: Array, y: Array, *, direction: str) -> Array:
 
 @operator("IsInf")
 def is_infinite(x: Array, *, detect_negative: int = 1, detect_positive: int = 1) -> Array:
-    return pointwise(lambda a: equal(a, math.inf) & bool(detect_positive) | equal(a, -math.inf) & bool(detect_negative), x, type="bool")
+    return pointwise(
+        lambda a: equal(a, math.inf) & bool(detect_positive) | equal(a, -math.inf) & bool(detect_negative),
+        x,
+        type="bool",
+    )
 
 
 def _variadic(name: str, operation: Callable[[Term, Term], Term]) -> None:
@@ -153,7 +161,9 @@ def _plainly(kind: str, x: Array, axes: list[int]) -> Array:
 
 def _sum_of(term: str, outer: str = "") -> Callable[[Array, list[int]], Array]:
     def reduce(x: Array, axes: list[int]) -> Array:
-        total = _plainly("sum", pointwise(functools.partial(call, term), x, type=working_type(x.type)) if term else x, axes)
+        total = _plainly(
+            "sum", pointwise(functools.partial(call, term), x, type=working_type(x.type)) if term else x, axes
+        )
         return elementwise(lambda a: call(outer, a if is_float(a.type) else cast(a, "f64")), total) if outer else total
 
     return reduce
@@ -210,7 +220,11 @@ def gemm(
 ) -> Array:
     if not is_float(a.type) and (alpha % 1 or beta % 1):
         raise Unsupported("integers cannot be scaled by a fraction", "convert them to floats")
-    products = matmul(views.move_axes(a, [-1], [-2]) if transA and a.ndim > 1 else a, views.transpose(b) if transB else b, working_type(a.type))
+    products = matmul(
+        views.move_axes(a, [-1], [-2]) if transA and a.ndim > 1 else a,
+        views.transpose(b) if transB else b,
+        working_type(a.type),
+    )
     return networks.scaled_sum(products, alpha, c, beta, a.type)
 
 

@@ -26,7 +26,9 @@ def branch(condition: Array, *, then_branch: Body, else_branch: Body) -> tuple[A
 
 def _check_length(count: int) -> None:
     if not 0 < count <= _MOST_ITERATIONS:
-        raise Unsupported(f"a loop is written out, so it must have 1 to {_MOST_ITERATIONS} iterations", "run its body from Python")
+        raise Unsupported(
+            f"a loop is written out, so it must have 1 to {_MOST_ITERATIONS} iterations", "run its body from Python"
+        )
 
 
 @operator("Loop")
@@ -45,8 +47,13 @@ def repeat(trips: Array | None = None, condition: Array | None = None, *states: 
 
 @operator("Scan")
 def scan(
-    *given: Array, body: Body, num_scan_inputs: int, scan_input_axes: Any = None, scan_input_directions: Any = None,
-    scan_output_axes: Any = None, scan_output_directions: Any = None,
+    *given: Array,
+    body: Body,
+    num_scan_inputs: int,
+    scan_input_axes: Any = None,
+    scan_input_directions: Any = None,
+    scan_output_axes: Any = None,
+    scan_output_directions: Any = None,
 ) -> tuple[Any, ...]:
     carried, sources, rows = list(given[:-num_scan_inputs]), [], []
     for number, source in enumerate(given[-num_scan_inputs:]):

@@ -23,7 +23,9 @@ from plait.onnx._operators.registry import Context, axes_in, choice, operator
 Integers = list[int] | None
 
 
-def _windows(x: Array, lengths: Sequence[Any], strides: Integers, dilations: Integers, pads: Integers, auto_pad: str) -> list[Window]:
+def _windows(
+    x: Array, lengths: Sequence[Any], strides: Integers, dilations: Integers, pads: Integers, auto_pad: str
+) -> list[Window]:
     rank = x.ndim - 2
     choice("auto_pad", auto_pad, "NOTSET", "VALID", "SAME_UPPER", "SAME_LOWER")
     widths = list(map(index, pads or [0] * 2 * rank))
@@ -39,16 +41,33 @@ def _windows(x: Array, lengths: Sequence[Any], strides: Integers, dilations: Int
 
 @operator("Conv")
 def convolution(
-    x: Array, w: Array, bias: Array | None = None, *, auto_pad: str = "NOTSET", dilations: Integers = None, group: int = 1,
-    kernel_shape: Integers = None, pads: Integers = None, strides: Integers = None,
+    x: Array,
+    w: Array,
+    bias: Array | None = None,
+    *,
+    auto_pad: str = "NOTSET",
+    dilations: Integers = None,
+    group: int = 1,
+    kernel_shape: Integers = None,
+    pads: Integers = None,
+    strides: Integers = None,
 ) -> Array:
     return windows.convolution(x, w, bias, _windows(x, w.shape[2:], strides, dilations, pads, auto_pad), group)
 
 
 @operator("ConvTranspose")
 def transposed_convolution(
-    x: Array, w: Array, bias: Array | None = None, *, auto_pad: str = "NOTSET", dilations: Integers = None, group: int = 1,
-    kernel_shape: Integers = None, output_padding: Integers = None, output_shape: Integers = None, pads: Integers = None,
+    x: Array,
+    w: Array,
+    bias: Array | None = None,
+    *,
+    auto_pad: str = "NOTSET",
+    dilations: Integers = None,
+    group: int = 1,
+    kernel_shape: Integers = None,
+    output_padding: Integers = None,
+    output_shape: Integers = None,
+    pads: Integers = None,
     strides: Integers = None,
 ) -> Array:
     found = _windows(x, w.shape[2:], strides, dilations, pads, auto_pad)
@@ -65,8 +84,16 @@ def transposed_convolution(
 
 @operator("MaxPool")
 def max_pool(
-    x: Array, *, kernel_shape: list[int], auto_pad: str = "NOTSET", ceil_mode: int = 0, dilations: Integers = None,
-    pads: Integers = None, storage_order: int = 0, strides: Integers = None, node: Context,
+    x: Array,
+    *,
+    kernel_shape: list[int],
+    auto_pad: str = "NOTSET",
+    ceil_mode: int = 0,
+    dilations: Integers = None,
+    pads: Integers = None,
+    storage_order: int = 0,
+    strides: Integers = None,
+    node: Context,
 ) -> tuple[Array, ...]:
     found = _windows(x, kernel_shape, strides, dilations, pads, auto_pad)
     result, find_positions = windows.max_pool(x, found, bool(ceil_mode) and auto_pad == "NOTSET")
@@ -84,8 +111,15 @@ def max_pool(
 
 @operator("AveragePool")
 def average_pool(
-    x: Array, *, kernel_shape: list[int], auto_pad: str = "NOTSET", ceil_mode: int = 0, count_include_pad: int = 0,
-    dilations: Integers = None, pads: Integers = None, strides: Integers = None,
+    x: Array,
+    *,
+    kernel_shape: list[int],
+    auto_pad: str = "NOTSET",
+    ceil_mode: int = 0,
+    count_include_pad: int = 0,
+    dilations: Integers = None,
+    pads: Integers = None,
+    strides: Integers = None,
 ) -> Array:
     if ceil_mode and count_include_pad and set(dilations or ()) - {1}:
         message = "ONNX's reference and ONNX Runtime count a dilated window past the padding differently"
@@ -95,7 +129,9 @@ def average_pool(
 
 
 def _powers(x: Array, p: int) -> Array:
-    return pointwise(lambda a: networks.power(call("abs", a), constant(p, a.type)), x, type=networks.working_type(x.type))
+    return pointwise(
+        lambda a: networks.power(call("abs", a), constant(p, a.type)), x, type=networks.working_type(x.type)
+    )
 
 
 def _roots(sums: Array, p: int, type: str) -> Array:
@@ -104,8 +140,15 @@ def _roots(sums: Array, p: int, type: str) -> Array:
 
 @operator("LpPool")
 def norm_pool(
-    x: Array, *, kernel_shape: list[int], auto_pad: str = "NOTSET", ceil_mode: int = 0, dilations: Integers = None,
-    p: int = 2, pads: Integers = None, strides: Integers = None,
+    x: Array,
+    *,
+    kernel_shape: list[int],
+    auto_pad: str = "NOTSET",
+    ceil_mode: int = 0,
+    dilations: Integers = None,
+    p: int = 2,
+    pads: Integers = None,
+    strides: Integers = None,
 ) -> Array:
     found = _windows(x, kernel_shape, strides, dilations, pads, auto_pad)
     return _roots(windows.sum_pool(_powers(x, p), found, bool(ceil_mode) and auto_pad == "NOTSET"), p, x.type)
@@ -145,7 +188,16 @@ def _mapping(mode: str, extent: Term, count: Term, scale: float | None) -> Mappi
             "tf_half_pixel_for_nn": (at + 0.5) / factor,
         }[mode]
 
-    choice("coordinate_transformation_mode", mode, "half_pixel", "half_pixel_symmetric", "pytorch_half_pixel", "align_corners", "asymmetric", "tf_half_pixel_for_nn")
+    choice(
+        "coordinate_transformation_mode",
+        mode,
+        "half_pixel",
+        "half_pixel_symmetric",
+        "pytorch_half_pixel",
+        "align_corners",
+        "asymmetric",
+        "tf_half_pixel_for_nn",
+    )
     return source
 
 
@@ -158,7 +210,7 @@ _ROUNDINGS: dict[str, Mapping] = {
 
 
 def _scaled(extent: Term, scale: float) -> Term:
-    """A float that is a hair above a plain fraction, as a third is, gives that fraction's counts for all usual sizes."""
+    """A float that is a hair above a plain fraction, as a third is, gives that fraction's counts for usual sizes."""
     ratio = Fraction(scale).limit_denominator(1024)
     is_near = 0 <= Fraction(scale) - ratio <= ratio / 2**24
     if ratio == scale or (is_near and decide(extent * ratio.numerator < 2**22)):
@@ -166,7 +218,9 @@ def _scaled(extent: Term, scale: float) -> Term:
     return index(math.floor(constant(number_of(extent) * scale, "f32").value))
 
 
-def _counts_and_scales(extents: list[Term], scales: Array | None, sizes: Array | None, policy: str) -> list[tuple[Term, Any]]:
+def _counts_and_scales(
+    extents: list[Term], scales: Array | None, sizes: Array | None, policy: str
+) -> list[tuple[Term, Any]]:
     if sizes is None or sizes.size == 0:
         if scales is None or not all(0 < scale < math.inf for scale in numbers_in(scales)):
             raise fail(ValueError, "it needs sizes, or scales that are positive")
@@ -180,10 +234,20 @@ def _counts_and_scales(extents: list[Term], scales: Array | None, sizes: Array |
 
 @operator("Resize")
 def resize(
-    x: Array, roi: Array | None = None, scales: Array | None = None, sizes: Array | None = None, *, antialias: int = 0,
-    axes: Integers = None, coordinate_transformation_mode: str = "half_pixel", cubic_coeff_a: float = -0.75,
-    exclude_outside: int = 0, extrapolation_value: float = 0, keep_aspect_ratio_policy: str = "stretch",
-    mode: str = "nearest", nearest_mode: str = "round_prefer_floor",
+    x: Array,
+    roi: Array | None = None,
+    scales: Array | None = None,
+    sizes: Array | None = None,
+    *,
+    antialias: int = 0,
+    axes: Integers = None,
+    coordinate_transformation_mode: str = "half_pixel",
+    cubic_coeff_a: float = -0.75,
+    exclude_outside: int = 0,
+    extrapolation_value: float = 0,
+    keep_aspect_ratio_policy: str = "stretch",
+    mode: str = "nearest",
+    nearest_mode: str = "round_prefer_floor",
 ) -> Array:
     if choice("mode", mode, "nearest", "linear", "cubic") != "nearest" and not is_float(x.type):
         raise Unsupported("integers are not interpolated", "convert them to floats")
@@ -209,7 +273,9 @@ def resize(
 
 
 @operator("GridSample")
-def grid_sample(x: Array, grid: Array, *, align_corners: int = 0, mode: str = "linear", padding_mode: str = "zeros") -> Array:
+def grid_sample(
+    x: Array, grid: Array, *, align_corners: int = 0, mode: str = "linear", padding_mode: str = "zeros"
+) -> Array:
     choice("padding_mode", padding_mode, "zeros", "border", "reflection")
     mode = choice("mode", mode.removeprefix("bi"), "nearest", "linear", "cubic")
     return resampling.sampled(x, grid, mode, padding_mode, bool(align_corners))

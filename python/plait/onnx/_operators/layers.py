@@ -28,7 +28,9 @@ def _softmax(x: Array, axis: int) -> Array:
         return networks.softmax(x, axis)
     peak = reductions.kept(reductions.reduce("max", x, [axis]), [axis])
     powers = elementwise(lambda own, most: call("exp", own - most), x, peak)
-    return elementwise(lambda own, total: own / total, powers, reductions.kept(reductions.reduce("sum", powers, [axis]), [axis]))
+    return elementwise(
+        lambda own, total: own / total, powers, reductions.kept(reductions.reduce("sum", powers, [axis]), [axis])
+    )
 
 
 def _hardmax(x: Array, axis: int) -> Array:
@@ -70,16 +72,22 @@ def batch_norm(
         return (networks.batch_normalised(x, mean, variance, epsilon, scale, bias),)
     axes = [0, *range(2, x.ndim)]
     own = [views.squeeze(moment, axes) for moment in networks.moments(x, axes)]
-    running = map(functools.partial(pointwise, lambda old, new: old * momentum + new * (1 - momentum)), (mean, variance), own)
+    running = map(
+        functools.partial(pointwise, lambda old, new: old * momentum + new * (1 - momentum)), (mean, variance), own
+    )
     return networks.batch_normalised(x, own[0], own[1], epsilon, scale, bias), *running
 
 
 @operator("LpNormalization")
 def unit_length(x: Array, *, axis: int = -1, p: int = 2) -> Array:
     axes = [views.axis_of(axis, x.ndim)]
-    terms = pointwise(functools.partial(call, "abs" if choice("p", p, 1, 2) == 1 else "square"), x, type=networks.working_type(x.type))
+    terms = pointwise(
+        functools.partial(call, "abs" if choice("p", p, 1, 2) == 1 else "square"), x, type=networks.working_type(x.type)
+    )
     totals = reductions.kept(reductions.reduce("sum", terms, axes), axes)
-    return pointwise(lambda a, total: select(equal(total, 0), total, a / (total if p == 1 else call("sqrt", total))), x, totals)
+    return pointwise(
+        lambda a, total: select(equal(total, 0), total, a / (total if p == 1 else call("sqrt", total))), x, totals
+    )
 
 
 @operator("LRN")
@@ -89,11 +97,15 @@ def local_response_norm(x: Array, *, size: int, alpha: float = 1e-4, beta: float
     def squares(*at: Term) -> Term:
         def term(step: Term) -> Term:
             channel = at[1] + step - (size - 1) // 2
-            return select((channel >= 0) & (channel < x.shape[1]), call("square", wide.at(views.replaced(at, 1, channel))), 0)
+            return select(
+                (channel >= 0) & (channel < x.shape[1]), call("square", wide.at(views.replaced(at, 1, channel))), 0
+            )
 
         return reductions.total([constant(size, "i64")], term, wide.type, "sum")
 
-    return pointwise(lambda a, total: a / call("pow", total * (alpha / size) + bias, beta), x, compute(x.shape, squares))
+    return pointwise(
+        lambda a, total: a / call("pow", total * (alpha / size) + bias, beta), x, compute(x.shape, squares)
+    )
 
 
 _ACTIVATIONS: dict[str, Activation] = {
@@ -114,7 +126,9 @@ def _recurrent(
     x, weights, biases, lengths, *firsts = given
     direction = choice("direction", options["direction"], "forward", "reverse", "bidirectional")
     ways = [False, True] if direction == "bidirectional" else [direction == "reverse"]
-    functions = [_ACTIVATIONS[choice("activation", own, *_ACTIVATIONS)] for own in options["activations"] or usual * len(ways)]
+    functions = [
+        _ACTIVATIONS[choice("activation", own, *_ACTIVATIONS)] for own in options["activations"] or usual * len(ways)
+    ]
     if options["layout"]:
         x, *firsts = (own and views.transpose(own, [1, 0, 2]) for own in (x, *firsts))
     zeros = compute([x.shape[1], options["hidden_size"]], lambda *at: constant(0, x.type))
@@ -138,38 +152,71 @@ def _options(r: Array, direction: str, activations: list[str] | None, layout: in
 
 @operator("RNN")
 def rnn(
-    x: Array, w: Array, r: Array, b: Array | None = None, lengths: Array | None = None, hidden: Array | None = None,
-    *, hidden_size: int = 0, direction: str = "forward", activations: list[str] | None = None, layout: int = 0,
+    x: Array,
+    w: Array,
+    r: Array,
+    b: Array | None = None,
+    lengths: Array | None = None,
+    hidden: Array | None = None,
+    *,
+    hidden_size: int = 0,
+    direction: str = "forward",
+    activations: list[str] | None = None,
+    layout: int = 0,
 ) -> tuple[Array, ...]:
     return _recurrent(
         lambda way, functions, bias: recurrent.plain_cell(views.pick(r, 0, way), functions[0]),
-        ["Tanh"], [x, w, b, lengths, hidden], _options(r, direction, activations, layout),
+        ["Tanh"],
+        [x, w, b, lengths, hidden],
+        _options(r, direction, activations, layout),
     )
 
 
 @operator("GRU")
 def gru(
-    x: Array, w: Array, r: Array, b: Array | None = None, lengths: Array | None = None, hidden: Array | None = None,
-    *, hidden_size: int = 0, direction: str = "forward", activations: list[str] | None = None, layout: int = 0,
+    x: Array,
+    w: Array,
+    r: Array,
+    b: Array | None = None,
+    lengths: Array | None = None,
+    hidden: Array | None = None,
+    *,
+    hidden_size: int = 0,
+    direction: str = "forward",
+    activations: list[str] | None = None,
+    layout: int = 0,
     linear_before_reset: int = 0,
 ) -> tuple[Array, ...]:
     return _recurrent(
         lambda way, own, bias: recurrent.gru_cell(views.pick(r, 0, way), bias, "zr", own, bool(linear_before_reset)),
-        ["Sigmoid", "Tanh"], [x, w, b, lengths, hidden], _options(r, direction, activations, layout), adds_both_biases=False,
+        ["Sigmoid", "Tanh"],
+        [x, w, b, lengths, hidden],
+        _options(r, direction, activations, layout),
+        adds_both_biases=False,
     )
 
 
 @operator("LSTM")
 def lstm(
-    x: Array, w: Array, r: Array, b: Array | None = None, lengths: Array | None = None, hidden: Array | None = None,
-    memory: Array | None = None, p: Array | None = None,
-    *, hidden_size: int = 0, direction: str = "forward", activations: list[str] | None = None, layout: int = 0,
+    x: Array,
+    w: Array,
+    r: Array,
+    b: Array | None = None,
+    lengths: Array | None = None,
+    hidden: Array | None = None,
+    memory: Array | None = None,
+    p: Array | None = None,
+    *,
+    hidden_size: int = 0,
+    direction: str = "forward",
+    activations: list[str] | None = None,
+    layout: int = 0,
     input_forget: int = 0,
 ) -> tuple[Array, ...]:
     choice("input_forget", input_forget, 0)
 
     def make_cell(way: int, functions: Sequence[Activation], bias: Array | None) -> Cell:
-        peepholes = p and [gates(views.pick(p, 0, way), 3)[number] for number in (0, 2, 1)]
+        peepholes = [gates(views.pick(p, 0, way), 3)[number] for number in (0, 2, 1)] if p else None
         return recurrent.lstm_cell(views.pick(r, 0, way), "iofc", functions, peepholes)
 
     given = [x, w, b, lengths, hidden, memory]

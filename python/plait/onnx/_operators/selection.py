@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import operator as python
+from collections.abc import Callable
 from typing import Any
 
 from plait._ops import indexing, joining, ordering, views
@@ -15,7 +16,7 @@ from plait._ops.networks import converted
 from plait._ops.terms import Term, call, cast, equal, select
 from plait.onnx._operators.registry import choice, operator
 
-_UPDATES = {
+_UPDATES: dict[str, Callable[..., Term]] = {
     "none": lambda old, new: new,
     "add": python.add,
     "mul": python.mul,
@@ -43,7 +44,7 @@ def _coordinates(positions: Array) -> list[Any]:
 @operator("GatherND")
 def gather_points(x: Array, positions: Array, *, batch_dims: int = 0) -> Array:
     shape = positions.shape[:-1]
-    batches = [compute(shape, lambda *at, axis=axis: at[axis]) for axis in range(batch_dims)]  # type: ignore[misc]
+    batches = [compute(shape, lambda *at, axis=axis: at[axis]) for axis in range(batch_dims)]
     return indexing.get(x, [*batches, *_coordinates(positions)])
 
 
@@ -95,7 +96,9 @@ def compress(x: Array, mask: Array, *, axis: int | None = None) -> Array:
 def reverse_sequences(x: Array, lengths: Array, *, batch_axis: int = 1, time_axis: int = 0) -> Array:
     def element(*at: Term) -> Term:
         length, time = lengths[at[batch_axis]], at[time_axis]
-        source = indexing.checked(select(time < length, length - 1 - time, time), x.shape[time_axis], IndexError, "a length is out of range")
+        source = indexing.checked(
+            select(time < length, length - 1 - time, time), x.shape[time_axis], IndexError, "a length is out of range"
+        )
         return x.at(views.replaced(at, time_axis, source))
 
     return compute(x.shape, element)

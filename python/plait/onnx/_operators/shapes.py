@@ -63,11 +63,14 @@ def count(start: Array, limit: Array, delta: Array, *, stash_type: int = 1) -> A
         if not is_known(end):
             raise NeedsValues(end)
     first, last = scalar_in(start), scalar_in(limit)
-    if step % 1 or not all(own.op in ("cast", "const") and not (own.is_constant and own.value % 1) or not is_float(own.type) for own in (first, last)):
+    if step % 1 or not all(
+        own.op in ("cast", "const") and not (own.is_constant and own.value % 1) or not is_float(own.type)
+        for own in (first, last)
+    ):
         length = index(max(int(np.ceil((numbers_in(limit)[0] - numbers_in(start)[0]) / step)), 0))
     else:
-        ends = [*sizes_in(start), *sizes_in(limit)][:: 1 if step > 0 else -1]
-        length = greatest(count_of_steps(*ends, index(abs(int(step)))), 0)
+        low, high = [*sizes_in(start), *sizes_in(limit)][:: 1 if step > 0 else -1]
+        length = greatest(count_of_steps(low, high, index(abs(int(step)))), 0)
     return compute([length], lambda at: cast(cast(first, type) + cast(at, type) * step, start.type), "range")
 
 
@@ -137,7 +140,9 @@ def split_up(
 def slice_of(x: Array, starts: Array, ends: Array, axes: Array | None = None, steps: Array | None = None) -> Array:
     firsts, lasts = sizes_in(starts), sizes_in(ends)
     chosen = axes_in(axes, list(range(len(firsts))), x.ndim)
-    for axis, first, last, step in zip(chosen, firsts, lasts, sizes_in(steps) if steps else [ONE] * len(firsts), strict=True):
+    for axis, first, last, step in zip(
+        chosen, firsts, lasts, sizes_in(steps) if steps else [ONE] * len(firsts), strict=True
+    ):
         is_forward = not step.is_constant or step.value > 0
         is_open = last.is_constant and last.value * (1 if is_forward else -1) >= _BEYOND_ANY_END
         if not is_forward and first.is_constant and first.value < 0:
@@ -147,7 +152,9 @@ def slice_of(x: Array, starts: Array, ends: Array, axes: Array | None = None, st
 
 
 @operator("Pad")
-def pad(x: Array, pads: Array, fill: Array | None = None, axes: Array | None = None, *, mode: str = "constant") -> Array:
+def pad(
+    x: Array, pads: Array, fill: Array | None = None, axes: Array | None = None, *, mode: str = "constant"
+) -> Array:
     choice("mode", mode, "constant", "edge", "reflect", "wrap")
     chosen, amounts = axes_in(axes, None, x.ndim), sizes_in(pads)
     if len(amounts) != 2 * len(chosen):
@@ -160,7 +167,9 @@ def pad(x: Array, pads: Array, fill: Array | None = None, axes: Array | None = N
 @operator("Trilu")
 def triangle(x: Array, k: Array | None = None, *, upper: int = 1) -> Array:
     offset = scalar_in(k) if k else ZERO
-    return compute(x.shape, lambda *at: select(at[-1] >= at[-2] + offset if upper else at[-1] <= at[-2] + offset, x.at(at), 0))
+    return compute(
+        x.shape, lambda *at: select(at[-1] >= at[-2] + offset if upper else at[-1] <= at[-2] + offset, x.at(at), 0)
+    )
 
 
 @operator("DepthToSpace")

@@ -16,14 +16,23 @@ _LONGEST_FRAME = 4096
 
 def _transformed(frames: Array, length: Term, onesided: int) -> Array:
     if not length.is_constant or length.value > _LONGEST_FRAME:
-        raise Unsupported(f"a transform must have a fixed length of at most {_LONGEST_FRAME}", "do it outside the model")
-    ensure((frames.shape[-1] >= 1) & (frames.shape[-1] <= 2), ValueError, "its last dimension must have one or two parts")
+        raise Unsupported(
+            f"a transform must have a fixed length of at most {_LONGEST_FRAME}", "do it outside the model"
+        )
+    ensure(
+        (frames.shape[-1] >= 1) & (frames.shape[-1] <= 2), ValueError, "its last dimension must have one or two parts"
+    )
     return spectra.fourier(frames, length, quotient(length, 2) + 1 if onesided else length)
 
 
 @operator("STFT")
 def short_time_fourier(
-    signal: Array, frame_step: Array, window: Array | None = None, frame_length: Array | None = None, *, onesided: int = 1
+    signal: Array,
+    frame_step: Array,
+    window: Array | None = None,
+    frame_length: Array | None = None,
+    *,
+    onesided: int = 1,
 ) -> Array:
     signal = views.expand(signal, [2]) if signal.ndim == 2 else signal
     [step] = numbers_in(frame_step)
@@ -40,8 +49,14 @@ def short_time_fourier(
 
 @operator("DFT")
 def fourier(
-    x: Array, dft_length: Array | None = None, given_axis: Array | None = None, *, axis: int = 1, inverse: int = 0,
-    onesided: int = 0, node: Context,
+    x: Array,
+    dft_length: Array | None = None,
+    given_axis: Array | None = None,
+    *,
+    axis: int = 1,
+    inverse: int = 0,
+    onesided: int = 0,
+    node: Context,
 ) -> Array:
     choice("inverse", inverse, 0)
     axis = views.axis_of(numbers_in(given_axis)[0] if given_axis else -2 if node.opset >= 20 else axis, x.ndim)

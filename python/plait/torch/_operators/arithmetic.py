@@ -22,7 +22,9 @@ Rule = Callable[..., Term]
 def apply(rule: Rule, type: Type, *values: Any) -> Array:
     """`rule` gets the elements in the working type of `type`."""
     inner = working_type(type)
-    return elementwise(lambda *own: rule(*(cast(each, inner) for each in own)), *(operand(each, inner) for each in values))
+    return elementwise(
+        lambda *own: rule(*(cast(each, inner) for each in own)), *(operand(each, inner) for each in values)
+    )
 
 
 def _element(names: str, rule: Rule) -> None:
@@ -30,7 +32,9 @@ def _element(names: str, rule: Rule) -> None:
 
 
 def _test(names: str, rule: Rule) -> None:
-    operator(names)(lambda *values, common: apply(lambda *own: rule(*(cast(each, common) for each in own)), common, *values))
+    operator(names)(
+        lambda *values, common: apply(lambda *own: rule(*(cast(each, common) for each in own)), common, *values)
+    )
 
 
 def _of_floats(name: str, otherwise: Rule) -> Rule:
@@ -45,7 +49,11 @@ def _differ(a: Term, b: Term) -> Term:
     return compare("!=", a, b)
 
 
-for _name in "abs acos acosh asin asinh atan atan2 atanh cos cosh erf erfc exp exp2 expm1 hypot log log10 log1p log2 logaddexp logaddexp2 rsqrt sigmoid sin sinh sqrt tan tanh".split():
+_OF_THE_SAME_NAME = """
+    abs acos acosh asin asinh atan atan2 atanh cos cosh erf erfc exp exp2 expm1 hypot log log10 log1p log2 logaddexp
+    logaddexp2 rsqrt sigmoid sin sinh sqrt tan tanh
+"""
+for _name in _OF_THE_SAME_NAME.split():
     _element(_name, functools.partial(call, _name))
 for _name in "ceil", "floor", "round.default", "trunc":
     _element(_name, _of_floats(_name.partition(".")[0], lambda x: x))
@@ -72,7 +80,10 @@ _element("bitwise_not logical_not", python.invert)
 _element("bitwise_left_shift __lshift__", lambda a, b: call("shift_left", a, b, bits_of(a.type)))
 _element("bitwise_right_shift __rshift__", lambda a, b: call("shift_right", a, b, bits_of(a.type)))
 for _name in "lt", "le", "gt", "ge":
-    _test(_name, _or_logic(getattr(python, _name), lambda a, b, name=_name: getattr(python, name)(cast(a, "u8"), cast(b, "u8"))))
+    _test(
+        _name,
+        _or_logic(getattr(python, _name), lambda a, b, name=_name: getattr(python, name)(cast(a, "u8"), cast(b, "u8"))),
+    )
 _test("eq", equal)
 _test("ne", _differ)
 for _name in "isnan", "isinf":
@@ -127,7 +138,12 @@ def gelu(x: Array, *, approximate: str = "none", type: Type) -> Array:
 
 @operator("where.self")
 def where(condition: Array, a: Any, b: Any, *, type: Type) -> Array:
-    return elementwise(lambda test, x, y: select(cast(test, "bool"), cast(x, type), cast(y, type)), condition, operand(a, type), operand(b, type))
+    return elementwise(
+        lambda test, x, y: select(cast(test, "bool"), cast(x, type), cast(y, type)),
+        condition,
+        operand(a, type),
+        operand(b, type),
+    )
 
 
 @operator("_to_copy clone alias detach lift_fresh_copy convert_element_type")
@@ -169,7 +185,9 @@ def symbolic_power(base: Any, exponent: Any) -> Any:
 
 
 def _rounded(name: str, value: Any) -> Term:
-    return value if isinstance(value, Term) else sizes_in(apply(functools.partial(call, name), "f64", as_array(value)))[0]
+    return (
+        value if isinstance(value, Term) else sizes_in(apply(functools.partial(call, name), "f64", as_array(value)))[0]
+    )
 
 
 for _name in "floor", "ceil", "trunc":

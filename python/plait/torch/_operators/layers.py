@@ -33,8 +33,14 @@ def log_softmax(x: Array, dim: int, half_to_float: bool) -> Array:
 
 @operator("_scaled_dot_product_flash_attention_for_cpu")
 def attention(
-    query: Array, key: Array, value: Array, dropout_p: float = 0, is_causal: bool = False, *,
-    attn_mask: Array | None = None, scale: Any = None,
+    query: Array,
+    key: Array,
+    value: Array,
+    dropout_p: float = 0,
+    is_causal: bool = False,
+    *,
+    attn_mask: Array | None = None,
+    scale: Any = None,
 ) -> tuple[Array, Array]:
     require(dropout_p == 0, "dropout")
     type = networks.working_type(query.type)
@@ -44,7 +50,9 @@ def attention(
 
 
 @operator("native_layer_norm")
-def layer_norm(x: Array, shape: Sequence[Any], weight: Array | None, bias: Array | None, eps: float) -> tuple[Array, ...]:
+def layer_norm(
+    x: Array, shape: Sequence[Any], weight: Array | None, bias: Array | None, eps: float
+) -> tuple[Array, ...]:
     return networks.normalised(x, range(x.ndim - len(shape), x.ndim), eps, weight, bias)
 
 
@@ -66,13 +74,23 @@ def batch_norm(
 
 def _windows(lengths: Sequence[Any], stride: Any, padding: Any, dilation: Any = 1) -> list[Window]:
     parts = (numbers(own, len(lengths)) for own in (stride, dilation, padding))
-    return [Window(index(length), step, gap, index(pad), index(pad)) for length, step, gap, pad in zip(lengths, *parts, strict=True)]
+    return [
+        Window(index(length), step, gap, index(pad), index(pad))
+        for length, step, gap, pad in zip(lengths, *parts, strict=True)
+    ]
 
 
 @operator("convolution")
 def convolution(
-    x: Array, weight: Array, bias: Array | None, stride: Any, padding: Any, dilation: Any, transposed: bool,
-    output_padding: Any, groups: Any,
+    x: Array,
+    weight: Array,
+    bias: Array | None,
+    stride: Any,
+    padding: Any,
+    dilation: Any,
+    transposed: bool,
+    output_padding: Any,
+    groups: Any,
 ) -> Array:
     found = _windows(weight.shape[2:], stride, padding, dilation)
     if not transposed:
@@ -90,7 +108,13 @@ def _batched(x: Array, rank: int, function: Any) -> tuple[Array, ...]:
 
 
 def _max_pool(
-    rank: int, x: Array, kernel_size: Any, stride: Any = (), padding: Any = 0, dilation: Any = 1, ceil_mode: bool = False
+    rank: int,
+    x: Array,
+    kernel_size: Any,
+    stride: Any = (),
+    padding: Any = 0,
+    dilation: Any = 1,
+    ceil_mode: bool = False,
 ) -> tuple[Array, ...]:
     def pool(images: Array) -> tuple[Array, Array]:
         found = _windows(numbers(kernel_size, rank), stride or kernel_size, padding, dilation)
@@ -101,13 +125,23 @@ def _max_pool(
 
 
 def _average_pool(
-    rank: int, x: Array, kernel_size: Any, stride: Any = (), padding: Any = 0, ceil_mode: bool = False,
-    count_include_pad: bool = True, divisor_override: int | None = None,
+    rank: int,
+    x: Array,
+    kernel_size: Any,
+    stride: Any = (),
+    padding: Any = 0,
+    ceil_mode: bool = False,
+    count_include_pad: bool = True,
+    divisor_override: int | None = None,
 ) -> tuple[Array, ...]:
     require(is_float(x.type), "the mean of integers")
     found = _windows(numbers(kernel_size, rank), stride or kernel_size, padding)
     if divisor_override:
-        return _batched(x, rank, lambda own: [elementwise(lambda total: total / divisor_override, windows.sum_pool(own, found, ceil_mode))])
+        return _batched(
+            x,
+            rank,
+            lambda own: [elementwise(lambda total: total / divisor_override, windows.sum_pool(own, found, ceil_mode))],
+        )
     return _batched(x, rank, lambda own: [windows.average_pool(own, found, ceil_mode, count_include_pad)])
 
 
@@ -119,7 +153,9 @@ for _rank in 2, 3:
 
 @operator("im2col")
 def patches(x: Array, kernel_size: Any, dilation: Any, padding: Any, stride: Any) -> tuple[Array, ...]:
-    return _batched(x, 2, lambda own: [windows.patches(own, _windows(numbers(kernel_size, 2), stride, padding, dilation))])
+    return _batched(
+        x, 2, lambda own: [windows.patches(own, _windows(numbers(kernel_size, 2), stride, padding, dilation))]
+    )
 
 
 @operator("grid_sampler_2d grid_sampler_3d")

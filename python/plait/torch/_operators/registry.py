@@ -1,7 +1,7 @@
 """An operator is a function with ATen's parameters, less those that say where and how a result is stored.
 
 With the keyword `type` it gets that of its first result, and with `common` the one to which its operands are promoted.
-Its results are converted to the types that PyTorch expects. A symbolic integer is a term, and a symbolic float an array.
+Its results are converted to the types that PyTorch expects. A symbolic integer is a term, and such a float an array.
 """
 
 from __future__ import annotations
@@ -35,7 +35,9 @@ def require(condition: object, what: str) -> None:
 
 def operand(value: Any, type: Type) -> Value:
     """An array is left as it is."""
-    return value if isinstance(value, Array) else cast(value, type) if isinstance(value, Term) else constant(value, type)
+    return (
+        value if isinstance(value, Array) else cast(value, type) if isinstance(value, Term) else constant(value, type)
+    )
 
 
 def numbers(values: Any, count: int = 1) -> list[int]:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 import operator as python
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from plait._ops import indexing, ordering, views
@@ -13,7 +13,7 @@ from plait._ops.indexing import Slice, Subscript
 from plait._ops.terms import Term, call, cast, index
 from plait.torch._operators.registry import axis_in, operand, operator, require
 
-_UPDATES = {
+_UPDATES: dict[str | None, Callable[..., Term]] = {
     None: lambda old, new: new,
     "add": python.add,
     "sum": python.add,
@@ -85,7 +85,9 @@ operator("scatter_add")(functools.partial(scatter, reduce="add"))
 
 
 @operator("scatter_reduce")
-def scatter_reduce(x: Array, dim: int, positions: Array, source: Array, reduce: str, *, include_self: bool = True) -> Array:
+def scatter_reduce(
+    x: Array, dim: int, positions: Array, source: Array, reduce: str, *, include_self: bool = True
+) -> Array:
     require(include_self, "include_self=False")
     return scatter(x, dim, positions, source, reduce=reduce)
 

@@ -46,7 +46,8 @@ def count(*given: Any, type: Type) -> Array:
     if all(isinstance(own, Term) or own % 1 == 0 for own in (start, end, step)):
         ends = [own if isinstance(own, Term) else index(int(own)) for own in (start, end)]
         (stride,) = numbers(step if isinstance(step, Term) else int(step))
-        length = greatest(count_of_steps(*ends[:: 1 if stride > 0 else -1], index(abs(stride))), 0)
+        low, high = ends if stride > 0 else reversed(ends)
+        length = greatest(count_of_steps(low, high, index(abs(stride))), 0)
         return compute([length], lambda at: cast(at * stride + ends[0], type), "range")
     require(is_float(type), "a range of integers with fractions")
     return compute([math.ceil((end - start) / step)], lambda at: cast(cast(at, "f64") * step + start, type), "range")
@@ -64,7 +65,7 @@ def reshape(x: Array, size: Sequence[Any]) -> Array:
 
 @operator("expand")
 def expand(x: Array, size: Sequence[Any], *, implicit: bool = False) -> Array:
-    own = [*[None] * (len(size) - x.ndim), *x.shape]
+    own: list[Any] = [*[None] * (len(size) - x.ndim), *x.shape]
     return broadcast(x, tuple(index(old if new == -1 else new) for old, new in zip(own, size, strict=True)))
 
 
@@ -96,7 +97,9 @@ def pick(x: Array, dim: int, position: Any) -> Array:
 
 def _range(extent: Term, start: Any, end: Any, step: Any) -> tuple[Term, Term, Term]:
     is_open = end is None or (isinstance(end, int) and end >= _BEYOND_ANY_END)
-    return range_of(Slice(None if start is None else index(start), None if is_open else index(end), index(step)), extent)
+    return range_of(
+        Slice(None if start is None else index(start), None if is_open else index(end), index(step)), extent
+    )
 
 
 @operator("slice")
@@ -111,7 +114,9 @@ def with_slice(x: Array, source: Array, dim: int = 0, start: Any = None, end: An
     def element(*at: Term) -> Term:
         place = quotient(at[axis] - first, stride)
         is_inside = (place >= 0) & (place < length) & equal(remainder(at[axis] - first, stride), 0)
-        return select(is_inside, cast(source.at(views.replaced(at, axis, ZERO if length == 1 else place)), x.type), x.at(at))
+        return select(
+            is_inside, cast(source.at(views.replaced(at, axis, ZERO if length == 1 else place)), x.type), x.at(at)
+        )
 
     return x if length == 0 else compute(x.shape, element)
 
@@ -130,7 +135,11 @@ def split(x: Array, sizes: Sequence[Any], dim: int = 0) -> list[Array]:
 
 @operator("cat")
 def concatenate(tensors: Sequence[Array], dim: int = 0, *, type: Type) -> Array:
-    return joining.concatenate([each for each in tensors if each.shape != (0,)] or tensors[:1], dim if any(each.shape != (0,) for each in tensors) else 0, type)
+    return joining.concatenate(
+        [each for each in tensors if each.shape != (index(0),)] or tensors[:1],
+        dim if any(each.shape != (index(0),) for each in tensors) else 0,
+        type,
+    )
 
 
 @operator("flip")
@@ -159,7 +168,9 @@ def diagonal(x: Array, offset: int = 0, dim1: int = 0, dim2: int = 1) -> Array:
 @operator("unfold")
 def unfold(x: Array, dimension: int, size: Any, step: Any) -> Array:
     axis = axis_in(x, dimension)
-    return views.strided(views.windows(x, [index(size)], [axis]), axis, 0, quotient(x.shape[axis] - size, step) + 1, step)
+    return views.strided(
+        views.windows(x, [index(size)], [axis]), axis, 0, quotient(x.shape[axis] - size, step) + 1, step
+    )
 
 
 def _pad(mode: str, x: Array, pad: Sequence[Any], value: Any = 0) -> Array:
