@@ -281,7 +281,7 @@ Expr Halves::cut(Nest& nest) {
   for (const Size& size : nest.signature.sizes) {
     if (size.value.is(Op::Var) && !known_.contains(size.name)) others.push_back(size.value);
   }
-  const Expr is_possible = Solver(signature_).eliminate({others, affine_part(nest.signature.preconditions())});
+  Expr is_possible = Solver(signature_).eliminate({others, affine_part(nest.signature.preconditions())});
   nest.signature.parameters.push_back({kBlockAddress, Parameter::Kind::Scalar, Scalar::I64});
   if (half_ == Half::Prepare) nest.signature.parameters.push_back({kStep, Parameter::Kind::Scalar, Scalar::I64});
   if (!distinct_invokes(nest.body).empty()) return cut_calls(nest.body, is_possible), is_possible;

@@ -124,7 +124,7 @@ def test_a_bound_kernel_keeps_its_groups_and_its_bits(options):
     for each in weights.values():
         each[:] = 0
     assert all(map(np.array_equal, map(bound, rows), wanted))
-    assert bound.emit("schedule").count(".group()") == 7
+    assert bound.emit("schedule").count(".group(") == 7
 
 
 def test_binding_keeps_a_turned_copy_of_a_const_argument():
