@@ -47,6 +47,7 @@ std::string judge(const std::string& file, const std::string& line) {
   const std::string header = line.substr(opener + 1, line.find_first_of(">\"", opener + 1) - opener - 1);
   if (header.starts_with("isl/")) return file.starts_with("src/poly/") ? "" : "only src/poly may include isl";
   if (header.starts_with("llvm/ADT/") || header.starts_with("llvm/Support/")) return "";
+  if (header.starts_with("llvm/TargetParser/") && file.starts_with("src/target/")) return "";
   if (header.starts_with("llvm/") || header.starts_with("llvm-c/") || header.starts_with("lld/")) {
     return file.starts_with("src/backend/llvm/") ? ""
                                                  : "only src/backend/llvm may include more of LLVM than its utilities";

@@ -10,17 +10,28 @@
 #include "compile/backend.h"
 #include "compile/native.h"
 #include "ir/print.h"
+#include "lower/dot_products.h"
 #include "lower/halves.h"
 
 namespace plait {
 namespace {
 
 // Code that leaves this process is for a level that it can test for, and not for this very processor.
-Target without_host_features(Target target) {
-  if (target.cpu != "host") return target;
-  const std::vector<std::string> levels = supported_levels();
-  target.cpu = levels.empty() ? "x86-64" : target_named(levels.back()).cpu;
-  return target;
+// It holds a second version if the kernel has use for some of the processor's instructions.
+std::vector<Target> portable_forms(Target target, const ProvedNests& nests) {
+  if (target.cpu != "host") return {target};
+  target.cpu = target.level.empty() ? "x86-64" : target_named(target.level).cpu;
+  Features used;
+  for (const auto& [condition, nest] : nests) {
+    walk(nest.body, [&](const Stmt& stmt) {
+      const auto product = stmt.as<Store>() != nullptr ? narrow_product(*stmt.as<Store>(), target) : std::nullopt;
+      if (product && !product->instruction->feature.empty()) used.emplace(product->instruction->feature);
+    });
+  }
+  target.features.clear();
+  std::vector<Target> forms(used.empty() ? 1 : 2, target);
+  forms.back().features = std::move(used);
+  return forms;
 }
 
 }  // namespace
@@ -40,15 +51,18 @@ std::vector<Target> targets_named(const std::string& names, int threads) {
   for (size_t start = 0; start <= names.size();) {
     const size_t comma = std::min(names.find(',', start), names.size());
     const Target target = target_named(names.substr(start, comma - start), threads);
-    if (std::ranges::count(targets, target.name, &Target::name) == 0) targets.push_back(target);
+    const auto is_same = [&](const Target& other) {
+      return other.name == target.name || (!target.level.empty() && other.label() == target.label());
+    };
+    if (std::ranges::none_of(targets, is_same)) targets.push_back(target);
     start = comma + 1;
   }
   for (const Target& target : targets) {
-    if (targets.size() > 1 && !target.name.starts_with("x86-64-v"))
+    if (targets.size() > 1 && (target.level.empty() || target.cpu == "host" || target.triple != targets[0].triple))
       throw Error(ErrorKind::Target, target.name + " cannot share a library with another target", {},
-                  "only x86 levels can, as in x86-64-v3,x86-64-v4");
+                  "only named CPUs of one architecture can, as in x86-64-v3,x86-64-v4+avx512vnni");
   }
-  std::ranges::sort(targets, {}, &Target::name);
+  std::ranges::stable_sort(targets, {}, [](const Target& each) { return std::pair(each.level, each.features.size()); });
   return targets;
 }
 
@@ -130,9 +144,10 @@ std::string Build::object(PassTimes& times) const {
 
 std::vector<std::pair<Target, Nest>> Build::lowered(PassTimes& times, Half half) const {
   std::vector<std::pair<Target, Nest>> nests;
-  for (const auto& [target, scheduled] : versions)
-    nests.emplace_back(request.portable ? without_host_features(target) : target,
-                       lower(scheduled.nests, target, {.keeps_groups = is_llvm_cpu(target), .half = half}, times));
+  for (const auto& [target, scheduled] : versions) {
+    for (const Target& own : request.portable ? portable_forms(target, scheduled.nests) : std::vector{target})
+      nests.emplace_back(own, lower(scheduled.nests, own, {.keeps_groups = is_llvm_cpu(own), .half = half}, times));
+  }
   return nests;
 }
 

@@ -87,12 +87,16 @@ Json describe_nests(const Algorithm& algorithm, const Build::Version& version, c
 std::string Build::report(const ReportRequest& wanted) const {
   PassTimes ignored;
   const Target& first = versions[0].target;
-  const auto nests = first.family == Family::Gpu ? decltype(lowered(ignored))() : lowered(ignored);
+  auto nests = first.family == Family::Gpu ? decltype(lowered(ignored))() : lowered(ignored);
   const bool is_llvms = first.family == Family::Cpu && !is_c(first);
+  Target with_all = first;
+  for (const auto& [target, nest] : nests) with_all.features.insert(target.features.begin(), target.features.end());
   const std::vector<MachineFunction> functions =
-      is_llvms ? read_machine_code(machine_code(nests, CodeFormat::Assembly, ignored), first)
+      is_llvms ? read_machine_code(machine_code(nests, CodeFormat::Assembly, ignored), with_all)
                : std::vector<MachineFunction>();
 
+  // Code for the host may come with a version for processors that lack its features.
+  if (nests.size() > versions.size()) nests.erase(nests.begin());
   Json::List targets;
   for (size_t i = 0; i < versions.size(); ++i) {
     const auto& [target, scheduled] = versions[i];
@@ -112,7 +116,8 @@ std::string Build::report(const ReportRequest& wanted) const {
     std::vector<MachineFunction> own = functions;
     for (const Version& other : versions) {
       std::erase_if(own, [&](const MachineFunction& function) {
-        return other.target.name != target.name && function.name.starts_with(request.symbol + "." + other.target.cpu);
+        return other.target.name != target.name &&
+               function.name.starts_with(request.symbol + "." + other.target.label());
       });
     }
     if (is_llvms) fields.emplace_back("static", describe_code(own, models, wanted.detailed));

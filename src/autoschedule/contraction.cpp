@@ -30,12 +30,15 @@ Contraction::Contraction(Draft& draft, const Sketch& sketch, ContractionShape sh
       rows_(rows_of(sketch, shape_)),
       last_step_(sketch.loops[shape_.steps.back()]),
       outer_(std::move(outer)),
-      product_(narrow_product(sketch.value, sketch.statement->target(), target_)),
+      product_(narrow_product(sketch.value, sketch.statement->target(), sketch.statement->is_relaxed, target_)),
       conversions_(conversions_in(sketch.value, draft.problem.algorithm.signature)),
       is_packed_ahead_(are_panels_packed_ahead(sketch, shape_)),
       group_(group_of_products()),
       vector_(target_.vector_bytes / (is_half(sketch.value.scalar()) ? 4 : bytes_of(sketch.value.scalar()))),
       threads_(may_thread ? static_cast<double>(target_.threads) : 1) {
+  if (group_ > 1 && is_float(sketch.value.scalar())) {
+    for (auto& [read, converted] : conversions_) converted = read;
+  }
   choose_tile();
   choose_blocks();
 }
@@ -221,9 +224,10 @@ bool schedule_contraction(Draft& draft, Sketch& sketch) {
     const bool is_packed = are_panels_packed_ahead(sketch, shapes[0]);
     const int64_t usual = !is_packed && as_row_sums(draft, sketch, from) ? 0 : 1;
     // The cost sees neither dot instructions, nor the conversions that lowering moves into copies, nor free copies.
-    const bool is_converted = std::ranges::any_of(conversions_in(sketch.value, draft.problem.algorithm.signature),
-                                                  [](const auto& entry) { return entry.first != entry.second; }) ||
-                              narrow_product(sketch.value, sketch.statement->target(), draft.target);
+    const bool is_converted =
+        std::ranges::any_of(conversions_in(sketch.value, draft.problem.algorithm.signature),
+                            [](const auto& entry) { return entry.first != entry.second; }) ||
+        narrow_product(sketch.value, sketch.statement->target(), sketch.statement->is_relaxed, draft.target);
     const double gain = usual == 0 ? kLargeGain : is_converted || is_packed ? 0 : kGainOverATile;
     if (draft.choose(sketch.name + ".product", {usual, 1 - usual}, gain) == 0) return false;
     const bool is_second =

@@ -58,9 +58,12 @@ double unevenness(double extent, double block, double threads) {
 
 // With no instruction for bytes, they are widened as they are packed, and go in pairs.
 int Contraction::group_of_products() const {
-  if (!product_ || last_step_.trips < product_->group()) return 1;
+  if (!product_ || last_step_.trips < product_->group() || sketch_.statement->value.is(Op::Tree)) return 1;
+  const Instruction& row = *product_->instruction;
+  const int64_t pays = row.cost < row.group() ? 1 : 0;
+  if (draft_.choose(sketch_.name + ".instruction", {pays, 1 - pays}, 0) == 0) return 1;
   const bool is_reused = rows_.trips * product_of(shape_.more_rows) > 4 * kFewRows && lanes_.trips >= 32;
-  return has_byte_dots(target_) || !is_reused ? product_->group() : 2;
+  return is_reused ? row.group() : product_->group();
 }
 
 // A loop over a filter's window is too short to pay for itself.
@@ -74,11 +77,11 @@ void Contraction::choose_tile() {
   std::vector<std::pair<double, int64_t>> tiles;
   const auto panels = static_cast<int64_t>(shape_.panels.size());
   // Bytes that no one instruction can multiply need registers for their halves.
-  const bool has_one_instruction = group_ < 4 || has_byte_dots(target_);
+  const bool has_one_instruction = group_ == 1 || group_ <= product_->instruction->group();
   const int64_t held = panels + (has_one_instruction ? 0 : 1);
-  const int64_t spare = group_ > 1 && !has_byte_dots(target_)           ? group_
-                        : has_window() && target_.vector_registers > 16 ? kRegistersOfAWindow
-                                                                        : 1;
+  const int64_t spare = group_ > 1 && !(has_one_instruction && product_->instruction->accumulates) ? group_
+                        : has_window() && target_.vector_registers > 16                            ? kRegistersOfAWindow
+                                                                                                   : 1;
   // Rows that are a run-time stride apart each take an address register.
   const bool has_strides = std::ranges::any_of(sketch_.loads, [&](const Expr& read) {
     return draft_.problem.algorithm.buffers.at(read->name).is_argument() &&
@@ -109,7 +112,10 @@ void Contraction::choose_tile() {
       const int64_t last = rows_.is_constant && deserves_short_tile(all_rows, rows) ? all_rows % rows : rows;
       // Groups are packed quickest in whole registers of bytes.
       const double packing = group_ > 1 && vectors == 3 ? 1.1 : 1;
-      tiles.emplace_back((((tiles_down - 1) * step(rows)) + step(last)) * packing *
+      // Only the whole tiles fetch the next panel, so with few rows a short one leaves the memory idle.
+      const double idle =
+          is_packed_ahead_ && last != rows && rows_.trips * product_of(shape_.more_rows) <= 6 * kFewRows ? 2 : 1;
+      tiles.emplace_back((((tiles_down - 1) * step(rows)) + (step(last) * idle)) * packing *
                              std::ceil(lanes_.trips / static_cast<double>(vectors * vector_)),
                          (rows * 10) + vectors);
     }

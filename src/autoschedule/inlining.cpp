@@ -130,6 +130,15 @@ bool should_inline(Draft& draft, const Sketch& let, const std::vector<Sketch*>& 
   };
   if (let.operations > kMostInlinedOperations || std::ranges::any_of(readers, is_unfit)) return false;
   if (is_view) return true;
+  // It takes the place of the product that it scales, so that the scales need not outlive their block of rows.
+  const auto is_only_read_here = [&](const Sketch& other) {
+    return other.is_let && other.is_reduction() && let.loads_of(other.statement->buffer) > 0 &&
+           draft.readers_of(other).size() == 1 && !contraction_shapes(other, 0, draft.target).empty();
+  };
+  const auto is_stage = [&](const Expr& read) { return draft.problem.algorithm.buffers.at(read->name).is_internal(); };
+  if (readers.size() > 1 && std::ranges::count_if(let.loads, is_stage) > 1 &&
+      std::ranges::any_of(draft.sketches, is_only_read_here))
+    return false;
   const double times = evaluations_per_point(let, readers);
   // A table or a value for a whole row is looked up for less than any arithmetic.
   const Sketch usual_let = without_patches(let);

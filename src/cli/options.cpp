@@ -138,8 +138,10 @@ CLI::App* add_command(CLI::App& app, Options& options, const std::string& name, 
   command->add_flag("--dynamic", options.dynamic, "Compile for all sizes; those given are only for the calls");
   command
       ->add_option("--target", name == "compile" ? options.targets : options.target,
-                   fmt::format("One of {}{} (default: host)", fmt::join(target_names(), ", "),
-                               name == "compile" ? ", or x86 levels with commas between them" : ""))
+                   fmt::format("One of {}, a processor such as znver4, or a CPU with features such as "
+                               "x86-64-v4+avx512vnni{} (default: host)",
+                               fmt::join(target_names(), ", "),
+                               name == "compile" ? "; or several CPUs with commas between them" : ""))
       ->type_name("NAME");
   command
       ->add_option("--threads", options.threads,

@@ -122,6 +122,8 @@ std::string fingerprint_of(const Target& target) {
   facts.erase("threads");
   Fingerprint print;
   print.add(facts, target.triple, target.cpu, target.fma_units, target.masked_bytes, target.registers);
+  // Keys for the host hold its processor already.
+  if (!target.level.empty() && target.cpu != "host" && !target.features.empty()) print.add(target.feature_list());
   if (!target.gpu.model.empty()) print.add(target.gpu.model);
   return fmt::format("{}-{:.12}", target.name, print.digest());
 }

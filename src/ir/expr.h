@@ -102,7 +102,7 @@ enum class Op : uint8_t {
   Broadcast,  // args[0] in every lane
   Shuffle,    // lane i is lane numbers[i] of the operands laid end to end; an operand may be a scalar
   Gather,     // name[args[0] + args[1]] under the predicate args[2]; a scalar Index plus a vector of i32 or i64
-  Dot,        // args[2] plus, in each lane, the products of the neighbouring narrow integers of args[0] and args[1]
+  Dot,        // args[2] plus, in each lane, the products of the neighbouring narrow numbers of args[0] and args[1]
   Field,      // a field of the plait_array argument `name`; value: the ArrayField; numbers[0]: the dimension
 };
 

@@ -26,11 +26,10 @@ Expr only_load_in(const Expr& e, const Signature& signature) {
 
 Expr cell_of(Scalar scalar) { return variable("#cell", scalar); }
 
-// Bytes that are stored in pairs are meant for the instruction that multiplies pairs of 16 bits.
+// Numbers that are stored in pairs are meant for the instruction that multiplies pairs of 16 bits.
 ExprMap<Expr> conversions_of(const Store& store, const Lowering& lowering) {
   ExprMap<Expr> conversions = conversions_in(store.value, lowering.nest.signature);
-  const Expr total = load(store.buffer, store.value.scalar(), store.indices);
-  const auto product = narrow_product(store.value, total, lowering.target);
+  const auto product = narrow_product(store, lowering.target);
   const auto is_paired = [&](const Expr& read) {
     const auto storage = lowering.nest.storage.find(read->name);
     return storage != lowering.nest.storage.end() && !storage->second.layout.empty() &&
@@ -42,7 +41,8 @@ ExprMap<Expr> conversions_of(const Store& store, const Lowering& lowering) {
   if (product && (is_paired(product->left) || is_paired(product->right)) &&
       std::ranges::none_of(product->left->args, reads_a_factor) &&
       std::ranges::none_of(product->right->args, reads_a_factor)) {
-    for (const Expr& read : {product->left, product->right}) conversions[read] = cast(Scalar::I16, read);
+    for (const Expr& read : {product->left, product->right})
+      conversions[read] = is_float(read.scalar()) ? read : cast(Scalar::I16, read);
   }
   return conversions;
 }

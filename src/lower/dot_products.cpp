@@ -11,8 +11,6 @@
 namespace plait {
 namespace {
 
-constexpr int kFewestLanes = 8;
-
 // The loads of one group side by side in each lane; just the group, if all lanes have the same.
 Expr grouped(const Exprs& loads, Lanes& lanes, const For& loop) {
   const Expr& first = loads[0];
@@ -39,8 +37,11 @@ std::optional<Store> take_group(std::span<const Stmt>& rest, const For& loop, La
   for (int group = 1; std::ssize(lefts) < group; rest = rest.subspan(1)) {
     const auto* store = rest.empty() ? nullptr : rest[0].as<Store>();
     if (store == nullptr || store->buffer != first->buffer || store->indices != first->indices) return std::nullopt;
-    auto product = narrow_product(store->value, total, target);
-    if (!product || !is_true(product->left[1]) || !is_true(product->right[1])) return std::nullopt;
+    auto product = narrow_product(*store, target);
+    if (!product ||
+        loop.width < dot_instruction(target, product->instruction->left, product->instruction->right, 1)->lanes() ||
+        !is_true(product->left[1]) || !is_true(product->right[1]))
+      return std::nullopt;
     if (lanes.varies(product->left)) std::swap(product->left, product->right);
     lefts.push_back(product->left);
     rights.push_back(product->right);
@@ -52,7 +53,8 @@ std::optional<Store> take_group(std::span<const Stmt>& rest, const For& loop, La
     group = product->group();
   }
   const auto operand = [&](const Exprs& loads) {
-    return loads.size() == 4 ? grouped(loads, lanes, loop) : cast(Scalar::I16, grouped(loads, lanes, loop));
+    return loads.size() == 4 || is_float(total.scalar()) ? grouped(loads, lanes, loop)
+                                                         : cast(Scalar::I16, grouped(loads, lanes, loop));
   };
   const Exprs cell = {lanes.at(first->indices[0], 0)};
   const Expr totals = load(first->buffer, total.scalar(), cell, boolean(true), static_cast<int>(loop.width));
@@ -62,7 +64,7 @@ std::optional<Store> take_group(std::span<const Stmt>& rest, const For& loop, La
 Body as_dots(Stmt stmt, const Lowering& lowering) {
   const Target& target = lowering.target;
   const auto* loop = stmt.as<For>();
-  if (loop == nullptr || loop->kind != LoopKind::Vector || loop->width < kFewestLanes) return only(std::move(stmt));
+  if (loop == nullptr || loop->kind != LoopKind::Vector) return only(std::move(stmt));
   Lanes lanes(loop->var, static_cast<int>(loop->width), target);
   lanes.loosely_checked = lowering.loosely_checked;
   Body dots;
@@ -80,24 +82,34 @@ Expr dot(const Expr& left, const Expr& right, const Expr& total) {
   return seal({.op = Op::Dot, .scalar = total.scalar(), .lanes = total.lanes(), .args = {left, right, total}});
 }
 
-std::optional<NarrowProduct> narrow_product(const Expr& value, const Expr& total, const Target& target) {
-  if (!target.triple.starts_with("x86") || target.vector_bytes < 32 || !value.is(Op::Add) || value[0] != total ||
-      !is_integer(value.scalar()) || bytes_of(value.scalar()) != 4 || !value[1].is(Op::Mul))
-    return std::nullopt;
-  const auto is_narrow = [](const Expr& e) {
-    return e.is(Op::Cast) && e[0].is(Op::Load) &&
-           (e[0].scalar() == Scalar::U8 || e[0].scalar() == Scalar::I8 || e[0].scalar() == Scalar::I16);
+std::optional<NarrowProduct> narrow_product(const Expr& value, const Expr& total, bool is_relaxed,
+                                            const Target& target) {
+  const bool is_fused = value.is(Op::Fma) && value[2] == total && is_relaxed;
+  const bool is_whole = value.is(Op::Add) && value[0] == total && value[1].is(Op::Mul) && is_integer(value.scalar());
+  if (bytes_of(value.scalar()) != 4 || !(is_fused || is_whole)) return std::nullopt;
+  const Expr& factors = is_fused ? value : value[1];
+  const auto is_narrow = [&](const Expr& e) {
+    return e.is(Op::Cast) && e[0].is(Op::Load) && is_float(e[0].scalar()) == is_fused && e[0].scalar() != Scalar::Bool;
   };
-  if (!is_narrow(value[1][0]) || !is_narrow(value[1][1])) return std::nullopt;
-  return NarrowProduct{value[1][0][0], value[1][1][0]};
+  if (!is_narrow(factors[0]) || !is_narrow(factors[1])) return std::nullopt;
+  const Scalar left = factors[0][0].scalar();
+  const Scalar right = factors[1][0].scalar();
+  const auto are_within = [&](std::initializer_list<Scalar> types) {
+    return std::ranges::count(types, left) > 0 && std::ranges::count(types, right) > 0;
+  };
+  const Instruction* row = dot_instruction(target, left, right);
+  // mix_signs gives bytes the signs that an instruction wants, and any can be widened.
+  if (row == nullptr && are_within({Scalar::U8, Scalar::I8}) &&
+      dot_instruction(target, Scalar::I16, Scalar::I16) != nullptr)
+    row = dot_instruction(target, Scalar::U8, Scalar::I8);
+  if (row == nullptr && are_within({Scalar::U8, Scalar::I8, Scalar::I16}))
+    row = dot_instruction(target, Scalar::I16, Scalar::I16);
+  return row != nullptr ? std::optional(NarrowProduct{factors[0][0], factors[1][0], row}) : std::nullopt;
 }
 
-bool has_byte_dots(const Target& target) {
-#if defined(__x86_64__)
-  return target.cpu == "host" && target.vector_bytes == 64 && __builtin_cpu_supports("avx512vnni");
-#else
-  return false;
-#endif
+std::optional<NarrowProduct> narrow_product(const Store& store, const Target& target) {
+  const bool is_relaxed = store.origin && store.origin->statement.is_relaxed;
+  return narrow_product(store.value, load(store.buffer, store.value.scalar(), store.indices), is_relaxed, target);
 }
 
 void match_instructions(Lowering& lowering) {

@@ -1,10 +1,10 @@
-// Sums of products of narrow integers, which x86 does several at a time.
+// Sums of products of narrow numbers, which the table of instructions does several at a time.
 #pragma once
 
 #include <optional>
 
-#include "ir/expr.h"
-#include "target/target.h"
+#include "ir/nest.h"
+#include "target/instructions.h"
 
 namespace plait {
 
@@ -12,16 +12,17 @@ namespace plait {
 struct NarrowProduct {
   Expr left;
   Expr right;
+  const Instruction* instruction;
 
-  // How many such products fill one lane.
+  // How many such products fill one lane. The instruction may take fewer, if it is one for wider numbers.
   [[nodiscard]] int group() const { return bytes_of(left.scalar()) == 1 && bytes_of(right.scalar()) == 1 ? 4 : 2; }
 };
 
 // `total` plus, in each lane, the products of one group of `left` and `right`.
 Expr dot(const Expr& left, const Expr& right, const Expr& total);
-// What `value` adds to `total`, if that is a product for which the target has dot instructions.
-std::optional<NarrowProduct> narrow_product(const Expr& value, const Expr& total, const Target& target);
-// Whether one instruction multiplies unsigned by signed bytes and adds them up, without saturating.
-bool has_byte_dots(const Target& target);
+// What `value` adds to `total`, if that is a product for which the target has an instruction.
+std::optional<NarrowProduct> narrow_product(const Expr& value, const Expr& total, bool is_relaxed,
+                                            const Target& target);
+std::optional<NarrowProduct> narrow_product(const Store& store, const Target& target);
 
 }  // namespace plait

@@ -125,7 +125,9 @@ void flip_in_copies(Body& body, const std::set<std::string>& copies) {
 }  // namespace
 
 void mix_signs(Lowering& lowering) {
-  if (!has_byte_dots(lowering.target)) return;
+  if (dot_instruction(lowering.target, Scalar::U8, Scalar::I8) == nullptr ||
+      dot_instruction(lowering.target, Scalar::I8, Scalar::I8) != nullptr)
+    return;
   std::set<std::string> registers;
   walk(lowering.nest.body, [&](const Stmt& stmt) {
     if (const auto* tile = stmt.as<Allocate>(); tile != nullptr && tile->memory == Memory::Register)

@@ -1,6 +1,9 @@
 #include "target/target.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
+#include <llvm/ADT/SmallVector.h>
+#include <llvm/ADT/StringRef.h>
 
 #include <algorithm>
 #include <array>
@@ -25,7 +28,7 @@ Target gpu_target(const std::string& name, const Gpu& gpu, const std::string& cp
                                 : "amdgcn-amd-amdhsa",
           .cpu = cpu,
           .cache_line_bytes = 128,
-          .features = is_cuda ? "+ptx80" : "",
+          .features = is_cuda ? Features{"ptx80"} : Features{},
           .gpu = gpu};
 }
 
@@ -39,19 +42,26 @@ Gpu radeon(Gpu::Driver driver) {
 
 const std::vector<Target>& named_targets() {
   static const std::vector<Target> kTargets = {
-      {.name = "x86-64-v3", .triple = kX86, .cpu = "x86-64-v3", .vector_bytes = 32, .masked_bytes = 4},
+      {.name = "x86-64-v3",
+       .triple = kX86,
+       .cpu = "x86-64-v3",
+       .vector_bytes = 32,
+       .masked_bytes = 4,
+       .level = "x86-64-v3"},
       {.name = "x86-64-v4",
        .triple = kX86,
        .cpu = "x86-64-v4",
        .vector_bytes = 64,
        .vector_registers = 32,
        .masked_bytes = 1,
-       .l2_bytes = 1 << 20},
+       .l2_bytes = 1 << 20,
+       .level = "x86-64-v4"},
       {.name = "aarch64",
        .triple = "aarch64-unknown-linux-gnu",
        .cpu = "generic",
        .vector_registers = 32,
-       .l1_bytes = 64 << 10},
+       .l1_bytes = 64 << 10,
+       .level = "aarch64"},
       {.name = "c", .vector_bytes = 32},
       {.name = "riscv",
        .family = Family::Riscv,
@@ -114,6 +124,7 @@ Target describe_host() {
   Target host =
       levels.empty() ? Target{.triple = kX86} : *std::ranges::find(named_targets(), levels.back(), &Target::name);
   host.name = host.cpu = "host";
+  host.features = host_features(host.level);
   read_caches(host);
   return host;
 }
@@ -135,6 +146,42 @@ Target describe_cuda_device() {
   return *target;
 }
 
+const Target& host_target() {
+  static const Target kHost = describe_host();
+  return kHost;
+}
+
+// A processor's name stands for its level and its features, so that a library can test for all that its code uses.
+Target without_added_features(const std::string& name) {
+  if (name == "host") return host_target();
+  if (name == "cuda") return describe_cuda_device();
+  if (const auto named = std::ranges::find(named_targets(), name, &Target::name); named != named_targets().end())
+    return *named;
+  const std::optional<Processor> processor = processor_named(name);
+  if (!processor) {
+    throw Error(ErrorKind::Target, "there is no target called " + name, {},
+                suggest(name, target_names(), "besides LLVM's names of processors, the targets are"));
+  }
+  if (processor->level.empty())
+    throw Error(ErrorKind::Target, name + " is older than x86-64-v3", {}, "the target c gives code for any processor");
+  Target target = without_added_features(processor->level);
+  target.features = processor->features;
+  return target;
+}
+
+void add_feature(Target& target, const std::string& base, const std::string& feature) {
+  std::vector<std::string> names;
+  for (const Feature& each : known_features()) {
+    if (base != "host" && reaches(target.level, each.level)) names.emplace_back(each.name);
+  }
+  if (std::ranges::count(names, feature) == 0) {
+    throw Error(ErrorKind::Target, fmt::format("{} takes no feature called '{}'", base, feature), {},
+                names.empty() ? "features go with an x86 level or aarch64, as in x86-64-v4+avx512vnni"
+                              : fmt::format("it takes {}", fmt::join(names, ", ")));
+  }
+  target.features.insert(feature);
+}
+
 }  // namespace
 
 std::map<std::string, int64_t> Target::facts() const {
@@ -148,7 +195,16 @@ std::map<std::string, int64_t> Target::facts() const {
 }
 
 bool Target::runs_here() const {
-  return family != Family::Cpu || cpu == "host" || name == "c" || std::ranges::count(supported_levels(), name) > 0;
+  return family != Family::Cpu || cpu == "host" || name == "c" ||
+         (std::ranges::count(supported_levels(), level) > 0 && std::ranges::includes(host_target().features, features));
+}
+
+std::string Target::feature_list() const {
+  return features.empty() ? "" : fmt::format("+{}", fmt::join(features, ",+"));
+}
+
+std::string Target::label() const {
+  return features.empty() ? cpu : fmt::format("{}.{}", fmt::join(features, "."), cpu);
 }
 
 std::vector<std::string> target_names() {
@@ -159,13 +215,12 @@ std::vector<std::string> target_names() {
 }
 
 Target target_named(const std::string& name, int threads) {
-  const auto named = std::ranges::find(named_targets(), name, &Target::name);
-  if (name != "host" && name != "cuda" && named == named_targets().end()) {
-    throw Error(ErrorKind::Target, "there is no target called " + name, {},
-                suggest(name, target_names(), "the targets are"));
-  }
-  static const Target kHost = describe_host();
-  Target target = name == "host" ? kHost : name == "cuda" ? describe_cuda_device() : *named;
+  const auto [base, added] = llvm::StringRef(name).split('+');
+  Target target = without_added_features(base.str());
+  llvm::SmallVector<llvm::StringRef> features;
+  if (base.size() < name.size()) added.split(features, '+');
+  for (const llvm::StringRef feature : features) add_feature(target, base.str(), feature.str());
+  target.name = name;
   target.threads = threads > 0 ? threads : thread_count();
   if (target.family != Family::Cpu) target.threads = 1;
   return target;

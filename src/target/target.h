@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "support/scalar.h"
+#include "target/features.h"
 
 namespace plait {
 
@@ -42,15 +43,21 @@ struct Target {
   int64_t threads = 1;
   int64_t registers = 0;  // of each class, for an allocator of our own; 0 for all that there are
   double gigahertz = 3;
-  std::string features;  // for LLVM
+  std::string level;  // of a CPU: the named target that it is, less its features
+  Features features;
   Gpu gpu;
 
   // What schedules read as target.NAME.
   [[nodiscard]] std::map<std::string, int64_t> facts() const;
   [[nodiscard]] bool runs_here() const;
+  // As LLVM takes them: "+avx512bf16,+avx512vnni".
+  [[nodiscard]] std::string feature_list() const;
+  // Tells apart the functions of the targets that share a library. None starts with another's.
+  [[nodiscard]] std::string label() const;
   [[nodiscard]] bool can_mask(Scalar scalar) const { return masked_bytes > 0 && bytes_of(scalar) >= masked_bytes; }
 };
 
+// Also takes LLVM's name of a processor, and a CPU's name with features, as in x86-64-v4+avx512vnni.
 // Throws a target error for a name that is not known. `threads` of 0 means as many as OpenMP would use.
 Target target_named(const std::string& name, int threads = 0);
 std::vector<std::string> target_names();

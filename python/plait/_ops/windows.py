@@ -16,7 +16,7 @@ from plait._ops.indices import divide, flat_index, greatest, least, proves, quot
 from plait._ops.layouts import reduction
 from plait._ops.networks import along_channels, converted, mean_over, pointwise, working_type
 from plait._ops.reductions import total
-from plait._ops.terms import TRUE, Term, Type, cast, equal, index, is_float, limits_of, product, select
+from plait._ops.terms import TRUE, Operand, Term, Type, cast, equal, index, is_float, limits_of, product, select
 from plait._ops.views import replaced, reshape, transpose
 
 
@@ -60,7 +60,7 @@ def _is_inside(positions: Sequence[Term], extents: Sequence[Term]) -> Term:
     return functools.reduce(operator.and_, (claim >= 0 for claim in claims if not proves(claim, False)), TRUE)
 
 
-def _padded(x: Array, widths: Sequence[tuple[Term, Term]], fill: float, type: Type) -> Array:
+def _padded(x: Array, widths: Sequence[tuple[Term, Term]], fill: Operand, type: Type) -> Array:
     if x.type == type and all(pair == (ZERO, ZERO) for pair in widths) and x.dense_axis() == 1:
         return stored(x)
 
@@ -72,17 +72,20 @@ def _padded(x: Array, widths: Sequence[tuple[Term, Term]], fill: float, type: Ty
     return _channels_last([*x.shape[:2], *extents], element, "padded")
 
 
-def _with_bias(y: Array, bias: Array | None, type: Type) -> Array:
+def with_bias(y: Array, bias: Array | None, type: Type) -> Array:
     shift = along_channels(bias, y.ndim)
     return converted(y, type) if shift is None else pointwise(lambda a, b: a + cast(b, a.type), y, shift, type=type)
 
 
-def convolution(x: Array, weights: Array, bias: Array | None, windows: Sequence[Window], groups: int = 1) -> Array:
-    """The weights have the output's channels, a group's channels of the input, and the window."""
+def convolution(
+    x: Array, weights: Array, bias: Array | None, windows: Sequence[Window], groups: int = 1, fill: Operand = 0
+) -> Array:
+    """The weights have the output's channels, a group's channels of the input, and the window. Bytes add up in i32."""
     outputs, inputs = weights.shape[:2]
     ensure_same_extent(x.shape[1], inputs * groups, "the input's channels do not match the weights")
     counts = [window.count(extent) for window, extent in zip(windows, x.shape[2:], strict=True)]
-    type = working_type(x.type)
+    is_of_bytes = x.type in ("u8", "i8")
+    type = "i32" if is_of_bytes else working_type(x.type)
     if groups > 1 and inputs == 1:
         # Channels are in lanes here, with no product whose weights the compiler would pack.
         given = weights
@@ -102,8 +105,8 @@ def convolution(x: Array, weights: Array, bias: Array | None, windows: Sequence[
             whole = quotient(count + winograd.TILE - 1, winograd.TILE) * winograd.TILE
             widths[axis] = windows[axis].before, windows[axis].after + whole - count
         images, taps = (transpose(own, [0, 2, 3, 1]) for own in (_padded(x, widths, 0, type), weights))
-        return _with_bias(transpose(winograd.convolution(images, taps, counts, dimensions), [0, 3, 1, 2]), bias, x.type)
-    source = _padded(x, widths, 0, type)
+        return with_bias(transpose(winograd.convolution(images, taps, counts, dimensions), [0, 3, 1, 2]), bias, x.type)
+    source = _padded(x, widths, fill, x.type if is_of_bytes else type)
 
     def element(sample: Term, channel: Term, *at: Term) -> Term:
         first = quotient(channel, quotient(outputs, groups)) * inputs if groups > 1 else ZERO
@@ -111,11 +114,12 @@ def convolution(x: Array, weights: Array, bias: Array | None, windows: Sequence[
         def term(*steps: Term) -> Term:
             *taps, own = steps
             places = [each.position(*pair) + each.before for each, *pair in zip(windows, at, taps, strict=True)]
-            return source.at([sample, first + own, *places]) * cast(weights.at([channel, own, *taps]), type)
+            return cast(source.at([sample, first + own, *places]), type) * cast(weights.at([channel, own, *taps]), type)
 
         return total([*weights.shape[2:], inputs], term, type, "sum")
 
-    return _with_bias(_channels_last([x.shape[0], outputs, *counts], element, "convolution"), bias, x.type)
+    sums = _channels_last([x.shape[0], outputs, *counts], element, "convolution")
+    return with_bias(sums, bias, type if is_of_bytes else x.type)
 
 
 def transposed_convolution(
@@ -166,7 +170,7 @@ def transposed_convolution(
         return select(_is_inside([place + own.before for place, own in zip(at, windows, strict=True)], ends), value, 0)
 
     extents = [end - own.before for own, end in zip(windows, ends, strict=True)]
-    return _with_bias(_channels_last([x.shape[0], outputs * groups, *extents], pixel, "pixels"), bias, x.type)
+    return with_bias(_channels_last([x.shape[0], outputs * groups, *extents], pixel, "pixels"), bias, x.type)
 
 
 def _lowest(type: Type) -> float:

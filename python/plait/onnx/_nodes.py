@@ -121,6 +121,8 @@ class Reader:
     def _operator(self, proto: NodeProto) -> Operator:
         if function := self.functions.get((proto.domain, proto.op_type, proto.overload)):
             return functools.partial(self._call, proto, function, function.attribute_proto)
+        if proto.domain and (own := OPERATORS.get(f"{proto.domain}.{proto.op_type}")):
+            return self._own(proto, own)
         schema = self._schema(proto)
         for each in proto.attribute:
             if each.name not in schema.attributes:

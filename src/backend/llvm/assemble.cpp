@@ -39,7 +39,8 @@ std::map<std::string, int64_t> symbol_offsets(const std::string& assembly, const
     internal_error(owned(message, LLVMDisposeMessage).get());
   // The x86 assembler takes every instruction; the others must be told what the processor has.
   const auto features =
-      owned(target.cpu == "host" ? LLVMGetHostCPUFeatures() : LLVMCreateMessage(""), LLVMDisposeMessage);
+      owned(target.cpu == "host" ? LLVMGetHostCPUFeatures() : LLVMCreateMessage(target.feature_list().c_str()),
+            LLVMDisposeMessage);
   const auto machine = owned(LLVMCreateTargetMachine(backend, target.triple.c_str(), "", features.get(),
                                                      LLVMCodeGenLevelDefault, LLVMRelocPIC, LLVMCodeModelSmall),
                              LLVMDisposeTargetMachine);

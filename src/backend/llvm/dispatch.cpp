@@ -3,11 +3,10 @@
 #include <llvm/IR/IRBuilder.h>
 #include <llvm/IR/InlineAsm.h>
 
+#include <algorithm>
 #include <array>
-#include <ranges>
 
 #include "plait/runtime.h"
-#include "support/error.h"
 
 namespace plait {
 namespace {
@@ -34,42 +33,62 @@ llvm::BasicBlock* block_in(llvm::Function* function) {
   return llvm::BasicBlock::Create(function->getContext(), "", function);
 }
 
-// A function that returns how many of kLevels the processor has.
-llvm::Function* emit_probe(llvm::Module& module, const std::string& name) {
-  llvm::IRBuilder<> b(module.getContext());
+llvm::Value* has_bits(llvm::IRBuilder<>& b, llvm::Value* bits, uint32_t wanted) {
+  return b.CreateICmpEQ(b.CreateAnd(bits, wanted), llvm::ConstantInt::get(bits->getType(), wanted));
+}
+
+llvm::Value* read_x86(llvm::IRBuilder<>& b, const char* instruction, uint32_t leaf, uint32_t subleaf, unsigned result) {
   llvm::Type* word = b.getInt32Ty();
-  auto* probe =
-      llvm::Function::Create(llvm::FunctionType::get(word, false), llvm::Function::InternalLinkage, name, module);
-  const auto read = [&](const char* instruction, uint32_t leaf, unsigned result) {
-    auto* type = llvm::FunctionType::get(llvm::StructType::get(word, word, word, word), {word, word}, false);
-    auto* code = llvm::InlineAsm::get(type, instruction, "={ax},={bx},={cx},={dx},{ax},{cx}", true);
-    return b.CreateExtractValue(b.CreateCall(code, {b.getInt32(leaf), b.getInt32(0)}), result);
-  };
-  const auto has = [&](llvm::Value* bits, uint32_t wanted) {
-    return b.CreateICmpEQ(b.CreateAnd(bits, wanted), b.getInt32(wanted));
-  };
-  b.SetInsertPoint(block_in(probe));
-  llvm::BasicBlock* old = block_in(probe);
-  llvm::BasicBlock* recent = block_in(probe);
-  // Without the basic features, xgetbv would fault.
-  llvm::Value* basic = has(read("cpuid", 1, 2), kBasicFeatures);
-  b.CreateCondBr(b.CreateAnd(basic, has(read("cpuid", 0x80000001, 2), kExtendedFeatures)), recent, old);
-  b.SetInsertPoint(old);
-  b.CreateRet(b.getInt32(0));
-  b.SetInsertPoint(recent);
-  llvm::Value* features = read("cpuid", 7, 1);
-  llvm::Value* registers = read("xgetbv", 0, 0);
-  llvm::Value* count = b.getInt32(0);
-  for (const X86Level& level : kLevels) {
-    llvm::Value* saved = has(registers, level.registers);
-    count = b.CreateAdd(count, b.CreateZExt(b.CreateAnd(saved, has(features, level.features)), word));
+  auto* type = llvm::FunctionType::get(llvm::StructType::get(word, word, word, word), {word, word}, false);
+  auto* code = llvm::InlineAsm::get(type, instruction, "={ax},={bx},={cx},={dx},{ax},{cx}", true);
+  return b.CreateExtractValue(b.CreateCall(code, {b.getInt32(leaf), b.getInt32(subleaf)}), result);
+}
+
+llvm::Value* can_run(llvm::IRBuilder<>& b, const Target& target) {
+  const auto* level = std::ranges::find(kLevels, target.level, &X86Level::cpu);
+  const bool is_x86 = level != kLevels.end();
+  llvm::Value* result = !is_x86 ? b.getTrue()
+                                : b.CreateAnd(has_bits(b, read_x86(b, "cpuid", 7, 0, 1), level->features),
+                                              has_bits(b, read_x86(b, "xgetbv", 0, 0, 0), level->registers));
+  llvm::Module& module = *b.GetInsertBlock()->getModule();
+  for (const Feature& feature : known_features()) {
+    if (!target.features.contains(std::string(feature.name))) continue;
+    llvm::Value* word = is_x86 ? read_x86(b, "cpuid", 7, feature.subleaf, feature.word)
+                               : b.CreateCall(module.getOrInsertFunction("getauxval", b.getInt64Ty(), b.getInt64Ty()),
+                                              b.getInt64(feature.word));
+    result = b.CreateAnd(result, has_bits(b, word, uint32_t{1} << feature.bit));
   }
-  b.CreateRet(count);
+  return result;
+}
+
+// A function that returns the number of the version to run, counted from 1, or else 0.
+llvm::Function* emit_probe(llvm::Module& module, const std::string& name,
+                           const std::vector<DispatchedVersion>& versions) {
+  llvm::IRBuilder<> b(module.getContext());
+  auto* probe = llvm::Function::Create(llvm::FunctionType::get(b.getInt32Ty(), false), llvm::Function::InternalLinkage,
+                                       name, module);
+  b.SetInsertPoint(block_in(probe));
+  if (versions[0].target->level.starts_with("x86")) {
+    llvm::BasicBlock* old = block_in(probe);
+    llvm::BasicBlock* recent = block_in(probe);
+    // Without the basic features, xgetbv would fault.
+    llvm::Value* basic = has_bits(b, read_x86(b, "cpuid", 1, 0, 2), kBasicFeatures);
+    b.CreateCondBr(b.CreateAnd(basic, has_bits(b, read_x86(b, "cpuid", 0x80000001, 0, 2), kExtendedFeatures)), recent,
+                   old);
+    b.SetInsertPoint(old);
+    b.CreateRet(b.getInt32(0));
+    b.SetInsertPoint(recent);
+  }
+  llvm::Value* chosen = b.getInt32(0);
+  for (uint32_t number = 0; const DispatchedVersion& version : versions)
+    chosen = b.CreateSelect(can_run(b, *version.target), b.getInt32(++number), chosen);
+  b.CreateRet(chosen);
   return probe;
 }
 
 // The probe's answer, which the first call finds and later ones reuse.
-llvm::Value* levels_present(llvm::IRBuilder<>& b, llvm::Function* function) {
+llvm::Value* version_to_run(llvm::IRBuilder<>& b, llvm::Function* function,
+                            const std::vector<DispatchedVersion>& versions) {
   llvm::Module& module = *function->getParent();
   auto* known =
       new llvm::GlobalVariable(module, b.getInt32Ty(), false, llvm::GlobalValue::InternalLinkage,
@@ -83,42 +102,38 @@ llvm::Value* levels_present(llvm::IRBuilder<>& b, llvm::Function* function) {
   llvm::BasicBlock* ready = block_in(function);
   b.CreateCondBr(b.CreateIsNeg(read()), first_call, ready);
   b.SetInsertPoint(first_call);
-  b.CreateStore(b.CreateCall(emit_probe(module, function->getName().str() + ".probe")), known)
+  b.CreateStore(b.CreateCall(emit_probe(module, function->getName().str() + ".probe", versions)), known)
       ->setAtomic(llvm::AtomicOrdering::Monotonic);
   b.CreateBr(ready);
   b.SetInsertPoint(ready);
   return read();
 }
 
-std::string cpu_of(const llvm::Function* function) {
-  return function->getFnAttribute("target-cpu").getValueAsString().str();
-}
-
 }  // namespace
 
-void emit_dispatcher(const std::vector<llvm::Function*>& versions, const std::string& symbol) {
-  auto* function = llvm::Function::Create(versions[0]->getFunctionType(), llvm::Function::ExternalLinkage, symbol,
-                                          versions[0]->getParent());
+void emit_dispatcher(const std::vector<DispatchedVersion>& versions, const std::string& symbol) {
+  auto* function = llvm::Function::Create(versions[0].function->getFunctionType(), llvm::Function::ExternalLinkage,
+                                          symbol, versions[0].function->getParent());
   function->setDoesNotThrow();
   llvm::IRBuilder<> b(block_in(function));
   std::vector<llvm::Value*> arguments;
   for (llvm::Argument& argument : function->args()) arguments.push_back(&argument);
-  llvm::Value* present = levels_present(b, function);
-  for (llvm::Function* version : std::views::reverse(versions)) {
-    const auto* level = std::ranges::find(kLevels, cpu_of(version), &X86Level::cpu);
-    if (level == kLevels.end()) internal_error("there is no test for the processor " + cpu_of(version));
+  llvm::Value* wanted = version_to_run(b, function, versions);
+  for (size_t number = versions.size(); number > 0; --number) {
     llvm::BasicBlock* chosen = block_in(function);
     llvm::BasicBlock* next = block_in(function);
-    b.CreateCondBr(b.CreateICmpSGT(present, b.getInt32(level - kLevels.begin())), chosen, next);
+    b.CreateCondBr(b.CreateICmpEQ(wanted, b.getInt32(number)), chosen, next);
     b.SetInsertPoint(chosen);
-    b.CreateRet(b.CreateCall(version, arguments));
+    b.CreateRet(b.CreateCall(versions[number - 1].function, arguments));
     b.SetInsertPoint(next);
   }
+  std::string least = versions[0].target->level;
+  for (const std::string& feature : versions[0].target->features) least += "+" + feature;
   llvm::BasicBlock* report = block_in(function);
   llvm::BasicBlock* done = block_in(function);
   b.CreateCondBr(b.CreateIsNull(arguments.back()), done, report);
   b.SetInsertPoint(report);
-  llvm::Constant* message = b.CreateGlobalString("this processor is too old: the kernel needs " + cpu_of(versions[0]));
+  llvm::Constant* message = b.CreateGlobalString("this processor is too old: the kernel needs " + least);
   b.CreateStore(llvm::ConstantStruct::getAnon({message, b.getInt32(0), b.getInt64(0), b.getInt64(0)}),
                 arguments.back());
   b.CreateBr(done);

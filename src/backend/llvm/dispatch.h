@@ -6,9 +6,16 @@
 #include <string>
 #include <vector>
 
+#include "target/target.h"
+
 namespace plait {
 
-// Defines `symbol` to call the last of `versions` whose "target-cpu", an x86 level, the processor has.
-void emit_dispatcher(const std::vector<llvm::Function*>& versions, const std::string& symbol);
+struct DispatchedVersion {
+  const Target* target;
+  llvm::Function* function;
+};
+
+// Defines `symbol` to call the last of `versions` whose level and features the processor has.
+void emit_dispatcher(const std::vector<DispatchedVersion>& versions, const std::string& symbol);
 
 }  // namespace plait

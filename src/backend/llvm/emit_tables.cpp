@@ -14,13 +14,7 @@ namespace {
 constexpr int64_t kWord = 4;
 constexpr int64_t kPage = 4096;
 
-bool has_byte_permutes([[maybe_unused]] const Target& target) {
-#if defined(__x86_64__)
-  return target.vector_bytes >= 64 && target.cpu == "host" && __builtin_cpu_supports("avx512vbmi");
-#else
-  return false;
-#endif
-}
+bool has_byte_permutes(const Target& target) { return target.features.contains("avx512vbmi"); }
 
 // One shuffle: a register of `lanes` cells, each chosen from a `part` of the table.
 struct Permute {

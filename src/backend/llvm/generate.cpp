@@ -41,7 +41,7 @@ std::unique_ptr<llvm::TargetMachine> machine_for(const Target& target, Effort ef
   const llvm::Target* backend = llvm::TargetRegistry::lookupTarget(key, problem);
   if (backend == nullptr)
     throw Error(ErrorKind::Target, "this LLVM cannot generate code for " + target.name + ": " + problem);
-  std::string features = target.features;
+  std::string features = target.feature_list();
   for (const auto& feature : is_host ? llvm::sys::getHostCPUFeatures() : decltype(llvm::sys::getHostCPUFeatures())()) {
     features += (features.empty() ? "" : ",") + std::string(feature.second ? "+" : "-") + feature.first().str();
   }
@@ -218,27 +218,31 @@ std::string generate_loadable(const Nest& nest, const Target& target, const std:
 std::string generate_standalone(const NestsByTarget& versions, const std::string& symbol, PassTimes& times,
                                 CodeFormat format, std::span<const NestsByTarget> halves) {
   Target baseline = versions[0].first;
-  const bool dispatches = baseline.cpu.starts_with("x86-64-v");
-  if (dispatches) baseline.cpu = "x86-64";
+  const bool is_x86 = baseline.cpu.starts_with("x86-64-v");
+  const bool dispatches = is_x86 || !versions.back().first.features.empty();
+  if (is_x86) baseline.cpu = "x86-64";
+  baseline.features.clear();
   return compile_module(symbol, baseline, format, times, [&](llvm::Module& module) {
-    const auto note_processor = [&](const std::string& cpu) {
+    const auto note_processor = [&](const Target& target) {
       for (llvm::Function& function : module) {
-        if (!function.isDeclaration() && !function.hasFnAttribute("target-cpu")) function.addFnAttr("target-cpu", cpu);
+        if (function.isDeclaration() || function.hasFnAttribute("target-cpu")) continue;
+        function.addFnAttr("target-cpu", target.cpu);
+        if (!target.features.empty()) function.addFnAttr("target-features", target.feature_list());
       }
     };
     const auto define = [&](const NestsByTarget& nests, const std::string& whole_name) {
-      std::vector<llvm::Function*> entries;
+      std::vector<DispatchedVersion> entries;
       for (const auto& [target, nest] : nests) {
-        const std::string name = dispatches ? whole_name + "." + target.cpu : whole_name;
+        const std::string name = dispatches ? whole_name + "." + target.label() : whole_name;
         emit_kernel(module, nest, target, name);
         emit_all_groups(module, nest, target, name);
         module.getFunction(name + "_packed")->eraseFromParent();
-        note_processor(target.cpu);
-        entries.push_back(module.getFunction(name));
-        if (dispatches) entries.back()->setLinkage(llvm::Function::InternalLinkage);
+        note_processor(target);
+        entries.push_back({&target, module.getFunction(name)});
+        if (dispatches) entries.back().function->setLinkage(llvm::Function::InternalLinkage);
       }
       if (dispatches) emit_dispatcher(entries, whole_name);
-      note_processor(baseline.cpu);
+      note_processor(baseline);
       return module.getFunction(whole_name);
     };
     define(versions, symbol);
@@ -246,7 +250,7 @@ std::string generate_standalone(const NestsByTarget& versions, const std::string
       const std::array functions = {define(halves[0], symbol + ".first"), define(halves[1], symbol + ".second")};
       for (llvm::Function* half : functions) half->setLinkage(llvm::Function::InternalLinkage);
       emit_bound_entries(versions[0].second, functions[0], functions[1], symbol);
-      note_processor(baseline.cpu);
+      note_processor(baseline);
     }
     define_spare_blocks(module);
   });

@@ -1,5 +1,5 @@
 """ONNX's operators, in terms of the operator library. Importing this fills the registry."""
 
-from plait.onnx._operators import arithmetic, control, images, layers, selection, shapes, signals
+from plait.onnx._operators import arithmetic, control, images, layers, quantization, selection, shapes, signals
 
-__all__ = ["arithmetic", "control", "images", "layers", "selection", "shapes", "signals"]
+__all__ = ["arithmetic", "control", "images", "layers", "quantization", "selection", "shapes", "signals"]

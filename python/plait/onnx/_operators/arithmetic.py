@@ -8,7 +8,7 @@ import operator as python
 from collections.abc import Callable
 from typing import Any
 
-from plait._ops import networks, reductions, views
+from plait._ops import networks, quantized, reductions, views
 from plait._ops.arrays import Array, compute, elementwise
 from plait._ops.known import numbers_in
 from plait._ops.networks import converted, pointwise, working_type
@@ -209,9 +209,23 @@ def _running(operation: Any, identity: int, x: Array, given: Array, *, exclusive
 OPERATORS.update(CumSum=functools.partial(_running, python.add, 0), CumProd=functools.partial(_running, python.mul, 1))
 
 
+def _product(a: Array, b: Array, turns_a: bool = False, turns_b: bool = False) -> Array:
+    """In the working type. Operands that were bytes a moment ago are multiplied as such."""
+    first, second = map(quantized.bytes_behind, (a, b))
+    if (
+        first
+        and second
+        and not turns_a
+        and (sums := quantized.scaled_matmul(first, second.turned() if turns_b else second))
+    ):
+        return sums
+    a = views.move_axes(a, [-1], [-2]) if turns_a and a.ndim > 1 else a
+    return matmul(a, views.transpose(b) if turns_b else b, working_type(a.type))
+
+
 @operator("MatMul")
 def matrix_product(a: Array, b: Array) -> Array:
-    return matmul(a, b, a.type)
+    return networks.converted(_product(a, b), a.type)
 
 
 @operator("Gemm")
@@ -220,12 +234,7 @@ def gemm(
 ) -> Array:
     if not is_float(a.type) and (alpha % 1 or beta % 1):
         raise Unsupported("integers cannot be scaled by a fraction", "convert them to floats")
-    products = matmul(
-        views.move_axes(a, [-1], [-2]) if transA and a.ndim > 1 else a,
-        views.transpose(b) if transB else b,
-        working_type(a.type),
-    )
-    return networks.scaled_sum(products, alpha, c, beta, a.type)
+    return networks.scaled_sum(_product(a, b, bool(transA), bool(transB)), alpha, c, beta, a.type)
 
 
 @operator("Einsum")

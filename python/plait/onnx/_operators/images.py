@@ -17,13 +17,14 @@ from plait._ops.networks import converted, pointwise
 from plait._ops.resampling import Filter, Mapping
 from plait._ops.statements import Unsupported
 from plait._ops.terms import Term, call, cast, constant, index, is_float, product, select
+from plait._ops.quantized import bytes_behind, scaled_convolution
 from plait._ops.windows import Window
 from plait.onnx._operators.registry import Context, axes_in, choice, operator
 
 Integers = list[int] | None
 
 
-def _windows(
+def windows_over(
     x: Array, lengths: Sequence[Any], strides: Integers, dilations: Integers, pads: Integers, auto_pad: str
 ) -> list[Window]:
     rank = x.ndim - 2
@@ -52,7 +53,10 @@ def convolution(
     pads: Integers = None,
     strides: Integers = None,
 ) -> Array:
-    return windows.convolution(x, w, bias, _windows(x, w.shape[2:], strides, dilations, pads, auto_pad), group)
+    found, (first, second) = windows_over(x, w.shape[2:], strides, dilations, pads, auto_pad), map(bytes_behind, (x, w))
+    if first and second and (sums := scaled_convolution(first, second, found, group)):
+        return windows.with_bias(sums, bias, x.type)
+    return windows.convolution(x, w, bias, found, group)
 
 
 @operator("ConvTranspose")
@@ -70,7 +74,7 @@ def transposed_convolution(
     pads: Integers = None,
     strides: Integers = None,
 ) -> Array:
-    found = _windows(x, w.shape[2:], strides, dilations, pads, auto_pad)
+    found = windows_over(x, w.shape[2:], strides, dilations, pads, auto_pad)
     for axis, (window, extent) in enumerate(zip(found, x.shape[2:], strict=True)):
         extra = output_padding[axis] if output_padding else 0
         if output_shape or auto_pad.startswith("SAME"):
@@ -95,7 +99,7 @@ def max_pool(
     strides: Integers = None,
     node: Context,
 ) -> tuple[Array, ...]:
-    found = _windows(x, kernel_shape, strides, dilations, pads, auto_pad)
+    found = windows_over(x, kernel_shape, strides, dilations, pads, auto_pad)
     result, find_positions = windows.max_pool(x, found, bool(ceil_mode) and auto_pad == "NOTSET")
     if node.outputs == 1:
         return (result,)
@@ -124,7 +128,7 @@ def average_pool(
     if ceil_mode and count_include_pad and set(dilations or ()) - {1}:
         message = "ONNX's reference and ONNX Runtime count a dilated window past the padding differently"
         raise Unsupported(message, "pad the input instead of using ceil_mode")
-    found = _windows(x, kernel_shape, strides, dilations, pads, auto_pad)
+    found = windows_over(x, kernel_shape, strides, dilations, pads, auto_pad)
     return windows.average_pool(x, found, bool(ceil_mode) and auto_pad == "NOTSET", bool(count_include_pad))
 
 
@@ -150,7 +154,7 @@ def norm_pool(
     pads: Integers = None,
     strides: Integers = None,
 ) -> Array:
-    found = _windows(x, kernel_shape, strides, dilations, pads, auto_pad)
+    found = windows_over(x, kernel_shape, strides, dilations, pads, auto_pad)
     return _roots(windows.sum_pool(_powers(x, p), found, bool(ceil_mode) and auto_pad == "NOTSET"), p, x.type)
 
 
