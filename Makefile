@@ -92,7 +92,7 @@ PEERS_ON_x86-64-v3 = OPENBLAS_CORETYPE=Haswell ONEDNN_MAX_CPU_ISA=AVX2 MKL_ENABL
 BENCH = env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE BENCH_TARGET=$(TARGET) $(PEERS_ON_$(TARGET)) \
   PYTHONPATH=build/python build/bench-venv/bin/python
 # The scoreboard comes first. The others time the compiler and its tools, and only print.
-BENCHES ?= scoreboard corpus jit models model_loading language tuning_gain phrasings open_sizes neighbours compile_time borders reports riscv growth
+BENCHES ?= scoreboard corpus jit models model_loading low_precision language tuning_gain phrasings open_sizes neighbours compile_time borders reports riscv growth
 
 bench: configure-python
 	@scripts/install-packages bench

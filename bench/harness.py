@@ -64,9 +64,9 @@ def _words(values: Mapping[str, int] | None) -> Any:
     return (ctypes.c_char_p * (len(words) + 1))(*words, None)
 
 
-def _describe(array: Array) -> _Descriptor:
+def describe(array: Array) -> _Descriptor:
     numbers = ctypes.c_int64 * array.ndim
-    code = {"i": 0, "u": 1, "f": 2, "b": 6}[array.dtype.kind]
+    code = {"i": 0, "u": 1, "f": 2, "V": 4, "b": 6}[array.dtype.kind]
     strides = numbers(*(stride // array.itemsize for stride in array.strides))
     return _Descriptor(array.ctypes.data, 1, 0, array.ndim, code, 8 * array.itemsize, 1, numbers(*array.shape), strides)
 
@@ -105,7 +105,7 @@ class Kernel:
         """Arguments as declared, then the outputs."""
         kinds = [word.split(":")[1] for word in _bridge().bridge_parameters(self._handle).decode().split()]
         held: list[Any] = [
-            _describe(np.asarray(value)) if kind == "array" else np.array(value, f"{kind[0]}{int(kind[1:]) // 8}")
+            describe(np.asarray(value)) if kind == "array" else np.array(value, f"{kind[0]}{int(kind[1:]) // 8}")
             for kind, value in zip(kinds, arguments, strict=True)
         ]
         addresses = [ctypes.addressof(x) if isinstance(x, _Descriptor) else x.ctypes.data for x in held]

@@ -143,3 +143,32 @@ extern "C" void* plan_prepared_dense(float* x, float* w, float* bias, float* y, 
                                              layout({1, n}, Tag::ab), layout({m, n}, Tag::ab));
   return plan(product, dnnl::matmul(product), view(w, {k, n}, Tag::ab), view(bias, {1, n}, Tag::ab));
 }
+
+// Unsigned times signed bytes, or bf16, into 32 bits. With a window of 0 it is the product of n rows.
+extern "C" void* plan_narrow(void* x, void* w, void* y, int n, int side, int c, int f, int window, int is_float) {
+  using Type = memory::data_type;
+  const Type of_weights = is_float != 0 ? Type::bf16 : Type::s8;
+  const bool is_product = window == 0;
+  const auto images = [&](int channels, Type type, void* data) {
+    return is_product ? memory({{n, channels}, type, Tag::ab}, cpu(), data)
+                      : memory({{n, channels, side, side}, type, Tag::nhwc}, cpu(), data);
+  };
+  const memory source = images(c, is_float != 0 ? Type::bf16 : Type::u8, x);
+  const memory result = images(f, is_float != 0 ? Type::f32 : Type::s32, y);
+  const memory::dims shape = is_product ? memory::dims{c, f} : memory::dims{f, c, window, window};
+  const memory::desc any(shape, of_weights, Tag::any);
+  const auto plan = [&](const auto& description) {
+    memory given({shape, of_weights, is_product ? Tag::ab : Tag::hwio}, cpu(), w);
+    memory packed(description.weights_desc(), cpu());
+    dnnl::stream stream(cpu());
+    dnnl::reorder(given, packed).execute(stream, given, packed);
+    stream.wait();
+    return new Plan{
+        {dnnl::primitive(description), {{DNNL_ARG_SRC, source}, {DNNL_ARG_WEIGHTS, packed}, {DNNL_ARG_DST, result}}}};
+  };
+  if (is_product) return plan(dnnl::matmul::primitive_desc(cpu(), source.get_desc(), any, result.get_desc()));
+  const memory::dims padding = {window / 2, window / 2};
+  return plan(dnnl::convolution_forward::primitive_desc(cpu(), kInference, dnnl::algorithm::convolution_auto,
+                                                        source.get_desc(), any, result.get_desc(), {1, 1}, padding,
+                                                        padding));
+}

@@ -53,3 +53,9 @@ def prepared_dense(x: Array, w: Array, bias: Array, y: Array) -> dict[str, Runne
     """The weights are reordered now, and not in the timed calls."""
     names = ("matmul", "inner product")
     return {name: _runner("prepared_dense", (x, w, bias, y), *y.shape, len(w), i) for i, name in enumerate(names)}
+
+
+def narrow(x: Array, w: Array, y: Array) -> Runner:
+    """A product, or a convolution with its channels last, of bytes or of bf16. The weights are reordered now."""
+    window = len(w) if x.ndim == 4 else 0
+    return _runner("narrow", (x, w, y), len(x), x.shape[1], x.shape[-1], y.shape[-1], window, x.itemsize == 2)

@@ -10,28 +10,27 @@
 #include "compile/backend.h"
 #include "compile/native.h"
 #include "ir/print.h"
-#include "lower/dot_products.h"
+#include "target/instructions.h"
 #include "lower/halves.h"
 
 namespace plait {
 namespace {
 
-// Code that leaves this process is for a level that it can test for, and not for this very processor.
-// It holds a second version if the kernel has use for some of the processor's instructions.
-std::vector<Target> portable_forms(Target target, const ProvedNests& nests) {
-  if (target.cpu != "host") return {target};
-  target.cpu = target.level.empty() ? "x86-64" : target_named(target.level).cpu;
+// The features that the instructions of a lowered nest need.
+Features features_in(const Body& body, const Target& target) {
   Features used;
-  for (const auto& [condition, nest] : nests) {
-    walk(nest.body, [&](const Stmt& stmt) {
-      const auto product = stmt.as<Store>() != nullptr ? narrow_product(*stmt.as<Store>(), target) : std::nullopt;
-      if (product && !product->instruction->feature.empty()) used.emplace(product->instruction->feature);
+  for (const Invoke* group : distinct_invokes(body)) used.merge(features_in(group->callee->body, target));
+  walk(body, [&](const Stmt& stmt) {
+    for_each_expr(stmt, [&](const Expr& whole) {
+      visit(whole, [&](const Expr& e) {
+        const Instruction* row = e.is(Op::Dot) ? dot_instruction(target, e[0].scalar(), e[1].scalar(), e.lanes()) : nullptr;
+        if (e.is(Op::Dot) && row == nullptr) row = dot_instruction(target, Scalar::I16, Scalar::I16, e.lanes());
+        if (row != nullptr && !row->feature.empty()) used.emplace(row->feature);
+        return contains(e, Op::Dot);
+      });
     });
-  }
-  target.features.clear();
-  std::vector<Target> forms(used.empty() ? 1 : 2, target);
-  forms.back().features = std::move(used);
-  return forms;
+  });
+  return used;
 }
 
 }  // namespace
@@ -145,8 +144,23 @@ std::string Build::object(PassTimes& times) const {
 std::vector<std::pair<Target, Nest>> Build::lowered(PassTimes& times, Half half) const {
   std::vector<std::pair<Target, Nest>> nests;
   for (const auto& [target, scheduled] : versions) {
-    for (const Target& own : request.portable ? portable_forms(target, scheduled.nests) : std::vector{target})
-      nests.emplace_back(own, lower(scheduled.nests, own, {.keeps_groups = is_llvm_cpu(own), .half = half}, times));
+    const auto lowered_for = [&](const Target& own, Half part) {
+      return lower(scheduled.nests, own, {.keeps_groups = is_llvm_cpu(own), .half = part}, times);
+    };
+    Nest nest = lowered_for(target, half);
+    if (!request.portable || target.cpu != "host") {
+      nests.emplace_back(target, std::move(nest));
+      continue;
+    }
+    // Code that leaves this process is for a level that it can test for, and not for this very processor. A second
+    // version has those of its features that a call has use for. The halves of a bound kernel must agree on them.
+    Target level = target;
+    level.cpu = target.level.empty() ? "x86-64" : target_named(target.level).cpu;
+    level.features.clear();
+    Target full = level;
+    full.features = features_in(half == Half::Keep ? lowered_for(target, Half::Run).body : nest.body, target);
+    nests.emplace_back(level, full.features.empty() ? std::move(nest) : lowered_for(level, half));
+    if (!full.features.empty()) nests.emplace_back(full, lowered_for(full, half));
   }
   return nests;
 }

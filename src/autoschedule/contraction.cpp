@@ -36,8 +36,9 @@ Contraction::Contraction(Draft& draft, const Sketch& sketch, ContractionShape sh
       group_(group_of_products()),
       vector_(target_.vector_bytes / (is_half(sketch.value.scalar()) ? 4 : bytes_of(sketch.value.scalar()))),
       threads_(may_thread ? static_cast<double>(target_.threads) : 1) {
-  if (group_ > 1 && is_float(sketch.value.scalar())) {
-    for (auto& [read, converted] : conversions_) converted = read;
+  for (auto& [read, converted] : conversions_) {
+    const bool is_kept = is_packed_ahead_ && std::ranges::count(shape_.panels, read) > 0;
+    if (is_kept || (group_ > 1 && is_float(converted.scalar()))) converted = read;
   }
   choose_tile();
   choose_blocks();

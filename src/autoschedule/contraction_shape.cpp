@@ -38,7 +38,7 @@ std::optional<ContractionShape> shape_along(const Sketch& sketch, size_t from, s
   auto rows = std::find_if(shape.more_rows.rbegin(), shape.more_rows.rend(), is_long);
   // Even one row gains from panels that cost nothing to pack.
   if (rows == shape.more_rows.rend() && are_panels_packed_ahead(sketch, shape)) rows = shape.more_rows.rbegin();
-  const bool needs_rows = !are_panels_packed_ahead(sketch, shape);
+  const bool needs_rows = !are_panels_packed_ahead(sketch, shape) || sketch.statement->value.is(Op::Tree);
   const auto jumps = [&](const Expr& read) {
     return dimension_along(read, lanes->var, shape.around) && stride_along(read, lanes->var) == Stride::Long;
   };

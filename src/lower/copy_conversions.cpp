@@ -67,6 +67,14 @@ std::map<std::string, Expr> shared_conversions(const Lowering& lowering) {
     });
   });
   std::erase_if(shared, [](const auto& entry) { return entry.second.is(Op::Var); });
+  // What binding packs comes from memory in each call, and so stays narrow.
+  walk(lowering.nest.body, [&](const Stmt& stmt) {
+    const auto* store = stmt.as<Store>();
+    if (store != nullptr && store->value.is(Op::Load) && shared.contains(store->buffer) &&
+        lowering.nest.buffers.at(store->value->name).is_known_ahead && is_float(shared.at(store->buffer).scalar()) &&
+        bytes_of(shared.at(store->buffer).scalar()) > bytes_of(store->value.scalar()))
+      shared.erase(store->buffer);
+  });
   return shared;
 }
 
@@ -95,6 +103,9 @@ void convert_in_copies(Lowering& lowering) {
   const Buffers& buffers = lowering.nest.buffers;
   if (std::ranges::none_of(buffers, [](const auto& entry) { return entry.second.kind == BufferKind::ReadCopy; }))
     return;
+  // A test that always holds would hide a narrow product.
+  const auto has_pairs = [](const auto& entry) { return !entry.second.layout.empty() && entry.second.layout.back().size == 2; };
+  if (std::ranges::any_of(lowering.nest.storage, has_pairs)) simplify(lowering);
   const std::map<std::string, Expr> shared = shared_conversions(lowering);
   if (shared.empty()) return;
   const auto converted = [&](const std::string& copy, const Expr& cell) {

@@ -199,7 +199,9 @@ class KnownAhead {
   // Whether `e` is, and reading its values costs less than computing them. `dimensions` are the counters in it.
   [[nodiscard]] bool is_worth_keeping(const Expr& e, const Exprs& dimensions) const {
     const auto is_as_large = [&](const Read& read) {
-      return bytes_of(read.load.scalar()) >= bytes_of(e.scalar()) &&
+      // Fields that share an integer would take more room apart.
+      return is_float(e.scalar()) && bytes_of(read.load.scalar()) >= bytes_of(e.scalar()) &&
+             std::ranges::all_of(indices_of(read.load), [](const Expr& index) { return !contains(index, Op::Div); }) &&
              std::ranges::all_of(dimensions, [&](const Expr& var) { return mentions(read.load, var); });
     };
     return !e.is(Op::Load) && e.scalar() != Scalar::Index && e.scalar() != Scalar::Tuple && contains(e, Op::Load) &&

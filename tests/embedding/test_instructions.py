@@ -7,9 +7,9 @@ from pathlib import Path
 import numpy as np
 import plait
 import pytest
+from test_ahead_of_time import CROSS, Program
 
 from support import COMMAND, ROOT, failure_of, run
-from test_ahead_of_time import CROSS, Program
 
 pytestmark = pytest.mark.skipif(platform.machine() != "x86_64", reason="links x86 programs")
 TABLE = (ROOT / "src/target/instructions.cpp").read_text()

@@ -80,6 +80,19 @@ def test_a_rows_bits_ignore_its_batch_its_padding_and_the_threads(name, front_en
 
 
 @pytest.mark.parametrize("front_end", ["torch", "onnx"])
+@pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float16])
+def test_a_model_of_halves_is_no_further_from_f32_than_pytorch(dtype, front_end, tmp_path):
+    class Widened(FirstOutput):
+        def forward(self, x, mask):
+            return super().forward(x, mask).float()
+
+    model, batch = random_model("Bert", attn_implementation="eager"), tokens(20, 20)
+    wanted, model = model(*batch), Widened(model.model.to(dtype)).eval()
+    fast = through(front_end, model, batch, tmp_path)
+    assert 0 < (fast(*batch) - wanted).norm() < 1.2 * (model(*batch) - wanted).norm()
+
+
+@pytest.mark.parametrize("front_end", ["torch", "onnx"])
 @pytest.mark.parametrize("name", ["Bert", "Llama"])
 def test_padding_before_a_row_changes_no_bit(name, front_end, tmp_path):
     class Placed(FirstOutput):

@@ -20,7 +20,11 @@ def assert_same(got, wanted, case):
     elif wanted is None:
         assert got is None, case.name
     else:
-        np.testing.assert_allclose(got, plain(wanted), case.rtol, case.atol, err_msg=case.name, strict=True)
+        wanted, tolerance = plain(wanted), case.rtol
+        # ONNX's own runner allows the same two units in the last place.
+        if got.dtype.name == wanted.dtype.name == "bfloat16":
+            got, wanted, tolerance = got.astype(np.float32), wanted.astype(np.float32), max(tolerance, 2**-6)
+        np.testing.assert_allclose(got, wanted, tolerance, case.atol, err_msg=case.name, strict=True)
 
 
 def passes(case):
@@ -37,4 +41,4 @@ def passes(case):
 def test_none_is_wrong_and_most_pass():
     with warnings.catch_warnings(action="ignore"):
         cases = collect_testcases()
-    assert sum(map(passes, cases)) >= 1850
+    assert sum(map(passes, cases)) >= 1922

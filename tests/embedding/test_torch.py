@@ -90,6 +90,11 @@ def test_the_fused_layers_of_torch_nn_take_masks(norm_first):
     assert_right(compiled(model), model, torch.randn(2, 9, 32))
 
 
+def test_bf16_goes_in_and_comes_out():
+    model, x = perceptron().bfloat16(), torch.randn(5, 40).bfloat16()
+    torch.testing.assert_close(compiled(model)(x), model(x), rtol=0.02, atol=0.02)
+
+
 def test_channels_last_comes_back_as_it_went_in():
     model = nn.Conv2d(8, 8, 3).eval()
     assert_right(compiled(model), model, torch.randn(2, 8, 9, 9).contiguous(memory_format=torch.channels_last))

@@ -20,7 +20,7 @@ from plait._ops.known import MOST_KNOWN, NeedsValues, is_known, listed, worked_o
 from plait._ops.layouts import factored
 from plait._ops.simplify import simplify
 from plait._ops.statements import Failed, Unsupported, walk, written_by
-from plait._ops.terms import TYPES, Buffer, Symbol, Term, cast, constant, index, symbol
+from plait._ops.terms import Buffer, Symbol, Term, cast, constant, index, symbol, type_of
 from plait._ops.text import Signature, requirements_of, write
 
 # Well below the language's limits on statements and arguments.
@@ -83,7 +83,7 @@ class _Attempt:
             self.values[name] = table(graph.literals[name], name)
         elif name in graph.weights:
             weight = graph.weights[name]
-            array = self.values[name] = _argument(name, TYPES[weight.dtype], list(map(index, weight.shape)))
+            array = self.values[name] = _argument(name, type_of(weight.dtype), list(map(index, weight.shape)))
             array.buffer.is_weight, self.weights[array.buffer] = True, name
         elif name in self.plan.constants:
             self.add(self.plan.constants[name])
@@ -102,7 +102,7 @@ class _Attempt:
             return (self.sizes.term_for(tags[0] if tags else name, value),) * 2
         if not isinstance(value, np.ndarray):
             return value, value
-        type = TYPES[value.dtype]
+        type = type_of(value.dtype)
         if name in self.experience.wanted and value.size <= MOST_KNOWN:
             elements = value.ravel().tolist()
             for number, own in enumerate(elements if name in self.experience.varying else ()):

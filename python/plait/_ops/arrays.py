@@ -14,7 +14,6 @@ from plait._ops.indices import proves, substitute
 from plait._ops.layouts import Factored, factored, in_storage_order, is_better_recomputed, joined, without_sure_tests
 from plait._ops.statements import Range, Store
 from plait._ops.terms import (
-    TYPES,
     Buffer,
     Index,
     Operand,
@@ -31,6 +30,7 @@ from plait._ops.terms import (
     new_counter,
     part_type,
     product,
+    type_of,
 )
 
 Shape = tuple[Term, ...]
@@ -220,7 +220,7 @@ def allocate(shape: Sequence[Index], type: Type, name: str = "t", fill: Any = 0)
 
 def table(values: np.ndarray[Any, Any], name: str = "table") -> Array:
     """A new array that holds these numbers."""
-    type, shape = TYPES[values.dtype], tuple(map(index, values.shape))
+    type, shape = type_of(values.dtype), tuple(map(index, values.shape))
     if values.size <= 1:
         return compute(shape, lambda *at: constant(values.item() if values.size else 0, type))
     bounds = (index(int(values.min())), index(int(values.max()))) if type == "i64" else None

@@ -11,17 +11,13 @@ from plait._ops.indices import proves, quotient
 from plait._ops.joining import repeat
 from plait._ops.products import matmul
 from plait._ops.reductions import count_of, kept, reduce, total
-from plait._ops.terms import Buffer, Term, Type, call, cast, constant, equal, is_float, is_integer, select
+from plait._ops.terms import Buffer, Term, Type, call, cast, constant, equal, is_float, is_integer, select, working_type
 from plait._ops.views import move_axes, replaced, reshape
 
 _LARGEST_MULTIPLIED_POWER = 4
 # The stages that may stand between attention's scores and their softmax.
 _MOST_STAGES_AFTER_SCORES = 8
 _FEWEST_QUERIES_IN_LANES = 8
-
-
-def working_type(type: Type) -> Type:
-    return "f32" if type == "f16" else type
 
 
 def converted(array: Array, type: Type) -> Array:

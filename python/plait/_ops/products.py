@@ -27,7 +27,7 @@ from plait._ops.builder import are_equal, builder, fail, hint_of, suits
 from plait._ops.indices import greatest, least, substitute
 from plait._ops.layouts import factored
 from plait._ops.reductions import in_blocks, reduce, total, widened
-from plait._ops.terms import Term, Type, cast, counters_for, is_integer, product
+from plait._ops.terms import Term, Type, cast, counters_for, is_integer, product, working_type
 from plait._ops.views import transpose
 
 Labels = Sequence[Hashable]
@@ -120,7 +120,7 @@ def _with_long_rows(array: Array, labels: Labels, shared: Container[Hashable]) -
 def _contract_in_order(
     operands: Sequence[tuple[Array, Labels]], result: Labels, extents: dict[Hashable, Term], type: Type
 ) -> Array:
-    summed, inner = _summed(operands, result), "f32" if type == "f16" else type
+    summed, inner = _summed(operands, result), working_type(type)
     (first, labels), *others = operands
     if factors := _without_scale(first, labels, summed):
         sums = _contract_in_order([(factors[0], labels), *others], result, extents, type)
@@ -153,7 +153,7 @@ def _contract_pair(
     # As in a BLAS, only a dot product of neighbours has partial sums.
     is_tree = len(dense) == 1 and dense <= set(summed) and not is_matrix_product and not is_integer(type)
     summed.sort(key=lambda label: label in dense)
-    inner = widened(type) if not is_tree and not result else "f32" if type == "f16" else type
+    inner = widened(type) if not is_tree and not result else working_type(type)
 
     # A BLAS adds in blocks too. That costs a large product its speed, so only deep and narrow ones follow it.
     sizes = [product(extents[label] for label in own if label in result) for _, own in operands]

@@ -23,6 +23,7 @@ from plait._ops.terms import (
     part_type,
     product,
     select,
+    working_type,
 )
 from plait._ops.views import expand, pick, ravel, replaced, strided
 
@@ -41,7 +42,7 @@ def total(
     """A sum or a product in a type that the language takes for one, and then in `type`."""
     if type == "bool":
         return reduction("all" if kind == "prod" else "any", extents, term, keep)
-    inner = "i32" if is_integer(type) and bits_of(type) < 32 else "f32" if type == "f16" else type
+    inner = "i32" if is_integer(type) and bits_of(type) < 32 else working_type(type)
     return cast(reduction(kind, extents, lambda *at: cast(term(*at), inner), keep), type)
 
 
@@ -139,7 +140,7 @@ def _counts(array: Array, axes: Sequence[int], where: Value | None) -> Value:
 
 
 def mean(array: Array, axes: Sequence[int], type: Type, where: Value | None = None) -> Array:
-    inner = "f32" if type == "f16" else type
+    inner = working_type(type)
     sums = reduce("sum", array, axes, inner, where)
     return elementwise(
         lambda a, n: cast(a / cast(n, part_type(inner)), type), sums, _counts(array, axes, where), name="mean"

@@ -11,9 +11,9 @@ from dataclasses import dataclass
 
 from plait._ops.arrays import Array, compute, stored
 from plait._ops.indices import quotient
-from plait._ops.networks import clamp, converted, working_type
+from plait._ops.networks import clamp, converted
 from plait._ops.reductions import total
-from plait._ops.terms import TRUE, Term, call, cast, constant, equal, index, is_float, select
+from plait._ops.terms import TRUE, Term, call, cast, constant, equal, index, is_float, select, working_type
 from plait._ops.views import replaced
 
 # From a place in the result to one in the source, both as floats.

@@ -6,9 +6,9 @@ import math
 
 from plait._ops.arrays import Array, compute, stored
 from plait._ops.indices import divide, remainder
-from plait._ops.networks import converted, working_type
+from plait._ops.networks import converted
 from plait._ops.reductions import total
-from plait._ops.terms import Term, call, cast, constant, equal, select
+from plait._ops.terms import Term, call, cast, constant, equal, select, working_type
 
 
 def fourier(frames: Array, length: Term, count: Term) -> Array:

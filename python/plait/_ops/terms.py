@@ -15,11 +15,21 @@ import numpy as np
 Type = str
 Number = bool | int | float | complex
 
-DTYPES: dict[Type, np.dtype[Any]] = {"bool": np.dtype(bool)} | {
-    f"{kind}{8 * size}": np.dtype(f"{kind}{size}")
-    for kind, sizes in {"i": (1, 2, 4, 8), "u": (1, 2, 4, 8), "f": (2, 4, 8), "c": (8, 16)}.items()
-    for size in sizes
-}
+
+class _Dtypes(dict[Type, np.dtype[Any]]):
+    def __missing__(self, type: Type) -> np.dtype[Any]:
+        """NumPy has no bf16, and the package that adds it is slow to import."""
+        if type != "bf16":
+            raise KeyError(type)
+        import ml_dtypes
+
+        dtype: np.dtype[Any] = np.dtype(ml_dtypes.bfloat16)
+        return dtype
+
+
+DTYPES = _Dtypes(bool=np.dtype(bool))
+for _kind, _sizes in {"i": (1, 2, 4, 8), "u": (1, 2, 4, 8), "f": (2, 4, 8), "c": (8, 16)}.items():
+    DTYPES.update({f"{_kind}{8 * size}": np.dtype(f"{_kind}{size}") for size in _sizes})
 TYPES = {dtype: name for name, dtype in DTYPES.items()}
 COMPARISONS = {"<": operator.lt, "<=": operator.le, "==": operator.eq, "!=": operator.ne}
 # What the compiler's proofs see through. Any other operation is data to them.
@@ -36,7 +46,16 @@ def is_integer(type: Type) -> bool:
 
 
 def is_float(type: Type) -> bool:
-    return type[0] == "f"
+    return type[0] == "f" or type == "bf16"
+
+
+def working_type(type: Type) -> Type:
+    """That in which its arithmetic is done."""
+    return "f32" if type in ("f16", "bf16") else type
+
+
+def type_of(dtype: np.dtype[Any]) -> Type:
+    return "bf16" if dtype.name == "bfloat16" else TYPES[dtype]
 
 
 def is_complex(type: Type) -> bool:

@@ -14,9 +14,22 @@ from plait._ops.arrays import ZERO, Array, compute, ensure_same_extent, stored, 
 from plait._ops.builder import ensure
 from plait._ops.indices import divide, flat_index, greatest, least, proves, quotient, remainder, unflattened
 from plait._ops.layouts import reduction
-from plait._ops.networks import along_channels, converted, mean_over, pointwise, working_type
+from plait._ops.networks import along_channels, converted, mean_over, pointwise
 from plait._ops.reductions import total
-from plait._ops.terms import TRUE, Operand, Term, Type, cast, equal, index, is_float, limits_of, product, select
+from plait._ops.terms import (
+    TRUE,
+    Operand,
+    Term,
+    Type,
+    cast,
+    equal,
+    index,
+    is_float,
+    limits_of,
+    product,
+    select,
+    working_type,
+)
 from plait._ops.views import replaced, reshape, transpose
 
 

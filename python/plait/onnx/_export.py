@@ -19,12 +19,20 @@ from plait._models.runner import Runner
 from plait._models.segment import ArrayOutput, Segment
 from plait._models.weights import FileArray, Weight
 from plait._module import parse
+from plait._ops.terms import type_of
 from plait._ops.text import plain_name
 from plait.onnx._files import ModelFiles
 from plait.onnx._model import Model, read
 
 _WEIGHTS_VERSION = "1"
-_TYPE_CODES = {"i": "PLAIT_INT", "u": "PLAIT_UINT", "f": "PLAIT_FLOAT", "c": "PLAIT_COMPLEX", "b": "PLAIT_BOOL"}
+_TYPE_CODES = {
+    "i": "PLAIT_INT",
+    "u": "PLAIT_UINT",
+    "f": "PLAIT_FLOAT",
+    "c": "PLAIT_COMPLEX",
+    "b": "PLAIT_BOOL",
+    "V": "PLAIT_BFLOAT",
+}
 _DECLARATION = """
 /* Reads ${name}.safetensors, at `path`, and prepares a state for ${name}_run. ${name}_release frees the state. */
 #ifdef __cplusplus
@@ -96,7 +104,7 @@ def _write_weights(path: Path, weights: Mapping[str, Weight]) -> tuple[bytes, di
     for name in names:
         dtype, shape = weights[name].dtype, weights[name].shape or (1,)
         starts[name], end = end, end + weights[name].size * dtype.itemsize
-        type = "BOOL" if dtype.kind == "b" else f"{dtype.kind.upper()}{8 * dtype.itemsize}"
+        type = type_of(dtype).upper()
         entries[name] = {"dtype": type, "shape": shape, "data_offsets": [starts[name], end]}
     text = json.dumps(entries, separators=(",", ":")).encode()
     text += b" " * (-(8 + len(text)) % 64)
@@ -104,7 +112,7 @@ def _write_weights(path: Path, weights: Mapping[str, Weight]) -> tuple[bytes, di
     with path.open("wb") as file:
         file.write(header)
         for own in map(weights.__getitem__, names):
-            file.write(np.ascontiguousarray(own.read() if isinstance(own, FileArray) else own).data)
+            file.write(np.ascontiguousarray(own.read() if isinstance(own, FileArray) else own).view(np.uint8).data)
     return header, {name: len(header) + start for name, start in starts.items()}
 
 

@@ -17,7 +17,7 @@ from plait._models.segment import Segment
 from plait._models.weights import Weight
 from plait._ops.known import MOST_KNOWN
 from plait._ops.statements import Unsupported
-from plait._ops.terms import DTYPES
+from plait._ops.terms import DTYPES, is_float, type_of
 from plait.onnx._files import ModelFiles, not_a_model
 from plait.onnx._nodes import Reader, opsets_of
 from plait.onnx._operators.registry import type_numbered
@@ -100,7 +100,7 @@ def _parsed(source: Source) -> onnx.ModelProto:
 
 
 def _add_constant(graph: Graph, name: str, value: Weight, tensors: Tensors) -> None:
-    if value.size <= (_MOST_FLOATS_IN_TEXT if value.dtype.kind == "f" else MOST_KNOWN):
+    if value.size <= (_MOST_FLOATS_IN_TEXT if is_float(type_of(value.dtype)) else MOST_KNOWN):
         graph.literals[name] = tensors.in_memory(value)
     else:
         graph.weights[name] = value

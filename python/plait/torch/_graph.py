@@ -21,6 +21,7 @@ from plait._ops.terms import DTYPES, Type
 from plait.torch._operators.registry import OPERATORS
 
 TYPES: dict[torch.dtype, Type] = {getattr(torch, dtype.name): type for type, dtype in DTYPES.items() if type[0] != "c"}
+TYPES[torch.bfloat16] = "bf16"
 _OF_STORAGE = {"dtype", "layout", "device", "pin_memory", "memory_format", "non_blocking"}
 _MOST_IN_TEXT = 8
 _parameters_of = functools.cache(lambda function: inspect.signature(function).parameters)
@@ -32,6 +33,8 @@ def is_ordinary(tensor: torch.Tensor) -> bool:
 
 def to_numpy(value: Any) -> Any:
     if isinstance(value, torch.Tensor):
+        if value.dtype is torch.bfloat16 and is_ordinary(value):
+            return value.detach().view(torch.int16).numpy().view(DTYPES["bf16"])
         return value.numpy(force=True) if is_ordinary(value) else value
     return list(map(to_numpy, value)) if isinstance(value, list | tuple) else value
 
@@ -44,6 +47,8 @@ def to_torch(value: Any, expected: Any) -> Any:
         return value
     if not isinstance(expected, torch.Tensor):
         return value.item()
+    if expected.dtype is torch.bfloat16:
+        return torch.from_numpy(value.view(np.int16)).view(torch.bfloat16)
     # The tensor that it came from has the right offset into its storage.
     return value.base if isinstance(value.base, torch.Tensor) else torch.from_numpy(value)
 

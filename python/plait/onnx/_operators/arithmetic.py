@@ -11,10 +11,10 @@ from typing import Any
 from plait._ops import networks, quantized, reductions, views
 from plait._ops.arrays import Array, compute, elementwise
 from plait._ops.known import numbers_in
-from plait._ops.networks import converted, pointwise, working_type
+from plait._ops.networks import converted, pointwise
 from plait._ops.products import contract, labels_of_einsum, matmul
 from plait._ops.statements import Unsupported
-from plait._ops.terms import Term, bits_of, call, cast, compare, equal, is_float, select
+from plait._ops.terms import Term, bits_of, call, cast, compare, equal, is_float, select, working_type
 from plait.onnx._operators.registry import OPERATORS, axes_in, choice, integers, operator, type_numbered
 
 

@@ -14,10 +14,10 @@ from plait._ops.builder import decide, fail
 from plait._ops.indices import divide, flat_index, greatest, quotient, unflattened
 from plait._ops.known import number_of, numbers_in, sizes_in
 from plait._ops.networks import converted, pointwise
+from plait._ops.quantized import bytes_behind, scaled_convolution
 from plait._ops.resampling import Filter, Mapping
 from plait._ops.statements import Unsupported
-from plait._ops.terms import Term, call, cast, constant, index, is_float, product, select
-from plait._ops.quantized import bytes_behind, scaled_convolution
+from plait._ops.terms import Term, call, cast, constant, index, is_float, product, select, working_type
 from plait._ops.windows import Window
 from plait.onnx._operators.registry import Context, axes_in, choice, operator
 
@@ -133,9 +133,7 @@ def average_pool(
 
 
 def _powers(x: Array, p: int) -> Array:
-    return pointwise(
-        lambda a: networks.power(call("abs", a), constant(p, a.type)), x, type=networks.working_type(x.type)
-    )
+    return pointwise(lambda a: networks.power(call("abs", a), constant(p, a.type)), x, type=working_type(x.type))
 
 
 def _roots(sums: Array, p: int, type: str) -> Array:

@@ -10,7 +10,7 @@ from plait._ops import joining, networks, recurrent, reductions, views
 from plait._ops.arrays import Array, compute, elementwise
 from plait._ops.networks import converted, pointwise
 from plait._ops.recurrent import Activation, Cell, gates
-from plait._ops.terms import Term, call, constant, equal, product, select
+from plait._ops.terms import Term, call, constant, equal, product, select, working_type
 from plait.onnx._operators.registry import OPERATORS, Context, choice, operator, type_numbered
 
 
@@ -24,7 +24,7 @@ def _along_rows(function: Callable[[Array, int], Array], x: Array, *, axis: int 
 
 def _softmax(x: Array, axis: int) -> Array:
     """The standard's definition rounds halves after each step."""
-    if x.type != "f16":
+    if x.type == working_type(x.type):
         return networks.softmax(x, axis)
     peak = reductions.kept(reductions.reduce("max", x, [axis]), [axis])
     powers = elementwise(lambda own, most: call("exp", own - most), x, peak)
@@ -82,7 +82,7 @@ def batch_norm(
 def unit_length(x: Array, *, axis: int = -1, p: int = 2) -> Array:
     axes = [views.axis_of(axis, x.ndim)]
     terms = pointwise(
-        functools.partial(call, "abs" if choice("p", p, 1, 2) == 1 else "square"), x, type=networks.working_type(x.type)
+        functools.partial(call, "abs" if choice("p", p, 1, 2) == 1 else "square"), x, type=working_type(x.type)
     )
     totals = reductions.kept(reductions.reduce("sum", terms, axes), axes)
     return pointwise(
@@ -92,7 +92,7 @@ def unit_length(x: Array, *, axis: int = -1, p: int = 2) -> Array:
 
 @operator("LRN")
 def local_response_norm(x: Array, *, size: int, alpha: float = 1e-4, beta: float = 0.75, bias: float = 1) -> Array:
-    wide = converted(x, networks.working_type(x.type))
+    wide = converted(x, working_type(x.type))
 
     def squares(*at: Term) -> Term:
         def term(step: Term) -> Term:

@@ -18,7 +18,7 @@ OPERATORS: dict[str, Callable[..., Any]] = {}
 # By their numbers in TensorProto.
 ELEMENT_TYPES = {
     **{1: "f32", 2: "u8", 3: "i8", 4: "u16", 5: "i16", 6: "i32", 7: "i64"},
-    **{9: "bool", 10: "f16", 11: "f64", 12: "u32", 13: "u64"},
+    **{9: "bool", 10: "f16", 11: "f64", 12: "u32", 13: "u64", 16: "bf16"},
 }
 
 

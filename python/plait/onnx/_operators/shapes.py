@@ -13,8 +13,7 @@ from plait._ops.builder import ensure, fail
 from plait._ops.indexing import Slice, range_of
 from plait._ops.indices import count_of_steps, greatest, least, quotient
 from plait._ops.known import NeedsValues, is_known, listed, numbers_in, scalar_in, sizes_in
-from plait._ops.networks import working_type
-from plait._ops.terms import Term, cast, constant, equal, index, is_float, product, select
+from plait._ops.terms import Term, cast, constant, equal, index, is_float, product, select, working_type
 from plait.onnx._operators.registry import Context, axes_in, choice, integers, operator, type_numbered
 
 # Exporters write "to the end" as a huge number.

@@ -12,8 +12,21 @@ from plait._ops import networks
 from plait._ops.arrays import Array, as_array, elementwise
 from plait._ops.indices import greatest, least, quotient, remainder
 from plait._ops.known import sizes_in
-from plait._ops.networks import clamp, working_type
-from plait._ops.terms import Term, Type, bits_of, call, cast, compare, constant, equal, index, is_float, select
+from plait._ops.networks import clamp
+from plait._ops.terms import (
+    Term,
+    Type,
+    bits_of,
+    call,
+    cast,
+    compare,
+    constant,
+    equal,
+    index,
+    is_float,
+    select,
+    working_type,
+)
 from plait.torch._operators.registry import OPERATORS, operand, operator, require
 
 Rule = Callable[..., Term]

@@ -11,7 +11,7 @@ from plait._ops.arrays import Array, as_array, compute, elementwise
 from plait._ops.known import folded, scalar_in
 from plait._ops.networks import converted
 from plait._ops.resampling import Filter
-from plait._ops.terms import Term, Type, call, cast, constant, index, is_float, select
+from plait._ops.terms import Term, Type, call, cast, constant, index, is_float, select, working_type
 from plait._ops.windows import Window
 from plait.torch._operators.registry import OPERATORS, axis_in, numbers, operand, operator, require
 
@@ -43,7 +43,7 @@ def attention(
     scale: Any = None,
 ) -> tuple[Array, Array]:
     require(dropout_p == 0, "dropout")
-    type = networks.working_type(query.type)
+    type = working_type(query.type)
     factor = call("rsqrt", cast(query.shape[-1], type)) if scale is None else scalar_in(as_array(operand(scale, type)))
     result, logs = networks.attention(query, key, value, attn_mask, is_causal, folded(factor))
     return result, views.squeeze(logs, [-1])

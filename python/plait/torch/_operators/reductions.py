@@ -9,9 +9,9 @@ from typing import Any
 
 from plait._ops import networks, reductions, views
 from plait._ops.arrays import Array, elementwise
-from plait._ops.networks import converted, working_type
+from plait._ops.networks import converted
 from plait._ops.products import matmul
-from plait._ops.terms import Term, Type, call, cast, constant
+from plait._ops.terms import Term, Type, call, cast, constant, working_type
 from plait.torch._operators.registry import OPERATORS, axes_in, axis_in, operator, require
 
 
