@@ -30,7 +30,7 @@ Contraction::Contraction(Draft& draft, const Sketch& sketch, ContractionShape sh
       rows_(rows_of(sketch, shape_)),
       last_step_(sketch.loops[shape_.steps.back()]),
       outer_(std::move(outer)),
-      product_(narrow_product(sketch.value, sketch.statement->target(), sketch.statement->is_relaxed, target_)),
+      products_(narrow_products(sketch.value, sketch.statement->target(), sketch.statement->is_relaxed, target_)),
       conversions_(conversions_in(sketch.value, draft.problem.algorithm.signature)),
       is_packed_ahead_(are_panels_packed_ahead(sketch, shape_)),
       group_(group_of_products()),
@@ -210,9 +210,9 @@ int64_t Contraction::part_with_own_panels(const std::string& parallel, const std
   return static_cast<int64_t>(std::ceil(trips / threads_));
 }
 
-bool schedule_contraction_in_block(Draft& draft, const Sketch& sketch, size_t from, const Place& packing) {
+bool schedule_contraction_in_block(Draft& draft, const Sketch& sketch, size_t from, const Place& packing, std::optional<size_t> lane_dimension) {
   const auto shapes = contraction_shapes(sketch, from, draft.target);
-  const auto shape = std::ranges::find(shapes, sketch.statement->indices.size() - 1, &ContractionShape::lane_dimension);
+  const auto shape = std::ranges::find(shapes, lane_dimension.value_or(sketch.statement->indices.size() - 1), &ContractionShape::lane_dimension);
   if (shape != shapes.end()) Contraction(draft, sketch, *shape, false, packing).write(true);
   return shape != shapes.end();
 }
@@ -228,7 +228,7 @@ bool schedule_contraction(Draft& draft, Sketch& sketch) {
     const bool is_converted =
         std::ranges::any_of(conversions_in(sketch.value, draft.problem.algorithm.signature),
                             [](const auto& entry) { return entry.first != entry.second; }) ||
-        narrow_product(sketch.value, sketch.statement->target(), sketch.statement->is_relaxed, draft.target);
+        !narrow_products(sketch.value, sketch.statement->target(), sketch.statement->is_relaxed, draft.target).empty();
     const double gain = usual == 0 ? kLargeGain : is_converted || is_packed ? 0 : kGainOverATile;
     if (draft.choose(sketch.name + ".product", {usual, 1 - usual}, gain) == 0) return false;
     const bool is_second =

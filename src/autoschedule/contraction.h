@@ -60,7 +60,7 @@ class Contraction {
   const LoopSketch& rows_;
   const LoopSketch& last_step_;
   std::optional<Place> outer_;
-  std::optional<NarrowProduct> product_;
+  std::vector<NarrowProduct> products_;
   ExprMap<Expr> conversions_;
   bool is_packed_ahead_;  // binding the kernel packs its panels
   int group_;             // the steps that one dot instruction takes

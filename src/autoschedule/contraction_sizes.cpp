@@ -58,12 +58,14 @@ double unevenness(double extent, double block, double threads) {
 
 // With no instruction for bytes, they are widened as they are packed, and go in pairs.
 int Contraction::group_of_products() const {
-  if (!product_ || last_step_.trips < product_->group() || sketch_.statement->value.is(Op::Tree)) return 1;
-  const Instruction& row = *product_->instruction;
+  if (products_.empty() || last_step_.trips < products_[0].group() || sketch_.statement->value.is(Op::Tree)) return 1;
+  const Instruction& row = *products_[0].instruction;
   const int64_t pays = row.cost < row.group() ? 1 : 0;
   if (draft_.choose(sketch_.name + ".instruction", {pays, 1 - pays}, 0) == 0) return 1;
   const bool is_reused = rows_.trips * product_of(shape_.more_rows) > 4 * kFewRows && lanes_.trips >= 32;
-  return is_reused ? row.group() : product_->group();
+  // Only whole bytes can be widened as they are packed.
+  const bool is_plain = products_.size() == 1 && products_[0].left.is(Op::Load) && products_[0].right.is(Op::Load);
+  return is_reused && is_plain ? row.group() : products_[0].group();
 }
 
 // A loop over a filter's window is too short to pay for itself.
@@ -77,9 +79,9 @@ void Contraction::choose_tile() {
   std::vector<std::pair<double, int64_t>> tiles;
   const auto panels = static_cast<int64_t>(shape_.panels.size());
   // Bytes that no one instruction can multiply need registers for their halves.
-  const bool has_one_instruction = group_ == 1 || group_ <= product_->instruction->group();
+  const bool has_one_instruction = group_ == 1 || group_ <= products_[0].instruction->group();
   const int64_t held = panels + (has_one_instruction ? 0 : 1);
-  const int64_t spare = group_ > 1 && !(has_one_instruction && product_->instruction->accumulates) ? group_
+  const int64_t spare = group_ > 1 && !(has_one_instruction && products_[0].instruction->accumulates) ? group_
                         : has_window() && target_.vector_registers > 16                            ? kRegistersOfAWindow
                                                                                                    : 1;
   // Rows that are a run-time stride apart each take an address register.

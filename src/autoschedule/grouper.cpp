@@ -13,6 +13,7 @@ void group_for_cpu(Draft& draft) {
     if (sketch.is_known_ahead() && sketch.is_open() && !schedule_contraction(draft, sketch))
       schedule_statement(draft, sketch, 0, true);
   }
+  fuse_grouped_products(draft);
   tile_time_loops(draft);
   fuse_by_shared_rows(draft);
   fuse_by_bands(draft, false);

@@ -47,7 +47,10 @@ struct Place {
   std::string stage;
   std::string loop;
 };
-bool schedule_contraction_in_block(Draft& draft, const Sketch& sketch, size_t from, const Place& packing);
+bool schedule_contraction_in_block(Draft& draft, const Sketch& sketch, size_t from, const Place& packing, std::optional<size_t> lane_dimension = {});
+
+// grouped_products.cpp: short products with bound weights run inside the sum that scales their results.
+void fuse_grouped_products(Draft& draft);
 
 // row_fusion.cpp: computes lets row by row inside the stage that uses them, sliding where rows overlap.
 void fuse_by_rows(Draft& draft);

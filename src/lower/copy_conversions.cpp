@@ -29,7 +29,9 @@ Expr cell_of(Scalar scalar) { return variable("#cell", scalar); }
 // Numbers that are stored in pairs are meant for the instruction that multiplies pairs of 16 bits.
 ExprMap<Expr> conversions_of(const Store& store, const Lowering& lowering) {
   ExprMap<Expr> conversions = conversions_in(store.value, lowering.nest.signature);
-  const auto product = narrow_product(store, lowering.target);
+  const std::vector<NarrowProduct> products = narrow_products(store, lowering.target);
+  if (products.size() != 1 || !products[0].left.is(Op::Load) || !products[0].right.is(Op::Load)) return conversions;
+  const NarrowProduct* product = products.data();
   const auto is_paired = [&](const Expr& read) {
     const auto storage = lowering.nest.storage.find(read->name);
     return storage != lowering.nest.storage.end() && !storage->second.layout.empty() &&
@@ -38,7 +40,7 @@ ExprMap<Expr> conversions_of(const Store& store, const Lowering& lowering) {
   const auto reads_a_factor = [&](const Expr& e) {
     return reads(e, product->left->name) || reads(e, product->right->name);
   };
-  if (product && (is_paired(product->left) || is_paired(product->right)) &&
+  if ((is_paired(product->left) || is_paired(product->right)) &&
       std::ranges::none_of(product->left->args, reads_a_factor) &&
       std::ranges::none_of(product->right->args, reads_a_factor)) {
     for (const Expr& read : {product->left, product->right})

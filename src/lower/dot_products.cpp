@@ -27,38 +27,56 @@ Expr grouped(const Exprs& loads, Lanes& lanes, const For& loop) {
   return shuffle(vectors, picks);
 }
 
-// Takes one group of stores off the front of `rest`.
-std::optional<Store> take_group(std::span<const Stmt>& rest, const For& loop, Lanes& lanes, const Target& target) {
-  const auto* first = rest[0].as<Store>();
-  if (first == nullptr || first->atomic || factor_of(first->indices[0], loop.var) != 1) return std::nullopt;
-  const Expr total = load(first->buffer, first->value.scalar(), first->indices);
-  Exprs lefts;
-  Exprs rights;
-  for (int group = 1; std::ssize(lefts) < group; rest = rest.subspan(1)) {
-    const auto* store = rest.empty() ? nullptr : rest[0].as<Store>();
-    if (store == nullptr || store->buffer != first->buffer || store->indices != first->indices) return std::nullopt;
-    auto product = narrow_product(*store, target);
-    if (!product ||
-        loop.width < dot_instruction(target, product->instruction->left, product->instruction->right, 1)->lanes() ||
-        !is_true(product->left[1]) || !is_true(product->right[1]))
-      return std::nullopt;
-    if (lanes.varies(product->left)) std::swap(product->left, product->right);
-    lefts.push_back(product->left);
-    rights.push_back(product->right);
-    const auto is_alike = [&](const Exprs& loads) {
-      return loads.back().scalar() == loads[0].scalar() && lanes.varies(loads.back()) == lanes.varies(loads[0]) &&
-             !reads(loads.back(), first->buffer);
-    };
-    if (!is_alike(lefts) || !is_alike(rights)) return std::nullopt;
-    group = product->group();
+// `factor`, computed from `loads` in place of its own load.
+Expr computed_from(const Expr& factor, const Expr& loads) {
+  if (factor.is(Op::Load)) return loads;
+  const Expr inner = computed_from(factor[0], loads);
+  if (factor.is(Op::Bitcast)) return bitcast(factor.scalar(), inner);
+  return apply(factor->op, {inner, constant(factor.scalar(), factor[1]->value, loads.lanes())});
+}
+
+// One operand of a dot product, from that factor in each step of a group. Absent unless they are alike.
+Expr dot_operand(const Exprs& factors, const Store& first, Lanes& lanes, const For& loop) {
+  Exprs loads;
+  for (const Expr& factor : factors) {
+    const Expr& read = loads.emplace_back(load_under(factor));
+    if (!is_true(read[1]) || read.scalar() != loads[0].scalar() || lanes.varies(read) != lanes.varies(loads[0]) ||
+        reads(read, first.buffer) || computed_from(factor, loads[0]) != factors[0])
+      return {};
   }
-  const auto operand = [&](const Exprs& loads) {
-    return loads.size() == 4 || is_float(total.scalar()) ? grouped(loads, lanes, loop)
-                                                         : cast(Scalar::I16, grouped(loads, lanes, loop));
-  };
+  const Expr group = computed_from(factors[0], grouped(loads, lanes, loop));
+  return factors.size() == 4 || is_float(group.scalar()) ? group : cast(Scalar::I16, group);
+}
+
+// Takes one group of stores off the front of `rest`, and adds a dot product for each of their terms.
+bool take_group(std::span<const Stmt>& rest, const For& loop, Lanes& lanes, const Target& target, Body& dots) {
+  const auto* first = rest[0].as<Store>();
+  if (first == nullptr || first->atomic || factor_of(first->indices[0], loop.var) != 1) return false;
+  std::vector<std::pair<Exprs, Exprs>> terms;
+  for (int step = 0, group = 1; step < group; ++step, rest = rest.subspan(1)) {
+    const auto* store = rest.empty() ? nullptr : rest[0].as<Store>();
+    if (store == nullptr || store->buffer != first->buffer || store->indices != first->indices) return false;
+    std::vector<NarrowProduct> products = narrow_products(*store, target);
+    if (products.empty() || (step > 0 && products.size() != terms.size())) return false;
+    terms.resize(products.size());
+    for (size_t i = 0; NarrowProduct& product : products) {
+      const Instruction& row = *product.instruction;
+      if (loop.width < dot_instruction(target, row.left, row.right, 1)->lanes()) return false;
+      if (lanes.varies(product.left)) std::swap(product.left, product.right);
+      terms[i].first.push_back(product.left);
+      terms[i++].second.push_back(product.right);
+    }
+    group = products[0].group();
+  }
   const Exprs cell = {lanes.at(first->indices[0], 0)};
-  const Expr totals = load(first->buffer, total.scalar(), cell, boolean(true), static_cast<int>(loop.width));
-  return Store{first->buffer, cell, dot(operand(lefts), operand(rights), totals)};
+  const Expr totals = load(first->buffer, first->value.scalar(), cell, boolean(true), static_cast<int>(loop.width));
+  for (const auto& [lefts, rights] : terms) {
+    const Expr left = dot_operand(lefts, *first, lanes, loop);
+    const Expr right = dot_operand(rights, *first, lanes, loop);
+    if (!left || !right) return false;
+    dots.emplace_back(Store{first->buffer, cell, dot(left, right, totals)});
+  }
+  return true;
 }
 
 Body as_dots(Stmt stmt, const Lowering& lowering) {
@@ -69,9 +87,7 @@ Body as_dots(Stmt stmt, const Lowering& lowering) {
   lanes.loosely_checked = lowering.loosely_checked;
   Body dots;
   for (std::span<const Stmt> rest = loop->body; !rest.empty();) {
-    auto store = take_group(rest, *loop, lanes, target);
-    if (!store) return only(std::move(stmt));
-    dots.emplace_back(*std::move(store));
+    if (!take_group(rest, *loop, lanes, target, dots)) return only(std::move(stmt));
   }
   return dots;
 }
@@ -80,36 +96,6 @@ Body as_dots(Stmt stmt, const Lowering& lowering) {
 
 Expr dot(const Expr& left, const Expr& right, const Expr& total) {
   return seal({.op = Op::Dot, .scalar = total.scalar(), .lanes = total.lanes(), .args = {left, right, total}});
-}
-
-std::optional<NarrowProduct> narrow_product(const Expr& value, const Expr& total, bool is_relaxed,
-                                            const Target& target) {
-  const bool is_fused = value.is(Op::Fma) && value[2] == total && is_relaxed;
-  const bool is_whole = value.is(Op::Add) && value[0] == total && value[1].is(Op::Mul) && is_integer(value.scalar());
-  if (bytes_of(value.scalar()) != 4 || !(is_fused || is_whole)) return std::nullopt;
-  const Expr& factors = is_fused ? value : value[1];
-  const auto is_narrow = [&](const Expr& e) {
-    return e.is(Op::Cast) && e[0].is(Op::Load) && is_float(e[0].scalar()) == is_fused && e[0].scalar() != Scalar::Bool;
-  };
-  if (!is_narrow(factors[0]) || !is_narrow(factors[1])) return std::nullopt;
-  const Scalar left = factors[0][0].scalar();
-  const Scalar right = factors[1][0].scalar();
-  const auto are_within = [&](std::initializer_list<Scalar> types) {
-    return std::ranges::count(types, left) > 0 && std::ranges::count(types, right) > 0;
-  };
-  const Instruction* row = dot_instruction(target, left, right);
-  // mix_signs gives bytes the signs that an instruction wants, and any can be widened.
-  if (row == nullptr && are_within({Scalar::U8, Scalar::I8}) &&
-      dot_instruction(target, Scalar::I16, Scalar::I16) != nullptr)
-    row = dot_instruction(target, Scalar::U8, Scalar::I8);
-  if (row == nullptr && are_within({Scalar::U8, Scalar::I8, Scalar::I16}))
-    row = dot_instruction(target, Scalar::I16, Scalar::I16);
-  return row != nullptr ? std::optional(NarrowProduct{factors[0][0], factors[1][0], row}) : std::nullopt;
-}
-
-std::optional<NarrowProduct> narrow_product(const Store& store, const Target& target) {
-  const bool is_relaxed = store.origin && store.origin->statement.is_relaxed;
-  return narrow_product(store.value, load(store.buffer, store.value.scalar(), store.indices), is_relaxed, target);
 }
 
 void match_instructions(Lowering& lowering) {

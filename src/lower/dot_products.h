@@ -1,14 +1,14 @@
 // Sums of products of narrow numbers, which the table of instructions does several at a time.
 #pragma once
 
-#include <optional>
+#include <vector>
 
 #include "ir/nest.h"
 #include "target/instructions.h"
 
 namespace plait {
 
-// A 32-bit product of two loads that were widened for it.
+// A 32-bit product of two numbers that were widened for it. Each is a load, or a byte that is computed from one.
 struct NarrowProduct {
   Expr left;
   Expr right;
@@ -20,9 +20,9 @@ struct NarrowProduct {
 
 // `total` plus, in each lane, the products of one group of `left` and `right`.
 Expr dot(const Expr& left, const Expr& right, const Expr& total);
-// What `value` adds to `total`, if that is a product for which the target has an instruction.
-std::optional<NarrowProduct> narrow_product(const Expr& value, const Expr& total, bool is_relaxed,
-                                            const Target& target);
-std::optional<NarrowProduct> narrow_product(const Store& store, const Target& target);
+const Expr& load_under(const Expr& factor);
+// What `value` adds to `total`, if all of that is products for which the target has instructions.
+std::vector<NarrowProduct> narrow_products(const Expr& value, const Expr& total, bool is_relaxed, const Target& target);
+std::vector<NarrowProduct> narrow_products(const Store& store, const Target& target);
 
 }  // namespace plait

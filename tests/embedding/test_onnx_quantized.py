@@ -59,6 +59,26 @@ def test_a_convolution_from_bytes_to_bytes():
     assert abs(got.astype(int) - wanted).max() <= 1 and (got == wanted).mean() > 0.999 and wanted.std() > 30
 
 
+def test_the_quantised_operators_of_onnx_runtime():
+    text = """net (uint8[n, 8, 3, 3] x) => (float[n, 5] y, uint8[n, 5] r) {
+      a = other.QLinearAdd (x, s, z, x, t, z, s, z) b = other.QLinearMul (a, s, z, x, t, z, t, z)
+      c = other.QLinearGlobalAveragePool (b, t, z, t, z) d = Flatten (c)
+      y = other.QGemm <transB = 1> (d, t, z, w, s, wz, bias) r = other.QGemm <transB = 1> (d, t, z, w, s, wz, bias, t, z) }"""
+    numbers = {"s": np.float32(2**-7), "t": np.float32(2**-5), "z": np.uint8(100), "wz": np.int8(3)}
+    w, bias, x = integers(np.int8, 5, 8), integers(np.int8, 5).astype(np.int32), integers(np.uint8, 4, 8, 3, 3)
+    model = model_of(text, w=w, bias=bias, **{name: np.array(own) for name, own in numbers.items()})
+    for node in model.graph.node:
+        node.domain = node.domain and "com.microsoft"
+
+    def rounded(real):
+        return np.round(real).clip(-100, 155)
+
+    centred = x - 100.0
+    sums = rounded(rounded(rounded(5 * centred) * centred / 128).mean((2, 3))) @ (w.T - 3.0) + bias
+    y, r = InferenceSession(model).run(None, {"x": x})
+    assert np.array_equal(y, sums / 4096) and np.array_equal(r, rounded(sums / 128) + 100)
+
+
 def packed(fields, bits):
     fields = np.pad(fields, [(0, 0)] * (fields.ndim - 1) + [(0, -fields.shape[-1] % (8 // bits))])
     return (fields.reshape(*fields.shape[:-1], -1, 8 // bits) << np.arange(0, 8, bits)).sum(-1).astype(np.uint8)
@@ -83,9 +103,12 @@ def with_few_bits(bits, zeros, **more):
 
 @pytest.mark.parametrize("zeros", ["", "packed", "floats"])
 @pytest.mark.parametrize("bits", [2, 4, 8])
-def test_weights_of_few_bits(bits, zeros):
-    model, function = with_few_bits(bits, zeros)
-    session, x = InferenceSession(model), normal(11, 90)
+@pytest.mark.parametrize("level", [0, 4])
+def test_weights_of_few_bits(level, bits, zeros):
+    model, function = with_few_bits(bits, zeros, accuracy_level=level)
+    # Bytes hold these inputs exactly.
+    session, x = InferenceSession(model), integers(np.int8, 11, 90).clip(-127).astype(np.float32) / 256
+    x[:, ::32], x[5] = 127 / 256, 0
     [got] = session.run(None, {"x": x})
     np.testing.assert_allclose(got, function(x), atol=1e-5)
     assert session.run(None, {"x": x[3:4]})[0].tobytes() == got[3].tobytes()
@@ -93,4 +116,4 @@ def test_weights_of_few_bits(bits, zeros):
 
 def test_weights_that_do_not_suit_their_attributes():
     kind, message = error_of(InferenceSession(with_few_bits(4, "", N=25)[0]).run, None, {"x": normal(2, 90)})
-    assert kind == "input" and "(MatMulNBits): its weights or its scales do not have the size" in message
+    assert kind == "input" and "(MatMulNBits): its input, its weights or its scales do not have the size" in message

@@ -127,10 +127,3 @@ def scaled_convolution(
     sums = integer_convolution(x.values, x.zero, w.values, w.zero, found, groups)
     sums = elementwise(operator.add, sums, _of_outputs(bias, sums.ndim)) if bias else sums
     return _scaled(sums, views.reshape(x.scale, []), _of_outputs(w.scale, sums.ndim))
-
-
-def field_of(packed: Array, at: Sequence[Term], bits: int) -> Term:
-    """The last index counts fields of `bits` bits, of which each byte holds its first in its lowest bits."""
-    byte = quotient(at[-1], 8 // bits)
-    own = cast(packed.at([*at[:-1], byte]), "i32")
-    return call(">>", own, cast((at[-1] - byte * (8 // bits)) * bits, "i32")) & (2**bits - 1) if bits < 8 else own

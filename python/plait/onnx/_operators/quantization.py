@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Any
 
-from plait._ops import networks, quantized, views
-from plait._ops.arrays import Array, as_array, compute, stored
+from plait._ops import grouped, networks, quantized, views
+from plait._ops.arrays import Array, as_array, compute, elementwise, stored
 from plait._ops.builder import fail
 from plait._ops.indices import divide, quotient
 from plait._ops.known import scalar_in
@@ -16,6 +17,8 @@ from plait._ops.statements import Unsupported
 from plait._ops.terms import Term, Type, call, cast, constant, equal, is_float, select
 from plait.onnx._operators.images import Integers, windows_over
 from plait.onnx._operators.registry import choice, operator, type_numbered
+
+_IN_BYTES = 4
 
 
 def _zero(given: Array | None, type: Type) -> Array:
@@ -163,27 +166,50 @@ def matmul_with_few_bits(
     bits: int = 4,
     accuracy_level: int = 0,
 ) -> Array:
-    """`accuracy_level` only allows a loss of accuracy."""
+    """Of the losses that `accuracy_level` allows, only that of bytes gains any speed."""
     choice("bits", bits, 2, 4, 8)
     if groups:
         raise Unsupported("the input g_idx is not supported", "quantise the model without reordering")
     blocks = -(-K // block_size)
-    if b.size != N * blocks * block_size * bits // 8 or scales.size != N * blocks:
-        raise fail(ValueError, "its weights or its scales do not have the size that its attributes give")
-    packed, steps, middles = (
-        views.reshape(b, [N, blocks, -1]),
-        views.reshape(scales, [N, -1]),
-        zeros and views.reshape(zeros, [N, -1]),
-    )
+    if a.shape[-1] != K or b.size != N * blocks * block_size * bits // 8 or scales.size != N * blocks:
+        raise fail(ValueError, "its input, its weights or its scales do not have the size that its attributes give")
+    middles = zeros and views.reshape(zeros, [N, -1])
+    weights = grouped.Weights(views.reshape(b, [N, blocks, -1]), bits, views.reshape(scales, [N, -1]), middles)
+    return networks.scaled_sum(grouped.matmul(a, weights, accuracy_level == _IN_BYTES), 1, bias, 1, a.type)
 
-    def weight(k: Term, n: Term) -> Term:
-        block, place = divide(k, block_size)
-        if middles is None:
-            zero = constant(2 ** (bits - 1), "f32")
-        else:
-            zero = cast(
-                middles[n, block] if is_float(middles.type) else quantized.field_of(middles, [n, block], bits), "f32"
-            )
-        return (cast(quantized.field_of(packed, [n, block, place], bits), "f32") - zero) * cast(steps[n, block], "f32")
 
-    return networks.scaled_sum(matmul(a, compute([K, N], weight, "weights"), "f32"), 1, bias, 1, a.type)
+def _real(x: Array, scale: Array, zero: Array | None) -> Array:
+    return quantized.dequantize(Quantized(x, scale, _zero(zero, x.type)), "f32")
+
+
+def _of_pairs(operation: Callable[[Term, Term], Term]) -> Callable[..., Array]:
+    def translate(
+        a: Array, a_scale: Array, a_zero: Array | None, b: Array, b_scale: Array, b_zero: Array | None, scale: Array,
+        zero: Array | None = None,
+    ) -> Array:
+        result = elementwise(operation, _real(a, a_scale, a_zero), _real(b, b_scale, b_zero))
+        return _requantized(result, scale, _zero(zero, a.type))
+
+    return translate
+
+
+# ONNX Runtime's tools write the following beside QLinearConv.
+operator("com.microsoft.QLinearAdd")(_of_pairs(Term.__add__))
+operator("com.microsoft.QLinearMul")(_of_pairs(Term.__mul__))
+
+
+@operator("com.microsoft.QLinearGlobalAveragePool")
+def quantized_mean(x: Array, x_scale: Array, x_zero: Array, scale: Array, zero: Array, *, channels_last: int = 0) -> Array:
+    axes = range(1, x.ndim - 1) if channels_last else range(2, x.ndim)
+    return _requantized(networks.mean_over(_real(x, x_scale, x_zero), axes), scale, zero)
+
+
+@operator("com.microsoft.QGemm")
+def quantized_gemm(
+    a: Array, a_scale: Array, a_zero: Array, b: Array, b_scale: Array, b_zero: Array, bias: Array | None = None,
+    scale: Array | None = None, zero: Array | None = None, *, alpha: float = 1, transA: int = 0, transB: int = 0,
+) -> Array:
+    sums = quantized.integer_matmul(views.transpose(a) if transA else a, a_zero, views.transpose(b) if transB else b, b_zero)
+    sums = elementwise(Term.__add__, sums, bias) if bias else sums
+    result = elementwise(lambda own, first, second: cast(own, "f32") * (first * second * alpha), sums, a_scale, b_scale)
+    return _requantized(result, scale, _zero(zero, a.type)) if scale else result
