@@ -10,8 +10,8 @@
 #include "compile/backend.h"
 #include "compile/native.h"
 #include "ir/print.h"
-#include "target/instructions.h"
 #include "lower/halves.h"
+#include "target/instructions.h"
 
 namespace plait {
 namespace {
@@ -23,7 +23,8 @@ Features features_in(const Body& body, const Target& target) {
   walk(body, [&](const Stmt& stmt) {
     for_each_expr(stmt, [&](const Expr& whole) {
       visit(whole, [&](const Expr& e) {
-        const Instruction* row = e.is(Op::Dot) ? dot_instruction(target, e[0].scalar(), e[1].scalar(), e.lanes()) : nullptr;
+        const Instruction* row =
+            e.is(Op::Dot) ? dot_instruction(target, e[0].scalar(), e[1].scalar(), e.lanes()) : nullptr;
         if (e.is(Op::Dot) && row == nullptr) row = dot_instruction(target, Scalar::I16, Scalar::I16, e.lanes());
         if (row != nullptr && !row->feature.empty()) used.emplace(row->feature);
         return contains(e, Op::Dot);

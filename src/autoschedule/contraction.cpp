@@ -210,9 +210,11 @@ int64_t Contraction::part_with_own_panels(const std::string& parallel, const std
   return static_cast<int64_t>(std::ceil(trips / threads_));
 }
 
-bool schedule_contraction_in_block(Draft& draft, const Sketch& sketch, size_t from, const Place& packing, std::optional<size_t> lane_dimension) {
+bool schedule_contraction_in_block(Draft& draft, const Sketch& sketch, size_t from, const Place& packing,
+                                   std::optional<size_t> lane_dimension) {
   const auto shapes = contraction_shapes(sketch, from, draft.target);
-  const auto shape = std::ranges::find(shapes, lane_dimension.value_or(sketch.statement->indices.size() - 1), &ContractionShape::lane_dimension);
+  const auto shape = std::ranges::find(shapes, lane_dimension.value_or(sketch.statement->indices.size() - 1),
+                                       &ContractionShape::lane_dimension);
   if (shape != shapes.end()) Contraction(draft, sketch, *shape, false, packing).write(true);
   return shape != shapes.end();
 }

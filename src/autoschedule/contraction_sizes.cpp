@@ -82,8 +82,8 @@ void Contraction::choose_tile() {
   const bool has_one_instruction = group_ == 1 || group_ <= products_[0].instruction->group();
   const int64_t held = panels + (has_one_instruction ? 0 : 1);
   const int64_t spare = group_ > 1 && !(has_one_instruction && products_[0].instruction->accumulates) ? group_
-                        : has_window() && target_.vector_registers > 16                            ? kRegistersOfAWindow
-                                                                                                   : 1;
+                        : has_window() && target_.vector_registers > 16 ? kRegistersOfAWindow
+                                                                        : 1;
   // Rows that are a run-time stride apart each take an address register.
   const bool has_strides = std::ranges::any_of(sketch_.loads, [&](const Expr& read) {
     return draft_.problem.algorithm.buffers.at(read->name).is_argument() &&

@@ -30,7 +30,8 @@ class GroupedProduct {
     const size_t lanes = twins_[outer_.statement->pure - 1];
     const auto shapes = contraction_shapes(inner_, 0, draft_.target);
     const auto shape = std::ranges::find(shapes, lanes, &ContractionShape::lanes);
-    if (shape == shapes.end() || !are_panels_packed_ahead(inner_, *shape) || shape->batches != std::vector{twins_.back()})
+    if (shape == shapes.end() || !are_panels_packed_ahead(inner_, *shape) ||
+        shape->batches != std::vector{twins_.back()})
       return;
     offer(draft_, {{outer_.name + ".groups", 0}, {&inner_, &outer_}, [&] { write(*shape); }});
   }
@@ -99,7 +100,8 @@ void fuse_grouped_products(Draft& draft) {
     const auto stands_alone = [](const Sketch& each) {
       return each.is_open() && each.is_reduction() && each.statement->outer == 0 && !each.statement->value.is(Op::Tree);
     };
-    const std::vector<Sketch*> readers = inner.is_let && stands_alone(inner) ? draft.readers_of(inner) : std::vector<Sketch*>();
+    const std::vector<Sketch*> readers =
+        inner.is_let && stands_alone(inner) ? draft.readers_of(inner) : std::vector<Sketch*>();
     if (readers.size() == 1 && stands_alone(*readers[0])) GroupedProduct(draft, inner, *readers[0]).run();
   }
 }

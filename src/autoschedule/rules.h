@@ -47,7 +47,8 @@ struct Place {
   std::string stage;
   std::string loop;
 };
-bool schedule_contraction_in_block(Draft& draft, const Sketch& sketch, size_t from, const Place& packing, std::optional<size_t> lane_dimension = {});
+bool schedule_contraction_in_block(Draft& draft, const Sketch& sketch, size_t from, const Place& packing,
+                                   std::optional<size_t> lane_dimension = {});
 
 // grouped_products.cpp: short products with bound weights run inside the sum that scales their results.
 void fuse_grouped_products(Draft& draft);

@@ -41,6 +41,8 @@ bool is_whole(const LoopSketch& loop, int64_t factor) {
   return loop.is_constant && static_cast<double>(factor) >= loop.trips;
 }
 
+constexpr double kBytesOfAShortRow = 8192;
+
 class Enumerator {
  public:
   Enumerator(const Draft& draft, const Sketch& sketch, const Positions& inner)
@@ -78,6 +80,18 @@ class Enumerator {
   }
 
  private:
+  // One after the other, such rows are one stream. Side by side, each ends before the processor has begun to fetch
+  // ahead.
+  [[nodiscard]] bool has_short_rows_in_memory(size_t rows) const {
+    return sketch_.statement->value.is(Op::Tree) && std::ranges::any_of(sketch_.loads, [&](const Expr& read) {
+             const std::vector<double>& strides = draft_.problem.arrays.strides.at(read->name);
+             const auto dimension = dimension_along(read, loop(rows).var);
+             const double bytes = bytes_of(read.scalar());
+             return dimension && strides.back() * bytes > static_cast<double>(draft_.target.l3_bytes) &&
+                    strides[*dimension] * bytes <= kBytesOfAShortRow;
+           });
+  }
+
   [[nodiscard]] const LoopSketch& loop(size_t i) const { return sketch_.loops[i]; }
 
   [[nodiscard]] bool bounds_ragged_loop(size_t i) const {
@@ -215,7 +229,7 @@ class Enumerator {
         continue;
       // Long sums that share nothing are best read one after the other, each in several vectors of partial results.
       if (base.lanes && !loop(*base.lanes).is_pure && !is_few &&
-          std::ranges::none_of(estimator_.plain.accesses, is_shared) &&
+          (std::ranges::none_of(estimator_.plain.accesses, is_shared) || has_short_rows_in_memory(i)) &&
           loop(*base.lanes).trips >= static_cast<double>(kVectorsOfALongSum * base.factors[*base.lanes]))
         continue;
       Tiling tiling = base;

@@ -106,7 +106,9 @@ void convert_in_copies(Lowering& lowering) {
   if (std::ranges::none_of(buffers, [](const auto& entry) { return entry.second.kind == BufferKind::ReadCopy; }))
     return;
   // A test that always holds would hide a narrow product.
-  const auto has_pairs = [](const auto& entry) { return !entry.second.layout.empty() && entry.second.layout.back().size == 2; };
+  const auto has_pairs = [](const auto& entry) {
+    return !entry.second.layout.empty() && entry.second.layout.back().size == 2;
+  };
   if (std::ranges::any_of(lowering.nest.storage, has_pairs)) simplify(lowering);
   const std::map<std::string, Expr> shared = shared_conversions(lowering);
   if (shared.empty()) return;

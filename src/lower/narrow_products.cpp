@@ -47,7 +47,8 @@ std::optional<Field> field_in(const Expr& e) {
 
 // The narrow number that `e` widens, if there is one.
 Expr narrow_factor(const Expr& e) {
-  if (e.is(Op::Cast) && e[0].is(Op::Load) && bytes_of(e[0].scalar()) == 2 && is_float(e[0].scalar()) == is_float(e.scalar()))
+  if (e.is(Op::Cast) && e[0].is(Op::Load) && bytes_of(e[0].scalar()) == 2 &&
+      is_float(e[0].scalar()) == is_float(e.scalar()))
     return e[0];
   const std::optional<Field> field = field_in(e);
   return field ? field->bits : Expr();
@@ -80,11 +81,13 @@ bool add_products(const Expr& sum, const Target& target, std::vector<NarrowProdu
 
 const Expr& load_under(const Expr& factor) { return factor.is(Op::Load) ? factor : load_under(factor[0]); }
 
-std::vector<NarrowProduct> narrow_products(const Expr& value, const Expr& total, bool is_relaxed, const Target& target) {
+std::vector<NarrowProduct> narrow_products(const Expr& value, const Expr& total, bool is_relaxed,
+                                           const Target& target) {
   const bool is_fused = value.is(Op::Fma) && value[2] == total && is_relaxed;
   const bool is_whole = value.is(Op::Add) && value[0] == total && is_integer(value.scalar());
   std::vector<NarrowProduct> products;
-  if (bytes_of(value.scalar()) != 4 || !(is_fused || is_whole) || !add_products(is_fused ? value : value[1], target, products))
+  if (bytes_of(value.scalar()) != 4 || !(is_fused || is_whole) ||
+      !add_products(is_fused ? value : value[1], target, products))
     return {};
   return products;
 }

@@ -105,6 +105,55 @@ def test_auto_finds_a_processors_instruction(tmp_path, types, target, mnemonic):
         program.assert_gives_the_bits_of(plait.load(source).compile(schedule="naive"))
 
 
+GROUPED = """kernel f(x: {x}[M, G, 32], const w: {w}[N, G, {length}], const scale: f16[N, G]) -> (y: f32[M, N]) {{
+  let dots[i, n, g] = sum({term} for k in 0..{length})
+  y[i, n] = sum(f32(dots[i, n, g]) * f32(scale[n, g]) for g in 0..G)
+}}"""
+LOW, HIGH = "i32(x[i, g, k])", "i32(x[i, g, k + 16])"
+
+
+@pytest.mark.parametrize("target", ["host", "x86-64-v3"])
+@pytest.mark.parametrize(
+    ("x", "w", "term"),
+    [
+        ("i8", "i8", f"i32(w[n, g, k]) * {LOW}"),
+        ("u8", "u8", f"(i32(w[n, g, k]) - 128) * {LOW}"),
+        ("i8", "u8", f"(i32(w[n, g, k] & 15) - 8) * {LOW} + (i32(w[n, g, k] >> 4) - 8) * {HIGH}"),
+        ("u8", "i8", f"{LOW} * (i32(w[n, g, k]) & 15) + {HIGH} * (i32(w[n, g, k]) >> 4)"),
+        ("i8", "u8", f"((i32(w[n, g, k]) >> 2 & 3) - 1) * {LOW} + i32(w[n, g, k] - 200) * {HIGH}"),
+    ],
+)
+def test_weights_with_a_scale_for_each_group_are_unpacked_in_registers(x, w, term, target):
+    length, random = 16 if HIGH in term else 32, np.random.default_rng(0)
+    module = plait.parse(GROUPED.format(x=x, w=w, length=length, term=term))
+    weights = random.integers(0, 256, (150, 9, length), np.uint8).view(f"{w[0]}1")
+    scales = random.random((150, 9)).astype(np.float16)
+    bound, plain = module.compile(target=target).bind(w=weights, scale=scales), module.compile(schedule="naive")
+    assert ".compute_at(y, g)" in bound.emit("schedule") or "- 128" in term
+    for rows in 1, 11:
+        given = random.integers(0, 256, (rows, 9, 32), np.uint8).view(f"{x[0]}1")
+        assert bound(given).tobytes() == plain(given, weights, scales).tobytes()
+
+
+def test_fields_of_a_byte_reach_the_instruction():
+    source, sizes = ROOT / "bench/kernels/low_precision.plait", "N=4096,G=16"
+    code = run(
+        COMMAND,
+        "show",
+        source,
+        "--kernel",
+        "integer_rows_4",
+        "--size",
+        sizes,
+        "--set",
+        "#bound=true",
+        "--target",
+        "znver4",
+        "--asm",
+    )
+    assert "vpdpbusd" in code and "vpmulld" not in code
+
+
 def test_a_processor_without_a_feature_gets_an_error(tmp_path):
     source = product(tmp_path, "i8", "i8")
     program = Program(tmp_path, source, "k.o", "--target", "aarch64+dotprod").link(*CROSS, "-static")

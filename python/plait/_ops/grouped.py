@@ -43,7 +43,9 @@ def _as_bytes(groups: Array) -> tuple[Array, Array]:
 
     steps = _stage(groups.shape[:-2], step, "step")
     factors = _stage(steps.shape, lambda *at: select(equal(steps.at(at), 0), steps.at(at), 1 / steps.at(at)), "factor")
-    return _stage(groups.shape, lambda *at: cast(call("round", groups.at(at) * factors.at(at[:-2])), "i8"), "bytes"), steps
+    return _stage(
+        groups.shape, lambda *at: cast(call("round", groups.at(at) * factors.at(at[:-2])), "i8"), "bytes"
+    ), steps
 
 
 def matmul(x: Array, weights: Weights, in_bytes: bool) -> Array:

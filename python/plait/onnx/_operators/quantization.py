@@ -6,11 +6,10 @@ from collections.abc import Callable
 from typing import Any
 
 from plait._ops import grouped, networks, quantized, views
-from plait._ops.arrays import Array, as_array, compute, elementwise, stored
+from plait._ops.arrays import Array, as_array, elementwise, stored
 from plait._ops.builder import fail
-from plait._ops.indices import divide, quotient
+from plait._ops.indices import quotient
 from plait._ops.known import scalar_in
-from plait._ops.products import matmul
 from plait._ops.quantized import Quantized
 from plait._ops.reductions import reduce
 from plait._ops.statements import Unsupported
@@ -184,7 +183,13 @@ def _real(x: Array, scale: Array, zero: Array | None) -> Array:
 
 def _of_pairs(operation: Callable[[Term, Term], Term]) -> Callable[..., Array]:
     def translate(
-        a: Array, a_scale: Array, a_zero: Array | None, b: Array, b_scale: Array, b_zero: Array | None, scale: Array,
+        a: Array,
+        a_scale: Array,
+        a_zero: Array | None,
+        b: Array,
+        b_scale: Array,
+        b_zero: Array | None,
+        scale: Array,
         zero: Array | None = None,
     ) -> Array:
         result = elementwise(operation, _real(a, a_scale, a_zero), _real(b, b_scale, b_zero))
@@ -199,17 +204,32 @@ operator("com.microsoft.QLinearMul")(_of_pairs(Term.__mul__))
 
 
 @operator("com.microsoft.QLinearGlobalAveragePool")
-def quantized_mean(x: Array, x_scale: Array, x_zero: Array, scale: Array, zero: Array, *, channels_last: int = 0) -> Array:
+def quantized_mean(
+    x: Array, x_scale: Array, x_zero: Array, scale: Array, zero: Array, *, channels_last: int = 0
+) -> Array:
     axes = range(1, x.ndim - 1) if channels_last else range(2, x.ndim)
     return _requantized(networks.mean_over(_real(x, x_scale, x_zero), axes), scale, zero)
 
 
 @operator("com.microsoft.QGemm")
 def quantized_gemm(
-    a: Array, a_scale: Array, a_zero: Array, b: Array, b_scale: Array, b_zero: Array, bias: Array | None = None,
-    scale: Array | None = None, zero: Array | None = None, *, alpha: float = 1, transA: int = 0, transB: int = 0,
+    a: Array,
+    a_scale: Array,
+    a_zero: Array,
+    b: Array,
+    b_scale: Array,
+    b_zero: Array,
+    bias: Array | None = None,
+    scale: Array | None = None,
+    zero: Array | None = None,
+    *,
+    alpha: float = 1,
+    transA: int = 0,
+    transB: int = 0,
 ) -> Array:
-    sums = quantized.integer_matmul(views.transpose(a) if transA else a, a_zero, views.transpose(b) if transB else b, b_zero)
+    sums = quantized.integer_matmul(
+        views.transpose(a) if transA else a, a_zero, views.transpose(b) if transB else b, b_zero
+    )
     sums = elementwise(Term.__add__, sums, bias) if bias else sums
     result = elementwise(lambda own, first, second: cast(own, "f32") * (first * second * alpha), sums, a_scale, b_scale)
     return _requantized(result, scale, _zero(zero, a.type)) if scale else result
