@@ -96,7 +96,8 @@ class Cutter {
     for (size_t position = 0; position < statements_.size(); ++position) {
       const Statement& statement = statements_[position];
       namesakes_[statement.stage] += statement.has_start ? 0 : 1;
-      if (const Product product = product_in(boundaries.algorithm, statement, ahead_); product.steps > 0)
+      if (const Product product = product_in(boundaries.algorithm, statement, ahead_);
+          product.steps > 0 && !scales_groups(statement))
         products_.emplace(position, product);
     }
   }
@@ -108,6 +109,16 @@ class Cutter {
   }
 
  private:
+  // Whether it uses each result of the last product in one term only, and so belongs with that.
+  [[nodiscard]] bool scales_groups(const Statement& statement) const {
+    if (products_.empty() || !products_.rbegin()->second.is_bound) return false;
+    return std::ranges::any_of(reads_in(statement.value), [&](const Read& read) {
+      const auto moves_it = [&](const Range& loop) { return mentions(read.load, loop.var); };
+      return read.load->name == statements_[products_.rbegin()->first].buffer &&
+             std::ranges::all_of(statement.loops, moves_it) && std::ranges::all_of(read.folds, moves_it);
+    });
+  }
+
   [[nodiscard]] double bytes_of_array(const std::string& name) const {
     // Only within a group does binding do its work.
     if (ahead_.contains(name)) return kBytesOfAKeptArray;

@@ -63,7 +63,8 @@ def test_the_quantised_operators_of_onnx_runtime():
     text = """net (uint8[n, 8, 3, 3] x) => (float[n, 5] y, uint8[n, 5] r) {
       a = other.QLinearAdd (x, s, z, x, t, z, s, z) b = other.QLinearMul (a, s, z, x, t, z, t, z)
       c = other.QLinearGlobalAveragePool (b, t, z, t, z) d = Flatten (c)
-      y = other.QGemm <transB = 1> (d, t, z, w, s, wz, bias) r = other.QGemm <transB = 1> (d, t, z, w, s, wz, bias, t, z) }"""
+      y = other.QGemm <transB = 1> (d, t, z, w, s, wz, bias)
+      r = other.QGemm <transB = 1> (d, t, z, w, s, wz, bias, t, z) }"""
     numbers = {"s": np.float32(2**-7), "t": np.float32(2**-5), "z": np.uint8(100), "wz": np.int8(3)}
     w, bias, x = integers(np.int8, 5, 8), integers(np.int8, 5).astype(np.int32), integers(np.uint8, 4, 8, 3, 3)
     model = model_of(text, w=w, bias=bias, **{name: np.array(own) for name, own in numbers.items()})

@@ -27,7 +27,7 @@ def _field(byte: Term, place: Term, bits: int) -> Term:
     own = cast(byte, "i32")
     if bits == 8:
         return own
-    return (own if place == 0 else call(">>", own, cast(place * bits, "i32"))) & (2**bits - 1)
+    return call("&", own if place == 0 else call(">>", own, cast(place * bits, "i32")), 2**bits - 1)
 
 
 def _stage(shape: Sequence[Term], element: Callable[..., Term], name: str) -> Array:

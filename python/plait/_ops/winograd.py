@@ -19,7 +19,7 @@ _POINTS = TILE + TAPS - 1
 _PLACES = np.array([0, 0.625, -0.625, 1.5, -1.5])
 _FEWEST_CHANNELS = 32
 # Each dimension halves the products and doubles the weights, which must then come from memory.
-_MOST_PAIRS = {2: 128**2, 1: 512**2}
+_MOST_PAIRS = {2: 128**2, 1: 256 * 512}
 
 
 def _evaluation(terms: int) -> np.ndarray[tuple[int, int], np.dtype[np.float64]]:

@@ -105,6 +105,13 @@ def test_onnx(tmp_path):
     library.twice_release(state)
 
 
+def test_targets_with_features():
+    module = plait.load("words.plait")
+    x86 = "x86-64-v3+avxvnni,x86-64-v4+avx512vnni+avx512bf16+avx512vbmi,znver4"
+    for target in x86, "aarch64+dotprod+i8mm+bf16,neoverse-n1":
+        assert module.compile("layer", "naive", target=target).emit("a").startswith(b"!<arch>")
+
+
 def test_torch():
     import torch
 
