@@ -18,7 +18,7 @@ import onednn_peer  # noqa: E402
 import plait  # noqa: E402
 from harness import Array, Runner, aligned  # noqa: E402
 
-MODULE = plait.load(harness.ROOT / "bench/kernels/low_precision.plait")
+MODULE = plait.load(harness.ROOT / "bench/kernels/language/low_precision.plait")
 PRODUCTS = [(1024, 1024, 1024), (128, 3072, 768), (128, 768, 3072), (16, 4096, 1024)]  # M, N, K
 CONVOLUTIONS = [(1, 56, 64, 64, 3), (1, 56, 64, 256, 1), (4, 28, 128, 128, 3), (4, 14, 256, 256, 3)]  # B, H, K, N, R
 _MATRIX_BYTES, _COLUMNS, _CHECKED_ROWS = 1 << 28, 4096, 64

@@ -136,7 +136,7 @@ def test_weights_with_a_scale_for_each_group_are_unpacked_in_registers(x, w, ter
 
 
 def test_fields_of_a_byte_reach_the_instruction():
-    source, sizes = ROOT / "bench/kernels/low_precision.plait", "N=4096,G=16"
+    source, sizes = ROOT / "bench/kernels/language/low_precision.plait", "N=4096,G=16"
     code = run(
         COMMAND,
         "show",

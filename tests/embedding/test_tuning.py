@@ -3,6 +3,7 @@
 import json
 import os
 import signal
+import time
 
 import numpy as np
 import plait
@@ -91,7 +92,12 @@ def test_ray_survives_the_loss_of_a_worker(module, ray):
 
     def kill_one(_spent, trials, _speedup):
         if trials >= 4 and not killed:
-            workers = [actor["Pid"] for actor in ray._private.state.actors().values() if actor["State"] == "ALIVE"]
+            # On a busy machine, one worker may have run all these trials before the other has started.
+            for _ in range(600):
+                workers = [own["Pid"] for own in ray._private.state.actors().values() if own["State"] == "ALIVE"]
+                if len(workers) == 2:
+                    break
+                time.sleep(0.1)
             assert len(workers) == 2
             os.kill(workers[0], signal.SIGKILL)
             killed.append(workers[0])
