@@ -20,7 +20,7 @@ struct NarrowProduct {
 
 // `total` plus, in each lane, the products of one group of `left` and `right`.
 Expr dot(const Expr& left, const Expr& right, const Expr& total);
-const Expr& load_under(const Expr& factor);
+Expr load_under(const Expr& factor);
 // What `value` adds to `total`, if all of that is products for which the target has instructions.
 std::vector<NarrowProduct> narrow_products(const Expr& value, const Expr& total, bool is_relaxed, const Target& target);
 std::vector<NarrowProduct> narrow_products(const Store& store, const Target& target);

@@ -79,7 +79,7 @@ bool add_products(const Expr& sum, const Target& target, std::vector<NarrowProdu
 
 }  // namespace
 
-const Expr& load_under(const Expr& factor) { return factor.is(Op::Load) ? factor : load_under(factor[0]); }
+Expr load_under(const Expr& factor) { return factor.is(Op::Load) ? factor : load_under(factor[0]); }
 
 std::vector<NarrowProduct> narrow_products(const Expr& value, const Expr& total, bool is_relaxed,
                                            const Target& target) {
